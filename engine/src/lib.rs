@@ -1,0 +1,4 @@
+//! Matches XML and JSON messages against XPath subscriptions.
+
+mod tape;
+mod xpath;
