@@ -2,3 +2,5 @@
 
 mod tape;
 mod xpath;
+
+pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};

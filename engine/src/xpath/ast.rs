@@ -5,6 +5,8 @@
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Expression {
     pub(super) exprs: Vec<Expr>,
+    /// One for each of `exprs`.
+    pub(super) reads: Vec<Reads>,
     pub(super) lists: Vec<ExprId>,
     pub(super) steps: Vec<Step>,
     pub(super) strings: String,
@@ -30,6 +32,70 @@ impl Expression {
 
     pub(crate) fn str(&self, text: Text) -> &str {
         &self.strings[text.start as usize..text.end as usize]
+    }
+
+    /// Every [`ExprId`] is below this.
+    pub(crate) fn expr_count(&self) -> usize {
+        self.exprs.len()
+    }
+
+    pub(crate) fn type_of(&self, id: ExprId) -> Type {
+        match self.expr(id) {
+            Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,
+            Expr::Arithmetic(..) | Expr::Negate(_) | Expr::Number(_) => Type::Number,
+            Expr::Literal(_) => Type::String,
+            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) => Type::Nodes,
+            Expr::Call(function, _) => function.result(),
+        }
+    }
+
+    pub(crate) fn reads(&self, id: ExprId) -> Reads {
+        self.reads[id.0 as usize]
+    }
+
+    /// Whether a predicate's answer can depend on where its node stands among the others.
+    pub(crate) fn is_positional(&self, predicate: ExprId) -> bool {
+        self.type_of(predicate) == Type::Number || self.reads(predicate).any_of(Reads::POSITION | Reads::SIZE)
+    }
+
+    /// Bytes on the heap.
+    pub(crate) fn memory(&self) -> usize {
+        self.exprs.capacity() * size_of::<Expr>()
+            + self.reads.capacity() * size_of::<Reads>()
+            + self.lists.capacity() * size_of::<ExprId>()
+            + self.steps.capacity() * size_of::<Step>()
+            + self.strings.capacity()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Boolean,
+    Number,
+    String,
+    Nodes,
+}
+
+/// The parts of its own context that an expression's value depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Reads(u8);
+
+impl Reads {
+    pub(crate) const NOTHING: Self = Self(0);
+    pub(crate) const NODE: Self = Self(1);
+    pub(crate) const POSITION: Self = Self(2);
+    pub(crate) const SIZE: Self = Self(4);
+
+    pub(crate) fn any_of(self, parts: Self) -> bool {
+        self.0 & parts.0 != 0
+    }
+}
+
+impl std::ops::BitOr for Reads {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 }
 
@@ -125,6 +191,36 @@ pub(crate) enum Comparison {
     LessOrEqual,
     Greater,
     GreaterOrEqual,
+}
+
+impl Comparison {
+    #[inline]
+    pub(crate) fn holds(self, left: f64, right: f64) -> bool {
+        match self {
+            Self::Equal => left == right,
+            Self::NotEqual => left != right,
+            Self::Less => left < right,
+            Self::LessOrEqual => left <= right,
+            Self::Greater => left > right,
+            Self::GreaterOrEqual => left >= right,
+        }
+    }
+
+    /// The comparison that says the same with its sides swapped.
+    pub(crate) fn mirrored(self) -> Self {
+        match self {
+            Self::Equal | Self::NotEqual => self,
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+        }
+    }
+
+    /// `=` and `!=` can compare strings; the others always compare numbers.
+    pub(crate) fn is_equality(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,31 @@
 //! The expression language: from a subscription's text to a checked syntax tree.
 
+mod advice;
 mod ast;
+mod check;
+mod cursor;
+mod error;
+mod functions;
+mod namespaces;
+pub(crate) mod number;
+mod parser;
+mod path;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use ast::*;
+pub use error::{SubscriptionError, SubscriptionErrorKind};
+pub use namespaces::Namespaces;
+pub(crate) use namespaces::XML_NAMESPACE;
+pub(crate) use parser::Parser;
+
+/// White space as XML and XPath define it.
+#[inline]
+pub(crate) fn is_space(character: char) -> bool {
+    matches!(character, ' ' | '\t' | '\r' | '\n')
+}
+
+/// The words that `normalize-space()` joins with single spaces.
+pub(crate) fn normalize_space(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_space).filter(|word| !word.is_empty())
+}

@@ -1,0 +1,87 @@
+//! Refuses wrong types, and comparisons that are valid XPath but can only be mistakes.
+
+use super::error::shown;
+use super::parser::{Parsed, Reader};
+use super::{Comparison, Expr, ExprId, Function, Start, Type, number};
+
+/// From here on, neighbouring integers are the same `f64`.
+const FIRST_INEXACT_INTEGER: f64 = (1u64 << 53) as f64;
+
+impl Reader<'_> {
+    pub(super) fn check_nodes(&self, id: ExprId, user: &str) -> Parsed<()> {
+        let found = match self.tree().type_of(id) {
+            Type::Nodes => return Ok(()),
+            Type::Boolean => "true or false",
+            Type::Number => "a number",
+            Type::String => "a string",
+        };
+        let advice = match (user, self.tree().expr(id)) {
+            ("|", _) => "; to join conditions, write `or`",
+            (_, Expr::Literal(_)) => "; write a path without quotes",
+            (_, Expr::Compare(..)) => "; put the test in a predicate, as in `a[b = 1]`",
+            _ => "",
+        };
+        Err(self.cursor.error(self.start_of(id), format!("`{user}` needs a path, but this is {found}{advice}")))
+    }
+
+    #[inline(never)]
+    pub(super) fn check_comparison(&self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<()> {
+        for (side, other) in [(left, right), (right, left)] {
+            if let Some(cause) = self.mistake(comparison, side, other) {
+                return Err(self.cursor.error(self.start_of(side), cause));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn mistake(&self, comparison: Comparison, side: ExprId, other: ExprId) -> Option<String> {
+        let tree = self.tree();
+        let mut written = self.cursor;
+        written.offset = self.start_of(side);
+        match *tree.expr(side) {
+            Expr::Path(Start::Context, steps) if matches!(written.ahead(0), b't' | b'f' | b'n') => {
+                let name = written.name();
+                let is_bare = written.ahead(0) != b':'
+                    && matches!(tree.steps(steps), [step] if tree.list(step.predicates).is_empty());
+                let value = match name {
+                    "true" | "false" if is_bare => name,
+                    "null" if is_bare => "",
+                    _ => return None,
+                };
+                Some(format!(
+                    "a bare `{name}` is the name of a child element; write '{value}' for the value, or ./{name} for the element"
+                ))
+            }
+            _ if tree.type_of(other) != Type::Nodes => None,
+            Expr::Call(Function::True | Function::False, _) => {
+                let name = written.name();
+                Some(format!(
+                    "comparing a path with {name}() tests only whether it exists; write '{name}' to test its value"
+                ))
+            }
+            Expr::Literal(text) if !comparison.is_equality() && number::parse(tree.str(text)).is_nan() => {
+                Some(format!(
+                    "'{}' is not a number, and `<` and `>` compare only numbers, so this is never true; \
+                 write a number, or use `=` or starts-with()",
+                    shown(tree.str(text))
+                ))
+            }
+            Expr::Number(value) if comparison.is_equality() && value.abs() >= FIRST_INEXACT_INTEGER => {
+                written.offset += written.rest().find(|character: char| character.is_ascii_digit())?;
+                let start = written.offset;
+                written.number();
+                let digits = &written.text[start..written.offset];
+                let sign = if value < 0.0 { "-" } else { "" };
+                // With a point or an exponent it is a measure, which nobody expects to be exact.
+                digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| {
+                    let digits = shown(digits);
+                    format!(
+                        "an integer this large also equals its neighbours; write '{sign}{digits}' to compare digits"
+                    )
+                })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! Operators, literals and calls, by precedence climbing. Paths are in `path`.
+
+use super::cursor::{Cursor, Operator};
+use super::functions::{Arity, SIGNATURES, Signature};
+use super::{Expr, ExprId, Expression, List, Namespaces, Reads, Start, Step, SubscriptionError, Text, advice};
+
+/// Recursion over a tree this deep fits a 256 KB stack.
+const MAX_NESTING: u16 = 200;
+const MAX_BYTES: usize = 1 << 20;
+
+pub(super) type Parsed<T> = Result<T, SubscriptionError>;
+
+/// Parses one expression after another in the same memory.
+#[derive(Debug, Default)]
+pub(crate) struct Parser {
+    pub(super) tree: Expression,
+    /// One for each expression of the tree.
+    notes: Vec<Note>,
+    /// The members of the lists and paths that are still open, innermost last.
+    pub(super) open_lists: Vec<ExprId>,
+    pub(super) open_steps: Vec<Step>,
+    /// For each namespace binding, the last run that copied its URI into a tree, and where to.
+    pub(super) copied_uris: Vec<(u64, Text)>,
+    pub(super) run: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Note {
+    start: u32,
+    /// Levels of expressions below it.
+    height: u16,
+}
+
+impl Parser {
+    /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
+    pub(crate) fn parse(
+        &mut self,
+        text: &str,
+        namespaces: &Namespaces,
+        ignore_namespaces: bool,
+    ) -> Parsed<&Expression> {
+        if text.len() > MAX_BYTES {
+            return Err(SubscriptionError::new(format!(
+                "the expression has {} bytes, and the limit is {MAX_BYTES}; split it into several subscriptions",
+                text.len()
+            )));
+        }
+        self.reset(text);
+        let namespaces = (!ignore_namespaces).then_some(namespaces);
+        let mut reader = Reader { parser: self, cursor: Cursor::new(text), namespaces, levels: 0, parentheses: 0 };
+        let root = reader.expression(0)?;
+        if reader.cursor.offset < text.len() {
+            return Err(reader.cursor.expected_operator("an operator"));
+        }
+        self.tree.root = root;
+        Ok(&self.tree)
+    }
+
+    fn reset(&mut self, text: &str) {
+        let Expression { exprs, reads, lists, steps, strings, root: _ } = &mut self.tree;
+        exprs.clear();
+        reads.clear();
+        lists.clear();
+        steps.clear();
+        // One copy of the whole text serves every name and literal.
+        text.clone_into(strings);
+        self.notes.clear();
+        self.open_lists.clear();
+        self.open_steps.clear();
+        self.run += 1;
+    }
+}
+
+/// The state of one run of the parser.
+pub(super) struct Reader<'p> {
+    pub(super) parser: &'p mut Parser,
+    pub(super) cursor: Cursor<'p>,
+    /// `None` if they are ignored.
+    pub(super) namespaces: Option<&'p Namespaces>,
+    /// What is open around the cursor. Together these bound the parser's own recursion.
+    levels: u16,
+    parentheses: u16,
+}
+
+impl Reader<'_> {
+    pub(super) fn tree(&self) -> &Expression {
+        &self.parser.tree
+    }
+
+    pub(super) fn start_of(&self, id: ExprId) -> usize {
+        self.parser.notes[id.0 as usize].start as usize
+    }
+
+    /// Reads operands joined by operators of precedence `lowest` or more, and the white space after them.
+    fn expression(&mut self, lowest: u8) -> Parsed<ExprId> {
+        let mut left = if self.cursor.peek() == b'-' { self.negation()? } else { self.operand()? };
+        while let Some((operator, length)) = self.cursor.operator()
+            && operator.precedence() >= lowest
+        {
+            let first = self.parser.open_lists.len();
+            self.parser.open_lists.push(left);
+            loop {
+                self.cursor.offset += length;
+                let right = self.nested(operator.precedence() + 1)?;
+                self.parser.open_lists.push(right);
+                let is_flat = matches!(operator, Operator::Or | Operator::And | Operator::Union);
+                if !is_flat || self.cursor.operator() != Some((operator, length)) {
+                    break;
+                }
+            }
+            left = self.join(operator, first)?;
+        }
+        Ok(left)
+    }
+
+    /// Reads an expression that will stand one level down in the tree.
+    #[inline]
+    pub(super) fn nested(&mut self, lowest: u8) -> Parsed<ExprId> {
+        if self.levels == MAX_NESTING {
+            return Err(self.too_deep(self.cursor.offset));
+        }
+        self.levels += 1;
+        let id = self.expression(lowest);
+        self.levels -= 1;
+        id
+    }
+
+    #[inline(never)]
+    fn join(&mut self, operator: Operator, first: usize) -> Parsed<ExprId> {
+        let (left, right) = (self.parser.open_lists[first], self.parser.open_lists[first + 1]);
+        let expr = match operator {
+            Operator::Or => Expr::Or(self.close_list(first)),
+            Operator::And => Expr::And(self.close_list(first)),
+            Operator::Union => {
+                self.parser.open_lists[first..].iter().try_for_each(|&operand| self.check_nodes(operand, "|"))?;
+                Expr::Union(self.close_list(first))
+            }
+            Operator::Compare(comparison) => {
+                self.check_comparison(comparison, left, right)?;
+                Expr::Compare(comparison, left, right)
+            }
+            Operator::Arithmetic(arithmetic) => Expr::Arithmetic(arithmetic, left, right),
+        };
+        self.parser.open_lists.truncate(first);
+        self.add(expr, self.start_of(left))
+    }
+
+    #[inline(never)]
+    fn negation(&mut self) -> Parsed<ExprId> {
+        let start = self.cursor.offset;
+        self.cursor.offset += 1;
+        let operand = self.nested(Operator::Union.precedence())?;
+        if let Expr::Number(value) = &mut self.parser.tree.exprs[operand.0 as usize] {
+            *value = -*value;
+            self.parser.notes[operand.0 as usize].start = start as u32;
+            return Ok(operand);
+        }
+        self.add(Expr::Negate(operand), start)
+    }
+
+    #[inline]
+    fn operand(&mut self) -> Parsed<ExprId> {
+        let start = self.cursor.offset;
+        let primary = match (self.cursor.ahead(0), self.cursor.ahead(1)) {
+            (b'\'' | b'"' | b'0'..=b'9', _) | (b'.', b'0'..=b'9') => self.constant()?,
+            (b'(', _) => self.parenthesized()?,
+            _ => match self.function()? {
+                Some(signature) => self.call(signature, start)?,
+                None => return self.location_path(),
+            },
+        };
+        if matches!(self.cursor.peek(), b'[' | b'/') { self.filtered(primary, start) } else { Ok(primary) }
+    }
+
+    #[inline(never)]
+    fn constant(&mut self) -> Parsed<ExprId> {
+        let start = self.cursor.offset;
+        let expr = match self.cursor.ahead(0) {
+            quote @ (b'\'' | b'"') => Expr::Literal(self.cursor.enclosed(quote)?),
+            _ => Expr::Number(self.cursor.number()),
+        };
+        self.add(expr, start)
+    }
+
+    fn parenthesized(&mut self) -> Parsed<ExprId> {
+        let open = self.cursor.offset;
+        if self.parentheses == MAX_NESTING {
+            return Err(self.too_deep(open));
+        }
+        self.cursor.offset += 1;
+        self.parentheses += 1;
+        let inner = self.expression(0)?;
+        self.parentheses -= 1;
+        self.close(open, b')', "an operator or `)`")?;
+        Ok(inner)
+    }
+
+    /// If a function is called here, reads up to its `(`.
+    #[inline(never)]
+    fn function(&mut self) -> Parsed<Option<&'static Signature>> {
+        let mut ahead = self.cursor;
+        if ahead.name().is_empty() {
+            return Ok(None);
+        }
+        if ahead.ahead(0) == b':' {
+            ahead.offset += 1;
+            ahead.name();
+        }
+        let name = &ahead.text[self.cursor.offset..ahead.offset];
+        if ahead.peek() != b'(' || matches!(name, "text" | "node" | "comment" | "processing-instruction") {
+            return Ok(None);
+        }
+        let Some(signature) = SIGNATURES.iter().find(|signature| signature.name == name) else {
+            let known = SIGNATURES.iter().map(|signature| signature.name);
+            return Err(self.cursor.error(self.cursor.offset, advice::unknown("function", name, known)));
+        };
+        self.cursor = ahead;
+        Ok(Some(signature))
+    }
+
+    #[inline(never)]
+    fn call(&mut self, signature: &Signature, start: usize) -> Parsed<ExprId> {
+        let (open, first) = (self.cursor.offset, self.parser.open_lists.len());
+        self.cursor.offset += 1;
+        let mut more = self.cursor.peek() != b')';
+        while more {
+            let argument = self.nested(0)?;
+            self.parser.open_lists.push(argument);
+            more = self.cursor.eat(b',');
+        }
+        self.close(open, b')', "an operator, `,` or `)`")?;
+        self.add_call(signature, first, start)
+    }
+
+    #[inline(never)]
+    fn add_call(&mut self, signature: &Signature, first: usize, start: usize) -> Parsed<ExprId> {
+        let &Signature { name, function, arity, parameters } = signature;
+        let count = self.parser.open_lists.len() - first;
+        if !arity.allows(count) {
+            let plural = if count == 1 { "" } else { "s" };
+            let cause = format!("{name}() does not take {count} argument{plural}; write {name}({parameters})");
+            return Err(self.cursor.error(start, cause));
+        }
+        if count == 0 && arity == Arity::Defaulted {
+            let context = self.context_node(start)?;
+            self.parser.open_lists.push(context);
+        }
+        if function.takes_nodes() {
+            self.check_nodes(self.parser.open_lists[first], name)?;
+        }
+        let arguments = self.close_list(first);
+        self.add(Expr::Call(function, arguments), start)
+    }
+
+    /// Reads the bracket that closes the one at `open`.
+    pub(super) fn close(&mut self, open: usize, bracket: u8, wanted: &str) -> Parsed<()> {
+        if self.cursor.eat(bracket) {
+            Ok(())
+        } else if self.cursor.rest().is_empty() {
+            Err(self.cursor.unclosed(open, bracket))
+        } else {
+            Err(self.cursor.expected_operator(wanted))
+        }
+    }
+
+    pub(super) fn close_list(&mut self, first: usize) -> List {
+        let Parser { tree, open_lists, .. } = &mut *self.parser;
+        let start = tree.lists.len() as u32;
+        tree.lists.extend(open_lists.drain(first..));
+        List { start, end: tree.lists.len() as u32 }
+    }
+
+    /// Puts an expression whose parts are in the tree into it too.
+    #[inline(never)]
+    pub(super) fn add(&mut self, expr: Expr, start: usize) -> Parsed<ExprId> {
+        let Parser { tree, notes, .. } = &mut *self.parser;
+        let above = |ids: &[ExprId]| ids.iter().map(|id| notes[id.0 as usize].height + 1).max().unwrap_or(0);
+        let over = |ids: &[ExprId], own| (above(ids), ids.iter().fold(own, |reads, &id| reads | tree.reads(id)));
+        // Predicates have contexts of their own, so they add to the height only.
+        let ((height, reads), predicate_height) = match expr {
+            Expr::Literal(_) | Expr::Number(_) => ((0, Reads::NOTHING), 0),
+            Expr::Or(list) | Expr::And(list) | Expr::Union(list) => (over(tree.list(list), Reads::NOTHING), 0),
+            Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => {
+                (over(&[left, right], Reads::NOTHING), 0)
+            }
+            Expr::Negate(operand) => (over(&[operand], Reads::NOTHING), 0),
+            Expr::Call(function, arguments) => (over(tree.list(arguments), function.reads()), 0),
+            Expr::Filter(primary, predicates) => (over(&[primary], Reads::NOTHING), above(tree.list(predicates))),
+            Expr::Path(from, steps) => (
+                match from {
+                    Start::Document => (0, Reads::NOTHING),
+                    Start::Context => (0, Reads::NODE),
+                    Start::Nodes(nodes) => over(&[nodes], Reads::NOTHING),
+                },
+                tree.steps(steps).iter().map(|step| above(tree.list(step.predicates))).max().unwrap_or(0),
+            ),
+        };
+        let height = height.max(predicate_height);
+        if height > MAX_NESTING {
+            return Err(self.too_deep(start));
+        }
+        notes.push(Note { start: start as u32, height });
+        tree.reads.push(reads);
+        tree.exprs.push(expr);
+        Ok(ExprId(tree.exprs.len() as u32 - 1))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn too_deep(&self, offset: usize) -> SubscriptionError {
+        self.cursor.error(offset, format!("the expression is nested more than {MAX_NESTING} deep; flatten or split it"))
+    }
+}
