@@ -1,21 +1,164 @@
 //! A scanned message, the same for XML and JSON: its elements and attributes in flat arrays.
+//!
+//! Values stay in the message. A [`Document`] decodes them, and finds the text nodes, when they are read.
+
+mod decode;
+mod document;
+mod interner;
+mod leaves;
+mod names;
+
+use std::ops::Range;
+
+pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
+pub(crate) use document::{Decoded, Document};
+pub(crate) use interner::Interner;
+pub(crate) use leaves::{Leaf, LeafKind};
+pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
 
 /// A name as the message spells it: prefix, namespace and local part. Dense, and stable from one
 /// message to the next until [`Names::generation`] changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
 
+/// Where a value stands in the text of a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    const ENCODED: u32 = 1 << 31;
+    /// The longest text that a span can point into.
+    pub(crate) const MAX_TEXT: usize = Self::ENCODED as usize - 1;
+
+    /// A value that reads as it is written.
+    #[inline(always)]
+    pub(crate) fn plain(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// If `encoded`, the value has references, markup or white space to normalise, or is a JSON float to rewrite.
+    #[inline(always)]
+    pub(crate) fn new(range: Range<usize>, encoded: bool) -> Self {
+        Self { start: range.start as u32 | if encoded { Self::ENCODED } else { 0 }, end: range.end as u32 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_encoded(self) -> bool {
+        self.start & Self::ENCODED != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn range(self) -> Range<usize> {
+        (self.start & !Self::ENCODED) as usize..self.end as usize
+    }
+}
+
 /// Elements stand in document order. Number 0 is the document node, which is its own parent.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub(crate) struct Element {
     pub(crate) name: NameId,
     pub(crate) parent: u32,
     /// One past its last descendant, so also its next sibling if it has one.
     pub(crate) end: u32,
     pub(crate) first_attribute: u32,
+    /// Its content. Has a meaning only if it has no child elements.
+    pub(crate) value: Span,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub(crate) struct Attribute {
     pub(crate) name: NameId,
+    pub(crate) value: Span,
+}
+
+/// What a scanner writes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Nodes {
+    pub(crate) elements: Vec<Element>,
+    pub(crate) attributes: Vec<Attribute>,
+    /// The elements that declare namespaces, in order, and the scope that each opens.
+    pub(crate) scopes: Vec<(u32, ScopeId)>,
+    /// The attributes that a DTD declares to be IDs, by the qualified names of element and attribute.
+    pub(crate) id_attributes: Vec<(String, String)>,
+    pub(crate) is_json: bool,
+}
+
+impl Nodes {
+    /// Leaves only the document node.
+    pub(crate) fn restart(&mut self, is_json: bool) {
+        self.elements.clear();
+        self.elements.push(Element::default());
+        self.attributes.clear();
+        self.scopes.clear();
+        self.id_attributes.clear();
+        self.is_json = is_json;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tape<'a> {
+    nodes: &'a Nodes,
+    names: &'a Names,
+    text: &'a [u8],
+}
+
+impl<'a> Tape<'a> {
+    /// # Safety
+    /// The value of every attribute and childless element must be UTF-8 in `text`, and so must all of an XML `text`.
+    #[inline]
+    pub(crate) unsafe fn new(nodes: &'a Nodes, names: &'a Names, text: &'a [u8]) -> Self {
+        Self { nodes, names, text }
+    }
+
+    #[inline]
+    pub(crate) fn elements(&self) -> &'a [Element] {
+        &self.nodes.elements
+    }
+
+    /// Namespace declarations are not among them.
+    #[inline]
+    pub(crate) fn attributes(&self) -> &'a [Attribute] {
+        &self.nodes.attributes
+    }
+
+    #[inline]
+    pub(crate) fn attributes_of(&self, element: u32) -> Range<u32> {
+        let elements = self.elements();
+        let end =
+            elements.get(element as usize + 1).map_or(self.attributes().len() as u32, |next| next.first_attribute);
+        elements[element as usize].first_attribute..end
+    }
+
+    #[inline]
+    pub(crate) fn names(&self) -> &'a Names {
+        self.names
+    }
+
+    /// Its length in UTF-8, with entities expanded.
+    #[inline]
+    pub(crate) fn message_len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// The content of an element, if it has no child elements.
+    #[inline]
+    fn content(&self, element: u32) -> Option<Span> {
+        let Element { end, value, .. } = self.elements()[element as usize];
+        (end == element + 1).then_some(value)
+    }
+
+    /// The value of an attribute or childless element, or all of an XML text, as it is written.
+    #[inline]
+    fn written(&self, value: Span) -> &'a str {
+        let bytes = &self.text[value.range()];
+        debug_assert!(str::from_utf8(bytes).is_ok());
+        // SAFETY: the caller of `new` vouches for these ranges.
+        unsafe { str::from_utf8_unchecked(bytes) }
+    }
 }

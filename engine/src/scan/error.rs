@@ -1,0 +1,101 @@
+//! Why a message was refused, and where.
+
+use std::fmt;
+
+/// A message that is malformed, or past a limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MessageError(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    line: usize,
+    column: usize,
+    cause: String,
+}
+
+impl MessageError {
+    /// The line of the fault, counting from 1.
+    pub fn line(&self) -> usize {
+        self.0.line
+    }
+
+    /// The column of the fault in characters, counting from 1.
+    pub fn column(&self) -> usize {
+        self.0.column
+    }
+
+    /// What is wrong, without the place.
+    pub fn cause(&self) -> &str {
+        &self.0.cause
+    }
+}
+
+impl fmt::Display for MessageError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}: {}", self.line(), self.column(), self.cause())
+    }
+}
+
+impl std::error::Error for MessageError {}
+
+/// An error whose place is still a byte offset.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) at: usize,
+    pub(crate) cause: String,
+}
+
+pub(crate) type Scanned<T> = Result<T, Box<Fault>>;
+
+#[cold]
+pub(super) fn fault<T>(at: usize, cause: impl Into<String>) -> Scanned<T> {
+    Err(Box::new(Fault { at, cause: cause.into() }))
+}
+
+impl Fault {
+    #[cold]
+    pub(crate) fn locate(self, text: &[u8]) -> MessageError {
+        let before = &text[..self.at.min(text.len())];
+        let before = before.strip_prefix(super::UTF8_MARK).unwrap_or(before);
+        let (mut line, mut line_start) = (1, 0);
+        for at in memchr::memchr2_iter(b'\n', b'\r', before) {
+            line += usize::from(!before[..=at].ends_with(b"\r\n"));
+            line_start = at + 1;
+        }
+        let column = 1 + before[line_start..].iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+        MessageError(Box::new(Details { line, column, cause: self.cause }))
+    }
+}
+
+/// Shows a part of the message, cut short so that an error stays small.
+pub(super) struct Excerpt<'a>(pub(super) &'a str);
+
+impl fmt::Display for Excerpt<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(80) {
+            Some((cut, _)) => write!(formatter, "{}…", &self.0[..cut]),
+            None => formatter.write_str(self.0),
+        }
+    }
+}
+
+/// Reports that `wanted` should stand at `at`, and what does.
+#[cold]
+pub(super) fn expected<T>(text: &str, at: usize, wanted: &str) -> Scanned<T> {
+    match text.get(at..).and_then(|rest| rest.chars().next()) {
+        Some(found) => fault(at, format!("expected {wanted}, found {found:?}")),
+        None => fault(at, format!("expected {wanted}, but the message ends")),
+    }
+}
+
+#[cold]
+pub(super) fn too_deep<T>(at: usize, max_depth: usize) -> Scanned<T> {
+    fault(at, format!("the nesting is deeper than the limit of {max_depth} (max_depth)"))
+}
+
+pub(super) fn utf8<'a>(bytes: &'a [u8], advice: &str) -> Scanned<&'a str> {
+    simdutf8::compat::from_utf8(bytes).or_else(|error| {
+        let at = error.valid_up_to();
+        fault(at, format!("the byte 0x{:02X} is not valid UTF-8{advice}", bytes[at]))
+    })
+}

@@ -1,0 +1,65 @@
+//! XML 1.0 with namespaces. Other encodings and DTDs are rewritten into plain UTF-8, which one parser reads.
+
+mod characters;
+mod cursor;
+mod encoding;
+mod namespaces;
+mod parser;
+
+use fearless_simd::Level;
+
+use super::MessageError;
+use super::error::{Scanned, fault};
+use crate::tape::{Names, Nodes, Span};
+use characters::Checked;
+use cursor::Cursor;
+use encoding::Declaration;
+use parser::Parser;
+
+pub(super) struct XmlScanner {
+    level: Level,
+    max_depth: usize,
+    memory: parser::Memory,
+    /// A message of another encoding, in UTF-8.
+    decoded: String,
+}
+
+impl XmlScanner {
+    pub(super) fn new(level: Level, max_depth: usize) -> Self {
+        Self { level, max_depth, memory: parser::Memory::default(), decoded: String::new() }
+    }
+
+    /// The most text that a message was expanded to.
+    pub(super) fn longest_rewrite(&self) -> usize {
+        0
+    }
+
+    /// Returns the text that the values point into.
+    pub(super) fn scan<'a>(
+        &'a mut self,
+        message: &'a [u8],
+        is_decoded: bool,
+        names: &mut Names,
+        nodes: &mut Nodes,
+    ) -> Result<&'a str, MessageError> {
+        let (checked, declaration) = match read_head(self.level, message) {
+            Ok(head) if is_decoded || head.1.is_utf8() => head,
+            _ => {
+                let bytes = if is_decoded { message } else { encoding::decode(message, &mut self.decoded)? };
+                read_head(self.level, bytes).map_err(|fault| fault.locate(bytes))?
+            }
+        };
+        let mut parser = Parser { max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
+        let mut cursor = Cursor { text: checked.text, at: declaration.end };
+        let parsed = cursor.skip_miscellany().and_then(|()| parser.parse(checked, cursor.at));
+        parsed.map(|()| checked.text).map_err(|fault| fault.locate(checked.text.as_bytes()))
+    }
+}
+
+fn read_head(level: Level, bytes: &[u8]) -> Scanned<(Checked<'_>, Declaration<'_>)> {
+    if bytes.len() > Span::MAX_TEXT {
+        return fault(0, "the message takes 2 GiB or more in UTF-8");
+    }
+    let checked = characters::check(level, bytes)?;
+    Ok((checked, Declaration::read(checked.text)?))
+}

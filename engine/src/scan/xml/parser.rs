@@ -1,0 +1,207 @@
+//! Reads XML one piece of markup at a time. It defines what is well-formed, and words every error.
+
+use super::characters::Checked;
+use super::cursor::{Cursor, Reference, TagPart, less_than_in_value, undefined_entity};
+use super::namespaces::{Namespaces, is_declaration};
+use crate::scan::error::{Excerpt, Scanned, fault, too_deep};
+use crate::tape::{Attribute, Element, Names, Nodes, Span, predefined_entity};
+
+/// What the parser keeps from one message to the next.
+#[derive(Default)]
+pub(super) struct Memory {
+    namespaces: Namespaces,
+    /// The attributes of the tag in hand. Their names wait for its last namespace declaration.
+    pending: Vec<Pending>,
+    open: Vec<u32>,
+}
+
+struct Pending {
+    name: Span,
+    value: Span,
+}
+
+pub(super) struct Parser<'a> {
+    pub(super) max_depth: usize,
+    pub(super) memory: &'a mut Memory,
+    pub(super) names: &'a mut Names,
+    pub(super) nodes: &'a mut Nodes,
+}
+
+/// The last element that was seen to hold more than plain text before its first child, and where its content starts.
+#[derive(Default)]
+struct Encoded {
+    element: u32,
+    start: usize,
+}
+
+impl Parser<'_> {
+    /// Reads from the root element, at `start`, to the end.
+    pub(super) fn parse(&mut self, checked: Checked, start: usize) -> Scanned<()> {
+        let cursor = &mut Cursor { text: checked.text, at: start };
+        self.nodes.restart(false);
+        self.memory.namespaces.restart();
+        self.memory.open.clear();
+        if cursor.peek() != Some(b'<') {
+            return cursor.expected("the root element");
+        }
+        self.start_tag(cursor)?;
+        let mut encoded = Encoded::default();
+        while let Some(&element) = self.memory.open.last() {
+            self.step(cursor, element, &mut encoded)?;
+        }
+        cursor.skip_miscellany()?;
+        if cursor.peek().is_some() {
+            return fault(cursor.at, "only comments and processing instructions may follow the root element");
+        }
+        self.nodes.elements[0].end = self.nodes.elements.len() as u32;
+        if checked.has_returns {
+            self.mark_returns(checked.text);
+        }
+        Ok(())
+    }
+
+    /// Reads the text at the cursor, within `element`, and the markup or reference that ends it.
+    fn step(&mut self, cursor: &mut Cursor, element: u32, encoded: &mut Encoded) -> Scanned<()> {
+        let start = cursor.at;
+        cursor.skip_text()?;
+        let end = cursor.at;
+        match cursor.rest() {
+            [b'<', b'/', ..] if encoded.element == element => {
+                return self.end_tag(cursor, element, Span::new(encoded.start..end, true));
+            }
+            [b'<', b'/', ..] => return self.end_tag(cursor, element, Span::plain(start..end)),
+            [b'<', b'!' | b'?', ..] => {
+                if cursor.eat("<![CDATA[") {
+                    let data = cursor.at..cursor.cdata().map(|_| cursor.at - "]]>".len())?;
+                    if start == end && encoded.element != element && cursor.rest().starts_with(b"</") {
+                        return self.end_tag(cursor, element, Span::plain(data));
+                    }
+                } else if cursor.eat("<!--") {
+                    cursor.comment()?;
+                } else if cursor.eat("<?") {
+                    cursor.instruction()?;
+                } else {
+                    return fault(end, "'<!' must start a comment or a CDATA section here");
+                }
+            }
+            [b'<', ..] => return self.start_tag(cursor),
+            [_, ..] => builtin_reference(cursor)?,
+            [] => return fault(end, format!("the message ends before <{}> is closed", Excerpt(self.name_of(element)))),
+        }
+        if encoded.element != element && element as usize + 1 == self.nodes.elements.len() {
+            *encoded = Encoded { element, start };
+        }
+        Ok(())
+    }
+
+    fn start_tag(&mut self, cursor: &mut Cursor) -> Scanned<()> {
+        let (text, start) = (cursor.text, cursor.at);
+        let Memory { namespaces, pending, open } = self.memory;
+        if open.len() >= self.max_depth {
+            return too_deep(start, self.max_depth);
+        }
+        cursor.at += 1;
+        let spelling = cursor.name("an element's name after '<' (the sign itself is written &lt;)")?;
+        let (element, outer_scope) = (self.nodes.elements.len() as u32, namespaces.scope);
+        pending.clear();
+        let is_empty = loop {
+            match cursor.tag_part()? {
+                TagPart::End { is_empty } => break is_empty,
+                TagPart::Attribute { at, name } => {
+                    let value = attribute_value(cursor)?;
+                    if is_declaration(name) {
+                        let parts = [&text[at..cursor.at], name, &text[value.range()]];
+                        namespaces.declare(self.names, element, at, parts)?;
+                    } else {
+                        pending.push(Pending { name: Span::plain(at..at + name.len()), value });
+                    }
+                }
+            }
+        };
+        if namespaces.scope != outer_scope {
+            self.nodes.scopes.push((element, namespaces.scope));
+        }
+        self.nodes.elements.push(Element {
+            name: namespaces.element_name(self.names, start + 1, spelling)?,
+            parent: open.last().copied().unwrap_or(0),
+            end: element + 1,
+            first_attribute: self.nodes.attributes.len() as u32,
+            value: Span::default(),
+        });
+        for &Pending { name, value } in &*pending {
+            let (name, _) = namespaces.attribute_name(self.names, name.range().start, &text[name.range()])?;
+            self.nodes.attributes.push(Attribute { name, value });
+        }
+        if is_empty {
+            namespaces.leave(element);
+        } else {
+            open.push(element);
+        }
+        Ok(())
+    }
+
+    fn end_tag(&mut self, cursor: &mut Cursor, element: u32, value: Span) -> Scanned<()> {
+        let (start, name) = (cursor.at, self.name_of(element));
+        cursor.at += "</".len();
+        let mut whole = *cursor;
+        if whole.eat(name) && whole.eat(">") {
+            *cursor = whole;
+        } else {
+            let found = cursor.name("an element's name")?;
+            if found != name {
+                return fault(start, format!("</{}> closes <{}>", Excerpt(found), Excerpt(name)));
+            }
+            cursor.skip_space();
+            cursor.expect(">")?;
+        }
+        let end = self.nodes.elements.len() as u32;
+        let closed = &mut self.nodes.elements[element as usize];
+        (closed.end, closed.value) = (end, value);
+        self.memory.open.pop();
+        self.memory.namespaces.leave(element);
+        Ok(())
+    }
+
+    fn name_of(&self, element: u32) -> &str {
+        self.names.qualified(self.nodes.elements[element as usize].name)
+    }
+
+    /// Most CRs only indent, so they are looked for afterwards, and only in the values.
+    fn mark_returns(&mut self, text: &str) {
+        for (next, element) in (1..).zip(&mut self.nodes.elements) {
+            let range = element.value.range();
+            if element.end == next && memchr::memchr(b'\r', &text.as_bytes()[range.clone()]).is_some() {
+                // A lone CDATA section stands without its brackets. Decoding needs them back.
+                let is_cdata = text.as_bytes()[..range.start].ends_with(b"<![CDATA[");
+                let range = if is_cdata { range.start - "<![CDATA[".len()..range.end + "]]>".len() } else { range };
+                element.value = Span::new(range, true);
+            }
+        }
+    }
+}
+
+fn builtin_reference(cursor: &mut Cursor) -> Scanned<()> {
+    match (cursor.at, cursor.reference()?) {
+        (at, Reference::Entity(name)) if predefined_entity(name).is_none() => undefined_entity(at, name),
+        _ => Ok(()),
+    }
+}
+
+#[inline]
+fn attribute_value(cursor: &mut Cursor) -> Scanned<Span> {
+    let start = cursor.at + 1;
+    let value = cursor.quoted()?;
+    let range = start..start + value.len();
+    let is_encoded = value.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'&') | (byte == b'<'));
+    if is_encoded {
+        let mut inside = Cursor { text: &cursor.text[..range.end], at: start };
+        while let Some(skipped) = memchr::memchr2(b'<', b'&', inside.rest()) {
+            inside.at += skipped;
+            if inside.peek() == Some(b'<') {
+                return less_than_in_value(inside.at);
+            }
+            builtin_reference(&mut inside)?;
+        }
+    }
+    Ok(Span::new(range, is_encoded))
+}

@@ -1,0 +1,55 @@
+//! Chooses the instruction set that the kernels run on.
+
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
+
+const VARIABLE: &str = "XSIEVE_SIMD";
+
+/// The best level of this CPU, or the one that `XSIEVE_SIMD` names.
+pub(crate) fn level() -> Result<Level, String> {
+    static LEVEL: LazyLock<Result<Level, String>> = LazyLock::new(|| match std::env::var_os(VARIABLE) {
+        Some(name) if !name.is_empty() => named(&name.to_string_lossy()),
+        _ => Ok(Level::new()),
+    });
+    LEVEL.clone()
+}
+
+/// Every level that this CPU runs.
+#[cfg(test)]
+pub(crate) fn levels() -> Vec<Level> {
+    supported().into_iter().map(|(_, level)| level).collect()
+}
+
+fn named(name: &str) -> Result<Level, String> {
+    let supported = supported();
+    supported.iter().find(|(known, _)| *known == name).map(|&(_, level)| level).ok_or_else(|| {
+        let choices: Vec<_> = supported.iter().map(|&(known, _)| known).collect();
+        format!("{VARIABLE} is {name:?}, but the choices on this CPU are: {}", choices.join(", "))
+    })
+}
+
+fn supported() -> Vec<(&'static str, Level)> {
+    let candidates = [
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        ("avx512", Level::new().as_avx512().map(Level::Avx512)),
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        ("avx2", Level::new().as_avx2().map(Level::Avx2)),
+        #[cfg(target_arch = "aarch64")]
+        ("neon", Level::new().as_neon().map(Level::Neon)),
+        ("portable", Some(Level::baseline())),
+    ];
+    candidates.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_level_is_refused_with_the_choices() {
+        assert!(named("portable").is_ok());
+        let error = named("mmx").unwrap_err();
+        assert!(error.starts_with("XSIEVE_SIMD is \"mmx\"") && error.ends_with("portable"), "{error}");
+    }
+}

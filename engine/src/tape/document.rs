@@ -1,0 +1,237 @@
+//! One thread's reading of a tape: whatever is worked out on demand.
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as BumpVec;
+
+use super::decode::{push_attribute_value, push_content, push_float};
+use super::{Leaf, LeafKind, ScopeId, Span, Tape, UriId, leaves};
+
+/// Memory that one [`Document`] after another reuses.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    arena: Bump,
+    buffer: RefCell<String>,
+    used: Cell<bool>,
+}
+
+impl Decoded {
+    /// Memory that is kept however small the messages are.
+    const KEPT_BYTES: usize = 4 << 20;
+
+    fn recycle(&mut self, message_len: usize) {
+        let held = self.arena.allocated_bytes() + self.buffer.get_mut().capacity();
+        if held > Self::KEPT_BYTES && held / 256 > message_len {
+            *self = Self::default();
+        }
+        self.arena.reset();
+        // A large arena is looked at again with each message, until it is given back.
+        self.used.set(held > Self::KEPT_BYTES);
+    }
+}
+
+/// A decoded value, and whether the node holds nothing but text.
+type Value<'a> = (&'a str, bool);
+/// Pairs of a prefix and a URI.
+type Namespaces<'a> = &'a [(&'a str, &'a str)];
+
+pub(crate) struct Document<'a> {
+    tape: Tape<'a>,
+    memory: &'a Decoded,
+    derived: OnceCell<&'a Derived<'a>>,
+}
+
+#[derive(Default)]
+struct Derived<'a> {
+    /// A place for each element, then one for each attribute.
+    values: OnceCell<&'a [Cell<Option<Value<'a>>>]>,
+    leaves: OnceCell<&'a [Leaf<'a>]>,
+    /// All the text, and each element's part of it.
+    joined: OnceCell<(&'a str, &'a [Span])>,
+    /// For each element, how many entries of the tape's scopes lead up to the one it is in.
+    scope_numbers: OnceCell<&'a [u32]>,
+    namespaces: OnceCell<&'a [OnceCell<Namespaces<'a>>]>,
+    /// Sorted pairs of an ID and its element.
+    ids: OnceCell<&'a [(&'a str, u32)]>,
+}
+
+impl<'a> Document<'a> {
+    #[inline]
+    pub(crate) fn new(tape: Tape<'a>, memory: &'a mut Decoded) -> Self {
+        if memory.used.get() {
+            memory.recycle(tape.message_len());
+        }
+        Self { tape, memory, derived: OnceCell::new() }
+    }
+
+    #[inline]
+    pub(crate) fn tape(&self) -> Tape<'a> {
+        self.tape
+    }
+
+    /// XPath's string-value.
+    #[inline]
+    pub(crate) fn element_value(&self, element: u32) -> &'a str {
+        match self.tape.content(element) {
+            Some(content) if !content.is_encoded() => self.tape.written(content),
+            Some(content) => self.decoded(element as usize, content).0,
+            None => self.descendant_text(element),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn attribute_value(&self, attribute: u32) -> &'a str {
+        match self.tape.attributes()[attribute as usize].value {
+            value if value.is_encoded() => self.decoded(self.tape.elements().len() + attribute as usize, value).0,
+            value => self.tape.written(value),
+        }
+    }
+
+    /// The value of an element whose only child is a text node, or that has none and so is empty.
+    #[inline]
+    pub(crate) fn sole_text(&self, element: u32) -> Option<&'a str> {
+        let content = self.tape.content(element)?;
+        if !content.is_encoded() {
+            return Some(self.tape.written(content));
+        }
+        let (value, only_text) = self.decoded(element as usize, content);
+        only_text.then_some(value)
+    }
+
+    /// The text nodes, comments and processing instructions, in document order.
+    pub(crate) fn leaves(&self) -> &'a [Leaf<'a>] {
+        self.derived().leaves.get_or_init(|| {
+            let mut found = BumpVec::with_capacity_in(self.tape.elements().len(), self.arena());
+            if self.tape.nodes.is_json {
+                leaves::of_json(self, &mut found);
+            } else {
+                leaves::of_xml(self, &mut found);
+            }
+            found.into_bump_slice()
+        })
+    }
+
+    /// The prefix and URI of each namespace in scope at an element, `xml` included, in the order of their prefixes.
+    pub(crate) fn namespaces(&self, element: u32) -> Namespaces<'a> {
+        if element == 0 {
+            return &[];
+        }
+        let (derived, scopes) = (self.derived(), &self.tape.nodes.scopes);
+        let number = derived.scope_numbers.get_or_init(|| self.number_scopes())[element as usize] as usize;
+        let lists = derived.namespaces.get_or_init(|| self.arena().alloc_slice_fill_default(scopes.len() + 1));
+        lists[number].get_or_init(|| {
+            let scope = number.checked_sub(1).map_or(ScopeId::default(), |index| scopes[index].1);
+            let mut list = BumpVec::from_iter_in(self.tape.names().declarations(scope), self.arena());
+            list.sort_by_key(|&(prefix, _)| prefix);
+            list.dedup_by_key(|&mut (prefix, _)| prefix);
+            list.retain(|(_, uri)| !uri.is_empty());
+            list.shrink_to_fit();
+            list.into_bump_slice()
+        })
+    }
+
+    /// The first element that has this `xml:id`, or this value in an attribute that the DTD declares an ID.
+    pub(crate) fn element_by_id(&self, id: &str) -> Option<u32> {
+        let ids = self.derived().ids.get_or_init(|| self.collect_ids());
+        let &(found, element) = ids.get(ids.partition_point(|&(other, _)| other < id))?;
+        (found == id).then_some(element)
+    }
+
+    /// Keeps what `write` appends for as long as the document lives.
+    pub(super) fn decode<T>(&self, write: impl FnOnce(&mut String) -> T) -> (&'a str, T) {
+        let mut buffer = self.memory.buffer.borrow_mut();
+        buffer.clear();
+        let result = write(&mut buffer);
+        (self.arena().alloc_str(&buffer), result)
+    }
+
+    fn arena(&self) -> &'a Bump {
+        self.memory.used.set(true);
+        &self.memory.arena
+    }
+
+    fn derived(&self) -> &'a Derived<'a> {
+        self.derived.get_or_init(|| self.arena().alloc(Derived::default()))
+    }
+
+    #[inline(never)]
+    fn decoded(&self, place: usize, span: Span) -> Value<'a> {
+        let elements = self.tape.elements().len();
+        let places = elements + self.tape.attributes().len();
+        let known = &self.derived().values.get_or_init(|| self.arena().alloc_slice_fill_default(places))[place];
+        let value = known.get().unwrap_or_else(|| {
+            let written = self.tape.written(span);
+            self.decode(|out| {
+                match (self.tape.nodes.is_json, place < elements) {
+                    (true, _) => push_float(out, written),
+                    (false, true) => return push_content(out, written),
+                    (false, false) => push_attribute_value(out, written),
+                }
+                true
+            })
+        });
+        known.set(Some(value));
+        value
+    }
+
+    #[inline(never)]
+    fn descendant_text(&self, element: u32) -> &'a str {
+        let (text, parts) = self.derived().joined.get_or_init(|| self.join_text());
+        &text[parts[element as usize].range()]
+    }
+
+    fn join_text(&self) -> (&'a str, &'a [Span]) {
+        let elements = self.tape.elements();
+        let parts = self.arena().alloc_slice_fill_default::<Span>(elements.len());
+        let mut texts = self.leaves().iter().filter(|leaf| leaf.kind == LeafKind::Text).peekable();
+        let (text, ()) = self.decode(|out| {
+            for element in 0..elements.len() {
+                parts[element] = Span::plain(out.len()..out.len());
+                while let Some(leaf) = texts.next_if(|leaf| leaf.next_element as usize == element + 1) {
+                    // Long floats such as 1e300 could outgrow a span.
+                    if out.len() + leaf.value.len() <= Span::MAX_TEXT {
+                        out.push_str(leaf.value);
+                    }
+                    parts[leaf.parent as usize].end = out.len() as u32;
+                }
+            }
+        });
+        for (child, element) in elements.iter().enumerate().rev() {
+            let parent = element.parent as usize;
+            parts[parent].end = parts[parent].end.max(parts[child].end);
+        }
+        (text, parts)
+    }
+
+    fn number_scopes(&self) -> &'a [u32] {
+        let elements = self.tape.elements();
+        let numbers = self.arena().alloc_slice_fill_default(elements.len());
+        for (number, &(element, _)) in (1..).zip(&self.tape.nodes.scopes) {
+            numbers[element as usize] = number;
+        }
+        for (index, element) in elements.iter().enumerate() {
+            if numbers[index] == 0 {
+                numbers[index] = numbers[element.parent as usize];
+            }
+        }
+        numbers
+    }
+
+    fn collect_ids(&self) -> &'a [(&'a str, u32)] {
+        let (tape, names) = (self.tape, self.tape.names());
+        let (xml_id, declared) = (names.find(UriId::XML, "xml:id"), &tape.nodes.id_attributes);
+        let mut ids = BumpVec::new_in(self.arena());
+        for (number, element) in (0..).zip(tape.elements()) {
+            for attribute in tape.attributes_of(number) {
+                let name = tape.attributes()[attribute as usize].name;
+                let pair = (names.qualified(element.name), names.qualified(name));
+                if Some(name) == xml_id || declared.binary_search_by_key(&pair, |(on, id)| (on, id)).is_ok() {
+                    ids.push((self.attribute_value(attribute).trim_matches(' '), number));
+                }
+            }
+        }
+        ids.sort_unstable();
+        ids.into_bump_slice()
+    }
+}

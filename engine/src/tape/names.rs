@@ -1,0 +1,146 @@
+//! The names and namespace scopes that a scanner has met. They outlive a message, so that their ids can key caches.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Interner, NameId};
+
+pub(crate) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct UriId(pub(crate) u32);
+
+impl UriId {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const XML: Self = Self(1);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PrefixId(pub(crate) u32);
+
+impl PrefixId {
+    /// The empty prefix, of the default namespace.
+    pub(crate) const DEFAULT: Self = Self(0);
+    pub(crate) const XML: Self = Self(1);
+}
+
+/// A chain of namespace declarations. Within one scope, one spelling is always one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ScopeId(pub(crate) u32);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Binding {
+    pub(crate) prefix: PrefixId,
+    pub(crate) uri: UriId,
+}
+
+/// The tag of the document node's name and of the outermost scope.
+const NO_TAG: u32 = u32::MAX;
+
+pub(crate) struct Names {
+    generation: u64,
+    /// Qualified names, tagged with their URI.
+    names: Interner,
+    uris: Interner,
+    prefixes: Interner,
+    /// Declarations as they are written, tagged with the scope that they extend.
+    scopes: Interner,
+    /// The last binding of each scope.
+    bindings: Vec<Binding>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(1);
+        let mut names = Self {
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            names: Interner::default(),
+            uris: Interner::default(),
+            prefixes: Interner::default(),
+            scopes: Interner::default(),
+            bindings: Vec::new(),
+        };
+        names.names.intern(NO_TAG, "");
+        names.uris.intern(0, "");
+        names.prefixes.intern(0, "");
+        names.add_scope(ScopeId(NO_TAG), "", "xml", XML_NAMESPACE);
+        names
+    }
+}
+
+impl Names {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Changes when ids are given out anew. It is never 0, and no two scanners share one.
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub(crate) fn uri(&self, id: NameId) -> &str {
+        if id == NameId(0) { "" } else { self.uris.text(self.names.tag(id.0)) }
+    }
+
+    pub(crate) fn local(&self, id: NameId) -> &str {
+        let qualified = self.qualified(id);
+        // A colon in a name without a namespace is part of a JSON key.
+        match self.names.tag(id.0) {
+            0 => qualified,
+            _ => qualified.split_once(':').map_or(qualified, |(_, local)| local),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn qualified(&self, id: NameId) -> &str {
+        self.names.text(id.0)
+    }
+
+    #[inline]
+    pub(crate) fn intern(&mut self, uri: UriId, qualified: &str) -> NameId {
+        NameId(self.names.intern(uri.0, qualified))
+    }
+
+    pub(crate) fn find(&self, uri: UriId, qualified: &str) -> Option<NameId> {
+        self.names.find(uri.0, qualified).map(NameId)
+    }
+
+    pub(crate) fn uri_id(&self, id: NameId) -> UriId {
+        UriId(self.names.tag(id.0))
+    }
+
+    pub(crate) fn find_prefix(&self, prefix: &str) -> Option<PrefixId> {
+        self.prefixes.find(0, prefix).map(PrefixId)
+    }
+
+    /// The scope that `declaration`, as it is written, makes of `outer`.
+    pub(crate) fn find_scope(&self, outer: ScopeId, declaration: &str) -> Option<ScopeId> {
+        self.scopes.find(outer.0, declaration).map(ScopeId)
+    }
+
+    pub(crate) fn add_scope(&mut self, outer: ScopeId, declaration: &str, prefix: &str, uri: &str) -> ScopeId {
+        let binding =
+            Binding { prefix: PrefixId(self.prefixes.intern(0, prefix)), uri: UriId(self.uris.intern(0, uri)) };
+        let scope = self.scopes.intern(outer.0, declaration);
+        self.bindings.resize(self.scopes.len(), binding);
+        ScopeId(scope)
+    }
+
+    pub(crate) fn binding(&self, scope: ScopeId) -> Binding {
+        self.bindings[scope.0 as usize]
+    }
+
+    /// The prefix and URI of each declaration in a scope, innermost first, the hidden ones included.
+    pub(super) fn declarations(&self, scope: ScopeId) -> impl Iterator<Item = (&str, &str)> {
+        let outer = |scope: &ScopeId| Some(self.scopes.tag(scope.0)).filter(|&tag| tag != NO_TAG).map(ScopeId);
+        std::iter::successors(Some(scope), outer).map(|scope| {
+            let Binding { prefix, uri } = self.binding(scope);
+            (self.prefixes.text(prefix.0), self.uris.text(uri.0))
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.names.bytes() + self.uris.bytes() + self.prefixes.bytes() + self.scopes.bytes()
+    }
+}
