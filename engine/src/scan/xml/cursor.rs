@@ -122,11 +122,6 @@ impl<'a> Cursor<'a> {
         if self.eat(">") { Ok(()) } else { fault(self.at - 2, "a comment cannot hold '--'") }
     }
 
-    /// Follows `<![CDATA[`.
-    pub(super) fn cdata(&mut self) -> Scanned<&'a str> {
-        self.through("]]>", self.at - "<![CDATA[".len(), "this CDATA section")
-    }
-
     /// Follows `<?`.
     pub(super) fn instruction(&mut self) -> Scanned<()> {
         let start = self.at - "<?".len();
@@ -152,6 +147,44 @@ impl<'a> Cursor<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// Reads all that follows the root element.
+    pub(super) fn epilogue(&mut self) -> Scanned<()> {
+        self.skip_miscellany()?;
+        match self.peek() {
+            Some(_) => fault(self.at, "only comments and processing instructions may follow the root element"),
+            None => Ok(()),
+        }
+    }
+
+    /// Starts at `<!` or `<?` in content. Returns the text if it is a CDATA section.
+    pub(super) fn other_markup(&mut self) -> Scanned<Option<&'a str>> {
+        let start = self.at;
+        if self.eat("<![CDATA[") {
+            self.through("]]>", start, "this CDATA section").map(Some)
+        } else if self.eat("<!--") {
+            self.comment().map(|()| None)
+        } else if self.eat("<?") {
+            self.instruction().map(|()| None)
+        } else {
+            fault(start, "'<!' must start a comment or a CDATA section here")
+        }
+    }
+
+    /// Starts at the `<` of a start tag.
+    #[inline]
+    pub(super) fn tag_name(&mut self) -> Scanned<&'a str> {
+        self.at += 1;
+        self.name("an element's name after '<' (the sign itself is written &lt;)")
+    }
+
+    /// Starts at `</`, and returns the name.
+    pub(super) fn end_tag(&mut self) -> Scanned<&'a str> {
+        self.at += "</".len();
+        let name = self.name("an element's name")?;
+        self.skip_space();
+        self.expect(">").map(|()| name)
     }
 
     /// Skips character data, up to a `<`, a `&` or the end.
@@ -229,5 +262,5 @@ pub(super) fn less_than_in_value<T>(at: usize) -> Scanned<T> {
 
 #[cold]
 pub(super) fn undefined_entity<T>(at: usize, name: &str) -> Scanned<T> {
-    fault(at, format!("the entity &{}; is not defined in the message", Excerpt(name)))
+    fault(at, format!("the entity &{}; is not defined in the message, and nothing outside it is read", Excerpt(name)))
 }

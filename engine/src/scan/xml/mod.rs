@@ -2,6 +2,7 @@
 
 mod characters;
 mod cursor;
+mod dtd;
 mod encoding;
 mod namespaces;
 mod parser;
@@ -13,6 +14,7 @@ use super::error::{Scanned, fault};
 use crate::tape::{Names, Nodes, Span};
 use characters::Checked;
 use cursor::Cursor;
+use dtd::Rewritten;
 use encoding::Declaration;
 use parser::Parser;
 
@@ -22,16 +24,23 @@ pub(super) struct XmlScanner {
     memory: parser::Memory,
     /// A message of another encoding, in UTF-8.
     decoded: String,
+    rewritten: Rewritten,
 }
 
 impl XmlScanner {
     pub(super) fn new(level: Level, max_depth: usize) -> Self {
-        Self { level, max_depth, memory: parser::Memory::default(), decoded: String::new() }
+        Self {
+            level,
+            max_depth,
+            memory: parser::Memory::default(),
+            decoded: String::new(),
+            rewritten: Rewritten::default(),
+        }
     }
 
-    /// The most text that a message was expanded to.
+    /// About the most text that a message was expanded to.
     pub(super) fn longest_rewrite(&self) -> usize {
-        0
+        self.rewritten.text.capacity()
     }
 
     /// Returns the text that the values point into.
@@ -51,8 +60,19 @@ impl XmlScanner {
         };
         let mut parser = Parser { max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
         let mut cursor = Cursor { text: checked.text, at: declaration.end };
-        let parsed = cursor.skip_miscellany().and_then(|()| parser.parse(checked, cursor.at));
-        parsed.map(|()| checked.text).map_err(|fault| fault.locate(checked.text.as_bytes()))
+        let parsed = cursor.skip_miscellany().and_then(|()| {
+            if !cursor.rest().starts_with(b"<!DOCTYPE") {
+                return parser.parse(checked, cursor.at).map(|()| checked.text);
+            }
+            let id_attributes = self.rewritten.rewrite(cursor, declaration)?;
+            let rewritten = &self.rewritten;
+            read_head(self.level, rewritten.text.as_bytes())
+                .and_then(|(checked, _)| parser.parse(checked, rewritten.root))
+                .map_err(|fault| rewritten.trace(fault))?;
+            parser.nodes.id_attributes = id_attributes;
+            Ok(&rewritten.text)
+        });
+        parsed.map_err(|fault| fault.locate(checked.text.as_bytes()))
     }
 }
 

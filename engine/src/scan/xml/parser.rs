@@ -49,10 +49,7 @@ impl Parser<'_> {
         while let Some(&element) = self.memory.open.last() {
             self.step(cursor, element, &mut encoded)?;
         }
-        cursor.skip_miscellany()?;
-        if cursor.peek().is_some() {
-            return fault(cursor.at, "only comments and processing instructions may follow the root element");
-        }
+        cursor.epilogue()?;
         self.nodes.elements[0].end = self.nodes.elements.len() as u32;
         if checked.has_returns {
             self.mark_returns(checked.text);
@@ -71,17 +68,11 @@ impl Parser<'_> {
             }
             [b'<', b'/', ..] => return self.end_tag(cursor, element, Span::plain(start..end)),
             [b'<', b'!' | b'?', ..] => {
-                if cursor.eat("<![CDATA[") {
-                    let data = cursor.at..cursor.cdata().map(|_| cursor.at - "]]>".len())?;
-                    if start == end && encoded.element != element && cursor.rest().starts_with(b"</") {
-                        return self.end_tag(cursor, element, Span::plain(data));
-                    }
-                } else if cursor.eat("<!--") {
-                    cursor.comment()?;
-                } else if cursor.eat("<?") {
-                    cursor.instruction()?;
-                } else {
-                    return fault(end, "'<!' must start a comment or a CDATA section here");
+                if let Some(data) = cursor.other_markup()?
+                    && (start == end && encoded.element != element && cursor.rest().starts_with(b"</"))
+                {
+                    let start = end + "<![CDATA[".len();
+                    return self.end_tag(cursor, element, Span::plain(start..start + data.len()));
                 }
             }
             [b'<', ..] => return self.start_tag(cursor),
@@ -100,8 +91,7 @@ impl Parser<'_> {
         if open.len() >= self.max_depth {
             return too_deep(start, self.max_depth);
         }
-        cursor.at += 1;
-        let spelling = cursor.name("an element's name after '<' (the sign itself is written &lt;)")?;
+        let spelling = cursor.tag_name()?;
         let (element, outer_scope) = (self.nodes.elements.len() as u32, namespaces.scope);
         pending.clear();
         let is_empty = loop {
@@ -142,17 +132,14 @@ impl Parser<'_> {
 
     fn end_tag(&mut self, cursor: &mut Cursor, element: u32, value: Span) -> Scanned<()> {
         let (start, name) = (cursor.at, self.name_of(element));
-        cursor.at += "</".len();
-        let mut whole = *cursor;
+        let mut whole = Cursor { at: start + "</".len(), ..*cursor };
         if whole.eat(name) && whole.eat(">") {
             *cursor = whole;
         } else {
-            let found = cursor.name("an element's name")?;
+            let found = cursor.end_tag()?;
             if found != name {
                 return fault(start, format!("</{}> closes <{}>", Excerpt(found), Excerpt(name)));
             }
-            cursor.skip_space();
-            cursor.expect(">")?;
         }
         let end = self.nodes.elements.len() as u32;
         let closed = &mut self.nodes.elements[element as usize];

@@ -1,13 +1,15 @@
 //! JSON, checked by simd-json and laid out as elements.
 
-use simd_json::{Buffers, ErrorType, Node, StaticNode};
+mod diagnosis;
+
+use simd_json::{Buffers, Node, StaticNode};
 
 use super::UTF8_MARK;
-use super::error::{Scanned, expected, fault, too_deep, utf8};
+use super::error::{Scanned, fault};
 use crate::tape::{Element, NameId, Names, Nodes, Span, UriId};
 
 /// A decimal of this many digits survives the round trip through a double.
-const EXACT_DIGITS: usize = 15;
+pub(super) const EXACT_DIGITS: usize = 15;
 
 pub(super) struct JsonScanner {
     max_depth: usize,
@@ -55,7 +57,7 @@ impl JsonScanner {
         self.text = text;
         match result {
             Ok(()) => Ok(&self.text[..message.len()]),
-            Err(error) => self.explain(&error, message),
+            Err(error) => diagnosis::check(message, self.max_depth).and(fault(error.index(), "this is not valid JSON")),
         }
     }
 
@@ -129,16 +131,6 @@ impl JsonScanner {
             element = elements.len();
             let name = container.items.unwrap_or(last_key);
             elements.push(Element { name, parent: container.parent, ..Element::default() });
-        }
-    }
-
-    #[cold]
-    fn explain<T>(&self, error: &simd_json::Error, message: &[u8]) -> Scanned<T> {
-        let text = utf8(message, "")?;
-        match error.error() {
-            ErrorType::DepthLimitExceeded => too_deep(error.index(), self.max_depth),
-            ErrorType::InvalidNumber => fault(error.index(), "this is not a valid number"),
-            _ => expected(text, error.index(), "valid JSON"),
         }
     }
 }

@@ -1,0 +1,251 @@
+//! Reads a document type declaration.
+
+use super::entities::{Entities, Flow, Place, expand};
+use super::{AttributeKind, Dtd};
+use crate::scan::error::{Excerpt, Scanned, fault};
+use crate::scan::xml::cursor::{Cursor, Reference, less_than_in_value, split_name};
+use crate::tape::push_lines;
+
+struct Reader {
+    dtd: Dtd,
+    is_standalone: bool,
+    /// Set after a parameter entity that is not read, since it could have overridden what follows.
+    is_skipping: bool,
+}
+
+/// Starts at `<!DOCTYPE`.
+pub(super) fn read(cursor: &mut Cursor, is_standalone: bool) -> Scanned<Dtd> {
+    let dtd = Dtd { entities: Entities::new(cursor.text.len()), attributes: Default::default() };
+    let mut reader = Reader { dtd, is_standalone, is_skipping: false };
+    cursor.expect("<!DOCTYPE")?;
+    cursor.expect_space()?;
+    qualified_name(cursor, "the root element's name")?;
+    if cursor.skip_space() && matches!(cursor.peek(), Some(b'S' | b'P')) {
+        external_id(cursor, false)?;
+        cursor.skip_space();
+    }
+    if cursor.eat("[") {
+        expand(cursor, |cursor, place| reader.piece(cursor, place))?;
+        cursor.skip_space();
+    }
+    cursor.expect(">")?;
+    Ok(reader.dtd)
+}
+
+impl Reader {
+    fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
+        let (at, in_entity) = (cursor.at, place.depth > 0);
+        if if in_entity { cursor.peek().is_none() } else { cursor.eat("]") } {
+            return Ok(Flow::Finish);
+        }
+        cursor.skip_miscellany()?;
+        if cursor.at > at {
+            return Ok(Flow::Next);
+        }
+        if cursor.peek() == Some(b'%') {
+            return self.parameter_reference(cursor);
+        }
+        let keywords = ["<!ELEMENT", "<!ATTLIST", "<!ENTITY", "<!NOTATION"];
+        let Some(keyword) = keywords.into_iter().find(|keyword| cursor.eat(keyword)) else {
+            return cursor.expected("a declaration or ']'");
+        };
+        cursor.expect_space()?;
+        match keyword {
+            "<!ELEMENT" => element(cursor)?,
+            "<!ATTLIST" => self.attribute_list(cursor, in_entity)?,
+            "<!ENTITY" => self.entity(cursor, in_entity)?,
+            _ => {
+                cursor.name_without_colon("a notation's name")?;
+                cursor.expect_space()?;
+                external_id(cursor, true)?;
+            }
+        }
+        cursor.skip_space();
+        cursor.expect(">").map(|()| Flow::Next)
+    }
+
+    fn parameter_reference(&mut self, cursor: &mut Cursor) -> Scanned<Flow> {
+        let at = cursor.at;
+        cursor.at += 1;
+        cursor.name("a parameter entity's name")?;
+        cursor.expect(";")?;
+        let reference = &cursor.text[at..cursor.at];
+        if self.is_standalone && !self.dtd.entities.is_declared(reference) {
+            return fault(at, format!("the entity {} is not defined", Excerpt(reference)));
+        }
+        let entered = self.dtd.entities.enter(at, reference)?;
+        self.is_skipping |= entered.is_none() && !self.is_standalone;
+        Ok(entered.unwrap_or(Flow::Next))
+    }
+
+    fn entity(&mut self, cursor: &mut Cursor, in_entity: bool) -> Scanned<()> {
+        let sign = if cursor.eat("%") { cursor.expect_space().map(|()| '%')? } else { '&' };
+        let name = cursor.name_without_colon("an entity's name")?;
+        cursor.expect_space()?;
+        let replacement = if matches!(cursor.peek(), Some(b'"' | b'\'')) {
+            Some(entity_value(cursor, in_entity)?)
+        } else {
+            external_id(cursor, false)?;
+            if cursor.skip_space() && sign == '&' && cursor.eat("NDATA") {
+                cursor.expect_space()?;
+                cursor.name_without_colon("a notation's name")?;
+            }
+            None
+        };
+        if !self.is_skipping {
+            self.dtd.entities.declare(sign, name, replacement);
+        }
+        Ok(())
+    }
+
+    fn attribute_list(&mut self, cursor: &mut Cursor, in_entity: bool) -> Scanned<()> {
+        let element = qualified_name(cursor, "an element's name")?;
+        let list = self.dtd.attributes.entry_ref(element).or_default();
+        while cursor.skip_space() && cursor.peek() != Some(b'>') {
+            let name = qualified_name(cursor, "an attribute's name or '>'")?;
+            cursor.expect_space()?;
+            let kind = attribute_kind(cursor)?;
+            cursor.expect_space()?;
+            let mut default = None;
+            if !(cursor.eat("#REQUIRED") || cursor.eat("#IMPLIED")) {
+                if cursor.eat("#FIXED") {
+                    cursor.expect_space()?;
+                }
+                if !self.is_skipping {
+                    default = Some(kind.normalise(self.dtd.entities.attribute_value(cursor, in_entity)?));
+                } else if let (at, Some(offset)) = (cursor.at + 1, cursor.quoted()?.find('<')) {
+                    return less_than_in_value(at + offset);
+                }
+            }
+            if !self.is_skipping && list.kinds.try_insert(name.to_owned(), kind).is_ok() {
+                list.defaults.extend(default.map(|value| (name.to_owned(), value)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn qualified_name<'a>(cursor: &mut Cursor<'a>, wanted: &str) -> Scanned<&'a str> {
+    let (at, name) = (cursor.at, cursor.name(wanted)?);
+    split_name(at, name).map(|_| name)
+}
+
+/// Only a notation may have a public identifier alone.
+fn external_id(cursor: &mut Cursor, is_notation: bool) -> Scanned<()> {
+    if cursor.eat("PUBLIC") {
+        cursor.expect_space()?;
+        let (at, id) = (cursor.at + 1, cursor.quoted()?);
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b" \r\n-'()+,./:=?;!*#@$_%".contains(&byte);
+        if let Some(offset) = id.bytes().position(|byte| !is_allowed(byte)) {
+            return fault(at + offset, "a public identifier cannot hold this character");
+        }
+        let mut ahead = *cursor;
+        ahead.skip_space();
+        if is_notation && ahead.peek() == Some(b'>') {
+            return Ok(());
+        }
+    } else if !cursor.eat("SYSTEM") {
+        return cursor.expected("SYSTEM or PUBLIC");
+    }
+    cursor.expect_space()?;
+    cursor.quoted().map(drop)
+}
+
+/// Character references are resolved here, and entity references where the entity is used.
+fn entity_value(cursor: &mut Cursor, in_entity: bool) -> Scanned<String> {
+    let start = cursor.at + 1;
+    let end = start + cursor.quoted()?.len();
+    let mut inside = Cursor { text: &cursor.text[..end], at: start };
+    let mut replacement = String::new();
+    loop {
+        let at = inside.at + memchr::memchr2(b'&', b'%', inside.rest()).unwrap_or(end - inside.at);
+        let push = if in_entity { String::push_str } else { push_lines };
+        push(&mut replacement, &inside.text[inside.at..at]);
+        inside.at = at;
+        match inside.peek() {
+            None => return Ok(replacement),
+            Some(b'%') => return fault(at, "an entity's value cannot hold '%' in the internal subset; write &#37;"),
+            Some(_) => match inside.reference()? {
+                Reference::Character(character) => replacement.push(character),
+                Reference::Entity(_) => replacement.push_str(&inside.text[at..inside.at]),
+            },
+        }
+    }
+}
+
+fn attribute_kind(cursor: &mut Cursor) -> Scanned<AttributeKind> {
+    let at = cursor.at;
+    let of_notations = match cursor.name_token() {
+        "CDATA" => return Ok(AttributeKind::Text),
+        "ID" => return Ok(AttributeKind::Id),
+        "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN" | "NMTOKENS" => return Ok(AttributeKind::Tokens),
+        "NOTATION" => cursor.expect_space().map(|()| true)?,
+        "" => false,
+        other => return fault(at, format!("{} is not a type of attribute", Excerpt(other))),
+    };
+    cursor.expect("(")?;
+    loop {
+        cursor.skip_space();
+        if of_notations {
+            cursor.name_without_colon("a notation's name")?;
+        } else if cursor.name_token().is_empty() {
+            return cursor.expected("a name token");
+        }
+        cursor.skip_space();
+        if !cursor.eat("|") {
+            return cursor.expect(")").map(|()| AttributeKind::Tokens);
+        }
+    }
+}
+
+fn element(cursor: &mut Cursor) -> Scanned<()> {
+    qualified_name(cursor, "an element's name")?;
+    cursor.expect_space()?;
+    if cursor.eat("EMPTY") || cursor.eat("ANY") {
+        return Ok(());
+    }
+    cursor.expect("(")?;
+    cursor.skip_space();
+    if cursor.eat("#PCDATA") { mixed_content(cursor) } else { element_content(cursor) }
+}
+
+/// Follows `(#PCDATA`.
+fn mixed_content(cursor: &mut Cursor) -> Scanned<()> {
+    cursor.skip_space();
+    if cursor.eat(")") {
+        cursor.eat("*");
+        return Ok(());
+    }
+    while cursor.eat("|") {
+        cursor.skip_space();
+        qualified_name(cursor, "an element's name")?;
+        cursor.skip_space();
+    }
+    cursor.expect(")*")
+}
+
+/// Follows the first `(` of a content model.
+fn element_content(cursor: &mut Cursor) -> Scanned<()> {
+    // For each open group, the `,` or `|` that it is known to use.
+    let mut groups = vec![None];
+    loop {
+        cursor.skip_space();
+        if cursor.eat("(") {
+            groups.push(None);
+            continue;
+        }
+        qualified_name(cursor, "an element's name or '('")?;
+        loop {
+            cursor.at += usize::from(matches!(cursor.peek(), Some(b'?' | b'*' | b'+')));
+            let Some(separator) = groups.last_mut() else { return Ok(()) };
+            cursor.skip_space();
+            match cursor.peek() {
+                Some(b')') => groups.pop(),
+                Some(found @ (b',' | b'|')) if *separator.get_or_insert(found) == found => break,
+                _ => return cursor.expected("')' or the group's separator"),
+            };
+            cursor.at += 1;
+        }
+        cursor.at += 1;
+    }
+}
