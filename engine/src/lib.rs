@@ -1,5 +1,6 @@
 //! Matches XML and JSON messages against XPath subscriptions.
 
+mod eval;
 mod scan;
 mod simd;
 mod tape;

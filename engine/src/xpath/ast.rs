@@ -39,6 +39,11 @@ impl Expression {
         self.exprs.len()
     }
 
+    /// Every [`Steps::number`] is below this.
+    pub(crate) fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
     pub(crate) fn type_of(&self, id: ExprId) -> Type {
         match self.expr(id) {
             Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,
@@ -85,6 +90,8 @@ impl Reads {
     pub(crate) const NODE: Self = Self(1);
     pub(crate) const POSITION: Self = Self(2);
     pub(crate) const SIZE: Self = Self(4);
+    /// Only the node's parent, as `../a` does.
+    pub(crate) const PARENT: Self = Self(8);
 
     pub(crate) fn any_of(self, parts: Self) -> bool {
         self.0 & parts.0 != 0
@@ -113,6 +120,18 @@ pub(crate) struct List {
 pub(crate) struct Steps {
     pub(super) start: u32,
     pub(super) end: u32,
+}
+
+impl Steps {
+    /// The number of the first of them among all the steps of the expression.
+    pub(crate) fn number(self) -> usize {
+        self.start as usize
+    }
+
+    /// All but the first, which must exist.
+    pub(crate) fn rest(self) -> Self {
+        Self { start: self.start + 1, end: self.end }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

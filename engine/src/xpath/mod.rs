@@ -16,7 +16,6 @@ mod tests;
 pub(crate) use ast::*;
 pub use error::{SubscriptionError, SubscriptionErrorKind};
 pub use namespaces::Namespaces;
-pub(crate) use namespaces::XML_NAMESPACE;
 pub(crate) use parser::Parser;
 
 /// White space as XML and XPath define it.

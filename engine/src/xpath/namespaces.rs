@@ -3,8 +3,7 @@
 use super::SubscriptionError;
 use super::cursor::Cursor;
 use super::error::shown;
-
-pub(crate) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
+use crate::tape::XML_NAMESPACE;
 
 /// Prefixes with their URIs, and the default element namespace, whose prefix is empty.
 /// `xml` is always bound.

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
-use super::{Expr, ExprId, Expression, List, Namespaces, Reads, Start, Step, SubscriptionError, Text, advice};
+use super::{Axis, Expr, ExprId, Expression, List, Namespaces, Reads, Start, Step, SubscriptionError, Text, advice};
 
 /// Recursion over a tree this deep fits a 256 KB stack.
 const MAX_NESTING: u16 = 200;
@@ -289,6 +289,7 @@ impl Reader<'_> {
             Expr::Path(from, steps) => (
                 match from {
                     Start::Document => (0, Reads::NOTHING),
+                    Start::Context if tree.steps(steps)[0].axis == Axis::Parent => (0, Reads::PARENT),
                     Start::Context => (0, Reads::NODE),
                     Start::Nodes(nodes) => over(&[nodes], Reads::NOTHING),
                 },

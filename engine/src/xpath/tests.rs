@@ -1,4 +1,5 @@
 use super::*;
+use crate::tape::XML_NAMESPACE;
 
 fn namespaces() -> Namespaces {
     let mut namespaces = Namespaces::new();

@@ -1,0 +1,236 @@
+//! Comparisons. One with a node-set holds if it holds for any of its nodes.
+
+use std::hash::BuildHasher;
+
+use super::memo::Kept;
+use super::node::Node;
+use super::search::Goal;
+use super::{Context, Outcome, Run};
+use crate::xpath::{Comparison, ExprId, Reads, Type};
+
+/// What a node's value is compared with. The value stands on the left.
+pub(super) enum Test<'t> {
+    Text(Comparison, &'t str),
+    Number(Comparison, f64),
+    AnyText(Comparison, &'t ValueSet),
+    AnyNumber(Comparison, &'t ValueSet),
+}
+
+/// The values of a node-set, as either texts or numbers, ready to be joined with others.
+#[derive(Default)]
+pub(super) struct ValueSet {
+    /// The hash of each text and a node that has it, sorted. Unlike a hash table, this clears in no time.
+    texts: Vec<(u64, Node)>,
+    longest_text: usize,
+    /// Sorted, and without NaN.
+    numbers: Vec<f64>,
+    has_nan: bool,
+}
+
+impl ValueSet {
+    fn bytes(&self) -> usize {
+        size_of_val(&self.texts[..]) + size_of_val(&self.numbers[..])
+    }
+
+    fn holds_for_number(&self, comparison: Comparison, number: f64) -> bool {
+        let holds = |other: Option<&f64>| other.is_some_and(|&other| comparison.holds(number, other));
+        match comparison {
+            Comparison::Equal => holds(self.numbers.get(self.numbers.partition_point(|&other| other < number))),
+            Comparison::NotEqual if self.has_nan => true,
+            _ => holds(self.numbers.first()) || holds(self.numbers.last()),
+        }
+    }
+}
+
+impl Run<'_, '_> {
+    #[inline]
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        context: Context,
+    ) -> Outcome<bool> {
+        let expression = self.expression;
+        // The side that varies more goes on the left, where it is searched or probes the other.
+        let variety =
+            |id| (!self.is_shared(id), expression.reads(id) != Reads::NOTHING, expression.type_of(id) == Type::Nodes);
+        let (comparison, left, right) = if variety(left) < variety(right) {
+            (comparison.mirrored(), right, left)
+        } else {
+            (comparison, left, right)
+        };
+        match (expression.type_of(left), expression.type_of(right)) {
+            (Type::Boolean, _) | (_, Type::Boolean) => self.compare_with_boolean(comparison, left, right, context),
+            (_, Type::Nodes) => self.compare_with_nodes(comparison, left, right, context),
+            (Type::Nodes | Type::String, Type::String) if comparison.is_equality() => {
+                self.compare_with_text(comparison, left, right, context)
+            }
+            _ => self.compare_with_number(comparison, left, right, context),
+        }
+    }
+
+    #[inline(never)]
+    fn compare_with_boolean(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        context: Context,
+    ) -> Outcome<bool> {
+        let mut side = |id| match comparison.is_equality() || self.expression.type_of(id) == Type::Nodes {
+            true => self.boolean(id, context).map(f64::from),
+            false => self.number(id, context),
+        };
+        Ok(comparison.holds(side(left)?, side(right)?))
+    }
+
+    #[inline(never)]
+    fn compare_with_text(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        context: Context,
+    ) -> Outcome<bool> {
+        let text = self.string(right, context)?;
+        let holds = self.side_passes(left, context, Test::Text(comparison, &text), right);
+        self.release_text(text);
+        holds
+    }
+
+    #[inline(never)]
+    fn compare_with_number(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        context: Context,
+    ) -> Outcome<bool> {
+        let number = self.number(right, context)?;
+        self.side_passes(left, context, Test::Number(comparison, number), right)
+    }
+
+    #[inline(never)]
+    fn compare_with_nodes(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        context: Context,
+    ) -> Outcome<bool> {
+        let as_text = comparison.is_equality() && self.expression.type_of(left) != Type::Number;
+        let key = self.memo_key(right, context);
+        let values = match self.recall(right, key).map(std::mem::take) {
+            Some(Kept::Values(values)) => values,
+            _ => self.values(right, context, as_text)?,
+        };
+        let test = if as_text { Test::AnyText(comparison, &values) } else { Test::AnyNumber(comparison, &values) };
+        let holds = self.side_passes(left, context, test, right);
+        self.keep(right, key.filter(|_| self.budget.can_spare(values.bytes())), Kept::Values(values));
+        holds
+    }
+
+    /// Whether a value of `side` passes a test that was made from `other`.
+    #[inline(never)]
+    fn side_passes(&mut self, side: ExprId, context: Context, test: Test, other: ExprId) -> Outcome<bool> {
+        if self.expression.type_of(side) == Type::Nodes {
+            let goal = Goal::Passes(test);
+            let found = match self.expression.reads(other) {
+                Reads::NOTHING => self.find(side, context, &goal)?,
+                _ => self.find_in_selection(side, context, &goal)?,
+            };
+            return Ok(found.is_some());
+        }
+        match test {
+            Test::Number(comparison, number) => Ok(comparison.holds(self.number(side, context)?, number)),
+            Test::AnyNumber(comparison, values) => Ok(values.holds_for_number(comparison, self.number(side, context)?)),
+            Test::Text(..) | Test::AnyText(..) => {
+                let text = self.string(side, context)?;
+                let passes = self.value_passes(&text, &test);
+                self.release_text(text);
+                passes
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn value_passes(&mut self, value: &str, test: &Test) -> Outcome<bool> {
+        match *test {
+            Test::Text(comparison, text) => Ok(self.same_text(value, text)? == (comparison == Comparison::Equal)),
+            Test::Number(comparison, number) => Ok(comparison.holds(self.read_number(value)?, number)),
+            Test::AnyText(Comparison::Equal, values) => self.is_among(value, values),
+            Test::AnyText(_, values) => match values.texts[..] {
+                [(_, only)] => Ok(!self.same_text(value, self.tree.value(only))?),
+                _ => Ok(!values.texts.is_empty()),
+            },
+            Test::AnyNumber(comparison, values) => {
+                self.budget.spend((values.numbers.len() + 1).ilog2() as usize)?;
+                Ok(values.holds_for_number(comparison, self.read_number(value)?))
+            }
+        }
+    }
+
+    fn same_text(&mut self, left: &str, right: &str) -> Outcome<bool> {
+        self.budget.spend(2 + if left.len() == right.len() { left.len() / 32 } else { 0 })?;
+        Ok(left == right)
+    }
+
+    fn hash(&mut self, text: &str) -> Outcome<u64> {
+        self.budget.spend(4 + text.len() / 32)?;
+        Ok(self.memory.hasher.hash_one(text))
+    }
+
+    fn is_among(&mut self, value: &str, values: &ValueSet) -> Outcome<bool> {
+        if value.len() > values.longest_text {
+            return Ok(false);
+        }
+        let hash = self.hash(value)?;
+        self.budget.spend((values.texts.len() + 1).ilog2() as usize)?;
+        let first = values.texts.partition_point(|&(other, _)| other < hash);
+        for &(_, node) in values.texts[first..].iter().take_while(|&&(other, _)| other == hash) {
+            if self.same_text(value, self.tree.value(node))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn values(&mut self, id: ExprId, context: Context, as_text: bool) -> Outcome<ValueSet> {
+        let nodes = self.select(id, context)?;
+        self.read_values(nodes, as_text)
+    }
+
+    #[inline(never)]
+    fn read_values(&mut self, nodes: Vec<Node>, as_text: bool) -> Outcome<ValueSet> {
+        let mut values = self.memory.value_sets.pop().unwrap_or_default();
+        for &node in &nodes {
+            let value = self.tree.value(node);
+            if as_text {
+                values.texts.push((self.hash(value)?, node));
+                values.longest_text = values.longest_text.max(value.len());
+            } else {
+                match self.read_number(value)? {
+                    number if number.is_nan() => values.has_nan = true,
+                    number => values.numbers.push(number),
+                }
+            }
+        }
+        self.budget.spend_on_sorting(2 * nodes.len())?;
+        self.release_list(nodes);
+        values.numbers.sort_unstable_by(f64::total_cmp);
+        values.texts.sort_unstable();
+        values.texts.dedup_by(|one, other| one.0 == other.0 && self.tree.value(one.1) == self.tree.value(other.1));
+        self.budget.hold(values.bytes())?;
+        Ok(values)
+    }
+
+    pub(super) fn release_values(&mut self, values: ValueSet) {
+        self.budget.let_go(values.bytes());
+        let ValueSet { mut texts, mut numbers, .. } = values;
+        texts.clear();
+        numbers.clear();
+        self.memory.value_sets.push(ValueSet { texts, numbers, ..ValueSet::default() });
+    }
+}

@@ -1,0 +1,96 @@
+//! Keeps the value of a subexpression that is the same for all nodes, or for all children of one parent.
+
+use std::borrow::Cow;
+
+use super::compare::ValueSet;
+use super::node::Node;
+use super::text::Sighting;
+use super::{Context, Run};
+use crate::xpath::{ExprId, Reads};
+
+#[derive(Default)]
+pub(super) struct Memo {
+    key: Node,
+    value: Kept,
+}
+
+/// A subexpression is always asked the same question, so one of these is enough for each.
+#[derive(Default)]
+pub(super) enum Kept {
+    #[default]
+    Nothing,
+    Boolean(bool),
+    Number(f64),
+    String(String),
+    First(Option<Node>),
+    Values(ValueSet),
+    Sighting(Sighting),
+}
+
+impl Run<'_, '_> {
+    #[inline]
+    pub(super) fn remembers(&mut self) -> bool {
+        if self.budget.spent < self.budget.patience {
+            return false;
+        }
+        if self.memory.memos.is_empty() {
+            self.start_remembering();
+        }
+        true
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_remembering(&mut self) {
+        self.memory.memos.resize_with(self.expression.expr_count(), Memo::default);
+        self.memory.uses.resize(self.expression.step_count(), Default::default());
+    }
+
+    #[inline]
+    pub(super) fn forget(&mut self) {
+        while let Some(memo) = self.memory.memos.pop() {
+            self.discard(memo.value);
+        }
+        self.memory.uses.clear();
+        self.memory.tables.clear();
+    }
+
+    pub(super) fn is_shared(&self, id: ExprId) -> bool {
+        !self.expression.reads(id).any_of(Reads::NODE | Reads::POSITION | Reads::SIZE)
+    }
+
+    /// What the contexts that share the value of `id` have in common, if it is to be kept.
+    #[inline]
+    pub(super) fn memo_key(&mut self, id: ExprId, context: Context) -> Option<Node> {
+        if !(self.is_shared(id) && self.remembers()) {
+            None
+        } else if self.expression.reads(id) == Reads::PARENT {
+            self.tree.parent(context.node)
+        } else {
+            Some(Node::DOCUMENT)
+        }
+    }
+
+    #[inline]
+    pub(super) fn recall(&mut self, id: ExprId, key: Option<Node>) -> Option<&mut Kept> {
+        let memo = self.memory.memos.get_mut(id.0 as usize)?;
+        (Some(memo.key) == key).then_some(&mut memo.value)
+    }
+
+    #[inline(never)]
+    pub(super) fn keep(&mut self, id: ExprId, key: Option<Node>, value: Kept) {
+        let unwanted = match key {
+            Some(key) => std::mem::replace(&mut self.memory.memos[id.0 as usize], Memo { key, value }).value,
+            None => value,
+        };
+        self.discard(unwanted);
+    }
+
+    fn discard(&mut self, value: Kept) {
+        match value {
+            Kept::String(string) => self.release_text(Cow::Owned(string)),
+            Kept::Values(values) => self.release_values(values),
+            _ => {}
+        }
+    }
+}

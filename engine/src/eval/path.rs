@@ -1,0 +1,195 @@
+//! Selects whole node-sets, a step at a time, in document order and without repeats.
+
+use std::cmp::Reverse;
+
+use super::node::Node;
+use super::step::Hop;
+use super::{Context, Outcome, Run};
+use crate::xpath::{Axis, Expr, ExprId, List, Start, Steps, Type, normalize_space};
+
+impl Run<'_, '_> {
+    #[inline(never)]
+    pub(super) fn select(&mut self, id: ExprId, context: Context) -> Outcome<Vec<Node>> {
+        self.budget.spend(4)?;
+        match *self.expression.expr(id) {
+            Expr::Path(start, steps) => {
+                let mut nodes = match start {
+                    Start::Document => self.list_of(Node::DOCUMENT),
+                    Start::Context => self.list_of(context.node),
+                    Start::Nodes(nodes) => self.select(nodes, context)?,
+                };
+                self.follow(steps, &mut nodes)?;
+                Ok(nodes)
+            }
+            Expr::Filter(nodes, predicates) => {
+                let mut nodes = self.select(nodes, context)?;
+                self.filter(self.expression.list(predicates), &mut nodes, 0)?;
+                Ok(nodes)
+            }
+            Expr::Union(operands) => self.union(operands, context),
+            Expr::Call(_, arguments) => self.select_by_id(self.expression.list(arguments)[0], context),
+            _ => unreachable!("the parser lets nothing else stand for nodes"),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn count(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
+        if let Some(count) = self.count_listed(id, context.node)? {
+            return Ok(count);
+        }
+        let nodes = self.select(id, context)?;
+        let count = nodes.len();
+        self.release_list(nodes);
+        Ok(count)
+    }
+
+    /// Counts a one-step path by its table, if it has one.
+    #[inline(never)]
+    fn count_listed(&mut self, id: ExprId, from: Node) -> Outcome<Option<usize>> {
+        if let Expr::Path(Start::Context, steps) = *self.expression.expr(id)
+            && self.remembers()
+            && let Some(hop) = &self.hop(steps)?
+            && !hop.has_positions()
+            && self.expression.steps(hop.rest).is_empty()
+        {
+            return Ok(self.candidates(hop, from, None)?.route.known_len());
+        }
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn list_of(&mut self, node: Node) -> Vec<Node> {
+        let mut nodes = self.new_list();
+        nodes.push(node);
+        nodes
+    }
+
+    #[inline]
+    fn follow(&mut self, mut steps: Steps, nodes: &mut Vec<Node>) -> Outcome<()> {
+        while !nodes.is_empty()
+            && let Some(hop) = &self.hop(steps)?
+        {
+            let mut origins = std::mem::replace(nodes, self.new_list());
+            if !hop.has_positions() && origins.len() > 1 {
+                self.drop_covered(hop, &mut origins)?;
+            }
+            let (mut floor, mut distinct) = (Node::NONE, 0);
+            for &origin in &origins {
+                self.gather(hop, origin, floor, nodes)?;
+                self.keep_compact(nodes, &mut distinct)?;
+                // The next origin shares its earlier ancestors with this one.
+                match hop.axis {
+                    Axis::Ancestor if !hop.has_positions() => floor = origin,
+                    Axis::AncestorOrSelf if !hop.has_positions() => floor = origin.successor(),
+                    _ => {}
+                }
+            }
+            self.put_in_order(nodes)?;
+            self.release_list(origins);
+            steps = hop.rest;
+        }
+        Ok(())
+    }
+
+    /// Drops the origins whose axis is part of another's.
+    #[inline(never)]
+    fn drop_covered(&mut self, hop: &Hop, origins: &mut Vec<Node>) -> Outcome<()> {
+        let tree = &self.tree;
+        self.budget.spend(origins.len())?;
+        match hop.axis {
+            Axis::Descendant | Axis::DescendantOrSelf => {
+                let mut outer = Node::NONE;
+                origins.retain(|&origin| {
+                    let is_covered = tree.is_ancestor(outer, origin);
+                    if !is_covered {
+                        outer = origin;
+                    }
+                    !is_covered || !origin.is_content()
+                });
+            }
+            Axis::Following => {
+                let widest =
+                    origins.iter().copied().min_by_key(|&origin| tree.after_end(origin, tree.leaves(hop.sees_leaves)));
+                origins.retain(|&origin| Some(origin) == widest);
+            }
+            Axis::Preceding => drop(origins.drain(..origins.len() - 1)),
+            Axis::Parent | Axis::FollowingSibling | Axis::PrecedingSibling => {
+                self.budget.spend_on_sorting(origins.len())?;
+                origins.retain(|&origin| origin != Node::DOCUMENT && (hop.axis == Axis::Parent || origin.is_content()));
+                match hop.axis {
+                    Axis::PrecedingSibling => {
+                        origins.sort_unstable_by_key(|&node| (tree.parent_number(node), Reverse(node)))
+                    }
+                    _ => origins.sort_unstable_by_key(|&node| (tree.parent_number(node), node)),
+                }
+                origins.dedup_by_key(|&mut origin| tree.parent_number(origin));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn union(&mut self, operands: List, context: Context) -> Outcome<Vec<Node>> {
+        let (mut all, mut distinct) = (self.new_list(), 0);
+        for &operand in self.expression.list(operands) {
+            let nodes = self.select(operand, context)?;
+            all.extend_from_slice(&nodes);
+            self.release_list(nodes);
+            self.keep_compact(&mut all, &mut distinct)?;
+        }
+        self.put_in_order(&mut all)?;
+        Ok(all)
+    }
+
+    /// The function `id()`.
+    #[inline(never)]
+    fn select_by_id(&mut self, ids: ExprId, context: Context) -> Outcome<Vec<Node>> {
+        let (mut found, mut distinct) = (self.new_list(), 0);
+        if self.expression.type_of(ids) == Type::Nodes {
+            let nodes = self.select(ids, context)?;
+            for &node in &nodes {
+                self.look_up_ids(self.tree.value(node), &mut found, &mut distinct)?;
+            }
+            self.release_list(nodes);
+        } else {
+            let text = self.string(ids, context)?;
+            self.look_up_ids(&text, &mut found, &mut distinct)?;
+            self.release_text(text);
+        }
+        self.put_in_order(&mut found)?;
+        Ok(found)
+    }
+
+    #[inline(never)]
+    fn look_up_ids(&mut self, ids: &str, found: &mut Vec<Node>, distinct: &mut usize) -> Outcome<()> {
+        self.budget.spend(ids.len() / 2)?;
+        for id in normalize_space(ids) {
+            self.budget.spend(32)?;
+            found.extend(self.tree.document.element_by_id(id).map(Node::element));
+            self.keep_compact(found, distinct)?;
+        }
+        Ok(())
+    }
+
+    /// Removes repeats from a growing list each time that it has doubled since it held `distinct` nodes.
+    #[inline(never)]
+    fn keep_compact(&mut self, nodes: &mut Vec<Node>, distinct: &mut usize) -> Outcome<()> {
+        if nodes.len() > 2 * (*distinct + self.tree.elements.len()) {
+            self.put_in_order(nodes)?;
+            *distinct = nodes.len();
+            self.budget.check_room(size_of_val(&nodes[..]))?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn put_in_order(&mut self, nodes: &mut Vec<Node>) -> Outcome<()> {
+        if !nodes.is_sorted() {
+            self.budget.spend_on_sorting(nodes.len())?;
+            nodes.sort_unstable();
+        }
+        nodes.dedup();
+        Ok(())
+    }
+}

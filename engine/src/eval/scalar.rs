@@ -1,0 +1,185 @@
+//! Booleans and numbers: operators, functions and conversions.
+
+use super::axis::Walk;
+use super::memo::Kept;
+use super::node::Node;
+use super::search::Goal;
+use super::{Context, Outcome, Run};
+use crate::xpath::{Arithmetic, Axis, Expr, ExprId, Function, Type, is_space, number};
+
+/// The work of one operator or call, apart from its operands.
+pub(super) const OPERATION: usize = 3;
+
+impl Run<'_, '_> {
+    /// Whether a predicate keeps the context node.
+    #[inline]
+    pub(super) fn keeps(&mut self, predicate: ExprId, context: Context) -> Outcome<bool> {
+        match self.expression.type_of(predicate) {
+            Type::Number => Ok(self.number(predicate, context)? == f64::from(context.position)),
+            _ => self.boolean(predicate, context),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn boolean(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
+        self.budget.spend(OPERATION)?;
+        match self.expression.type_of(id) {
+            Type::Number => return self.number(id, context).map(|number| number != 0.0 && !number.is_nan()),
+            Type::String => return self.has_text(id, context),
+            Type::Boolean | Type::Nodes => {}
+        }
+        let key = self.memo_key(id, context);
+        if let Some(&mut Kept::Boolean(value)) = self.recall(id, key) {
+            return Ok(value);
+        }
+        let value = match *self.expression.expr(id) {
+            Expr::Or(operands) => self.any_is(true, self.expression.list(operands), context)?,
+            Expr::And(operands) => !self.any_is(false, self.expression.list(operands), context)?,
+            Expr::Compare(comparison, left, right) => self.compare(comparison, left, right, context)?,
+            Expr::Call(function, arguments) if function != Function::Id => {
+                let arguments = self.expression.list(arguments);
+                match function {
+                    Function::Boolean => self.boolean(arguments[0], context)?,
+                    Function::Not => !self.boolean(arguments[0], context)?,
+                    Function::Contains | Function::StartsWith => self.has_part(function, arguments, context)?,
+                    Function::Lang => self.is_in_language(arguments[0], context)?,
+                    constant => constant == Function::True,
+                }
+            }
+            _ => self.find(id, context, &Goal::Exists)?.is_some(),
+        };
+        if key.is_some() {
+            self.keep(id, key, Kept::Boolean(value));
+        }
+        Ok(value)
+    }
+
+    fn any_is(&mut self, wanted: bool, operands: &[ExprId], context: Context) -> Outcome<bool> {
+        for &operand in operands {
+            if self.boolean(operand, context)? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn has_text(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
+        let text = self.string(id, context)?;
+        let has_text = !text.is_empty();
+        self.release_text(text);
+        Ok(has_text)
+    }
+
+    /// The function `lang()`.
+    #[inline(never)]
+    fn is_in_language(&mut self, language: ExprId, context: Context) -> Outcome<bool> {
+        let wanted = self.string(language, context)?;
+        self.budget.spend(wanted.len() / 8)?;
+        let is_in = self.language(context.node)?.is_some_and(|language| {
+            language.split_at_checked(wanted.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(&wanted) && (rest.is_empty() || rest.starts_with('-'))
+            })
+        });
+        self.release_text(wanted);
+        Ok(is_in)
+    }
+
+    #[inline(never)]
+    fn language(&mut self, node: Node) -> Outcome<Option<&str>> {
+        let (tree, mut visits) = (&self.tree, 0);
+        let is_language = |attribute| tree.tape.names().qualified(tree.name_id(attribute)) == "xml:lang";
+        let found = std::iter::successors(Some(node), |&node| tree.parent(node))
+            .find_map(|node| Walk::new(tree, Axis::Attribute, node, &[]).next(tree, &[], &mut visits, is_language));
+        self.budget.spend(2 * visits)?;
+        Ok(found.map(|attribute| tree.value(attribute)))
+    }
+
+    #[inline(never)]
+    pub(super) fn number(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+        self.budget.spend(OPERATION)?;
+        match (self.expression.expr(id), self.expression.type_of(id)) {
+            (&Expr::Number(value), _) => return Ok(value),
+            (_, Type::Boolean) => return self.boolean(id, context).map(f64::from),
+            (_, Type::String | Type::Nodes) => return self.read_string(id, context),
+            (_, Type::Number) => {}
+        }
+        let key = self.memo_key(id, context);
+        if let Some(&mut Kept::Number(value)) = self.recall(id, key) {
+            return Ok(value);
+        }
+        let value = match *self.expression.expr(id) {
+            Expr::Arithmetic(operator, left, right) => {
+                let (left, right) = (self.number(left, context)?, self.number(right, context)?);
+                match operator {
+                    Arithmetic::Add => left + right,
+                    Arithmetic::Subtract => left - right,
+                    Arithmetic::Multiply => left * right,
+                    Arithmetic::Divide => left / right,
+                    Arithmetic::Modulo => {
+                        // A remainder takes a step for each bit of the quotient.
+                        self.budget.spend(((left / right).abs().log2() as usize).min(2048))?;
+                        left % right
+                    }
+                }
+            }
+            Expr::Negate(operand) => -self.number(operand, context)?,
+            Expr::Call(Function::Position, _) => f64::from(context.position),
+            Expr::Call(Function::Last, _) => f64::from(context.size),
+            Expr::Call(function, arguments) => {
+                let argument = self.expression.list(arguments)[0];
+                match function {
+                    Function::Count => self.count(argument, context)? as f64,
+                    Function::Sum => self.sum(argument, context)?,
+                    Function::StringLength => self.string_length(argument, context)? as f64,
+                    Function::Ceiling => self.number(argument, context)?.ceil(),
+                    Function::Floor => self.number(argument, context)?.floor(),
+                    Function::Round => round(self.number(argument, context)?),
+                    Function::Number => self.number(argument, context)?,
+                    _ => unreachable!("no other function gives a number"),
+                }
+            }
+            _ => unreachable!("nothing else gives a number"),
+        };
+        if key.is_some() {
+            self.keep(id, key, Kept::Number(value));
+        }
+        Ok(value)
+    }
+
+    #[inline(never)]
+    fn read_string(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+        let text = self.string(id, context)?;
+        let number = self.read_number(&text);
+        self.release_text(text);
+        number
+    }
+
+    /// Long text costs only as far as it could be a number, so that ancestors of prose are cheap to test.
+    #[inline]
+    pub(super) fn read_number(&mut self, text: &str) -> Outcome<f64> {
+        let mut read = text.len();
+        if read > 32 {
+            let could_belong = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte) || is_space((*byte).into());
+            read = text.bytes().take_while(could_belong).count();
+        }
+        self.budget.spend(2 + read / 2)?;
+        Ok(if read == text.len() { number::parse(text) } else { f64::NAN })
+    }
+
+    #[inline(never)]
+    fn sum(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+        let (nodes, mut sum) = (self.select(id, context)?, 0.0);
+        for &node in &nodes {
+            sum += self.read_number(self.tree.value(node))?;
+        }
+        self.release_list(nodes);
+        Ok(sum)
+    }
+}
+
+/// Halves go up, and what rounds up to zero keeps its minus sign.
+pub(super) fn round(number: f64) -> f64 {
+    let floor = number.floor();
+    if number - floor >= 0.5 { (floor + 1.0).copysign(number) } else { floor }
+}

@@ -1,0 +1,367 @@
+use super::*;
+use crate::scan::{ScanOptions, Scanner};
+use crate::simd;
+use crate::tape::Decoded;
+use crate::xpath::{Namespaces, Parser};
+
+fn parse(text: &str) -> Expression {
+    let mut namespaces = Namespaces::new();
+    namespaces.bind("p", "urn:p").unwrap();
+    Parser::default().parse(text, &namespaces, false).unwrap_or_else(|error| panic!("{text}: {error}")).clone()
+}
+
+fn with_document<T>(message: &str, test: impl FnOnce(&Document) -> T) -> T {
+    let mut scanner = Scanner::new(simd::level().unwrap(), ScanOptions::default());
+    test(&Document::new(scanner.scan(message.as_bytes()).unwrap(), &mut Decoded::default()))
+}
+
+/// The answer, which must be the same whether the run remembers nothing, everything, or starts to on the way.
+fn answer(evaluator: &mut Evaluator, text: &str, document: &Document) -> bool {
+    let expression = parse(text);
+    let answers = [(u64::MAX, 0), (0, 0), (30, 1)].map(|(patience, passes)| {
+        let mut budget = Budget { patience, passes, ..Budget::new(&expression, document.tape()) };
+        evaluator.run(&expression, document, &mut budget)
+    });
+    assert_eq!(answers, [answers[0]; 3], "{text}");
+    answers[0].unwrap()
+}
+
+/// Checks that each expression has the string beside it as its value.
+fn check(message: &str, cases: &[(&str, &str)]) {
+    with_document(message, |document| {
+        let mut evaluator = Evaluator::default();
+        for (text, value) in cases {
+            assert!(answer(&mut evaluator, &format!("string({text}) = '{value}'"), document), "{text} is not {value}");
+            assert!(!answer(&mut evaluator, &format!("string({text}) != '{value}'"), document), "{text}");
+        }
+    });
+}
+
+#[test]
+fn axes_run_in_their_direction() {
+    let message = "<r><a>1<b/><!--2--></a>3<c k='4' l='5'><d>6</d><?e 7?></c><f><g/>8</f>9</r>";
+    // Each node is spelled by its name or, having none, its value. The document node is left out.
+    for (path, nodes) in [
+        ("//c/child::node()", "de"),
+        ("/r/descendant::node()", "a1b23cd6efg89"),
+        ("//c/descendant-or-self::node()", "cd6e"),
+        ("//c/attribute::node()", "kl"),
+        ("//d/ancestor::*", "cr"),
+        ("//d/text()/ancestor-or-self::node()[..]", "6dcr"),
+        ("//c/following::node()", "fg89"),
+        ("//c/following-sibling::node()", "f9"),
+        ("//d/preceding::node()", "32b1a"),
+        ("//f/preceding-sibling::node()", "c3a"),
+        ("//comment()/preceding-sibling::node()", "b1"),
+        ("//comment()/following::*", "cdfg"),
+        ("//@l/following::*", "dfg"),
+        ("//@l/preceding::*", "ba"),
+        ("//@l/parent::*", "c"),
+        ("//@k/following-sibling::node()", ""),
+        ("//@k/descendant-or-self::node()", "k"),
+        ("//@k/self::*", ""),
+        ("//c/namespace::*", "xml"),
+        ("/r/descendant::processing-instruction('e')", "e"),
+    ] {
+        let spell = |node| format!("name({node}), {node}[not(name())]");
+        let each: Vec<_> = (1..15).map(|position| spell(format!("{path}[{position}]"))).collect();
+        check(message, &[(&format!("concat({})", each.join(", ")), nodes)]);
+    }
+}
+
+#[test]
+fn positions_count_within_each_step() {
+    check(
+        "<r><g><a>1</a><a k=''>2</a></g><g><a k=''>3</a><a>4</a><a k=''>5</a></g></r>",
+        &[
+            ("sum(//a[1])", "4"),
+            ("sum((//a)[1])", "1"),
+            ("sum(//a[last()])", "7"),
+            ("sum(//a[last() - 1])", "5"),
+            ("sum(//a[@k][1])", "5"),
+            ("sum(//a[1][@k])", "3"),
+            ("sum(//a[position() < 2.5])", "10"),
+            ("count(//a[0] | //a[1.5] | //a[-1])", "0"),
+            ("sum(//a/preceding-sibling::a[last()])", "4"),
+            ("//a[. = 4]/preceding::a", "1"),
+            ("count(//a/.. | //g | /r)", "3"),
+        ],
+    );
+}
+
+#[test]
+fn string_functions() {
+    check(
+        "<r><t> añ\n <i>b</i>  c </t></r>",
+        &[
+            ("normalize-space()", "añ b c"),
+            ("string-length(//t)", "10"),
+            ("concat(1.0, true(), //i, //none)", "1trueb"),
+            ("substring('añbcd', 1.5, 2.6)", "ñbc"),
+            ("substring('añbcd', 0, 3)", "añ"),
+            ("substring(concat('añ', 'bcd'), 3)", "bcd"),
+            ("substring('abc', 0 div 0)", ""),
+            ("substring('abc', 2, -1)", ""),
+            ("substring('abc', -9, 1 div 0)", "abc"),
+            ("substring('abc', -1 div 0, 1 div 0)", ""),
+            ("substring-before('a/b/c', '/')", "a"),
+            ("substring-after('a/b/c', '/')", "b/c"),
+            ("substring-after('abc', '')", "abc"),
+            ("substring-after('abc', 'x')", ""),
+            ("translate('añb-a', 'ñaa-', 'NéX')", "éNbé"),
+            ("contains('', '') and starts-with(//i, 'b') and not(starts-with('b', 'bb'))", "true"),
+        ],
+    );
+}
+
+#[test]
+fn number_functions() {
+    check(
+        "<r><n>+1e1</n><n> 2.5 </n><w>12kg</w></r>",
+        &[
+            ("sum(//n)", "12.5"),
+            ("sum(/r/*)", "NaN"),
+            ("number(//none)", "NaN"),
+            ("-5 mod 2", "-1"),
+            ("concat(round(2.5), round(-2.5), round(0.49999999999999994))", "3-20"),
+            ("1 div round(-0.2)", "-Infinity"),
+            ("concat(floor(-1.5), ceiling(-1.5))", "-2-1"),
+            ("true() + true()", "2"),
+            ("boolean(0 div 0)", "false"),
+        ],
+    );
+}
+
+#[test]
+fn names_languages_and_ids() {
+    check(
+        "<q:r xmlns:q='urn:p' xml:lang='en-GB'><a xml:id='x'>y x</a><p:a xmlns:p='urn:p' xml:id='y' xml:lang='de'/></q:r>",
+        &[
+            ("concat(name(/*), ' ', local-name(/*), ' ', namespace-uri(/*))", "q:r r urn:p"),
+            ("concat(name(), name(//a/text()), name(//none))", ""),
+            ("concat(count(//p:*), count(//a), count(//*:a), count(//Q{urn:p}a))", "2121"),
+            ("concat(count(//p:a/namespace::*), //a/namespace::q)", "3urn:p"),
+            ("concat(count(//*[lang('EN')]), count(//*[lang('e')]), count(//text()[lang('en-gb')]))", "201"),
+            ("concat(name(id('y')), count(id(//a)), count(id('z')))", "p:a20"),
+        ],
+    );
+}
+
+#[test]
+fn comparisons_hold_for_some_pair() {
+    check(
+        r#"{"a":[1,"2.0","x"],"b":[2,3],"c":[3,3]}"#,
+        &[
+            ("a = b", "false"),
+            ("a = 2 and a != 2 and b = c and b != c", "true"),
+            ("c != c or c != 3 or a = none or a != none", "false"),
+            ("a >= b and c > b and 2 < b", "true"),
+            ("a > b or 3 < b", "false"),
+            ("count(b[. - 1 = /a])", "2"),
+            ("count(b[. + 0 != /a[3]])", "2"),
+            ("count(a[concat(., '') != /c])", "3"),
+            ("none = (1 = 2) and a > (1 = 2)", "true"),
+            ("'1.0' = 1 and '1.0' != '1' and true() = 'x' and 2 > true()", "true"),
+        ],
+    );
+}
+
+#[test]
+fn a_search_in_an_ancestor_answers_for_its_descendants() {
+    let pad = ".".repeat(70);
+    check(
+        &format!("<r><a>{pad}<i/>x</a>y<a><i/>{pad}</a><a><b><i/>{pad}xy</b></a></r>"),
+        &[("count(//*[contains(., 'xy')])", "3"), ("count(//*[contains(., 'z')])", "0")],
+    );
+}
+
+fn random_content(random: &mut fastrand::Rng, depth: u32) -> String {
+    let item = |_| match (random.u32(..8), random.char('a'..='b'), random.u32(..3)) {
+        (0, ..) => "<!--1-->".to_owned(),
+        (1..4, _, value) => value.to_string(),
+        (_, name, 0) => {
+            format!("<{name}>{}</{name}>", if depth == 0 { "".into() } else { random_content(random, depth - 1) })
+        }
+        (_, name, value) => format!("<{name} a='{value}' b='1'>{value}</{name}>"),
+    };
+    (0..5).map(item).collect()
+}
+
+fn random_path(random: &mut fastrand::Rng, depth: u32) -> String {
+    let axes = "ancestor ancestor-or-self attribute child child descendant descendant-or-self following \
+        following-sibling namespace parent preceding preceding-sibling self";
+    let steps = random.usize(1..4);
+    let step = |_| {
+        let axis = random.choice(axes.split(' ').collect::<Vec<_>>()).unwrap();
+        let test = random.choice(["a", "*", "node()", "node()", "text()"]).unwrap();
+        let inner = if depth == 0 { ".".to_owned() } else { random_path(random, depth - 1) };
+        let predicate = random.choice(["", "", "", "[1]", "[last()]", "[#]", "[# = 1]", "[count(#) > 1]", "[. = #]"]);
+        format!("{axis}::{test}{}", predicate.unwrap().replace('#', &inner))
+    };
+    (0..steps).map(step).collect::<Vec<_>>().join("/")
+}
+
+#[test]
+fn searching_selecting_and_remembering_agree() {
+    let (mut random, mut evaluator, mut selected) = (fastrand::Rng::with_seed(3), Evaluator::default(), 0);
+    for _ in 0..40 {
+        with_document(&format!("<a>{}</a>", random_content(&mut random, 2)), |document| {
+            for _ in 0..50 {
+                let (all, path) = ("(/ | //node() | //@*)", random_path(&mut random, 1));
+                let differs =
+                    format!("boolean({path}) != (count({path}) > 0) or string({path}) != string(({path})[1])");
+                assert!(!answer(&mut evaluator, &format!("{all}[{differs}]"), document), "{path}");
+                // A positional predicate makes each origin walk its whole axis.
+                let one_by_one = path.replace(")/", ")[position() > 0]/").replace("*/", "*[position() > 0]/");
+                let same = format!("count({all}/{path}) = count({all}/{one_by_one})");
+                assert!(answer(&mut evaluator, &same, document), "{path}");
+                selected += u32::from(answer(&mut evaluator, &format!("{all}/{path}"), document));
+            }
+        });
+    }
+    assert!(selected > 500, "{selected}");
+}
+
+fn work(text: &str, document: &Document) -> (Outcome<bool>, u64) {
+    let expression = parse(text);
+    let mut budget = Budget::new(&expression, document.tape());
+    (Evaluator::default().run(&expression, document, &mut budget), budget.spent)
+}
+
+/// Four times the message must take well under the sixteen times the work of a quadratic method.
+fn check_linear(message: impl Fn(usize) -> String, size: usize, cases: &[(&str, bool)]) {
+    with_document(&message(size), |small| {
+        with_document(&message(4 * size), |large| {
+            for &(text, expected) in cases {
+                let ((small_answer, small_work), (large_answer, large_work)) = (work(text, small), work(text, large));
+                assert_eq!((small_answer, large_answer), (Ok(expected), Ok(expected)), "{text}");
+                assert!(large_work < 6 * small_work, "{text}: {small_work}, then {large_work}");
+            }
+        });
+    });
+}
+
+#[test]
+fn many_siblings_take_linear_work() {
+    check_linear(
+        |count| format!("<a>{}<e/></a>", "<b>1</b>\n".repeat(count)),
+        2_000,
+        &[
+            ("/a/b[following-sibling::c]", false),
+            ("/a/b[not(following-sibling::e)]", false),
+            ("/a/b[following::b = 2 or preceding::b/@k]", false),
+            ("/a/b/following-sibling::b/preceding-sibling::c", false),
+            ("count(/a/b/following-sibling::b/preceding::b/following::e) = 1", true),
+            ("//b[preceding-sibling::b[1] = 'x']", false),
+            ("//b[preceding-sibling::c[1] = 'x']", false),
+            ("//b[following-sibling::b[last()] = 2]", false),
+            ("//b[count(preceding-sibling::b) < 0]", false),
+            ("//text()[following-sibling::comment()]", false),
+            ("//b[last()] = 1", true),
+            ("//b[../c or . != ../b or . > sum(../b) or contains(.., 'z')]", false),
+            ("//b[. > count(//b) or . = normalize-space(/a/e)]", false),
+            ("//b/parent::a[sum(b) = 0]", false),
+            ("count(//b[ancestor::a[sum(b) > 0]]) > 1", true),
+        ],
+    );
+}
+
+#[test]
+fn deep_nesting_takes_linear_work() {
+    let nested = |depth| format!("{}{}", "<a><b><c>some words here".repeat(depth), "</c></b></a>".repeat(depth));
+    check_linear(
+        nested,
+        80,
+        &[
+            ("//a//b//c[.//d]", false),
+            ("count(//a//b//c/ancestor::a) > 1", true),
+            ("//*[contains(., 'z')]", false),
+            ("//*[. = 'z' or . > 1]", false),
+            ("//c[ancestor::d]", false),
+            ("//a[count(.//b) = 0]", false),
+            ("//a[last()]/d", false),
+        ],
+    );
+}
+
+#[test]
+fn joins_take_linear_work() {
+    let rows = |count| (0..count).map(|row| format!("<x id='{}'/><y ref='-{row}'/>", row + 1)).collect::<String>();
+    check_linear(
+        |count| format!("<r>{}</r>", rows(count)),
+        2_000,
+        &[
+            ("//x[@id = //y/@ref]", false),
+            ("//x[//y/@ref > @id]", false),
+            ("//x[@id * 2 = //y/@ref]", false),
+            ("//x[concat('+', @id) = ../y/@ref]", false),
+            ("//x/@id = //y/@ref", false),
+            ("count(//x[concat('-', @id) = //y/@ref]) = count(//x) - 1", true),
+        ],
+    );
+}
+
+#[test]
+fn existence_stops_at_the_first_node() {
+    with_document(&format!("<a>{}</a>", "<b>1</b>".repeat(10_000)), |document| {
+        for text in ["//b", "/a/b = 1", "/a/b[2]", "contains(//b, '1')", "//b | //c"] {
+            let (answer, spent) = work(text, document);
+            assert!(answer == Ok(true) && spent < 100, "{text}: {spent}");
+        }
+    });
+}
+
+#[test]
+fn a_costly_subscription_is_undecided_and_the_next_is_answered() {
+    let rows: String = (0..10_000).map(|row| format!("<b>{row}</b>")).collect();
+    with_document(&format!("<a>{rows}<t>{}</t></a>", "x".repeat(100_000)), |document| {
+        let mut evaluator = Evaluator::default();
+        let swelling = format!("concat({}.)", "., ".repeat(1_000));
+        for costly in ["//b[. = following-sibling::b]", &swelling] {
+            assert_eq!(evaluator.matches(&parse(costly), document), Err(OverBudget));
+            assert_eq!(evaluator.matches(&parse("//b[. = 9999]"), document), Ok(true));
+        }
+    });
+}
+
+#[test]
+fn the_deepest_expressions_fit_a_small_stack() {
+    let test = || {
+        let message = format!("{}1{}", "<a>".repeat(300), "</a>".repeat(300));
+        with_document(&message, |document| {
+            for (open, close, levels) in [
+                ("a[", "]", 1),
+                ("a[1][", "]", 1),
+                ("a/../a[", "]", 1),
+                ("(a)[", "]", 1),
+                ("self::node()[", " = 1]", 2),
+                ("a[. = ", "]", 2),
+                ("a[count(", ")]", 2),
+                ("a[name(", ")]", 2),
+                ("(a | ", ")", 1),
+                ("not(", ")", 1),
+                ("1 = (", ")", 1),
+                ("translate(", ", 'x', 'y')", 1),
+                ("substring(", ", 1)", 1),
+                ("id(", ")", 1),
+            ] {
+                let text = format!("{}a{}", open.repeat(200 / levels), close.repeat(200 / levels));
+                assert_eq!(answer(&mut Evaluator::default(), &text, document), open != "id(", "{open}");
+            }
+            assert!(answer(&mut Evaluator::default(), &format!("a{}", "/../a".repeat(20_000)), document));
+        });
+    };
+    std::thread::Builder::new().stack_size(256 << 10).spawn(test).unwrap().join().unwrap();
+}
+
+#[test]
+fn memory_from_a_huge_message_is_given_back() {
+    let (mut evaluator, expression) = (Evaluator::default(), parse("count(//b) > 0"));
+    let mut capacity_after = |count| {
+        let message = format!("<a>{}</a>", "<b/>".repeat(count));
+        assert_eq!(with_document(&message, |document| evaluator.matches(&expression, document)), Ok(true));
+        evaluator.node_lists.iter().map(Vec::capacity).sum::<usize>()
+    };
+    assert!(capacity_after(300_000) >= 300_000);
+    assert!(capacity_after(1) < 100);
+}

@@ -1,0 +1,279 @@
+//! Strings: conversions and functions. A string is borrowed from the message or the expression where it can be.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::memo::Kept;
+use super::node::Node;
+use super::scalar::{OPERATION, round};
+use super::search::Goal;
+use super::{Context, Outcome, Run};
+use crate::xpath::{Expr, ExprId, Function, Type, normalize_space, number};
+
+/// For `translate()`: a character, its place in the list, and what it becomes.
+pub(super) type Replacement = (char, usize, Option<char>);
+
+/// The addresses that were last searched for a constant, and where it first stands in them.
+/// An element's text is part of its parent's, so one search often answers for all descendants.
+pub(super) struct Sighting {
+    searched: Range<usize>,
+    found: Option<usize>,
+}
+
+impl<'r> Run<'r, '_> {
+    #[inline(never)]
+    pub(super) fn string(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
+        self.budget.spend(OPERATION)?;
+        let borrowed = match (self.expression.expr(id), self.expression.type_of(id)) {
+            (&Expr::Literal(text), _) => self.expression.str(text),
+            (&Expr::Call(function, arguments), Type::String) => {
+                let key = self.memo_key(id, context);
+                if let Some(text) = self.recall_string(id, key)? {
+                    return Ok(text);
+                }
+                let text = self.call(function, self.expression.list(arguments), context)?;
+                return self.keep_string(id, key, text);
+            }
+            (_, Type::Boolean) => ["false", "true"][usize::from(self.boolean(id, context)?)],
+            (_, Type::Number) => return self.number(id, context).and_then(|number| self.write_number(number)),
+            _ => self.first(id, context, &Goal::FirstValue)?.map_or("", |node| self.tree.value(node)),
+        };
+        Ok(Cow::Borrowed(borrowed))
+    }
+
+    #[inline(never)]
+    fn recall_string(&mut self, id: ExprId, key: Option<Node>) -> Outcome<Option<Cow<'r, str>>> {
+        let Some(Kept::String(kept)) = self.recall(id, key).map(std::mem::take) else {
+            return Ok(None);
+        };
+        let mut copy = self.new_string();
+        self.append(&mut copy, &kept)?;
+        self.keep(id, key, Kept::String(kept));
+        Ok(Some(Cow::Owned(copy)))
+    }
+
+    /// A long text is not kept, as copying it back could cost more than borrowing it anew.
+    #[inline(never)]
+    fn keep_string(&mut self, id: ExprId, key: Option<Node>, text: Cow<'r, str>) -> Outcome<Cow<'r, str>> {
+        let is_worth_it = text.len() <= 256 || matches!(text, Cow::Owned(_));
+        if key.is_some() && is_worth_it && self.budget.can_spare(text.len()) {
+            let mut copy = self.new_string();
+            self.append(&mut copy, &text)?;
+            self.keep(id, key, Kept::String(copy));
+        }
+        Ok(text)
+    }
+
+    fn first(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
+        let key = self.memo_key(id, context);
+        if let Some(&mut Kept::First(node)) = self.recall(id, key) {
+            return Ok(node);
+        }
+        let node = self.find(id, context, goal)?;
+        if key.is_some() {
+            self.keep(id, key, Kept::First(node));
+        }
+        Ok(node)
+    }
+
+    #[inline(never)]
+    fn write_number(&mut self, value: f64) -> Outcome<Cow<'r, str>> {
+        let mut text = self.new_string();
+        number::write(value, &mut text).expect("a string takes any text");
+        self.budget.spend(32 + text.len() / 8)?;
+        self.budget.hold(text.len())?;
+        Ok(Cow::Owned(text))
+    }
+
+    #[inline]
+    fn call(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        match function {
+            Function::String => self.string(arguments[0], context),
+            Function::Concat => self.concat(arguments, context),
+            Function::Substring => self.substring(arguments, context),
+            Function::SubstringBefore | Function::SubstringAfter => self.beside(function, arguments, context),
+            Function::NormalizeSpace => self.normalize_space(arguments[0], context),
+            Function::Translate => self.translate(arguments, context),
+            _ => self.name_part(function, arguments[0], context).map(Cow::Borrowed),
+        }
+    }
+
+    #[inline(never)]
+    fn name_part(&mut self, function: Function, nodes: ExprId, context: Context) -> Outcome<&'r str> {
+        let Some(node) = self.first(nodes, context, &Goal::FirstNode)? else {
+            return Ok("");
+        };
+        let name = self.tree.name(node);
+        self.budget.spend(name.qualified.len() / 16)?;
+        Ok(match function {
+            Function::Name => name.qualified,
+            Function::LocalName => name.local,
+            Function::NamespaceUri => name.uri,
+            _ => unreachable!("no other function gives a string"),
+        })
+    }
+
+    #[inline(never)]
+    fn concat(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        let mut joined = self.new_string();
+        for &argument in arguments {
+            let text = self.string(argument, context)?;
+            self.append(&mut joined, &text)?;
+            self.release_text(text);
+        }
+        Ok(Cow::Owned(joined))
+    }
+
+    #[inline(never)]
+    fn substring(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        let first = round(self.number(arguments[1], context)?);
+        let end = match arguments.get(2) {
+            Some(&length) => first + round(self.number(length, context)?),
+            None => f64::INFINITY,
+        };
+        let text = self.string(arguments[0], context)?;
+        // Also when either is NaN, no position lies between them.
+        let (first, end) = if first < end { (first.max(1.0) as usize, end.max(1.0) as usize) } else { (1, 1) };
+        let start = self.skip_characters(&text, 0, first - 1)?;
+        let end = self.skip_characters(&text, start, end - first)?;
+        self.slice(text, start..end)
+    }
+
+    /// The offset so many characters after `start`, or the end.
+    #[inline(never)]
+    fn skip_characters(&mut self, text: &str, start: usize, count: usize) -> Outcome<usize> {
+        if count >= text.len() - start {
+            return Ok(text.len());
+        }
+        self.budget.spend(count / 2)?;
+        Ok(text[start..].char_indices().nth(count).map_or(text.len(), |(offset, _)| start + offset))
+    }
+
+    #[inline(never)]
+    fn slice(&mut self, text: Cow<'r, str>, range: Range<usize>) -> Outcome<Cow<'r, str>> {
+        if let Cow::Borrowed(text) = text {
+            return Ok(Cow::Borrowed(&text[range]));
+        }
+        let mut part = self.new_string();
+        self.append(&mut part, &text[range])?;
+        self.release_text(text);
+        Ok(Cow::Owned(part))
+    }
+
+    /// The functions `substring-before()` and `substring-after()`.
+    #[inline(never)]
+    fn beside(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        let (text, separator) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        let range = match self.locate(&text, &separator)? {
+            None => 0..0,
+            Some(offset) if function == Function::SubstringBefore => 0..offset,
+            Some(offset) => offset + separator.len()..text.len(),
+        };
+        self.release_text(separator);
+        self.slice(text, range)
+    }
+
+    /// The functions `contains()` and `starts-with()`.
+    #[inline(never)]
+    pub(super) fn has_part(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<bool> {
+        let (text, part) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        let has_part = match (function, &text, self.expression.expr(arguments[1])) {
+            (Function::StartsWith, ..) => self.budget.spend(part.len() / 32).map(|()| text.starts_with(&*part)),
+            (_, Cow::Borrowed(text), Expr::Literal(_)) if text.len() > 64 => {
+                self.contains_constant(text, &part, arguments[1])
+            }
+            _ => self.locate(&text, &part).map(|offset| offset.is_some()),
+        };
+        self.release_text(part);
+        self.release_text(text);
+        has_part
+    }
+
+    #[inline(never)]
+    fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
+        let offset = memmem::find(text.as_bytes(), part.as_bytes());
+        self.budget.spend(8 + offset.unwrap_or(text.len()) / 16 + part.len())?;
+        Ok(offset)
+    }
+
+    /// Borrowed text stays where it is for the whole run, so its address says what it is.
+    #[inline(never)]
+    fn contains_constant(&mut self, text: &'r str, constant: &str, id: ExprId) -> Outcome<bool> {
+        let (start, end) = (text.as_ptr().addr(), text.as_ptr().addr() + text.len());
+        let key = self.memo_key(id, Context::alone(Node::DOCUMENT));
+        if let Some(Kept::Sighting(Sighting { searched, found })) = self.recall(id, key)
+            && searched.start <= start
+            && end <= searched.end
+            && found.is_none_or(|found| found >= start)
+        {
+            return Ok(found.is_some_and(|found| found + constant.len() <= end));
+        }
+        let found = self.locate(text, constant)?.map(|offset| start + offset);
+        self.keep(id, key, Kept::Sighting(Sighting { searched: start..end, found }));
+        Ok(found.is_some())
+    }
+
+    #[inline(never)]
+    pub(super) fn string_length(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
+        let text = self.string(id, context)?;
+        self.budget.spend(text.len() / 32)?;
+        let length = text.chars().count();
+        self.release_text(text);
+        Ok(length)
+    }
+
+    #[inline(never)]
+    fn normalize_space(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
+        let text = self.string(id, context)?;
+        self.rewrite(text, |text, out| {
+            for word in normalize_space(text) {
+                if !out.is_empty() {
+                    out.push(' ');
+                }
+                out.push_str(word);
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        let text = self.string(arguments[0], context)?;
+        let (from, to) = (self.string(arguments[1], context)?, self.string(arguments[2], context)?);
+        self.replace_characters(text, from, to)
+    }
+
+    #[inline(never)]
+    fn replace_characters(&mut self, text: Cow<'r, str>, from: Cow<str>, to: Cow<str>) -> Outcome<Cow<'r, str>> {
+        self.budget.spend_on_sorting(from.len())?;
+        self.budget.spend(text.len() * (from.len() + 1).ilog2() as usize / 4)?;
+        self.budget.check_room(from.len() * size_of::<Replacement>())?;
+        let (mut replacements, mut targets) = (std::mem::take(&mut self.memory.replacements), to.chars());
+        replacements.clear();
+        replacements.extend(from.chars().enumerate().map(|(place, character)| (character, place, targets.next())));
+        replacements.sort_unstable();
+        replacements.dedup_by_key(|replacement| replacement.0);
+        let translated = self.rewrite(text, |text, out| {
+            out.extend(text.chars().filter_map(|character| {
+                let place = replacements.binary_search_by_key(&character, |replacement| replacement.0);
+                place.map_or(Some(character), |place| replacements[place].2)
+            }));
+        });
+        self.memory.replacements = replacements;
+        self.release_text(to);
+        self.release_text(from);
+        translated
+    }
+
+    /// Makes a new string from `text`, a character at a time.
+    #[inline(never)]
+    fn rewrite(&mut self, text: Cow<str>, write: impl FnOnce(&str, &mut String)) -> Outcome<Cow<'r, str>> {
+        self.budget.spend(text.len() / 2)?;
+        let mut out = self.new_string();
+        write(&text, &mut out);
+        self.release_text(text);
+        self.budget.hold(out.len())?;
+        Ok(Cow::Owned(out))
+    }
+}
