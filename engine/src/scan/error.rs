@@ -93,6 +93,12 @@ pub(super) fn too_deep<T>(at: usize, max_depth: usize) -> Scanned<T> {
     fault(at, format!("the nesting is deeper than the limit of {max_depth} (max_depth)"))
 }
 
+#[cold]
+pub(super) fn too_long(message: &[u8], limit: usize) -> MessageError {
+    let cause = format!("the message has {} bytes, and the limit is {limit} (max_message_bytes)", message.len());
+    Fault { at: 0, cause }.locate(message)
+}
+
 pub(super) fn utf8<'a>(bytes: &'a [u8], advice: &str) -> Scanned<&'a str> {
     simdutf8::compat::from_utf8(bytes).or_else(|error| {
         let at = error.valid_up_to();

@@ -2,6 +2,9 @@
 
 mod error;
 mod json;
+mod shapes;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use fearless_simd::Level;
@@ -9,8 +12,9 @@ use fearless_simd::Level;
 pub use error::MessageError;
 
 use crate::tape::{Names, Nodes, Span, Tape};
-use error::Fault;
+use error::too_long;
 use json::JsonScanner;
+use shapes::Shapes;
 use xml::XmlScanner;
 
 const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
@@ -54,7 +58,9 @@ pub(crate) struct Scanner {
     nodes: Nodes,
     xml: XmlScanner,
     json: JsonScanner,
+    shapes: Shapes,
     longest_text: usize,
+    may_hold_excess: bool,
 }
 
 impl Scanner {
@@ -67,7 +73,9 @@ impl Scanner {
             nodes: Nodes::default(),
             xml: XmlScanner::new(level, options.max_depth),
             json: JsonScanner::new(options.max_depth),
+            shapes: Shapes::default(),
             longest_text: 0,
+            may_hold_excess: false,
         }
     }
 
@@ -82,19 +90,33 @@ impl Scanner {
         self.scan_any(message.as_bytes(), true)
     }
 
+    #[inline]
     fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
-        let limit = self.options.max_message_bytes;
-        if message.len() > limit {
-            let cause =
-                format!("the message has {} bytes, and the limit is {limit} (max_message_bytes)", message.len());
-            return Err(Fault { at: 0, cause }.locate(message));
+        if message.len() > self.options.max_message_bytes {
+            return Err(too_long(message, self.options.max_message_bytes));
         }
-        self.release_excess(message.len());
-        let text = if self.is_json(message) {
-            self.json.scan(message, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(message))?
+        if self.may_hold_excess {
+            self.release_excess(message.len());
+        }
+        if self.shapes.recognise(self.level, message, &mut self.nodes) {
+            // SAFETY: the message is one that was UTF-8, with other ASCII for its values.
+            return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
+        }
+        self.scan_new_shape(message, is_decoded)
+    }
+
+    fn scan_new_shape<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+        self.may_hold_excess = true;
+        self.longest_text = self.longest_text.max(message.len());
+        let (text, is_plain) = if self.is_json(message) {
+            (self.json.scan(message, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(message))?, true)
         } else {
-            self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes)?.as_bytes()
+            let (text, is_plain) = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes)?;
+            (text.as_bytes(), is_plain)
         };
+        if is_plain {
+            self.shapes.learn(message, &self.nodes);
+        }
         // SAFETY: XML text is a `str` whose values end at ASCII markup; JSON values are `str`s or ASCII literals.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
     }
@@ -111,9 +133,9 @@ impl Scanner {
 
     fn release_excess(&mut self, message_len: usize) {
         let longest = self.longest_text.max(self.xml.longest_rewrite());
+        self.may_hold_excess = longest > KEPT_TEXT_LEN;
         if self.names.bytes() > NAME_BUDGET || (longest > KEPT_TEXT_LEN && longest / 16 > message_len) {
             *self = Self::new(self.level, self.options);
         }
-        self.longest_text = self.longest_text.max(message_len);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::scan::error::{Scanned, expected, fault, too_deep, utf8};
 
-pub(super) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
+pub(in crate::scan) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
     let text = utf8(message, "")?;
     let mut reader = Reader { text, at: text.len() - text.strip_prefix('\u{FEFF}').unwrap_or(text).len() };
     let mut closers = Vec::new();

@@ -4,6 +4,8 @@ mod diagnosis;
 
 use simd_json::{Buffers, Node, StaticNode};
 
+pub(super) use diagnosis::check;
+
 use super::UTF8_MARK;
 use super::error::{Scanned, fault};
 use crate::tape::{Element, NameId, Names, Nodes, Span, UriId};
@@ -57,7 +59,7 @@ impl JsonScanner {
         self.text = text;
         match result {
             Ok(()) => Ok(&self.text[..message.len()]),
-            Err(error) => diagnosis::check(message, self.max_depth).and(fault(error.index(), "this is not valid JSON")),
+            Err(error) => check(message, self.max_depth).and(fault(error.index(), "this is not valid JSON")),
         }
     }
 

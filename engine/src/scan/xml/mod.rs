@@ -4,8 +4,10 @@ mod characters;
 mod cursor;
 mod dtd;
 mod encoding;
+mod index;
 mod namespaces;
 mod parser;
+mod tokens;
 
 use fearless_simd::Level;
 
@@ -38,19 +40,25 @@ impl XmlScanner {
         }
     }
 
+    /// Leaves every tag to the parser.
+    #[cfg(test)]
+    pub(super) fn refuse_to_learn(&mut self) {
+        self.memory.tokens.longest = 0;
+    }
+
     /// About the most text that a message was expanded to.
     pub(super) fn longest_rewrite(&self) -> usize {
         self.rewritten.text.capacity()
     }
 
-    /// Returns the text that the values point into.
+    /// Returns the text that the values point into, and whether the message is plain: UTF-8 without a DTD.
     pub(super) fn scan<'a>(
         &'a mut self,
         message: &'a [u8],
         is_decoded: bool,
         names: &mut Names,
         nodes: &mut Nodes,
-    ) -> Result<&'a str, MessageError> {
+    ) -> Result<(&'a str, bool), MessageError> {
         let (checked, declaration) = match read_head(self.level, message) {
             Ok(head) if is_decoded || head.1.is_utf8() => head,
             _ => {
@@ -58,11 +66,13 @@ impl XmlScanner {
                 read_head(self.level, bytes).map_err(|fault| fault.locate(bytes))?
             }
         };
-        let mut parser = Parser { max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
+        let is_plain = declaration.is_utf8() && std::ptr::eq(checked.text.as_bytes(), message);
+        let mut parser =
+            Parser { level: self.level, max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
         let mut cursor = Cursor { text: checked.text, at: declaration.end };
         let parsed = cursor.skip_miscellany().and_then(|()| {
             if !cursor.rest().starts_with(b"<!DOCTYPE") {
-                return parser.parse(checked, cursor.at).map(|()| checked.text);
+                return parser.parse(checked, cursor.at).map(|()| (checked.text, is_plain));
             }
             let id_attributes = self.rewritten.rewrite(cursor, declaration)?;
             let rewritten = &self.rewritten;
@@ -70,7 +80,7 @@ impl XmlScanner {
                 .and_then(|(checked, _)| parser.parse(checked, rewritten.root))
                 .map_err(|fault| rewritten.trace(fault))?;
             parser.nodes.id_attributes = id_attributes;
-            Ok(&rewritten.text)
+            Ok((rewritten.text.as_str(), false))
         });
         parsed.map_err(|fault| fault.locate(checked.text.as_bytes()))
     }

@@ -1,8 +1,13 @@
 //! Reads XML one piece of markup at a time. It defines what is well-formed, and words every error.
 
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
 use super::characters::Checked;
 use super::cursor::{Cursor, Reference, TagPart, less_than_in_value, undefined_entity};
 use super::namespaces::{Namespaces, is_declaration};
+use super::tokens::{Effect, Open, Tokens, Tree};
 use crate::scan::error::{Excerpt, Scanned, fault, too_deep};
 use crate::tape::{Attribute, Element, Names, Nodes, Span, predefined_entity};
 
@@ -12,7 +17,8 @@ pub(super) struct Memory {
     namespaces: Namespaces,
     /// The attributes of the tag in hand. Their names wait for its last namespace declaration.
     pending: Vec<Pending>,
-    open: Vec<u32>,
+    open: Vec<Open>,
+    pub(super) tokens: Tokens,
 }
 
 struct Pending {
@@ -21,6 +27,7 @@ struct Pending {
 }
 
 pub(super) struct Parser<'a> {
+    pub(super) level: Level,
     pub(super) max_depth: usize,
     pub(super) memory: &'a mut Memory,
     pub(super) names: &'a mut Names,
@@ -41,12 +48,17 @@ impl Parser<'_> {
         self.nodes.restart(false);
         self.memory.namespaces.restart();
         self.memory.open.clear();
+        self.memory.tokens.restart();
         if cursor.peek() != Some(b'<') {
             return cursor.expected("the root element");
         }
         self.start_tag(cursor)?;
         let mut encoded = Encoded::default();
-        while let Some(&element) = self.memory.open.last() {
+        while !self.memory.open.is_empty() {
+            let Memory { namespaces, open, tokens, .. } = self.memory;
+            let tree = &mut Tree { nodes: self.nodes, open, scope: namespaces.scope, max_depth: self.max_depth };
+            cursor.at = dispatch!(self.level, simd => tokens.run(simd, checked, cursor.at, tree));
+            let element = open[open.len() - 1].element;
             self.step(cursor, element, &mut encoded)?;
         }
         cursor.epilogue()?;
@@ -81,13 +93,16 @@ impl Parser<'_> {
         }
         if encoded.element != element && element as usize + 1 == self.nodes.elements.len() {
             *encoded = Encoded { element, start };
+            if let Some(open) = self.memory.open.last_mut() {
+                open.closer = Open::PARSER_ONLY;
+            }
         }
         Ok(())
     }
 
     fn start_tag(&mut self, cursor: &mut Cursor) -> Scanned<()> {
         let (text, start) = (cursor.text, cursor.at);
-        let Memory { namespaces, pending, open } = self.memory;
+        let Memory { namespaces, pending, open, tokens } = self.memory;
         if open.len() >= self.max_depth {
             return too_deep(start, self.max_depth);
         }
@@ -108,24 +123,41 @@ impl Parser<'_> {
                 }
             }
         };
-        if namespaces.scope != outer_scope {
+        let declares = namespaces.scope != outer_scope;
+        if declares {
             self.nodes.scopes.push((element, namespaces.scope));
         }
+        let name = namespaces.element_name(self.names, start + 1, spelling)?;
         self.nodes.elements.push(Element {
-            name: namespaces.element_name(self.names, start + 1, spelling)?,
-            parent: open.last().copied().unwrap_or(0),
+            name,
+            parent: open.last().map_or(0, |open| open.element),
             end: element + 1,
             first_attribute: self.nodes.attributes.len() as u32,
             value: Span::default(),
         });
+        let is_ordinary = !declares && !open.is_empty();
+        let teaches = is_ordinary && pending.iter().all(|it| text.as_bytes()[it.value.range().end] == b'"');
+        let mut token_start = start;
+        let mut teach = |value: Range<usize>, attribute, closes| {
+            if teaches {
+                tokens.learn(
+                    &text.as_bytes()[token_start..value.start],
+                    outer_scope,
+                    Effect { name, attribute, closes },
+                );
+            }
+            token_start = value.end;
+        };
         for &Pending { name, value } in &*pending {
-            let (name, _) = namespaces.attribute_name(self.names, name.range().start, &text[name.range()])?;
-            self.nodes.attributes.push(Attribute { name, value });
+            let attribute = namespaces.attribute_name(self.names, name.range().start, &text[name.range()])?;
+            self.nodes.attributes.push(Attribute { name: attribute.0, value });
+            teach(value.range(), Some(attribute), false);
         }
+        teach(cursor.at..cursor.at, None, is_empty);
         if is_empty {
             namespaces.leave(element);
         } else {
-            open.push(element);
+            open.push(Open { element, closer: if is_ordinary { name } else { Open::PARSER_ONLY } });
         }
         Ok(())
     }
@@ -144,7 +176,10 @@ impl Parser<'_> {
         let end = self.nodes.elements.len() as u32;
         let closed = &mut self.nodes.elements[element as usize];
         (closed.end, closed.value) = (end, value);
-        self.memory.open.pop();
+        if self.memory.open.pop().is_some_and(|open| open.closer != Open::PARSER_ONLY) {
+            let effect = Effect { name: closed.name, attribute: None, closes: true };
+            self.memory.tokens.learn(&cursor.text.as_bytes()[start..cursor.at], self.memory.namespaces.scope, effect);
+        }
         self.memory.namespaces.leave(element);
         Ok(())
     }

@@ -1,0 +1,201 @@
+//! Every SIMD level, with warm caches, gives what the parser gives alone.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::scan::json;
+
+/// Random messages. The same `shape` seed gives the same markup, whatever the values are.
+struct Maker {
+    shape: Rng,
+    values: Rng,
+    /// One choice in this many is an unusual one.
+    rarity: u32,
+    out: String,
+}
+
+fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[rng.usize(..choices.len())]
+}
+
+impl Maker {
+    fn markup<'a>(&mut self, usual: &[&'a str], unusual: &[&'a str]) -> &'a str {
+        let choices = if self.shape.u32(..self.rarity) == 0 { unusual } else { usual };
+        let chosen = pick(&mut self.shape, choices);
+        self.out += chosen;
+        chosen
+    }
+
+    fn text(&mut self, unusual: &[&str]) {
+        for _ in 0..self.values.usize(..3) {
+            let longest = if self.values.u8(..8) == 0 { 80 } else { 8 };
+            self.out += &"v".repeat(self.values.usize(..longest));
+            if self.values.u32(..self.rarity) == 0 {
+                self.out += pick(&mut self.values, unusual);
+            }
+        }
+    }
+
+    fn element(&mut self, depth: usize) {
+        let long = "n".repeat(self.shape.usize(25..70));
+        self.out.push('<');
+        let name = self.markup(&["a", "b", "ab", "p:a", "q:a"], &[&long, "é"]);
+        if depth == 0 {
+            self.out += " xmlns:p='u' xmlns:q=\"v\"";
+        } else {
+            self.markup(&[""], &[" xmlns=\"u\"", " xmlns:q=\"u\"", " xmlns=''", ""]);
+        }
+        let first = self.shape.usize(..4);
+        for attribute in ["a", "b", "p:c", "c"].into_iter().cycle().skip(first).take(self.shape.usize(..4)) {
+            self.markup(&[" "], &["\n\t", "  "]);
+            self.markup(&[attribute], &[attribute, attribute, &format!("{attribute}{long}"), attribute, "q:c"]);
+            let quote = self.markup(&["=\""], &["='", " = \""]);
+            self.text(&["&amp;", ">", "\t", "\r\n", "é", "&#10;", if quote == "='" { "\"" } else { "'" }]);
+            self.out += &quote[quote.len() - 1..];
+        }
+        if self.markup(&[">", ">", ">", "/>"], &[" >", " />"]).ends_with("/>") {
+            return;
+        }
+        let children = if depth < 4 && self.shape.bool() { self.shape.usize(..5) } else { 0 };
+        for _ in 0..children {
+            self.markup(&["", "\n  "], &["\r\n", "<!-- <a> \" -->", "<?p \"?>", "\"", "&gt;", "<![CDATA[<a>]]>"]);
+            self.element(depth + 1);
+        }
+        let is_cdata = !self.markup(&[""], &["<![CDATA["]).is_empty();
+        self.text(&["&lt;", ">", "\"", "'", "\n", "\r", "é", "] ", "<!---->", "\"\n\""]);
+        self.out.extend([if is_cdata { "]]>" } else { "" }, "</", name]);
+        self.markup(&[">"], &[" >"]);
+    }
+
+    fn value(&mut self, depth: usize) {
+        match self.shape.u8(if depth == 0 {
+            0..2
+        } else if depth < 4 {
+            0..6
+        } else {
+            2..6
+        }) {
+            kind @ (0 | 1) => {
+                self.out.push(if kind == 0 { '{' } else { '[' });
+                for member in 0..self.shape.usize(..5) {
+                    self.out += if member > 0 { "," } else { "" };
+                    if kind == 0 {
+                        self.markup(&["\"a\":", "\"b\": ", "\"\":"], &["\n\"\\u0061\" :", "\"é\":"]);
+                    }
+                    self.value(depth + 1);
+                }
+                self.out.push(if kind == 0 { '}' } else { ']' });
+            }
+            2 => {
+                self.out.push('"');
+                self.text(&["\\\"", "\\\\", "\\ud83d\\ude80", "\\u0000", "é", "<", "\x7F"]);
+                self.out.push('"');
+            }
+            3 => self.out += pick(&mut self.values, &["true", "false", "true", "false", "null"]),
+            _ => {
+                let long = "1234567890".repeat(4);
+                let long = &long[..self.values.usize(1..40)];
+                self.out += pick(&mut self.values, &["", "", "-"]);
+                self.out += pick(&mut self.values, &["0", "7", "10", long]);
+                self.out += pick(&mut self.values, &["", "", "", ".5", ".50", ".0", ".01", &format!(".{long}"), "e2"]);
+            }
+        }
+    }
+}
+
+fn mutate(rng: &mut Rng, message: &mut Vec<u8>) {
+    let (at, from) = (rng.usize(..message.len()), rng.usize(..message.len()));
+    let bytes = b"<>\"'&/=]: \t\r\0\x01\xC3\xFFab0.-e,\\{}";
+    let byte = bytes[rng.usize(..bytes.len())];
+    match rng.u8(..6) {
+        0 => message[at] = byte,
+        1 | 2 => message.insert(at, byte),
+        3 => drop(message.drain(at..message.len().min(at + rng.usize(1..6)))),
+        4 => message.truncate(at),
+        _ => drop(message.splice(at..at, message[from..message.len().min(from + rng.usize(..16))].to_vec())),
+    }
+}
+
+struct Judges(Vec<Scanner>);
+
+impl Judges {
+    fn new() -> Self {
+        let options = ScanOptions { max_depth: 5, ..ScanOptions::default() };
+        Self(crate::simd::levels().into_iter().map(|level| Scanner::new(level, options)).collect())
+    }
+
+    /// True if the message is well-formed.
+    fn agree_on(&mut self, message: &[u8]) -> bool {
+        let describe = |tape: Tape| {
+            let mut memory = Decoded::default();
+            let document = Document::new(tape, &mut memory);
+            format!("{} {:?}", outline(tape), document.namespaces(tape.elements().len() as u32 - 1))
+        };
+        let mut plain = Scanner::new(self.0[0].level, self.0[0].options);
+        plain.xml.refuse_to_learn();
+        let expected = plain.scan(message).map(describe);
+        for scanner in &mut self.0 {
+            assert_eq!(scanner.scan(message).map(describe), expected, "{}", message.escape_ascii());
+        }
+        if plain.is_json(message) {
+            assert_eq!(json::check(message, 5).is_ok(), expected.is_ok(), "{}", message.escape_ascii());
+        }
+        expected.is_ok()
+    }
+}
+
+fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
+    let (mut rng, mut well_formed, mut recognised) = (Rng::with_seed(1), 0, 0);
+    for _ in 0..20 {
+        let mut judges = Judges::new();
+        let shapes: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
+        for _ in 0..1000 {
+            let seed = shapes[rng.usize(..shapes.len())];
+            let rarity = if seed % 3 == 0 { 6 } else { 40 };
+            let mut maker = Maker { shape: Rng::with_seed(seed), values: rng.fork(), rarity, out: String::new() };
+            write(&mut maker);
+            let mut message = maker.out.into_bytes();
+            if rng.bool() {
+                mutate(&mut rng, &mut message);
+            }
+            well_formed += usize::from(judges.agree_on(&message));
+            recognised += usize::from(judges.0[0].shapes.has_just_hit());
+        }
+    }
+    assert!((8_000..16_000).contains(&well_formed) && recognised > 2_000, "{well_formed} {recognised}");
+}
+
+#[test]
+fn on_random_and_mutated_xml() {
+    agree_on_random_messages(|maker| maker.element(0));
+}
+
+#[test]
+fn on_random_and_mutated_json() {
+    agree_on_random_messages(|maker| maker.value(0));
+}
+
+#[test]
+fn at_every_length_and_alignment() {
+    let mut judges = Judges::new();
+    let tail = "<b c=\"1\" d=\"2\t\">x</b><b c=\"1\" d=\"\"/><b c=\"\" d=\"\">\"\n</b></a>";
+    for padding in (0..200).chain(3950..4250).chain(8050..8300) {
+        for filler in ["v", "<b/>"] {
+            let filler = filler.repeat(padding / filler.len()) + &" ".repeat(padding % filler.len());
+            let message = format!("<a><b c=\"\" d=\"\"></b>{filler}{tail}");
+            assert!(judges.agree_on(message.as_bytes()));
+            assert!(!judges.agree_on(message.replace("\" d=\"\"/>", "\" c=\"\"/>").as_bytes()));
+            assert!(!judges.agree_on(message.replace('x', "\x0B").as_bytes()));
+            assert!(!judges.agree_on(&message.as_bytes()[..message.len() - 1 - padding % tail.len()]));
+        }
+    }
+}
+
+#[test]
+fn when_the_caches_overflow() {
+    let (mut judges, mut rng) = (Judges::new(), Rng::with_seed(2));
+    for _ in 0..5000 {
+        let children: String = (0..4).map(|_| format!("<b{0} c{1}=\"1\">v</b{0}>", rng.u8(..), rng.u8(..9))).collect();
+        assert!(judges.agree_on(format!("<a>{children}</a>").as_bytes()));
+    }
+}

@@ -1,0 +1,67 @@
+//! What malformed messages are told.
+
+use super::*;
+
+fn assert_refusals(cases: &[(&[u8], &str)]) {
+    for (message, start) in cases {
+        let error = refusal(message).to_string();
+        assert!(error.starts_with(start), "{}: {error}", message.escape_ascii());
+    }
+}
+
+#[test]
+fn xml() {
+    assert_refusals(&[
+        (b"", "1:1: expected the root element, but the message ends"),
+        (b"<a>\r\n\r<\xC3\xA9></b>", "3:4: </b> closes <é>"),
+        (b"<a><b>", "1:7: the message ends before <b> is closed"),
+        (b"<a/><a/>", "1:5: only comments"),
+        (b"<a>x & y</a>", "1:6: '&' must start a reference"),
+        (b"<a>&nbsp;</a>", "1:4: the entity &nbsp; is not defined"),
+        (b"<a>&#0;</a>", "1:4: &#0; is no character"),
+        (b"<a>\x01</a>", "1:4: XML does not allow the character U+0001"),
+        (b"<a>\xEF\xBF\xBF</a>", "1:4: XML does not allow the character U+FFFF"),
+        (b"<a>\xE9</a>", "1:4: the byte 0xE9 is not valid UTF-8"),
+        (b"<a>]]></a>", "1:4: text cannot hold ']]>'"),
+        (b"<a><!-- -- --></a>", "1:9: a comment cannot hold '--'"),
+        (b"<a b=1/>", "1:6: expected a value in quotes"),
+        (b"<a b='<'/>", "1:7: an attribute's value cannot hold '<'"),
+        (b"<a b='' b=''/>", "1:9: the attribute b is repeated"),
+        (b"<a xmlns:p='u' xmlns:q='u' p:b='' q:b=''/>", "1:35: the attribute q:b is repeated"),
+        (b"<a xmlns='u' xmlns='u'/>", "1:14: the attribute xmlns is repeated"),
+        (b"<a><b xmlns:p='u'/><p:b/></a>", "1:21: the prefix p is not declared"),
+        (b"<a:b:c/>", "1:2: a:b:c is not a name"),
+        (b"<?xml version='1.0' encoding='x'?><a/>", "1:31: the encoding x is not supported"),
+        (b"<?xml version='1.0' encoding='ascii'?><a>\xE9</a>", "1:42: the byte 0xE9 is not ASCII"),
+    ]);
+}
+
+#[test]
+fn xml_with_a_dtd() {
+    assert_refusals(&[
+        (b"<!DOCTYPE a [<!ENTITY e 'long text'>]>\n<a>&e;</b>", "2:7: </b> closes <a>"),
+        (b"<!DOCTYPE a [<!ENTITY e SYSTEM 'file'>]>\n<a>&e;</a>", "2:4: the entity &e; is not defined in the message"),
+        (b"<!DOCTYPE a [<!ENTITY e '&f;'><!ENTITY f '&e;'>]>\n<a>&e;</a>", "2:4: the entity &e; refers to itself"),
+        (b"<!DOCTYPE a [<!ENTITY e '<b>'>]>\n<a>&e;</b></a>", "2:4: in &e;: an element is left open"),
+        (b"<!DOCTYPE a [<!ELEMENT a (b,c|d)>]><a/>", "1:30: expected ')' or the group's separator"),
+        (b"<!DOCTYPE a>\n<a>", "2:4: the message ends before <a> is closed"),
+    ]);
+}
+
+#[test]
+fn json() {
+    assert_refusals(&[
+        (b"{\"a\":1,\n}", "2:1: expected a key in double quotes, found '}'"),
+        (b"[1 2]", "1:4: expected ',' or ']', found '2'"),
+        (b"[1,", "1:4: expected a value, but the message ends"),
+        (b"{} x", "1:4: expected the end of the message"),
+        (b"[01]", "1:2: a number cannot have a leading zero"),
+        (b"[1e999]", "1:2: this number is too large"),
+        (b"[\"a", "1:2: this string is never closed"),
+        (b"[\"\\x\"]", "1:3: this is not an escape"),
+        (b"[\"\\ud800\"]", "1:3: this escape is half of a surrogate pair"),
+        (b"[\"\\udc00\"]", "1:3: this escape is half of a surrogate pair"),
+        (b"[\"\t\"]", "1:3: a string must write U+0009 as an escape"),
+        (b"[true\0]", "1:6: expected ',' or ']'"),
+    ]);
+}
