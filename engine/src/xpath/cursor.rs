@@ -58,9 +58,12 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.offset += usize::from(found);
-        found
+        // Keep the branch: Rust 1.95 miscompiles `offset += usize::from(found)` here in release builds.
+        if self.peek() != byte {
+            return false;
+        }
+        self.offset += 1;
+        true
     }
 
     pub(super) fn since(&self, start: usize) -> Text {

@@ -116,9 +116,12 @@ impl Reader<'_> {
     #[inline(never)]
     fn step(&mut self) -> Parsed<()> {
         let step = if self.cursor.eat(b'.') {
-            let is_parent = self.cursor.ahead(0) == b'.';
-            self.cursor.offset += usize::from(is_parent);
-            any_node(if is_parent { Axis::Parent } else { Axis::Itself })
+            if self.cursor.ahead(0) == b'.' {
+                self.cursor.offset += 1;
+                any_node(Axis::Parent)
+            } else {
+                any_node(Axis::Itself)
+            }
         } else {
             let mut axis = if self.cursor.eat(b'@') { Axis::Attribute } else { Axis::Child };
             let mut word = self.word()?;
