@@ -6,7 +6,7 @@ use super::memo::Kept;
 use super::node::Node;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Comparison, ExprId, Reads, Type};
+use crate::xpath::{Choice, Comparison, Constant, ExprId, Reads, Type};
 
 /// What a node's value is compared with. The value stands on the left.
 pub(super) enum Test<'t> {
@@ -14,6 +14,7 @@ pub(super) enum Test<'t> {
     Number(Comparison, f64),
     AnyText(Comparison, &'t ValueSet),
     AnyNumber(Comparison, &'t ValueSet),
+    OneOf(&'t Choice<'t>),
 }
 
 /// The values of a node-set, as either texts or numbers, ready to be joined with others.
@@ -94,7 +95,7 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let text = self.string(right, context)?;
-        let holds = self.side_passes(left, context, Test::Text(comparison, &text), right);
+        let holds = self.side_passes(left, context, Test::Text(comparison, &text), self.expression.reads(right));
         self.release_text(text);
         holds
     }
@@ -108,7 +109,7 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let number = self.number(right, context)?;
-        self.side_passes(left, context, Test::Number(comparison, number), right)
+        self.side_passes(left, context, Test::Number(comparison, number), self.expression.reads(right))
     }
 
     #[inline(never)]
@@ -126,17 +127,25 @@ impl Run<'_, '_> {
             _ => self.values(right, context, as_text)?,
         };
         let test = if as_text { Test::AnyText(comparison, &values) } else { Test::AnyNumber(comparison, &values) };
-        let holds = self.side_passes(left, context, test, right);
+        let holds = self.side_passes(left, context, test, self.expression.reads(right));
         self.keep(right, key.filter(|_| self.budget.can_spare(values.bytes())), Kept::Values(values));
         holds
     }
 
-    /// Whether a value of `side` passes a test that was made from `other`.
     #[inline(never)]
-    fn side_passes(&mut self, side: ExprId, context: Context, test: Test, other: ExprId) -> Outcome<bool> {
+    pub(super) fn any_holds(&mut self, or: ExprId, operands: &[ExprId], context: Context) -> Outcome<bool> {
+        match &self.expression.choice(or) {
+            Some(choice) => self.side_passes(choice.subject, context, Test::OneOf(choice), Reads::NOTHING),
+            None => self.any_is(true, operands, context),
+        }
+    }
+
+    /// Whether a value of `side` passes a test, given what of the context the test was made from.
+    #[inline(never)]
+    fn side_passes(&mut self, side: ExprId, context: Context, test: Test, made_from: Reads) -> Outcome<bool> {
         if self.expression.type_of(side) == Type::Nodes {
             let goal = Goal::Passes(test);
-            let found = match self.expression.reads(other) {
+            let found = match made_from {
                 Reads::NOTHING => self.find(side, context, &goal)?,
                 _ => self.find_in_selection(side, context, &goal)?,
             };
@@ -145,7 +154,7 @@ impl Run<'_, '_> {
         match test {
             Test::Number(comparison, number) => Ok(comparison.holds(self.number(side, context)?, number)),
             Test::AnyNumber(comparison, values) => Ok(values.holds_for_number(comparison, self.number(side, context)?)),
-            Test::Text(..) | Test::AnyText(..) => {
+            Test::Text(..) | Test::AnyText(..) | Test::OneOf(_) => {
                 let text = self.string(side, context)?;
                 let passes = self.value_passes(&text, &test);
                 self.release_text(text);
@@ -159,6 +168,12 @@ impl Run<'_, '_> {
         match *test {
             Test::Text(comparison, text) => Ok(self.same_text(value, text)? == (comparison == Comparison::Equal)),
             Test::Number(comparison, number) => Ok(comparison.holds(self.read_number(value)?, number)),
+            Test::OneOf(choice) => {
+                self.budget.spend(choice.probes() * (2 + value.len() / 256))?;
+                let value =
+                    if choice.is_numeric { Constant::Number(self.read_number(value)?) } else { Constant::Text(value) };
+                Ok(choice.contains(value))
+            }
             Test::AnyText(Comparison::Equal, values) => self.is_among(value, values),
             Test::AnyText(_, values) => match values.texts[..] {
                 [(_, only)] => Ok(!self.same_text(value, self.tree.value(only))?),

@@ -33,7 +33,7 @@ impl Run<'_, '_> {
             return Ok(value);
         }
         let value = match *self.expression.expr(id) {
-            Expr::Or(operands) => self.any_is(true, self.expression.list(operands), context)?,
+            Expr::Or(operands) => self.any_holds(id, self.expression.list(operands), context)?,
             Expr::And(operands) => !self.any_is(false, self.expression.list(operands), context)?,
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right, context)?,
             Expr::Call(function, arguments) if function != Function::Id => {
@@ -54,7 +54,7 @@ impl Run<'_, '_> {
         Ok(value)
     }
 
-    fn any_is(&mut self, wanted: bool, operands: &[ExprId], context: Context) -> Outcome<bool> {
+    pub(super) fn any_is(&mut self, wanted: bool, operands: &[ExprId], context: Context) -> Outcome<bool> {
         for &operand in operands {
             if self.boolean(operand, context)? == wanted {
                 return Ok(true);

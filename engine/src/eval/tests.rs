@@ -302,6 +302,28 @@ fn joins_take_linear_work() {
 }
 
 #[test]
+fn a_long_or_of_values_is_looked_up() {
+    let any = |subject: &str, quote: &str| {
+        let tests: Vec<_> =
+            (-5_000..5_000).rev().map(|half| format!("{subject} = {quote}{}{quote}", 2 * half)).collect();
+        tests.join(" or ")
+    };
+    let rows: String = (0..20_000).map(|row| format!("<b>{row}</b>")).collect();
+    with_document(&format!("<a>{rows}<b>-0.0</b><b>x</b></a>"), |document| {
+        for (test, count) in
+            [(any(".", ""), 5_001), (any("text()", "'"), 5_000), (any("substring(., 1, 4)", "'"), 10_000)]
+        {
+            let (answer, spent) = work(&format!("count(//b[{test}]) = {count}"), document);
+            assert!(answer == Ok(true) && spent < 2_000_000, "{count}: {answer:?} after {spent}");
+        }
+    });
+    let misses = "b = 1 or b = 2 or b = 3 or b = 4 or b = 5 or b = 6 or b = 7 or b = 8";
+    for (last, value) in [("b = 9", "false"), ("c = 9", "true"), ("b = 'x'", "true"), ("b != 9", "true")] {
+        check(r#"{"b":"x","c":9}"#, &[(&format!("{misses} or {last}"), value)]);
+    }
+}
+
+#[test]
 fn existence_stops_at_the_first_node() {
     with_document(&format!("<a>{}</a>", "<b>1</b>".repeat(10_000)), |document| {
         for text in ["//b", "/a/b = 1", "/a/b[2]", "contains(//b, '1')", "//b | //c"] {

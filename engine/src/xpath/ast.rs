@@ -10,6 +10,8 @@ pub(crate) struct Expression {
     pub(super) lists: Vec<ExprId>,
     pub(super) steps: Vec<Step>,
     pub(super) strings: String,
+    /// The `or`s that are choices, ascending.
+    pub(super) choices: Vec<ExprId>,
     pub(super) root: ExprId,
 }
 
@@ -70,6 +72,7 @@ impl Expression {
             + self.lists.capacity() * size_of::<ExprId>()
             + self.steps.capacity() * size_of::<Step>()
             + self.strings.capacity()
+            + self.choices.capacity() * size_of::<ExprId>()
     }
 }
 
@@ -106,7 +109,7 @@ impl std::ops::BitOr for Reads {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ExprId(pub(crate) u32);
 
 /// A run of expressions: operands, arguments or predicates.

@@ -3,6 +3,7 @@
 mod advice;
 mod ast;
 mod check;
+mod choice;
 mod cursor;
 mod error;
 mod functions;
@@ -14,6 +15,7 @@ mod path;
 mod tests;
 
 pub(crate) use ast::*;
+pub(crate) use choice::{Choice, Constant};
 pub use error::{SubscriptionError, SubscriptionErrorKind};
 pub use namespaces::Namespaces;
 pub(crate) use parser::Parser;

@@ -57,11 +57,12 @@ impl Parser {
     }
 
     fn reset(&mut self, text: &str) {
-        let Expression { exprs, reads, lists, steps, strings, root: _ } = &mut self.tree;
+        let Expression { exprs, reads, lists, steps, strings, choices, root: _ } = &mut self.tree;
         exprs.clear();
         reads.clear();
         lists.clear();
         steps.clear();
+        choices.clear();
         // One copy of the whole text serves every name and literal.
         text.clone_into(strings);
         self.notes.clear();
@@ -129,7 +130,10 @@ impl Reader<'_> {
     fn join(&mut self, operator: Operator, first: usize) -> Parsed<ExprId> {
         let (left, right) = (self.parser.open_lists[first], self.parser.open_lists[first + 1]);
         let expr = match operator {
-            Operator::Or => Expr::Or(self.close_list(first)),
+            Operator::Or => {
+                self.sort_choice(first);
+                Expr::Or(self.close_list(first))
+            }
             Operator::And => Expr::And(self.close_list(first)),
             Operator::Union => {
                 self.parser.open_lists[first..].iter().try_for_each(|&operand| self.check_nodes(operand, "|"))?;
