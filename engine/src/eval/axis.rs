@@ -30,7 +30,7 @@ pub(super) struct Walk {
 impl Walk {
     const EMPTY: Self = Self { course: Course::Consecutive, at: Node::NONE, bound: Node::NONE };
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(tree: &Tree, axis: Axis, from: Node, leaves: &[Leaf]) -> Self {
         let walk = |course, at, bound| Self { course, at, bound };
         let only = |node: Node| walk(Course::Consecutive, node, node.successor());
@@ -73,7 +73,7 @@ impl Walk {
     }
 
     /// The next node that is `wanted`. Adds the nodes that it looks at to `visits`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(
         &mut self,
         tree: &Tree,

@@ -38,7 +38,12 @@ impl Node {
     }
 
     pub(super) fn kind(self) -> Kind {
-        [Kind::Leaf, Kind::Element, Kind::Namespace, Kind::Attribute][(self.0 >> INDEX_BITS) as usize % 4]
+        match (self.0 >> INDEX_BITS) % 4 {
+            0 => Kind::Leaf,
+            1 => Kind::Element,
+            2 => Kind::Namespace,
+            _ => Kind::Attribute,
+        }
     }
 
     pub(super) fn index(self) -> usize {
@@ -142,7 +147,7 @@ impl<'r, 'd> Tree<'r, 'd> {
     }
 
     /// The first content after the node's start: its first child, if it has any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn after_start(&self, node: Node, leaves: &[Leaf]) -> Node {
         match node.kind() {
             Kind::Leaf => earlier(node.anchor(), leaves, node.index() + 1),
@@ -151,7 +156,7 @@ impl<'r, 'd> Tree<'r, 'd> {
     }
 
     /// The first content after the node and its descendants.
-    #[inline]
+    #[inline(always)]
     pub(super) fn after_end(&self, node: Node, leaves: &[Leaf]) -> Node {
         if node.kind() != Kind::Element {
             return self.after_start(node, leaves);

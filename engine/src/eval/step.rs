@@ -179,6 +179,7 @@ impl<'r> Run<'r, '_> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn walk(&self, hop: &Hop, from: Node) -> Walk {
         Walk::new(&self.tree, hop.axis, from, self.tree.leaves(hop.sees_leaves))
     }
@@ -208,28 +209,28 @@ struct NameTest<'t> {
 }
 
 impl NameTest<'_> {
-    #[inline]
+    #[inline(always)]
     fn admits(&mut self, tree: &Tree, node: Node) -> bool {
         if node.kind() != self.kind || node == Node::DOCUMENT {
             return false;
         }
-        if self.kind != Kind::Namespace {
-            let id = tree.name_id(node);
-            if *self.accepted == Some(id) {
-                return true;
-            }
-            // Most names fail on the last byte, before the prefix is split off.
-            if self
-                .local
-                .is_some_and(|local| local.as_bytes().last() != tree.tape.names().qualified(id).as_bytes().last())
-            {
-                return false;
-            }
+        if self.kind == Kind::Namespace {
+            return self.uri.is_none_or(str::is_empty) && self.local.is_none_or(|local| local == tree.name(node).local);
         }
-        let name = tree.name(node);
-        let admitted = self.local.is_none_or(|local| local == name.local) && self.uri.is_none_or(|uri| uri == name.uri);
+        let (names, id) = (tree.tape.names(), tree.name_id(node));
+        if *self.accepted == Some(id) {
+            return true;
+        }
+        // Most names fail on the last byte, and few need a prefix split off.
+        let written = names.qualified(id);
+        let is_local = |local: &str| {
+            local.as_bytes().last() == written.as_bytes().last()
+                && written.ends_with(local)
+                && (written.len() == local.len() || names.local(id).len() == local.len())
+        };
+        let admitted = self.local.is_none_or(is_local) && self.uri.is_none_or(|uri| uri == names.uri(id));
         if admitted {
-            *self.accepted = Some(tree.name_id(node));
+            *self.accepted = Some(id);
         }
         admitted
     }

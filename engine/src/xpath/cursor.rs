@@ -70,14 +70,24 @@ impl<'t> Cursor<'t> {
         Text { start: start as u32, end: self.offset as u32 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn at_name(&self) -> bool {
         let byte = self.ahead(0);
-        byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii() && self.rest().starts_with(is_name_start)
+        byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii() && self.at_wide_name()
+    }
+
+    #[cold]
+    fn at_wide_name(&self) -> bool {
+        self.rest().starts_with(is_name_start)
+    }
+
+    #[cold]
+    fn wide_name_length(&self) -> usize {
+        self.rest().find(|character| !is_name_character(character)).unwrap_or(self.rest().len())
     }
 
     /// Reads a name without a colon, which is empty if none starts here.
-    #[inline]
+    #[inline(always)]
     pub(super) fn name(&mut self) -> &'t str {
         if !self.at_name() {
             return "";
@@ -85,7 +95,7 @@ impl<'t> Cursor<'t> {
         let rest = self.rest();
         let mut length = rest.bytes().take_while(|&byte| ASCII_NAME_BYTES[usize::from(byte)]).count();
         if !self.ahead(length).is_ascii() {
-            length = rest.find(|character| !is_name_character(character)).unwrap_or(rest.len());
+            length = self.wide_name_length();
         }
         self.offset += length;
         &rest[..length]
@@ -125,7 +135,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// The operator that comes next and its length, without reading it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn operator(&mut self) -> Option<(Operator, usize)> {
         Some(match (self.peek(), self.ahead(1)) {
             (b'=', b'=') | (b'<', b'>') | (b'|', b'|') => return None,

@@ -267,6 +267,7 @@ impl Reader<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn close_list(&mut self, first: usize) -> List {
         let Parser { tree, open_lists, .. } = &mut *self.parser;
         let start = tree.lists.len() as u32;
@@ -275,7 +276,7 @@ impl Reader<'_> {
     }
 
     /// Puts an expression whose parts are in the tree into it too.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn add(&mut self, expr: Expr, start: usize) -> Parsed<ExprId> {
         let Parser { tree, notes, .. } = &mut *self.parser;
         let above = |ids: &[ExprId]| ids.iter().map(|id| notes[id.0 as usize].height + 1).max().unwrap_or(0);

@@ -94,6 +94,7 @@ impl Reader<'_> {
         found
     }
 
+    #[inline(never)]
     fn close_path(&mut self, from: Start, first: usize, start: usize) -> Parsed<ExprId> {
         let Parser { tree, open_steps, .. } = &mut *self.parser;
         let steps = Steps { start: tree.steps.len() as u32, end: (tree.steps.len() + open_steps.len() - first) as u32 };
@@ -140,7 +141,7 @@ impl Reader<'_> {
     }
 
     /// Reads a name without a colon, or `*`.
-    #[inline]
+    #[inline(always)]
     fn word(&mut self) -> Parsed<Text> {
         if self.cursor.eat(b'*') {
             return Ok(self.cursor.since(self.cursor.offset - 1));
@@ -163,7 +164,7 @@ impl Reader<'_> {
     }
 
     /// Reads the rest of the node test that starts with `word`.
-    #[inline]
+    #[inline(always)]
     fn node_test(&mut self, axis: Axis, word: Text) -> Parsed<NodeTest> {
         let text = self.cursor.text.as_bytes();
         let named = |word: Text| (text[word.start as usize] != b'*').then_some(word);
@@ -218,7 +219,7 @@ impl Reader<'_> {
     }
 
     /// The URI of `prefix` in the tree, which holds it once however often it is used.
-    #[inline]
+    #[inline(always)]
     fn copy_uri(&mut self, prefix: &str) -> Option<Text> {
         let (number, uri) = self.namespaces?.numbered(prefix)?;
         let Parser { tree, copied_uris, run, .. } = &mut *self.parser;
