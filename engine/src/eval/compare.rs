@@ -6,7 +6,7 @@ use super::memo::Kept;
 use super::node::Node;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Choice, Comparison, Constant, ExprId, Reads, Type};
+use crate::xpath::{Axis, Choice, Comparison, Constant, Expr, ExprId, Reads, Start, Step, Type};
 
 /// What a node's value is compared with. The value stands on the left.
 pub(super) enum Test<'t> {
@@ -54,8 +54,16 @@ impl Run<'_, '_> {
     ) -> Outcome<bool> {
         let expression = self.expression;
         // The side that varies more goes on the left, where it is searched or probes the other.
-        let variety =
-            |id| (!self.is_shared(id), expression.reads(id) != Reads::NOTHING, expression.type_of(id) == Type::Nodes);
+        let variety = |id| {
+            let is_few = matches!(*expression.expr(id), Expr::Path(Start::Context, steps)
+                if matches!(expression.steps(steps), [Step { axis: Axis::Itself | Axis::Attribute, .. }]));
+            (
+                !self.is_shared(id),
+                expression.reads(id) != Reads::NOTHING,
+                expression.type_of(id) == Type::Nodes,
+                !is_few,
+            )
+        };
         let (comparison, left, right) = if variety(left) < variety(right) {
             (comparison.mirrored(), right, left)
         } else {
