@@ -46,13 +46,6 @@ impl Span {
         Self { start: range.start as u32 | if encoded { Self::ENCODED } else { 0 }, end: range.end as u32 }
     }
 
-    /// The plain value between two delimiters if `keep` is all ones, and an empty one if it is zero.
-    #[inline(always)]
-    pub(crate) fn between([before, after]: [u32; 2], keep: u64) -> Self {
-        let both = (u64::from(before) | u64::from(after) << 32).wrapping_add(1) & keep;
-        Self { start: both as u32, end: (both >> 32) as u32 }
-    }
-
     #[inline(always)]
     pub(crate) fn is_encoded(self) -> bool {
         self.start & Self::ENCODED != 0

@@ -132,7 +132,7 @@ impl Judges {
             format!("{} {:?}", outline(tape), document.namespaces(tape.elements().len() as u32 - 1))
         };
         let mut plain = Scanner::new(self.0[0].level, self.0[0].options);
-        plain.xml.refuse_to_learn();
+        plain.xml.shun_fast_path();
         let expected = plain.scan(message).map(describe);
         for scanner in &mut self.0 {
             assert_eq!(scanner.scan(message).map(describe), expected, "{}", message.escape_ascii());

@@ -1,11 +1,13 @@
 //! The structural index: where the delimiters of tokens stand, in one window of the text.
 
-use fearless_simd::{prelude::*, u8x32, u8x64, u32x8};
+use std::ops::Range;
+
+use fearless_simd::{prelude::*, u8x64, u16x8};
 
 use super::characters::Checked;
 
 /// Small enough for a window and its index to stay in the first-level cache.
-const WINDOW: usize = 4096;
+pub(super) const WINDOW: usize = 4096;
 const BLOCK: usize = 64;
 /// This many bytes can be read from any position in the index.
 pub(super) const READ_AHEAD: usize = 64;
@@ -13,8 +15,11 @@ pub(super) const READ_AHEAD: usize = 64;
 /// The delimiter that has each low nibble, or a byte that does not have it.
 const DELIMITERS: [u8; 16] = [1, 0, b'"', 0, 0, 0, b'&', 0, 0, 0, 0, 0, b'<', 0, b'>', 0];
 
+#[repr(align(16))]
+struct SetBits([[u8; 8]; 256]);
+
 /// The numbers of the set bits of each byte.
-static SET_BITS: [[u8; 8]; 256] = {
+static SET_BITS: SetBits = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {
@@ -25,32 +30,38 @@ static SET_BITS: [[u8; 8]; 256] = {
         }
         byte += 1;
     }
-    table
+    SetBits(table)
 };
 
 /// The positions of `<`, `>`, `"` and `&`, and of each tab or line end that follows a quote with none of those between.
 /// So whatever stands between two neighbours is plain text, and after a quote also a plain attribute value.
 pub(super) struct Index {
-    /// The first is left to the reader. Those from `len` on are stale.
-    pub(super) positions: Box<[u32; 1 + WINDOW + 8]>,
-    pub(super) len: usize,
-    start: usize,
+    /// Offsets from `base`. The one before `next` is just before where the reader stands; from `len` on they are stale.
+    positions: Box<[u16; 1 + WINDOW + 8]>,
+    marks: Box<[[u8; 8]; WINDOW / BLOCK]>,
+    next: usize,
+    len: usize,
+    /// The offset of the byte before the window.
+    base: usize,
     /// A padded copy of the window, if the text ends too soon after it.
     copy: Vec<u8>,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self { positions: Box::new([0; _]), len: 0, start: 0, copy: Vec::new() }
+        Self { positions: Box::new([0; _]), marks: Box::new([[0; _]; _]), next: 1, len: 1, base: 0, copy: Vec::new() }
     }
 }
 
 impl Index {
-    /// Indexes the window that starts at `start`, which must be outside any tag.
+    pub(super) fn clear(&mut self) {
+        (self.next, self.len, self.base) = (1, 1, 0);
+    }
+
+    /// Indexes the window that starts at `start`, which must be in content.
     #[inline(always)]
     pub(super) fn fill<S: Simd>(&mut self, simd: S, checked: Checked, start: usize) {
         let rest = &checked.text.as_bytes()[start..];
-        self.start = start;
         self.copy.clear();
         let window = if rest.len() >= WINDOW + READ_AHEAD {
             &rest[..WINDOW]
@@ -61,47 +72,112 @@ impl Index {
             &self.copy[..len.next_multiple_of(BLOCK)]
         };
 
-        let delimiters = u8x64::from_fn(simd, |lane| DELIMITERS[lane % 16]);
-        let mut offset = u32x8::splat(simd, start as u32);
-        let (mut len, mut after_quote) = (1, false);
-        for block in window.as_chunks::<BLOCK>().0 {
-            let block = u8x64::from_slice(simd, block);
-            let mut found = delimiters.swizzle_dyn_within_blocks(block & 0x0F).simd_eq(block).to_bitmask();
-            if checked.has_controls {
-                // Adding a bit after each quote carries through, and so clears, the gap that follows it.
-                let (quotes, gaps) = (block.simd_eq(b'"').to_bitmask(), !found);
-                let (sum, carried) = gaps.overflowing_add(quotes << 1 | u64::from(after_quote));
-                after_quote = carried | (quotes >> 63 != 0);
-                found |= block.simd_lt(b' ').to_bitmask() & gaps & !sum;
-            }
-            for bits in found.to_le_bytes() {
-                let set = &SET_BITS[usize::from(bits)];
-                let positions = u32x8::from_fn(simd, |lane| set[lane].into()) + offset;
-                // SAFETY: `len` is at most one more than the bytes seen, and the array has 8 more than a window.
-                positions.store_slice(unsafe { self.positions.get_unchecked_mut(len..len + 8) });
-                len += bits.count_ones() as usize;
-                offset += 8;
-            }
-        }
-        self.len = len;
+        let blocks = window.as_chunks().0;
+        let marks = &mut self.marks[..blocks.len()];
+        mark(simd, blocks, checked.has_controls, marks);
+        let len = 1 + list(simd, marks, self.positions.last_chunk_mut().unwrap());
+        self.positions[0] = 0;
+        (self.next, self.len, self.base) = (1, len, start - 1);
     }
 
-    /// Where the bytes of the window can be read: a position is an offset from this pointer.
+    /// Goes on from `at`, which must be in content, and returns how many tokens are left.
     #[inline(always)]
-    pub(super) fn origin(&self, text: &str) -> *const u8 {
-        if self.copy.is_empty() { text.as_ptr() } else { self.copy.as_ptr().wrapping_sub(self.start) }
+    pub(super) fn seek(&mut self, at: usize) -> usize {
+        let last_read = at - 1 - self.base;
+        let unread = &self.positions[self.next..self.len];
+        self.next += unread.iter().take_while(|&&position| usize::from(position) <= last_read).count();
+        self.positions[self.next - 1] = last_read as u16;
+        (self.len - self.next) / 2
+    }
+
+    /// Passes `count` tokens, and returns the offset after the last.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, count: usize) -> usize {
+        self.next += 2 * count;
+        self.base + usize::from(self.positions[self.next - 1]) + 1
+    }
+
+    /// `text` must be the one that was indexed.
+    #[inline(always)]
+    pub(super) fn window<'a>(&'a self, text: &'a str) -> Window<'a> {
+        let bytes =
+            if self.copy.is_empty() { &text.as_bytes()[self.base + 1..][..WINDOW + READ_AHEAD] } else { &self.copy };
+        let end = self.len - (self.len - self.next) % 2;
+        Window { bytes, base: self.base, positions: &self.positions[self.next - 1..=end] }
     }
 }
 
-/// The first `len` of the 32 bytes, then zeros.
 #[inline(always)]
-pub(super) fn keep_first<S: Simd>(bytes: u8x32<S>, len: usize) -> u8x32<S> {
-    #[repr(align(64))]
-    struct Aligned([u8; 64]);
-    static MASKS: Aligned = {
-        let mut masks = [0; 64];
-        masks.split_at_mut(32).0.copy_from_slice(&[0xFF; 32]);
-        Aligned(masks)
-    };
-    bytes & u8x32::from_slice(bytes.simd, &MASKS.0[32 - len..][..32])
+fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], has_controls: bool, marks: &mut [[u8; 8]]) {
+    let (delimiters, mut after_quote) = (u8x64::from_fn(simd, |lane| DELIMITERS[lane % 16]), false);
+    for (block, mark) in blocks.iter().zip(marks) {
+        let block = u8x64::from_slice(simd, block);
+        let mut found = delimiters.swizzle_dyn_within_blocks(block & 0x0F).simd_eq(block).to_bitmask();
+        if has_controls {
+            // Adding a bit after each quote carries through, and so clears, the gap that follows it.
+            let (quotes, gaps) = (block.simd_eq(b'"').to_bitmask(), !found);
+            let (sum, carried) = gaps.overflowing_add(quotes << 1 | u64::from(after_quote));
+            after_quote = carried | (quotes >> 63 != 0);
+            found |= block.simd_lt(b' ').to_bitmask() & gaps & !sum;
+        }
+        *mark = found.to_le_bytes();
+    }
+}
+
+/// Writes the numbers of the set bits, counting from 1, and returns how many there are.
+#[inline(always)]
+fn list<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16; WINDOW + 8]) -> usize {
+    assert!(marks.len() <= WINDOW / BLOCK);
+    let (mut offset, mut len) = (u16x8::splat(simd, 1), 0);
+    for mark in marks {
+        for bits in mark {
+            let set = &SET_BITS.0[usize::from(*bits)];
+            let found = u16x8::from_fn(simd, |lane| set[lane].into()) + offset;
+            // SAFETY: `len` is at most the number of bits seen, and there is room for 8 more than all of them.
+            found.store_slice(unsafe { positions.get_unchecked_mut(len..len + 8) });
+            len += bits.count_ones() as usize;
+            offset += 8;
+        }
+    }
+    len
+}
+
+/// The part of an index that is still to be read. Each pair of positions may be a token.
+#[derive(Clone, Copy)]
+pub(super) struct Window<'a> {
+    bytes: &'a [u8],
+    base: usize,
+    /// The pairs, and one more position on either side.
+    positions: &'a [u16],
+}
+
+impl<'a> Window<'a> {
+    #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        self.positions.len() / 2 - 1
+    }
+
+    #[inline(always)]
+    pub(super) fn first(self, count: usize) -> Self {
+        Self { positions: &self.positions[..2 * count + 2], ..self }
+    }
+
+    /// The bytes from a token's start on, and the place of its last one among them.
+    #[inline(always)]
+    pub(super) fn token(self, number: usize) -> (&'a [u8], usize) {
+        let [start, end] = self.positions[1..].as_chunks().0[number].map(usize::from);
+        // SAFETY: the positions of a pair count from 1, in a window that has `READ_AHEAD` bytes after it.
+        (unsafe { self.bytes.get_unchecked(start - 1..start - 1 + READ_AHEAD) }, end - start)
+    }
+
+    /// The offsets of the text between a token and the one before it.
+    ///
+    /// # Safety
+    /// `number` must not be more than [`Self::len`].
+    #[inline(always)]
+    pub(super) unsafe fn gap_before(self, number: usize) -> Range<usize> {
+        // SAFETY: there are twice as many positions as tokens, and two more.
+        let [before, after] = unsafe { *self.positions.as_chunks().0.get_unchecked(number) };
+        self.base + usize::from(before) + 1..self.base + usize::from(after)
+    }
 }

@@ -7,6 +7,7 @@ mod encoding;
 mod index;
 mod namespaces;
 mod parser;
+mod replay;
 mod tokens;
 
 use fearless_simd::Level;
@@ -42,8 +43,8 @@ impl XmlScanner {
 
     /// Leaves every tag to the parser.
     #[cfg(test)]
-    pub(super) fn refuse_to_learn(&mut self) {
-        self.memory.tokens.longest = 0;
+    pub(super) fn shun_fast_path(&mut self) {
+        self.memory.is_alone = true;
     }
 
     /// About the most text that a message was expanded to.

@@ -7,7 +7,8 @@ use fearless_simd::{Level, dispatch};
 use super::characters::Checked;
 use super::cursor::{Cursor, Reference, TagPart, less_than_in_value, undefined_entity};
 use super::namespaces::{Namespaces, is_declaration};
-use super::tokens::{Effect, Open, Tokens, Tree};
+use super::replay::{Doubt, Replay, Tree};
+use super::tokens::Effect;
 use crate::scan::error::{Excerpt, Scanned, fault, too_deep};
 use crate::tape::{Attribute, Element, Names, Nodes, Span, predefined_entity};
 
@@ -17,8 +18,13 @@ pub(super) struct Memory {
     namespaces: Namespaces,
     /// The attributes of the tag in hand. Their names wait for its last namespace declaration.
     pending: Vec<Pending>,
-    open: Vec<Open>,
-    pub(super) tokens: Tokens,
+    open: Vec<u32>,
+    /// The depths of the open elements that the fast path must not close: the root, and those with a scope or a
+    /// value of their own to finish.
+    floors: Vec<usize>,
+    replay: Replay,
+    /// Whether the fast path is left out.
+    pub(super) is_alone: bool,
 }
 
 struct Pending {
@@ -48,17 +54,24 @@ impl Parser<'_> {
         self.nodes.restart(false);
         self.memory.namespaces.restart();
         self.memory.open.clear();
-        self.memory.tokens.restart();
+        self.memory.floors.clear();
+        self.memory.replay.restart();
         if cursor.peek() != Some(b'<') {
             return cursor.expected("the root element");
         }
         self.start_tag(cursor)?;
         let mut encoded = Encoded::default();
-        while !self.memory.open.is_empty() {
-            let Memory { namespaces, open, tokens, .. } = self.memory;
-            let tree = &mut Tree { nodes: self.nodes, open, scope: namespaces.scope, max_depth: self.max_depth };
-            cursor.at = dispatch!(self.level, simd => tokens.run(simd, checked, cursor.at, tree));
-            let element = open[open.len() - 1].element;
+        while let Some(&floor) = self.memory.floors.last() {
+            let Memory { namespaces, open, replay, is_alone, .. } = self.memory;
+            if !*is_alone {
+                let tree =
+                    &mut Tree { nodes: self.nodes, open, floor, scope: namespaces.scope, max_depth: self.max_depth };
+                match dispatch!(self.level, simd => replay.run(simd, checked, cursor.at, tree)) {
+                    Ok(at) => cursor.at = at,
+                    Err(Doubt) => return self.parse_alone(checked, start),
+                }
+            }
+            let element = open[open.len() - 1];
             self.step(cursor, element, &mut encoded)?;
         }
         cursor.epilogue()?;
@@ -67,6 +80,14 @@ impl Parser<'_> {
             self.mark_returns(checked.text);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn parse_alone(&mut self, checked: Checked, start: usize) -> Scanned<()> {
+        self.memory.is_alone = true;
+        let result = self.parse(checked, start);
+        self.memory.is_alone = false;
+        result
     }
 
     /// Reads the text at the cursor, within `element`, and the markup or reference that ends it.
@@ -93,8 +114,8 @@ impl Parser<'_> {
         }
         if encoded.element != element && element as usize + 1 == self.nodes.elements.len() {
             *encoded = Encoded { element, start };
-            if let Some(open) = self.memory.open.last_mut() {
-                open.closer = Open::PARSER_ONLY;
+            if self.memory.floors.last() != Some(&self.memory.open.len()) {
+                self.memory.floors.push(self.memory.open.len());
             }
         }
         Ok(())
@@ -102,7 +123,7 @@ impl Parser<'_> {
 
     fn start_tag(&mut self, cursor: &mut Cursor) -> Scanned<()> {
         let (text, start) = (cursor.text, cursor.at);
-        let Memory { namespaces, pending, open, tokens } = self.memory;
+        let Memory { namespaces, pending, open, floors, replay, .. } = self.memory;
         if open.len() >= self.max_depth {
             return too_deep(start, self.max_depth);
         }
@@ -130,7 +151,7 @@ impl Parser<'_> {
         let name = namespaces.element_name(self.names, start + 1, spelling)?;
         self.nodes.elements.push(Element {
             name,
-            parent: open.last().map_or(0, |open| open.element),
+            parent: open.last().copied().unwrap_or(0),
             end: element + 1,
             first_attribute: self.nodes.attributes.len() as u32,
             value: Span::default(),
@@ -140,7 +161,7 @@ impl Parser<'_> {
         let mut token_start = start;
         let mut teach = |value: Range<usize>, attribute, closes| {
             if teaches {
-                tokens.learn(
+                replay.tokens.learn(
                     &text.as_bytes()[token_start..value.start],
                     outer_scope,
                     Effect { name, attribute, closes },
@@ -157,7 +178,10 @@ impl Parser<'_> {
         if is_empty {
             namespaces.leave(element);
         } else {
-            open.push(Open { element, closer: if is_ordinary { name } else { Open::PARSER_ONLY } });
+            open.push(element);
+            if !is_ordinary {
+                floors.push(open.len());
+            }
         }
         Ok(())
     }
@@ -176,10 +200,15 @@ impl Parser<'_> {
         let end = self.nodes.elements.len() as u32;
         let closed = &mut self.nodes.elements[element as usize];
         (closed.end, closed.value) = (end, value);
-        if self.memory.open.pop().is_some_and(|open| open.closer != Open::PARSER_ONLY) {
+        if self.memory.floors.pop_if(|&mut floor| floor == self.memory.open.len()).is_none() {
             let effect = Effect { name: closed.name, attribute: None, closes: true };
-            self.memory.tokens.learn(&cursor.text.as_bytes()[start..cursor.at], self.memory.namespaces.scope, effect);
+            self.memory.replay.tokens.learn(
+                &cursor.text.as_bytes()[start..cursor.at],
+                self.memory.namespaces.scope,
+                effect,
+            );
         }
+        self.memory.open.pop();
         self.memory.namespaces.leave(element);
         Ok(())
     }

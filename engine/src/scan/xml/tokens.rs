@@ -1,41 +1,34 @@
-//! The fast path: remembers what the parser made of each piece of a tag, and does the same when it comes again.
+//! Remembers what the parser made of each piece of a tag.
 //!
-//! Markup is cut into tokens at the attribute values, as in `<a>`, `</a>`, `<a b="`, `" c="` and `"/>`. One loop
-//! applies them all with the same instructions, so the order of the tags costs no mispredicted branch. It stops at the
-//! first token that is unknown or out of place, and leaves that tag to the parser.
+//! Markup is cut into tokens at the attribute values, as in `<a>`, `</a>`, `<a b="`, `" c="` and `"/>`. Within one
+//! namespace scope a token always means the same, so finding it here stands for every check of its spelling.
 
 use std::hash::BuildHasher;
 
 use fearless_simd::{prelude::*, u8x32, u64x2};
 
-use super::characters::Checked;
-use super::index::{Index, READ_AHEAD, keep_first};
-use crate::tape::{Attribute, Element, NameId, Nodes, ScopeId, Span};
+use super::index::{READ_AHEAD, WINDOW, Window};
+use crate::tape::{NameId, ScopeId};
 
 const SLOT_BITS: u32 = 13;
 const SLOTS: usize = 1 << SLOT_BITS;
 const MAX_TOKENS: usize = SLOTS / 4;
 /// A token that finds no slot in this many is not kept, so that collisions cost little.
 const PROBES: usize = 4;
-const HALF: usize = READ_AHEAD / 2;
+/// The part of a token that is hashed.
+const HEAD: usize = 32;
+/// The most tokens that are looked up at once.
+pub(super) const MAX_BATCH: usize = 256;
 
-/// An element whose end tag is still to come.
-#[derive(Clone, Copy)]
-pub(super) struct Open {
-    pub(super) element: u32,
-    /// The name of an end tag that the fast path may close it with.
-    pub(super) closer: NameId,
-}
-
-impl Open {
-    /// The closer of an element that only the parser may close.
-    pub(super) const PARSER_ONLY: NameId = NameId(0);
-}
+/// A bit of a context: the token follows an attribute's value.
+const IN_TAG: u32 = 1;
+/// A bit of a context: the token is longer than its head.
+const HAS_TAIL: u32 = 2;
 
 /// What a token does.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Effect {
-    /// The element that it starts or ends.
+    /// The element that it belongs to.
     pub(super) name: NameId,
     /// The attribute whose value follows, and a number that a repeated attribute would share.
     pub(super) attribute: Option<(NameId, u32)>,
@@ -45,92 +38,118 @@ pub(super) struct Effect {
 /// An [`Effect`] as operands, in one cache line with its key.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
-struct Token {
-    head: [u8; HALF],
-    /// All ones in an end tag.
-    end_tag: u64,
-    attribute_bit: u64,
-    /// Twice the scope, plus one if the token follows an attribute's value.
+pub(super) struct Token {
+    head: [u8; HEAD],
     context: u32,
-    name: NameId,
-    attribute: NameId,
-    opens: u8,
-    closes: u8,
-    attributes: u8,
+    next_context: u32,
+    /// All ones in an end tag.
+    pub(super) end_tag: u32,
+    pub(super) name: NameId,
+    pub(super) attribute: NameId,
+    pub(super) identity: u16,
+    /// How many elements it opens and closes, and how many attributes it starts: 0 or 1.
+    pub(super) opens: u8,
+    pub(super) closes: u8,
+    pub(super) attributes: u8,
+    /// `opens` less `closes`.
+    pub(super) descent: i8,
 }
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Head([u8; HEAD]);
 
 pub(super) struct Tokens {
     slots: Box<[u16; SLOTS]>,
     /// The first matches nothing, and stands in every empty slot.
     tokens: Vec<Token>,
-    /// The second half of each token.
-    tails: Vec<[u8; HALF]>,
+    tails: Vec<[u8; READ_AHEAD - HEAD]>,
     multiplier: u64,
-    /// Longer tokens are not learnt.
-    pub(super) longest: usize,
-    index: Index,
-    /// The first entry of the index that has not been read.
-    next: usize,
+    heads: Box<[Head; MAX_BATCH]>,
+    found: Box<[u32; MAX_BATCH]>,
 }
 
 impl Default for Tokens {
     fn default() -> Self {
         Self {
-            slots: Box::new([0; SLOTS]),
+            slots: Box::new([0; _]),
             tokens: vec![Token::default()],
-            tails: vec![[0; HALF]],
+            tails: vec![[0; _]],
             multiplier: foldhash::quality::RandomState::default().hash_one(0) | 1,
-            longest: 2 * HALF,
-            index: Index::default(),
-            next: 0,
+            heads: Box::new([Head::default(); _]),
+            found: Box::new([0; _]),
         }
     }
 }
 
-/// The tape and the open elements, which the fast path and the parser take turns to extend.
-pub(super) struct Tree<'a> {
-    pub(super) nodes: &'a mut Nodes,
-    pub(super) open: &'a mut Vec<Open>,
-    pub(super) scope: ScopeId,
-    pub(super) max_depth: usize,
+/// Tokens that were found, in the order of the text.
+pub(super) struct Found<'a> {
+    tokens: &'a [Token],
+    /// In bytes.
+    offsets: &'a [u32],
+}
+
+impl<'a> Found<'a> {
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// # Safety
+    /// `number` must be less than [`Self::len`].
+    #[inline(always)]
+    pub(super) unsafe fn get_unchecked(&self, number: usize) -> &'a Token {
+        // SAFETY: the offsets are those of tokens.
+        unsafe { &*self.tokens.as_ptr().byte_add(*self.offsets.get_unchecked(number) as usize) }
+    }
+
+    /// Leaves out the tokens of a last tag that is unfinished.
+    #[inline(always)]
+    pub(super) fn whole_tags(&self) -> Self {
+        let ends_tag = |&offset: &u32| self.tokens[offset as usize / size_of::<Token>()].attributes == 0;
+        let len = self.offsets.iter().rposition(ends_tag).map_or(0, |last| last + 1);
+        Self { tokens: self.tokens, offsets: &self.offsets[..len] }
+    }
 }
 
 impl Tokens {
-    pub(super) fn restart(&mut self) {
-        (self.index.len, self.next) = (0, 0);
-    }
-
     /// Remembers a token that the parser has found well-formed in `scope`.
     pub(super) fn learn(&mut self, written: &[u8], scope: ScopeId, effect: Effect) {
-        if written.len() > self.longest {
+        if written.len() > READ_AHEAD {
             return;
         }
-        let mut halves = [[0; HALF]; 2];
-        halves.as_flattened_mut()[..written.len()].copy_from_slice(written);
-        let [head, tail] = halves;
-        let context = scope.0 * 2 + u32::from(written[0] == b'"');
+        let (mut head, mut tail) = ([0; HEAD], [0; _]);
+        let (first, rest) = written.split_at(written.len().min(HEAD));
+        head[..first.len()].copy_from_slice(first);
+        tail[..rest.len()].copy_from_slice(rest);
+        let context =
+            scope.0 << 2 | (u32::from(written[0] == b'"') * IN_TAG) | (u32::from(!rest.is_empty()) * HAS_TAIL);
         if self.tokens.len() == MAX_TOKENS {
             self.slots.fill(0);
             self.tokens.truncate(1);
             self.tails.truncate(1);
         }
-        let words = halves.as_flattened().as_chunks().0.iter();
-        let first = slot(words.fold(0, |sum, word| sum ^ u64::from_ne_bytes(*word)), scope, self.multiplier);
+        let folded = head.as_chunks().0.iter().fold(0, |sum, word| sum ^ u64::from_ne_bytes(*word));
+        let first = slot(folded, scope, self.multiplier);
         for probe in first..first + PROBES {
             let number = usize::from(self.slots[probe % SLOTS]);
             if number == 0 {
                 self.slots[probe % SLOTS] = self.tokens.len() as u16;
                 let is_end_tag = written.starts_with(b"</");
+                let opens = written[0] == b'<' && !is_end_tag;
+                let (attribute, identity) = effect.attribute.unwrap_or_default();
                 self.tokens.push(Token {
                     head,
-                    end_tag: if is_end_tag { !0 } else { 0 },
-                    attribute_bit: effect.attribute.map_or(0, |(_, identity)| 1 << (identity % 64)),
                     context,
+                    next_context: scope.0 << 2 | effect.attribute.map_or(0, |_| IN_TAG),
+                    end_tag: if is_end_tag { !0 } else { 0 },
                     name: effect.name,
-                    attribute: effect.attribute.unwrap_or_default().0,
-                    opens: u8::from(written[0] == b'<' && !is_end_tag),
+                    attribute,
+                    identity: identity as u16,
+                    opens: opens.into(),
                     closes: effect.closes.into(),
                     attributes: effect.attribute.is_some().into(),
+                    descent: i8::from(opens) - i8::from(effect.closes),
                 });
                 self.tails.push(tail);
             }
@@ -141,155 +160,77 @@ impl Tokens {
         }
     }
 
-    /// Reads on from `at`, in content, for as long as it can. Returns where the parser must go on, again in content.
+    /// Looks up the tokens of `window`, up to one that is unknown or cannot follow the last.
+    ///
+    /// Hashing and comparing are separate loops, as the processor overlaps far more rounds of a short one.
     #[inline(always)]
-    pub(super) fn run<S: Simd>(&mut self, simd: S, checked: Checked, mut at: usize, tree: &mut Tree) -> usize {
-        while self.next < self.index.len && (self.index.positions[self.next] as usize) < at {
-            self.next += 1;
+    pub(super) fn look_up<S: Simd>(&mut self, simd: S, window: Window, scope: ScopeId) -> Found<'_> {
+        let (slots, tokens, multiplier) = (&*self.slots, &self.tokens[..], self.multiplier);
+        let count = window.len();
+        let (heads, found) = (&mut self.heads[..count], &mut self.found[..count]);
+        for (number, (head, offset)) in heads.iter_mut().zip(&mut *found).enumerate() {
+            let (written, last) = window.token(number);
+            let key = keep_through(simd, written, last);
+            key.store_slice(&mut head.0);
+            *offset = u32::from(slots[slot(fold(key), scope, multiplier)]) * size_of::<Token>() as u32;
         }
-        let mut is_exhausted = self.next + 2 > self.index.len;
-        loop {
-            if is_exhausted {
-                self.index.fill(simd, checked, at);
-                self.next = 1;
-            }
-            self.index.positions[self.next - 1] = at as u32 - 1;
-            let (first, available) = (self.next, (self.index.len - self.next) / 2);
-            // No token adds more than one level.
-            let count = available.min(tree.max_depth - tree.open.len());
-            let applied = self.apply(simd, checked.text, count, tree);
-            at = self.index.positions[self.next - 1] as usize + 1;
-            if applied < count || self.next == first {
-                return at;
-            }
-            is_exhausted = count == available;
-        }
-    }
-
-    /// Applies up to `count` tokens, and returns how many fitted. It takes back those of an unfinished tag.
-    #[inline(always)]
-    fn apply<S: Simd>(&mut self, simd: S, text: &str, count: usize, tree: &mut Tree) -> usize {
-        let Tree { nodes: Nodes { elements, attributes, .. }, open, scope, .. } = tree;
-        assert!(open.first().is_some_and(|root| root.closer == Open::PARSER_ONLY));
-        // Each token writes one of each, whether or not it then counts them.
-        elements.reserve(count);
-        attributes.reserve(count);
-        open.reserve(count);
-        let (origin, scope) = (self.index.origin(text), *scope);
-        let (all_elements, all_attributes) = (elements.as_mut_ptr(), attributes.as_mut_ptr());
-        let (mut element_count, mut attribute_count) = (elements.len(), attributes.len());
-        let (mut in_tag, mut seen_attributes) = (0, 0);
-        let first = self.index.positions[self.next - 1..self.next + 2 * count + 1].as_ptr().wrapping_add(1);
-        let mut position = first;
-
-        // SAFETY: the slice above holds `count` pairs of positions and one more on either side. Each position of a pair
-        // has `READ_AHEAD` bytes after it. Room for `count` more nodes is reserved, each is written before it is
-        // counted, and `top` never passes below the root, since no token closes it or follows its start.
-        unsafe {
-            let mut top = open.as_mut_ptr().add(open.len() - 1);
-            while position < first.add(2 * count) {
-                let (start, end) = (*position as usize, *position.add(1) as usize);
-                let written = &*origin.wrapping_add(start).cast::<[[u8; HALF]; 2]>();
-                let Some(token) = self.find(simd, written, end - start, scope, in_tag) else { break };
-                let Open { element: parent, closer } = *top;
-                if (closer.0 ^ token.name.0) & token.end_tag as u32 != 0 || seen_attributes & token.attribute_bit != 0 {
+        let (mut known, mut context) = (0, scope.0 << 2);
+        while known < count {
+            let key = u8x32::from_slice(simd, &heads[known].0);
+            let fits = |token: &Token, context| {
+                token.context == context && key.simd_eq(u8x32::from_slice(simd, &token.head)).to_bitmask() as u32 == !0
+            };
+            // SAFETY: a slot holds the number of a token.
+            let mut token = unsafe { &*tokens.as_ptr().byte_add(found[known] as usize) };
+            if !fits(token, context) {
+                unlikely();
+                let (written, last @ ..READ_AHEAD) = window.token(known) else { break };
+                let tail = (last >= HEAD).then(|| keep_through(simd, &written[HEAD..], last - HEAD));
+                let (first, context) = (slot(fold(key), scope, multiplier), context | tail.map_or(0, |_| HAS_TAIL));
+                let mut number = 0;
+                for probe in first..first + PROBES {
+                    let candidate = usize::from(slots[probe % SLOTS]);
+                    let known_tail = u8x32::from_slice(simd, &self.tails[candidate]);
+                    if fits(&tokens[candidate], context) && tail.is_none_or(|tail| tail.simd_eq(known_tail).all_true())
+                    {
+                        number = candidate;
+                        break;
+                    }
+                }
+                if number == 0 {
                     break;
                 }
-                let Token { name, end_tag, .. } = *token;
-                let started = all_elements.add(element_count);
-                (*started).name = name;
-                (*started).parent = parent;
-                (*started).first_attribute = attribute_count as u32;
-                top.add(1).write(Open { element: element_count as u32, closer: name });
-                top = top.add(token.opens.into());
-                element_count += usize::from(token.opens);
-
-                // The token that closes an element is the last to write these.
-                let innermost = all_elements.add((*top).element as usize);
-                (*innermost).end = element_count as u32;
-                (*innermost).value = Span::between(position.sub(1).cast::<[u32; 2]>().read(), end_tag);
-                top = top.sub(token.closes.into());
-
-                let value = Span::between(position.add(1).cast::<[u32; 2]>().read(), !0);
-                all_attributes.add(attribute_count).write(Attribute { name: token.attribute, value });
-                in_tag = u32::from(token.attributes);
-                attribute_count += in_tag as usize;
-                seen_attributes = (seen_attributes | token.attribute_bit) & u64::from(in_tag).wrapping_neg();
-                position = position.add(2);
+                (found[known], token) = ((number * size_of::<Token>()) as u32, &tokens[number]);
             }
-            let applied = position.offset_from_unsigned(first) / 2;
-            self.next += 2 * applied;
-            if in_tag != 0 {
-                element_count -= 1;
-                let given = attribute_count - (*all_elements.add(element_count)).first_attribute as usize;
-                attribute_count -= given;
-                self.next -= 2 * given;
-                top = top.sub(1);
-            }
-            elements.set_len(element_count);
-            attributes.set_len(attribute_count);
-            open.set_len(top.offset_from_unsigned(open.as_ptr()) + 1);
-            applied
+            context = token.next_context;
+            known += 1;
         }
-    }
-
-    /// Looks up the token whose last byte is at `last` in `written`.
-    #[inline(always)]
-    fn find<S: Simd>(
-        &self,
-        simd: S,
-        written: &[[u8; HALF]; 2],
-        last: usize,
-        scope: ScopeId,
-        in_tag: u32,
-    ) -> Option<&Token> {
-        let (head, context) = (u8x32::from_slice(simd, &written[0]), scope.0 * 2 + in_tag);
-        if last < HALF {
-            let head = keep_first(head, last + 1);
-            self.probe(head, scope, |token, _| {
-                token.context == context && head.simd_eq(u8x32::from_slice(simd, &token.head)).all_true()
-            })
-        } else if last < 2 * HALF {
-            let tail = keep_first(u8x32::from_slice(simd, &written[1]), last + 1 - HALF);
-            self.probe(head ^ tail, scope, |token, number| {
-                token.context == context
-                    && (head.simd_eq(u8x32::from_slice(simd, &token.head))
-                        & tail.simd_eq(u8x32::from_slice(simd, &self.tails[number])))
-                    .all_true()
-            })
-        } else {
-            None
-        }
-    }
-
-    #[inline(always)]
-    fn probe<S: Simd>(&self, key: u8x32<S>, scope: ScopeId, fits: impl Fn(&Token, usize) -> bool) -> Option<&Token> {
-        let (low, high) = key.split();
-        let words: u64x2<S> = (low ^ high).bitcast();
-        let first = slot(words[0] ^ words[1], scope, self.multiplier);
-        let at = |slot: usize| {
-            let number = usize::from(self.slots[slot % SLOTS]);
-            // SAFETY: a slot holds the number of a token.
-            Some(unsafe { self.tokens.get_unchecked(number) }).filter(|token| fits(token, number))
-        };
-        if let Some(token) = at(first) {
-            return Some(token);
-        }
-        unlikely();
-        for slot in first + 1..first + PROBES {
-            if let Some(token) = at(slot) {
-                return Some(token);
-            }
-        }
-        None
+        Found { tokens, offsets: &found[..known] }
     }
 }
 
 #[cold]
 fn unlikely() {}
 
-/// `folded` is the XOR of the token's words.
+/// The first bytes of `written` up to and with the one at `last`, which is within a window, and then zeros.
+#[inline(always)]
+fn keep_through<S: Simd>(simd: S, written: &[u8], last: usize) -> u8x32<S> {
+    static MASKS: [u8; WINDOW + HEAD] = {
+        let mut masks = [0; _];
+        masks.split_at_mut(WINDOW).0.copy_from_slice(&[0xFF; WINDOW]);
+        masks
+    };
+    u8x32::from_slice(simd, &written[..HEAD]) & u8x32::from_slice(simd, &MASKS[WINDOW - 1 - last % WINDOW..][..HEAD])
+}
+
+#[inline(always)]
+fn fold<S: Simd>(head: u8x32<S>) -> u64 {
+    let (low, high) = head.split();
+    let words: u64x2<S> = (low ^ high).bitcast();
+    words[0] ^ words[1]
+}
+
 #[inline(always)]
 fn slot(folded: u64, scope: ScopeId, multiplier: u64) -> usize {
-    (folded.wrapping_add(scope.0.into()).wrapping_mul(multiplier) >> (64 - SLOT_BITS)) as usize
+    (folded.wrapping_mul(multiplier.wrapping_mul(u64::from(scope.0) * 2 + 1)) >> (64 - SLOT_BITS)) as usize
 }
