@@ -99,7 +99,7 @@ impl Scanner {
             self.release_excess(message.len());
         }
         if self.shapes.recognise(self.level, message, &mut self.nodes) {
-            // SAFETY: the message is one that was UTF-8, with other ASCII for its values.
+            // SAFETY: the message is one that was UTF-8, but for values that are ASCII or were checked.
             return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
         }
         self.scan_new_shape(message, is_decoded)

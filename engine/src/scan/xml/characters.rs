@@ -1,5 +1,7 @@
 //! XML's classes of characters, and the check that a text holds only those that XML allows.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
 use crate::scan::error::{Scanned, fault, utf8};
@@ -38,11 +40,17 @@ pub(super) static NAME_BYTES: [bool; 256] = {
 
 /// Text that holds only characters which XML allows.
 #[derive(Clone, Copy)]
-pub(super) struct Checked<'a> {
+pub(in crate::scan) struct Checked<'a> {
     pub(super) text: &'a str,
     /// Whether it has a tab, CR or LF.
     pub(super) has_controls: bool,
     pub(super) has_returns: bool,
+}
+
+impl Checked<'_> {
+    pub(super) fn has_return_in(self, range: Range<usize>) -> bool {
+        self.has_returns && memchr::memchr(b'\r', &self.text.as_bytes()[range]).is_some()
+    }
 }
 
 #[derive(Default)]
@@ -53,7 +61,7 @@ struct Census {
     beyond_ascii: bool,
 }
 
-pub(super) fn check(level: Level, bytes: &[u8]) -> Scanned<Checked<'_>> {
+pub(in crate::scan) fn check(level: Level, bytes: &[u8]) -> Scanned<Checked<'_>> {
     let census = dispatch!(level, simd => take_census(simd, bytes));
     let text = if census.beyond_ascii {
         utf8(bytes, "; a message in another encoding must name it in its XML declaration")?

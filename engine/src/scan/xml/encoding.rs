@@ -69,8 +69,7 @@ fn setting<'a>(cursor: &mut Cursor<'a>, name: &str) -> Scanned<Option<(usize, &'
 
 /// Returns the message in UTF-8, from `buffer` if it is in another encoding.
 #[cold]
-pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut String) -> Result<&'a [u8], MessageError> {
-    buffer.clear();
+pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], MessageError> {
     let wide = match message {
         [0xFF, 0xFE, ..] | [b'<', 0, b'?', 0, ..] => Some(UTF_16LE),
         [0xFE, 0xFF, ..] | [0, b'<', 0, b'?', ..] => Some(UTF_16BE),
@@ -78,15 +77,11 @@ pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut String) -> Result<&'
     };
     if let Some(encoding) = wide {
         transcode(encoding, message, buffer)?;
-        let label = Declaration::read(buffer).and_then(|declaration| declared(declaration, Some(encoding)));
-        return label.map(|_| buffer.as_bytes()).map_err(|fault| fault.locate(buffer.as_bytes()));
+        let label = declared(buffer, Some(encoding));
+        return label.map(|_| &buffer[..]).map_err(|fault| fault.locate(buffer));
     }
-    // A declaration is ASCII, and ends at the first '>'.
-    let head = &message[..memchr::memchr(b'>', message).map_or(message.len(), |at| at + 1)];
-    let head = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     let marked = message.starts_with(UTF8_MARK).then_some(UTF_8);
-    let label = Declaration::read(head).and_then(|declaration| declared(declaration, marked));
-    match label.map_err(|fault| fault.locate(message))? {
+    match declared(message, marked).map_err(|fault| fault.locate(message))? {
         None => return Ok(message),
         Some((encoding, _)) if encoding == UTF_8 || (encoding.is_ascii_compatible() && message.is_ascii()) => {
             return Ok(message);
@@ -97,19 +92,21 @@ pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut String) -> Result<&'
                 let at = Encoding::ascii_valid_up_to(message);
                 return Err(Fault { at, cause: format!("the byte 0x{:02X} is not ASCII", message[at]) }.locate(message));
             }
-            buffer.extend(message.iter().copied().map(char::from));
+            buffer.resize(2 * message.len(), 0);
+            let len = encoding_rs::mem::convert_latin1_to_utf8(message, buffer);
+            buffer.truncate(len);
         }
         Some((encoding, _)) => transcode(encoding, message, buffer)?,
     }
-    Ok(buffer.as_bytes())
+    Ok(buffer)
 }
 
 /// The declared encoding and its label. It must agree with the one that the first bytes show.
-fn declared<'a>(
-    declaration: Declaration<'a>,
-    shown: Option<&'static Encoding>,
-) -> Scanned<Option<(&'static Encoding, &'a str)>> {
-    let Some((at, label)) = declaration.encoding else { return Ok(None) };
+fn declared<'a>(message: &'a [u8], shown: Option<&'static Encoding>) -> Scanned<Option<(&'static Encoding, &'a str)>> {
+    // A declaration is ASCII, and ends at the first '>'.
+    let head = &message[..memchr::memchr(b'>', message).map_or(message.len(), |at| at + 1)];
+    let head = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let Some((at, label)) = Declaration::read(head)?.encoding else { return Ok(None) };
     let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
         return fault(at, format!("the encoding {} is not supported", Excerpt(label)));
     };
@@ -123,14 +120,16 @@ fn declared<'a>(
     }
 }
 
-fn transcode(encoding: &'static Encoding, message: &[u8], buffer: &mut String) -> Result<(), MessageError> {
+fn transcode(encoding: &'static Encoding, message: &[u8], buffer: &mut Vec<u8>) -> Result<(), MessageError> {
     let mut decoder = encoding.new_decoder_without_bom_handling();
-    buffer.reserve(decoder.max_utf8_buffer_length_without_replacement(message.len()).unwrap_or(0));
-    match decoder.decode_to_string_without_replacement(message, buffer, true).0 {
+    buffer.resize(decoder.max_utf8_buffer_length_without_replacement(message.len()).unwrap_or(0), 0);
+    let (result, _, len) = decoder.decode_to_utf8_without_replacement(message, buffer, true);
+    buffer.truncate(len);
+    match result {
         DecoderResult::InputEmpty => Ok(()),
         _ => {
             let cause = format!("the bytes here are not valid {}", encoding.name());
-            Err(Fault { at: buffer.len(), cause }.locate(buffer.as_bytes()))
+            Err(Fault { at: buffer.len(), cause }.locate(buffer))
         }
     }
 }

@@ -9,13 +9,16 @@ mod namespaces;
 mod parser;
 mod replay;
 mod tokens;
+mod values;
 
 use fearless_simd::Level;
+
+pub(super) use characters::{Checked, check};
+pub(super) use values::{attribute_value_at, cdata_at, content_at};
 
 use super::MessageError;
 use super::error::{Scanned, fault};
 use crate::tape::{Names, Nodes, Span};
-use characters::Checked;
 use cursor::Cursor;
 use dtd::Rewritten;
 use encoding::Declaration;
@@ -26,7 +29,7 @@ pub(super) struct XmlScanner {
     max_depth: usize,
     memory: parser::Memory,
     /// A message of another encoding, in UTF-8.
-    decoded: String,
+    decoded: Vec<u8>,
     rewritten: Rewritten,
 }
 
@@ -36,7 +39,7 @@ impl XmlScanner {
             level,
             max_depth,
             memory: parser::Memory::default(),
-            decoded: String::new(),
+            decoded: Vec::new(),
             rewritten: Rewritten::default(),
         }
     }
@@ -91,6 +94,6 @@ fn read_head(level: Level, bytes: &[u8]) -> Scanned<(Checked<'_>, Declaration<'_
     if bytes.len() > Span::MAX_TEXT {
         return fault(0, "the message takes 2 GiB or more in UTF-8");
     }
-    let checked = characters::check(level, bytes)?;
+    let checked = check(level, bytes)?;
     Ok((checked, Declaration::read(checked.text)?))
 }

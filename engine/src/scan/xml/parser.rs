@@ -5,12 +5,13 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::characters::Checked;
-use super::cursor::{Cursor, Reference, TagPart, less_than_in_value, undefined_entity};
+use super::cursor::{Cursor, TagPart};
 use super::namespaces::{Namespaces, is_declaration};
 use super::replay::{Doubt, Replay, Tree};
 use super::tokens::Effect;
+use super::values::{attribute_value, builtin_reference};
 use crate::scan::error::{Excerpt, Scanned, fault, too_deep};
-use crate::tape::{Attribute, Element, Names, Nodes, Span, predefined_entity};
+use crate::tape::{Attribute, Element, Names, Nodes, Span};
 
 /// What the parser keeps from one message to the next.
 #[derive(Default)]
@@ -77,7 +78,7 @@ impl Parser<'_> {
         cursor.epilogue()?;
         self.nodes.elements[0].end = self.nodes.elements.len() as u32;
         if checked.has_returns {
-            self.mark_returns(checked.text);
+            self.mark_returns(checked);
         }
         Ok(())
     }
@@ -218,41 +219,15 @@ impl Parser<'_> {
     }
 
     /// Most CRs only indent, so they are looked for afterwards, and only in the values.
-    fn mark_returns(&mut self, text: &str) {
+    fn mark_returns(&mut self, checked: Checked) {
         for (next, element) in (1..).zip(&mut self.nodes.elements) {
             let range = element.value.range();
-            if element.end == next && memchr::memchr(b'\r', &text.as_bytes()[range.clone()]).is_some() {
+            if element.end == next && checked.has_return_in(range.clone()) {
                 // A lone CDATA section stands without its brackets. Decoding needs them back.
-                let is_cdata = text.as_bytes()[..range.start].ends_with(b"<![CDATA[");
+                let is_cdata = checked.text.as_bytes()[..range.start].ends_with(b"<![CDATA[");
                 let range = if is_cdata { range.start - "<![CDATA[".len()..range.end + "]]>".len() } else { range };
                 element.value = Span::new(range, true);
             }
         }
     }
-}
-
-fn builtin_reference(cursor: &mut Cursor) -> Scanned<()> {
-    match (cursor.at, cursor.reference()?) {
-        (at, Reference::Entity(name)) if predefined_entity(name).is_none() => undefined_entity(at, name),
-        _ => Ok(()),
-    }
-}
-
-#[inline]
-fn attribute_value(cursor: &mut Cursor) -> Scanned<Span> {
-    let start = cursor.at + 1;
-    let value = cursor.quoted()?;
-    let range = start..start + value.len();
-    let is_encoded = value.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'&') | (byte == b'<'));
-    if is_encoded {
-        let mut inside = Cursor { text: &cursor.text[..range.end], at: start };
-        while let Some(skipped) = memchr::memchr2(b'<', b'&', inside.rest()) {
-            inside.at += skipped;
-            if inside.peek() == Some(b'<') {
-                return less_than_in_value(inside.at);
-            }
-            builtin_reference(&mut inside)?;
-        }
-    }
-    Ok(Span::new(range, is_encoded))
 }

@@ -10,8 +10,7 @@ use super::index::{Index, Window};
 use super::tokens::{Found, MAX_BATCH, Tokens};
 use crate::tape::{Attribute, Nodes, ScopeId, Span};
 
-/// What is looked up beyond the end of a run is wasted, so a run starts with a small batch.
-const FIRST_BATCH: usize = 32;
+const MIN_BATCH: usize = 8;
 const IDENTITIES: usize = 1024;
 
 /// The tape and the open elements, which the fast path and the parser take turns to extend.
@@ -32,6 +31,8 @@ pub(super) struct Replay {
     pub(super) tokens: Tokens,
     index: Index,
     lists: Box<Lists>,
+    /// The tokens of the last run. What is looked up beyond the end of a run is wasted, so this sizes the first batch.
+    last_run: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -70,7 +71,7 @@ impl Replay {
         mut at: usize,
         tree: &mut Tree,
     ) -> Result<usize, Doubt> {
-        let mut batch = FIRST_BATCH;
+        let mut batch = (4 * std::mem::take(&mut self.last_run)).clamp(MIN_BATCH, MAX_BATCH);
         let mut is_exhausted = self.index.seek(at) == 0;
         loop {
             if is_exhausted {
@@ -82,11 +83,12 @@ impl Replay {
             let found = self.tokens.look_up(simd, window.first(count), tree.scope);
             let (is_stuck, whole_tags) = (found.len() < count, found.whole_tags());
             is_exhausted = count == window.len();
-            if whole_tags.len() == 0 {
+            if whole_tags.len() == 0 && (is_stuck || count < batch || batch == MAX_BATCH) {
                 return Ok(at);
             }
             let applied = self.lists.apply(&whole_tags, window, tree)?;
             at = self.index.advance(applied);
+            self.last_run += applied;
             if is_stuck || applied < whole_tags.len() {
                 return Ok(at);
             }

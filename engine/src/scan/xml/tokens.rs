@@ -10,9 +10,9 @@ use fearless_simd::{prelude::*, u8x32, u64x2};
 use super::index::{READ_AHEAD, WINDOW, Window};
 use crate::tape::{NameId, ScopeId};
 
-const SLOT_BITS: u32 = 13;
+const SLOT_BITS: u32 = 15;
 const SLOTS: usize = 1 << SLOT_BITS;
-const MAX_TOKENS: usize = SLOTS / 4;
+const MAX_TOKENS: usize = SLOTS / 2;
 /// A token that finds no slot in this many is not kept, so that collisions cost little.
 const PROBES: usize = 4;
 /// The part of a token that is hashed.

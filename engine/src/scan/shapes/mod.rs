@@ -1,20 +1,21 @@
 //! Reuses the tape of an earlier message that had the very same markup, in XML or JSON.
 //!
 //! A message's shape is its bytes with a hole for each value. Shapes are kept in a trie of steps, each a short literal
-//! and the hole after it. A message that follows a path to its end, with only plain ASCII in the holes, is as
+//! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
 //! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
+
+mod holes;
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
-use super::json::EXACT_DIGITS;
 use crate::tape::{Attribute, Element, Nodes, ScopeId, Span};
+use holes::{CloserLook, Hole, Input, WIDTH};
 
-const MAX_MESSAGE_LEN: usize = 4096;
-const WIDTH: usize = 32;
+const MAX_MESSAGE_LEN: usize = 16 << 10;
 /// Everything is forgotten after this many steps were added or turned away.
-const MAX_STEPS: usize = 8192;
+const MAX_STEPS: usize = 16 << 10;
 /// The most steps that can follow one step.
 const MAX_CHOICES: usize = 16;
 /// Learning a shape costs about a scan, so only one message in this many is learnt, unless hits have paid for more.
@@ -25,20 +26,6 @@ const MAX_CREDIT: u32 = 64 * LEARNING_COST;
 const PATIENCE: u32 = 64;
 /// Marks a target that is an attribute, not an element.
 const ATTRIBUTE: u16 = 1 << 15;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Hole {
-    /// The literal goes on in the next step.
-    #[default]
-    None,
-    /// Printable ASCII up to any of these bytes.
-    Text([u8; 3]),
-    /// A JSON number without an exponent.
-    Number,
-    Boolean,
-    /// The message ends.
-    End,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Step {
@@ -81,8 +68,7 @@ pub(super) struct Shapes {
     spent_steps: usize,
     credit: u32,
     misses: u32,
-    /// The message, and a zero after it.
-    padded: Box<Padded>,
+    sketches: Box<[u32; 256]>,
     values: Vec<Span>,
     holes: Vec<(Span, Hole, u16)>,
 }
@@ -97,7 +83,7 @@ impl Default for Shapes {
             spent_steps: 0,
             credit: MAX_CREDIT,
             misses: 0,
-            padded: Box::new([0; _]),
+            sketches: Box::new([0; _]),
             values: Vec::new(),
             holes: Vec::new(),
         }
@@ -124,33 +110,35 @@ impl Shapes {
 
     #[inline(always)]
     fn follow<S: Simd>(&mut self, simd: S, message: &[u8]) -> Option<u16> {
-        self.padded[..message.len()].copy_from_slice(message);
-        self.padded[message.len()] = 0;
         self.values.clear();
-        let (steps, padded, values) = (&self.steps[..], &*self.padded, &mut self.values);
+        let zeros = &mut [0; _];
+        let (input, closer) = (Input::new(message, zeros), &mut CloserLook::new(simd.level(), message));
+        let (steps, values) = (&self.steps[..], &mut self.values);
         let (mut number, mut at) = (steps[0].next, 0);
         while number != 0 {
             let step = &steps[usize::from(number)];
             number = step.other;
-            let same = load(simd, padded, at).simd_eq(u8x32::from_slice(simd, &step.literal)).to_bitmask();
+            let same =
+                u8x32::from_slice(simd, input.bytes(at)).simd_eq(u8x32::from_slice(simd, &step.literal)).to_bitmask();
             if step.mask & !(same as u32) != 0 {
                 continue;
             }
             let start = at + usize::from(step.len);
-            let value = match step.hole {
+            let filling = match &step.hole {
                 Hole::None => {
                     (number, at) = (step.next, start);
                     continue;
                 }
-                Hole::Text(stops) => Some(text(simd, padded, start, stops)),
-                Hole::Number => decimal(simd, padded, start),
-                Hole::Boolean => boolean(padded, start),
+                Hole::Text(stops) => input.text(simd, start, stops, closer),
+                Hole::Number => input.number(simd, start),
+                Hole::Boolean => input.boolean(start),
                 Hole::End if start == message.len() => return Some(step.next),
                 Hole::End => None,
             };
-            let Some(value) = value else { continue };
-            values.push(value);
-            (number, at) = (step.next, value.range().end);
+            if let Some((end, is_encoded)) = filling {
+                values.push(Span::new(start..end, is_encoded));
+                (number, at) = (step.next, end);
+            }
         }
         None
     }
@@ -181,12 +169,21 @@ impl Shapes {
     /// Offers a well-formed UTF-8 message without a DTD, and its nodes.
     #[inline]
     pub(super) fn learn(&mut self, message: &[u8], nodes: &Nodes) {
-        if message.len() <= MAX_MESSAGE_LEN && self.credit >= LEARNING_COST {
+        if message.len() <= MAX_MESSAGE_LEN && self.credit >= LEARNING_COST && self.seems_familiar(nodes) {
             self.credit -= LEARNING_COST;
             if self.find_holes(message, nodes) {
                 self.add(message, nodes);
             }
         }
+    }
+
+    /// Whether a message of about this shape came by lately. One that comes only once is not worth learning.
+    fn seems_familiar(&mut self, nodes: &Nodes) -> bool {
+        let samples = nodes.elements.iter().rev().step_by(nodes.elements.len().div_ceil(8));
+        let sketch = samples.fold(nodes.attributes.len() as u32, |sketch, element| {
+            (sketch.rotate_left(9) ^ element.name.0 ^ element.parent << 16).wrapping_mul(0x9E37_79B1)
+        });
+        std::mem::replace(&mut self.sketches[(sketch >> 24) as usize], sketch) == sketch
     }
 
     /// False if a value would not fit its own hole.
@@ -198,24 +195,7 @@ impl Shapes {
             if value == Span::default() {
                 continue;
             }
-            let (before, written) = (message[..value.range().start].last(), &message[value.range()]);
-            let hole = match (nodes.is_json, before) {
-                (true, Some(b'"')) => Hole::Text([b'"', b'\\', b'\\']),
-                (true, _) if written[0].is_ascii_alphabetic() => Hole::Boolean,
-                (true, _) => Hole::Number,
-                (false, _) if value.is_encoded() => return false,
-                (false, Some(b'>')) => Hole::Text([b'<', b'&', b'>']),
-                (false, Some(&quote @ (b'"' | b'\''))) => Hole::Text([b'<', b'&', quote]),
-                (false, _) => Hole::Text([b']'; 3]),
-            };
-            let fits = |byte: &u8| match hole {
-                Hole::Text(stops) => (b' '..=0x7F).contains(byte) && !stops.contains(byte),
-                Hole::Number => *byte <= b'9',
-                _ => true,
-            };
-            if !written.iter().all(fits) {
-                return false;
-            }
+            let Some(hole) = Hole::of(message, value, nodes.is_json) else { return false };
             self.holes.push((value, hole, target));
         }
         self.holes.sort_unstable_by_key(|(value, ..)| value.range().start);
@@ -309,52 +289,4 @@ fn append<T>(pool: &mut Vec<T>, items: impl Iterator<Item = T>) -> Range<usize> 
     let start = pool.len();
     pool.extend(items);
     start..pool.len()
-}
-
-type Padded = [u8; MAX_MESSAGE_LEN + WIDTH];
-
-/// No literal or hole takes in a zero byte, so `at` never passes the end of the message.
-#[inline(always)]
-fn load<S: Simd>(simd: S, padded: &Padded, at: usize) -> u8x32<S> {
-    u8x32::from_slice(simd, &padded[at..at + WIDTH])
-}
-
-#[inline(always)]
-fn text<S: Simd>(simd: S, padded: &Padded, start: usize, stops: [u8; 3]) -> Span {
-    let mut at = start;
-    loop {
-        let bytes = load(simd, padded, at);
-        let unprintable = bytes.bitcast::<fearless_simd::i8x32<S>>().simd_lt(b' ' as i8);
-        let found = (bytes.simd_eq(stops[0]) | bytes.simd_eq(stops[1])) | (bytes.simd_eq(stops[2]) | unprintable);
-        match found.to_bitmask() as u32 {
-            0 => at += WIDTH,
-            bits => return Span::plain(start..at + bits.trailing_zeros() as usize),
-        }
-    }
-}
-
-#[inline(always)]
-fn decimal<S: Simd>(simd: S, padded: &Padded, start: usize) -> Option<Span> {
-    let bytes = load(simd, padded, start);
-    let len = (!(bytes - b'-').simd_le(b'9' - b'-').to_bitmask()).trailing_zeros();
-    let (digits, zeros) = ((bytes - b'0').simd_le(9).to_bitmask(), bytes.simd_eq(b'0').to_bitmask());
-    let all = (1 << len) - 1;
-    let point = bytes.simd_eq(b'.').to_bitmask() & all;
-    let sign = u64::from(padded[start] == b'-');
-    let (first, last) = (1 + sign, 1 << len >> 1);
-    let is_valid = ((digits | point | sign) & all == all)
-        & (digits & first != 0)
-        & (digits & last != 0)
-        & (point & point.wrapping_sub(1) == 0)
-        & (zeros & digits >> 1 & first == 0)
-        & (len < WIDTH as u32);
-    let needs_rewriting = (point != 0) & ((zeros & last != 0) | (len as usize > EXACT_DIGITS + 1));
-    is_valid.then_some(Span::new(start..start + len as usize, needs_rewriting))
-}
-
-#[inline(always)]
-fn boolean(padded: &Padded, start: usize) -> Option<Span> {
-    let is_false = usize::from(padded[start] == b'f');
-    (padded[start + is_false..][..4] == [*b"true", *b"alse"][is_false])
-        .then_some(Span::plain(start..start + 4 + is_false))
 }
