@@ -1,10 +1,34 @@
-//! Matches XML and JSON messages against XPath subscriptions.
+//! Matches XML and JSON messages against millions of XPath subscriptions.
+//!
+//! ```
+//! let engine = xsieve::Engine::new();
+//! engine.add(1, "/quote[symbol='TEA'][price>100]")?;
+//! engine.add(2, "//price<50")?;
+//!
+//! let mut matcher = engine.matcher();
+//! assert_eq!(matcher.matches(b"<quote><symbol>TEA</symbol><price>101.5</price></quote>")?.ids(), [1]);
+//! assert_eq!(matcher.matches(br#"{"quote": {"symbol": "TEA", "price": 7}}"#)?.ids(), [2]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![warn(missing_docs)]
+
+mod engine;
 mod eval;
+mod fork;
+mod grouping;
+mod index;
+mod matching;
+mod options;
+mod plan;
 mod scan;
 mod simd;
+mod store;
 mod tape;
 mod xpath;
 
+pub use engine::{Engine, Stats};
+pub use matching::{Matcher, Matches, NamespaceHint};
+pub use options::{Options, OptionsError};
 pub use scan::{Format, MessageError};
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};

@@ -15,6 +15,23 @@ pub(crate) fn level() -> Result<Level, String> {
     LEVEL.clone()
 }
 
+/// Starts to fetch `items[at]` into the cache. `at` may be out of bounds.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], at: usize) {
+    let address = items.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no visible effect and cannot fault, and every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch has no visible effect and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
 /// Every level that this CPU runs.
 #[cfg(test)]
 pub(crate) fn levels() -> Vec<Level> {

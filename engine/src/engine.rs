@@ -1,0 +1,173 @@
+//! The engine: the subscriptions that all threads share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+use crate::store::Store;
+use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd};
+
+/// A set of subscriptions. Any thread may change it while others match.
+///
+/// A clone is another handle to the same set.
+#[derive(Clone)]
+pub struct Engine(Arc<Inner>);
+
+struct Inner {
+    store: Store,
+    options: Options,
+    level: Level,
+}
+
+/// The size of an engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The subscriptions that it holds.
+    pub subscriptions: usize,
+    /// The distinct expressions in its index. Those of removed subscriptions count until the index is rebuilt.
+    pub expressions: usize,
+    /// Of those, the ones that the index can only narrow down, and the evaluator must answer.
+    pub evaluated: usize,
+    /// The bytes of the index and the subscriptions' text, without the matchers' caches.
+    pub memory_bytes: usize,
+}
+
+impl Engine {
+    /// An empty engine with the default options. It passes over an `XSIEVE_SIMD` that this CPU cannot follow.
+    pub fn new() -> Self {
+        Self::with_level(Options::default(), simd::level().unwrap_or_else(|_| Level::new()))
+    }
+
+    /// An empty engine.
+    ///
+    /// # Errors
+    /// If `XSIEVE_SIMD` names an instruction set that this CPU lacks.
+    pub fn with_options(options: Options) -> Result<Self, OptionsError> {
+        Ok(Self::with_level(options, simd::level().map_err(OptionsError)?))
+    }
+
+    pub(crate) fn with_level(options: Options, level: Level) -> Self {
+        Self(Arc::new(Inner { store: Store::new(options.ignore_namespaces), options, level }))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    /// Working memory for one thread to match with.
+    pub fn matcher(&self) -> Matcher {
+        Matcher::new(self.clone(), &self.0.options, self.0.level)
+    }
+
+    /// Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.
+    ///
+    /// # Errors
+    /// If the prefix is not a name, or is reserved.
+    pub fn bind_prefix(&self, prefix: &str, uri: &str) -> Result<(), SubscriptionError> {
+        self.store().bind_prefix(prefix, uri)
+    }
+
+    /// A copy of the prefixes bound so far.
+    pub fn namespaces(&self) -> Namespaces {
+        self.store().namespaces()
+    }
+
+    /// Adds a subscription.
+    ///
+    /// # Errors
+    /// If the id is in use, or the expression is malformed or can only be a mistake.
+    pub fn add(&self, id: u32, xpath: &str) -> Result<(), SubscriptionError> {
+        self.store().add(&[(id, xpath)], None)
+    }
+
+    /// As [`add`](Self::add), with these prefixes in place of the engine's.
+    pub fn add_with(&self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<(), SubscriptionError> {
+        self.store().add(&[(id, xpath)], Some(namespaces))
+    }
+
+    /// Adds all of the subscriptions in one step, or none.
+    ///
+    /// # Errors
+    /// For the first that [`add`](Self::add) would refuse; [`SubscriptionError::id`] names it.
+    pub fn add_many(&self, subscriptions: &[(u32, impl AsRef<str>)]) -> Result<(), SubscriptionError> {
+        self.store().add(subscriptions, None)
+    }
+
+    /// As [`add_many`](Self::add_many), with these prefixes in place of the engine's.
+    pub fn add_many_with(
+        &self,
+        subscriptions: &[(u32, impl AsRef<str>)],
+        namespaces: &Namespaces,
+    ) -> Result<(), SubscriptionError> {
+        self.store().add(subscriptions, Some(namespaces))
+    }
+
+    /// Gives `id` a new expression in one step, or adds it. Returns whether it was in use.
+    ///
+    /// # Errors
+    /// If the expression is refused. The old one then stays.
+    pub fn replace(&self, id: u32, xpath: &str) -> Result<bool, SubscriptionError> {
+        self.store().replace(id, xpath, None)
+    }
+
+    /// As [`replace`](Self::replace), with these prefixes in place of the engine's.
+    pub fn replace_with(&self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<bool, SubscriptionError> {
+        self.store().replace(id, xpath, Some(namespaces))
+    }
+
+    /// Removes a subscription. Returns whether it was there.
+    pub fn remove(&self, id: u32) -> bool {
+        self.store().remove(id)
+    }
+
+    /// Whether `id` is in use.
+    pub fn contains(&self, id: u32) -> bool {
+        self.store().contains(id)
+    }
+
+    /// The number of subscriptions.
+    pub fn len(&self) -> usize {
+        self.store().len()
+    }
+
+    /// Whether it has no subscription.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Indexes what has been added, now. It is never needed: otherwise the next match does it.
+    pub fn prepare(&self) {
+        self.store().index_all();
+    }
+
+    /// Its size, once what has been added is indexed.
+    pub fn stats(&self) -> Stats {
+        let version = self.store().index_all();
+        let mut stats = Stats { subscriptions: self.len(), memory_bytes: self.store().memory(), ..Stats::default() };
+        for run in version.runs.iter() {
+            stats.expressions += run.index.expressions;
+            stats.evaluated += run.index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
+            stats.memory_bytes += run.index_bytes + run.sources.memory();
+        }
+        stats
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Engine").field("subscriptions", &self.len()).field("options", self.options()).finish()
+    }
+}

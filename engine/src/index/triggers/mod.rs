@@ -1,0 +1,81 @@
+//! Twigs filed under a value or node that they need, each with a residual test for the rest.
+//!
+//! A *channel* is a kind of node: an element name with its value, its text or one attribute.
+//! A *slot* is one linear path to a channel. A *key* is a test on a channel, and has a *record*
+//! with all that it wakes.
+
+pub(crate) mod boxes;
+pub(crate) mod keys;
+pub(crate) mod needles;
+mod pack;
+pub(crate) mod paths;
+mod postings;
+pub(crate) mod prefixes;
+pub(crate) mod record;
+mod residual;
+mod survey;
+
+use super::bytes;
+use crate::plan::twig::Twig;
+use boxes::Boxes;
+use keys::KeyTable;
+use needles::Needles;
+use paths::Paths;
+use postings::Postings;
+use prefixes::Prefixes;
+
+/// What it means that a twig holds.
+#[derive(Clone, Copy)]
+pub(super) enum Filing<'a> {
+    Ids(&'a [u32]),
+    Deferred(u32),
+}
+
+pub(crate) struct Triggers {
+    pub(crate) paths: Paths,
+    pub(crate) channels: Vec<Channel>,
+    pub(crate) table: KeyTable,
+    /// The records. Offset 0 is none.
+    pub(crate) records: Vec<u64>,
+    /// Residual tests and views, as twigs. Offset 0 is the test that always holds.
+    pub(crate) code: Vec<u64>,
+    pub(crate) boxes: Vec<Boxes>,
+    /// How many subscriptions' rows there are to mark as answered.
+    pub(crate) marks: usize,
+    pub(crate) ladders: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Channel {
+    pub(crate) salt: u64,
+    /// The record that any node here wakes.
+    pub(crate) present: u32,
+    /// No longer value is tested for equality.
+    pub(crate) longest: usize,
+    pub(crate) prefixes: Option<Box<Prefixes>>,
+    pub(crate) needles: Option<Box<Needles>>,
+}
+
+impl Triggers {
+    pub(super) fn build(twigs: &[(Twig, Filing)]) -> Self {
+        pack::pack(Postings::collect(twigs), twigs)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.channels.is_empty()
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        let dictionaries = self.channels.iter().map(|channel| {
+            channel.prefixes.as_deref().map_or(0, Prefixes::memory)
+                + channel.needles.as_deref().map_or(0, Needles::memory)
+        });
+        let parts: usize = dictionaries.chain(self.boxes.iter().map(Boxes::memory)).sum();
+        parts
+            + self.paths.memory()
+            + self.table.memory()
+            + bytes(&self.channels)
+            + bytes(&self.records)
+            + bytes(&self.code)
+    }
+}

@@ -1,0 +1,159 @@
+//! The linear paths that lead to watched nodes, as a trie. Matchers run it as a lazy DFA.
+
+use foldhash::HashMap;
+
+use crate::index::bytes;
+use crate::plan::twig::Kind;
+use crate::plan::{Class, Symbol};
+
+/// What is read of an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    Value,
+    Text,
+    Attribute(Symbol),
+}
+
+/// What to look up for a watched node, as bits.
+pub(crate) mod mode {
+    /// Note that it is there.
+    pub(crate) const PRESENT: u8 = 1;
+    pub(crate) const EQUALS: u8 = 2;
+    pub(crate) const NUMBER: u8 = 4;
+    pub(crate) const NORMALIZED: u8 = 8;
+    pub(crate) const PREFIX: u8 = 16;
+    pub(crate) const CONTAINS: u8 = 32;
+    /// Its being there is a trigger.
+    pub(crate) const WAKES: u8 = 64;
+    /// One of its equalities is a trigger, and not just a fact.
+    pub(crate) const PROBES: u8 = 128;
+    pub(crate) const READS_VALUE: u8 = EQUALS | NUMBER | NORMALIZED | PREFIX | CONTAINS;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub(crate) subject: Subject,
+    pub(crate) channel: u32,
+    /// Its number among the slots of its channel.
+    pub(crate) number: u32,
+    pub(crate) modes: u8,
+    next: Option<u32>,
+}
+
+/// Links are 0 where there is none, as nothing leads back to the document.
+#[derive(Clone, Copy, Default)]
+struct Node {
+    any: u32,
+    /// Stands for the `//` after this node, and stays active in all below it.
+    below: u32,
+    stays: bool,
+    has_named: bool,
+    slots: Option<u32>,
+}
+
+pub(crate) struct Paths {
+    nodes: Vec<Node>,
+    named: HashMap<(u32, Symbol), u32>,
+    slots: Vec<Slot>,
+    watched: HashMap<(u32, Subject), u32>,
+    /// For each channel, how many slots it has.
+    widths: Vec<u32>,
+}
+
+impl Paths {
+    pub(crate) const DOCUMENT: u32 = 0;
+
+    pub(super) fn new() -> Self {
+        Self {
+            nodes: vec![Node::default()],
+            named: HashMap::default(),
+            slots: Vec::new(),
+            watched: HashMap::default(),
+            widths: Vec::new(),
+        }
+    }
+
+    /// The node one child or descendant step on from `node`.
+    pub(super) fn extend(&mut self, mut node: u32, axis: Kind, symbol: Symbol) -> u32 {
+        if axis == Kind::Descendant {
+            if self.nodes[node as usize].below == 0 {
+                self.nodes[node as usize].below = self.nodes.len() as u32;
+                self.nodes.push(Node { stays: true, ..Node::default() });
+            }
+            node = self.nodes[node as usize].below;
+        }
+        let fresh = self.nodes.len() as u32;
+        let from = &mut self.nodes[node as usize];
+        from.has_named |= symbol != Symbol::ANY;
+        let link = if symbol == Symbol::ANY { &mut from.any } else { self.named.entry((node, symbol)).or_default() };
+        if *link != 0 {
+            return *link;
+        }
+        *link = fresh;
+        self.nodes.push(Node::default());
+        fresh
+    }
+
+    /// The slot for `subject` at `node`, which now has `modes` too.
+    pub(super) fn watch(&mut self, node: u32, subject: Subject, modes: u8, channel: impl FnOnce() -> u32) -> Slot {
+        let slot = *self.watched.entry((node, subject)).or_insert_with(|| {
+            let first = self.nodes[node as usize].slots;
+            let channel = channel();
+            self.widths.resize(self.widths.len().max(channel as usize + 1), 0);
+            self.slots.push(Slot { subject, channel, number: self.widths[channel as usize], modes, next: first });
+            self.widths[channel as usize] += 1;
+            *self.nodes[node as usize].slots.insert(self.slots.len() as u32 - 1)
+        });
+        self.slots[slot as usize].modes |= modes;
+        self.slots[slot as usize]
+    }
+
+    pub(crate) fn slots(&self, node: u32) -> impl Iterator<Item = &Slot> {
+        let slot = |number: Option<u32>| number.map(|number| &self.slots[number as usize]);
+        std::iter::successors(slot(self.nodes[node as usize].slots), move |previous| slot(previous.next))
+    }
+
+    /// Frees what only building needs.
+    pub(super) fn finish(mut self) -> Self {
+        self.watched = HashMap::default();
+        self.nodes.shrink_to_fit();
+        self.slots.shrink_to_fit();
+        self
+    }
+
+    pub(crate) fn width(&self, channel: u32) -> usize {
+        self.widths[channel as usize] as usize
+    }
+
+    /// Adds `node`, and the `//` after it, to the active nodes.
+    pub(crate) fn enter(&self, node: u32, active: &mut Vec<u32>) {
+        active.push(node);
+        active.extend(Some(self.nodes[node as usize].below).filter(|&below| below != 0));
+    }
+
+    /// Adds the nodes that `node` leads to at a child element of this class.
+    pub(crate) fn advance(&self, node: u32, class: Class, active: &mut Vec<u32>) {
+        let from = self.nodes[node as usize];
+        if from.stays {
+            active.push(node);
+        }
+        if from.any != 0 {
+            self.enter(from.any, active);
+        }
+        if from.has_named {
+            class
+                .named()
+                .filter_map(|symbol| self.named.get(&(node, symbol)))
+                .for_each(|&next| self.enter(next, active));
+        }
+    }
+
+    pub(crate) fn leads_on(&self, node: u32) -> bool {
+        let node = self.nodes[node as usize];
+        node.has_named || node.any != 0
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        bytes(&self.nodes) + bytes(&self.slots) + bytes(&self.widths) + self.named.capacity() * size_of::<[u32; 3]>()
+    }
+}

@@ -1,0 +1,176 @@
+//! Files each twig under its triggers.
+
+use foldhash::HashMap;
+use hashbrown::HashTable;
+
+use super::keys::{self, Fact, NO_FACT};
+use super::paths::{Paths, Slot, Subject, mode};
+use super::residual::{Bound, Programs, Residual};
+use super::survey::Survey;
+use super::{Channel, Filing};
+use crate::plan::Symbol;
+use crate::plan::twig::{Kind, Twig, Write};
+
+/// A twig with more spots goes without facts, as finding them for each trigger is quadratic.
+const MOST_SPOTS_FOR_FACTS: usize = 128;
+
+pub(super) struct Key<'a> {
+    pub(super) hash: u64,
+    pub(super) channel: u32,
+    /// Absent if any node of the channel will do.
+    pub(super) test: Option<Twig<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Posting {
+    pub(super) key: u32,
+    pub(super) slot: u32,
+    pub(super) facts: [Fact; 4],
+    pub(super) bounds: [Bound; 2],
+    /// The residual test, less the bounds.
+    pub(super) rest: u32,
+    pub(super) twig: u32,
+    /// The twig has no other trigger.
+    pub(super) sole: bool,
+}
+
+pub(super) struct Postings<'a> {
+    pub(super) postings: Vec<Posting>,
+    pub(super) keys: Vec<Key<'a>>,
+    pub(super) channels: Vec<Channel>,
+    pub(super) paths: Paths,
+    pub(super) programs: Programs,
+    survey: Survey<'a>,
+    key_numbers: HashTable<u32>,
+    channel_numbers: HashMap<(Symbol, Subject), u32>,
+    /// For each spot of the twig at hand, its node in `paths` once that is needed.
+    path_nodes: Vec<Option<u32>>,
+}
+
+impl<'a> Postings<'a> {
+    pub(super) fn collect(twigs: &[(Twig<'a>, Filing)]) -> Self {
+        let mut this = Self {
+            postings: Vec::with_capacity(twigs.len()),
+            keys: Vec::new(),
+            channels: Vec::new(),
+            paths: Paths::new(),
+            programs: Programs::new(),
+            survey: Survey::of(twigs.iter().map(|(twig, _)| *twig)),
+            key_numbers: HashTable::new(),
+            channel_numbers: HashMap::default(),
+            path_nodes: Vec::new(),
+        };
+        let (mut triggers, mut residual) = (Vec::new(), Residual::default());
+        for (number, &(twig, _)) in twigs.iter().enumerate() {
+            this.survey.choose(twig, &mut triggers);
+            this.path_nodes.clear();
+            this.path_nodes.resize(this.survey.spots.len(), None);
+            // Many triggers with a long residual test each would take quadratic time and room.
+            // Past this allowance, the others share one test of the whole twig.
+            let mut allowance = 16 * twig.size() + 1024;
+            let mut whole = None;
+            for &trigger in &triggers {
+                let (slot, key) = this.watch(trigger, true);
+                let (bounds, rest) = if allowance > 0 {
+                    residual.read(&this.survey, trigger);
+                    allowance = allowance.saturating_sub(residual.size());
+                    (residual.take_bounds(&mut this.programs), this.programs.intern(|code| residual.write(code)))
+                } else {
+                    (
+                        [Bound::NONE; 2],
+                        *whole.get_or_insert_with(|| this.programs.intern(|code| write_from_document(twig, code))),
+                    )
+                };
+                let facts = this.facts(trigger);
+                let (twig, sole) = (number as u32, triggers.len() == 1);
+                this.postings.push(Posting { key, slot: slot.number, facts, bounds, rest, twig, sole });
+            }
+        }
+        this
+    }
+
+    fn path_node(&mut self, number: usize) -> u32 {
+        if number == 0 {
+            return Paths::DOCUMENT;
+        }
+        if let Some(node) = self.path_nodes[number] {
+            return node;
+        }
+        let spot = self.survey.spots[number];
+        let mut node = self.path_node(spot.parent);
+        if let axis @ (Kind::Child | Kind::Descendant) = spot.twig.kind() {
+            node = self.paths.extend(node, axis, spot.twig.symbol());
+        }
+        *self.path_nodes[number].insert(node)
+    }
+
+    /// Has matchers look at the nodes of a spot. Returns its slot, and its key if it needs one.
+    fn watch(&mut self, number: usize, is_trigger: bool) -> (Slot, u32) {
+        let spot = self.survey.spots[number];
+        let probes = if is_trigger { mode::PROBES } else { 0 };
+        let modes = match spot.twig.kind() {
+            Kind::Equals => mode::EQUALS | probes,
+            Kind::NumberIs => mode::NUMBER | probes,
+            Kind::Normalized => mode::NORMALIZED | probes,
+            Kind::StartsWith => mode::PREFIX,
+            Kind::Contains => mode::CONTAINS,
+            _ if is_trigger => mode::WAKES,
+            _ => mode::PRESENT,
+        };
+        let node = self.path_node(number);
+        let slot = self.paths.watch(node, spot.subject, modes, || {
+            *self.channel_numbers.entry((spot.element, spot.subject)).or_insert_with(|| {
+                self.channels
+                    .push(Channel { salt: self.survey.salt(spot.element, spot.subject), ..Channel::default() });
+                self.channels.len() as u32 - 1
+            })
+        });
+        if modes & (mode::EQUALS | mode::NORMALIZED) != 0 {
+            let longest = &mut self.channels[slot.channel as usize].longest;
+            *longest = spot.twig.text().len().max(*longest);
+        }
+        if !is_trigger && modes & (mode::PREFIX | mode::CONTAINS) == 0 {
+            return (slot, 0);
+        }
+        let key = Key { hash: spot.hash, channel: slot.channel, test: spot.is_keyed().then_some(spot.twig) };
+        let is_same = |&known: &u32| {
+            (self.keys[known as usize].channel, self.keys[known as usize].test) == (key.channel, key.test)
+        };
+        let entry = self.key_numbers.entry(key.hash, is_same, |&known| self.keys[known as usize].hash);
+        let number = *entry.or_insert(self.keys.len() as u32).get();
+        if number as usize == self.keys.len() {
+            self.keys.push(key);
+        }
+        (slot, number)
+    }
+
+    /// The rarest other things that the twig needs when it holds by way of this trigger.
+    fn facts(&mut self, trigger: usize) -> [Fact; 4] {
+        let spots = &self.survey.spots;
+        let mut rarest = [(f32::INFINITY, 0); 4];
+        if spots.len() <= MOST_SPOTS_FOR_FACTS {
+            for (number, spot) in spots.iter().enumerate() {
+                let is_need = spot.is_keyed() || spot.twig.is_step() && spot.twig.body().is_empty();
+                let in_scope = (spot.scope..spots[spot.scope].end).contains(&trigger);
+                if is_need && in_scope && number != trigger && spot.cost < rarest[3].0 {
+                    rarest[3] = (spot.cost, number);
+                    rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
+                }
+            }
+        }
+        rarest.map(|(_, number)| match number {
+            0 => NO_FACT,
+            _ => {
+                self.watch(number, false);
+                keys::fact(self.survey.spots[number].hash)
+            }
+        })
+    }
+}
+
+fn write_from_document(twig: Twig, code: &mut Vec<u64>) {
+    let (all, document) = (code.open(Kind::All, 0), code.open(Kind::AtDepth, 0));
+    code.extend_from_slice(twig.body());
+    code.close(document);
+    code.close(all);
+}

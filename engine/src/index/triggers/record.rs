@@ -1,0 +1,162 @@
+//! The layout of a record: a key and all that it wakes, side by side so that one fetch brings them.
+//!
+//! In order: the header, the key's test, the rows, the ladders, then the ladders' rungs and the lists of ids.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable, cast_slice};
+
+use super::keys::Fact;
+use crate::plan::twig::Twig;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Header {
+    pub(super) channel: u32,
+    pub(super) rows: u32,
+    pub(super) ladders: u32,
+    pub(super) boxes: u32,
+    pub(super) first_boxes: u32,
+    pub(super) padding: u32,
+}
+
+/// What must hold of a triggering element, cheapest test first.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Guard {
+    pub(crate) facts: [Fact; 4],
+    pub(crate) slot: u32,
+    pub(crate) residual: u32,
+}
+
+/// One twig under one trigger.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Row {
+    pub(crate) guard: Guard,
+    pub(crate) answer: Answer,
+}
+
+/// A twig's mark, by which it is answered only once a message, and its outcome.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Answer {
+    mark_and_tag: u32,
+    operand: u32,
+}
+
+pub(crate) enum Outcome {
+    Id(u32),
+    /// The place in the records of a count, and that many ids.
+    Ids(u32),
+    Deferred(u32),
+}
+
+impl Answer {
+    pub(super) fn new(mark: usize, outcome: Outcome) -> Self {
+        let (tag, operand) = match outcome {
+            Outcome::Id(id) => (0, id),
+            Outcome::Ids(at) => (1, at),
+            Outcome::Deferred(entry) => (2, entry),
+        };
+        Self { mark_and_tag: (mark as u32) << 2 | tag, operand }
+    }
+
+    #[inline]
+    pub(crate) fn mark(self) -> usize {
+        (self.mark_and_tag >> 2) as usize
+    }
+
+    #[inline]
+    pub(crate) fn outcome(self) -> Outcome {
+        match self.mark_and_tag & 3 {
+            0 => Outcome::Id(self.operand),
+            1 => Outcome::Ids(self.operand),
+            _ => Outcome::Deferred(self.operand),
+        }
+    }
+}
+
+/// Twigs that differ only in one threshold, sorted so that those a number passes are a prefix.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Ladder {
+    pub(crate) guard: Guard,
+    pub(crate) view: u32,
+    /// Even if the thresholds are lower limits. If odd they are upper limits, negated.
+    pub(crate) number: u32,
+    pub(super) rungs: u32,
+    /// The place of the thresholds. After them stand how many ids each one ends, and then the ids.
+    pub(crate) at: u32,
+}
+
+impl Ladder {
+    /// The ids that a view with this least and greatest number passes.
+    #[inline]
+    pub(crate) fn passed<'a>(&self, records: &'a [u64], [least, greatest]: [f64; 2]) -> &'a [u32] {
+        let (thresholds, rest) = records[self.at as usize..].split_at(self.rungs as usize);
+        let (ends, ids) = cast_slice::<u64, u32>(rest).split_at(self.rungs as usize + 1);
+        let number = if self.number.is_multiple_of(2) { greatest } else { -least };
+        &ids[..ends[cast_slice::<u64, f64>(thresholds).partition_point(|&threshold| threshold <= number)] as usize]
+    }
+}
+
+pub(crate) struct Record<'a> {
+    pub(crate) rows: &'a [Row],
+    pub(crate) ladders: &'a [Ladder],
+    pub(crate) boxes: Range<usize>,
+}
+
+const fn words<T>() -> usize {
+    size_of::<T>() / 8
+}
+
+#[inline]
+fn header(records: &[u64], at: u32) -> &Header {
+    &cast_slice(&records[at as usize..][..words::<Header>()])[0]
+}
+
+/// Starts to fetch what most records fit in.
+#[inline]
+pub(crate) fn prefetch(records: &[u64], at: u32) {
+    (0..3).for_each(|line| crate::simd::prefetch(records, at as usize + 8 * line));
+}
+
+/// A record's channel and test.
+#[inline]
+pub(crate) fn key(records: &[u64], at: u32) -> (u32, Twig<'_>) {
+    (header(records, at).channel, Twig::at(records, at as usize + words::<Header>()))
+}
+
+impl<'a> Record<'a> {
+    #[inline]
+    pub(crate) fn at(records: &'a [u64], at: u32) -> Self {
+        let header = header(records, at);
+        let body = &records[at as usize + words::<Header>() + key(records, at).1.size()..];
+        let (rows, rest) = body.split_at(header.rows as usize * words::<Row>());
+        Self {
+            rows: cast_slice(rows),
+            ladders: cast_slice(&rest[..header.ladders as usize * words::<Ladder>()]),
+            boxes: header.first_boxes as usize..(header.first_boxes + header.boxes) as usize,
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn id_list(records: &[u64], at: u32) -> &[u32] {
+    let list: &[u32] = cast_slice(&records[at as usize..]);
+    &list[1..][..list[0] as usize]
+}
+
+/// Appends `items`, padded to a whole word, and returns their place.
+pub(super) fn append<T: Pod>(records: &mut Vec<u64>, items: &[T]) -> u32 {
+    let at = records.len();
+    records.resize(at + size_of_val(items).div_ceil(8), 0);
+    overwrite(records, at as u32, items);
+    u32::try_from(at).expect("the records of one index stay below 32 GiB")
+}
+
+pub(super) fn overwrite<T: Pod>(records: &mut [u64], at: u32, items: &[T]) {
+    bytemuck::cast_slice_mut::<u64, u8>(&mut records[at as usize..])[..size_of_val(items)]
+        .copy_from_slice(cast_slice(items));
+}

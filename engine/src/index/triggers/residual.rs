@@ -1,0 +1,213 @@
+//! What is left of a twig once a trigger has fired, written outward from the element that fired it.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::survey::Survey;
+use crate::plan::twig::{Kind, Op, Twig, Write};
+
+/// Twigs that are stored once however often they are written.
+pub(super) struct Programs {
+    pub(super) code: Vec<u64>,
+    known: HashTable<u32>,
+    hasher: RandomState,
+}
+
+impl Programs {
+    pub(super) fn new() -> Self {
+        Self { code: vec![Op::new(Kind::All, 0).0], known: HashTable::new(), hasher: RandomState::default() }
+    }
+
+    /// The place of the twig that `write` appends, or 0 if that is an `All` of nothing.
+    pub(super) fn intern(&mut self, write: impl FnOnce(&mut Vec<u64>)) -> u32 {
+        let start = self.code.len();
+        write(&mut self.code);
+        let words = |at: u32| &self.code[at as usize..][..Op(self.code[at as usize]).size()];
+        let (written, hash) = (words(start as u32), |at: &u32| self.hasher.hash_one(words(*at)));
+        let at = match written == words(0) {
+            true => 0,
+            false => {
+                *self.known.entry(hash(&(start as u32)), |&at| words(at) == written, hash).or_insert(start as u32).get()
+            }
+        };
+        if at as usize != start {
+            self.code.truncate(start);
+        }
+        at
+    }
+
+    /// The residual test `rest` with `bounds` put back into it.
+    pub(super) fn with_bounds(&mut self, rest: u32, bounds: &[Bound]) -> u32 {
+        self.intern(|code| {
+            let all = code.open(Kind::All, 0);
+            for bound in bounds.iter().filter(|bound| bound.view != 0) {
+                for (kind, limit) in [(Kind::AtLeast, bound.low), (Kind::AtMost, bound.high)] {
+                    if limit.is_finite() {
+                        let (view, start) = (bound.view as usize, code.len());
+                        let steps = Op(code[view]).size();
+                        for at in view..view + steps {
+                            code.open(Op(code[at]).kind(), Op(code[at]).operand());
+                        }
+                        code.put(kind, 0, limit.to_bits());
+                        (start..start + steps).for_each(|at| code.close(at));
+                    }
+                }
+            }
+            code.extend_from_within(rest as usize + 1..rest as usize + Op(code[rest as usize]).size());
+            code.close(all);
+        })
+    }
+}
+
+/// Some number of a view is `low` or more, and some is `high` or less. A *view* is a chain of steps
+/// from the triggering element; 0 is none. An infinite limit is no limit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Bound {
+    pub(super) view: u32,
+    pub(super) low: f64,
+    pub(super) high: f64,
+}
+
+impl Bound {
+    pub(super) const NONE: Self = Self { view: 0, low: f64::NEG_INFINITY, high: f64::INFINITY };
+}
+
+/// The way from the root of a twig to one trigger, and the tests beside it.
+#[derive(Default)]
+pub(super) struct Residual<'a> {
+    chain: Vec<usize>,
+    /// The element steps. Step `n` leads from level `n` to level `n + 1`, and level 0 is the document.
+    spine: Vec<Twig<'a>>,
+    tests: Vec<(usize, Twig<'a>)>,
+}
+
+impl<'a> Residual<'a> {
+    pub(super) fn read(&mut self, survey: &Survey<'a>, trigger: usize) {
+        let spots = &survey.spots;
+        self.chain.clear();
+        self.chain.extend(std::iter::successors(Some(trigger), |&spot| (spot != 0).then(|| spots[spot].parent)));
+        self.chain.reverse();
+        self.spine.clear();
+        self.tests.clear();
+        let mut covered = false;
+        for (index, &spot) in self.chain.iter().enumerate() {
+            let twig = spots[spot].twig;
+            if !covered && !self.fire_proves(survey, index) {
+                self.tests.push((self.spine.len(), twig));
+                covered = true;
+            }
+            if matches!(twig.kind(), Kind::Child | Kind::Descendant) {
+                self.spine.push(twig);
+            }
+            if !covered && twig.kind() != Kind::Any {
+                let beside = survey.children(spot).filter(|child| self.chain.get(index + 1) != Some(child));
+                self.tests.extend(beside.map(|child| (self.spine.len(), spots[child].twig)));
+            }
+        }
+    }
+
+    /// Whether the trigger's firing, with the tests beside the chain, settles this link of it.
+    fn fire_proves(&self, survey: &Survey, index: usize) -> bool {
+        let twig = |spot: usize| survey.spots[spot].twig;
+        match twig(self.chain[index]).kind() {
+            Kind::First | Kind::AtLeast | Kind::AtMost => false,
+            // A residual test starts at an element, so it cannot tell which attribute or text fired.
+            Kind::Attribute | Kind::Text => self.chain[index..].iter().all(|&spot| match twig(spot).kind() {
+                Kind::AtLeast | Kind::AtMost => false,
+                Kind::Any => true,
+                _ => survey.children(spot).all(|child| self.chain.contains(&child)),
+            }),
+            _ => true,
+        }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.spine.len() + self.tests.iter().map(|(_, twig)| twig.size()).sum::<usize>()
+    }
+
+    /// The op that leads from the trigger to the element at `level`, if child steps alone fix it.
+    fn anchor(&self, level: usize) -> Option<Op> {
+        let only_children = |steps: &[Twig]| steps.iter().all(|step| step.kind() == Kind::Child);
+        let (above, below) = self.spine.split_at(level);
+        if level > 0 && only_children(below) {
+            Some(Op::new(Kind::Up, below.len() as u32))
+        } else {
+            only_children(above).then(|| Op::new(Kind::AtDepth, level as u32))
+        }
+    }
+
+    /// Takes out the number tests on up to two views.
+    pub(super) fn take_bounds(&mut self, programs: &mut Programs) -> [Bound; 2] {
+        let mut bounds = [Bound::NONE; 2];
+        let mut tests = std::mem::take(&mut self.tests);
+        tests.retain(|&(level, twig)| {
+            let is_link = |link: &Twig| matches!(link.kind(), Kind::Child | Kind::Attribute);
+            let chain = std::iter::successors(Some(twig), |link| Some(*link).filter(is_link)?.sole_child());
+            let limit = chain
+                .clone()
+                .last()
+                .filter(|last| matches!(last.kind(), Kind::AtLeast | Kind::AtMost) && last.number().is_finite());
+            let Some((limit, anchor)) = limit.and_then(|limit| Some((limit, self.anchor(level)?))) else { return true };
+            let view = programs.intern(|code| {
+                let start = code.open(anchor.kind(), anchor.operand());
+                for link in chain.filter(is_link) {
+                    code.open(link.kind(), link.operand());
+                }
+                (start..code.len()).for_each(|at| code.close(at));
+            });
+            let Some(bound) = bounds.iter_mut().find(|bound| bound.view == view || bound.view == 0) else {
+                return true;
+            };
+            bound.view = view;
+            match limit.kind() {
+                Kind::AtLeast => bound.low = bound.low.max(limit.number()),
+                _ => bound.high = bound.high.min(limit.number()),
+            }
+            false
+        });
+        self.tests = tests;
+        if bounds[0].view < bounds[1].view {
+            bounds.swap(0, 1);
+        }
+        bounds
+    }
+
+    /// Writes the tests, the nearest first.
+    pub(super) fn write(&self, code: &mut Vec<u64>) {
+        let all = code.open(Kind::All, 0);
+        let mut has_loose_tests = false;
+        for tests in self.tests.chunk_by(|a, b| a.0 == b.0).rev() {
+            let Some(anchor) = self.anchor(tests[0].0) else {
+                has_loose_tests = true;
+                continue;
+            };
+            let at = (anchor != Op::new(Kind::Up, 0)).then(|| code.open(anchor.kind(), anchor.operand()));
+            tests.iter().for_each(|(_, twig)| twig.copy_to(code));
+            at.into_iter().for_each(|at| code.close(at));
+        }
+        if has_loose_tests {
+            self.write_climb(self.spine.len(), code);
+        }
+        code.close(all);
+    }
+
+    /// Tests between two `//` need a search of the ancestors, for a way up that fits the whole spine.
+    fn write_climb(&self, from: usize, code: &mut Vec<u64>) {
+        let is_child = self.spine[from - 1].kind() == Kind::Child;
+        let level = from - 1;
+        if level == 0 {
+            if is_child {
+                code.open(Kind::IsTop, 0);
+            }
+            return;
+        }
+        let at = code.open(if is_child { Kind::Parent } else { Kind::Ancestor }, self.spine[level - 1].operand());
+        if self.anchor(level).is_none() {
+            self.tests.iter().filter(|test| test.0 == level).for_each(|(_, twig)| twig.copy_to(code));
+        }
+        self.write_climb(level, code);
+        code.close(at);
+    }
+}

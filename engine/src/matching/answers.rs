@@ -1,0 +1,50 @@
+//! The ids that a message gives.
+
+use crate::eval::{Evaluator, OverBudget};
+use crate::index::Deferred;
+use crate::tape::Document;
+use crate::xpath::Expression;
+
+#[derive(Default)]
+pub(super) struct Answers {
+    pub(super) ids: Vec<u32>,
+    pub(super) undecided: Vec<u32>,
+    /// The deferred entries of the index at hand whose twigs hold.
+    pub(super) woken: Vec<u32>,
+    evaluator: Evaluator,
+}
+
+impl Answers {
+    pub(super) fn clear(&mut self) {
+        self.ids.clear();
+        self.undecided.clear();
+    }
+
+    pub(super) fn evaluate(&mut self, expression: &Expression, document: &Document, ids: &[u32]) {
+        match self.evaluator.matches(expression, document) {
+            Ok(true) => self.ids.extend_from_slice(ids),
+            Ok(false) => {}
+            Err(OverBudget) => self.undecided.extend_from_slice(ids),
+        }
+    }
+
+    /// Answers the entries that were woken, and matches the presumed ones that were not.
+    pub(super) fn settle(&mut self, deferred: &Deferred, document: &Document) {
+        self.woken.sort_unstable();
+        let mut presumed_from = 0;
+        for at in 0..self.woken.len() {
+            let entry = &deferred.entries[self.woken[at] as usize];
+            let range = entry.ids.start as usize..entry.ids.end as usize;
+            if entry.presumed {
+                self.ids.extend_from_slice(&deferred.presumed[presumed_from..range.start]);
+                presumed_from = range.end;
+            }
+            if let Some(expression) = &entry.expression {
+                let ids = if entry.presumed { &deferred.presumed } else { &deferred.others };
+                self.evaluate(expression, document, &ids[range]);
+            }
+        }
+        self.ids.extend_from_slice(&deferred.presumed[presumed_from..]);
+        self.woken.clear();
+    }
+}

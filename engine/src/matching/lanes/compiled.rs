@@ -1,0 +1,176 @@
+//! Lanes compiled for each label path: a state lists only the words of 64 lanes that can change there.
+//!
+//! A twig is cut at its branches into plain paths. Where a path ends, a *feed* sets its lanes in an
+//! input of the join at the element where the path began. When that element is done, the *join*
+//! passes on the lanes that have both inputs. The first words of the accumulators are the result.
+
+use std::ops::Range;
+
+use super::compile::Compiler;
+use crate::index::bytes;
+use crate::index::lanes::{Lanes, WORDS};
+use crate::matching::search::Message;
+use crate::matching::transitions::{Transitions, next_element};
+use crate::tape::{Element, NameId};
+
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub(super) struct Feed {
+    pub(super) lanes: u64,
+    pub(super) target: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Join {
+    pub(super) lanes: u64,
+    pub(super) target: u32,
+    /// The first of its two inputs, which stand side by side.
+    pub(super) inputs: u32,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Those that feed the nearest ancestors come first.
+    pub(super) feeds: Range<u32>,
+    /// Inputs to invert before the joins, for `not()`.
+    pub(super) flips: Range<u32>,
+    /// Only those that anything can reach. More are linked as states below are compiled.
+    pub(super) joins: Vec<Join>,
+    /// Its inputs among the accumulators. Those of its ancestors are all lower.
+    pub(super) inputs: Range<u32>,
+    /// The last element that was in this state, counted over all messages.
+    pub(super) last_seen: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Program {
+    pub(super) states: Vec<State>,
+    pub(super) feeds: Vec<Feed>,
+    pub(super) accumulators: Vec<u64>,
+    pub(super) linked: usize,
+}
+
+/// The elements of a message that matter to the lanes.
+#[derive(Default)]
+pub(super) struct Route {
+    visited: Vec<u32>,
+    /// By element.
+    states: Vec<u32>,
+}
+
+/// Set in a state's number if no twig goes on below it.
+pub(super) const DEAD_END: u32 = 1 << 31;
+/// Sets a symbol apart from a name in the transitions.
+const BY_SYMBOL: u32 = 1 << 31;
+
+#[derive(Default)]
+pub(super) struct Compiled {
+    program: Program,
+    compiler: Compiler,
+    transitions: Transitions,
+    elements_seen: u64,
+    cache_bytes: usize,
+}
+
+impl Compiled {
+    pub(super) fn new(cache_bytes: usize) -> Self {
+        Self { cache_bytes, ..Self::default() }
+    }
+
+    /// Finds each element's state, compiling as long as `credit` lasts. Returns whether it got through.
+    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> bool {
+        let (elements, Route { visited, states }) = (message.document.tape().elements(), route);
+        if self.program.states.is_empty() {
+            if *credit <= 0 || self.cache_bytes == 0 {
+                return false;
+            }
+            *credit -= self.compiler.start(lanes, &mut self.program);
+        }
+        states.resize(states.len().max(elements.len()), 0);
+        visited.clear();
+        visited.push(0);
+        let mut number = 1;
+        while let Some(element) = elements.get(number) {
+            let parent = states[element.parent as usize];
+            let known = self.transitions.get(parent, element.name.0);
+            let Some(state) = known.or_else(|| self.add(lanes, message, parent, element.name, credit)) else {
+                return false;
+            };
+            states[number] = state & !DEAD_END;
+            visited.push(number as u32);
+            number = next_element(number, element, state & DEAD_END != 0);
+        }
+        true
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add(&mut self, lanes: &Lanes, message: &Message, parent: u32, name: NameId, credit: &mut i64) -> Option<u32> {
+        if *credit <= 0 {
+            return None;
+        }
+        if self.memory() > self.cache_bytes {
+            *self = Self::new(self.cache_bytes);
+            return None;
+        }
+        // Names that no twig tells apart share a state.
+        let class = message.class(name);
+        let symbol = lanes.narrowest(class).0 | BY_SYMBOL;
+        let state = self.transitions.get(parent, symbol).unwrap_or_else(|| {
+            let (state, work) = self.compiler.add(lanes, &mut self.program, parent, class);
+            *credit -= work;
+            self.transitions.insert(parent, symbol, state);
+            state
+        });
+        self.transitions.insert(parent, name.0, state);
+        Some(state)
+    }
+
+    fn memory(&self) -> usize {
+        let Program { states, feeds, accumulators, linked } = &self.program;
+        let program = bytes(states) + bytes(feeds) + bytes(accumulators) + linked * size_of::<Join>() * 3 / 2;
+        program + self.compiler.memory() + self.transitions.memory()
+    }
+
+    /// Returns a bit for each lane that matches.
+    pub(super) fn run(&mut self, lanes: &Lanes, elements: &[Element], route: &Route) -> &[u64] {
+        let Program { states, feeds, accumulators, .. } = &mut self.program;
+        let (accumulators, result) = (&mut accumulators[..], lanes.groups.len() * WORDS);
+        accumulators[..result].fill(0);
+        let base = self.elements_seen + 1;
+        self.elements_seen += elements.len() as u64;
+        // Backwards, each element comes after all below it.
+        for &element in route.visited.iter().rev() {
+            let state = route.states[element as usize] as usize;
+            let last_seen = std::mem::replace(&mut states[state].last_seen, base + u64::from(element));
+            // An ancestor that this path has been met under before has had its feeds.
+            let mut lowest_target = 0;
+            if let Some(last) = last_seen.checked_sub(base) {
+                let mut shared = elements[element as usize].parent;
+                while u64::from(elements[shared as usize].end) <= last {
+                    shared = elements[shared as usize].parent;
+                }
+                lowest_target = states[route.states[shared as usize] as usize].inputs.end;
+            }
+            let state = &states[state];
+            for feed in feeds[state.feeds.start as usize..state.feeds.end as usize]
+                .iter()
+                .take_while(|feed| feed.target >= lowest_target)
+            {
+                accumulators[feed.target as usize] |= feed.lanes;
+            }
+            if state.joins.is_empty() {
+                continue;
+            }
+            for flip in &feeds[state.flips.start as usize..state.flips.end as usize] {
+                accumulators[flip.target as usize] ^= flip.lanes;
+            }
+            for join in &state.joins {
+                let inputs = &accumulators[join.inputs as usize..][..2];
+                accumulators[join.target as usize] |= join.lanes & inputs[0] & inputs[1];
+            }
+            accumulators[state.inputs.start as usize..state.inputs.end as usize].fill(0);
+        }
+        &accumulators[..result]
+    }
+}

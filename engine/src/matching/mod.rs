@@ -1,0 +1,13 @@
+//! Runs a message against the index. All that changes while matching lives here, in one thread's matcher.
+
+mod answers;
+mod hint;
+mod lanes;
+mod matcher;
+mod removals;
+mod search;
+mod transitions;
+mod triggers;
+
+pub use hint::NamespaceHint;
+pub use matcher::{Matcher, Matches};

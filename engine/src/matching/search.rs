@@ -1,0 +1,93 @@
+//! One matcher's caches for one index.
+
+use fearless_simd::Level;
+
+use super::answers::Answers;
+use super::lanes::{LaneScratch, LaneSearch};
+use super::triggers::{TriggerScratch, TriggerSearch};
+use crate::index::Index;
+use crate::plan::Class;
+use crate::tape::{Document, NameId};
+
+/// A message as one index sees it.
+pub(super) struct Message<'a, 'd> {
+    pub(super) document: &'a Document<'d>,
+    /// By the number of a name.
+    pub(super) classes: &'a [Class],
+    pub(super) level: Level,
+}
+
+impl Message<'_, '_> {
+    #[inline(always)]
+    pub(super) fn class(&self, name: NameId) -> Class {
+        self.classes[name.0 as usize]
+    }
+}
+
+/// Memory that grows with the message, and means nothing between searches.
+#[derive(Default)]
+pub(super) struct Scratch {
+    lanes: LaneScratch,
+    triggers: TriggerScratch,
+}
+
+pub(super) struct Search {
+    classes: Vec<Class>,
+    /// Of the names that the caches are keyed by.
+    generation: u64,
+    cache_bytes: usize,
+    lanes: Option<LaneSearch>,
+    triggers: Option<TriggerSearch>,
+}
+
+impl Search {
+    pub(super) fn new(index: &Index, cache_bytes: usize) -> Self {
+        let (has_lanes, has_triggers) = (!index.lanes.groups.is_empty(), !index.triggers.is_empty());
+        let for_lanes = if has_triggers { cache_bytes / 3 * 2 } else { cache_bytes };
+        let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
+        Self {
+            classes: vec![Class::default()],
+            generation: 0,
+            cache_bytes,
+            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, for_lanes)),
+            triggers: has_triggers.then(|| TriggerSearch::new(&index.triggers, for_triggers)),
+        }
+    }
+
+    /// `index` must be the one that this was made for.
+    #[inline]
+    pub(super) fn run(
+        &mut self,
+        index: &Index,
+        document: &Document,
+        level: Level,
+        scratch: &mut Scratch,
+        answers: &mut Answers,
+    ) {
+        let names = document.tape().names();
+        if names.len() != self.classes.len() || names.generation() != self.generation {
+            self.learn_names(index, document);
+        }
+        let message = Message { document, classes: &self.classes, level };
+        if let Some(triggers) = &mut self.triggers {
+            triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
+        }
+        if let Some(lanes) = &mut self.lanes {
+            lanes.run(&index.lanes, &message, &mut scratch.lanes, &mut answers.ids);
+        }
+        if !index.deferred.entries.is_empty() {
+            answers.settle(&index.deferred, document);
+        }
+    }
+
+    #[cold]
+    fn learn_names(&mut self, index: &Index, document: &Document) {
+        let names = document.tape().names();
+        if names.generation() != self.generation && self.classes.len() > 1 {
+            *self = Self::new(index, self.cache_bytes);
+        }
+        self.generation = names.generation();
+        let fresh = (self.classes.len()..names.len()).map(|name| NameId(name as u32));
+        self.classes.extend(fresh.map(|name| index.symbols.class(names.uri(name), names.local(name))));
+    }
+}

@@ -1,0 +1,63 @@
+//! From an expression to a twig: the tree of steps and value tests that the index works with.
+
+mod lower;
+mod symbols;
+pub(crate) mod twig;
+
+pub(crate) use symbols::{Class, Symbol, Symbols};
+
+use crate::xpath::Expression;
+use lower::Lowering;
+use twig::{Kind, Op, Twig};
+
+/// How a twig stands to the expression that it was made from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fit {
+    /// The twig describes the messages that do not match, as for `not(/a)`.
+    pub(crate) inverted: bool,
+    /// If not, the twig holds for more messages than it should, and the evaluator has the last word.
+    pub(crate) exact: bool,
+    /// The twig is exact and has only element steps, few enough for a lane.
+    pub(crate) structural: bool,
+}
+
+/// The most steps that a twig in a lane may have.
+const LANE_STEPS: usize = 32;
+
+/// Appends the twig of `expression` to `code`, as one `All` op.
+pub(crate) fn plan(expression: &Expression, symbols: &mut Symbols, code: &mut Vec<u64>) -> Fit {
+    let start = code.len();
+    let mut lower = |inverted: bool| {
+        code.truncate(start);
+        let exact = Lowering::run(expression, inverted, symbols, code);
+        let twig = Twig::at(code, start);
+        let structural = exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig);
+        (Fit { inverted, exact, structural }, needs_a_node(twig))
+    };
+    match lower(false) {
+        (fit, needs_a_node) if needs_a_node || fit.structural => fit,
+        _ => match lower(true) {
+            (fit, true) => fit,
+            _ => lower(false).0,
+        },
+    }
+}
+
+/// Whether the twig is false unless the message has some node, which can then wake it.
+fn needs_a_node(twig: Twig) -> bool {
+    match twig.kind() {
+        Kind::All => twig.children().any(needs_a_node),
+        Kind::Any => twig.children().all(needs_a_node),
+        Kind::Not => false,
+        _ => true,
+    }
+}
+
+fn is_structure(twig: Twig) -> bool {
+    // An op with a payload fails this test before its payload is read as an op.
+    let is_step = |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant);
+    twig.body().iter().enumerate().all(|(at, &word)| {
+        is_step(word)
+            || Op(word).kind() == Kind::Not && Twig::at(twig.body(), at).sole_child().is_some_and(Twig::is_step)
+    })
+}

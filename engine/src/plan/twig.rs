@@ -1,0 +1,202 @@
+//! A twig's encoding: 64-bit words in prefix order, with constants in line.
+//!
+//! So a twig can be copied, hashed and compared as a slice, and is read without chasing a pointer.
+
+use super::Symbol;
+
+/// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    All,
+    /// One of its children holds.
+    Any,
+    Not,
+    /// Some child element passes the name test in the operand, and the op's children hold for it.
+    Child,
+    Descendant,
+    /// Only value tests stand below this and `Text`.
+    Attribute,
+    Text,
+    /// A chain of steps selects a node, and the value tests at its end hold for the first one.
+    First,
+    /// The string value against the text in the payload, whose length is the operand.
+    Equals,
+    /// Equal after `normalize-space`.
+    Normalized,
+    StartsWith,
+    Contains,
+    /// The number value against the number in the payload.
+    NumberIs,
+    AtLeast,
+    AtMost,
+    /// Among its siblings that pass the name test, it has the place in the payload; 0 is the last.
+    Position,
+    /// It has as many children that pass the name test as the payload says, or more.
+    Children,
+    /// The ancestor that is as many levels up as the operand says. This and the rest lead
+    /// outward from the element that triggered, so only residual tests have them.
+    Up,
+    /// The ancestor at the depth in the operand.
+    AtDepth,
+    /// The parent, if it is an element that passes the name test.
+    Parent,
+    Ancestor,
+    /// The parent is the document node.
+    IsTop,
+}
+
+/// An op's first word: its kind, its size in words with all below it, and an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Op(pub(crate) u64);
+
+impl Op {
+    /// A twig stops growing here, well short of what the size field holds.
+    pub(crate) const MAX_SIZE: usize = 1 << 21;
+
+    pub(crate) fn new(kind: Kind, operand: u32) -> Self {
+        Self(kind as u64 | 1 << 8 | u64::from(operand) << 32)
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        use Kind::*;
+        const KINDS: [Kind; 22] = [
+            All, Any, Not, Child, Descendant, Attribute, Text, First, Equals, Normalized, StartsWith, Contains,
+            NumberIs, AtLeast, AtMost, Position, Children, Up, AtDepth, Parent, Ancestor, IsTop,
+        ];
+        KINDS[self.0 as u8 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn size(self) -> usize {
+        (self.0 as u32 >> 8) as usize
+    }
+
+    #[inline]
+    pub(crate) fn operand(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub(crate) fn symbol(self) -> Symbol {
+        Symbol(self.operand())
+    }
+}
+
+/// An op with all that stands below it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Twig<'a> {
+    op: Op,
+    body: &'a [u64],
+}
+
+impl<'a> Twig<'a> {
+    #[inline]
+    pub(crate) fn at(code: &'a [u64], at: usize) -> Self {
+        let op = Op(code[at]);
+        Self { op, body: &code[at + 1..at + op.size()] }
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        self.op.kind()
+    }
+
+    #[inline]
+    pub(crate) fn operand(self) -> u32 {
+        self.op.operand()
+    }
+
+    #[inline]
+    pub(crate) fn symbol(self) -> Symbol {
+        self.op.symbol()
+    }
+
+    #[inline]
+    pub(crate) fn size(self) -> usize {
+        self.op.size()
+    }
+
+    /// Its children, or its payload.
+    #[inline]
+    pub(crate) fn body(self) -> &'a [u64] {
+        self.body
+    }
+
+    #[inline]
+    pub(crate) fn children(self) -> impl Iterator<Item = Twig<'a>> + Clone {
+        siblings(self.body)
+    }
+
+    #[inline]
+    pub(crate) fn sole_child(self) -> Option<Twig<'a>> {
+        self.children().next().filter(|child| child.size() == self.body.len())
+    }
+
+    #[inline]
+    pub(crate) fn text(self) -> &'a [u8] {
+        &bytemuck::cast_slice(self.body)[..self.operand() as usize]
+    }
+
+    #[inline]
+    pub(crate) fn number(self) -> f64 {
+        f64::from_bits(self.body[0])
+    }
+
+    #[inline]
+    pub(crate) fn is_step(self) -> bool {
+        matches!(self.kind(), Kind::Child | Kind::Descendant | Kind::Attribute | Kind::Text)
+    }
+
+    pub(crate) fn copy_to(self, code: &mut Vec<u64>) {
+        code.push(self.op.0);
+        code.extend_from_slice(self.body);
+    }
+}
+
+/// The twigs that stand one after another in `code`.
+#[inline]
+pub(crate) fn siblings(mut code: &[u64]) -> impl Iterator<Item = Twig<'_>> + Clone {
+    std::iter::from_fn(move || {
+        let op = Op(*code.first()?);
+        let (twig, rest) = code.split_at(op.size());
+        code = rest;
+        Some(Twig { op, body: &twig[1..] })
+    })
+}
+
+/// Writing twigs at the end of a buffer.
+pub(crate) trait Write {
+    /// Starts an op, and returns its place for `close`.
+    fn open(&mut self, kind: Kind, operand: u32) -> usize;
+    fn close(&mut self, at: usize);
+    fn put(&mut self, kind: Kind, operand: u32, payload: u64);
+    fn put_text(&mut self, kind: Kind, text: &[u8]);
+}
+
+impl Write for Vec<u64> {
+    #[inline]
+    fn open(&mut self, kind: Kind, operand: u32) -> usize {
+        self.push(Op::new(kind, operand).0);
+        self.len() - 1
+    }
+
+    #[inline]
+    fn close(&mut self, at: usize) {
+        self[at] += ((self.len() - at - 1) as u64) << 8;
+    }
+
+    fn put(&mut self, kind: Kind, operand: u32, payload: u64) {
+        let at = self.open(kind, operand);
+        self.push(payload);
+        self.close(at);
+    }
+
+    fn put_text(&mut self, kind: Kind, text: &[u8]) {
+        let at = self.open(kind, text.len() as u32);
+        self.resize(at + 1 + text.len().div_ceil(8), 0);
+        bytemuck::cast_slice_mut(&mut self[at + 1..])[..text.len()].copy_from_slice(text);
+        self.close(at);
+    }
+}

@@ -1,0 +1,227 @@
+//! Subscriptions as their text, from which any index can be built again.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use hashbrown::HashTable;
+
+use crate::grouping::Groups;
+use crate::index::{Index, Plans, bytes};
+use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError};
+
+/// Distinct expressions, each with the prefixes that it was added under.
+#[derive(Default)]
+struct Texts {
+    text: String,
+    ends: Vec<usize>,
+    bindings: Vec<u32>,
+    namespaces: Vec<Arc<Namespaces>>,
+}
+
+impl Texts {
+    fn get(&self, number: u32) -> (&str, u32) {
+        let number = number as usize;
+        (
+            &self.text[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]],
+            self.bindings[number],
+        )
+    }
+}
+
+/// The net effect of some changes.
+pub(crate) struct Sources {
+    texts: Texts,
+    /// By the number of their text.
+    ids: Groups<u32>,
+    /// Taken out of older runs. One that is among `ids` too was replaced.
+    pub(crate) removed: HashSet<u32>,
+}
+
+impl Sources {
+    /// A measure of the work of merging them.
+    pub(super) fn weight(&self) -> usize {
+        self.ids.len() + self.removed.len()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        let texts = self.texts.text.capacity() + bytes(&self.texts.ends) + bytes(&self.texts.bindings);
+        texts + self.ids.memory() + set_memory(&self.removed)
+    }
+}
+
+pub(super) fn set_memory(ids: &HashSet<u32>) -> usize {
+    ids.capacity() * (size_of::<u32>() + 1) * 8 / 7
+}
+
+/// Indexed sources.
+pub(crate) struct Run {
+    pub(crate) sources: Sources,
+    pub(crate) index: Index,
+    pub(crate) index_bytes: usize,
+}
+
+/// In place of the number of a text.
+const REMOVED: u32 = u32::MAX;
+
+/// Changes that are not indexed yet.
+#[derive(Default)]
+pub(super) struct Batch {
+    ignore_namespaces: bool,
+    parser: Parser,
+    texts: Texts,
+    /// Each text's number, under the high half of its hash so that growing and missing need not read it.
+    known: HashTable<[u32; 2]>,
+    hasher: RandomState,
+    bindings: HashMap<Arc<Namespaces>, u32>,
+    last_bindings: u32,
+    plans: Plans,
+    /// Ids with their texts, in order.
+    changes: Vec<[u32; 2]>,
+    /// Since it was last compacted.
+    removals: usize,
+}
+
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Batch {
+    pub(super) fn new(ignore_namespaces: bool) -> Self {
+        Self { ignore_namespaces, ..Self::default() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Whether much of what it holds may have been removed again, or was refused.
+    pub(super) fn is_wasteful(&self) -> bool {
+        let refused = self.texts.ends.len().max(self.texts.namespaces.len()).saturating_sub(self.changes.len());
+        self.removals + refused > self.changes.len() / 4 + (1 << 12)
+    }
+
+    /// The number by which `intern` knows these prefixes.
+    pub(super) fn bindings(&mut self, namespaces: &Namespaces, shared: impl FnOnce() -> Arc<Namespaces>) -> u32 {
+        let last = self.texts.namespaces.get(self.last_bindings as usize);
+        if !last.is_some_and(|last| std::ptr::eq(&**last, namespaces) || **last == *namespaces) {
+            self.last_bindings = self.bindings.get(namespaces).copied().unwrap_or_else(|| {
+                let (namespaces, number) = (shared(), self.texts.namespaces.len() as u32);
+                self.texts.namespaces.push(Arc::clone(&namespaces));
+                self.bindings.insert(namespaces, number);
+                number
+            });
+        }
+        self.last_bindings
+    }
+
+    /// Checks and plans an expression, unless it has before, and returns its number.
+    pub(super) fn intern(&mut self, text: &str, bindings: u32) -> Result<u32, SubscriptionError> {
+        let hash = (self.hasher.hash_one((text, bindings)) >> 32) as u32;
+        if let Some(&[_, number]) =
+            self.known.find(spread(hash), |known| known[0] == hash && self.texts.get(known[1]) == (text, bindings))
+        {
+            return Ok(number);
+        }
+        self.plans.push(self.parser.parse(text, &self.texts.namespaces[bindings as usize], self.ignore_namespaces)?);
+        let number = self.texts.ends.len() as u32;
+        self.texts.text.push_str(text);
+        self.texts.ends.push(self.texts.text.len());
+        self.texts.bindings.push(bindings);
+        self.known.insert_unique(spread(hash), [hash, number], |known| spread(known[0]));
+        Ok(number)
+    }
+
+    pub(super) fn expression(&mut self, number: u32) -> Expression {
+        let (text, bindings) = self.texts.get(number);
+        self.parser
+            .parse(text, &self.texts.namespaces[bindings as usize], self.ignore_namespaces)
+            .expect("it parsed before")
+            .clone()
+    }
+
+    pub(super) fn add(&mut self, id: u32, text: u32) {
+        self.changes.push([id, text]);
+    }
+
+    pub(super) fn remove(&mut self, id: u32) {
+        self.changes.push([id, REMOVED]);
+        self.removals += 1;
+    }
+
+    /// A change's id, with its text unless it was removed.
+    pub(super) fn change(&self, number: usize) -> (u32, Option<u32>) {
+        let [id, text] = self.changes[number];
+        (id, (text != REMOVED).then_some(text))
+    }
+
+    /// Takes back all changes after the first `len`. They must be adds.
+    pub(super) fn undo_adds(&mut self, len: usize) -> impl Iterator<Item = u32> {
+        self.changes.drain(len..).map(|[id, _]| id)
+    }
+
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.ignore_namespaces))
+    }
+
+    fn into_parts(self) -> (Sources, Plans) {
+        let Self { mut texts, plans, mut changes, .. } = self;
+        // From the newest back, a removal cancels the add before it, or else one in an older run.
+        let mut removed = HashSet::default();
+        for [id, text] in changes.iter_mut().rev() {
+            if *text == REMOVED {
+                removed.insert(*id);
+            } else if !removed.is_empty() && removed.remove(id) {
+                *text = REMOVED;
+            }
+        }
+        let ids = Groups::new(
+            texts.ends.len(),
+            changes.iter().filter(|change| change[1] != REMOVED).map(|&[id, text]| (text, id)),
+        );
+        removed.shrink_to_fit();
+        texts.text.shrink_to_fit();
+        texts.ends.shrink_to_fit();
+        texts.bindings.shrink_to_fit();
+        (Sources { texts, ids, removed }, plans)
+    }
+
+    pub(super) fn into_run(self) -> Run {
+        let (sources, plans) = self.into_parts();
+        let index = plans.build(|text| sources.ids.get(text));
+        Run { index_bytes: index.memory(), index, sources }
+    }
+
+    /// The same changes, less those that cancel out.
+    pub(super) fn compacted(self) -> Self {
+        let mut batch = Self::new(self.ignore_namespaces);
+        batch.replay([&self.into_parts().0].into_iter(), || false);
+        batch
+    }
+
+    /// Fills an empty batch with the net effect of `sources`, given oldest first. It is left unfinished if `stop` says so.
+    pub(super) fn replay<'a>(
+        &mut self,
+        sources: impl DoubleEndedIterator<Item = &'a Sources>,
+        stop: impl Fn() -> bool,
+    ) {
+        let mut removed: HashSet<u32> = HashSet::default();
+        for Sources { texts, ids, removed: own } in sources.rev() {
+            for number in (0..texts.ends.len() as u32).take_while(|_| !stop()) {
+                let mut interned = None;
+                for &id in ids.get(number as usize).iter().filter(|id| removed.is_empty() || !removed.remove(*id)) {
+                    let text = *interned.get_or_insert_with(|| {
+                        let (text, bindings) = texts.get(number);
+                        let namespaces = &texts.namespaces[bindings as usize];
+                        let bindings = self.bindings(namespaces, || Arc::clone(namespaces));
+                        self.intern(text, bindings).expect("it parsed before")
+                    });
+                    self.add(id, text);
+                }
+            }
+            removed.extend(own);
+        }
+        self.changes.splice(..0, removed.into_iter().map(|id| [id, REMOVED]));
+    }
+}
