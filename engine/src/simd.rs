@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*};
 
 const VARIABLE: &str = "XSIEVE_SIMD";
 
@@ -36,6 +36,12 @@ pub(crate) fn prefetch<T>(items: &[T], at: usize) {
 #[cfg(test)]
 pub(crate) fn levels() -> Vec<Level> {
     supported().into_iter().map(|(_, level)| level).collect()
+}
+
+/// Whether one instruction packs the chosen lanes of a vector together.
+#[inline(always)]
+pub(crate) fn can_compress<S: Simd>(_: S) -> bool {
+    S::u8s::LEN == 64
 }
 
 fn named(name: &str) -> Result<Level, String> {

@@ -151,7 +151,7 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
         let shapes: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
         for _ in 0..1000 {
             let seed = shapes[rng.usize(..shapes.len())];
-            let rarity = if seed % 3 == 0 { 6 } else { 40 };
+            let rarity = if seed.is_multiple_of(3) { 6 } else { 40 };
             let mut maker = Maker { shape: Rng::with_seed(seed), values: rng.fork(), rarity, out: String::new() };
             write(&mut maker);
             let mut message = maker.out.into_bytes();

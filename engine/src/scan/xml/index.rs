@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use fearless_simd::{prelude::*, u8x64, u16x8};
+use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8};
 
 use super::characters::Checked;
+use crate::simd::can_compress;
 
 /// Small enough for a window and its index to stay in the first-level cache.
 pub(super) const WINDOW: usize = 4096;
@@ -15,11 +16,8 @@ pub(super) const READ_AHEAD: usize = 64;
 /// The delimiter that has each low nibble, or a byte that does not have it.
 const DELIMITERS: [u8; 16] = [1, 0, b'"', 0, 0, 0, b'&', 0, 0, 0, 0, 0, b'<', 0, b'>', 0];
 
-#[repr(align(16))]
-struct SetBits([[u8; 8]; 256]);
-
 /// The numbers of the set bits of each byte.
-static SET_BITS: SetBits = {
+static SET_BITS: [[u8; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {
@@ -30,14 +28,14 @@ static SET_BITS: SetBits = {
         }
         byte += 1;
     }
-    SetBits(table)
+    table
 };
 
 /// The positions of `<`, `>`, `"` and `&`, and of each tab or line end that follows a quote with none of those between.
 /// So whatever stands between two neighbours is plain text, and after a quote also a plain attribute value.
 pub(super) struct Index {
     /// Offsets from `base`. The one before `next` is just before where the reader stands; from `len` on they are stale.
-    positions: Box<[u16; 1 + WINDOW + 8]>,
+    positions: Box<[u16; 1 + WINDOW + BLOCK]>,
     marks: Box<[[u8; 8]; WINDOW / BLOCK]>,
     next: usize,
     len: usize,
@@ -75,8 +73,13 @@ impl Index {
         let blocks = window.as_chunks().0;
         let marks = &mut self.marks[..blocks.len()];
         mark(simd, blocks, checked.has_controls, marks);
-        let len = 1 + list(simd, marks, self.positions.last_chunk_mut().unwrap());
-        self.positions[0] = 0;
+        let [first, listed @ ..] = &mut *self.positions;
+        *first = 0;
+        let len = 1 + if can_compress(simd) {
+            list_by_compress(simd, marks, listed)
+        } else {
+            list_by_table(simd, marks, listed)
+        };
         (self.next, self.len, self.base) = (1, len, start - 1);
     }
 
@@ -107,6 +110,7 @@ impl Index {
     }
 }
 
+/// Sets a bit for each byte that belongs in the index.
 #[inline(always)]
 fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], has_controls: bool, marks: &mut [[u8; 8]]) {
     let (delimiters, mut after_quote) = (u8x64::from_fn(simd, |lane| DELIMITERS[lane % 16]), false);
@@ -126,18 +130,34 @@ fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], has_controls: bool, marks: &mu
 
 /// Writes the numbers of the set bits, counting from 1, and returns how many there are.
 #[inline(always)]
-fn list<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16; WINDOW + 8]) -> usize {
+fn list_by_table<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16; WINDOW + BLOCK]) -> usize {
     assert!(marks.len() <= WINDOW / BLOCK);
     let (mut offset, mut len) = (u16x8::splat(simd, 1), 0);
     for mark in marks {
         for bits in mark {
-            let set = &SET_BITS.0[usize::from(*bits)];
+            let set = &SET_BITS[usize::from(*bits)];
             let found = u16x8::from_fn(simd, |lane| set[lane].into()) + offset;
-            // SAFETY: `len` is at most the number of bits seen, and there is room for 8 more than all of them.
+            // SAFETY: `len` is at most the number of bits seen, and there is room for a block more than all of them.
             found.store_slice(unsafe { positions.get_unchecked_mut(len..len + 8) });
             len += bits.count_ones() as usize;
             offset += 8;
         }
+    }
+    len
+}
+
+/// The same as [`list_by_table`], with a few instructions a block where [`can_compress`].
+#[inline(always)]
+fn list_by_compress<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16; WINDOW + BLOCK]) -> usize {
+    let (lanes, mut len) = (u8x64::from_fn(simd, |lane| lane as u8), 0);
+    for (block, mark) in marks.iter().enumerate() {
+        let (bits, offset) = (u64::from_le_bytes(*mark), (1 + block * BLOCK) as u16);
+        let (low, high) = simd.widen_u8x64(lanes.compress(mask8x64::from_bitmask(simd, bits)));
+        (low + offset).store_slice(&mut positions[len..len + BLOCK / 2]);
+        if bits.count_ones() as usize > BLOCK / 2 {
+            (high + offset).store_slice(&mut positions[len + BLOCK / 2..len + BLOCK]);
+        }
+        len += bits.count_ones() as usize;
     }
     len
 }
@@ -179,5 +199,28 @@ impl<'a> Window<'a> {
         // SAFETY: there are twice as many positions as tokens, and two more.
         let [before, after] = unsafe { *self.positions.as_chunks().0.get_unchecked(number) };
         self.base + usize::from(before) + 1..self.base + usize::from(after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_list_the_set_bits() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (level, density) in crate::simd::levels().into_iter().flat_map(|level| [0, 1, 5, 9, 10].map(|n| (level, n)))
+        {
+            let expected: Vec<u16> = (1..=WINDOW as u16).filter(|_| rng.u8(..10) < density).collect();
+            let mut marks = [[0; 8]; WINDOW / BLOCK];
+            for bit in expected.iter().map(|&position| usize::from(position) - 1) {
+                marks.as_flattened_mut()[bit / 8] |= 1 << (bit % 8);
+            }
+            let (mut by_table, mut by_compress) = ([0; _], [0; _]);
+            let lens = fearless_simd::dispatch!(level, simd => {
+                (list_by_table(simd, &marks, &mut by_table), list_by_compress(simd, &marks, &mut by_compress))
+            });
+            assert_eq!([&by_table[..lens.0], &by_compress[..lens.1]], [&expected; 2]);
+        }
     }
 }

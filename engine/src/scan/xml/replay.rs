@@ -10,7 +10,9 @@ use super::index::{Index, Window};
 use super::tokens::{Found, MAX_BATCH, Tokens};
 use crate::tape::{Attribute, Nodes, ScopeId, Span};
 
+/// The fewest tokens that a run starts by looking up.
 const MIN_BATCH: usize = 8;
+/// Two attributes of a tag whose identities agree in this modulus raise a [`Doubt`].
 const IDENTITIES: usize = 1024;
 
 /// The tape and the open elements, which the fast path and the parser take turns to extend.
@@ -83,6 +85,7 @@ impl Replay {
             let found = self.tokens.look_up(simd, window.first(count), tree.scope);
             let (is_stuck, whole_tags) = (found.len() < count, found.whole_tags());
             is_exhausted = count == window.len();
+            // A tag with many attributes may need a larger batch.
             if whole_tags.len() == 0 && (is_stuck || count < batch || batch == MAX_BATCH) {
                 return Ok(at);
             }
@@ -118,7 +121,8 @@ impl Lists {
         let (mut applied, attribute_tokens) = (0, self.attribute_tokens.as_mut_ptr().wrapping_sub(known_attributes));
 
         // SAFETY: each token writes one of everything, whether or not it then counts it, and there is room for that.
-        // `top` stays at or above the floor. `end` and `value` are set here, if only to be overwritten.
+        // `top` stays at or above the floor. An element's `end` and `value` are written when it closes, and no
+        // one reads them before.
         unsafe {
             let (bottom, mut closing) = (open.as_mut_ptr(), self.closings.as_mut_ptr());
             let (lowest, mut top) = (bottom.add(*floor - 1), bottom.add(open.len() - 1));

@@ -40,6 +40,7 @@ pub(super) struct Effect {
 #[repr(C, align(64))]
 pub(super) struct Token {
     head: [u8; HEAD],
+    /// The scope, shifted up, with [`IN_TAG`] and [`HAS_TAIL`]: of this token, and of the one after it.
     context: u32,
     next_context: u32,
     /// All ones in an end tag.
@@ -55,6 +56,7 @@ pub(super) struct Token {
     pub(super) descent: i8,
 }
 
+/// The start of a token in the text, with zeros after its end.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
 struct Head([u8; HEAD]);
@@ -72,7 +74,7 @@ pub(super) struct Tokens {
 impl Default for Tokens {
     fn default() -> Self {
         Self {
-            slots: Box::new([0; _]),
+            slots: vec![0; SLOTS].try_into().expect("the lengths agree"),
             tokens: vec![Token::default()],
             tails: vec![[0; _]],
             multiplier: foldhash::quality::RandomState::default().hash_one(0) | 1,
