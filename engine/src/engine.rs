@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
+use crate::batch::Workers;
 use crate::store::Store;
 use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd};
 
@@ -12,12 +13,26 @@ use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd}
 ///
 /// A clone is another handle to the same set.
 #[derive(Clone)]
-pub struct Engine(Arc<Inner>);
+pub struct Engine {
+    core: Arc<Core>,
+    workers: Arc<Workers>,
+}
 
-struct Inner {
+/// The part of an engine that matchers hold. The workers stay outside it, since they hold matchers.
+pub(crate) struct Core {
     store: Store,
     options: Options,
     level: Level,
+}
+
+impl Core {
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
 }
 
 /// The size of an engine.
@@ -49,21 +64,26 @@ impl Engine {
     }
 
     pub(crate) fn with_level(options: Options, level: Level) -> Self {
-        Self(Arc::new(Inner { store: Store::new(options.ignore_namespaces), options, level }))
+        let core = Arc::new(Core { store: Store::new(options.ignore_namespaces), options, level });
+        Self { core, workers: Arc::default() }
     }
 
     pub(crate) fn store(&self) -> &Store {
-        &self.0.store
+        &self.core.store
+    }
+
+    pub(crate) fn workers(&self) -> &Workers {
+        &self.workers
     }
 
     /// The options that it was made with.
     pub fn options(&self) -> &Options {
-        &self.0.options
+        &self.core.options
     }
 
     /// Working memory for one thread to match with.
     pub fn matcher(&self) -> Matcher {
-        Matcher::new(self.clone(), &self.0.options, self.0.level)
+        Matcher::new(Arc::clone(&self.core), &self.core.options, self.core.level)
     }
 
     /// Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.

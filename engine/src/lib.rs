@@ -13,6 +13,7 @@
 
 #![warn(missing_docs)]
 
+mod batch;
 mod engine;
 mod eval;
 mod fork;
@@ -27,6 +28,7 @@ mod store;
 mod tape;
 mod xpath;
 
+pub use batch::{Batch, Message};
 pub use engine::{Engine, Stats};
 pub use matching::{Matcher, Matches, NamespaceHint};
 pub use options::{Options, OptionsError};

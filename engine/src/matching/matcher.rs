@@ -9,15 +9,16 @@ use super::answers::Answers;
 use super::hint::{self, NamespaceHint};
 use super::removals::Removals;
 use super::search::{Scratch, Search};
+use crate::Options;
+use crate::engine::Core;
 use crate::scan::{MessageError, Scanner};
 use crate::store::Version;
 use crate::tape::{Decoded, Document, Tape};
-use crate::{Engine, Options};
 
 /// Scratch that a longer message has grown is given back when a much shorter one comes.
 const HUGE_MESSAGE: usize = 4 << 20;
 
-/// One thread's working memory and caches. Make one with [`Engine::matcher`], and keep it.
+/// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///
 /// It keeps its engine alive, and sees every change that returned before a match began.
 pub struct Matcher {
@@ -33,6 +34,10 @@ pub struct Matches<'a> {
 }
 
 impl<'a> Matches<'a> {
+    pub(crate) fn new(ids: &'a [u32], undecided: &'a [u32]) -> Self {
+        Self { ids, undecided }
+    }
+
     /// The ids that match, each once, in no set order.
     pub fn ids(&self) -> &'a [u32] {
         self.ids
@@ -45,7 +50,7 @@ impl<'a> Matches<'a> {
 }
 
 impl Matcher {
-    pub(crate) fn new(engine: Engine, options: &Options, level: Level) -> Self {
+    pub(crate) fn new(engine: Arc<Core>, options: &Options, level: Level) -> Self {
         let state = State {
             engine,
             level,
@@ -79,6 +84,12 @@ impl Matcher {
         Ok(self.state.matches(self.scanner.scan_str(message)?))
     }
 
+    /// Whether it has seen every change. If not, its next match may first wait for them to be indexed.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.state.epoch == Some(self.state.engine.store().epoch())
+    }
+
     /// Looks for an element that the subscriptions name only in another namespace. It is for
     /// explaining why nothing matched, and far slower than matching.
     pub fn namespace_hint(&mut self, message: &[u8]) -> Option<NamespaceHint> {
@@ -93,7 +104,7 @@ impl fmt::Debug for Matcher {
 }
 
 struct State {
-    engine: Engine,
+    engine: Arc<Core>,
     level: Level,
     epoch: Option<u64>,
     version: Arc<Version>,

@@ -1,0 +1,175 @@
+//! Matches many messages at once, on several threads.
+
+mod pool;
+mod results;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{Engine, Matcher, Matches, MessageError, fork};
+use pool::Pool;
+pub use results::Batch;
+
+/// Work is counted in bytes of message, and each message costs this many more.
+const MESSAGE_WEIGHT: usize = 64;
+/// A lighter block is not worth waking a thread for, and a heavier one's answers fall out of the cache.
+const LIGHTEST_BLOCK: usize = 2 << 10;
+const HEAVIEST_BLOCK: usize = 64 << 10;
+const BLOCKS_PER_THREAD: usize = 16;
+
+/// A message in either of the forms that a [`Matcher`] takes.
+#[derive(Clone, Copy, Debug)]
+pub enum Message<'a> {
+    /// As for [`Matcher::matches`].
+    Bytes(&'a [u8]),
+    /// As for [`Matcher::matches_str`]: already decoded.
+    Text(&'a str),
+}
+
+impl<'a> Message<'a> {
+    /// Its bytes, in UTF-8 if it is text.
+    pub fn as_bytes(self) -> &'a [u8] {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Text(text) => text.as_bytes(),
+        }
+    }
+
+    /// Matches it, by the method that suits its form.
+    ///
+    /// # Errors
+    /// If it is malformed or past a limit.
+    #[inline]
+    pub fn match_with(self, matcher: &mut Matcher) -> Result<Matches<'_>, MessageError> {
+        match self {
+            Self::Bytes(bytes) => matcher.matches(bytes),
+            Self::Text(text) => matcher.matches_str(text),
+        }
+    }
+}
+
+/// What an engine keeps between batches.
+#[derive(Default)]
+pub(crate) struct Workers {
+    /// The last one used comes last, as its caches are the warmest.
+    #[expect(clippy::vec_box, reason = "a matcher is large, and moves in and out for each call")]
+    idle: Mutex<Vec<Box<Matcher>>>,
+    pool: Mutex<Option<Arc<Pool>>>,
+}
+
+impl Workers {
+    fn pool(&self) -> Arc<Pool> {
+        let mut pool = fork::lock(&self.pool);
+        pool.take_if(|pool| !pool.is_usable());
+        Arc::clone(pool.get_or_insert_with(|| Arc::new(Pool::start(pool::cores() - 1))))
+    }
+}
+
+impl Engine {
+    /// Matches each message, on at most `threads` threads, or with `None` or 0 on every core.
+    ///
+    /// The calling thread is one of them. The others are the engine's own: they start when first needed, and end when
+    /// its last handle is dropped. Each message sees at least the changes that returned before the call.
+    ///
+    /// ```
+    /// let engine = xsieve::Engine::new();
+    /// engine.add(7, "/a")?;
+    /// let batch = engine.match_batch(&["<a/>", "<b/>", "<a>", r#"{"a": 1}"#], None);
+    /// assert_eq!((batch.offsets(), batch.ids()), (&[0, 1, 1, 1, 2][..], &[7, 7][..]));
+    /// assert_eq!(batch.errors()[0].0, 2);
+    /// # Ok::<(), xsieve::SubscriptionError>(())
+    /// ```
+    pub fn match_batch(&self, messages: &[impl AsRef<[u8]> + Sync], threads: Option<usize>) -> Batch {
+        let mut batch = Batch::new();
+        self.extend_batch(&mut batch, messages, |message| Message::Bytes(message.as_ref()), threads);
+        batch
+    }
+
+    /// As [`match_batch`](Self::match_batch), but appends to `batch`, and `view` finds the message in each item.
+    pub fn extend_batch<T: Sync>(
+        &self,
+        batch: &mut Batch,
+        items: &[T],
+        view: impl Fn(&T) -> Message<'_> + Sync,
+        threads: Option<usize>,
+    ) {
+        let match_into = |batch: &mut Batch, matcher: &mut Matcher, items: &[T]| {
+            for item in items {
+                batch.push(view(item).match_with(matcher));
+            }
+        };
+        let threads = threads.filter(|&threads| threads > 0).unwrap_or(usize::MAX).min(pool::cores());
+        let weights = items.iter().map(|item| view(item).as_bytes().len() + MESSAGE_WEIGHT);
+        let blocks = if threads > 1 { cut(weights, threads) } else { Vec::new() };
+        if blocks.len() < 2 {
+            return self.with_matcher(|matcher| match_into(batch, matcher, items));
+        }
+        let claimed = AtomicUsize::new(0);
+        let output = Mutex::new(InOrder { batch, next: 0, early: BTreeMap::new() });
+        self.workers().pool().run(threads.min(blocks.len()) - 1, || {
+            self.with_matcher(|matcher| {
+                let mut part = Batch::new();
+                loop {
+                    let number = claimed.fetch_add(1, Ordering::Relaxed);
+                    let Some(block) = blocks.get(number) else { break };
+                    match_into(&mut part, matcher, &items[block.clone()]);
+                    output.lock().unwrap_or_else(PoisonError::into_inner).take(number, &mut part);
+                }
+            });
+        });
+    }
+
+    /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own.
+    #[inline]
+    pub fn with_matcher<T>(&self, work: impl FnOnce(&mut Matcher) -> T) -> T {
+        let idle = &self.workers().idle;
+        let spare = fork::lock(idle).pop();
+        let mut matcher = spare.unwrap_or_else(|| Box::new(self.matcher()));
+        let result = work(&mut matcher);
+        fork::lock(idle).push(matcher);
+        result
+    }
+}
+
+/// Cuts messages into blocks of about equal weight, enough of them that threads finish together.
+fn cut(weights: impl ExactSizeIterator<Item = usize> + Clone, threads: usize) -> Vec<Range<usize>> {
+    let total = weights.clone().fold(0, usize::saturating_add);
+    let target = (total / (threads * BLOCKS_PER_THREAD)).clamp(LIGHTEST_BLOCK, HEAVIEST_BLOCK);
+    let (count, mut blocks, mut start, mut gathered) = (weights.len(), Vec::new(), 0, 0);
+    for (end, weight) in (1..).zip(weights) {
+        gathered += weight;
+        if gathered >= target || end == count {
+            blocks.push(start..end);
+            (start, gathered) = (end, 0);
+        }
+    }
+    blocks
+}
+
+/// Joins the blocks' answers in the order of their messages, while other threads go on matching.
+struct InOrder<'a> {
+    batch: &'a mut Batch,
+    next: usize,
+    early: BTreeMap<usize, Batch>,
+}
+
+impl InOrder<'_> {
+    /// Leaves `part` empty.
+    fn take(&mut self, number: usize, part: &mut Batch) {
+        if number != self.next {
+            self.early.insert(number, std::mem::take(part));
+            return;
+        }
+        self.batch.append(part);
+        self.next += 1;
+        while let Some(mut waiting) = self.early.remove(&self.next) {
+            self.batch.append(&mut waiting);
+            self.next += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
