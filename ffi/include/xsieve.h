@@ -1,0 +1,310 @@
+/*
+ * xsieve matches XML and JSON messages against millions of XPath subscriptions.
+ *
+ * - Strings are UTF-8 and end in a zero byte. Messages are bytes with a length.
+ * - The library keeps no pointer that it is given: it copies what it needs.
+ * - A pointer must be null, or point to what its type and its length say. Null gives
+ *   XSIEVE_BAD_ARGUMENT, but an array of length 0 may be null.
+ * - A constructor that fails returns null, and xsieve_last_error() says why.
+ * - Handles may be freed in any order.
+ * - Memory comes from the host's malloc. If that fails, the process aborts.
+ */
+
+#ifndef XSIEVE_H
+#define XSIEVE_H
+
+/* Made by cbindgen from the xsieve-ffi crate. Do not edit. */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** The version of this header. */
+#define XSIEVE_VERSION "0.1.0"
+
+/**
+ * A message is JSON if it starts with `{` or `[`, and XML otherwise.
+ */
+#define XSIEVE_FORMAT_DETECT 0
+
+/**
+ * Every message is XML.
+ */
+#define XSIEVE_FORMAT_XML 1
+
+/**
+ * Every message is JSON.
+ */
+#define XSIEVE_FORMAT_JSON 2
+
+/**
+ * How a call ended. With any but XSIEVE_OK, xsieve_last_error() says more.
+ * The numbers are fixed. Later versions may add failures.
+ */
+typedef enum xsieve_status {
+  /**
+   * Success.
+   */
+  XSIEVE_OK = 0,
+  /**
+   * The ids are valid, but other subscriptions ran out of their work budget: see xsieve_undecided().
+   */
+  XSIEVE_UNDECIDED = 1,
+  /**
+   * The message is malformed, or past a limit.
+   */
+  XSIEVE_BAD_MESSAGE = 2,
+  /**
+   * The expression or the namespace binding is refused.
+   */
+  XSIEVE_BAD_SUBSCRIPTION = 3,
+  /**
+   * Another subscription has the id.
+   */
+  XSIEVE_ID_IN_USE = 4,
+  /**
+   * No subscription has the id.
+   */
+  XSIEVE_NOT_FOUND = 5,
+  /**
+   * A null pointer, a string that is not UTF-8, or a number out of range.
+   */
+  XSIEVE_BAD_ARGUMENT = 6,
+  /**
+   * The matcher is in another call, which goes on unharmed.
+   */
+  XSIEVE_BUSY = 7,
+  /**
+   * A bug in xsieve stopped the call. A matcher is usable again afterwards.
+   */
+  XSIEVE_INTERNAL_ERROR = 8,
+} xsieve_status;
+
+/**
+ * A set of subscriptions. Any number of threads may use it at once, and change it while others match.
+ */
+typedef struct xsieve_engine xsieve_engine;
+
+/**
+ * One thread's working memory and caches. Make one a thread, and keep it. It may move between
+ * threads, but a call that overlaps another gives XSIEVE_BUSY.
+ */
+typedef struct xsieve_matcher xsieve_matcher;
+
+/**
+ * The settings of an engine. Zero the struct and set what you need: zero always means the default.
+ * Later versions add fields at the end.
+ */
+typedef struct xsieve_options {
+  /**
+   * One of XSIEVE_FORMAT_*.
+   */
+  uint32_t format;
+  /**
+   * If not zero, names match by their local part alone, and prefixes need no binding.
+   */
+  uint32_t ignore_namespaces;
+  /**
+   * A message that nests deeper is refused. The default is 1,024.
+   */
+  size_t max_depth;
+  /**
+   * A longer message is refused. The default is 1 GiB, and the most is just under 2 GiB.
+   */
+  size_t max_message_bytes;
+  /**
+   * What each matcher may spend on caches. The default is 32 MiB plus twice the size of the index.
+   */
+  size_t cache_bytes;
+} xsieve_options;
+
+/**
+ * The size of an engine. Later versions add fields at the end.
+ */
+typedef struct xsieve_stats {
+  /**
+   * The subscriptions that it holds.
+   */
+  size_t subscriptions;
+  /**
+   * The distinct expressions in its index. Those of removed subscriptions count until the index is rebuilt.
+   */
+  size_t expressions;
+  /**
+   * Of those, the ones that the index can only narrow down, and the evaluator must answer.
+   */
+  size_t evaluated;
+  /**
+   * The bytes of the index and the subscriptions' text, without the matchers' caches.
+   */
+  size_t memory_bytes;
+} xsieve_stats;
+
+/**
+ * A prefix and its URI. The empty prefix stands for the default element namespace.
+ */
+typedef struct xsieve_namespace {
+  const char *prefix;
+  const char *uri;
+} xsieve_namespace;
+
+/**
+ * An id and its expression.
+ */
+typedef struct xsieve_subscription {
+  uint32_t id;
+  const char *xpath;
+} xsieve_subscription;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * The version of the library that is running, such as "1.2.3". The string is static.
+ */
+const char *xsieve_version(void);
+
+/**
+ * An empty engine with the default options. Free it with xsieve_engine_free().
+ */
+struct xsieve_engine *xsieve_engine_new(void);
+
+/**
+ * An empty engine, or null if the options are refused. `size` is `sizeof(xsieve_options)`.
+ */
+struct xsieve_engine *xsieve_engine_new_with(const struct xsieve_options *options, size_t size);
+
+/**
+ * Frees the handle, which no other call may be using. Null is allowed. The engine itself lives
+ * until its last matcher is freed too.
+ */
+void xsieve_engine_free(struct xsieve_engine *engine);
+
+/**
+ * Indexes what has been added, now. It is never needed: otherwise the next match does it.
+ */
+enum xsieve_status xsieve_prepare(const struct xsieve_engine *engine);
+
+/**
+ * Indexes what has been added, and fills in `stats`. `size` is `sizeof(xsieve_stats)`.
+ * Fields that the running library lacks become zero.
+ */
+enum xsieve_status xsieve_engine_stats(const struct xsieve_engine *engine, struct xsieve_stats *stats, size_t size);
+
+/**
+ * Why this thread's last unsuccessful call failed, as one line of UTF-8, with the place if there is one.
+ * It is never null, and is empty before any failure. The library owns it. It is valid until this
+ * thread's next failure; calls that succeed leave it alone.
+ */
+const char *xsieve_last_error(void);
+
+/**
+ * The line of the last error in its message, from 1. It is 0 if the error is not about a message.
+ */
+size_t xsieve_last_error_line(void);
+
+/**
+ * The column of the last error in its message or expression, in characters from 1. It is 0 if there is none.
+ */
+size_t xsieve_last_error_column(void);
+
+/**
+ * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.
+ */
+bool xsieve_last_error_id(uint32_t *id);
+
+/**
+ * A matcher, which keeps its engine alive, or null if `engine` is. Free it with xsieve_matcher_free().
+ */
+struct xsieve_matcher *xsieve_matcher_new(const struct xsieve_engine *engine);
+
+/**
+ * Frees a matcher, which no other call may be using. Null is allowed.
+ */
+void xsieve_matcher_free(struct xsieve_matcher *matcher);
+
+/**
+ * Matches one XML or JSON message, which needs no padding or terminator, and is never written to.
+ *
+ * With XSIEVE_OK and XSIEVE_UNDECIDED, `*ids` has the `*count` ids that match, each once, in no set
+ * order. The matcher owns them, and they are valid until its next match or until it is freed.
+ * With any other status `*count` is 0. After XSIEVE_BAD_MESSAGE the next message is unaffected.
+ */
+enum xsieve_status xsieve_match(struct xsieve_matcher *matcher,
+                                const char *message,
+                                size_t length,
+                                const uint32_t **ids,
+                                size_t *count);
+
+/**
+ * The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
+ * match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
+ */
+enum xsieve_status xsieve_undecided(const struct xsieve_matcher *matcher, const uint32_t **ids, size_t *count);
+
+/**
+ * Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.
+ */
+enum xsieve_status xsieve_bind_prefix(struct xsieve_engine *engine, const char *prefix, const char *uri);
+
+/**
+ * Adds a subscription. A match that starts after this has returned sees it.
+ * Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
+ */
+enum xsieve_status xsieve_add(struct xsieve_engine *engine, uint32_t id, const char *xpath);
+
+/**
+ * As xsieve_add(), with a subscriber's own prefixes in place of the engine's.
+ */
+enum xsieve_status xsieve_add_with(struct xsieve_engine *engine,
+                                   uint32_t id,
+                                   const char *xpath,
+                                   const struct xsieve_namespace *namespaces,
+                                   size_t namespace_count);
+
+/**
+ * Adds all of the subscriptions in one step, or none. xsieve_last_error_id() names the one refused.
+ */
+enum xsieve_status xsieve_add_many(struct xsieve_engine *engine,
+                                   const struct xsieve_subscription *subscriptions,
+                                   size_t count);
+
+/**
+ * As xsieve_add_many(), with a subscriber's own prefixes in place of the engine's.
+ */
+enum xsieve_status xsieve_add_many_with(struct xsieve_engine *engine,
+                                        const struct xsieve_subscription *subscriptions,
+                                        size_t count,
+                                        const struct xsieve_namespace *namespaces,
+                                        size_t namespace_count);
+
+/**
+ * Gives `id` a new expression in one step, or adds it. If the expression is refused, the old one stays.
+ */
+enum xsieve_status xsieve_replace(struct xsieve_engine *engine, uint32_t id, const char *xpath);
+
+/**
+ * As xsieve_replace(), with a subscriber's own prefixes in place of the engine's.
+ */
+enum xsieve_status xsieve_replace_with(struct xsieve_engine *engine,
+                                       uint32_t id,
+                                       const char *xpath,
+                                       const struct xsieve_namespace *namespaces,
+                                       size_t namespace_count);
+
+/**
+ * Removes a subscription, or gives XSIEVE_NOT_FOUND. A match that starts after this has returned lacks it.
+ */
+enum xsieve_status xsieve_remove(struct xsieve_engine *engine, uint32_t id);
+
+/**
+ * XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not.
+ */
+enum xsieve_status xsieve_find(const struct xsieve_engine *engine, uint32_t id);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* XSIEVE_H */

@@ -1,0 +1,73 @@
+//! Checks what C passes in, and writes what it gets back.
+
+use std::ffi::{CStr, c_char};
+use std::fmt::Display;
+use std::mem::MaybeUninit;
+
+use crate::error::xsieve_status::XSIEVE_BAD_ARGUMENT;
+use crate::error::{Error, Result};
+
+#[cold]
+pub(crate) fn refuse(name: &str, why: impl Display) -> Box<Error> {
+    Error::new(XSIEVE_BAD_ARGUMENT, format_args!("`{name}` {why}"))
+}
+
+#[inline]
+pub(crate) fn required<T>(argument: Option<T>, name: &str) -> Result<T> {
+    argument.ok_or_else(|| refuse(name, "is null"))
+}
+
+/// # Safety
+/// `pointer` is null, or its `T` lives for `'a`.
+#[inline]
+pub(crate) unsafe fn shared<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
+    // SAFETY: the caller's duty.
+    required(unsafe { pointer.as_ref() }, name)
+}
+
+/// # Safety
+/// `pointer` is null, or its zero-terminated string is unchanged for `'a`.
+pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+    // SAFETY: the caller's duty.
+    let text = required((!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }), name)?;
+    text.to_str().map_err(|error| refuse(name, format_args!("is not UTF-8 at byte offset {}", error.valid_up_to())))
+}
+
+/// An empty array may be null.
+///
+/// # Safety
+/// `pointer` is null, or its `count` items are unchanged for `'a`.
+#[inline]
+pub(crate) unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if pointer.is_null() {
+        return required((count == 0).then_some(&[]), name);
+    }
+    if count > isize::MAX as usize / size_of::<T>() {
+        return Err(refuse(name, "is longer than memory; is its length negative?"));
+    }
+    // SAFETY: the caller's duty, and the checks above.
+    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+/// Where a list of ids goes.
+pub(crate) struct IdsOut<'a> {
+    ids: &'a mut *const u32,
+    count: &'a mut usize,
+}
+
+impl<'a> IdsOut<'a> {
+    /// Writes the empty list, so that a caller who overlooks a failure reads no stale ids.
+    #[inline]
+    pub(crate) fn new(
+        ids: Option<&'a mut MaybeUninit<*const u32>>,
+        count: Option<&'a mut MaybeUninit<usize>>,
+    ) -> Result<Self> {
+        let (ids, count) = (ids.map(|ids| ids.write([].as_ptr())), count.map(|count| count.write(0)));
+        Ok(Self { ids: required(ids, "ids")?, count: required(count, "count")? })
+    }
+
+    #[inline]
+    pub(crate) fn set(self, ids: *const [u32]) {
+        (*self.ids, *self.count) = (ids.cast(), ids.len());
+    }
+}

@@ -1,0 +1,13 @@
+//! The C library. `include/xsieve.h` is made from this crate, doc comments included: see `tests/header.rs`.
+//!
+//! Every `unsafe` function here has the same duty, which the header states: a pointer is null, or
+//! points to what its type and its length argument say.
+
+#![allow(non_camel_case_types, reason = "the types go by their C names")]
+
+mod arguments;
+mod engine;
+mod error;
+mod matcher;
+mod options;
+mod subscriptions;

@@ -1,0 +1,68 @@
+//! Options, as a struct that can grow.
+
+use xsieve::{Format, Options};
+
+use crate::arguments::{array, refuse};
+use crate::error::Result;
+
+/// A message is JSON if it starts with `{` or `[`, and XML otherwise.
+pub const XSIEVE_FORMAT_DETECT: u32 = 0;
+/// Every message is XML.
+pub const XSIEVE_FORMAT_XML: u32 = 1;
+/// Every message is JSON.
+pub const XSIEVE_FORMAT_JSON: u32 = 2;
+
+/// The settings of an engine. Zero the struct and set what you need: zero always means the default.
+/// Later versions add fields at the end.
+// A new field must leave no padding, which older callers would not have zeroed.
+#[repr(C)]
+#[derive(Default)]
+pub struct xsieve_options {
+    /// One of XSIEVE_FORMAT_*.
+    pub format: u32,
+    /// If not zero, names match by their local part alone, and prefixes need no binding.
+    pub ignore_namespaces: u32,
+    /// A message that nests deeper is refused. The default is 1,024.
+    pub max_depth: usize,
+    /// A longer message is refused. The default is 1 GiB, and the most is just under 2 GiB.
+    pub max_message_bytes: usize,
+    /// What each matcher may spend on caches. The default is 32 MiB plus twice the size of the index.
+    pub cache_bytes: usize,
+}
+
+/// Checks the `sizeof` that a caller gave for a struct made of whole words.
+pub(crate) fn check_struct_size(size: usize) -> Result {
+    let is_plausible = (1..=4096).contains(&size) && size.is_multiple_of(size_of::<usize>());
+    is_plausible.then_some(()).ok_or_else(|| refuse("size", format_args!("is {size}; pass the sizeof of the struct")))
+}
+
+/// Reads the struct as an older or a newer header laid it out.
+///
+/// # Safety
+/// `options` is null, or points to `size` bytes.
+pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result<Options> {
+    check_struct_size(size)?;
+    // SAFETY: the caller's duty.
+    let bytes = unsafe { array(options.cast::<u8>(), size, "options") }?;
+    let (known, unknown) = bytes.split_at(size.min(size_of::<xsieve_options>()));
+    if unknown.iter().any(|&byte| byte != 0) {
+        return Err(refuse("options", concat!("sets a field that xsieve ", env!("CARGO_PKG_VERSION"), " lacks")));
+    }
+    let mut given = xsieve_options::default();
+    // SAFETY: `known` is no longer than the struct, whose fields are integers.
+    unsafe { (&raw mut given).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
+
+    let set = |value: usize| (value != 0).then_some(value);
+    let mut options = Options::default();
+    options.format = match given.format {
+        XSIEVE_FORMAT_DETECT => Format::Detect,
+        XSIEVE_FORMAT_XML => Format::Xml,
+        XSIEVE_FORMAT_JSON => Format::Json,
+        other => return Err(refuse("format", format_args!("is {other}, which is none of XSIEVE_FORMAT_*"))),
+    };
+    options.ignore_namespaces = given.ignore_namespaces != 0;
+    options.max_depth = set(given.max_depth).unwrap_or(options.max_depth);
+    options.max_message_bytes = set(given.max_message_bytes).unwrap_or(options.max_message_bytes);
+    options.cache_bytes = set(given.cache_bytes);
+    Ok(options)
+}
