@@ -14,8 +14,11 @@
 #![warn(missing_docs)]
 
 mod batch;
+#[cfg(test)]
+mod cases;
 mod engine;
 mod eval;
+pub mod files;
 mod fork;
 mod grouping;
 mod index;
@@ -24,6 +27,7 @@ mod options;
 mod plan;
 mod scan;
 mod simd;
+mod sorter;
 mod store;
 mod tape;
 mod xpath;
@@ -33,4 +37,10 @@ pub use engine::{Engine, Stats};
 pub use matching::{Matcher, Matches, NamespaceHint};
 pub use options::{Options, OptionsError};
 pub use scan::{Format, MessageError};
+pub use sorter::IdSorter;
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
+
+/// Runs the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

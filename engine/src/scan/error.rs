@@ -14,6 +14,12 @@ struct Details {
 }
 
 impl MessageError {
+    #[cold]
+    pub(crate) fn too_long(limit: usize) -> Self {
+        let cause = format!("the message is longer than the limit of {limit} bytes (max_message_bytes)");
+        Self(Box::new(Details { line: 1, column: 1, cause }))
+    }
+
     /// The line of the fault, counting from 1.
     pub fn line(&self) -> usize {
         self.0.line
@@ -91,12 +97,6 @@ pub(super) fn expected<T>(text: &str, at: usize, wanted: &str) -> Scanned<T> {
 #[cold]
 pub(super) fn too_deep<T>(at: usize, max_depth: usize) -> Scanned<T> {
     fault(at, format!("the nesting is deeper than the limit of {max_depth} (max_depth)"))
-}
-
-#[cold]
-pub(super) fn too_long(message: &[u8], limit: usize) -> MessageError {
-    let cause = format!("the message has {} bytes, and the limit is {limit} (max_message_bytes)", message.len());
-    Fault { at: 0, cause }.locate(message)
 }
 
 pub(super) fn utf8<'a>(bytes: &'a [u8], advice: &str) -> Scanned<&'a str> {

@@ -12,12 +12,11 @@ use fearless_simd::Level;
 pub use error::MessageError;
 
 use crate::tape::{Names, Nodes, Span, Tape};
-use error::too_long;
 use json::JsonScanner;
 use shapes::Shapes;
 use xml::XmlScanner;
 
-const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
+pub(crate) const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// Past this, the names and all that is keyed by them are forgotten before the next message.
 const NAME_BUDGET: usize = 4 << 20;
@@ -93,7 +92,7 @@ impl Scanner {
     #[inline]
     fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
         if message.len() > self.options.max_message_bytes {
-            return Err(too_long(message, self.options.max_message_bytes));
+            return Err(MessageError::too_long(self.options.max_message_bytes));
         }
         if self.may_hold_excess {
             self.release_excess(message.len());

@@ -1,0 +1,144 @@
+//! The command line, and its help.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
+use xsieve::Options;
+
+const MATCH_EXAMPLES: &str = "\
+Examples:
+  xsieve match -s subscriptions.txt alerts/*.xml
+  xsieve match -e '/total > 100' -e \"/items/sku = 'tea'\" orders.jsonl
+  xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
+  tail -f events.log | xsieve match -s subscriptions.txt --lines
+
+Output is one JSON line a message, in input order:
+  {\"source\":\"-\",\"line\":1,\"matches\":[3,\"storm-warnings\"]}
+
+Exit status:
+  0  every message was answered, with or without matches
+  1  a message was unreadable or refused, or left a subscription undecided
+  2  bad arguments or subscriptions, or the output could not be written";
+
+/// Matches XML and JSON messages against XPath subscriptions
+#[derive(Parser)]
+#[command(name = "xsieve", bin_name = "xsieve", version)]
+#[command(after_help = "Example:\n  xsieve match -s subscriptions.txt alerts/*.xml")]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print the subscriptions that each message matches
+    #[command(after_help = MATCH_EXAMPLES)]
+    Match(MatchArguments),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(xsieve completions bash)")]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct MatchArguments {
+    /// Files that each hold one message; none, or -, is standard input
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath, default_value = "-", hide_default_value = true)]
+    pub(crate) files: Vec<PathBuf>,
+
+    /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
+    #[arg(short, long)]
+    pub(crate) lines: bool,
+
+    /// Threads that match [default: one a core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: Option<u16>,
+
+    /// Show no progress bar
+    #[arg(long)]
+    pub(crate) no_progress: bool,
+
+    #[command(flatten)]
+    pub(crate) subscriptions: SubscriptionArguments,
+
+    #[command(flatten)]
+    pub(crate) messages: MessageArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Subscriptions", group = ArgGroup::new("given").args(["file", "expressions"]).required(true))]
+pub(crate) struct SubscriptionArguments {
+    /// A file with one XPath expression a line, each perhaps after a label and a tab
+    #[arg(short = 's', long = "subscriptions", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) file: Option<PathBuf>,
+
+    /// An XPath expression, in place of a file; repeat it for ids 1, 2, 3 and so on
+    #[arg(short, long = "expr", value_name = "XPATH", allow_hyphen_values = true)]
+    pub(crate) expressions: Vec<String>,
+
+    /// Bind a prefix for the subscriptions; repeat it for more
+    #[arg(short, long = "namespace", value_name = "PREFIX=URI", value_parser = binding)]
+    pub(crate) namespaces: Vec<(String, String)>,
+
+    /// The namespace of the subscriptions' element names that have no prefix
+    #[arg(long, value_name = "URI")]
+    pub(crate) default_namespace: Option<String>,
+
+    /// Match names by their local part alone
+    #[arg(long)]
+    pub(crate) ignore_namespaces: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Messages")]
+pub(crate) struct MessageArguments {
+    /// The format of the messages; detect takes one that starts with { or [ as JSON
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Detect)]
+    format: Format,
+
+    /// Refuse a message that nests deeper
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_depth)]
+    max_depth: usize,
+
+    /// Refuse a longer message, as in 500kB or 16MiB [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_message_bytes: Option<usize>,
+
+    /// What each thread may spend on caches [default: 32MiB plus twice the index]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    cache_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Detect,
+    Xml,
+    Json,
+}
+
+impl MessageArguments {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.format = match self.format {
+            Format::Detect => xsieve::Format::Detect,
+            Format::Xml => xsieve::Format::Xml,
+            Format::Json => xsieve::Format::Json,
+        };
+        options.max_depth = self.max_depth;
+        options.max_message_bytes = self.max_message_bytes.unwrap_or(options.max_message_bytes);
+        options.cache_bytes = self.cache_bytes;
+        options
+    }
+}
+
+fn binding(text: &str) -> Result<(String, String), &'static str> {
+    let (prefix, uri) = text.split_once('=').ok_or("write PREFIX=URI, or use --default-namespace URI")?;
+    Ok((prefix.into(), uri.into()))
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    let bytes = parse_size::parse_size(text).map_err(|error| format!("{error}; write a size such as 4096 or 16MiB"))?;
+    Ok(bytes.try_into().unwrap_or(usize::MAX))
+}

@@ -1,0 +1,74 @@
+//! Advice for the two commonest slips: a wrong namespace, and a forgotten `--lines`.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use xsieve::{Matcher, NamespaceHint};
+
+/// Looking for a namespace hint is slow, so only the first few messages get it.
+const MOST_EXAMINED: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Hints {
+    has_matched: AtomicBool,
+    examined: AtomicUsize,
+    namespace: OnceLock<NamespaceHint>,
+    has_told_namespace: AtomicBool,
+    has_suggested_lines: AtomicBool,
+}
+
+impl Hints {
+    #[inline]
+    pub(super) fn note_match(&self) {
+        // Reading first keeps the cache line shared between the cores.
+        if !self.has_matched.load(Relaxed) {
+            self.has_matched.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_no_match(&self, matcher: &mut Matcher, message: &[u8]) {
+        if self.examined.load(Relaxed) < MOST_EXAMINED && !self.has_matched.load(Relaxed) {
+            self.examine(matcher, message);
+        }
+    }
+
+    #[cold]
+    fn examine(&self, matcher: &mut Matcher, message: &[u8]) {
+        self.examined.fetch_add(1, Relaxed);
+        if self.namespace.get().is_none()
+            && let Some(hint) = matcher.namespace_hint(message)
+        {
+            _ = self.namespace.set(hint);
+        }
+    }
+
+    /// Why nothing has matched, and how to mend it, if namespaces explain it. It is given once.
+    pub(super) fn take_for_no_match(&self) -> Option<String> {
+        let hint = self.namespace.get()?;
+        if self.has_matched.load(Relaxed) || self.has_told_namespace.swap(true, Relaxed) {
+            return None;
+        }
+        let uri = shell_quoted(&hint.in_message);
+        let remedy = match (&*hint.in_message, &*hint.in_subscriptions) {
+            (_, "") => format!("add --default-namespace {uri}"),
+            ("", _) => "write the name without a prefix or default namespace".to_owned(),
+            _ => format!("bind its prefix, or the default namespace, to {uri}"),
+        };
+        Some(format!("{hint}; {remedy}, or add --ignore-namespaces"))
+    }
+
+    /// Whether this is the first refused file whose first two lines are messages by themselves.
+    pub(super) fn should_suggest_lines(&self, matcher: &mut Matcher, file: &[u8]) -> bool {
+        let lines = file.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        let first_two: Vec<_> = lines.take(2).collect();
+        first_two.len() == 2
+            && first_two.iter().all(|line| matcher.matches(line).is_ok())
+            && !self.has_suggested_lines.swap(true, Relaxed)
+    }
+}
+
+/// A message's text, safe to show on a terminal and to paste into a shell.
+fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace(char::is_control, "\u{FFFD}").replace('\'', r"'\''"))
+}

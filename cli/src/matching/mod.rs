@@ -1,0 +1,97 @@
+//! `xsieve match`. Workers take turns to draw a job from the inputs, and its answers are written in the same order.
+
+mod hints;
+mod jobs;
+mod output;
+mod progress;
+mod records;
+mod worker;
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use xsieve::Engine;
+
+use crate::args::MatchArguments;
+use crate::{Failure, Status, check_output, input, subscriptions, tell};
+use hints::Hints;
+use jobs::Jobs;
+use output::OrderedOutput;
+use progress::Progress;
+use records::Names;
+use worker::Worker;
+
+const TICK: Duration = Duration::from_millis(100);
+/// A run that lasts longer gets a progress bar, and its hints without waiting for the end.
+const LONG_RUN: Duration = Duration::from_secs(1);
+
+/// What the workers share.
+struct Run {
+    engine: Engine,
+    names: Names,
+    jobs: Mutex<Jobs>,
+    output: OrderedOutput<io::Stdout>,
+    progress: Progress,
+    hints: Hints,
+    is_incomplete: AtomicBool,
+}
+
+pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
+    let MatchArguments { files, lines, threads, no_progress, subscriptions, messages } = arguments;
+    match files.iter().chain(&subscriptions.file).filter(|path| input::is_stdin(path)).count() {
+        2.. => return Err("standard input can be read only once; name a file".into()),
+        1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
+        _ => {}
+    }
+    let (engine, labels) = subscriptions::load(&subscriptions, messages.options())?;
+    let progress = Progress::new(&files, !no_progress);
+    let jobs = Jobs::new(files, lines, engine.options().max_message_bytes);
+    let threads = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let threads = threads.min(jobs.most());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
+    let pool = pool.map_err(|error| format!("cannot start {threads} threads: {error}"))?;
+    let run = Arc::new(Run {
+        engine,
+        names: Names::new(labels),
+        jobs: Mutex::new(jobs),
+        output: OrderedOutput::new(io::stdout()),
+        progress,
+        hints: Hints::default(),
+        is_incomplete: AtomicBool::new(false),
+    });
+
+    // The workers are not joined: when the output closes, one of them may be waiting on a silent input.
+    let (shared, (sender, endings)) = (Arc::clone(&run), mpsc::channel());
+    pool.spawn_broadcast(move |_| _ = sender.send(Worker::new(&shared).work()));
+    let written = run.watch(&endings, threads);
+    run.progress.clear();
+    if written.is_ok() {
+        run.hints.take_for_no_match().inspect(|hint| tell(format_args!("nothing matched: {hint}")));
+    }
+    check_output(written)?;
+    Ok(if run.is_incomplete.load(Relaxed) { Status::Incomplete } else { Status::Answered })
+}
+
+impl Run {
+    /// Keeps the user informed until every worker has ended, or one could not write.
+    fn watch(&self, endings: &Receiver<io::Result<()>>, mut working: usize) -> io::Result<()> {
+        let start = Instant::now();
+        while working > 0 {
+            match endings.recv_timeout(TICK) {
+                Ok(ending) => working -= ending.map(|()| 1)?,
+                Err(RecvTimeoutError::Timeout) if start.elapsed() < LONG_RUN => {}
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Some(hint) = self.hints.take_for_no_match() {
+                        self.progress.tell(format_args!("nothing has matched so far: {hint}"));
+                    }
+                    self.progress.draw();
+                }
+                Err(error @ RecvTimeoutError::Disconnected) => return Err(io::Error::other(error)),
+            }
+        }
+        Ok(())
+    }
+}

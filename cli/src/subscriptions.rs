@@ -1,0 +1,64 @@
+//! Makes the engine that the arguments describe, or reports every bad subscription.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use xsieve::files::{Labels, LoadError, load_subscriptions};
+use xsieve::{Engine, Options};
+
+use crate::args::SubscriptionArguments;
+use crate::{Failure, input, tell};
+
+pub(crate) fn load(arguments: &SubscriptionArguments, mut options: Options) -> Result<(Engine, Labels), Failure> {
+    options.ignore_namespaces = arguments.ignore_namespaces;
+    let engine = Engine::with_options(options)?;
+    for (prefix, uri) in &arguments.namespaces {
+        engine.bind_prefix(prefix, uri)?;
+    }
+    if let Some(uri) = &arguments.default_namespace {
+        engine.bind_prefix("", uri)?;
+    }
+    let labels = match &arguments.file {
+        Some(path) => add_file(&engine, path)?,
+        None => add_expressions(&engine, &arguments.expressions).map(|()| Labels::default())?,
+    };
+    engine.prepare();
+    Ok((engine, labels))
+}
+
+fn add_file(engine: &Engine, path: &Path) -> Result<Labels, Failure> {
+    let name = path.display();
+    match input::open(path).map_err(LoadError::Io).and_then(|reader| load_subscriptions(engine, reader)) {
+        Ok(labels) => {
+            if engine.is_empty() {
+                tell(format_args!("{name} has no subscriptions, so nothing will match"));
+            }
+            Ok(labels)
+        }
+        Err(LoadError::Io(error)) => Err(format!("cannot read {name}: {error}").into()),
+        Err(LoadError::BadLines(lines)) => Err(report(lines.into_iter().map(|line| {
+            let column = line.column.map(|column| format!(":{column}")).unwrap_or_default();
+            (format!("{name}:{}{column}: {}", line.number, line.cause), line.excerpt)
+        }))),
+    }
+}
+
+fn add_expressions(engine: &Engine, expressions: &[String]) -> Result<(), Failure> {
+    let errors: Vec<_> = (1..).zip(expressions).filter_map(|(id, xpath)| engine.add(id, xpath).err()).collect();
+    if errors.is_empty() {
+        return Ok(());
+    }
+    Err(report(errors.iter().map(|error| (error.to_string(), error.excerpt().map(String::from)))))
+}
+
+/// Prints each fault with its excerpt, and sums them up.
+fn report(faults: impl ExactSizeIterator<Item = (String, Option<String>)>) -> Failure {
+    let (count, mut out) = (faults.len(), BufWriter::new(io::stderr().lock()));
+    for (fault, excerpt) in faults {
+        _ = writeln!(out, "{fault}");
+        for line in excerpt.unwrap_or_default().lines() {
+            _ = writeln!(out, "    {line}");
+        }
+    }
+    format!("{count} {} in the subscriptions; no message was read", if count == 1 { "error" } else { "errors" }).into()
+}

@@ -1,0 +1,89 @@
+//! Files, lines and subscriptions, good and bad.
+
+use serde_json::{Value, json};
+
+use crate::{Folder, run};
+
+#[test]
+fn each_file_is_read_by_its_own_rule() {
+    let folder =
+        Folder::new().with("a.xml", "<a>\n<b/>\n</a>\n").with("b.ndjson", "\u{FEFF}{\"b\":1}\r\n \r\n{\"a\":1}");
+    folder.run("match -e //b -e /a a.xml b.ndjson -", "{\n\"c\": 1}").assert_prints(
+        0,
+        &[
+            r#"{"source":"a.xml","matches":[1,2]}"#,
+            r#"{"source":"b.ndjson","line":1,"matches":[1]}"#,
+            r#"{"source":"b.ndjson","line":3,"matches":[2]}"#,
+            r#"{"source":"-","matches":[]}"#,
+        ],
+    );
+}
+
+#[test]
+fn a_refused_line_costs_only_its_own_answer() {
+    let lines = format!("<a></b>\n<a>{}</a>\n<a/>\n", "x".repeat(100_000));
+    run("match -e /a --lines --max-message-bytes 1kB", lines).assert_prints(
+        1,
+        &[
+            r#"{"source":"-","line":1,"error":"1:4: </b> closes <a>"}"#,
+            r#"{"source":"-","line":2,"error":"1:1: the message is longer than the limit of 1000 bytes (max_message_bytes)"}"#,
+            r#"{"source":"-","line":3,"matches":[1]}"#,
+        ],
+    );
+}
+
+#[test]
+fn no_lines_are_no_messages_but_no_bytes_are_a_bad_message() {
+    run("match -e /a --lines", "\n\n").assert_prints(0, &[]);
+    assert_eq!(run("match -e /a", "").status, 1);
+}
+
+#[test]
+fn an_unreadable_file_does_not_stop_the_others() {
+    let folder = Folder::new().with("wide.jsonl", b"\xFF\xFE[\0]\0\n\0[\0]\0").with("a.xml", "<a/>");
+    let outcome = folder.run("match -e /a gone.xml gone.jsonl . wide.jsonl a.xml", "");
+    outcome.assert_tells(1, "cannot read wide.jsonl: it is UTF-16");
+    let records: Vec<Value> = outcome.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!(records[4..], [json!({"source": "a.xml", "matches": [1]})]);
+    for (record, name) in records.iter().zip(["gone.xml", "gone.jsonl", ".", "wide.jsonl"]) {
+        assert!(record["source"] == name && record["error"].as_str().unwrap().starts_with("cannot read"), "{record}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn labels_and_file_names_stay_text() {
+    let (label, name) = ("\"],\\ é\u{1}", "a\"\\\n.xml");
+    let folder = Folder::new().with("s", format!("/a\n{label}\t/a\n# note\n/a\nz\t/a\n/a")).with(name, "<a/>");
+    let record: Value = folder.run(&format!("match -s s {name}"), "").stdout.parse().unwrap();
+    assert_eq!(record, json!({"source": name, "matches": [1, label, 4, "z", 6]}));
+}
+
+#[test]
+fn every_bad_subscription_is_listed_and_nothing_is_matched() {
+    let outcome = Folder::new().with("s", "/a\nx\t/a[\n\n7\t/a\n/p:a\n").run("match -s s", "<a/>");
+    for news in ["s:2:6: ", "\n    /a[\n       ^\n", "s:4: a label of digits", "s:5:2: ", "3 errors"] {
+        outcome.assert_tells(2, news);
+    }
+    let outcome = run("match -e /a[ -e /a -e nope()", "<a/>");
+    ["subscription 1: column 4", "subscription 3: column 1"].iter().for_each(|news| outcome.assert_tells(2, news));
+}
+
+#[test]
+fn a_missing_or_empty_subscriptions_file_is_pointed_out() {
+    run("match -s gone", "<a/>").assert_tells(2, "cannot read gone");
+    Folder::new().with("s", "# none\n").run("match -s s", "<a/>").assert_tells(0, "s has no subscriptions");
+}
+
+#[test]
+fn an_undecided_subscription_is_named_and_the_rest_stand() {
+    let folder = Folder::new().with("s", "slow\t//b[count(preceding::b) = 1e9]\n/a");
+    let outcome = folder.run("match -s s", format!("<a>{}</a>", "<b/>".repeat(20_000)));
+    outcome.assert_prints(1, &[r#"{"source":"-","matches":[2],"undecided":["slow"]}"#]);
+}
+
+#[test]
+fn a_forgotten_lines_option_is_suggested_only_where_it_helps() {
+    run("match -e /a", "<a/>\n<a/>\n").assert_tells(1, "add --lines");
+    assert_eq!(run("match -e /a", "<a>\n<b/>\n").stderr, "");
+}

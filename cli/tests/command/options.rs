@@ -1,0 +1,87 @@
+//! Options, hints and help.
+
+use crate::{Folder, Outcome, run};
+
+const MATCHED: &[&str] = &[r#"{"source":"-","matches":[1]}"#];
+const IN_NAMESPACE: &str = "<x:a xmlns:x='urn:x?v=1'/>";
+
+#[test]
+fn namespaces_are_bound_defaulted_or_ignored() {
+    for options in
+        ["-n p=urn:x?v=1 -e /p:a", "--default-namespace urn:x?v=1 -e /a", "--ignore-namespaces -e /unbound:a"]
+    {
+        run(&format!("match {options}"), IN_NAMESPACE).assert_prints(0, MATCHED);
+    }
+    let folder = Folder::new().with("s", "/p:a\nxmlns:p='urn:other'\n/p:a");
+    folder.run("match -n p=urn:x?v=1 -s s", IN_NAMESPACE).assert_prints(0, MATCHED);
+}
+
+#[test]
+fn a_namespace_mismatch_is_explained_in_each_direction() {
+    run("match -e /a", IN_NAMESPACE).assert_tells(0, "add --default-namespace 'urn:x?v=1'");
+    run("match -n p=urn:x -e /p:a", "<a/>").assert_tells(0, "without a prefix or default namespace, or add --ignore");
+    run("match -n p=urn:old -e /p:a", IN_NAMESPACE).assert_tells(0, "to 'urn:x?v=1'");
+    run("match -e /a", "<a xmlns=\"a'$(b)\"/>").assert_tells(0, r"--default-namespace 'a'\''$(b)'");
+}
+
+#[test]
+fn there_is_no_hint_after_a_match_or_without_a_mismatch() {
+    assert_eq!(run("match -e /a --lines", format!("{IN_NAMESPACE}\n<a/>")).stderr, "");
+    assert_eq!(run("match -e /b", IN_NAMESPACE).stderr, "");
+}
+
+#[test]
+fn format_and_limits_decide_what_is_refused() {
+    for (option, message, status) in [
+        ("--format json", "[]", 0),
+        ("--format json", "<a/>", 1),
+        ("--format XML", "<a/>", 0),
+        ("--format xml", "[]", 1),
+        ("--max-depth 2", "<a><b/></a>", 0),
+        ("--max-depth 1", "<a><b/></a>", 1),
+        ("--max-message-bytes 4", "<a/>", 0),
+        ("--max-message-bytes 3", "<a/>", 1),
+        ("--max-message-bytes 10EB --cache-bytes 0", "<a/>", 0),
+    ] {
+        let outcome = run(&format!("match -e /a {option}"), message);
+        assert_eq!((outcome.status, outcome.stdout.contains("error")), (status, status == 1), "{option} {message}");
+    }
+}
+
+#[test]
+fn bad_arguments_name_their_cause() {
+    for (arguments, news) in [
+        ("match", "--subscriptions"),
+        ("match -s s -e /a", "cannot be used with"),
+        ("match -e /a -j 0", "--threads"),
+        ("match -e /a -n urn:x", "PREFIX=URI"),
+        ("match -e /a -n 1=urn:x", "cannot bind `1`"),
+        ("match -e /a --max-message-bytes lots", "such as"),
+        ("match -s -", "only once"),
+        ("match -e /a - -", "only once"),
+    ] {
+        run(arguments, "<a/>").assert_tells(2, news);
+    }
+    let folder = Folder::new();
+    let child = folder.command("match -e /a").env("XSIEVE_SIMD", "mmx").spawn().unwrap();
+    Outcome::of(child).assert_tells(2, "XSIEVE_SIMD");
+}
+
+#[test]
+fn an_expression_may_start_with_a_minus() {
+    run("match -e -/a=1", "<a>-1</a>").assert_prints(0, MATCHED);
+}
+
+#[test]
+fn help_version_and_completions_go_to_standard_output() {
+    for (arguments, part) in [
+        ("--help", "match"),
+        ("match --help", "Examples:"),
+        ("--version", env!("CARGO_PKG_VERSION")),
+        ("completions bash", "--ignore-namespaces"),
+        ("completions zsh", "--ignore-namespaces"),
+    ] {
+        let outcome = run(arguments, "");
+        assert!(outcome.status == 0 && outcome.stdout.contains(part) && outcome.stderr.is_empty(), "{outcome:?}");
+    }
+}

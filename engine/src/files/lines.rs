@@ -1,0 +1,142 @@
+//! Splits a stream into lines, a chunk at a time, so that each thread can take a chunk of its own.
+
+use std::io::{self, ErrorKind, Read};
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+use crate::MessageError;
+use crate::scan::UTF8_MARK;
+use crate::tape::Span;
+
+/// The most that one read adds to a long line, and so the most that it reads past the line's end.
+const LONGEST_STEP: usize = 1 << 20;
+
+/// Reads a stream of any length as lines that end in LF or CRLF.
+///
+/// ```
+/// use xsieve::files::{LineChunk, LineReader};
+///
+/// let mut reader = LineReader::new(&b"<a/>\r\n\r\n<b/>\n"[..], 1 << 20);
+/// let (mut chunk, mut numbers) = (LineChunk::default(), Vec::new());
+/// while reader.read(&mut chunk, 64 << 10)? {
+///     numbers.extend(chunk.lines().map(|line| line.number));
+/// }
+/// assert_eq!(numbers, [1, 3]);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct LineReader<R> {
+    reader: R,
+    max_bytes: usize,
+    /// The start of the line that the last chunk stopped before.
+    unfinished: Vec<u8>,
+    next_number: u64,
+    has_ended: bool,
+}
+
+/// Some whole lines. Its buffer serves again when it is read into.
+#[derive(Debug, Default)]
+pub struct LineChunk {
+    /// Longer than `len`, so that it need not be zeroed for each read.
+    buffer: Vec<u8>,
+    len: usize,
+    first_number: u64,
+    /// The first line was too long, and only its end is here.
+    is_first_cut: bool,
+    max_bytes: usize,
+}
+
+/// A line that is not blank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line<'a> {
+    /// Counts from 1, and counts blank lines too.
+    pub number: u64,
+    /// Its bytes without the line end, unless they are too many.
+    pub message: Result<&'a [u8], MessageError>,
+}
+
+impl<R: Read> LineReader<R> {
+    /// A line longer than `max_bytes` will be refused, and is never held whole. `reader` needs no buffer.
+    pub fn new(reader: R, max_bytes: usize) -> Self {
+        let max_bytes = max_bytes.min(Span::MAX_TEXT);
+        Self { reader, max_bytes, unfinished: Vec::new(), next_number: 1, has_ended: false }
+    }
+
+    /// Fills `chunk` with the next lines, about `wanted_bytes` of them, or returns false at the end.
+    /// Once it has a whole line it waits for no more, so a live pipe is served promptly.
+    ///
+    /// # Errors
+    /// If reading fails, or the stream is UTF-16, whose lines do not end in the byte LF.
+    pub fn read(&mut self, chunk: &mut LineChunk, wanted_bytes: usize) -> io::Result<bool> {
+        let wanted_bytes = wanted_bytes.max(1);
+        if chunk.buffer.len() > 4 * chunk.len.max(wanted_bytes).max(LONGEST_STEP) {
+            chunk.buffer = Vec::new();
+        }
+        (chunk.len, chunk.is_first_cut) = (0, false);
+        (chunk.first_number, chunk.max_bytes) = (self.next_number, self.max_bytes);
+        let mut filled = self.unfinished.len();
+        chunk.room(0, filled).copy_from_slice(&self.unfinished);
+        self.unfinished.clear();
+
+        let mut step = wanted_bytes;
+        while !self.has_ended {
+            let count = match self.reader.read(chunk.room(filled, step)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                result => result?,
+            };
+            let (fresh, read) = (filled, &chunk.buffer[..filled + count]);
+            (filled, self.has_ended) = (read.len(), count == 0);
+            if self.next_number == 1 && !chunk.is_first_cut && matches!(read, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+                return Err(io::Error::new(ErrorKind::InvalidData, "it is UTF-16; save it as UTF-8"));
+            }
+            if let Some(at) = memrchr(b'\n', &read[fresh..]) {
+                let (whole, unfinished) = read.split_at(fresh + at + 1);
+                self.unfinished.extend_from_slice(unfinished);
+                self.next_number += memchr_iter(b'\n', &whole[fresh..]).count() as u64;
+                filled = whole.len();
+                break;
+            }
+            // The one byte more may be the CR of a CRLF.
+            if filled > self.max_bytes + 1 {
+                (filled, chunk.is_first_cut) = (0, true);
+            }
+            step = step.max(filled.min(LONGEST_STEP));
+        }
+        chunk.len = filled;
+        Ok(filled > 0 || chunk.is_first_cut)
+    }
+}
+
+impl LineChunk {
+    /// Its lines in order, but for the blank ones.
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        let (mut rest, mut next_number, mut is_cut) = (&self.buffer[..self.len], self.first_number, self.is_first_cut);
+        std::iter::from_fn(move || {
+            while !rest.is_empty() || is_cut {
+                let line;
+                (line, rest) = memchr(b'\n', rest).map_or((rest, &[][..]), |at| (&rest[..at], &rest[at + 1..]));
+                let (line, number) = (line.strip_suffix(b"\r").unwrap_or(line), next_number);
+                next_number += 1;
+                if std::mem::take(&mut is_cut) || line.len() > self.max_bytes {
+                    return Some(Line { number, message: Err(MessageError::too_long(self.max_bytes)) });
+                }
+                if !line.strip_prefix(UTF8_MARK).unwrap_or(line).trim_ascii_start().is_empty() {
+                    return Some(Line { number, message: Ok(line) });
+                }
+            }
+            None
+        })
+    }
+
+    /// The bytes that it holds, with the line ends.
+    pub fn byte_count(&self) -> usize {
+        self.len
+    }
+
+    fn room(&mut self, start: usize, len: usize) -> &mut [u8] {
+        if self.buffer.len() < start + len {
+            self.buffer.resize(start + len, 0);
+        }
+        &mut self.buffer[start..start + len]
+    }
+}

@@ -1,0 +1,165 @@
+//! Loads a subscriptions file into an engine.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::ops::RangeInclusive;
+
+use super::labels::{Labels, UniqueLabels};
+use super::lines::{Line, LineChunk, LineReader};
+use crate::{Engine, Namespaces, SubscriptionError};
+
+/// Room for the longest expression, and as much again for its label.
+const MAX_LINE_MIB: usize = 2;
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// Why a subscriptions file was not loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// It could not be read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// Every line that is wrong, in order. They display one to a line.
+    #[error("{}", .0.iter().map(BadLine::to_string).collect::<Vec<_>>().join("\n"))]
+    BadLines(Vec<BadLine>),
+}
+
+/// A refused line of a subscriptions file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BadLine {
+    /// Counts from 1.
+    pub number: u64,
+    /// The place in the line, in characters from 1.
+    pub column: Option<usize>,
+    /// What is wrong and what to write instead.
+    pub cause: String,
+    /// Two lines: the expression, and a caret under the place.
+    pub excerpt: Option<String>,
+}
+
+impl fmt::Display for BadLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "line {}", self.number)?;
+        if let Some(column) = self.column {
+            write!(formatter, ", column {column}")?;
+        }
+        write!(formatter, ": {}", self.cause)
+    }
+}
+
+/// Adds each subscription of a file to `engine`, with its line number as its id, and returns the labels.
+///
+/// The file is read in chunks, and `reader` needs no buffer. The file starts with the engine's prefixes, and what
+/// it binds holds for its own lines only. Threads that match meanwhile see the lines arrive one by one.
+///
+/// # Errors
+/// If the file cannot be read or has bad lines. What it has added is then removed.
+pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, LoadError> {
+    let mut loader =
+        Loader { engine, namespaces: engine.namespaces(), labels: UniqueLabels::default(), added: Vec::new() };
+    match loader.read(reader) {
+        Ok(()) => Ok(loader.labels.labels),
+        Err(error) => {
+            loader.added.into_iter().flatten().for_each(|id| _ = engine.remove(id));
+            Err(error)
+        }
+    }
+}
+
+struct Loader<'a> {
+    engine: &'a Engine,
+    namespaces: Namespaces,
+    labels: UniqueLabels,
+    added: Vec<RangeInclusive<u32>>,
+}
+
+impl Loader<'_> {
+    fn read(&mut self, reader: impl Read) -> Result<(), LoadError> {
+        let mut reader = LineReader::new(reader, MAX_LINE_MIB << 20);
+        let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
+        while reader.read(&mut chunk, CHUNK_BYTES)? {
+            bad_lines.extend(chunk.lines().filter_map(|line| self.take(line).err()));
+        }
+        if bad_lines.is_empty() { Ok(()) } else { Err(LoadError::BadLines(bad_lines)) }
+    }
+
+    fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
+        let bad = |cause: String| BadLine { number, column: None, cause, excerpt: None };
+        let bytes = message.map_err(|_| bad(format!("the line is longer than {MAX_LINE_MIB} MiB")))?;
+        let line = text_of(bytes).map_err(bad)?.trim_start_matches('\u{FEFF}').trim_end();
+        let content = line.trim_start();
+        if content.is_empty() || content.starts_with('#') {
+            return Ok(());
+        }
+        if let Some(binding) = content.strip_prefix("xmlns").filter(|rest| rest.trim_start().starts_with([':', '='])) {
+            let (prefix, uri) = prefix_and_uri(binding).ok_or_else(|| bad(BINDING_FORM.into()))?;
+            return self.namespaces.bind(prefix, uri).map_err(|error| bad(error.cause().into()));
+        }
+        let id = u32::try_from(number).map_err(|_| bad("the line's number does not fit a 32-bit id".into()))?;
+        let xpath = self.strip_label(id, content).map_err(bad)?;
+        self.add(id, xpath).map_err(|error| BadLine {
+            column: error.column().map(|column| column + line[..line.len() - xpath.len()].chars().count()),
+            excerpt: error.excerpt().map(String::from),
+            ..bad(error.cause().into())
+        })
+    }
+
+    fn strip_label<'a>(&mut self, id: u32, content: &'a str) -> Result<&'a str, String> {
+        let Some(tab) = memchr::memchr(b'\t', content.as_bytes()) else {
+            return if has_label_without_tab(content) { Err(MISSING_TAB.into()) } else { Ok(content) };
+        };
+        let label = content[..tab].trim_end();
+        if label.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err("a label of digits alone would read as an id; put a letter in it".into());
+        }
+        self.labels.push(id, label).map_err(|earlier| format!("line {earlier} has the same label"))?;
+        Ok(content[tab..].trim_start())
+    }
+
+    fn add(&mut self, id: u32, xpath: &str) -> Result<(), SubscriptionError> {
+        self.engine.add_with(id, xpath, &self.namespaces)?;
+        match self.added.last_mut() {
+            Some(run) if run.end() + 1 == id => *run = *run.start()..=id,
+            _ => self.added.push(id..=id),
+        }
+        Ok(())
+    }
+}
+
+const BINDING_FORM: &str = r#"write a binding as xmlns:prefix="uri" or xmlns="uri", alone on its line"#;
+const MISSING_TAB: &str =
+    "a label ends with a tab, not with spaces; if the first word is a step of the path, remove the spaces after it";
+
+fn text_of(line: &[u8]) -> Result<&str, String> {
+    let text = simdutf8::compat::from_utf8(line).map_err(|error| {
+        format!("the byte 0x{:02X} is not UTF-8; save the file as UTF-8", line[error.valid_up_to()])
+    })?;
+    // Either would let a comment swallow the lines after it, or make nonsense of each.
+    match memchr::memchr2(b'\0', b'\r', line.trim_ascii_end()).map(|at| line[at]) {
+        Some(b'\0') => Err("the line has a NUL byte, as UTF-16 does; save the file as UTF-8".into()),
+        Some(_) => Err("the line has a CR inside it; end lines with LF or CRLF".into()),
+        None => Ok(text),
+    }
+}
+
+/// Reads what follows `xmlns`.
+fn prefix_and_uri(binding: &str) -> Option<(&str, &str)> {
+    let (name, value) = binding.split_once('=')?;
+    let prefix = match name.trim() {
+        "" => "",
+        name => name.strip_prefix(':').map(str::trim_start).filter(|prefix| !prefix.is_empty())?,
+    };
+    let unquoted =
+        |quote| value.trim_start().strip_prefix(quote)?.strip_suffix(quote).filter(|uri| !uri.contains(quote));
+    Some((prefix, unquoted('"').or_else(|| unquoted('\''))?))
+}
+
+/// Editors turn tabs into spaces, and XPath would read `storms //event` as one path, which never matches.
+fn has_label_without_tab(content: &str) -> bool {
+    if !content.starts_with(char::is_alphabetic) {
+        return false;
+    }
+    let rest = content.trim_start_matches(|letter: char| letter.is_alphanumeric() || "-_.".contains(letter));
+    let after_slash = rest.strip_prefix(' ').and_then(|rest| rest.trim_start().strip_prefix('/'));
+    after_slash.is_some_and(|path| !path.trim_start_matches('/').starts_with(' '))
+}

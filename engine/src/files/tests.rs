@@ -1,0 +1,149 @@
+use super::*;
+use crate::Engine;
+
+/// Gives a few bytes at each read, as a pipe may.
+struct Trickle<'a>(&'a [u8], fastrand::Rng);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.u8(..8) == 0 {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let count = self.1.usize(1..=buffer.len());
+        self.0.read(&mut buffer[..count])
+    }
+}
+
+fn lines_of(reader: impl Read, max_bytes: usize, wanted_bytes: usize) -> Vec<(u64, Option<Vec<u8>>)> {
+    let (mut reader, mut chunk, mut lines) = (LineReader::new(reader, max_bytes), LineChunk::default(), Vec::new());
+    while reader.read(&mut chunk, wanted_bytes).unwrap() {
+        lines.extend(chunk.lines().map(|line| (line.number, line.message.ok().map(Vec::from))));
+    }
+    lines
+}
+
+#[test]
+fn lines_do_not_depend_on_how_the_bytes_arrive() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..5000 {
+        let pieces = ["\n", "\r\n", "\r", " ", "\u{FEFF}", "a", "bc", "defghijk"];
+        let text: String = (0..rng.usize(..30)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        let max_bytes = rng.usize(..20);
+        let mut expected = Vec::new();
+        for (number, line) in (1..).zip(text.split('\n')) {
+            let line = line.strip_suffix('\r').unwrap_or(line);
+            if line.len() > max_bytes {
+                expected.push((number, None));
+            } else if !line.strip_prefix('\u{FEFF}').unwrap_or(line).trim().is_empty() {
+                expected.push((number, Some(line.into())));
+            }
+        }
+        let found = lines_of(Trickle(text.as_bytes(), rng.fork()), max_bytes, rng.usize(..40));
+        assert_eq!(found, expected, "{text:?} with a limit of {max_bytes}");
+    }
+}
+
+#[test]
+fn a_line_past_the_limit_is_not_held() {
+    let stream = io::repeat(b'x').take(20 << 20).chain(&b"\n<a/>"[..]);
+    let (mut reader, mut chunk) = (LineReader::new(stream, 1000), LineChunk::default());
+    assert!(reader.read(&mut chunk, 4096).unwrap());
+    assert!(chunk.byte_count() < 8192);
+    assert_eq!(chunk.lines().collect::<Vec<_>>(), [Line { number: 1, message: Err(MessageError::too_long(1000)) }]);
+    assert!(reader.read(&mut chunk, 4096).unwrap());
+    assert_eq!(chunk.lines().collect::<Vec<_>>(), [Line { number: 2, message: Ok(b"<a/>") }]);
+}
+
+#[test]
+fn a_whole_message_is_read_no_further_than_the_limit() {
+    let mut buffer = Vec::new();
+    assert_eq!(read_message(&b"<a/>"[..], 4, &mut buffer).unwrap(), Ok(&b"<a/>"[..]));
+    assert_eq!(read_message(io::repeat(b' '), 4, &mut buffer).unwrap(), Err(MessageError::too_long(4)));
+}
+
+#[test]
+fn the_ending_tells_line_messages() {
+    let verdicts = ["a.jsonl", "b/a.NDJSON", "a.json", "jsonl"].map(|name| has_line_messages(Path::new(name)));
+    assert_eq!(verdicts, [true, true, false, false]);
+}
+
+fn matching(engine: &Engine, message: &str) -> Vec<u32> {
+    let mut ids = engine.matcher().matches_str(message).unwrap().ids().to_vec();
+    ids.sort_unstable();
+    ids
+}
+
+fn refusal(file: &[u8]) -> String {
+    let engine = Engine::new();
+    let error = load_subscriptions(&engine, file).unwrap_err();
+    assert!(engine.is_empty());
+    error.to_string()
+}
+
+#[test]
+fn a_file_loads_the_same_however_it_was_saved() {
+    let clean = "# note\nxmlns:p=\"urn:a\"\n\n/p:a\nmy label\t/p:a/b\nxmlns=\"urn:a\"\nlast\t/a\n";
+    let spaced = "  # note\n xmlns:p = 'urn:a' \n\t\n\t/p:a\t\nmy label \t\t /p:a/b\nxmlns\t=\"urn:a\"\nlast\t/a";
+    for file in [clean, spaced, &format!("\u{FEFF}{}", clean.replace('\n', "\r\n")), &clean.replace('\n', "\r\r\n")] {
+        let engine = Engine::new();
+        let labels = load_subscriptions(&engine, file.as_bytes()).unwrap();
+        assert_eq!(labels.iter().collect::<Vec<_>>(), [(5, "my label"), (7, "last")], "{file:?}");
+        assert_eq!([4, 6, 8].map(|id| labels.get(id)), [None; 3]);
+        assert_eq!(matching(&engine, "<x:a xmlns:x='urn:a'><b/></x:a>"), [4, 5, 7], "{file:?}");
+    }
+}
+
+#[test]
+fn bindings_start_from_the_engine_and_stay_in_the_file() {
+    let engine = Engine::new();
+    engine.bind_prefix("p", "urn:a").unwrap();
+    load_subscriptions(&engine, &b"/p:a\nxmlns:p='urn:b'\n/p:a\nxmlns='urn:b'\n/a\nxmlns=''\n/a"[..]).unwrap();
+    assert_eq!(matching(&engine, "<a xmlns='urn:a'/>"), [1]);
+    assert_eq!(matching(&engine, "<a xmlns='urn:b'/>"), [3, 5]);
+    assert_eq!(matching(&engine, "<a/>"), [7]);
+    assert_eq!(engine.namespaces().get("p"), Some("urn:a"));
+}
+
+#[test]
+fn every_bad_line_is_reported() {
+    let lines: [(&[u8], &str); 12] = [
+        (b"one\t/a", ""),
+        (b"one\t/b", "line 2: line 1 has the same label"),
+        (b"42\t/a", "line 3: a label of digits"),
+        (" é\t/a = true".as_bytes(), "line 4, column 9: a bare `true`"),
+        (b"xmlns:p=urn:a", "line 5: write a binding as"),
+        (b"xmlns:p='a' xmlns:q='b'", "line 6: write a binding as"),
+        (b"xmlns:='a'", "line 7: write a binding as"),
+        (b"xmlns:xml='a'", "line 8: cannot bind `xml`"),
+        (b"/a = 'caf\xE9'", "line 9: the byte 0xE9 is not UTF-8"),
+        (b"storms    //event", "line 10: a label ends with a tab"),
+        (b"a / b and c // d", ""),
+        (b"# note\r/a", "line 12: the line has a CR"),
+    ];
+    let report = refusal(&lines.map(|(line, _)| line).join(&b'\n'));
+    let starts: Vec<_> = lines.iter().map(|&(_, start)| start).filter(|start| !start.is_empty()).collect();
+    assert_eq!(report.lines().count(), starts.len(), "{report}");
+    for (line, start) in report.lines().zip(starts) {
+        assert!(line.starts_with(start), "{line}");
+    }
+    assert_eq!(refusal(&vec![b'a'; 3 << 20]), "line 1: the line is longer than 2 MiB");
+}
+
+#[test]
+fn utf16_is_refused_by_name() {
+    for text in ["\u{FEFF}# note\n/a\n", "# note\n/a\n"] {
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let file: Vec<u8> = text.encode_utf16().flat_map(to_bytes).collect();
+            assert!(refusal(&file).contains("UTF-16"));
+        }
+    }
+}
+
+#[test]
+fn a_bad_file_leaves_earlier_subscriptions_alone() {
+    let engine = Engine::new();
+    engine.add(2, "/a").unwrap();
+    let error = load_subscriptions(&engine, &b"/a\n/b\n/a\n/a"[..]).unwrap_err();
+    assert!(error.to_string().starts_with("line 2: the id is in use"));
+    assert_eq!(matching(&engine, "<a/>"), [2]);
+}

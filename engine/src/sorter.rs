@@ -1,0 +1,83 @@
+//! Puts the ids of an answer in order.
+
+/// Fewer ids are sorted as fast by comparing them.
+const FEWEST_FOR_BITMAP: usize = 16;
+/// Keeps the bitmap within 8 MiB.
+const HIGHEST_FOR_BITMAP: usize = (1 << 26) - 1;
+/// With more groups than this to an id, passing the empty ones costs more than comparing.
+const GROUPS_PER_ID: usize = 8;
+
+/// Sorts [`Matches::ids`](crate::Matches::ids), in a few nanoseconds an id where ids are dense, as line numbers are.
+/// It keeps its buffers.
+#[derive(Debug, Default)]
+pub struct IdSorter {
+    sorted: Vec<u32>,
+    /// A bit for each id. All zero between calls, as `groups` is.
+    words: Vec<u64>,
+    /// A bit for each word that is not zero.
+    groups: Vec<u64>,
+}
+
+impl IdSorter {
+    /// The ids, which must be distinct, in ascending order.
+    #[inline]
+    pub fn sort<'a>(&'a mut self, ids: &'a [u32]) -> &'a [u32] {
+        if ids.is_sorted() { ids } else { self.reorder(ids) }
+    }
+
+    fn reorder(&mut self, ids: &[u32]) -> &[u32] {
+        self.sorted.clear();
+        let highest = ids.iter().fold(0, |highest, &id| highest.max(id)) as usize;
+        let groups = highest / (64 * 64) + 1;
+        if ids.len() < FEWEST_FOR_BITMAP || highest > HIGHEST_FOR_BITMAP || groups > GROUPS_PER_ID * ids.len() {
+            self.sorted.extend_from_slice(ids);
+            self.sorted.sort_unstable();
+            return &self.sorted;
+        }
+        if self.groups.len() < groups {
+            self.groups.resize(groups, 0);
+            self.words.resize(64 * groups, 0);
+        }
+        for &id in ids {
+            let word = id as usize / 64;
+            self.words[word] |= 1 << (id % 64);
+            self.groups[word / 64] |= 1 << (word % 64);
+        }
+        for (group, marks) in self.groups[..groups].iter_mut().enumerate() {
+            for word in take_bits(marks).map(|bit| 64 * group as u32 + bit) {
+                self.sorted.extend(take_bits(&mut self.words[word as usize]).map(|bit| 64 * word + bit));
+            }
+        }
+        &self.sorted
+    }
+}
+
+/// Clears `word`, and gives the places of the bits that were set.
+#[inline]
+fn take_bits(word: &mut u64) -> impl Iterator<Item = u32> + use<> {
+    let mut bits = std::mem::take(word);
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros())?;
+        bits &= bits - 1;
+        Some(place)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn ids_of_any_density_come_out_ascending() {
+        let (mut rng, mut sorter) = (fastrand::Rng::with_seed(1), IdSorter::default());
+        for _ in 0..1000 {
+            let (highest, most) = (u32::MAX >> rng.u32(..32), 1 << rng.u32(..13));
+            let set: BTreeSet<u32> = (0..rng.usize(..most)).map(|_| rng.u32(..=highest)).collect();
+            let mut ids = Vec::from_iter(set.iter().copied());
+            rng.shuffle(&mut ids);
+            assert!(sorter.sort(&ids).iter().eq(&set));
+        }
+    }
+}
