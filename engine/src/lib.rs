@@ -13,6 +13,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(test)]
+mod agreement;
 mod batch;
 #[cfg(test)]
 mod cases;
@@ -30,6 +32,7 @@ mod simd;
 mod sorter;
 mod store;
 mod tape;
+mod words;
 mod xpath;
 
 pub use batch::{Batch, Message};

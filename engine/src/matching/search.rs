@@ -6,7 +6,7 @@ use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::triggers::{TriggerScratch, TriggerSearch};
 use crate::index::Index;
-use crate::plan::Class;
+use crate::plan::{Class, Symbols};
 use crate::tape::{Document, NameId};
 
 /// A message as one index sees it.
@@ -14,6 +14,7 @@ pub(super) struct Message<'a, 'd> {
     pub(super) document: &'a Document<'d>,
     /// By the number of a name.
     pub(super) classes: &'a [Class],
+    pub(super) symbols: &'a Symbols,
     pub(super) level: Level,
 }
 
@@ -68,7 +69,7 @@ impl Search {
         if names.len() != self.classes.len() || names.generation() != self.generation {
             self.learn_names(index, document);
         }
-        let message = Message { document, classes: &self.classes, level };
+        let message = Message { document, classes: &self.classes, symbols: &index.symbols, level };
         if let Some(triggers) = &mut self.triggers {
             triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
         }

@@ -88,14 +88,19 @@ impl Op {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Twig<'a> {
     op: Op,
-    body: &'a [u64],
+    words: &'a [u64],
 }
 
 impl<'a> Twig<'a> {
     #[inline]
     pub(crate) fn at(code: &'a [u64], at: usize) -> Self {
         let op = Op(code[at]);
-        Self { op, body: &code[at + 1..at + op.size()] }
+        Self { op, words: &code[at..at + op.size()] }
+    }
+
+    #[inline]
+    pub(crate) fn words(self) -> &'a [u64] {
+        self.words
     }
 
     #[inline]
@@ -121,27 +126,32 @@ impl<'a> Twig<'a> {
     /// Its children, or its payload.
     #[inline]
     pub(crate) fn body(self) -> &'a [u64] {
-        self.body
+        &self.words[1..]
     }
 
     #[inline]
     pub(crate) fn children(self) -> impl Iterator<Item = Twig<'a>> + Clone {
-        siblings(self.body)
+        let mut rest = self.body();
+        std::iter::from_fn(move || {
+            let first;
+            (first, rest) = split_first(rest)?;
+            Some(first)
+        })
     }
 
     #[inline]
     pub(crate) fn sole_child(self) -> Option<Twig<'a>> {
-        self.children().next().filter(|child| child.size() == self.body.len())
+        self.children().next().filter(|child| child.size() == self.body().len())
     }
 
     #[inline]
     pub(crate) fn text(self) -> &'a [u8] {
-        &bytemuck::cast_slice(self.body)[..self.operand() as usize]
+        &bytemuck::cast_slice(self.body())[..self.operand() as usize]
     }
 
     #[inline]
     pub(crate) fn number(self) -> f64 {
-        f64::from_bits(self.body[0])
+        f64::from_bits(self.words[1])
     }
 
     #[inline]
@@ -150,20 +160,16 @@ impl<'a> Twig<'a> {
     }
 
     pub(crate) fn copy_to(self, code: &mut Vec<u64>) {
-        code.push(self.op.0);
-        code.extend_from_slice(self.body);
+        code.extend_from_slice(self.words);
     }
 }
 
-/// The twigs that stand one after another in `code`.
-#[inline]
-pub(crate) fn siblings(mut code: &[u64]) -> impl Iterator<Item = Twig<'_>> + Clone {
-    std::iter::from_fn(move || {
-        let op = Op(*code.first()?);
-        let (twig, rest) = code.split_at(op.size());
-        code = rest;
-        Some(Twig { op, body: &twig[1..] })
-    })
+/// The first of the twigs that stand one after another in `code`, and the rest.
+#[inline(always)]
+pub(crate) fn split_first(code: &[u64]) -> Option<(Twig<'_>, &[u64])> {
+    let op = Op(*code.first()?);
+    let (words, rest) = code.split_at(op.size());
+    Some((Twig { op, words }, rest))
 }
 
 /// Writing twigs at the end of a buffer.

@@ -8,12 +8,20 @@ use foldhash::fast::FoldHasher;
 use crate::index::bytes;
 use crate::plan::twig::Kind;
 
-/// The hash of a test on the channel with this salt. That a node is there at all hashes as the salt itself.
+/// What a string's hashes on all channels are made from.
 #[inline]
-pub(crate) fn hash(salt: u64, kind: Kind, constant: &[u8]) -> u64 {
-    let mut hasher = FoldHasher::with_seed(salt.wrapping_add(kind as u64), SharedSeed::global_fixed());
-    hasher.write(constant);
+pub(crate) fn digest(text: &[u8]) -> u64 {
+    let mut hasher = FoldHasher::with_seed(0, SharedSeed::global_random());
+    hasher.write(text);
     hasher.finish()
+}
+
+/// The hash of a test on the channel with this salt, for a digest or a number's bits.
+/// That a node is there at all hashes as the salt itself.
+#[inline]
+pub(crate) fn hash(salt: u64, kind: Kind, constant: u64) -> u64 {
+    let product = u128::from(salt.rotate_left(17) ^ constant) * u128::from(0x9e37_79b9_7f4a_7c15 + 2 * kind as u64);
+    (product >> 64) as u64 ^ product as u64
 }
 
 /// A few bits of a key's hash. A message notes the facts that hold in it, and a row that needs

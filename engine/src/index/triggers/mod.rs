@@ -2,7 +2,8 @@
 //!
 //! A *channel* is a kind of node: an element name with its value, its text or one attribute.
 //! A *slot* is one linear path to a channel. A *key* is a test on a channel, and has a *record*
-//! with all that it wakes.
+//! with all that it wakes. Where a slot has only a few tests that a hash cannot answer, they are
+//! *checks*, and are simply tried.
 
 pub(crate) mod boxes;
 pub(crate) mod keys;
@@ -16,6 +17,7 @@ mod residual;
 mod survey;
 
 use super::bytes;
+use crate::grouping::Groups;
 use crate::plan::twig::Twig;
 use boxes::Boxes;
 use keys::KeyTable;
@@ -23,6 +25,7 @@ use needles::Needles;
 use paths::Paths;
 use postings::Postings;
 use prefixes::Prefixes;
+use record::Check;
 
 /// What it means that a twig holds.
 #[derive(Clone, Copy)]
@@ -34,6 +37,8 @@ pub(super) enum Filing<'a> {
 pub(crate) struct Triggers {
     pub(crate) paths: Paths,
     pub(crate) channels: Vec<Channel>,
+    /// By the id of their slot.
+    pub(crate) checks: Groups<Check>,
     pub(crate) table: KeyTable,
     /// The records. Offset 0 is none.
     pub(crate) records: Vec<u64>,
@@ -73,6 +78,7 @@ impl Triggers {
         let parts: usize = dictionaries.chain(self.boxes.iter().map(Boxes::memory)).sum();
         parts
             + self.paths.memory()
+            + self.checks.memory()
             + self.table.memory()
             + bytes(&self.channels)
             + bytes(&self.records)

@@ -10,6 +10,7 @@ use foldhash::fast::RandomState;
 use super::keys::Found;
 use crate::grouping::Groups;
 use crate::index::bytes;
+use crate::words::word_at;
 
 const LONGEST_GRAM: usize = 5;
 /// Each gram length costs a pass over the text. So grams of length `n` also serve the longer
@@ -40,16 +41,6 @@ struct Shelf {
 pub(crate) struct Needles {
     shelves: Vec<Shelf>,
     text: Vec<u8>,
-}
-
-/// The 8 bytes at `at`, with zeros past the end.
-#[inline(always)]
-fn word_at(text: &[u8], at: usize) -> u64 {
-    match (text[at..].first_chunk(), text.last_chunk()) {
-        (Some(bytes), _) => u64::from_le_bytes(*bytes),
-        (None, Some(bytes)) => u64::from_le_bytes(*bytes) >> (8 * (at + 8 - text.len())),
-        (None, None) => text[at..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
 }
 
 /// The word of a filter that a hash falls in, and its two bits there.

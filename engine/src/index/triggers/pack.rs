@@ -5,21 +5,19 @@ use super::keys::{self, Found, KeyTable};
 use super::needles::Needles;
 use super::postings::{Key, Posting, Postings};
 use super::prefixes::Prefixes;
-use super::record::{Answer, Guard, Header, Ladder, Outcome, Row, append, overwrite};
+use super::record::{Answer, Check, Guard, Header, Ladder, Outcome, Row, append, overwrite};
 use super::residual::{Bound, Programs};
 use super::{Filing, Triggers};
+use crate::grouping::Groups;
 use crate::plan::twig::{Kind, Twig, Write};
 
 /// Fewer rows with ranges are quicker to test one by one.
 const FEWEST_BOXES: usize = 12;
 
 pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
-    let Postings { postings, keys, mut channels, paths, programs, .. } = postings;
+    let Postings { postings, checks, keys, mut channels, paths, programs, .. } = postings;
     let mut packer = Packer::new(twigs, programs);
-    let by_key = crate::grouping::Groups::new(
-        keys.len(),
-        postings.iter().zip(0..).map(|(posting, number)| (posting.key, number)),
-    );
+    let by_key = Groups::new(keys.len(), postings.iter().zip(0..).map(|(posting, number)| (posting.key, number)));
     let (mut hashed, mut strings, mut group) = (Vec::new(), Vec::new(), Vec::new());
     for (number, key) in keys.iter().enumerate() {
         group.clear();
@@ -46,10 +44,26 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
             false => channel.prefixes = Some(Box::new(Prefixes::new(entries))),
         }
     }
+    let check = |(posting, test): &(Posting, u32)| Check {
+        test: *test,
+        row: Row { guard: guard(posting), answer: packer.answer(posting) },
+    };
+    let checks: Vec<_> = checks.iter().map(|entry| entry.0.key).zip(checks.iter().map(check)).collect();
+    let checks = Groups::new(paths.slot_count(), checks.iter().copied());
     let Packer { mut records, programs: Programs { mut code, .. }, boxes, marks, ladders, .. } = packer;
     records.shrink_to_fit();
     code.shrink_to_fit();
-    Triggers { paths: paths.finish(), channels, table: KeyTable::new(&hashed), records, code, boxes, marks, ladders }
+    Triggers {
+        paths: paths.finish(),
+        channels,
+        checks,
+        table: KeyTable::new(&hashed),
+        records,
+        code,
+        boxes,
+        marks,
+        ladders,
+    }
 }
 
 fn is_in_dictionary(test: Twig) -> bool {

@@ -14,6 +14,17 @@ pub(crate) enum Subject {
     Attribute(Symbol),
 }
 
+impl Subject {
+    /// A number of its own, for hashing.
+    pub(super) fn code(self) -> u64 {
+        match self {
+            Self::Value => 1 << 32,
+            Self::Text => 2 << 32,
+            Self::Attribute(symbol) => u64::from(symbol.0),
+        }
+    }
+}
+
 /// What to look up for a watched node, as bits.
 pub(crate) mod mode {
     /// Note that it is there.
@@ -36,6 +47,8 @@ pub(crate) struct Slot {
     pub(crate) channel: u32,
     /// Its number among the slots of its channel.
     pub(crate) number: u32,
+    /// Its number among all slots.
+    pub(crate) id: u32,
     pub(crate) modes: u8,
     next: Option<u32>,
 }
@@ -100,7 +113,14 @@ impl Paths {
             let first = self.nodes[node as usize].slots;
             let channel = channel();
             self.widths.resize(self.widths.len().max(channel as usize + 1), 0);
-            self.slots.push(Slot { subject, channel, number: self.widths[channel as usize], modes, next: first });
+            self.slots.push(Slot {
+                subject,
+                channel,
+                number: self.widths[channel as usize],
+                id: self.slots.len() as u32,
+                modes,
+                next: first,
+            });
             self.widths[channel as usize] += 1;
             *self.nodes[node as usize].slots.insert(self.slots.len() as u32 - 1)
         });
@@ -119,6 +139,10 @@ impl Paths {
         self.nodes.shrink_to_fit();
         self.slots.shrink_to_fit();
         self
+    }
+
+    pub(super) fn slot_count(&self) -> usize {
+        self.slots.len()
     }
 
     pub(crate) fn width(&self, channel: u32) -> usize {

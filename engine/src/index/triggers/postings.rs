@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::keys::{self, Fact, NO_FACT};
 use super::paths::{Paths, Slot, Subject, mode};
@@ -14,6 +15,9 @@ use crate::plan::twig::{Kind, Twig, Write};
 /// A twig with more spots goes without facts, as finding them for each trigger is quadratic.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
 
+/// How many steps of a path the DFA follows, when there are too many paths to follow whole.
+const LAST_STEPS: usize = 2;
+
 pub(super) struct Key<'a> {
     pub(super) hash: u64,
     pub(super) channel: u32,
@@ -23,6 +27,7 @@ pub(super) struct Key<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Posting {
+    /// For a check, the id of its slot.
     pub(super) key: u32,
     pub(super) slot: u32,
     pub(super) facts: [Fact; 4],
@@ -36,6 +41,8 @@ pub(super) struct Posting {
 
 pub(super) struct Postings<'a> {
     pub(super) postings: Vec<Posting>,
+    /// Postings that are tried for each node of their slot, each with the place of its test.
+    pub(super) checks: Vec<(Posting, u32)>,
     pub(super) keys: Vec<Key<'a>>,
     pub(super) channels: Vec<Channel>,
     pub(super) paths: Paths,
@@ -51,6 +58,7 @@ impl<'a> Postings<'a> {
     pub(super) fn collect(twigs: &[(Twig<'a>, Filing)]) -> Self {
         let mut this = Self {
             postings: Vec::with_capacity(twigs.len()),
+            checks: Vec::new(),
             keys: Vec::new(),
             channels: Vec::new(),
             paths: Paths::new(),
@@ -70,11 +78,14 @@ impl<'a> Postings<'a> {
             let mut allowance = 16 * twig.size() + 1024;
             let mut whole = None;
             for &trigger in &triggers {
-                let (slot, key) = this.watch(trigger, true);
+                let (spot, (slot, key)) = (this.survey.spots[trigger], this.watch(trigger, true));
                 let (bounds, rest) = if allowance > 0 {
-                    residual.read(&this.survey, trigger);
+                    let is_path_known = this.last_steps(trigger).1;
+                    residual.read(&this.survey, trigger, is_path_known);
                     allowance = allowance.saturating_sub(residual.size());
-                    (residual.take_bounds(&mut this.programs), this.programs.intern(|code| residual.write(code)))
+                    let bounds =
+                        if spot.is_checked { [Bound::NONE; 2] } else { residual.take_bounds(&mut this.programs) };
+                    (bounds, this.programs.intern(|code| residual.write(code)))
                 } else {
                     (
                         [Bound::NONE; 2],
@@ -83,13 +94,47 @@ impl<'a> Postings<'a> {
                 };
                 let facts = this.facts(trigger);
                 let (twig, sole) = (number as u32, triggers.len() == 1);
-                this.postings.push(Posting { key, slot: slot.number, facts, bounds, rest, twig, sole });
+                let posting = Posting { key, slot: slot.number, facts, bounds, rest, twig, sole };
+                if spot.is_checked {
+                    let test =
+                        if spot.twig.is_step() { 0 } else { this.programs.intern(|code| spot.twig.copy_to(code)) };
+                    this.checks.push((posting, test));
+                } else {
+                    this.postings.push(posting);
+                }
             }
         }
         this
     }
 
+    /// The element steps that the DFA follows to a spot, the last first, if it follows only some; and whether that is all.
+    fn last_steps(&self, number: usize) -> (SmallVec<[Twig<'a>; LAST_STEPS]>, bool) {
+        let mut steps = SmallVec::new();
+        if self.survey.has_exact_paths {
+            return (steps, true);
+        }
+        let spots = std::iter::successors(Some(number), |&spot| (spot != 0).then(|| self.survey.spots[spot].parent));
+        for step in spots
+            .map(|spot| self.survey.spots[spot].twig)
+            .filter(|twig| matches!(twig.kind(), Kind::Child | Kind::Descendant))
+        {
+            if steps.len() == LAST_STEPS || steps.last().is_some_and(|last: &Twig| last.kind() == Kind::Descendant) {
+                return (steps, false);
+            }
+            steps.push(step);
+        }
+        (steps, true)
+    }
+
     fn path_node(&mut self, number: usize) -> u32 {
+        if let (steps, false) = self.last_steps(number) {
+            let axes = std::iter::once(Kind::Descendant).chain(std::iter::repeat(Kind::Child));
+            return steps
+                .iter()
+                .rev()
+                .zip(axes)
+                .fold(Paths::DOCUMENT, |node, (step, axis)| self.paths.extend(node, axis, step.symbol()));
+        }
         if number == 0 {
             return Paths::DOCUMENT;
         }
@@ -109,6 +154,7 @@ impl<'a> Postings<'a> {
         let spot = self.survey.spots[number];
         let probes = if is_trigger { mode::PROBES } else { 0 };
         let modes = match spot.twig.kind() {
+            _ if is_trigger && spot.is_checked => 0,
             Kind::Equals => mode::EQUALS | probes,
             Kind::NumberIs => mode::NUMBER | probes,
             Kind::Normalized => mode::NORMALIZED | probes,
@@ -129,8 +175,8 @@ impl<'a> Postings<'a> {
             let longest = &mut self.channels[slot.channel as usize].longest;
             *longest = spot.twig.text().len().max(*longest);
         }
-        if !is_trigger && modes & (mode::PREFIX | mode::CONTAINS) == 0 {
-            return (slot, 0);
+        if modes & (mode::PROBES | mode::WAKES | mode::PREFIX | mode::CONTAINS) == 0 {
+            return (slot, slot.id);
         }
         let key = Key { hash: spot.hash, channel: slot.channel, test: spot.is_keyed().then_some(spot.twig) };
         let is_same = |&known: &u32| {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::keys::Found;
 use crate::index::bytes;
+use crate::words::word_at;
 
 struct Prefix {
     text: Range<u32>,
@@ -22,10 +23,7 @@ pub(crate) struct Prefixes {
 }
 
 fn head(text: &[u8]) -> u64 {
-    match text.first_chunk() {
-        Some(bytes) => u64::from_be_bytes(*bytes),
-        None => text.iter().zip(1..).fold(0, |head, (&byte, place)| head | u64::from(byte) << (64 - 8 * place)),
-    }
+    word_at(text, 0).swap_bytes()
 }
 
 impl Prefixes {

@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use super::keys::Fact;
 use crate::plan::twig::Twig;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Header {
     pub(super) channel: u32,
@@ -21,7 +21,7 @@ pub(super) struct Header {
 }
 
 /// What must hold of a triggering element, cheapest test first.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Guard {
     pub(crate) facts: [Fact; 4],
@@ -30,15 +30,22 @@ pub(crate) struct Guard {
 }
 
 /// One twig under one trigger.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Row {
     pub(crate) guard: Guard,
     pub(crate) answer: Answer,
 }
 
+/// A row that is tried for each node of its slot. `test` is the place of a test on the node's value, or 0.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Check {
+    pub(crate) test: u32,
+    pub(crate) row: Row,
+}
+
 /// A twig's mark, by which it is answered only once a message, and its outcome.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Answer {
     mark_and_tag: u32,
@@ -78,7 +85,7 @@ impl Answer {
 }
 
 /// Twigs that differ only in one threshold, sorted so that those a number passes are a prefix.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Ladder {
     pub(crate) guard: Guard,

@@ -81,10 +81,13 @@ pub(super) struct Residual<'a> {
     /// The element steps. Step `n` leads from level `n` to level `n + 1`, and level 0 is the document.
     spine: Vec<Twig<'a>>,
     tests: Vec<(usize, Twig<'a>)>,
+    /// The trigger fires only at the end of the spine, so that need not be tested.
+    is_path_known: bool,
 }
 
 impl<'a> Residual<'a> {
-    pub(super) fn read(&mut self, survey: &Survey<'a>, trigger: usize) {
+    pub(super) fn read(&mut self, survey: &Survey<'a>, trigger: usize, is_path_known: bool) {
+        self.is_path_known = is_path_known;
         let spots = &survey.spots;
         self.chain.clear();
         self.chain.extend(std::iter::successors(Some(trigger), |&spot| (spot != 0).then(|| spots[spot].parent)));
@@ -111,15 +114,17 @@ impl<'a> Residual<'a> {
     /// Whether the trigger's firing, with the tests beside the chain, settles this link of it.
     fn fire_proves(&self, survey: &Survey, index: usize) -> bool {
         let twig = |spot: usize| survey.spots[spot].twig;
+        let is_bound =
+            |spot: usize| matches!(twig(spot).kind(), Kind::AtLeast | Kind::AtMost) && !survey.spots[spot].is_checked;
         match twig(self.chain[index]).kind() {
-            Kind::First | Kind::AtLeast | Kind::AtMost => false,
+            Kind::First => false,
             // A residual test starts at an element, so it cannot tell which attribute or text fired.
             Kind::Attribute | Kind::Text => self.chain[index..].iter().all(|&spot| match twig(spot).kind() {
-                Kind::AtLeast | Kind::AtMost => false,
+                _ if is_bound(spot) => false,
                 Kind::Any => true,
                 _ => survey.children(spot).all(|child| self.chain.contains(&child)),
             }),
-            _ => true,
+            _ => !is_bound(self.chain[index]),
         }
     }
 
@@ -177,20 +182,24 @@ impl<'a> Residual<'a> {
     /// Writes the tests, the nearest first.
     pub(super) fn write(&self, code: &mut Vec<u64>) {
         let all = code.open(Kind::All, 0);
-        let mut has_loose_tests = false;
+        let climbs = !self.is_path_known || self.tests.iter().any(|test| self.anchor(test.0).is_none());
+        // A climb makes the tests on its way.
         for tests in self.tests.chunk_by(|a, b| a.0 == b.0).rev() {
-            let Some(anchor) = self.anchor(tests[0].0) else {
-                has_loose_tests = true;
+            let Some(anchor) = self.anchor(tests[0].0).filter(|_| !self.is_tested_by_climb(tests[0].0)) else {
                 continue;
             };
             let at = (anchor != Op::new(Kind::Up, 0)).then(|| code.open(anchor.kind(), anchor.operand()));
             tests.iter().for_each(|(_, twig)| twig.copy_to(code));
             at.into_iter().for_each(|at| code.close(at));
         }
-        if has_loose_tests {
+        if climbs {
             self.write_climb(self.spine.len(), code);
         }
         code.close(all);
+    }
+
+    fn is_tested_by_climb(&self, level: usize) -> bool {
+        self.anchor(level).is_none() || !self.is_path_known && (1..self.spine.len()).contains(&level)
     }
 
     /// Tests between two `//` need a search of the ancestors, for a way up that fits the whole spine.
@@ -204,7 +213,7 @@ impl<'a> Residual<'a> {
             return;
         }
         let at = code.open(if is_child { Kind::Parent } else { Kind::Ancestor }, self.spine[level - 1].operand());
-        if self.anchor(level).is_none() {
+        if self.is_tested_by_climb(level) {
             self.tests.iter().filter(|test| test.0 == level).for_each(|(_, twig)| twig.copy_to(code));
         }
         self.write_climb(level, code);

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 
 use super::keys;
@@ -22,6 +23,10 @@ pub(super) struct Spot<'a> {
     pub(super) element: Symbol,
     pub(super) subject: Subject,
     pub(super) hash: u64,
+    /// A hash of the steps that lead to it.
+    path: u64,
+    /// So few twigs make its kind of test on its path that each is simply tried.
+    pub(super) is_checked: bool,
     /// How much work its best triggers are likely to wake.
     pub(super) cost: f32,
     /// The spot below it that those come from, or itself.
@@ -29,11 +34,36 @@ pub(super) struct Spot<'a> {
 }
 
 impl Spot<'_> {
+    fn is_equality(&self) -> bool {
+        matches!(self.twig.kind(), Kind::Equals | Kind::Normalized | Kind::NumberIs)
+    }
+
+    fn is_string_search(&self) -> bool {
+        matches!(self.twig.kind(), Kind::StartsWith | Kind::Contains)
+    }
+
     /// Whether a look-up of the node's value answers it.
     pub(super) fn is_keyed(&self) -> bool {
-        matches!(self.twig.kind(), Kind::Equals | Kind::Normalized | Kind::NumberIs | Kind::StartsWith | Kind::Contains)
+        self.is_equality() || self.is_string_search() && !self.is_checked
+    }
+
+    /// The hashes under which the tests of its kind are counted: on its path, and on its channel.
+    fn crowds(&self) -> Option<[u64; 2]> {
+        let kind = match self.twig.kind() {
+            Kind::AtLeast | Kind::AtMost => Kind::AtLeast,
+            kind if self.is_string_search() => kind,
+            _ if self.twig.is_step() => Kind::All,
+            _ => return None,
+        };
+        let channel = keys::hash(u64::from(self.element.0), Kind::All, self.subject.code());
+        Some([self.path, channel].map(|place| keys::hash(place, kind, 0)))
     }
 }
+
+/// With more tests of one kind on one path, a look-up beats trying each.
+const CROWD: u16 = 48;
+/// With more distinct paths, the DFA that told them all apart would outgrow the CPU's caches.
+const MOST_EXACT_PATHS: usize = 48 << 10;
 
 /// The name in the channels of the document node.
 const DOCUMENT: Symbol = Symbol(u32::MAX);
@@ -43,21 +73,42 @@ pub(super) struct Survey<'a> {
     /// How many twigs need each key, by its hash.
     counts: Vec<u16>,
     salts: RandomState,
+    /// The DFA follows whole paths. If not, it follows their last steps, and residual tests do the rest.
+    pub(super) has_exact_paths: bool,
 }
 
 impl<'a> Survey<'a> {
     pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone) -> Self {
         let words: usize = twigs.clone().map(Twig::size).sum();
         let counts = vec![0; (words / 2).clamp(1 << 10, 1 << 23).next_power_of_two()];
-        let mut survey = Self { spots: Vec::new(), counts, salts: RandomState::default() };
+        let mut survey = Self { spots: Vec::new(), counts, salts: RandomState::default(), has_exact_paths: true };
+        let mut paths = HashSet::default();
         for twig in twigs {
             survey.list(twig);
-            for spot in survey.spots.iter().filter(|spot| spot.is_keyed() || spot.twig.is_step()) {
-                let at = spot.hash as usize & (survey.counts.len() - 1);
-                survey.counts[at] = survey.counts[at].saturating_add(1);
+            for spot in &survey.spots {
+                let key = (spot.is_keyed() || spot.twig.is_step()).then_some(spot.hash);
+                // A step is seldom the trigger if anything below it can be.
+                let is_on_the_way = spot.twig.is_step()
+                    && spot
+                        .twig
+                        .children()
+                        .any(|child| !matches!(child.kind(), Kind::Not | Kind::Position | Kind::Children));
+                let crowds = if is_on_the_way { None } else { spot.crowds() };
+                for hash in key.into_iter().chain(crowds.into_iter().flatten()) {
+                    let at = hash as usize & (survey.counts.len() - 1);
+                    survey.counts[at] = survey.counts[at].saturating_add(1);
+                }
+                if spot.is_keyed() && paths.len() <= MOST_EXACT_PATHS {
+                    paths.insert(spot.path);
+                }
             }
         }
+        survey.has_exact_paths = paths.len() <= MOST_EXACT_PATHS;
         survey
+    }
+
+    fn count(&self, hash: u64) -> u16 {
+        self.counts[hash as usize & (self.counts.len() - 1)]
     }
 
     pub(super) fn salt(&self, element: Symbol, subject: Subject) -> u64 {
@@ -68,7 +119,19 @@ impl<'a> Survey<'a> {
         self.spots.clear();
         let (element, subject) = (DOCUMENT, Subject::Value);
         let hash = self.salt(element, subject);
-        self.visit(Spot { twig, parent: 0, end: 0, scope: 0, element, subject, hash, cost: 0.0, best: 0 });
+        self.visit(Spot {
+            twig,
+            parent: 0,
+            end: 0,
+            scope: 0,
+            element,
+            subject,
+            hash,
+            path: hash,
+            is_checked: false,
+            cost: 0.0,
+            best: 0,
+        });
     }
 
     /// `spot` comes with the channel and hash of its parent.
@@ -78,12 +141,13 @@ impl<'a> Survey<'a> {
             Kind::Child | Kind::Descendant => spot.element = twig.symbol(),
             Kind::Attribute => spot.subject = Subject::Attribute(twig.symbol()),
             Kind::Text => spot.subject = Subject::Text,
-            kind @ Kind::NumberIs => spot.hash = keys::hash(spot.hash, kind, &twig.number().to_ne_bytes()),
-            kind if spot.is_keyed() => spot.hash = keys::hash(spot.hash, kind, twig.text()),
+            kind @ Kind::NumberIs => spot.hash = keys::hash(spot.hash, kind, twig.number().to_bits()),
+            kind if spot.is_keyed() => spot.hash = keys::hash(spot.hash, kind, keys::digest(twig.text())),
             _ => {}
         }
         if twig.is_step() {
             spot.hash = self.salt(spot.element, spot.subject);
+            spot.path = keys::hash(spot.path, twig.kind(), spot.hash);
         }
         self.spots.push(spot);
         if twig.is_step() || matches!(twig.kind(), Kind::All | Kind::Any | Kind::First) {
@@ -105,6 +169,9 @@ impl<'a> Survey<'a> {
     pub(super) fn choose(&mut self, twig: Twig<'a>, triggers: &mut Vec<usize>) {
         self.list(twig);
         for number in (0..self.spots.len()).rev() {
+            let crowd =
+                self.spots[number].crowds().map(|[path, channel]| if self.has_exact_paths { path } else { channel });
+            self.spots[number].is_checked = crowd.is_some_and(|crowd| self.count(crowd) <= CROWD);
             let costs = self.children(number).map(|child| (self.spots[child].cost, child));
             let (cost, best) = match self.spots[number].twig.kind() {
                 Kind::Any => (costs.map(|(cost, _)| cost).sum(), number),
@@ -120,14 +187,15 @@ impl<'a> Survey<'a> {
 
     fn own_cost(&self, number: usize) -> f32 {
         let spot = &self.spots[number];
-        let shared = f32::from(self.counts[spot.hash as usize & (self.counts.len() - 1)]);
+        let shared = f32::from(self.count(spot.hash));
         // Short strings turn up by chance.
         let short = || (1 << (2 * 4_u32.saturating_sub(spot.twig.operand()))) as f32;
         match spot.twig.kind() {
             Kind::Equals | Kind::Normalized | Kind::NumberIs => shared,
+            Kind::StartsWith | Kind::Contains if spot.is_checked => (shared + f32::from(CROWD)) * short(),
             Kind::StartsWith => shared * 1.5 * short(),
             Kind::Contains => shared * 3.0 * short(),
-            Kind::AtLeast | Kind::AtMost => shared * 64.0,
+            Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
             // A step on the way to more is met more often than the end of a branch.
             _ if spot.twig.is_step() => shared * if spot.end == number + 1 { 1024.0 } else { 16384.0 },
             _ if number == 0 => f32::MAX,

@@ -6,7 +6,9 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::reading::{Reading, Readings};
 use crate::index::bytes;
+use crate::index::triggers::Triggers;
 use crate::index::triggers::paths::{Paths, Slot, Subject};
 use crate::matching::transitions::Transitions;
 use crate::plan::Class;
@@ -39,21 +41,13 @@ impl StateId {
     }
 }
 
-/// One channel at one state.
-#[derive(Clone, Copy)]
-pub(super) struct Watch {
-    pub(super) channel: u32,
-    /// Where the bits of the channel's slots that lead here start.
-    pub(super) slots: u32,
-    pub(super) modes: u8,
-    pub(super) subject: Subject,
-}
-
-struct State {
+pub(super) struct State {
+    /// Of an attribute, or of an element whose value is its one text node or whose text is not watched.
+    pub(super) whole: Reading,
+    /// Where the readings of the value alone and the text alone stand, if the text is watched.
+    pub(super) apart: Option<u32>,
     /// Its nodes of the trie, in `sets`.
     nodes: Range<u32>,
-    own: Range<u32>,
-    attributes: Range<u32>,
 }
 
 /// Sets the name of an attribute apart from an element's.
@@ -67,8 +61,8 @@ pub(super) struct Dfa {
     pub(super) has_new_attributes: bool,
     states: Vec<State>,
     sets: Vec<u32>,
-    watches: Vec<Watch>,
-    pub(super) slot_bits: Vec<u64>,
+    pub(super) apart: Vec<[Reading; 2]>,
+    pub(super) readings: Readings,
     transitions: Transitions,
     by_set: HashTable<StateId>,
     hasher: RandomState,
@@ -81,11 +75,16 @@ fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
 }
 
 impl Dfa {
-    pub(super) fn new(paths: &Paths) -> Self {
+    pub(super) fn new(triggers: &Triggers) -> Self {
         let mut dfa = Self::default();
-        paths.enter(Paths::DOCUMENT, &mut dfa.active);
-        dfa.start = dfa.intern_active(paths);
+        triggers.paths.enter(Paths::DOCUMENT, &mut dfa.active);
+        dfa.start = dfa.intern_active(triggers);
         dfa
+    }
+
+    #[inline(always)]
+    pub(super) fn state(&self, id: StateId) -> &State {
+        &self.states[id.number()]
     }
 
     #[inline(always)]
@@ -93,60 +92,55 @@ impl Dfa {
         self.transitions.get(parent.0, name.0).map(StateId)
     }
 
-    pub(super) fn add_child(&mut self, paths: &Paths, parent: StateId, name: NameId, class: Class) -> StateId {
+    pub(super) fn add_child(&mut self, triggers: &Triggers, parent: StateId, name: NameId, class: Class) -> StateId {
         self.active.clear();
         for &node in slice(&self.sets, &self.states[parent.number()].nodes) {
-            paths.advance(node, class, &mut self.active);
+            triggers.paths.advance(node, class, &mut self.active);
         }
-        let child = self.intern_active(paths);
+        let child = self.intern_active(triggers);
         self.transitions.insert(parent.0, name.0, child.0);
         child
     }
 
-    /// The watches on an element's value and text.
-    #[inline(always)]
-    pub(super) fn watches(&self, state: StateId) -> Range<u32> {
-        self.states[state.number()].own.clone()
-    }
-
-    #[inline(always)]
-    pub(super) fn watch(&self, at: u32) -> Watch {
-        self.watches[at as usize]
-    }
-
-    /// A state whose own watches are those on this attribute of an element.
     #[inline(always)]
     pub(super) fn known_attribute(&self, element: StateId, name: NameId) -> Option<StateId> {
         self.transitions.get(element.0, name.0 | ATTRIBUTE).map(StateId)
     }
 
     #[cold]
-    pub(super) fn add_attribute(&mut self, element: StateId, name: NameId, class: Class) -> StateId {
+    pub(super) fn add_attribute(
+        &mut self,
+        triggers: &Triggers,
+        element: StateId,
+        name: NameId,
+        class: Class,
+    ) -> StateId {
         self.has_new_attributes = true;
-        let start = self.watches.len() as u32;
-        for at in self.states[element.number()].attributes.clone() {
-            let watch = self.watch(at);
-            if matches!(watch.subject, Subject::Attribute(symbol) if class.passes(symbol)) {
-                self.watches.push(watch);
-            }
-        }
-        let own = start..self.watches.len() as u32;
-        let state =
-            if own.is_empty() { StateId(0) } else { self.push(State { nodes: 0..0, own, attributes: 0..0 }, false) };
+        let slots =
+            slice(&self.sets, &self.states[element.number()].nodes).iter().flat_map(|&node| triggers.paths.slots(node));
+        self.slots.clear();
+        self.slots
+            .extend(slots.filter(|slot| matches!(slot.subject, Subject::Attribute(symbol) if class.passes(symbol))));
+        let state = if self.slots.is_empty() { StateId(0) } else { self.push(triggers, 0..0, 0) };
         self.transitions.insert(element.0, name.0 | ATTRIBUTE, state.0);
         state
     }
 
-    fn push(&mut self, state: State, leads_on: bool) -> StateId {
-        let flag = |flag: u32, is_set: bool| if is_set { flag } else { 0 };
-        let flags = flag(StateId::WATCHES, !state.own.is_empty())
-            | flag(StateId::WATCHES_ATTRIBUTES, !state.attributes.is_empty())
-            | flag(StateId::LEADS_ON, leads_on);
-        self.states.push(state);
-        StateId(flags | (self.states.len() as u32 - 1))
+    /// Makes a state that reads for `self.slots`.
+    fn push(&mut self, triggers: &Triggers, nodes: Range<u32>, flags: u32) -> StateId {
+        let whole = self.readings.add(triggers, &mut self.slots);
+        self.slots.sort_by_key(|slot| slot.subject == Subject::Text);
+        let for_value = self.slots.partition_point(|slot| slot.subject != Subject::Text);
+        let apart = (for_value < self.slots.len()).then(|| {
+            let (value, text) = self.slots.split_at_mut(for_value);
+            self.apart.push([value, text].map(|slots| self.readings.add(triggers, slots)));
+            self.apart.len() as u32 - 1
+        });
+        self.states.push(State { whole, apart, nodes });
+        StateId(flags | if self.slots.is_empty() { 0 } else { StateId::WATCHES } | (self.states.len() as u32 - 1))
     }
 
-    fn intern_active(&mut self, paths: &Paths) -> StateId {
+    fn intern_active(&mut self, triggers: &Triggers) -> StateId {
         self.active.sort_unstable();
         self.active.dedup();
         let hash = self.hasher.hash_one(&self.active[..]);
@@ -155,24 +149,18 @@ impl Dfa {
         {
             return known;
         }
-        let is_attribute = |subject: Subject| matches!(subject, Subject::Attribute(_));
+        let mut flags =
+            if self.active.iter().any(|&node| triggers.paths.leads_on(node)) { StateId::LEADS_ON } else { 0 };
         self.slots.clear();
-        self.slots.extend(self.active.iter().flat_map(|&node| paths.slots(node)));
-        self.slots.sort_unstable_by_key(|slot| (is_attribute(slot.subject), slot.channel));
-        let first = self.watches.len();
-        for slots in self.slots.chunk_by(|a, b| a.channel == b.channel) {
-            let (Slot { channel, subject, .. }, start) = (slots[0], self.slot_bits.len());
-            self.slot_bits.resize(start + paths.width(channel).div_ceil(64), 0);
-            slots.iter().for_each(|slot| self.slot_bits[start + slot.number as usize / 64] |= 1 << (slot.number % 64));
-            let modes = slots.iter().fold(0, |modes, slot| modes | slot.modes);
-            self.watches.push(Watch { channel, slots: start as u32, modes, subject });
+        for slot in self.active.iter().flat_map(|&node| triggers.paths.slots(node)) {
+            match slot.subject {
+                Subject::Attribute(_) => flags |= StateId::WATCHES_ATTRIBUTES,
+                _ => self.slots.push(*slot),
+            }
         }
-        let split = (first + self.watches[first..].partition_point(|watch| !is_attribute(watch.subject))) as u32;
         let nodes = self.sets.len() as u32..(self.sets.len() + self.active.len()) as u32;
         self.sets.extend_from_slice(&self.active);
-        let leads_on = self.active.iter().any(|&node| paths.leads_on(node));
-        let state = self
-            .push(State { nodes, own: first as u32..split, attributes: split..self.watches.len() as u32 }, leads_on);
+        let state = self.push(triggers, nodes, flags);
         self.by_set.insert_unique(hash, state, |known| {
             self.hasher.hash_one(slice(&self.sets, &self.states[known.number()].nodes))
         });
@@ -180,7 +168,7 @@ impl Dfa {
     }
 
     pub(super) fn memory(&self) -> usize {
-        let arrays = bytes(&self.states) + bytes(&self.sets) + bytes(&self.watches) + bytes(&self.slot_bits);
-        arrays + self.transitions.memory() + self.by_set.allocation_size()
+        let arrays = bytes(&self.states) + bytes(&self.sets) + bytes(&self.apart);
+        arrays + self.readings.memory() + self.transitions.memory() + self.by_set.allocation_size()
     }
 }

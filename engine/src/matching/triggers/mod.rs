@@ -3,7 +3,10 @@
 //! The walk reads the watched nodes, notes facts and collects hits. Once all facts are known, each
 //! hit's record is sifted by facts and path, and what is left is verified.
 
+mod children;
 mod dfa;
+mod reader;
+mod reading;
 mod sift;
 mod values;
 mod verify;
@@ -13,6 +16,7 @@ use super::answers::Answers;
 use super::search::Message;
 use crate::index::triggers::Triggers;
 use dfa::{Dfa, StateId};
+use reader::Reader;
 use sift::{Sieve, SieveScratch};
 
 pub(super) struct TriggerSearch {
@@ -35,7 +39,7 @@ pub(super) struct TriggerScratch {
 impl TriggerSearch {
     pub(super) fn new(triggers: &Triggers, cache_bytes: usize) -> Self {
         Self {
-            dfa: Dfa::new(&triggers.paths),
+            dfa: Dfa::new(triggers),
             cache_bytes,
             marks: vec![0; triggers.marks.div_ceil(64)],
             heights: vec![0; triggers.ladders],
@@ -53,9 +57,9 @@ impl TriggerSearch {
         let Self { dfa, cache_bytes, marks, heights } = self;
         // Attributes add to the DFA without a look at the budget, which is made up for here.
         if std::mem::take(&mut dfa.has_new_attributes) && dfa.memory() > *cache_bytes {
-            *dfa = Dfa::new(&triggers.paths);
+            *dfa = Dfa::new(triggers);
         }
-        let mut sieve = Sieve::new(triggers, message, marks, heights, &mut scratch.sieve, answers);
-        walk::Walk::new(dfa, *cache_bytes, &mut sieve, &mut scratch.normalized).run(&mut scratch.states);
+        let sieve = Sieve::new(triggers, message, marks, heights, &mut scratch.sieve, answers);
+        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, &mut scratch.normalized), &mut scratch.states);
     }
 }

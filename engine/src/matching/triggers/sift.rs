@@ -1,5 +1,8 @@
 //! Turns hits into answers: by facts and path first, which most rows fail, and then by residual tests.
 
+use std::ops::Range;
+
+use super::reading::{Readings, Trial};
 use super::verify::{Memos, Verifier};
 use crate::index::triggers::Triggers;
 use crate::index::triggers::boxes::Boxes;
@@ -57,6 +60,8 @@ impl Facts {
 pub(super) struct SieveScratch {
     facts: Facts,
     hits: Vec<Hit>,
+    /// Trials that passed, each with its element.
+    passed: Vec<[u32; 2]>,
     /// Places in `hits`, by a hash of the record.
     recent: Box<[u32; RECENT]>,
     candidates: Box<[Candidate; 2 * CANDIDATES]>,
@@ -71,6 +76,7 @@ impl Default for SieveScratch {
         Self {
             facts: Facts { stamps: Box::new([0; FACTS]), stamp: 0 },
             hits: Vec::new(),
+            passed: Vec::new(),
             recent: Box::new([0; RECENT]),
             candidates: Box::new(bytemuck::Zeroable::zeroed()),
             queue: Vec::new(),
@@ -87,6 +93,8 @@ pub(super) struct Sieve<'a, 'd> {
     verifier: Verifier<'a, 'd>,
     facts: &'a mut Facts,
     hits: &'a mut Vec<Hit>,
+    passed: &'a mut Vec<[u32; 2]>,
+    passed_len: usize,
     recent: &'a mut [u32; RECENT],
     candidates: &'a mut [Candidate; 2 * CANDIDATES],
     waiting: usize,
@@ -113,7 +121,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         scratch: &'a mut SieveScratch,
         answers: &'a mut Answers,
     ) -> Self {
-        let SieveScratch { facts, hits, recent, candidates, queue, marked, climbed, memos } = scratch;
+        let SieveScratch { facts, hits, passed, recent, candidates, queue, marked, climbed, memos } = scratch;
         facts.restart();
         let verifier = Verifier::new(message, memos);
         Self {
@@ -122,6 +130,8 @@ impl<'a, 'd> Sieve<'a, 'd> {
             verifier,
             facts,
             hits,
+            passed,
+            passed_len: 0,
             recent,
             candidates,
             waiting: 0,
@@ -140,35 +150,63 @@ impl<'a, 'd> Sieve<'a, 'd> {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, hit: Hit, slot_bits: &[u64]) {
+    pub(super) fn push(&mut self, hit: Hit, readings: &Readings) {
         if self.hits.len() == MOST_HITS {
-            self.drain_early(slot_bits);
+            self.drain_early(readings);
         }
         self.hits.push(hit);
     }
 
+    /// Keeps the trials in `range` that pass.
+    #[inline(always)]
+    pub(super) fn try_each(
+        &mut self,
+        readings: &Readings,
+        range: Range<u32>,
+        element: u32,
+        mut passes: impl FnMut(&Trial) -> bool,
+    ) {
+        if self.passed_len + range.len() > self.passed.len() {
+            self.make_room(readings, range.len());
+        }
+        let (passed, mut count) = (&mut self.passed[self.passed_len..], 0);
+        for (trial, number) in readings.trials[range.start as usize..range.end as usize].iter().zip(range) {
+            passed[count] = [number, element];
+            count += usize::from(passes(trial));
+        }
+        self.passed_len += count;
+    }
+
+    #[cold]
+    fn make_room(&mut self, readings: &Readings, more: usize) {
+        if self.passed_len > MOST_HITS {
+            self.drain_early(readings);
+        }
+        self.passed.resize(self.passed.len().max(2 * (self.passed_len + more)), [0; 2]);
+    }
+
     /// For keys that one value can hit many times. A repeat that slips through costs only time.
     #[inline(always)]
-    pub(super) fn push_unless_recent(&mut self, hit: Hit, slot_bits: &[u64]) {
+    pub(super) fn push_unless_recent(&mut self, hit: Hit, readings: &Readings) {
         let recent = &mut self.recent[(hit.record.wrapping_mul(0x9e37_79b9) >> 24) as usize % RECENT];
         if self.hits.get(*recent as usize).is_none_or(|last| (last.record, last.element) != (hit.record, hit.element)) {
             *recent = self.hits.len() as u32;
             record::prefetch(&self.triggers.records, hit.record);
-            self.push(hit, slot_bits);
+            self.push(hit, readings);
         }
     }
 
     /// Sifts the hits before the walk is over. Any fact may yet turn up, so all count as holding.
     #[cold]
-    pub(super) fn drain_early(&mut self, slot_bits: &[u64]) {
+    pub(super) fn drain_early(&mut self, readings: &Readings) {
         self.facts.stamps.fill(self.facts.stamp);
-        self.drain(slot_bits);
+        self.drain(readings);
     }
 
     #[inline(always)]
-    pub(super) fn finish(&mut self, slot_bits: &[u64]) {
-        if !self.hits.is_empty() {
-            self.drain(slot_bits);
+    pub(super) fn finish(&mut self, readings: &Readings) {
+        if !self.hits.is_empty() || self.passed_len > 0 {
+            self.drain(readings);
         }
         self.marked.iter().for_each(|&mark| self.marks[mark as usize / 64] = 0);
         self.marked.clear();
@@ -176,11 +214,11 @@ impl<'a, 'd> Sieve<'a, 'd> {
         self.climbed.clear();
     }
 
-    fn drain(&mut self, slot_bits: &[u64]) {
+    fn drain(&mut self, readings: &Readings) {
         let triggers = self.triggers;
         for at in 0..self.hits.len() {
             let Hit { record, element, slots } = self.hits[at];
-            let (record, slot_bits) = (Record::at(&triggers.records, record), &slot_bits[slots as usize..]);
+            let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
             for rows in record.rows.chunks(CANDIDATES) {
                 for row in rows {
                     self.offer(row, element, self.admits(&row.guard, slot_bits));
@@ -199,6 +237,12 @@ impl<'a, 'd> Sieve<'a, 'd> {
             }
         }
         self.hits.clear();
+        for at in 0..std::mem::take(&mut self.passed_len) {
+            let [trial, element] = self.passed[at];
+            let row = &readings.rows[trial as usize];
+            self.offer(row, element, self.facts.hold(row.guard.facts));
+            self.verify_if_full();
+        }
         self.verify();
     }
 

@@ -1,16 +1,15 @@
 //! Tests on one node's string value.
 
-use memchr::memmem;
-
 use crate::plan::twig::{Kind, Twig};
 use crate::tape::{Document, LeafKind};
+use crate::words;
 use crate::xpath::{normalize_space, number};
 
-#[inline]
+#[inline(always)]
 pub(super) fn passes(test: Twig, value: &str) -> bool {
     match test.kind() {
-        Kind::Equals => value.as_bytes() == test.text(),
-        Kind::StartsWith => value.as_bytes().starts_with(test.text()),
+        Kind::Equals => value.len() == test.operand() as usize && words::starts_with(value.as_bytes(), test.text()),
+        Kind::StartsWith => words::starts_with(value.as_bytes(), test.text()),
         Kind::NumberIs => number::parse(value) == test.number(),
         Kind::AtLeast => number::parse(value) >= test.number(),
         Kind::AtMost => number::parse(value) <= test.number(),
@@ -20,10 +19,15 @@ pub(super) fn passes(test: Twig, value: &str) -> bool {
 
 fn passes_other(test: Twig, value: &str) -> bool {
     match test.kind() {
-        Kind::Contains => memmem::find(value.as_bytes(), test.text()).is_some(),
-        Kind::Normalized => spaced_words(value)
-            .try_fold(test.text(), |rest, part| rest.strip_prefix(part))
-            .is_some_and(<[u8]>::is_empty),
+        Kind::Contains => words::contains(value.as_bytes(), test.text()),
+        Kind::Normalized if is_normal(value) => value.as_bytes() == test.text(),
+        Kind::Normalized => {
+            let mut rest = test.text();
+            normalize_space(value).enumerate().all(|(number, word)| {
+                let after_space = if number == 0 { Some(rest) } else { rest.strip_prefix(b" ") };
+                after_space.and_then(|text| text.strip_prefix(word.as_bytes())).map(|after| rest = after).is_some()
+            }) && rest.is_empty()
+        }
         Kind::Any => test.children().any(|test| passes(test, value)),
         Kind::Not => !all_pass(test, value),
         Kind::All => all_pass(test, value),
@@ -37,23 +41,34 @@ pub(super) fn all_pass(parent: Twig, value: &str) -> bool {
     parent.children().all(|test| passes(test, value))
 }
 
-/// The parts of `normalize-space(value)`.
-fn spaced_words(value: &str) -> impl Iterator<Item = &[u8]> {
-    normalize_space(value).flat_map(|word| [b" ", word.as_bytes()]).skip(1)
+/// Whether it is short, and `normalize-space` leaves it as it is.
+#[inline]
+fn is_normal(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    // Without an early exit, this is vectorised.
+    let has_odd_space = || {
+        bytes
+            .iter()
+            .zip(&bytes[1..])
+            .fold(false, |odd, (&byte, &next)| odd | (byte < b' ') | (byte == b' ') & (next == b' '))
+    };
+    (1..256).contains(&bytes.len()) && bytes[0] > b' ' && bytes[bytes.len() - 1] > b' ' && !has_odd_space()
 }
 
 /// `normalize-space(value)`, unless it is longer than `longest`.
 pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    if value.len() <= longest && value.bytes().fold(true, |plain, byte| plain & (byte > b' ')) {
+    if is_normal(value) {
         return Some(value.as_bytes());
     }
     buffer.clear();
-    for part in spaced_words(value) {
-        if buffer.len() + part.len() > longest {
+    for word in normalize_space(value) {
+        if buffer.len() + word.len() > longest {
             return None;
         }
-        buffer.extend_from_slice(part);
+        buffer.extend_from_slice(word.as_bytes());
+        buffer.push(b' ');
     }
+    buffer.pop();
     Some(buffer)
 }
 

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 
+use super::children::{ChildLists, Children};
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
-use crate::plan::twig::{Kind, Twig};
+use crate::plan::twig::{Kind, Twig, split_first};
 use crate::tape::Element;
 use crate::xpath::number;
 
@@ -17,7 +18,10 @@ const MOST_MEMOS: usize = 1 << 20;
 
 /// Results by the address of an op and an element.
 #[derive(Default)]
-pub(super) struct Memos(HashMap<(usize, u32), [u64; 2]>);
+pub(super) struct Memos {
+    results: HashMap<(usize, u32), [u64; 2]>,
+    children: ChildLists,
+}
 
 /// The least and greatest of no numbers.
 const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
@@ -36,9 +40,10 @@ pub(super) struct Verifier<'a, 'd> {
 impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(message: &'a Message<'a, 'd>, memos: &'a mut Memos) -> Self {
-        if !memos.0.is_empty() {
-            memos.0.clear();
+        if !memos.results.is_empty() {
+            memos.results.clear();
         }
+        memos.children.restart();
         let elements = message.document.tape().elements();
         Self {
             message,
@@ -58,22 +63,56 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(always)]
     fn all_hold(&mut self, parent: Twig, element: u32) -> bool {
-        parent.children().all(|twig| self.holds(twig, element))
+        parent.body().is_empty() || self.hold(parent.body(), element)
     }
 
-    fn holds(&mut self, twig: Twig, element: u32) -> bool {
+    /// Whether all twigs in `code` hold. The commonest ops are here, and the last of a row is a jump, not a call.
+    fn hold(&mut self, mut code: &[u64], mut element: u32) -> bool {
+        while let Some((twig, rest)) = split_first(code) {
+            code = rest;
+            let holds = match twig.kind() {
+                kind @ (Kind::Up | Kind::AtDepth | Kind::Parent) => {
+                    let above = if kind == Kind::Parent { self.parent(element) } else { self.anchor(twig, element) };
+                    if kind == Kind::Parent && (above == 0) | !self.is_named(above, twig.symbol()) {
+                        return false;
+                    }
+                    if rest.is_empty() {
+                        (code, element) = (twig.body(), above);
+                        continue;
+                    }
+                    self.all_hold(twig, above)
+                }
+                Kind::Child => self.search(twig, element, |this| {
+                    this.find_child(element, twig.symbol(), |this, child| this.all_hold(twig, child)) != 0
+                }),
+                Kind::Not => !self.all_hold(twig, element),
+                Kind::Attribute => self.attributes(element, twig.symbol()).any(|value| values::all_pass(twig, value)),
+                Kind::Text => match self.message.document.sole_text(element) {
+                    Some(text) => !text.is_empty() && values::all_pass(twig, text),
+                    None => self.holds_other(twig, element),
+                },
+                Kind::Equals | Kind::StartsWith | Kind::AtLeast | Kind::AtMost => {
+                    values::passes(twig, self.message.document.element_value(element))
+                }
+                Kind::Position => self.child_at(twig, self.parent(element)) == element,
+                Kind::IsTop => self.parent(element) == 0,
+                _ => self.holds_other(twig, element),
+            };
+            if !holds {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn holds_other(&mut self, twig: Twig, element: u32) -> bool {
         match twig.kind() {
             Kind::All => self.all_hold(twig, element),
-            Kind::Any => twig.children().any(|twig| self.holds(twig, element)),
-            Kind::Not => !self.all_hold(twig, element),
-            Kind::Up | Kind::AtDepth => self.all_hold(twig, self.anchor(twig, element)),
-            Kind::Child => self.search(twig, element, |this| {
-                this.children(element, twig.symbol()).any(|child| this.all_hold(twig, child))
-            }),
+            Kind::Any => twig.children().any(|twig| self.hold(twig.words(), element)),
             Kind::Descendant => self.search(twig, element, |this| {
                 this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
             }),
-            Kind::Attribute => self.attributes(element, twig.symbol()).any(|value| values::all_pass(twig, value)),
             Kind::Text => self.search(twig, element, |this| {
                 values::find_text(this.message.document, element, |text| values::all_pass(twig, text).then_some(()))
                     .is_some()
@@ -81,18 +120,12 @@ impl<'a, 'd> Verifier<'a, 'd> {
             Kind::First => {
                 self.search(twig, element, |this| this.first(Twig::at(twig.body(), 0), element) == Some(true))
             }
-            Kind::Position => self.child_at(twig, self.parent(element)) == element,
             Kind::Children => {
                 self.search(twig, element, |this| this.nth_child(element, twig.symbol(), twig.body()[0]) != 0)
-            }
-            Kind::Parent => {
-                let parent = self.parent(element);
-                parent != 0 && self.is_named(parent, twig.symbol()) && self.all_hold(twig, parent)
             }
             Kind::Ancestor => self.search(twig, element, |this| {
                 this.ancestors(element).any(|above| this.is_named(above, twig.symbol()) && this.all_hold(twig, above))
             }),
-            Kind::IsTop => self.parent(element) == 0,
             Kind::Contains if self.message.document.element_value(element).len() > 16 * LARGE as usize => {
                 self.remember(twig, element, |this| {
                     [values::passes(twig, this.message.document.element_value(element)).into(), 0]
@@ -126,25 +159,21 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let levels = match (twig.kind(), twig.operand()) {
             (Kind::Up, levels) => levels,
             (_, 0) => return 0,
-            (_, depth) => self.ancestors(element).count() as u32 + 1 - depth,
+            (_, depth) => (self.ancestors(element).count() as u32 + 1).saturating_sub(depth),
         };
         (0..levels).fold(element, |below, _| self.parent(below))
     }
 
+    /// The first child that passes the name test and that `accepts`, or 0.
     #[inline(always)]
-    fn children(&self, parent: u32, symbol: Symbol) -> impl Iterator<Item = u32> + use<'a, 'd> {
-        let (message, elements) = (self.message, self.elements);
-        let (mut next, end) = (parent + 1, elements[parent as usize].end);
-        std::iter::from_fn(move || {
-            while next < end {
-                let (child, element) = (next, &elements[next as usize]);
-                next = element.end;
-                if message.class(element.name).passes(symbol) {
-                    return Some(child);
-                }
+    fn find_child(&mut self, parent: u32, symbol: Symbol, mut accepts: impl FnMut(&mut Self, u32) -> bool) -> u32 {
+        let mut children = Children::of(&mut self.memos.children, self.message, parent, symbol);
+        while let Some(child) = children.next(&self.memos.children, self.elements) {
+            if self.is_named(child, symbol) && accepts(self, child) {
+                return child;
             }
-            None
-        })
+        }
+        0
     }
 
     #[inline(always)]
@@ -167,26 +196,32 @@ impl<'a, 'd> Verifier<'a, 'd> {
     fn first(&mut self, twig: Twig, element: u32) -> Option<bool> {
         let next = || Twig::at(twig.body(), 0);
         match twig.kind() {
-            Kind::Child => self.children(element, twig.symbol()).find_map(|child| self.first(next(), child)),
+            Kind::Child => {
+                let mut found = None;
+                self.find_child(element, twig.symbol(), |this, child| {
+                    found = this.first(next(), child);
+                    found.is_some()
+                });
+                found
+            }
             Kind::Descendant => self.descendants(element, twig.symbol()).find_map(|below| self.first(next(), below)),
             Kind::Attribute => {
                 self.attributes(element, twig.symbol()).next().map(|value| values::all_pass(twig, value))
             }
             Kind::Text => values::find_text(self.message.document, element, |text| Some(values::all_pass(twig, text))),
-            _ => Some(self.holds(twig, element)),
+            _ => Some(self.hold(twig.words(), element)),
         }
     }
 
     /// The child with this place among those that pass the name test, or 0. Place 0 is the last.
     #[inline]
-    fn nth_child(&self, parent: u32, symbol: Symbol, place: u64) -> u32 {
-        let mut children = self.children(parent, symbol);
-        if place == 0 {
-            children.last()
-        } else {
-            usize::try_from(place - 1).ok().and_then(|skipped| children.nth(skipped))
-        }
-        .unwrap_or(0)
+    fn nth_child(&mut self, parent: u32, symbol: Symbol, place: u64) -> u32 {
+        let (mut seen, mut last) = (0, 0);
+        let found = self.find_child(parent, symbol, |_, child| {
+            (seen, last) = (seen + 1, child);
+            seen == place
+        });
+        if place == 0 { last } else { found }
     }
 
     fn child_at(&mut self, position: Twig, parent: u32) -> u32 {
@@ -224,7 +259,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     }
 
     /// The extent of what the steps below `link` select from `element`.
-    fn numbers_below(&self, link: Twig, element: u32) -> [f64; 2] {
+    fn numbers_below(&mut self, link: Twig, element: u32) -> [f64; 2] {
         // These comparisons are false for NaN, which is how text that is no number drops out.
         let widen = |[least, greatest]: [f64; 2], [low, high]: [f64; 2]| {
             [if low < least { low } else { least }, if high > greatest { high } else { greatest }]
@@ -235,10 +270,14 @@ impl<'a, 'd> Verifier<'a, 'd> {
             Some(step) if step.kind() == Kind::Attribute => {
                 self.attributes(element, step.symbol()).map(of_text).fold(NO_NUMBERS, widen)
             }
-            Some(step) => self
-                .children(element, step.symbol())
-                .map(|child| self.numbers_below(step, child))
-                .fold(NO_NUMBERS, widen),
+            Some(step) => {
+                let mut extent = NO_NUMBERS;
+                self.find_child(element, step.symbol(), |this, child| {
+                    extent = widen(extent, this.numbers_below(step, child));
+                    false
+                });
+                extent
+            }
         }
     }
 
@@ -260,14 +299,14 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(never)]
     fn remember(&mut self, twig: Twig, element: u32, run: impl FnOnce(&mut Self) -> [u64; 2]) -> [u64; 2] {
         let key = (twig.body().as_ptr().addr(), element);
-        if let Some(&known) = self.memos.0.get(&key) {
+        if let Some(&known) = self.memos.results.get(&key) {
             return known;
         }
         let result = run(self);
-        if self.memos.0.len() >= MOST_MEMOS {
-            self.memos.0.clear();
+        if self.memos.results.len() >= MOST_MEMOS {
+            self.memos.results.clear();
         }
-        self.memos.0.insert(key, result);
+        self.memos.results.insert(key, result);
         result
     }
 }

@@ -1,0 +1,219 @@
+//! Random subscriptions and messages, over so few names and values that they often meet.
+
+use fastrand::Rng;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    Anything,
+    Structure,
+    Ranges,
+    Strings,
+}
+
+pub(super) struct Generator {
+    rng: Rng,
+    style: Style,
+}
+
+const VALUES: &[&str] = &["", "x", "y", "xy", "xyx", " x  y ", "x y", "1", "2", "3", "2.0", "-0", "1e999", "0", " 2 "];
+const COMPARISONS: &[&str] = &["=", "=", "=", "!=", "<", "<=", ">", ">="];
+
+impl Generator {
+    pub(super) fn new(seed: u64, style: Style) -> Self {
+        Self { rng: Rng::with_seed(seed), style }
+    }
+
+    fn pick(&mut self, choices: &[&'static str]) -> &'static str {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.rng.u32(..count) == 0
+    }
+
+    fn letters(&mut self, longest: usize) -> String {
+        (0..self.rng.usize(1..=longest)).map(|_| self.pick(&["x", "y", "x", "y", "x", "é"])).collect()
+    }
+
+    fn value(&mut self) -> String {
+        match (self.style, self.one_in(8)) {
+            (Style::Ranges, false) => (f64::from(self.rng.i32(-8..24)) / 2.0).to_string(),
+            (Style::Strings, _) => {
+                let longest = if self.one_in(10) { 700 } else { 20 };
+                self.letters(longest)
+            }
+            _ => self.pick(VALUES).into(),
+        }
+    }
+
+    pub(super) fn message(&mut self, largest: usize) -> String {
+        let size = self.rng.usize(1..=largest);
+        match self.one_in(5) {
+            true => self.json(size),
+            false => self.xml(size, " xmlns:q='urn:p' xmlns:z='urn:z'"),
+        }
+    }
+
+    /// Sizes of children that add up to `total`.
+    fn shares(&mut self, mut total: usize) -> Vec<usize> {
+        let mut shares = Vec::new();
+        while total > 0 {
+            let most = if self.one_in(3) { total } else { total.div_ceil(3) };
+            shares.push(self.rng.usize(1..=most));
+            total -= shares[shares.len() - 1];
+        }
+        shares
+    }
+
+    fn xml(&mut self, size: usize, declarations: &str) -> String {
+        let name = self.pick(&["a", "a", "a", "b", "b", "b", "c", "c", "d", "q:a", "z:a", "q:b"]);
+        let mut text = format!("<{name}{declarations}");
+        for attribute in ["k", "l", "q:k"] {
+            if self.one_in(3) {
+                text += &format!(" {attribute}='{}'", self.value());
+            }
+        }
+        text += ">";
+        for share in self.shares(size - 1) {
+            if self.one_in(8) {
+                text += &self.value();
+            }
+            text += &self.xml(share, "");
+        }
+        if size == 1 || self.one_in(8) {
+            text += &self.value();
+        }
+        if self.one_in(10) {
+            text += self.pick(&["<!--x-->y", "<![CDATA[x]]>", "&#120;", "<?a x?>"]);
+        }
+        text + &format!("</{name}>")
+    }
+
+    fn json(&mut self, size: usize) -> String {
+        let member = |this: &mut Self, share: usize| {
+            let value = if share == 1 { format!("\"{}\"", this.value()) } else { this.json(share - 1) };
+            let value = if this.one_in(4) {
+                format!("[{value},{}]", this.pick(&["1", "2.50", "null", "\"x\""]))
+            } else {
+                value
+            };
+            format!("\"{}\":{value}", this.pick(&["a", "a", "b", "b", "c", "q:a"]))
+        };
+        format!("{{{}}}", self.shares(size).into_iter().map(|share| member(self, share)).collect::<Vec<_>>().join(","))
+    }
+
+    pub(super) fn subscription(&mut self) -> String {
+        match self.style {
+            Style::Ranges => self.ranges(),
+            Style::Strings => {
+                let (function, target) =
+                    (self.pick(&["contains", "contains", "starts-with"]), self.pick(&[".", ".", "@k", "a"]));
+                let (name, needle) = (self.pick(&["a", "*"]), self.letters(12));
+                let more =
+                    if self.one_in(4) { format!(" and contains(., '{}')", self.letters(6)) } else { String::new() };
+                format!("//{name}[{function}({target}, '{needle}'){more}]")
+            }
+            _ => self.condition(3, true),
+        }
+    }
+
+    fn ranges(&mut self) -> String {
+        let (start, views) = [
+            ("//a", ["@k", "@l"]),
+            ("//*", [".", "."]),
+            ("//*[@k='1']", ["b", "b"]),
+            ("/*[a]", ["b/@k", "c"]),
+            ("//b[not(c)]", ["@*", "a"]),
+        ][self.rng.usize(..5)];
+        let tests: Vec<_> = (0..[1, 1, 2, 4][self.rng.usize(..4)])
+            .map(|number| format!("{} {} {}", views[number % 2], self.pick(&COMPARISONS[4..]), self.rng.i32(-4..12)))
+            .collect();
+        format!(
+            "{start}[{}]{}",
+            tests.join(if self.one_in(10) { " or " } else { " and " }),
+            self.pick(&["", "", "", "", "/a", "[..]"])
+        )
+    }
+
+    fn condition(&mut self, depth: u32, is_top: bool) -> String {
+        let is_structure = self.style == Style::Structure;
+        match self.rng.u32(..if depth == 0 { 1 } else { 12 }) {
+            1 | 2 => format!("{} and {}", self.condition(depth - 1, is_top), self.condition(depth - 1, is_top)),
+            3 if !is_structure => {
+                format!("({} or {})", self.condition(depth - 1, is_top), self.condition(depth - 1, is_top))
+            }
+            4 => format!("not({})", self.condition(depth - 1, is_top)),
+            _ if is_structure => self.path(depth, is_top),
+            _ => self.test(depth, is_top),
+        }
+    }
+
+    fn test(&mut self, depth: u32, is_top: bool) -> String {
+        let (path, value, comparison, number) = (
+            self.path(depth, is_top),
+            self.value(),
+            self.pick(COMPARISONS),
+            self.pick(&["0", "1", "2", "1.5", "-1", "3"]),
+        );
+        match self.rng.u32(..26) {
+            0..5 => format!("{path} {} '{value}'", self.pick(&COMPARISONS[..4])),
+            5..8 => format!("{path} {comparison} {number}"),
+            8 => format!("{number} {comparison} {path}"),
+            9..12 => format!("{}({path}, '{value}')", self.pick(&["contains", "starts-with"])),
+            12 | 13 => format!(
+                "{}({path}) {} '{value}'",
+                self.pick(&["normalize-space", "string"]),
+                self.pick(&COMPARISONS[2..4])
+            ),
+            14..17 => format!(
+                "{}({path}) {comparison} {number}",
+                self.pick(&["count", "count", "count", "number", "string", "string-length"])
+            ),
+            17 => format!("{path} {comparison} {}", self.path(0, is_top)),
+            18 => format!("({path} | {}){} = '{value}'", self.path(0, is_top), self.pick(&["", "[1]", "/a", "[@k]"])),
+            19 => format!("{}() = '{}'", self.pick(&["name", "local-name"]), self.pick(&["a", "b", "q:a", ""])),
+            20 => self
+                .pick(&["true()", "false()", "1 = 1", "'x'", ". = '2'", ". > '1'", ". != 1e999", "a = (1 = 2)"])
+                .into(),
+            _ => path,
+        }
+    }
+
+    fn path(&mut self, depth: u32, is_top: bool) -> String {
+        let is_structure = self.style == Style::Structure;
+        let mut path = String::from(match is_top {
+            true => self.pick(&["/", "//", "//", ""]),
+            false if !is_structure && self.one_in(30) => "//",
+            false => self.pick(&["", "", "", ".//"]),
+        });
+        let steps = self.rng.u32(1..=1 + depth);
+        for step in 1..=steps {
+            path += match self.rng.u32(..if is_structure { 1 } else { 24 }) {
+                1..8 if step == steps => {
+                    self.pick(&["@k", "@k", "@l", "@*", "@p:k", "@*:k", "text()", "text()", ".", ".", "."])
+                }
+                8 => self.pick(&[
+                    "..",
+                    "node()",
+                    "p:*",
+                    "following-sibling::a",
+                    "ancestor::b",
+                    "self::a",
+                    "descendant::a",
+                    "descendant-or-self::b",
+                ]),
+                _ => self.pick(&["a", "a", "b", "b", "c", "*", "*", "*:a", "p:a"]),
+            };
+            if !is_structure && self.one_in(10) {
+                path += self.pick(&["[1]", "[1]", "[2]", "[last()]", "[position() > 1]"]);
+            }
+            while depth > 0 && self.one_in(3) {
+                path += &format!("[{}]", self.condition(depth - 1, false));
+            }
+            if step < steps {
+                path += self.pick(&["/", "/", "//"]);
+            }
+        }
+        path
+    }
+}

@@ -1,0 +1,174 @@
+//! Seeded property tests: whatever the index, the caches and the history, the answers are the evaluator's.
+
+mod generate;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::eval::Evaluator;
+use crate::scan::{ScanOptions, Scanner};
+use crate::tape::{Decoded, Document};
+use crate::xpath::{Expression, Parser};
+use crate::{Engine, Matcher, Namespaces, Options, simd};
+use generate::{Generator, Style};
+
+/// More rounds for a long run: `XSIEVE_TEST_ROUNDS=1000 cargo test --release agreement`.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}
+
+/// An engine, and beside it the same subscriptions for the evaluator alone.
+struct Pair {
+    engine: Engine,
+    matcher: Matcher,
+    namespaces: Namespaces,
+    expressions: BTreeMap<u32, (String, Expression)>,
+    matches: usize,
+    misses: usize,
+}
+
+impl Pair {
+    fn new(seed: u64) -> Self {
+        let levels = simd::levels();
+        let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
+        let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
+        let engine = Engine::with_level(options, levels[seed as usize % levels.len()]);
+        let mut namespaces = Namespaces::new();
+        namespaces.bind("p", "urn:p").unwrap();
+        Self { matcher: engine.matcher(), engine, namespaces, expressions: BTreeMap::new(), matches: 0, misses: 0 }
+    }
+
+    fn put(&mut self, id: u32, text: String) {
+        let mut parser = Parser::default();
+        match parser.parse(&text, &self.namespaces, self.engine.options().ignore_namespaces) {
+            Ok(expression) => {
+                let was_there = self.expressions.insert(id, (text.clone(), expression.clone())).is_some();
+                assert_eq!(self.engine.add_with(id, &text, &self.namespaces).is_err(), was_there);
+                assert!(!was_there || self.engine.replace_with(id, &text, &self.namespaces).unwrap());
+            }
+            Err(_) => assert!(self.engine.replace_with(id, &text, &self.namespaces).is_err()),
+        }
+    }
+
+    fn remove(&mut self, id: u32) {
+        assert_eq!(self.engine.remove(id), self.expressions.remove(&id).is_some());
+    }
+
+    fn check(&mut self, message: &str) {
+        let mut scanner = Scanner::new(simd::levels()[0], ScanOptions::default());
+        let (mut decoded, mut evaluator) = (Decoded::default(), Evaluator::default());
+        let document = Document::new(scanner.scan(message.as_bytes()).unwrap(), &mut decoded);
+        let mut found = self.matcher.matches(message.as_bytes()).unwrap().ids().to_vec();
+        found.sort_unstable();
+        let mut count = 0;
+        for (id, (text, expression)) in &self.expressions {
+            let expected = evaluator.matches(expression, &document).ok().unwrap();
+            assert_eq!(found.binary_search(id).is_ok(), expected, "{text} on {message}");
+            count += usize::from(expected);
+        }
+        assert_eq!(found.len(), count, "an id is repeated or was removed, on {message}");
+        assert_eq!(self.engine.len(), self.expressions.len());
+        self.matches += count;
+        self.misses += self.expressions.len() - count;
+    }
+}
+
+fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: usize) {
+    for seed in seeds(usual_rounds) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, style));
+        // Few subscriptions leave most nodes unwatched, and many share keys and words.
+        let count = if seed % 3 == 2 { 30 } else { subscriptions };
+        (0..count).for_each(|id| pair.put(id.wrapping_mul(0x9e37_79b1), generator.subscription()));
+        (0..40).for_each(|_| pair.check(&generator.message(largest_message)));
+        assert!(count < subscriptions || pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+}
+
+#[test]
+fn any_expression() {
+    agrees(Style::Anything, 20, 600, 40);
+}
+
+#[test]
+fn structure_alone() {
+    agrees(Style::Structure, 20, 900, 40);
+}
+
+#[test]
+fn ladders_and_boxes() {
+    agrees(Style::Ranges, 10, 900, 25);
+}
+
+#[test]
+fn prefixes_and_substrings() {
+    agrees(Style::Strings, 10, 1500, 8);
+}
+
+#[test]
+fn messages_large_enough_for_searches_to_be_remembered() {
+    agrees(Style::Anything, 3, 150, 1200);
+    agrees(Style::Ranges, 2, 150, 1200);
+}
+
+#[test]
+fn any_history_of_changes() {
+    for seed in seeds(10) {
+        let (mut pair, mut generator, mut rng) =
+            (Pair::new(seed), Generator::new(seed, Style::Anything), Rng::with_seed(seed));
+        for round in 0..60 {
+            let burst = if round == 30 && seed % 4 == 0 { 15_000 } else { [1, 1, 3, 20, 140, 300][rng.usize(..6)] };
+            for _ in 0..burst {
+                match rng.u32(..300) {
+                    id if rng.u8(..5) < 2 => pair.remove(id),
+                    id => pair.put(id, generator.subscription()),
+                }
+            }
+            match rng.u8(..8) {
+                0 => pair.engine.prepare(),
+                1 => pair.matcher = pair.engine.matcher(),
+                2 => std::thread::sleep(std::time::Duration::from_millis(3)),
+                _ => {}
+            }
+            pair.check(&generator.message(30));
+        }
+    }
+}
+
+#[test]
+fn twigs_past_the_planners_limits() {
+    let mut pair = Pair::new(0);
+    let any_of =
+        |name: &str, count: u32| (0..count).map(|value| format!("{name}='{value}'")).collect::<Vec<_>>().join(" or ");
+    let texts = [
+        format!("/r[{}]", any_of("a", 10_000)),
+        format!("/r[{}][{}]", any_of("a", 3000), any_of("b", 3000)),
+        format!("/r[not({})]", any_of("a", 10_000)),
+        "/a".repeat(70),
+        format!("not({}='x')", "/a".repeat(70)),
+        format!("contains({}, 'x')", "/a".repeat(22)),
+        format!("{}[@k]", "//a".repeat(30)),
+        format!("/a[@k='1']{}/b", "//a".repeat(14)),
+        "//a".repeat(30),
+    ];
+    texts.into_iter().zip(0..).for_each(|(text, id)| pair.put(id, text));
+    assert_eq!(pair.expressions.len(), 9);
+    for (a, b) in [(0, 0), (2999, 2999), (2999, 3000), (9999, 1), (10_000, 1)] {
+        pair.check(&format!("<r><a>{a}</a><b>{b}</b></r>"));
+    }
+    for depth in [21, 22, 69, 70, 200] {
+        pair.check(&format!("{}x{}", "<a k='1'>".repeat(depth), "</a>".repeat(depth)));
+    }
+}
+
+#[test]
+fn more_hits_than_are_kept_at_once() {
+    let mut pair = Pair::new(0);
+    for (id, text) in
+        (0..).zip(["/r[a='1'][z='2']", "/r[a='1'][z='3']", "//a[.>0][../z]", "/r[z='2']/a[last()][.='1']"])
+    {
+        pair.put(id, text.into());
+    }
+    pair.check(&format!("<r>{}<z>2</z></r>", "<a>1</a>".repeat(70_000)));
+    assert_eq!(pair.matches, 3);
+}
