@@ -6,6 +6,7 @@ mod shape;
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
 
 use super::bytes;
@@ -18,8 +19,8 @@ pub(crate) const WORDS: usize = 4;
 pub(crate) const LANES: usize = 64 * WORDS;
 /// A group takes no more twigs once it has this many planes.
 const FULL_PLANES: usize = 96;
-/// Ids are copied in blocks of this many, so as many spare ones follow the last.
-pub(crate) const ID_BLOCK: usize = 8;
+/// A lane has at most this many ids, so that one fixed copy writes them. As many spare ones follow the last.
+const ID_BLOCK: usize = 8;
 
 /// One bit for each lane of a group.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -70,8 +71,8 @@ pub(crate) struct Lanes {
     /// For each symbol, the groups that test for it and its row in each.
     rows_of: Groups<(u32, u16)>,
     /// The ids of lane `n` are `ids[starts[n]..starts[n + 1]]`.
-    pub(crate) starts: Vec<u32>,
-    pub(crate) ids: Vec<u32>,
+    starts: Vec<u32>,
+    ids: Vec<u32>,
 }
 
 impl Lanes {
@@ -86,14 +87,19 @@ impl Lanes {
         flat.sort_unstable_by(|a, b| key(a).cmp(&key(b)));
 
         let (mut groups, mut rows_of, mut starts, mut ids) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut distinct = flat.chunk_by(|a, b| key(a) == key(b)).peekable();
-        while distinct.peek().is_some() {
+        let mut lanes: Vec<(&[Step], usize)> = Vec::new();
+        for equal in flat.chunk_by(|a, b| key(a) == key(b)) {
+            let start = ids.len();
+            equal.iter().for_each(|(_, _, own)| ids.extend_from_slice(own));
+            lanes.extend((start..ids.len()).step_by(ID_BLOCK).map(|start| (key(&equal[0]).1, start)));
+        }
+        let mut lanes = lanes.into_iter().peekable();
+        while lanes.peek().is_some() {
             let mut overlay = Overlay::default();
             for lane in 0..LANES {
-                starts.push(ids.len() as u32);
-                if let Some(equal) = distinct.next_if(|_| overlay.planes.len() < FULL_PLANES) {
-                    overlay.lay(lane, key(&equal[0]).1);
-                    equal.iter().for_each(|(_, _, own)| ids.extend_from_slice(own));
+                starts.push(lanes.peek().map_or(ids.len(), |next| next.1) as u32);
+                if let Some((steps, _)) = lanes.next_if(|_| overlay.planes.len() < FULL_PLANES) {
+                    overlay.lay(lane, steps);
                 }
             }
             let number = groups.len() as u32;
@@ -103,6 +109,28 @@ impl Lanes {
         ids.extend([0; ID_BLOCK]);
         ids.shrink_to_fit();
         Self { groups, rows_of: Groups::new(symbols.len(), rows_of.into_iter()), starts, ids }
+    }
+
+    /// Appends the ids of the lanes whose bits are set.
+    pub(crate) fn write_ids(&self, level: Level, matched: &[u64], ids: &mut Vec<u32>) {
+        ids.reserve(self.ids.len());
+        let (from, to) = (self.ids.as_ptr(), ids.spare_capacity_mut().as_mut_ptr().cast::<u32>());
+        let written = dispatch!(level, _ => {
+            let mut written = 0;
+            for (&(mut word), starts) in matched.iter().zip(self.starts.array_windows::<65>().step_by(64)) {
+                while word != 0 {
+                    let lane = word.trailing_zeros() as usize;
+                    word &= word - 1;
+                    // SAFETY: `starts` rises by at most a block a lane, and ends a block short of `self.ids`.
+                    // So `written` is at most `starts[lane]`, and both blocks are within that length.
+                    unsafe { from.add(starts[lane] as usize).copy_to_nonoverlapping(to.add(written), ID_BLOCK) };
+                    written += (starts[lane + 1] - starts[lane]) as usize;
+                }
+            }
+            written
+        });
+        // SAFETY: the blocks have filled the first `written` spare places.
+        unsafe { ids.set_len(ids.len() + written) };
     }
 
     /// The narrowest test of any twig that a name passes.

@@ -2,7 +2,6 @@
 
 mod compile;
 mod compiled;
-mod output;
 mod stateless;
 
 use super::search::Message;
@@ -50,6 +49,6 @@ impl LaneSearch {
             true => self.compiled.run(lanes, elements, &scratch.route),
             false => stateless::run(lanes, message, &mut scratch.stateless),
         };
-        output::write_ids(lanes, message.level, matched, ids);
+        lanes.write_ids(message.level, matched, ids);
     }
 }
