@@ -81,6 +81,11 @@ typedef enum xsieve_status {
 } xsieve_status;
 
 /**
+ * The answers for many messages. It never changes, so any number of threads may read it at once.
+ */
+typedef struct xsieve_batch xsieve_batch;
+
+/**
  * A set of subscriptions. Any number of threads may use it at once, and change it while others match.
  */
 typedef struct xsieve_engine xsieve_engine;
@@ -156,6 +161,14 @@ typedef struct xsieve_subscription {
   const char *xpath;
 } xsieve_subscription;
 
+/**
+ * A message's bytes.
+ */
+typedef struct xsieve_message {
+  const char *data;
+  size_t length;
+} xsieve_message;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -191,57 +204,6 @@ enum xsieve_status xsieve_prepare(const struct xsieve_engine *engine);
  * Fields that the running library lacks become zero.
  */
 enum xsieve_status xsieve_engine_stats(const struct xsieve_engine *engine, struct xsieve_stats *stats, size_t size);
-
-/**
- * Why this thread's last unsuccessful call failed, as one line of UTF-8, with the place if there is one.
- * It is never null, and is empty before any failure. The library owns it. It is valid until this
- * thread's next failure; calls that succeed leave it alone.
- */
-const char *xsieve_last_error(void);
-
-/**
- * The line of the last error in its message, from 1. It is 0 if the error is not about a message.
- */
-size_t xsieve_last_error_line(void);
-
-/**
- * The column of the last error in its message or expression, in characters from 1. It is 0 if there is none.
- */
-size_t xsieve_last_error_column(void);
-
-/**
- * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.
- */
-bool xsieve_last_error_id(uint32_t *id);
-
-/**
- * A matcher, which keeps its engine alive, or null if `engine` is. Free it with xsieve_matcher_free().
- */
-struct xsieve_matcher *xsieve_matcher_new(const struct xsieve_engine *engine);
-
-/**
- * Frees a matcher, which no other call may be using. Null is allowed.
- */
-void xsieve_matcher_free(struct xsieve_matcher *matcher);
-
-/**
- * Matches one XML or JSON message, which needs no padding or terminator, and is never written to.
- *
- * With XSIEVE_OK and XSIEVE_UNDECIDED, `*ids` has the `*count` ids that match, each once, in no set
- * order. The matcher owns them, and they are valid until its next match or until it is freed.
- * With any other status `*count` is 0. After XSIEVE_BAD_MESSAGE the next message is unaffected.
- */
-enum xsieve_status xsieve_match(struct xsieve_matcher *matcher,
-                                const char *message,
-                                size_t length,
-                                const uint32_t **ids,
-                                size_t *count);
-
-/**
- * The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
- * match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
- */
-enum xsieve_status xsieve_undecided(const struct xsieve_matcher *matcher, const uint32_t **ids, size_t *count);
 
 /**
  * Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.
@@ -302,6 +264,108 @@ enum xsieve_status xsieve_remove(struct xsieve_engine *engine, uint32_t id);
  * XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not.
  */
 enum xsieve_status xsieve_find(const struct xsieve_engine *engine, uint32_t id);
+
+/**
+ * A matcher, which keeps its engine alive, or null if `engine` is. Free it with xsieve_matcher_free().
+ */
+struct xsieve_matcher *xsieve_matcher_new(const struct xsieve_engine *engine);
+
+/**
+ * Frees a matcher, which no other call may be using. Null is allowed.
+ */
+void xsieve_matcher_free(struct xsieve_matcher *matcher);
+
+/**
+ * Matches one XML or JSON message, which needs no padding or terminator, and is never written to.
+ *
+ * With XSIEVE_OK and XSIEVE_UNDECIDED, `*ids` has the `*count` ids that match, each once, in no set
+ * order. The matcher owns them, and they are valid until its next match or until it is freed.
+ * With any other status `*count` is 0. After XSIEVE_BAD_MESSAGE the next message is unaffected.
+ */
+enum xsieve_status xsieve_match(struct xsieve_matcher *matcher,
+                                const char *message,
+                                size_t length,
+                                const uint32_t **ids,
+                                size_t *count);
+
+/**
+ * The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
+ * match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
+ */
+enum xsieve_status xsieve_undecided(const struct xsieve_matcher *matcher, const uint32_t **ids, size_t *count);
+
+/**
+ * Matches each message, on at most `threads` threads, or with 0 on every core. The calling thread is one
+ * of them, and the others are the engine's own. A malformed message fails only its own row.
+ * The result needs neither the messages nor the engine. Free it with xsieve_batch_free().
+ */
+struct xsieve_batch *xsieve_match_batch(const struct xsieve_engine *engine,
+                                        const struct xsieve_message *messages,
+                                        size_t count,
+                                        size_t threads);
+
+/**
+ * Frees a batch, and with it the ids that were read from it. Null is allowed.
+ */
+void xsieve_batch_free(struct xsieve_batch *batch);
+
+/**
+ * The number of messages in a batch, or 0 for null.
+ */
+size_t xsieve_batch_size(const struct xsieve_batch *batch);
+
+/**
+ * The status, the ids and the last error that xsieve_match() would give for one message. The batch owns the ids.
+ */
+enum xsieve_status xsieve_batch_matches(const struct xsieve_batch *batch,
+                                        size_t index,
+                                        const uint32_t **ids,
+                                        size_t *count);
+
+/**
+ * What xsieve_undecided() would give after one message. The batch owns the ids.
+ */
+enum xsieve_status xsieve_batch_undecided(const struct xsieve_batch *batch,
+                                          size_t index,
+                                          const uint32_t **ids,
+                                          size_t *count);
+
+/**
+ * All the answers as compressed sparse rows, which the batch owns: message `i` matches the ids from
+ * `offsets[i]` up to `offsets[i + 1]`.
+ *
+ * XSIEVE_BAD_MESSAGE says that some row is empty because its message was refused, and otherwise
+ * XSIEVE_UNDECIDED that some row may lack ids. The rows are valid with both, and xsieve_batch_matches()
+ * tells which they are.
+ */
+enum xsieve_status xsieve_batch_rows(const struct xsieve_batch *batch, const int64_t **offsets, const uint32_t **ids);
+
+/**
+ * Why this thread's last unsuccessful call failed, as one line of UTF-8, with the place if there is one.
+ * It is never null, and is empty before any failure. The library owns it. It is valid until this
+ * thread's next failure; calls that succeed leave it alone.
+ */
+const char *xsieve_last_error(void);
+
+/**
+ * The status of the last error, for the constructors, which return none.
+ */
+enum xsieve_status xsieve_last_error_status(void);
+
+/**
+ * The line of the last error in its message, from 1. It is 0 if the error is not about a message.
+ */
+size_t xsieve_last_error_line(void);
+
+/**
+ * The column of the last error in its message or expression, in characters from 1. It is 0 if there is none.
+ */
+size_t xsieve_last_error_column(void);
+
+/**
+ * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.
+ */
+bool xsieve_last_error_id(uint32_t *id);
 
 #ifdef __cplusplus
 }  // extern "C"

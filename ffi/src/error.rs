@@ -60,11 +60,6 @@ impl Error {
     }
 
     #[cold]
-    pub(crate) fn undecided(count: usize) -> Box<Self> {
-        Self::new(XSIEVE_UNDECIDED, format_args!("{count} subscription(s) ran out of their work budget"))
-    }
-
-    #[cold]
     pub(crate) fn of_message(error: &MessageError) -> Box<Self> {
         let mut new = Self::new(XSIEVE_BAD_MESSAGE, error);
         (new.line, new.column) = (error.line(), error.column());
@@ -98,6 +93,16 @@ impl From<SubscriptionError> for Box<Error> {
         let mut new = Error::new(if is_in_use { XSIEVE_ID_IN_USE } else { XSIEVE_BAD_SUBSCRIPTION }, &error);
         (new.column, new.id) = (error.column().unwrap_or(0), error.id());
         new
+    }
+}
+
+#[inline]
+pub(crate) fn check_decided(undecided: &[u32]) -> Result {
+    match undecided.len() {
+        0 => Ok(()),
+        count => {
+            Err(Error::new(XSIEVE_UNDECIDED, format_args!("{count} subscription(s) ran out of their work budget")))
+        }
     }
 }
 
@@ -136,6 +141,12 @@ fn last<T>(read: impl FnOnce(&Error) -> T) -> Option<T> {
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_last_error() -> *const c_char {
     last(|error| error.text.as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The status of the last error, for the constructors, which return none.
+#[unsafe(no_mangle)]
+pub extern "C" fn xsieve_last_error_status() -> xsieve_status {
+    last(|error| error.status).unwrap_or_default()
 }
 
 /// The line of the last error in its message, from 1. It is 0 if the error is not about a message.

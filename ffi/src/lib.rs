@@ -5,9 +5,13 @@
 
 #![allow(non_camel_case_types, reason = "the types go by their C names")]
 
+// The header lists the functions in this order.
 mod arguments;
 mod engine;
-mod error;
-mod matcher;
 mod options;
 mod subscriptions;
+
+mod matcher;
+
+mod batch;
+mod error;

@@ -11,7 +11,7 @@ use xsieve::{Engine, Matcher};
 use crate::arguments::{IdsOut, array, required, shared};
 use crate::engine::xsieve_engine;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY};
-use crate::error::{Error, Result, free, handle_of, status_of};
+use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
 
 /// One thread's working memory and caches. Make one a thread, and keep it. It may move between
 /// threads, but a call that overlaps another gives XSIEVE_BUSY.
@@ -96,11 +96,8 @@ pub unsafe extern "C" fn xsieve_match(
             state.undecided = &[];
             let matches = state.matcher.matches(message).map_err(|error| Error::of_message(&error))?;
             out.set(matches.ids());
-            if matches.undecided().is_empty() {
-                return Ok(());
-            }
             state.undecided = matches.undecided();
-            Err(Error::undecided(matches.undecided().len()))
+            check_decided(matches.undecided())
         })
     })
 }
@@ -127,8 +124,8 @@ mod tests {
     use std::ffi::CStr;
 
     use super::*;
-    use crate::error::xsieve_last_error;
     use crate::error::xsieve_status::{XSIEVE_INTERNAL_ERROR, XSIEVE_OK};
+    use crate::error::{xsieve_last_error, xsieve_last_error_status};
 
     fn matcher() -> Box<xsieve_matcher> {
         let engine = xsieve_engine(Engine::new());
@@ -159,6 +156,7 @@ mod tests {
     #[test]
     fn a_panic_in_a_constructor_gives_null() {
         assert!(handle_of::<u8>(|| panic!("{}", 1)).is_none());
+        assert_eq!(xsieve_last_error_status(), XSIEVE_INTERNAL_ERROR);
     }
 
     #[test]

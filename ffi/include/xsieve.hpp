@@ -1,0 +1,201 @@
+// C++17 over xsieve.h, whose comments give each call's rules. Handles free themselves, and failures throw.
+#ifndef XSIEVE_HPP
+#define XSIEVE_HPP
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xsieve.h"
+
+namespace xsieve {
+
+/// A failed call. It copies this thread's last error.
+struct Error : std::runtime_error {
+  explicit Error(xsieve_status cause) : std::runtime_error(xsieve_last_error()), status(cause) {
+    if (uint32_t refused; xsieve_last_error_id(&refused)) id = refused;
+  }
+
+  xsieve_status status;
+  size_t line = xsieve_last_error_line();
+  size_t column = xsieve_last_error_column();
+  std::optional<uint32_t> id;
+};
+
+/// Ids that a Matcher or a Batch owns.
+class Ids {
+public:
+  const uint32_t *begin() const noexcept { return data_; }
+  const uint32_t *end() const noexcept { return data_ + size_; }
+  const uint32_t *data() const noexcept { return data_; }
+  size_t size() const noexcept { return size_; }
+  bool empty() const noexcept { return size_ == 0; }
+  uint32_t operator[](size_t index) const noexcept { return data_[index]; }
+
+private:
+  friend class Matcher;
+  friend class Batch;
+  const uint32_t *data_ = nullptr;
+  size_t size_ = 0;
+};
+
+/// The answer for one message. The undecided subscriptions ran out of their work budget, and may match too.
+struct Matches {
+  Ids ids, undecided;
+};
+
+struct Namespace {
+  std::string prefix, uri;
+};
+
+struct Subscription {
+  uint32_t id;
+  std::string xpath;
+};
+
+using Namespaces = std::vector<Namespace>;
+using Subscriptions = std::vector<Subscription>;
+
+namespace detail {
+
+struct Free {
+  void operator()(xsieve_engine *engine) const noexcept { xsieve_engine_free(engine); }
+  void operator()(xsieve_matcher *matcher) const noexcept { xsieve_matcher_free(matcher); }
+  void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
+};
+
+template <class T> using Handle = std::unique_ptr<T, Free>;
+
+template <class T> Handle<T> own(T *handle) {
+  if (!handle) throw Error(xsieve_last_error_status());
+  return Handle<T>(handle);
+}
+
+/// True for XSIEVE_OK and false for `other`. Any other status throws.
+inline bool check(xsieve_status status, xsieve_status other = XSIEVE_OK) {
+  if (status != XSIEVE_OK && status != other) throw Error(status);
+  return status == XSIEVE_OK;
+}
+
+/// C would read only up to a zero byte, and so take another expression than the one given.
+inline const char *to_c(const std::string &text) {
+  if (text.find('\0') != text.npos) throw std::invalid_argument("xsieve: the string has a zero byte");
+  return text.c_str();
+}
+
+inline xsieve_namespace to_c(const Namespace &binding) { return {to_c(binding.prefix), to_c(binding.uri)}; }
+inline xsieve_subscription to_c(const Subscription &one) { return {one.id, to_c(one.xpath)}; }
+
+template <class T> auto to_c(const std::vector<T> &items) {
+  std::vector<decltype(to_c(items[0]))> list;
+  list.reserve(items.size());
+  for (const T &item : items) list.push_back(to_c(item));
+  return list;
+}
+
+} // namespace detail
+
+/// One thread's working memory. It keeps its engine alive.
+class Matcher {
+public:
+  explicit Matcher(const xsieve_engine *engine) : handle_(detail::own(xsieve_matcher_new(engine))) {}
+
+  /// Valid until the next match. Throws for a malformed message.
+  [[nodiscard]] Matches match(std::string_view message) & {
+    Matches found;
+    auto &[ids, undecided] = found;
+    if (!detail::check(xsieve_match(get(), message.data(), message.size(), &ids.data_, &ids.size_), XSIEVE_UNDECIDED))
+      detail::check(xsieve_undecided(get(), &undecided.data_, &undecided.size_));
+    return found;
+  }
+
+  xsieve_matcher *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_matcher> handle_;
+};
+
+/// The answers for many messages.
+class Batch {
+public:
+  size_t size() const noexcept { return xsieve_batch_size(get()); }
+
+  /// Valid as long as the batch. Throws if that message was malformed.
+  Matches operator[](size_t index) const & {
+    Matches found;
+    auto &[ids, undecided] = found;
+    if (!detail::check(xsieve_batch_matches(get(), index, &ids.data_, &ids.size_), XSIEVE_UNDECIDED))
+      detail::check(xsieve_batch_undecided(get(), index, &undecided.data_, &undecided.size_));
+    return found;
+  }
+  Matches operator[](size_t) const && = delete;
+
+  const xsieve_batch *get() const noexcept { return handle_.get(); }
+
+private:
+  friend class Engine;
+  explicit Batch(xsieve_batch *batch) : handle_(detail::own(batch)) {}
+  detail::Handle<xsieve_batch> handle_;
+};
+
+/// A set of subscriptions, shared between threads. Namespaces given to a call stand in place of the engine's.
+class Engine {
+public:
+  Engine() : handle_(detail::own(xsieve_engine_new())) {}
+  explicit Engine(const xsieve_options &options)
+      : handle_(detail::own(xsieve_engine_new_with(&options, sizeof options))) {}
+
+  void bind_prefix(const std::string &prefix, const std::string &uri) {
+    detail::check(xsieve_bind_prefix(get(), detail::to_c(prefix), detail::to_c(uri)));
+  }
+
+  void add(uint32_t id, const std::string &xpath) { detail::check(xsieve_add(get(), id, detail::to_c(xpath))); }
+  void add(uint32_t id, const std::string &xpath, const Namespaces &own) { add_many({{id, xpath}}, own); }
+
+  /// All or nothing.
+  void add_many(const Subscriptions &all) {
+    detail::check(xsieve_add_many(get(), detail::to_c(all).data(), all.size()));
+  }
+  void add_many(const Subscriptions &all, const Namespaces &own) {
+    detail::check(
+        xsieve_add_many_with(get(), detail::to_c(all).data(), all.size(), detail::to_c(own).data(), own.size()));
+  }
+
+  void replace(uint32_t id, const std::string &xpath) { detail::check(xsieve_replace(get(), id, detail::to_c(xpath))); }
+  void replace(uint32_t id, const std::string &xpath, const Namespaces &own) {
+    detail::check(xsieve_replace_with(get(), id, detail::to_c(xpath), detail::to_c(own).data(), own.size()));
+  }
+
+  /// Whether it was there.
+  bool remove(uint32_t id) { return detail::check(xsieve_remove(get(), id), XSIEVE_NOT_FOUND); }
+  bool contains(uint32_t id) const { return detail::check(xsieve_find(get(), id), XSIEVE_NOT_FOUND); }
+  void prepare() const { detail::check(xsieve_prepare(get())); }
+
+  xsieve_stats stats() const {
+    xsieve_stats size;
+    detail::check(xsieve_engine_stats(get(), &size, sizeof size));
+    return size;
+  }
+
+  Matcher matcher() const { return Matcher(get()); }
+
+  /// Takes a container of strings or string views. With 0 threads it uses every core.
+  template <class Messages = std::vector<std::string_view>>
+  [[nodiscard]] Batch match_batch(const Messages &messages, size_t threads = 0) const {
+    std::vector<xsieve_message> list;
+    for (std::string_view message : messages) list.push_back({message.data(), message.size()});
+    return Batch(xsieve_match_batch(get(), list.data(), list.size(), threads));
+  }
+
+  xsieve_engine *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_engine> handle_;
+};
+
+} // namespace xsieve
+
+#endif

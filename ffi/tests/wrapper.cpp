@@ -1,0 +1,59 @@
+// The C++ wrapper.
+#include <xsieve.hpp>
+
+#include <set>
+#include <type_traits>
+
+#include "check.h"
+
+using Set = std::set<uint32_t>;
+
+static Set set(xsieve::Ids ids) { return {ids.begin(), ids.end()}; }
+
+template <class Error = xsieve::Error, class Call> static Error thrown(Call call) {
+  try {
+    call();
+  } catch (const Error &error) {
+    return error;
+  }
+  CHECK(!"an exception");
+}
+
+static_assert(!std::is_copy_constructible_v<xsieve::Engine> && std::is_nothrow_move_assignable_v<xsieve::Matcher>);
+
+int main() {
+  xsieve::Engine engine;
+  xsieve::Matcher matcher = engine.matcher();
+  engine.bind_prefix("p", "urn:shared");
+  engine.add(1, "/p:a");
+  engine.add(2, "/p:a", {{"p", "urn:own"}});
+  engine.add_many({{3, "/*"}, {4, "/b"}});
+  engine.replace(4, "/a", {{"", "urn:own"}});
+  engine.replace(5, "//b[. = preceding::b]");
+  engine.prepare();
+  CHECK(set(matcher.match("<a xmlns='urn:own'/>").ids) == Set({2, 3, 4}));
+  CHECK(engine.remove(2) && !engine.remove(2) && !engine.contains(2) && engine.contains(1));
+  CHECK(engine.stats().subscriptions == 4);
+
+  xsieve::Error error = thrown([&] { engine.add(6, "/a["); });
+  CHECK(error.status == XSIEVE_BAD_SUBSCRIPTION && error.id == 6u && error.column == 4);
+  error = thrown([&] { (void)matcher.match("<a>\n</b>"); });
+  CHECK(error.status == XSIEVE_BAD_MESSAGE && !error.id && error.line == 2 && strstr(error.what(), "2:1: "));
+  thrown<std::invalid_argument>([&] { engine.add(6, std::string("/a\0/b", 5)); });
+  xsieve_options options{};
+  options.format = 9;
+  CHECK(thrown([&] { xsieve::Engine refused(options); }).status == XSIEVE_BAD_ARGUMENT);
+
+  std::string costly = "<a>";
+  for (int row = 0; row < 20000; row++) costly += "<b>" + std::to_string(row) + "</b>";
+  costly += "</a>";
+  const xsieve::Batch batch = engine.match_batch({costly, "<"});
+  engine = xsieve::Engine();
+  for (const xsieve::Matches &found : {matcher.match(costly), batch[0]})
+    CHECK(set(found.ids) == Set({3}) && set(found.undecided) == Set({5}));
+  CHECK(batch.size() == 2 && thrown([&] { batch[1]; }).status == XSIEVE_BAD_MESSAGE);
+  CHECK(thrown([&] { batch[2]; }).status == XSIEVE_BAD_ARGUMENT);
+
+  const xsieve::Matcher moved = std::move(matcher);
+  CHECK(thrown([&] { (void)matcher.match("<a/>"); }).status == XSIEVE_BAD_ARGUMENT);
+}
