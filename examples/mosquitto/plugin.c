@@ -1,0 +1,138 @@
+/* A Mosquitto 2.0 plugin: a message that matches a rule is published again on the rule's topic.
+ * docs/c.md tells how to set it up. The broker calls it from one thread only. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <mosquitto.h>
+#include <mosquitto_broker.h>
+#include <mosquitto_plugin.h>
+
+#include "rules.h"
+
+#define PLUGIN_INTERFACE 5
+
+struct plugin {
+  mosquitto_plugin_id_t *id;
+  char *path;
+  /* The topic filter of the messages to match, or NULL for all. */
+  char *input;
+  struct rules *rules;
+  uint64_t messages;
+};
+
+static void publish(const char *topic, const struct mosquitto_evt_message *message) {
+  /* mosquitto_broker_publish_copy() would upset the broker's count of its memory. */
+  void *payload = mosquitto_malloc(message->payloadlen);
+  if (payload) {
+    memcpy(payload, message->payload, message->payloadlen);
+    /* With a client id in place of NULL, the broker would skip its access lists. */
+    if (!mosquitto_broker_publish(NULL, topic, (int)message->payloadlen, payload, message->qos, false, NULL)) return;
+  }
+  mosquitto_free(payload);
+  mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: out of memory; a message for %s is lost", topic);
+}
+
+static bool is_input(const struct plugin *plugin, const char *topic) {
+  bool is_match = !plugin->input;
+  if (plugin->input) mosquitto_topic_matches_sub(plugin->input, topic, &is_match);
+  return is_match;
+}
+
+static void log_undecided(const struct rules *rules, const char *topic) {
+  const uint32_t *lines;
+  size_t count;
+  if (xsieve_undecided(rules->matcher, &lines, &count) != XSIEVE_OK) return;
+  mosquitto_log_printf(MOSQ_LOG_WARNING, "xsieve: %zu rule(s) undecided, such as line %lu, for a message on %s", count,
+                       (unsigned long)lines[0], topic);
+}
+
+/* Always succeeds, so that the original goes its way. */
+static int on_message(int event, void *event_data, void *user_data) {
+  (void)event;
+  const struct mosquitto_evt_message *message = event_data;
+  struct plugin *plugin = user_data;
+  const struct rules *rules = plugin->rules;
+  if (!is_input(plugin, message->topic)) return MOSQ_ERR_SUCCESS;
+
+  const uint32_t *lines;
+  size_t count;
+  xsieve_status status = xsieve_match(rules->matcher, message->payload, message->payloadlen, &lines, &count);
+  if (status == XSIEVE_UNDECIDED) {
+    log_undecided(rules, message->topic);
+  } else if (status != XSIEVE_OK) {
+    int level = status == XSIEVE_BAD_MESSAGE ? MOSQ_LOG_DEBUG : MOSQ_LOG_ERR;
+    mosquitto_log_printf(level, "xsieve: %s, in a message on %s", xsieve_last_error(), message->topic);
+  }
+
+  /* The broker does not show a plugin its own copies, but a bridge or a client may send one back. */
+  if (count == 0 || rules_publish_on(rules, message->topic)) return MOSQ_ERR_SUCCESS;
+  plugin->messages++;
+  for (size_t index = 0; index < count; index++) {
+    struct destination *destination = rules->by_line[lines[index]];
+    if (destination->last_message != plugin->messages) publish(destination->topic, message);
+    destination->last_message = plugin->messages;
+  }
+  return MOSQ_ERR_SUCCESS;
+}
+
+static bool load(struct plugin *plugin) {
+  struct rules *rules = rules_load(plugin->path);
+  if (!rules) return false;
+  rules_free(plugin->rules);
+  plugin->rules = rules;
+  mosquitto_log_printf(MOSQ_LOG_NOTICE, "xsieve: loaded %zu rule(s) from %s", rules->count, plugin->path);
+  return true;
+}
+
+static int on_reload(int event, void *event_data, void *user_data) {
+  (void)event, (void)event_data;
+  if (!load(user_data)) mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: keeping the old rules");
+  /* Any other value, success included, keeps the broker from reloading its other plugins. */
+  return MOSQ_ERR_PLUGIN_DEFER;
+}
+
+static bool refuse(const char *why, const char *detail) {
+  mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: %s%s", why, detail);
+  return false;
+}
+
+static bool configure(struct plugin *plugin, const struct mosquitto_opt *options, int count) {
+  for (int index = 0; index < count; index++) {
+    const char *key = options[index].key;
+    char **setting = strcmp(key, "rules") == 0 ? &plugin->path : strcmp(key, "input") == 0 ? &plugin->input : NULL;
+    if (!setting) return refuse("the options are plugin_opt_rules and plugin_opt_input, not plugin_opt_", key);
+    if (*setting) return refuse("give this only once: plugin_opt_", key);
+    if (!(*setting = mosquitto_strdup(options[index].value))) return refuse("out of memory", "");
+  }
+  if (plugin->input && mosquitto_sub_topic_check(plugin->input))
+    return refuse("plugin_opt_input is not a topic filter: ", plugin->input);
+  return plugin->path || refuse("name the rules file with plugin_opt_rules", "");
+}
+
+int mosquitto_plugin_version(int count, const int *supported) {
+  for (int index = 0; index < count; index++)
+    if (supported[index] == PLUGIN_INTERFACE) return PLUGIN_INTERFACE;
+  return -1;
+}
+
+int mosquitto_plugin_init(mosquitto_plugin_id_t *id, void **user_data, struct mosquitto_opt *options, int count) {
+  struct plugin *plugin = *user_data = calloc(1, sizeof *plugin);
+  if (!plugin) return MOSQ_ERR_NOMEM;
+  plugin->id = id;
+  if (!configure(plugin, options, count) || !load(plugin)) return MOSQ_ERR_INVAL;
+  int status = mosquitto_callback_register(id, MOSQ_EVT_MESSAGE, on_message, NULL, plugin);
+  return status ? status : mosquitto_callback_register(id, MOSQ_EVT_RELOAD, on_reload, NULL, plugin);
+}
+
+int mosquitto_plugin_cleanup(void *user_data, struct mosquitto_opt *options, int count) {
+  (void)options, (void)count;
+  struct plugin *plugin = user_data;
+  if (!plugin) return MOSQ_ERR_SUCCESS;
+  mosquitto_callback_unregister(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL);
+  mosquitto_callback_unregister(plugin->id, MOSQ_EVT_RELOAD, on_reload, NULL);
+  rules_free(plugin->rules);
+  mosquitto_free(plugin->path);
+  mosquitto_free(plugin->input);
+  free(plugin);
+  return MOSQ_ERR_SUCCESS;
+}

@@ -1,0 +1,36 @@
+/* The operator's rules file, loaded into an engine. */
+#ifndef RULES_H
+#define RULES_H
+
+#include <xsieve.h>
+
+/* The broker loads plugins into one namespace, so these names must stay out of it. */
+#pragma GCC visibility push(hidden)
+
+/* A topic that rules publish on. */
+struct destination {
+  const char *topic;
+  /* The number of the last message published there, so that two rules make one copy. */
+  uint64_t last_message;
+  char text[];
+};
+
+struct rules {
+  xsieve_matcher *matcher;
+  /* By subscription id, which is the rule's line number. NULL for other lines. */
+  struct destination **by_line;
+  size_t capacity, count;
+  /* A tsearch() tree, which owns the destinations. */
+  void *by_topic;
+};
+
+/* Logs what is wrong with each bad line, and then returns NULL. */
+struct rules *rules_load(const char *path);
+void rules_free(struct rules *rules);
+
+/* Whether a rule publishes on the topic. */
+bool rules_publish_on(const struct rules *rules, const char *topic);
+
+#pragma GCC visibility pop
+
+#endif
