@@ -1,7 +1,7 @@
 //! Puts the ids of an answer in order.
 
-/// Fewer ids are sorted as fast by comparing them.
-const FEWEST_FOR_BITMAP: usize = 16;
+/// Up to here, comparing every pair without a branch beats a bitmap.
+const MOST_RANKED: usize = 64;
 /// Keeps the bitmap within 8 MiB.
 const HIGHEST_FOR_BITMAP: usize = (1 << 26) - 1;
 /// With more groups than this to an id, passing the empty ones costs more than comparing.
@@ -22,14 +22,31 @@ impl IdSorter {
     /// The ids, which must be distinct, in ascending order.
     #[inline]
     pub fn sort<'a>(&'a mut self, ids: &'a [u32]) -> &'a [u32] {
-        if ids.is_sorted() { ids } else { self.reorder(ids) }
+        match ids.len() {
+            0 | 1 => ids,
+            2..=8 => self.rank::<8>(ids),
+            9..=24 => self.rank::<24>(ids),
+            25..=MOST_RANKED => self.rank::<MOST_RANKED>(ids),
+            _ => self.reorder(ids),
+        }
+    }
+
+    /// An id's place is the number of smaller ones. With a fixed width, the compiler counts them in vectors.
+    fn rank<const WIDTH: usize>(&mut self, ids: &[u32]) -> &[u32] {
+        let mut padded = [u32::MAX; WIDTH];
+        padded[..ids.len()].copy_from_slice(ids);
+        self.sorted.resize(ids.len(), 0);
+        for &id in ids {
+            self.sorted[padded.iter().map(|&other| u32::from(other < id)).sum::<u32>() as usize] = id;
+        }
+        &self.sorted
     }
 
     fn reorder(&mut self, ids: &[u32]) -> &[u32] {
         self.sorted.clear();
         let highest = ids.iter().fold(0, |highest, &id| highest.max(id)) as usize;
         let groups = highest / (64 * 64) + 1;
-        if ids.len() < FEWEST_FOR_BITMAP || highest > HIGHEST_FOR_BITMAP || groups > GROUPS_PER_ID * ids.len() {
+        if highest > HIGHEST_FOR_BITMAP || groups > GROUPS_PER_ID * ids.len() {
             self.sorted.extend_from_slice(ids);
             self.sorted.sort_unstable();
             return &self.sorted;

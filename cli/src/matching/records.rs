@@ -5,7 +5,7 @@ use std::path::Path;
 use xsieve::files::Labels;
 use xsieve::{IdSorter, Matches};
 
-/// The labels, quoted once for all the answers that name them.
+/// The labels, each quoted and followed by a comma, ready for all the answers that name them.
 pub(super) struct Names {
     quoted: Vec<u8>,
     /// Where each id's label starts, and then where the last one ends. An id without one has no bytes.
@@ -18,20 +18,23 @@ impl Names {
         for (id, label) in labels.iter() {
             starts.resize(id as usize + 1, quoted.len());
             push_string(&mut quoted, label);
+            quoted.push(b',');
         }
         starts.push(quoted.len());
         Self { quoted, starts }
     }
 
+    /// The ids must be ascending.
     fn push_list(&self, out: &mut Vec<u8>, ids: &[u32]) {
         out.push(b'[');
-        for &id in ids {
-            match self.starts.get(id as usize..) {
-                Some(&[start, end, ..]) if start < end => out.extend_from_slice(&self.quoted[start..end]),
-                _ => push_number(out, id.into()),
+        let (mixed, bare) = ids.split_at(ids.partition_point(|&id| (id as usize) < self.starts.len() - 1));
+        for &id in mixed {
+            match &self.quoted[self.starts[id as usize]..self.starts[id as usize + 1]] {
+                [] => push_numbers(out, &[id]),
+                label => out.extend_from_slice(label),
             }
-            out.push(b',');
         }
+        push_numbers(out, bare);
         out.pop_if(|last| *last == b',');
         out.push(b']');
     }
@@ -55,11 +58,12 @@ impl<'a> Records<'a> {
         self.opening.clear();
         self.opening.extend_from_slice(br#"{"source":"#);
         push_string(&mut self.opening, &path.to_string_lossy());
+        self.opening.push(b',');
     }
 
     pub(super) fn push_matches(&mut self, line: Option<u64>, matches: Matches) {
         self.open(line);
-        self.bytes.extend_from_slice(br#","matches":"#);
+        self.bytes.extend_from_slice(br#""matches":"#);
         self.names.push_list(&mut self.bytes, self.sorter.sort(matches.ids()));
         if !matches.undecided().is_empty() {
             self.bytes.extend_from_slice(br#","undecided":"#);
@@ -70,7 +74,7 @@ impl<'a> Records<'a> {
 
     pub(super) fn push_error(&mut self, line: Option<u64>, error: &str) {
         self.open(line);
-        self.bytes.extend_from_slice(br#","error":"#);
+        self.bytes.extend_from_slice(br#""error":"#);
         push_string(&mut self.bytes, error);
         self.bytes.extend_from_slice(b"}\n");
     }
@@ -78,8 +82,8 @@ impl<'a> Records<'a> {
     fn open(&mut self, line: Option<u64>) {
         self.bytes.extend_from_slice(&self.opening);
         if let Some(number) = line {
-            self.bytes.extend_from_slice(br#","line":"#);
-            push_number(&mut self.bytes, number);
+            self.bytes.extend_from_slice(br#""line":"#);
+            push_numbers(&mut self.bytes, &[number]);
         }
     }
 }
@@ -88,21 +92,39 @@ fn push_string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a vector takes any string");
 }
 
-/// Makes all of a number's digits at once, in one word, so that its length costs no branch.
-#[inline]
-fn push_number(out: &mut Vec<u8>, number: u64) {
-    if !(1..100_000_000).contains(&number) {
-        return out.extend_from_slice(number.to_string().as_bytes());
+/// The four digits of each number below 10,000, as bytes from 0 to 9, the first one lowest.
+static DIGITS: [u32; 10_000] = {
+    let (mut table, mut number) = ([0; 10_000], 1);
+    while number < table.len() {
+        table[number] = (table[number / 10] >> 8) | ((number as u32 % 10) << 24);
+        number += 1;
     }
-    // Each step halves the lanes: the multiplications divide every lane by 100, and then by 10.
-    let fours = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
-    let twos = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
-    let digits = tens | ((twos - 10 * tens) << 8);
-    let leading_zeros = digits.trailing_zeros() as usize / 8;
-    let end = out.len() + 8 - leading_zeros;
-    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros)).to_le_bytes());
+    table
+};
+
+/// Writes a comma after each. Up to eight digits are made in one word, so that their count costs no branch.
+#[inline]
+fn push_numbers<N: Copy + Into<u64>>(out: &mut Vec<u8>, numbers: &[N]) {
+    let mut end = out.len();
+    // No byte of a number takes more than three characters.
+    out.resize(end + numbers.len() * 3 * size_of::<N>(), 0);
+    let room = &mut out[..];
+    for number in numbers.iter().map(|&number| number.into()) {
+        if (1..100_000_000).contains(&number) {
+            let (high, low) = (number as u32 / 10_000, number as u32 % 10_000);
+            let digits = u64::from(DIGITS[high as usize]) | (u64::from(DIGITS[low as usize]) << 32);
+            let leading_zeros = digits.trailing_zeros() as usize / 8;
+            let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
+            room[end..end + 8].copy_from_slice(&text.to_le_bytes());
+            end += 8 - leading_zeros;
+        } else {
+            let text = number.to_string();
+            room[end..end + text.len()].copy_from_slice(text.as_bytes());
+            end += text.len();
+        }
+        room[end] = b',';
+        end += 1;
+    }
     out.truncate(end);
 }
 
@@ -114,8 +136,9 @@ mod tests {
         let halves = (0..10_000).flat_map(|half| [half, half * 10_000, half * 10_001]);
         for number in halves.chain((0..20).flat_map(|power| [10_u64.pow(power) - 1, 10_u64.pow(power)])) {
             let mut out = b"x".to_vec();
-            super::push_number(&mut out, number);
-            assert_eq!(out, format!("x{number}").into_bytes());
+            super::push_numbers(&mut out, &[number]);
+            super::push_numbers(&mut out, &[u32::MAX, 7]);
+            assert_eq!(out, format!("x{number},4294967295,7,").into_bytes());
         }
     }
 }
