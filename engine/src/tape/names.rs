@@ -106,10 +106,6 @@ impl Names {
         self.names.find(uri.0, qualified).map(NameId)
     }
 
-    pub(crate) fn uri_id(&self, id: NameId) -> UriId {
-        UriId(self.names.tag(id.0))
-    }
-
     pub(crate) fn find_prefix(&self, prefix: &str) -> Option<PrefixId> {
         self.prefixes.find(0, prefix).map(PrefixId)
     }
