@@ -100,7 +100,7 @@ impl Engine {
                 batch.push(view(item).match_with(matcher));
             }
         };
-        let threads = threads.filter(|&threads| threads > 0).unwrap_or(usize::MAX).min(pool::cores());
+        let threads = Self::batch_threads(threads);
         let weights = items.iter().map(|item| view(item).as_bytes().len() + MESSAGE_WEIGHT);
         let blocks = if threads > 1 { cut(weights, threads) } else { Vec::new() };
         if blocks.len() < 2 {
@@ -119,6 +119,11 @@ impl Engine {
                 }
             });
         });
+    }
+
+    /// How many threads a batch may use, given this limit: never more than the process has cores.
+    pub fn batch_threads(limit: Option<usize>) -> usize {
+        limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX).min(pool::cores())
     }
 
     /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own.

@@ -1,0 +1,61 @@
+//! Turns the engine's answers and refusals into lists and exceptions.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use pyo3::import_exception;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use xsieve::{IdSorter, Matches};
+
+import_exception!(xsieve, MessageError);
+import_exception!(xsieve, SubscriptionError);
+import_exception!(xsieve, UndecidedError);
+
+/// The ids that match, or `UndecidedError`.
+#[inline]
+pub(crate) fn matches<'py>(py: Python<'py>, matches: Matches) -> PyResult<Bound<'py, PyList>> {
+    let ids = ascending(py, matches.ids())?;
+    if matches.undecided().is_empty() { Ok(ids) } else { Err(undecided(ids, matches.undecided())?) }
+}
+
+#[inline]
+fn ascending<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    thread_local! {
+        static SORTER: Cell<IdSorter> = Cell::default();
+    }
+    if ids.is_sorted() {
+        return PyList::new(py, ids);
+    }
+    // It is taken, not borrowed: making the list can run a finalizer that matches too.
+    let mut sorter = SORTER.try_with(Cell::take).unwrap_or_default();
+    let list = PyList::new(py, sorter.sort(ids));
+    _ = SORTER.try_with(|slot| slot.set(sorter));
+    list
+}
+
+#[cold]
+fn undecided(matches: Bound<PyList>, ids: &[u32]) -> PyResult<PyErr> {
+    let undecided = ascending(matches.py(), ids)?;
+    let others = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+    let text = format!(
+        "the work budget ran out for subscription {}{others}; see this error's .matches and .undecided",
+        undecided.get_item(0)?
+    );
+    Ok(UndecidedError::new_err((text, matches.unbind(), undecided.unbind())))
+}
+
+#[cold]
+pub(crate) fn message_error(error: &xsieve::MessageError) -> PyErr {
+    MessageError::new_err((error.to_string(), error.cause().to_owned(), error.line(), error.column()))
+}
+
+#[cold]
+pub(crate) fn subscription_error(error: xsieve::SubscriptionError) -> PyErr {
+    let text = with_excerpt(&error, error.excerpt());
+    SubscriptionError::new_err((text, error.cause().to_owned(), error.id(), error.column()))
+}
+
+pub(crate) fn with_excerpt(error: &impl Display, excerpt: Option<&str>) -> String {
+    excerpt.unwrap_or_default().lines().fold(error.to_string(), |text, line| text + "\n    " + line)
+}

@@ -1,0 +1,139 @@
+//! Matches the messages of an iterable, and presents the answers.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyMemoryView};
+use pyo3::{PyTraverseError, PyVisit, ffi};
+
+use crate::array::{self, Column};
+use crate::message::HeldMessage;
+use crate::{answers, arguments};
+
+/// Signals are heeded between chunks, so each is sized to take about this long.
+const CHUNK_TIME: Duration = Duration::from_millis(50);
+/// The bounds of a chunk, for each thread. The most also bounds what is held of a lazy iterable.
+const FEWEST_MESSAGES: usize = 4;
+const MOST_MESSAGES: usize = 16 << 10;
+const FEWEST_BYTES: usize = 4 << 10;
+const MOST_BYTES: usize = 16 << 20;
+
+/// The answers of Engine.match_batch, one row for each message.
+///
+/// batch[i] is what Engine.match gives for message i, and raises what it raises.
+/// offsets and ids hold all rows as compressed sparse rows.
+#[pyclass(frozen, sequence, module = "xsieve")]
+pub(crate) struct Batch {
+    rows: Arc<xsieve::Batch>,
+    errors: OnceLock<Py<PyDict>>,
+}
+
+impl Batch {
+    pub(crate) fn gather(engine: &xsieve::Engine, messages: &Bound<PyAny>, threads: Option<usize>) -> PyResult<Self> {
+        let (py, threads) = (messages.py(), xsieve::Engine::batch_threads(threads));
+        let mut messages = arguments::iterate(messages, "match_batch takes an iterable of messages, such as a list")?;
+        let (mut rows, mut chunk) = (xsieve::Batch::new(), Vec::new());
+        let (mut wanted_bytes, mut has_ended) = (FEWEST_BYTES * threads, false);
+        while !has_ended {
+            let mut bytes = 0;
+            while chunk.len() < FEWEST_MESSAGES * threads
+                || (bytes < wanted_bytes && chunk.len() < MOST_MESSAGES * threads)
+            {
+                let Some(message) = messages.next() else {
+                    has_ended = true;
+                    break;
+                };
+                let message = HeldMessage::new(message?)
+                    .map_err(|error| arguments::at_index(py, error, rows.len() + chunk.len()))?;
+                bytes += message.view().as_bytes().len();
+                chunk.push(message);
+            }
+            let took = py.detach(|| {
+                let start = Instant::now();
+                engine.extend_batch(&mut rows, &chunk, HeldMessage::view, Some(threads));
+                start.elapsed()
+            });
+            chunk.clear();
+            py.check_signals()?;
+            let growth = CHUNK_TIME.div_duration_f64(took).min(16.0);
+            wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);
+        }
+        Ok(Self { rows: Arc::new(rows), errors: OnceLock::new() })
+    }
+
+    fn row<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyList>> {
+        let row = self.rows.get(index).ok_or_else(|| PyIndexError::new_err("batch index out of range"))?;
+        answers::matches(py, row.map_err(answers::message_error)?)
+    }
+
+    fn failed_rows(&self) -> Vec<usize> {
+        let refused = self.rows.errors().iter().map(|entry| entry.0);
+        let mut indexes: Vec<_> = refused.chain(self.rows.undecided().iter().map(|entry| entry.0)).collect();
+        indexes.sort();
+        indexes
+    }
+}
+
+#[pymethods]
+impl Batch {
+    /// Where each message's ids start, and lastly where they all end: a read-only buffer of int64.
+    #[getter]
+    fn offsets<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
+        array::view(py, &self.rows, Column::Offsets)
+    }
+
+    /// The ids that match, message after message: a read-only buffer of uint32.
+    ///
+    /// A row is not sorted. A refused message has an empty one, so check errors.
+    #[getter]
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
+        array::view(py, &self.rows, Column::Ids)
+    }
+
+    /// The MessageError of each message that was refused or left something undecided, by ascending index.
+    #[getter]
+    fn errors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(errors) = self.errors.get() {
+            return Ok(errors.bind(py).clone());
+        }
+        let errors = PyDict::new(py);
+        for index in self.failed_rows() {
+            match self.row(py, index) {
+                Err(error) if error.is_instance_of::<answers::MessageError>(py) => errors.set_item(index, error)?,
+                other => _ = other?,
+            }
+        }
+        _ = self.errors.set(errors.clone().unbind());
+        Ok(errors)
+    }
+
+    fn __len__(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyList>> {
+        let index = usize::try_from(index).unwrap_or_else(|_| self.rows.len().wrapping_add_signed(index));
+        self.row(py, index)
+    }
+
+    fn __iter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, PyAny>> {
+        // SAFETY: `this` is a sequence, and the call gives a new reference, or null with an exception set.
+        unsafe { Bound::from_owned_ptr_or_err(this.py(), ffi::PySeqIter_New(this.as_ptr())) }
+    }
+
+    fn __repr__(&self) -> String {
+        let (messages, matches, errors) = (self.rows.len(), self.rows.ids().len(), self.failed_rows().len());
+        format!("<xsieve.Batch messages={messages} matches={matches} errors={errors}>")
+    }
+
+    fn __reduce__(&self) -> PyResult<()> {
+        Err(PyTypeError::new_err("cannot pickle a Batch; pickle list(batch), or NumPy arrays of its offsets and ids"))
+    }
+
+    // An error that has been raised holds the frame that holds the batch.
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(self.errors.get())
+    }
+}

@@ -1,0 +1,237 @@
+//! The class `Engine`.
+//!
+//! The engine's lock may be held for as long as an index takes to build, so no method waits for it while it holds
+//! the interpreter lock.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict, PyList};
+use xsieve::{Format, Namespaces, Options};
+
+use crate::answers::{self, subscription_error};
+use crate::batch::Batch;
+use crate::message::HeldMessage;
+use crate::pace::Pace;
+use crate::{arguments, files};
+
+/// A message this long is taken to be slow, whatever those before it were.
+const LONG_MESSAGE: usize = 32 << 10;
+
+/// A set of subscriptions: 32-bit ids, each with an XPath expression.
+///
+/// Any thread may change it while others match, and it can be used after os.fork().
+///
+/// Args:
+///     namespaces: The URIs of the prefixes that expressions use.
+///     default_namespace: The namespace of their element names that have no prefix.
+///     ignore_namespaces: Names match by their local part alone.
+///     format: "xml" or "json". By default each message's first character tells.
+///     max_depth: A message that nests deeper is refused. The default is 1,024.
+///     max_message_bytes: A longer message is refused. The default is 1 GiB.
+///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
+#[pyclass(frozen, weakref, module = "xsieve")]
+pub(crate) struct Engine {
+    engine: xsieve::Engine,
+    pace: Pace,
+}
+
+impl Engine {
+    /// Makes a change, with the prefixes in `namespaces` on top of the engine's, if there are any.
+    fn change<T: Send>(
+        &self,
+        py: Python,
+        namespaces: Option<&Bound<PyAny>>,
+        change: impl FnOnce(Option<&Namespaces>) -> Result<T, xsieve::SubscriptionError> + Send,
+    ) -> PyResult<T> {
+        let bindings = arguments::bindings(namespaces)?;
+        let changed = py.detach(|| {
+            if bindings.is_empty() {
+                return change(None);
+            }
+            let mut namespaces = self.engine.namespaces();
+            bindings.iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri))?;
+            change(Some(&namespaces))
+        });
+        changed.map_err(subscription_error)
+    }
+
+    fn add_all(
+        &self,
+        py: Python,
+        subscriptions: &[(u32, impl AsRef<str> + Sync)],
+        namespaces: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        self.change(py, namespaces, |namespaces| match namespaces {
+            Some(namespaces) => self.engine.add_many_with(subscriptions, namespaces),
+            None => self.engine.add_many(subscriptions),
+        })
+    }
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    #[pyo3(signature = (
+        *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
+        max_depth=None, max_message_bytes=None, cache_bytes=None,
+    ))]
+    fn new(
+        namespaces: Option<&Bound<PyAny>>,
+        default_namespace: Option<String>,
+        ignore_namespaces: bool,
+        format: Option<&str>,
+        max_depth: Option<i64>,
+        max_message_bytes: Option<i64>,
+        cache_bytes: Option<i64>,
+    ) -> PyResult<Self> {
+        let mut options = Options::default();
+        options.ignore_namespaces = ignore_namespaces;
+        options.format = match format {
+            None => Format::Detect,
+            Some("xml") => Format::Xml,
+            Some("json") => Format::Json,
+            Some(other) => return Err(PyValueError::new_err(format!("format must be 'xml' or 'json', not '{other}'"))),
+        };
+        options.max_depth = arguments::count("max_depth", max_depth, 1)?.unwrap_or(options.max_depth);
+        options.max_message_bytes =
+            arguments::count("max_message_bytes", max_message_bytes, 1)?.unwrap_or(options.max_message_bytes);
+        options.cache_bytes = arguments::count("cache_bytes", cache_bytes, 0)?;
+        let engine = xsieve::Engine::with_options(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let default_binding = default_namespace.map(|uri| (String::new(), uri));
+        for (prefix, uri) in arguments::bindings(namespaces)?.into_iter().chain(default_binding) {
+            engine.bind_prefix(&prefix, &uri).map_err(subscription_error)?;
+        }
+        Ok(Self { engine, pace: Pace::default() })
+    }
+
+    /// A copy of the prefixes bound so far. The default element namespace has the prefix "".
+    #[getter]
+    fn namespaces<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        py.detach(|| self.engine.namespaces()).iter().into_py_dict(py)
+    }
+
+    /// Binds a prefix for the subscriptions added from now on. The prefix "" sets their default element namespace.
+    fn bind_prefix(&self, py: Python, prefix: &str, uri: &str) -> PyResult<()> {
+        py.detach(|| self.engine.bind_prefix(prefix, uri)).map_err(subscription_error)
+    }
+
+    /// Adds a subscription. namespaces binds prefixes for it alone, on top of the engine's.
+    ///
+    /// Raises SubscriptionError if the id is in use, or the expression is malformed or can only be a mistake.
+    #[pyo3(signature = (id, xpath, *, namespaces=None))]
+    fn add(&self, id: &Bound<PyAny>, xpath: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<()> {
+        self.add_all(id.py(), &[(arguments::id(id)?, arguments::text("an expression", xpath)?)], namespaces)
+    }
+
+    /// Adds (id, xpath) pairs, or a mapping's items, in one step: all of them, or none.
+    ///
+    /// Raises SubscriptionError for the first that add would refuse.
+    #[pyo3(signature = (subscriptions, *, namespaces=None))]
+    fn add_many(&self, subscriptions: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<()> {
+        self.add_all(subscriptions.py(), &arguments::subscriptions(subscriptions)?, namespaces)
+    }
+
+    /// Adds each line of a subscriptions file, with its line number as its id, and returns {id: label}.
+    ///
+    /// source is a path or a binary file. Raises SubscriptionError, which names every bad line; nothing is then added.
+    fn add_file<'py>(&self, source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
+        files::add(&self.engine, source)
+    }
+
+    /// Gives an id a new expression in one step, or adds it. Returns whether it was in use.
+    ///
+    /// Raises SubscriptionError if the expression is refused. The old one then stays.
+    #[pyo3(signature = (id, xpath, *, namespaces=None))]
+    fn replace(&self, id: &Bound<PyAny>, xpath: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<bool> {
+        let (py, id, xpath) = (id.py(), arguments::id(id)?, arguments::text("an expression", xpath)?);
+        self.change(py, namespaces, |namespaces| match namespaces {
+            Some(namespaces) => self.engine.replace_with(id, &xpath, namespaces),
+            None => self.engine.replace(id, &xpath),
+        })
+    }
+
+    /// Removes a subscription. Returns whether it was there.
+    fn remove(&self, py: Python, id: &Bound<PyAny>) -> PyResult<bool> {
+        let id = arguments::id(id)?;
+        Ok(py.detach(|| self.engine.remove(id)))
+    }
+
+    /// Indexes what has been added, now. It is never needed: otherwise the next match does it.
+    fn prepare(&self, py: Python) {
+        py.detach(|| self.engine.prepare());
+    }
+
+    /// The engine's size, once what has been added is indexed.
+    fn stats(&self, py: Python) -> Stats {
+        let xsieve::Stats { subscriptions, expressions, evaluated, memory_bytes, .. } =
+            py.detach(|| self.engine.stats());
+        Stats { subscriptions, expressions, evaluated, memory_bytes }
+    }
+
+    /// The ids of the subscriptions that an XML or JSON message matches, ascending.
+    ///
+    /// The message is bytes, any other buffer, or a str, whose declared encoding is ignored.
+    /// Raises MessageError if it is malformed or past a limit, and UndecidedError if a subscription runs out of budget.
+    #[pyo3(name = "match")]
+    fn match_one<'py>(&self, py: Python<'py>, message: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+        let held = HeldMessage::new(message)?;
+        let message = held.view();
+        self.engine.with_matcher(|matcher| {
+            let looks_slow = message.as_bytes().len() >= LONG_MESSAGE || !matcher.is_current();
+            let answer = self.pace.run(py, looks_slow, || message.match_with(matcher));
+            answers::matches(py, answer.map_err(|error| answers::message_error(&error))?)
+        })
+    }
+
+    /// Matches each message of an iterable, on every core or on at most that many threads, and returns a Batch.
+    ///
+    /// A refused message raises nothing here: see Batch.errors.
+    #[pyo3(signature = (messages, threads=None))]
+    fn match_batch(&self, messages: &Bound<PyAny>, threads: Option<i64>) -> PyResult<Batch> {
+        Batch::gather(&self.engine, messages, arguments::count("threads", threads, 1)?)
+    }
+
+    fn __len__(&self, py: Python) -> usize {
+        py.detach(|| self.engine.len())
+    }
+
+    fn __contains__(&self, py: Python, id: &Bound<PyAny>) -> bool {
+        id.extract().is_ok_and(|id| py.detach(|| self.engine.contains(id)))
+    }
+
+    fn __repr__(&self, py: Python) -> String {
+        format!("<xsieve.Engine subscriptions={}>", self.__len__(py))
+    }
+
+    fn __reduce__(&self) -> PyResult<()> {
+        Err(PyTypeError::new_err(
+            "cannot pickle or copy an Engine; build one in each process, inherit it through fork, \
+             or use match_batch, which runs on every core",
+        ))
+    }
+}
+
+/// The size of an engine.
+#[pyclass(frozen, eq, get_all, module = "xsieve")]
+#[derive(PartialEq)]
+pub(crate) struct Stats {
+    /// The subscriptions that it holds.
+    subscriptions: usize,
+    /// The distinct expressions in its index. Those of removed subscriptions count until the index is rebuilt.
+    expressions: usize,
+    /// Of those, the ones that the index can only narrow down, and the evaluator must answer.
+    evaluated: usize,
+    /// The bytes of the index and the subscriptions' text, without the matching threads' caches.
+    memory_bytes: usize,
+}
+
+#[pymethods]
+impl Stats {
+    fn __repr__(&self) -> String {
+        let Self { subscriptions, expressions, evaluated, memory_bytes } = self;
+        format!(
+            "Stats(subscriptions={subscriptions}, expressions={expressions}, evaluated={evaluated}, \
+             memory_bytes={memory_bytes})"
+        )
+    }
+}

@@ -1,0 +1,44 @@
+//! `xsieve._native`, which the package `xsieve` presents. Doc comments on what it exports are Python's docstrings.
+
+mod answers;
+mod arguments;
+mod array;
+mod batch;
+mod engine;
+mod files;
+mod message;
+mod pace;
+
+use pyo3::prelude::*;
+
+/// The native part of xsieve.
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::{self, Write};
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::batch::Batch;
+    #[pymodule_export]
+    use crate::engine::{Engine, Stats};
+    #[pymodule_export]
+    use crate::files::{MessageReader, read_messages};
+
+    /// Runs the `xsieve` command on the process's standard streams, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| {
+            let status = xsieve_cli::run(arguments);
+            // Only a Rust `main` does this by itself.
+            _ = io::stdout().flush();
+            status
+        })
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

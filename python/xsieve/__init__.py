@@ -1,0 +1,79 @@
+"""Matches XML and JSON messages against millions of XPath subscriptions.
+
+>>> import xsieve
+>>> engine = xsieve.Engine()
+>>> engine.add(7, "/quote[symbol='TEA'][price>100]")
+>>> engine.match("<quote><symbol>TEA</symbol><price>101.5</price></quote>")
+[7]
+"""
+
+from collections.abc import Iterable
+
+from ._native import Batch, Engine, MessageReader, Stats, __version__, read_messages
+
+__all__ = [
+    "Batch",
+    "Engine",
+    "MessageError",
+    "MessageReader",
+    "Stats",
+    "SubscriptionError",
+    "UndecidedError",
+    "__version__",
+    "read_messages",
+]
+
+
+class SubscriptionError(ValueError):
+    """A subscription, a namespace binding or a subscriptions file was refused.
+
+    Attributes:
+        cause: What is wrong and what to write instead, without the place.
+        id: The id of the subscription, which in a file is its line number.
+        column: The place in the expression or the line, in characters from 1.
+        errors: For a file, one error for each bad line.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        cause: str | None = None,
+        id: int | None = None,
+        column: int | None = None,
+        errors: Iterable["SubscriptionError"] = (),
+    ) -> None:
+        super().__init__(text)
+        self.cause = cause or text
+        self.id = id
+        self.column = column
+        self.errors = list(errors)
+
+
+class MessageError(ValueError):
+    """A message is malformed, or past a limit.
+
+    Attributes:
+        cause: What is wrong, without the place.
+        line: The line of the fault in the message, from 1.
+        column: Its column, in characters from 1.
+    """
+
+    def __init__(self, text: str, cause: str | None = None, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(text)
+        self.cause = cause or text
+        self.line = line
+        self.column = column
+
+
+class UndecidedError(MessageError):
+    """Some subscriptions ran out of their work budget on a message. All other answers stand.
+
+    Attributes:
+        matches: The ids that match, ascending.
+        undecided: The ids that may or may not match, ascending.
+    """
+
+    def __init__(self, text: str, matches: Iterable[int] = (), undecided: Iterable[int] = ()) -> None:
+        super().__init__(text)
+        self.matches = list(matches)
+        self.undecided = list(undecided)
