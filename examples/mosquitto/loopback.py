@@ -72,7 +72,7 @@ class Client:
     def receive(self) -> list[Message]:
         """All that the broker sends before it answers a ping, so that no test has to wait for silence."""
         self.socket.sendall(packet(PING))
-        messages = []
+        messages: list[Message] = []
         while True:
             kind, body = self.read_packet()
             if kind == 0xD0:
