@@ -71,11 +71,12 @@ int main(int argc, char **argv) {
   require(best, "out of memory");
   for (int turn = 0; turn < 2 * ENGINES * ROUNDS; turn++) {
     int side = turn % 2;
+    void *matcher = matchers[turn % (2 * ENGINES)];
     bytes = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
       for (size_t limit = bytes + SLICE_BYTES; end < count && bytes < limit;) bytes += messages[end++].length;
       double start = cpu_nanoseconds();
-      matches[side] += (side ? library_match : baseline_match)(matchers[turn % (2 * ENGINES)], messages + first, end - first);
+      matches[side] += (side ? library_match : baseline_match)(matcher, messages + first, end - first);
       double time = cpu_nanoseconds() - start;
       if (turn < 2 || time < best[first][side]) best[first][side] = time;
     }

@@ -15,7 +15,7 @@ from pathlib import Path
 import quotes
 from loopback import Broker, Message
 
-RULES, ROUNDS, BURSTS = 100_000, 40, 10
+RULES, ROUNDS, BURSTS = 100_000, 30, 10
 END = Message("end", b"end of burst").encode()
 
 
@@ -53,13 +53,13 @@ class Trial:
         self.copies += received.count(b"alerts/")
 
 
-def compare(quotes_each: int, burst_size: int, margins: dict[str, float]) -> None:
+def compare(quotes_each: int, burst_size: int, rule_sets: dict[str, list[str]]) -> None:
     messages = [Message("ticker", text.encode()).encode() for text in quotes.messages(BURSTS * burst_size, quotes_each)]
     print(f"messages of {len(messages[0])} bytes")
     with ExitStack() as stack:
         pool = stack.enter_context(ThreadPoolExecutor(1))
         trials = {"no plugin": Trial(stack, None), "no rules": Trial(stack, [])}
-        trials |= {name: Trial(stack, quotes.subscriptions(RULES, margin)) for name, margin in margins.items()}
+        trials |= {name: Trial(stack, expressions) for name, expressions in rule_sets.items()}
         for number in range(ROUNDS):
             burst = b"".join(messages[number % BURSTS :: BURSTS])
             for trial in trials.values():
@@ -74,5 +74,7 @@ def compare(quotes_each: int, burst_size: int, margins: dict[str, float]) -> Non
 
 
 if __name__ == "__main__":
-    compare(1, 5000, {"rare matches": 0.5, "some matches": 5, "many matches": 50})
-    compare(10, 2000, {"rare matches": 0.05})
+    margins = {"rare matches": 0.5, "some matches": 5, "many matches": 50}
+    alerts = {name: quotes.subscriptions(RULES, margin) for name, margin in margins.items()}
+    compare(1, 5000, {**alerts, "one true rule": ["true()"]})
+    compare(10, 2000, {"rare matches": quotes.subscriptions(RULES, 0.05)})

@@ -278,7 +278,8 @@ static void threads_share_an_engine_and_not_their_errors(void) {
   pthread_t threads[4];
   OK(xsieve_add(engine, 0, "/a"));
   CHECK(xsieve_remove(engine, 9) == XSIEVE_NOT_FOUND);
-  for (int index = 0; index < 4; index++) CHECK(!pthread_create(&threads[index], NULL, change_and_match, &own_ids[index]));
+  for (int index = 0; index < 4; index++)
+    CHECK(!pthread_create(&threads[index], NULL, change_and_match, &own_ids[index]));
   for (int index = 0; index < 4; index++) CHECK(!pthread_join(threads[index], NULL));
   CHECK(refused_id() == 9);
 }

@@ -46,7 +46,8 @@ class PluginTest(unittest.TestCase):
         self.start((Path(__file__).parent.parent / "rules.txt").read_text())
         self.assert_copied(HOT, ["alerts/heat"])
         self.assert_copied(b'<reading kind="temperature">45</reading>', ["alerts/heat"])
-        self.assert_copied(b'<severity xmlns="urn:oasis:names:tc:emergency:cap:1.2">Extreme</severity>', ["alerts/extreme"])
+        alert = b'<severity xmlns="urn:oasis:names:tc:emergency:cap:1.2">Extreme</severity>'
+        self.assert_copied(alert, ["alerts/extreme"])
         self.assert_copied(b"<severity>Extreme</severity>", [])
 
     def test_each_topic_gets_one_copy_of_each_message(self):
