@@ -58,6 +58,10 @@ impl Op {
         Self(kind as u64 | 1 << 8 | u64::from(operand) << 32)
     }
 
+    pub(crate) fn with_operand(self, operand: u32) -> Self {
+        Self(u64::from(self.0 as u32) | u64::from(operand) << 32)
+    }
+
     #[inline]
     pub(crate) fn kind(self) -> Kind {
         use Kind::*;

@@ -6,6 +6,7 @@
 //! *checks*, and are simply tried.
 
 pub(crate) mod boxes;
+pub(crate) mod checks;
 pub(crate) mod keys;
 pub(crate) mod needles;
 mod pack;
@@ -17,15 +18,14 @@ mod residual;
 mod survey;
 
 use super::bytes;
-use crate::grouping::Groups;
 use crate::plan::twig::Twig;
 use boxes::Boxes;
+use checks::Checks;
 use keys::KeyTable;
 use needles::Needles;
 use paths::Paths;
 use postings::Postings;
 use prefixes::Prefixes;
-use record::Check;
 
 /// What it means that a twig holds.
 #[derive(Clone, Copy)]
@@ -37,8 +37,7 @@ pub(super) enum Filing<'a> {
 pub(crate) struct Triggers {
     pub(crate) paths: Paths,
     pub(crate) channels: Vec<Channel>,
-    /// By the id of their slot.
-    pub(crate) checks: Groups<Check>,
+    pub(crate) checks: Checks,
     pub(crate) table: KeyTable,
     /// The records. Offset 0 is none.
     pub(crate) records: Vec<u64>,

@@ -4,35 +4,61 @@
 
 use std::hash::BuildHasher;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x64, u32x16};
 use foldhash::fast::RandomState;
+use smallvec::SmallVec;
 
-use super::keys::Found;
+use super::keys::{Fact, Found};
 use crate::grouping::Groups;
 use crate::index::bytes;
-use crate::words::word_at;
+use crate::simd::prefetch;
+use crate::words::{self, word_at};
 
 const LONGEST_GRAM: usize = 5;
 /// Each gram length costs a pass over the text. So grams of length `n` also serve the longer
 /// needles while there are at most `SHARED[n]` in all, and few false alarms.
 const SHARED: [usize; LONGEST_GRAM] = [0, 4, 64, 1024, 8192];
-/// Places are filtered this many at a time, before any is verified.
-const BLOCK: usize = 256;
+/// Places are filtered this many at a time.
+const BLOCK: usize = 64;
+/// Places that pass are verified about this many at a time, so that their cache misses overlap.
+const BATCH: usize = 192;
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Needle {
-    /// Its first 8 bytes, which is all of most.
+    /// Its first and last 8 bytes, which is all of most.
     head: u64,
+    tail: u64,
     start: u32,
     len: u32,
-    gram_offset: u32,
-    found: Found,
+    record: u32,
+    fact: Fact,
+    gram_offset: u16,
+}
+
+/// Hashes a gram as a sum of products of the 4 bytes at its start and the 4 after its first.
+#[derive(Clone, Copy)]
+struct GramHasher([u32; 2]);
+
+impl GramHasher {
+    fn new(gram: usize) -> Self {
+        let [first, second] =
+            bytemuck::cast::<u64, [u32; 2]>(RandomState::default().hash_one(gram)).map(|factor| factor | 1);
+        // Shifting a factor left drops the bytes past the gram from the product.
+        Self(if gram == LONGEST_GRAM { [first, second] } else { [first << (8 * (4 - gram)), 0] })
+    }
+
+    #[inline(always)]
+    fn hash(self, text: &[u8], at: usize) -> u32 {
+        let word = word_at(text, at);
+        (word as u32).wrapping_mul(self.0[0]).wrapping_add(((word >> 8) as u32).wrapping_mul(self.0[1]))
+    }
 }
 
 /// The needles that are filed under grams of one length.
 struct Shelf {
-    /// Shifted left by the bytes of a word that are not the gram's, so that those drop out of the product.
-    multiplier: u64,
+    hasher: GramHasher,
+    /// A hash's top bits pick a word, and the next ten pick two bits of it.
     filter: Vec<u32>,
     buckets: Groups<Needle>,
     bucket_shift: u32,
@@ -41,12 +67,6 @@ struct Shelf {
 pub(crate) struct Needles {
     shelves: Vec<Shelf>,
     text: Vec<u8>,
-}
-
-/// The word of a filter that a hash falls in, and its two bits there.
-#[inline(always)]
-fn filter_bits(hash: u64, word_shift: u32) -> (usize, u32) {
-    ((hash >> word_shift) as usize, 1_u32.rotate_left((hash >> 32) as u32) | 1_u32.rotate_left((hash >> 37) as u32))
 }
 
 impl Needles {
@@ -71,8 +91,14 @@ impl Needles {
 
     /// Reports each needle in `text`, once for each place.
     pub(crate) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(Found)) {
+        let mut places = SmallVec::<[u32; BATCH + BLOCK]>::new();
         for shelf in &self.shelves {
-            dispatch!(level, _ => shelf.search(&self.text, text, &mut report));
+            let mut from = 0;
+            while from < text.len() {
+                places.clear();
+                from = dispatch!(level, simd => shelf.filter_places(simd, text, from, &mut places));
+                shelf.verify(&self.text, text, &places, &mut report);
+            }
         }
     }
 
@@ -84,75 +110,121 @@ impl Needles {
 
 impl Shelf {
     fn new(gram: usize, entries: &[(&[u8], Found)], all_text: &mut Vec<u8>) -> Self {
-        let multiplier = (RandomState::default().hash_one(gram) | 1) << (8 * (8 - gram));
-        let hash = |text: &[u8], at: usize| word_at(text, at).wrapping_mul(multiplier);
+        let hasher = GramHasher::new(gram);
         let offsets = |text: &[u8]| 0..=(text.len() - gram).min(32);
+        let top_bits = |count: usize| 32 - count.ilog2();
 
         // A gram that few needles have is likely to be rare in text too.
-        let mut counts = vec![0_u16; (entries.len() * 8).next_power_of_two()];
-        let count_shift = 64 - counts.len().ilog2();
+        let mut counts = vec![0_u16; (entries.len() * 8).next_power_of_two().min(1 << 24)];
+        let count_shift = top_bits(counts.len());
         for (text, _) in entries {
             for at in offsets(text) {
-                let count = &mut counts[(hash(text, at) >> count_shift) as usize];
+                let count = &mut counts[(hasher.hash(text, at) >> count_shift) as usize];
                 *count = count.saturating_add(1);
             }
         }
-        let mut filter = vec![0; entries.len().next_power_of_two().clamp(16, 1 << 22)];
-        let bucket_count = (entries.len() * 2).next_power_of_two();
-        let (word_shift, bucket_shift) = (64 - filter.len().ilog2(), 64 - bucket_count.ilog2());
+        let bucket_count = entries.len().next_power_of_two().max(64);
+        let mut filter = vec![0; (bucket_count / 2).clamp(256, 1 << 22)];
+        let (word_shift, bucket_shift) = (top_bits(filter.len()), top_bits(bucket_count));
         let mut filed = Vec::with_capacity(entries.len());
-        for &(text, found) in entries {
-            let offset = offsets(text).min_by_key(|&at| counts[(hash(text, at) >> count_shift) as usize]).unwrap_or(0);
-            let (word, bits) = filter_bits(hash(text, offset), word_shift);
-            filter[word] |= bits;
+        for &(text, Found { fact, record }) in entries {
+            let offset =
+                offsets(text).min_by_key(|&at| counts[(hasher.hash(text, at) >> count_shift) as usize]).unwrap_or(0);
+            let hash = hasher.hash(text, offset);
+            filter[(hash >> word_shift) as usize] |=
+                1 << (hash >> (word_shift - 5) & 31) | 1 << (hash >> (word_shift - 10) & 31);
             let (start, len) = (all_text.len() as u32, text.len() as u32);
             all_text.extend_from_slice(text);
-            let needle = Needle { head: word_at(text, 0), start, len, gram_offset: offset as u32, found };
-            filed.push(((hash(text, offset) >> bucket_shift) as u32, needle));
+            let (head, tail) = (word_at(text, 0), word_at(text, text.len().saturating_sub(8)));
+            filed.push((
+                hash >> bucket_shift,
+                Needle { head, tail, start, len, record, fact, gram_offset: offset as u16 },
+            ));
         }
-        Self { multiplier, filter, buckets: Groups::new(bucket_count, filed.iter().copied()), bucket_shift }
+        Self { hasher, filter, buckets: Groups::new(bucket_count, filed.iter().copied()), bucket_shift }
+    }
+
+    /// Collects a batch of the places that pass the filter, and returns where to go on.
+    #[inline(always)]
+    fn filter_places<S: Simd>(
+        &self,
+        simd: S,
+        text: &[u8],
+        mut from: usize,
+        places: &mut SmallVec<[u32; BATCH + BLOCK]>,
+    ) -> usize {
+        let (filter, factors) = (&self.filter[..], self.hasher.0);
+        let mut padded = [0; BLOCK + 4];
+        while from < text.len() && places.len() < BATCH {
+            let block = text[from..].first_chunk().unwrap_or_else(|| {
+                padded = [0; BLOCK + 4];
+                padded[..text.len() - from].copy_from_slice(&text[from..]);
+                &padded
+            });
+            let mut passed = filter_block(simd, filter, factors, block);
+            while passed != 0 {
+                let bit = passed.trailing_zeros();
+                passed &= passed - 1;
+                // A place past the end verifies as no match.
+                places.push((from + (bit % 16 * 4 + bit / 16) as usize).min(text.len()) as u32);
+            }
+            from += BLOCK;
+        }
+        from
     }
 
     #[inline(always)]
-    fn search(&self, all_text: &[u8], text: &[u8], report: &mut impl FnMut(Found)) {
-        let word_shift = 64 - self.filter.len().ilog2();
-        let passes = |word: u64| {
-            let (word, bits) = filter_bits(word.wrapping_mul(self.multiplier), word_shift);
-            self.filter[word] & bits == bits
-        };
-        let mut places = [0_u8; BLOCK];
-        for start in (0..text.len()).step_by(BLOCK) {
-            let block = &text[start..text.len().min(start + BLOCK + 7)];
-            let mut count = 0;
-            let mut offer = |place: usize, word: u64| {
-                places[count % BLOCK] = place as u8;
-                count += usize::from(passes(word));
-            };
-            block.array_windows().enumerate().for_each(|(place, bytes)| offer(place, u64::from_le_bytes(*bytes)));
-            (block.len().saturating_sub(7)..block.len().min(BLOCK))
-                .for_each(|place| offer(place, word_at(text, start + place)));
-            for &place in &places[..count] {
-                let at = start + usize::from(place);
-                let bucket = word_at(text, at).wrapping_mul(self.multiplier) >> self.bucket_shift;
-                for needle in self.buckets.get(bucket as usize) {
-                    if needle.is_around(all_text, text, at) {
-                        report(needle.found);
-                    }
+    fn verify(&self, all_text: &[u8], text: &[u8], places: &[u32], report: &mut impl FnMut(Found)) {
+        let buckets: SmallVec<[u32; BATCH + BLOCK]> =
+            places.iter().map(|&at| self.hasher.hash(text, at as usize) >> self.bucket_shift).collect();
+        buckets.iter().for_each(|&bucket| prefetch(self.buckets.get(bucket as usize), 0));
+        for (&at, &bucket) in places.iter().zip(&buckets) {
+            for needle in self.buckets.get(bucket as usize) {
+                if needle.is_around(all_text, text, at as usize) {
+                    report(Found { fact: needle.fact, record: needle.record });
                 }
             }
         }
     }
 }
 
+/// Bit `16 * phase + n` of the result is for place `4 * n + phase`.
+#[inline(always)]
+fn filter_block<S: Simd>(simd: S, filter: &[u32], [first, second]: [u32; 2], block: &[u8; BLOCK + 4]) -> u64 {
+    let word_shift = 32 - filter.len().ilog2();
+    let mut hashes = [u32x16::splat(simd, 0); 4];
+    let mut words = [0; BLOCK];
+    for phase in 0..4 {
+        let at_start: u32x16<S> = u8x64::from_slice(simd, &block[phase..][..BLOCK]).bitcast();
+        let after_first: u32x16<S> = u8x64::from_slice(simd, &block[phase + 1..][..BLOCK]).bitcast();
+        hashes[phase] = at_start * first + after_first * second;
+        (hashes[phase] >> word_shift).store_slice(&mut words[16 * phase..][..16]);
+    }
+    // Through memory, as plain loads are quicker than taking the lanes out one by one.
+    for word in std::hint::black_box(&mut words) {
+        // SAFETY: the shift leaves as many bits as the logarithm of the filter's length.
+        *word = unsafe { *filter.get_unchecked(*word as usize) };
+    }
+    let (words, mut passed) = (std::hint::black_box(&words), 0);
+    for phase in 0..4 {
+        let words = u32x16::from_slice(simd, &words[16 * phase..][..16]);
+        let both =
+            words >> (hashes[phase] >> (word_shift - 5) & 31) & words >> (hashes[phase] >> (word_shift - 10) & 31);
+        passed |= (both & 1).simd_eq(1).to_bitmask() << (16 * phase);
+    }
+    passed
+}
+
 impl Needle {
     /// Whether it stands in `text` with its gram at `at`.
     #[inline(always)]
     fn is_around(&self, all_text: &[u8], text: &[u8], at: usize) -> bool {
-        let len = self.len as usize;
-        at.checked_sub(self.gram_offset as usize).is_some_and(|start| {
-            (word_at(text, start) ^ self.head) << (8 * 8_usize.saturating_sub(len)) == 0
-                && start + len <= text.len()
-                && (len <= 8 || text[start..][..len] == all_text[self.start as usize..][..len])
-        })
+        let (start, len) = (at.wrapping_sub(self.gram_offset.into()), self.len as usize);
+        start < text.len()
+            && len <= text.len() - start
+            && (word_at(text, start) ^ self.head | word_at(text, start + len.saturating_sub(8)) ^ self.tail)
+                & words::mask(len)
+                == 0
+            && (len <= 16 || text[start..][..len] == all_text[self.start as usize..][..len])
     }
 }

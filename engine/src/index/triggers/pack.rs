@@ -1,21 +1,22 @@
 //! Packs each key's postings into its record, as rows, ladders and boxes.
 
 use super::boxes::{BoxedRow, Boxes};
+use super::checks::Checks;
 use super::keys::{self, Found, KeyTable};
 use super::needles::Needles;
 use super::postings::{Key, Posting, Postings};
 use super::prefixes::Prefixes;
-use super::record::{Answer, Check, Guard, Header, Ladder, Outcome, Row, append, overwrite};
+use super::record::{Answer, Guard, Header, Ladder, Row, Target, append, overwrite};
 use super::residual::{Bound, Programs};
 use super::{Filing, Triggers};
 use crate::grouping::Groups;
-use crate::plan::twig::{Kind, Twig, Write};
+use crate::plan::twig::{Kind, Op, Twig, Write};
 
 /// Fewer rows with ranges are quicker to test one by one.
 const FEWEST_BOXES: usize = 12;
 
 pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
-    let Postings { postings, checks, keys, mut channels, paths, programs, .. } = postings;
+    let Postings { postings, checks: mut to_check, keys, mut channels, paths, programs, .. } = postings;
     let mut packer = Packer::new(twigs, programs);
     let by_key = Groups::new(keys.len(), postings.iter().zip(0..).map(|(posting, number)| (posting.key, number)));
     let (mut hashed, mut strings, mut group) = (Vec::new(), Vec::new(), Vec::new());
@@ -44,13 +45,12 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
             false => channel.prefixes = Some(Box::new(Prefixes::new(entries))),
         }
     }
-    let check = |(posting, test): &(Posting, u32)| Check {
-        test: *test,
-        row: Row { guard: guard(posting), answer: packer.answer(posting) },
-    };
-    let checks: Vec<_> = checks.iter().map(|entry| entry.0.key).zip(checks.iter().map(check)).collect();
-    let checks = Groups::new(paths.slot_count(), checks.iter().copied());
-    let Packer { mut records, programs: Programs { mut code, .. }, boxes, marks, ladders, .. } = packer;
+    to_check.sort_by_key(|(posting, test)| Checks::order(posting.key, *test));
+    let mut checks = Checks::default();
+    for (posting, test) in &to_check {
+        checks.push(posting.key, *test, packer.row(posting));
+    }
+    let Packer { mut records, mut code, boxes, marks, ladders, .. } = packer;
     records.shrink_to_fit();
     code.shrink_to_fit();
     Triggers {
@@ -73,6 +73,9 @@ fn is_in_dictionary(test: Twig) -> bool {
 struct Packer<'a> {
     twigs: &'a [(Twig<'a>, Filing<'a>)],
     programs: Programs,
+    code: Vec<u64>,
+    /// By its place among `programs`, a program's place in `code`.
+    places: Vec<u32>,
     records: Vec<u64>,
     boxes: Vec<Boxes>,
     /// For each twig, once it has a row.
@@ -97,14 +100,12 @@ fn threshold(posting: &Posting) -> f64 {
     if is_upper_limit(posting) { -posting.bounds[0].high } else { posting.bounds[0].low }
 }
 
-fn guard(posting: &Posting) -> Guard {
-    Guard { facts: posting.facts, slot: posting.slot, residual: posting.rest }
-}
-
 impl<'a> Packer<'a> {
     fn new(twigs: &'a [(Twig<'a>, Filing<'a>)], programs: Programs) -> Self {
         Self {
             twigs,
+            code: programs.code[..1].to_vec(),
+            places: Vec::new(),
             programs,
             records: vec![0],
             boxes: Vec::new(),
@@ -149,11 +150,8 @@ impl<'a> Packer<'a> {
             overwrite(&mut self.records, at, &[ladder]);
         }
         for (at, posting) in rows_at.zip(&plain) {
-            let mut guard = guard(posting);
-            if posting.bounds[0] != Bound::NONE {
-                guard.residual = self.programs.with_bounds(posting.rest, &posting.bounds);
-            }
-            let row = Row { guard, answer: self.answer(posting) };
+            let rest = self.programs.with_bounds(posting.rest, &posting.bounds);
+            let row = self.row(&Posting { rest, ..*posting });
             overwrite(&mut self.records, at, &[row]);
         }
         (self.plain, self.rungs) = (plain, rungs);
@@ -188,7 +186,13 @@ impl<'a> Packer<'a> {
         append(&mut self.records, &self.list);
         let number = 2 * self.ladders as u32 + u32::from(is_upper_limit(&rungs[0]));
         self.ladders += 1;
-        Ladder { guard: guard(&rungs[0]), view: rungs[0].bounds[0].view, number, rungs: rungs.len() as u32, at }
+        Ladder {
+            guard: self.guard(&rungs[0]),
+            view: self.place(rungs[0].bounds[0].view),
+            number,
+            rungs: rungs.len() as u32,
+            at,
+        }
     }
 
     fn take_boxes(&mut self, postings: &mut Vec<Posting>) {
@@ -203,30 +207,54 @@ impl<'a> Packer<'a> {
                 postings.extend_from_slice(alike);
                 continue;
             }
+            let views = views.map(|view| self.place(view));
             let rows = alike.iter().map(|posting| BoxedRow {
                 low: posting.bounds.map(|bound| bound.low),
                 high: posting.bounds.map(|bound| bound.high),
-                row: Row { guard: guard(posting), answer: self.answer(posting) },
+                row: self.row(posting),
             });
             let boxes = Boxes::new(slot, views, rows.collect());
             self.boxes.push(boxes);
         }
     }
 
+    fn row(&mut self, posting: &Posting) -> Row {
+        Row { guard: self.guard(posting), answer: self.answer(posting) }
+    }
+
+    fn guard(&mut self, posting: &Posting) -> Guard {
+        Guard { facts: posting.facts, slot: posting.slot, residual: self.place(posting.rest) }
+    }
+
+    /// Copies a program to the final code on its first use, so that those of one record stand together.
+    fn place(&mut self, program: u32) -> u32 {
+        self.places.resize(self.programs.code.len(), 0);
+        if program != 0 && self.places[program as usize] == 0 {
+            let (twig, at) = (Twig::at(&self.programs.code, program as usize), self.code.len());
+            self.places[program as usize] = at as u32;
+            twig.copy_to(&mut self.code);
+            if twig.kind() == Kind::All && twig.operand() > 1 {
+                let rest = self.place(twig.operand() - 1);
+                self.code[at] = Op(self.code[at]).with_operand(rest + 1).0;
+            }
+        }
+        self.places[program as usize]
+    }
+
     fn answer(&mut self, posting: &Posting) -> Answer {
         *self.answers[posting.twig as usize].get_or_insert_with(|| {
-            let outcome = match self.twigs[posting.twig as usize].1 {
-                Filing::Ids(&[id]) => Outcome::Id(id),
+            let target = match self.twigs[posting.twig as usize].1 {
+                Filing::Ids(&[id]) => Target::Id(id),
                 Filing::Ids(ids) => {
                     self.list.clear();
                     self.list.push(ids.len() as u32);
                     self.list.extend_from_slice(ids);
-                    Outcome::Ids(append(&mut self.records, &self.list))
+                    Target::Ids(append(&mut self.records, &self.list))
                 }
-                Filing::Deferred(entry) => Outcome::Deferred(entry),
+                Filing::Deferred(entry) => Target::Deferred(entry),
             };
             self.marks += 1;
-            Answer::new(self.marks - 1, outcome)
+            Answer::new(self.marks - 1, target)
         })
     }
 }

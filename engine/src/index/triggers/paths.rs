@@ -141,10 +141,6 @@ impl Paths {
         self
     }
 
-    pub(super) fn slot_count(&self) -> usize {
-        self.slots.len()
-    }
-
     pub(crate) fn width(&self, channel: u32) -> usize {
         self.widths[channel as usize] as usize
     }

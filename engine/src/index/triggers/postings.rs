@@ -41,8 +41,8 @@ pub(super) struct Posting {
 
 pub(super) struct Postings<'a> {
     pub(super) postings: Vec<Posting>,
-    /// Postings that are tried for each node of their slot, each with the place of its test.
-    pub(super) checks: Vec<(Posting, u32)>,
+    /// Postings that are tried for each node of their slot, each with its trigger.
+    pub(super) checks: Vec<(Posting, Twig<'a>)>,
     pub(super) keys: Vec<Key<'a>>,
     pub(super) channels: Vec<Channel>,
     pub(super) paths: Paths,
@@ -85,7 +85,7 @@ impl<'a> Postings<'a> {
                     allowance = allowance.saturating_sub(residual.size());
                     let bounds =
                         if spot.is_checked { [Bound::NONE; 2] } else { residual.take_bounds(&mut this.programs) };
-                    (bounds, this.programs.intern(|code| residual.write(code)))
+                    (bounds, residual.write(&mut this.programs))
                 } else {
                     (
                         [Bound::NONE; 2],
@@ -96,9 +96,7 @@ impl<'a> Postings<'a> {
                 let (twig, sole) = (number as u32, triggers.len() == 1);
                 let posting = Posting { key, slot: slot.number, facts, bounds, rest, twig, sole };
                 if spot.is_checked {
-                    let test =
-                        if spot.twig.is_step() { 0 } else { this.programs.intern(|code| spot.twig.copy_to(code)) };
-                    this.checks.push((posting, test));
+                    this.checks.push((posting, spot.twig));
                 } else {
                     this.postings.push(posting);
                 }

@@ -37,14 +37,7 @@ pub(crate) struct Row {
     pub(crate) answer: Answer,
 }
 
-/// A row that is tried for each node of its slot. `test` is the place of a test on the node's value, or 0.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Check {
-    pub(crate) test: u32,
-    pub(crate) row: Row,
-}
-
-/// A twig's mark, by which it is answered only once a message, and its outcome.
+/// A twig's mark, by which it is answered only once a message, and its target.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Answer {
@@ -52,7 +45,7 @@ pub(crate) struct Answer {
     operand: u32,
 }
 
-pub(crate) enum Outcome {
+pub(crate) enum Target {
     Id(u32),
     /// The place in the records of a count, and that many ids.
     Ids(u32),
@@ -60,11 +53,11 @@ pub(crate) enum Outcome {
 }
 
 impl Answer {
-    pub(super) fn new(mark: usize, outcome: Outcome) -> Self {
-        let (tag, operand) = match outcome {
-            Outcome::Id(id) => (0, id),
-            Outcome::Ids(at) => (1, at),
-            Outcome::Deferred(entry) => (2, entry),
+    pub(super) fn new(mark: usize, target: Target) -> Self {
+        let (tag, operand) = match target {
+            Target::Id(id) => (0, id),
+            Target::Ids(at) => (1, at),
+            Target::Deferred(entry) => (2, entry),
         };
         Self { mark_and_tag: (mark as u32) << 2 | tag, operand }
     }
@@ -75,11 +68,11 @@ impl Answer {
     }
 
     #[inline]
-    pub(crate) fn outcome(self) -> Outcome {
+    pub(crate) fn target(self) -> Target {
         match self.mark_and_tag & 3 {
-            0 => Outcome::Id(self.operand),
-            1 => Outcome::Ids(self.operand),
-            _ => Outcome::Deferred(self.operand),
+            0 => Target::Id(self.operand),
+            1 => Target::Ids(self.operand),
+            _ => Target::Deferred(self.operand),
         }
     }
 }

@@ -8,7 +8,10 @@ use hashbrown::HashTable;
 use super::survey::Survey;
 use crate::plan::twig::{Kind, Op, Twig, Write};
 
-/// Twigs that are stored once however often they are written.
+/// Residual tests and views, each stored once however often it is written.
+///
+/// A residual test is an `All`. If its operand is not 0, it reads nothing but the triggering element's
+/// value and text, and the operand less one is the place of the remaining tests.
 pub(super) struct Programs {
     pub(super) code: Vec<u64>,
     known: HashTable<u32>,
@@ -40,6 +43,9 @@ impl Programs {
 
     /// The residual test `rest` with `bounds` put back into it.
     pub(super) fn with_bounds(&mut self, rest: u32, bounds: &[Bound]) -> u32 {
+        if bounds[0] == Bound::NONE {
+            return rest;
+        }
         self.intern(|code| {
             let all = code.open(Kind::All, 0);
             for bound in bounds.iter().filter(|bound| bound.view != 0) {
@@ -55,7 +61,11 @@ impl Programs {
                     }
                 }
             }
-            code.extend_from_within(rest as usize + 1..rest as usize + Op(code[rest as usize]).size());
+            let mut part = rest as usize;
+            while part != 0 {
+                code.extend_from_within(part + 1..part + Op(code[part]).size());
+                part = Op(code[part]).operand().saturating_sub(1) as usize;
+            }
             code.close(all);
         })
     }
@@ -74,6 +84,14 @@ impl Bound {
     pub(super) const NONE: Self = Self { view: 0, low: f64::NEG_INFINITY, high: f64::INFINITY };
 }
 
+fn reads_only_value(twig: Twig) -> bool {
+    use Kind::*;
+    match twig.kind() {
+        All | Any | Not | Text | First => twig.children().all(reads_only_value),
+        kind => matches!(kind, Equals | Normalized | StartsWith | Contains | NumberIs | AtLeast | AtMost),
+    }
+}
+
 /// The way from the root of a twig to one trigger, and the tests beside it.
 #[derive(Default)]
 pub(super) struct Residual<'a> {
@@ -81,6 +99,7 @@ pub(super) struct Residual<'a> {
     /// The element steps. Step `n` leads from level `n` to level `n + 1`, and level 0 is the document.
     spine: Vec<Twig<'a>>,
     tests: Vec<(usize, Twig<'a>)>,
+    own: Vec<Twig<'a>>,
     /// The trigger fires only at the end of the spine, so that need not be tested.
     is_path_known: bool,
 }
@@ -179,8 +198,25 @@ impl<'a> Residual<'a> {
         bounds
     }
 
-    /// Writes the tests, the nearest first.
-    pub(super) fn write(&self, code: &mut Vec<u64>) {
+    /// Writes the tests, and returns their place.
+    pub(super) fn write(&mut self, programs: &mut Programs) -> u32 {
+        let depth = self.spine.len();
+        let is_own = |&(level, twig): &(usize, Twig)| level == depth && reads_only_value(twig);
+        self.own.clear();
+        self.own.extend(self.tests.extract_if(.., |test| is_own(test)).map(|(_, twig)| twig));
+        let rest = programs.intern(|code| self.write_outward(code));
+        if self.own.is_empty() {
+            return rest;
+        }
+        programs.intern(|code| {
+            let all = code.open(Kind::All, rest + 1);
+            self.own.iter().for_each(|twig| twig.copy_to(code));
+            code.close(all);
+        })
+    }
+
+    /// The nearest tests come first.
+    fn write_outward(&self, code: &mut Vec<u64>) {
         let all = code.open(Kind::All, 0);
         let climbs = !self.is_path_known || self.tests.iter().any(|test| self.anchor(test.0).is_none());
         // A climb makes the tests on its way.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::outcomes::slice;
 use super::reading::{Reading, Readings};
 use crate::index::bytes;
 use crate::index::triggers::Triggers;
@@ -68,10 +69,6 @@ pub(super) struct Dfa {
     hasher: RandomState,
     active: Vec<u32>,
     slots: Vec<Slot>,
-}
-
-fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
-    &items[range.start as usize..range.end as usize]
 }
 
 impl Dfa {

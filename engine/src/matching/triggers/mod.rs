@@ -1,10 +1,13 @@
 //! Fires the triggers that a message holds, and tests what they wake.
 //!
-//! The walk reads the watched nodes, notes facts and collects hits. Once all facts are known, each
-//! hit's record is sifted by facts and path, and what is left is verified.
+//! The walk has the watched nodes read, which notes facts and collects hits. Once all facts are known,
+//! each hit's record is sifted by facts and path, and what is left is verified.
 
 mod children;
 mod dfa;
+mod facts;
+mod marks;
+mod outcomes;
 mod reader;
 mod reading;
 mod sift;
@@ -16,34 +19,33 @@ use super::answers::Answers;
 use super::search::Message;
 use crate::index::triggers::Triggers;
 use dfa::{Dfa, StateId};
-use reader::Reader;
+use marks::Marks;
+use outcomes::Outcomes;
+use reader::{Reader, ReaderScratch};
 use sift::{Sieve, SieveScratch};
+use verify::Memos;
 
 pub(super) struct TriggerSearch {
     dfa: Dfa,
+    outcomes: Outcomes,
+    marks: Marks,
+    /// For the DFA, and as much again for the outcomes.
     cache_bytes: usize,
-    /// A bit for each twig with a row: it has been answered for this message.
-    marks: Vec<u64>,
-    /// For each ladder, how many of its ids this message has been given.
-    heights: Vec<u32>,
 }
 
 #[derive(Default)]
 pub(super) struct TriggerScratch {
     /// By element.
     states: Vec<StateId>,
-    normalized: Vec<u8>,
-    sieve: SieveScratch,
+    reader: Box<ReaderScratch>,
+    sieve: Box<SieveScratch>,
+    memos: Memos,
 }
 
 impl TriggerSearch {
     pub(super) fn new(triggers: &Triggers, cache_bytes: usize) -> Self {
-        Self {
-            dfa: Dfa::new(triggers),
-            cache_bytes,
-            marks: vec![0; triggers.marks.div_ceil(64)],
-            heights: vec![0; triggers.ladders],
-        }
+        let cache_bytes = cache_bytes / 2;
+        Self { dfa: Dfa::new(triggers), outcomes: Outcomes::new(cache_bytes), marks: Marks::new(triggers), cache_bytes }
     }
 
     #[inline]
@@ -54,12 +56,13 @@ impl TriggerSearch {
         scratch: &mut TriggerScratch,
         answers: &mut Answers,
     ) {
-        let Self { dfa, cache_bytes, marks, heights } = self;
+        let Self { dfa, outcomes, marks, cache_bytes } = self;
         // Attributes add to the DFA without a look at the budget, which is made up for here.
         if std::mem::take(&mut dfa.has_new_attributes) && dfa.memory() > *cache_bytes {
-            *dfa = Dfa::new(triggers);
+            (*dfa, *outcomes) = (Dfa::new(triggers), Outcomes::new(*cache_bytes));
         }
-        let sieve = Sieve::new(triggers, message, marks, heights, &mut scratch.sieve, answers);
-        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, &mut scratch.normalized), &mut scratch.states);
+        outcomes.clear_if_full();
+        let sieve = Sieve::new(triggers, message, marks, (&mut scratch.sieve, &mut scratch.memos), answers);
+        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, outcomes, &mut scratch.reader), &mut scratch.states);
     }
 }

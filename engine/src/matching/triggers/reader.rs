@@ -2,18 +2,23 @@
 
 use smallvec::SmallVec;
 
+use super::outcomes::{LONGEST_VALUE, Outcomes, slice};
 use super::reading::{Reading, Readings, Watch};
-use super::sift::{Hit, Sieve};
+use super::sift::{Hit, Sieve, Woken};
 use super::values;
-use crate::index::triggers::keys::{self, Found};
+use crate::index::triggers::checks::Test;
+use crate::index::triggers::keys::{self, Fact, Found};
 use crate::index::triggers::paths::mode;
 use crate::index::triggers::record;
-use crate::plan::twig::{Kind, Twig};
+use crate::plan::twig::Kind;
 use crate::words;
 use crate::xpath::number;
 
 /// Look-ups are made this many at a time, so that their cache misses overlap.
 const PROBES: usize = 32;
+/// A message that wakes more has that sifted on the way, without the help of facts.
+const MOST_WOKEN: usize = 1 << 16;
+const RECENT: usize = 256;
 
 struct Probe<'d> {
     hash: u64,
@@ -23,106 +28,207 @@ struct Probe<'d> {
     hit: Hit,
 }
 
+pub(super) struct ReaderScratch {
+    normalized: Vec<u8>,
+    /// Places among the hits, by a hash of the record.
+    recent: [u32; RECENT],
+    /// What one value wakes, while its outcome is worked out.
+    alone: Woken,
+}
+
+impl Default for ReaderScratch {
+    fn default() -> Self {
+        Self { normalized: Vec::new(), recent: [0; RECENT], alone: Woken::default() }
+    }
+}
+
 pub(super) struct Reader<'a, 'd> {
     pub(super) sieve: Sieve<'a, 'd>,
-    normalized: &'a mut Vec<u8>,
+    pub(super) outcomes: &'a mut Outcomes,
+    scratch: &'a mut ReaderScratch,
     probes: SmallVec<[Probe<'d>; PROBES]>,
+}
+
+/// A node to read.
+#[derive(Clone, Copy)]
+pub(super) struct Node<'d> {
+    pub(super) element: u32,
+    pub(super) value: &'d str,
+    /// It is the element itself, and the value is its one text node.
+    pub(super) is_own_text: bool,
 }
 
 impl<'a, 'd> Reader<'a, 'd> {
     #[inline(always)]
-    pub(super) fn new(sieve: Sieve<'a, 'd>, normalized: &'a mut Vec<u8>) -> Self {
-        Self { sieve, normalized, probes: SmallVec::new() }
+    pub(super) fn new(sieve: Sieve<'a, 'd>, outcomes: &'a mut Outcomes, scratch: &'a mut ReaderScratch) -> Self {
+        Self { sieve, outcomes, scratch, probes: SmallVec::new() }
     }
 
     #[inline(always)]
-    pub(super) fn read(
-        &mut self,
-        readings: &Readings,
-        reading: &Reading,
-        element: u32,
-        value: impl FnOnce() -> &'d str,
-    ) {
-        let value = if reading.needs_value { value() } else { "" };
-        let may_equal = reading.modes & mode::EQUALS != 0 && value.len() <= reading.longest as usize;
-        let digest = if may_equal { keys::digest(value.as_bytes()) } else { 0 };
-        for watch in &readings.watches[reading.watches.start as usize..reading.watches.end as usize] {
-            self.sieve.note(keys::fact(watch.salt));
+    pub(super) fn read(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+        if reading.keeps_outcomes && node.value.len() <= LONGEST_VALUE {
+            self.read_by_outcome(readings, reading, node);
+        } else {
+            self.read_afresh::<false>(readings, reading, node);
+        }
+        if self.sieve.scratch.woken.len() > MOST_WOKEN {
+            self.drain_early(readings);
+        }
+    }
+
+    /// Sifts before the walk is over. Any fact may yet turn up, so all count as holding.
+    #[cold]
+    pub(super) fn drain_early(&mut self, readings: &Readings) {
+        self.look_up();
+        self.sieve.scratch.facts.note_all();
+        self.sieve.drain(readings, self.outcomes);
+    }
+
+    #[inline(never)]
+    fn read_by_outcome(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+        let (value, number) = (node.value.as_bytes(), 2 * reading.number + u32::from(node.is_own_text));
+        let hash = keys::hash(number.into(), Kind::All, keys::digest(value));
+        if let Some(outcome) = self.outcomes.get(hash, number, value) {
+            return self.sieve.replay(self.outcomes, outcome, node.element);
+        }
+        if !self.outcomes.admits(hash) {
+            return self.read_afresh::<false>(readings, reading, node);
+        }
+        self.look_up();
+        let outcome = self.outcomes.begin(hash, number, value);
+        std::mem::swap(&mut self.sieve.scratch.woken, &mut self.scratch.alone);
+        self.read_afresh::<true>(readings, reading, node);
+        self.look_up();
+        std::mem::swap(&mut self.sieve.scratch.woken, &mut self.scratch.alone);
+        self.sieve.distil(&self.scratch.alone, node.is_own_text, readings, self.outcomes);
+        self.scratch.alone.clear();
+        let outcome = self.outcomes.finish(outcome);
+        self.sieve.replay(self.outcomes, &outcome, node.element);
+    }
+
+    /// If `KEEP`, facts go to the outcome that is being worked out.
+    #[inline(always)]
+    fn note<const KEEP: bool>(&mut self, fact: Fact) {
+        if KEEP { self.outcomes.facts.push(fact) } else { self.sieve.scratch.facts.note(fact) }
+    }
+
+    #[inline(always)]
+    fn read_afresh<const KEEP: bool>(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+        let may_equal = reading.modes & mode::EQUALS != 0 && node.value.len() <= reading.longest as usize;
+        let digest = if may_equal { keys::digest(node.value.as_bytes()) } else { 0 };
+        for watch in slice(&readings.watches, &reading.watches) {
             if may_equal && watch.modes & mode::EQUALS != 0 {
-                self.probe(readings, watch, Kind::Equals, digest, element, value);
+                self.probe::<KEEP>(watch, Kind::Equals, digest, node);
             }
-            if watch.modes & !(mode::PRESENT | mode::EQUALS | mode::PROBES) != 0 {
-                self.read_more(readings, watch, element, value);
+            if watch.modes & !(mode::EQUALS | mode::PROBES) != 0 {
+                self.read_more::<KEEP>(readings, watch, node);
             }
         }
-        if reading.trials[0] < reading.trials[4] {
-            self.try_checks(readings, reading.trials, element, value);
+        if reading.checks.first() < reading.checks.last() {
+            self.try_checks(readings, reading.checks, node);
         }
     }
 
     #[inline(never)]
-    fn read_more(&mut self, readings: &Readings, watch: &Watch, element: u32, value: &'d str) {
+    fn read_more<const KEEP: bool>(&mut self, readings: &Readings, watch: &Watch, node: Node<'d>) {
         let channel = &self.sieve.triggers.channels[watch.channel as usize];
-        let hit = Hit { record: channel.present, element, slots: watch.slots };
+        let hit = Hit { record: channel.present, element: node.element, slots: watch.slots };
+        if watch.modes & mode::PRESENT != 0 {
+            self.note::<KEEP>(keys::fact(watch.salt));
+        }
         if watch.modes & mode::WAKES != 0 {
-            self.sieve.push(hit, readings);
+            self.sieve.scratch.woken.hits.push(hit);
         }
         if watch.modes & mode::NUMBER != 0 {
-            self.probe(readings, watch, Kind::NumberIs, (number::parse(value) + 0.0).to_bits(), element, value);
+            self.probe::<KEEP>(watch, Kind::NumberIs, (number::parse(node.value) + 0.0).to_bits(), node);
         }
         if watch.modes & mode::NORMALIZED != 0
-            && let Some(digest) = values::normalize(value, channel.longest, self.normalized).map(keys::digest)
+            && let Some(digest) =
+                values::normalize(node.value, channel.longest, &mut self.scratch.normalized).map(keys::digest)
         {
-            self.probe(readings, watch, Kind::Normalized, digest, element, value);
+            self.probe::<KEEP>(watch, Kind::Normalized, digest, node);
         }
         let level = self.sieve.message.level;
-        let mut report = |found: Found| {
-            self.sieve.note(found.fact);
-            if found.record != 0 {
-                self.sieve.push_unless_recent(Hit { record: found.record, ..hit }, readings);
-            }
-        };
+        let mut report = |found: Found| self.report::<KEEP>(readings, found, hit);
         if let Some(prefixes) = channel.prefixes.as_ref().filter(|_| watch.modes & mode::PREFIX != 0) {
-            prefixes.search(value.as_bytes(), &mut report);
+            prefixes.search(node.value.as_bytes(), &mut report);
         }
         if let Some(needles) = channel.needles.as_ref().filter(|_| watch.modes & mode::CONTAINS != 0) {
-            needles.search(level, value.as_bytes(), &mut report);
+            needles.search(level, node.value.as_bytes(), &mut report);
+        }
+    }
+
+    /// One value can have a string many times. A repeat that slips through costs only time.
+    #[inline(always)]
+    fn report<const KEEP: bool>(&mut self, readings: &Readings, Found { fact, record }: Found, hit: Hit) {
+        self.note::<KEEP>(fact);
+        let (hits, recent) = (
+            &mut self.sieve.scratch.woken.hits,
+            &mut self.scratch.recent[(record.wrapping_mul(0x9e37_79b9) >> 24) as usize % RECENT],
+        );
+        if record != 0
+            && hits.get(*recent as usize).is_none_or(|last| (last.record, last.element) != (record, hit.element))
+        {
+            *recent = hits.len() as u32;
+            record::prefetch(&self.sieve.triggers.records, record);
+            hits.push(Hit { record, ..hit });
+            if !KEEP && hits.len() > MOST_WOKEN {
+                self.drain_early(readings);
+            }
         }
     }
 
     #[inline(never)]
-    fn try_checks(
-        &mut self,
-        readings: &Readings,
-        [present, ranges, prefixes, substrings, end]: [u32; 5],
-        element: u32,
-        value: &str,
-    ) {
-        let (code, bytes) = (&self.sieve.triggers.code[..], value.as_bytes());
-        let text = |test: u32| Twig::at(code, test as usize).text();
-        self.sieve.try_each(readings, present..ranges, element, |_| true);
-        if ranges < prefixes {
-            let bits = number::parse(value).to_bits();
-            self.sieve.try_each(readings, ranges..prefixes, element, |trial| {
-                f64::from_bits(bits ^ trial.mask) >= f64::from_bits(trial.constant)
+    fn try_checks(&mut self, readings: &Readings, [present, ranges, prefixes, substrings, end]: [u32; 5], node: Node) {
+        let (checks, value, passed) =
+            (&self.sieve.triggers.checks, node.value.as_bytes(), &mut self.sieve.scratch.woken.checks);
+        let mut count = passed.len();
+        passed.resize(count + (end - present) as usize, [0; 2]);
+        #[inline(always)]
+        fn keep(
+            numbers: &[u32],
+            tests: &[Test],
+            element: u32,
+            passed: &mut [[u32; 2]],
+            passes: impl Fn(&Test) -> bool,
+        ) -> usize {
+            numbers.iter().fold(0, |count, &check| {
+                passed[count] = [check, element];
+                count + usize::from(passes(&tests[check as usize]))
+            })
+        }
+        let (numbers, tests) = (|range| slice(&readings.checks, &range), &checks.tests[..]);
+        let (number, head) =
+            (if ranges < prefixes { number::parse(node.value) } else { f64::NAN }, words::word_at(value, 0));
+        count += keep(numbers(present..ranges), tests, node.element, &mut passed[count..], |_| true);
+        if !number.is_nan() {
+            count += keep(numbers(ranges..prefixes), tests, node.element, &mut passed[count..], |test| {
+                checks.is_in_range(test, number)
             });
         }
-        let head = words::word_at(bytes, 0);
-        self.sieve.try_each(readings, prefixes..substrings, element, |trial| {
-            let heads_agree = (head & trial.mask == trial.constant) & (trial.len as usize <= bytes.len());
-            if trial.len <= 8 { heads_agree } else { heads_agree && words::starts_with(bytes, text(trial.test)) }
+        count += keep(numbers(prefixes..substrings), tests, node.element, &mut passed[count..], |test| {
+            checks.is_prefix(test, value, head)
         });
-        self.sieve.try_each(readings, substrings..end, element, |trial| words::contains(bytes, text(trial.test)));
+        count += keep(numbers(substrings..end), tests, node.element, &mut passed[count..], |test| {
+            checks.is_substring(test, value)
+        });
+        passed.truncate(count);
     }
 
     #[inline(always)]
-    fn probe(&mut self, readings: &Readings, watch: &Watch, kind: Kind, constant: u64, element: u32, value: &'d str) {
+    fn probe<const KEEP: bool>(
+        &mut self,
+        watch: &Watch,
+        kind: Kind,
+        constant: u64,
+        Node { element, value, .. }: Node<'d>,
+    ) {
         let hash = keys::hash(watch.salt, kind, constant);
-        self.sieve.note(keys::fact(hash));
+        self.note::<KEEP>(keys::fact(hash));
         if watch.modes & mode::PROBES != 0 {
             self.sieve.triggers.table.prefetch(hash);
             if self.probes.len() == PROBES {
-                self.look_up(readings);
+                self.look_up();
             }
             self.probes.push(Probe {
                 hash,
@@ -136,7 +242,7 @@ impl<'a, 'd> Reader<'a, 'd> {
 
     /// Makes the look-ups that wait.
     #[inline(never)]
-    pub(super) fn look_up(&mut self, readings: &Readings) {
+    pub(super) fn look_up(&mut self) {
         let triggers = self.sieve.triggers;
         for probe in &mut self.probes {
             probe.hit.record = triggers.table.candidates(probe.hash).next().unwrap_or(0);
@@ -151,7 +257,7 @@ impl<'a, 'd> Reader<'a, 'd> {
                 .filter(is_its_key)
                 .or_else(|| triggers.table.candidates(probe.hash).find(is_its_key))
             {
-                self.sieve.push(Hit { record, ..probe.hit }, readings);
+                self.sieve.scratch.woken.hits.push(Hit { record, ..probe.hit });
             }
         }
         self.probes.clear();

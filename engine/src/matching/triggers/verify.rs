@@ -28,6 +28,7 @@ const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 pub(super) struct Verifier<'a, 'd> {
     message: &'a Message<'a, 'd>,
+    code: &'a [u64],
     elements: &'d [Element],
     memos: &'a mut Memos,
     searches: u32,
@@ -39,7 +40,7 @@ pub(super) struct Verifier<'a, 'd> {
 
 impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
-    pub(super) fn new(message: &'a Message<'a, 'd>, memos: &'a mut Memos) -> Self {
+    pub(super) fn new(message: &'a Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
         if !memos.results.is_empty() {
             memos.results.clear();
         }
@@ -47,6 +48,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let elements = message.document.tape().elements();
         Self {
             message,
+            code,
             elements,
             memos,
             searches: 0,
@@ -56,9 +58,25 @@ impl<'a, 'd> Verifier<'a, 'd> {
     }
 
     #[inline(always)]
-    pub(super) fn residual_holds(&mut self, code: &[u64], residual: u32, element: u32) -> bool {
+    pub(super) fn residual_holds(&mut self, mut residual: u32, element: u32) -> bool {
         self.searches = 0;
-        residual == 0 || self.all_hold(Twig::at(code, residual as usize), element)
+        while residual != 0 {
+            let program = Twig::at(self.code, residual as usize);
+            if !self.hold(program.body(), element) {
+                return false;
+            }
+            residual = program.operand().saturating_sub(1);
+        }
+        true
+    }
+
+    /// Makes the tests of a residual that read only the element's own value, and returns the rest if they hold.
+    pub(super) fn after_own_tests(&mut self, residual: u32, element: u32) -> Option<u32> {
+        let program = Twig::at(self.code, residual as usize);
+        program
+            .operand()
+            .checked_sub(1)
+            .map_or(Some(residual), |rest| self.hold(program.body(), element).then_some(rest))
     }
 
     #[inline(always)]
@@ -240,12 +258,12 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     /// The least and the greatest number that a view selects.
     #[inline]
-    pub(super) fn extent(&mut self, code: &[u64], view: u32, element: u32) -> [f64; 2] {
+    pub(super) fn extent(&mut self, view: u32, element: u32) -> [f64; 2] {
         if view == 0 {
             return NO_NUMBERS;
         }
         if (view, element) != (self.last_extent.0, self.last_extent.1) {
-            let twig = Twig::at(code, view as usize);
+            let twig = Twig::at(self.code, view as usize);
             let anchor = self.anchor(twig, element);
             let extent = match self.is_large(anchor) {
                 true => self

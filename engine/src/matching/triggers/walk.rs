@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::dfa::{Dfa, StateId};
-use super::reader::Reader;
+use super::outcomes::Outcomes;
+use super::reader::{Node, Reader};
 use super::reading::{Reading, Readings};
 use super::values;
 use crate::matching::transitions::next_element;
@@ -29,8 +30,8 @@ pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, state
         let known = dfa.known_child(states[element.parent as usize], element.name);
         state = known.unwrap_or_else(|| add_child(dfa, cache_bytes, reader, number, states));
     }
-    reader.look_up(&dfa.readings);
-    reader.sieve.finish(&dfa.readings);
+    reader.look_up();
+    reader.sieve.finish(&dfa.readings, reader.outcomes);
 }
 
 #[cold]
@@ -41,9 +42,8 @@ fn add_child(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, number: usi
     let mut chain: SmallVec<[usize; 16]> = smallvec::smallvec![number];
     let is_full = dfa.memory() > cache_bytes.max(dfa.floor);
     if is_full {
-        reader.look_up(&dfa.readings);
-        reader.sieve.drain_early(&dfa.readings);
-        *dfa = Dfa::new(triggers);
+        reader.drain_early(&dfa.readings);
+        (*dfa, *reader.outcomes) = (Dfa::new(triggers), Outcomes::new(cache_bytes));
         states[0] = dfa.start;
         let parent = |number: &usize| Some(elements[*number].parent as usize).filter(|&parent| parent != 0);
         chain.extend(std::iter::successors(parent(&number), parent));
@@ -64,23 +64,32 @@ fn add_child(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, number: usi
 #[inline(always)]
 fn read_element(dfa: &Dfa, reader: &mut Reader, element: u32, state: StateId) {
     let (document, state) = (reader.sieve.message.document, dfa.state(state));
-    match state.apart {
-        Some(apart) if document.sole_text(element).is_none_or(str::is_empty) => {
-            read_apart(&dfa.readings, &dfa.apart[apart as usize], reader, element);
+    match (document.sole_text(element), state.apart) {
+        (Some(value), _) if !value.is_empty() => {
+            reader.read(&dfa.readings, &state.whole, Node { element, value, is_own_text: true })
         }
-        _ => reader.read(&dfa.readings, &state.whole, element, || document.element_value(element)),
+        (_, Some(apart)) => read_apart(
+            &dfa.readings,
+            &dfa.apart[apart as usize][0],
+            Some(&dfa.apart[apart as usize][1]),
+            reader,
+            element,
+        ),
+        (_, None) => read_apart(&dfa.readings, &state.whole, None, reader, element),
     }
 }
 
 #[inline(never)]
-fn read_apart(readings: &Readings, [of_value, of_text]: &[Reading; 2], reader: &mut Reader, element: u32) {
+fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>, reader: &mut Reader, element: u32) {
     let document = reader.sieve.message.document;
-    reader.read(readings, of_value, element, || document.element_value(element));
+    let value = if of_value.needs_value { document.element_value(element) } else { "" };
+    reader.read(readings, of_value, Node { element, value, is_own_text: false });
+    let Some(of_text) = of_text else { return };
     let mut last = "";
-    values::find_text(document, element, |text| {
+    values::find_text(document, element, |value| {
         // Indentation repeats, and tells nothing new.
-        if std::mem::replace(&mut last, text) != text {
-            reader.read(readings, of_text, element, || text);
+        if std::mem::replace(&mut last, value) != value {
+            reader.read(readings, of_text, Node { element, value, is_own_text: false });
         }
         None::<()>
     });
@@ -95,8 +104,11 @@ fn read_attributes(dfa: &mut Dfa, reader: &mut Reader, element: u32, owner: Stat
         let known = dfa.known_attribute(owner, name);
         let state = known.unwrap_or_else(|| dfa.add_attribute(reader.sieve.triggers, owner, name, message.class(name)));
         if state.watches() {
-            reader
-                .read(&dfa.readings, &dfa.state(state).whole, element, || message.document.attribute_value(attribute));
+            reader.read(
+                &dfa.readings,
+                &dfa.state(state).whole,
+                Node { element, value: message.document.attribute_value(attribute), is_own_text: false },
+            );
         }
     }
 }

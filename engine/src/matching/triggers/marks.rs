@@ -1,0 +1,76 @@
+//! Gives each twig's answer once a message, however often its triggers fire.
+
+use crate::index::triggers::Triggers;
+use crate::index::triggers::record::{self, Answer, Target};
+use crate::matching::answers::Answers;
+
+pub(super) struct Marks {
+    /// A bit for each twig with a row.
+    bits: Vec<u64>,
+    /// The answers whose bits are set, and then room for more.
+    given: Vec<Answer>,
+    count: usize,
+    /// For each ladder, how many of its ids this message has been given.
+    heights: Vec<u32>,
+    climbed: Vec<u32>,
+}
+
+impl Marks {
+    pub(super) fn new(triggers: &Triggers) -> Self {
+        Self {
+            bits: vec![0; triggers.marks.div_ceil(64)],
+            given: Vec::new(),
+            count: 0,
+            heights: vec![0; triggers.ladders],
+            climbed: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn has(&self, answer: Answer) -> bool {
+        self.bits[answer.mark() / 64] >> (answer.mark() % 64) & 1 != 0
+    }
+
+    /// Written without a branch, as which answers are new cannot be predicted.
+    #[inline(always)]
+    pub(super) fn give(&mut self, answers: &[Answer]) {
+        if self.given.len() < self.count + answers.len() {
+            self.given.resize(2 * (self.count + answers.len()), Answer::default());
+        }
+        let (bits, given, mut count) = (&mut self.bits[..], &mut self.given[..], self.count);
+        for &answer in answers {
+            let (word, bit) = (&mut bits[answer.mark() / 64], answer.mark() % 64);
+            given[count] = answer;
+            count += (!*word >> bit & 1) as usize;
+            *word |= 1 << bit;
+        }
+        self.count = count;
+    }
+
+    /// How many of a ladder's ids have been given.
+    #[inline(always)]
+    pub(super) fn height(&self, ladder: u32) -> usize {
+        self.heights[ladder as usize] as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn raise(&mut self, ladder: u32, height: usize) {
+        self.heights[ladder as usize] = height as u32;
+        self.climbed.push(ladder);
+    }
+
+    /// Writes out what was given, and clears the marks for the next message.
+    #[inline(always)]
+    pub(super) fn flush(&mut self, records: &[u64], answers: &mut Answers) {
+        for answer in &self.given[..std::mem::take(&mut self.count)] {
+            self.bits[answer.mark() / 64] = 0;
+            match answer.target() {
+                Target::Id(id) => answers.ids.push(id),
+                Target::Ids(at) => answers.ids.extend_from_slice(record::id_list(records, at)),
+                Target::Deferred(entry) => answers.woken.push(entry),
+            }
+        }
+        self.climbed.iter().for_each(|&ladder| self.heights[ladder as usize] = 0);
+        self.climbed.clear();
+    }
+}
