@@ -6,22 +6,33 @@ use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::triggers::{TriggerScratch, TriggerSearch};
 use crate::index::Index;
-use crate::plan::{Class, Symbols};
-use crate::tape::{Document, NameId};
+use crate::plan::{Class, Symbol};
+use crate::tape::{Document, Element, NameId};
 
 /// A message as one index sees it.
+#[derive(Clone, Copy)]
 pub(super) struct Message<'a, 'd> {
     pub(super) document: &'a Document<'d>,
-    /// By the number of a name.
-    pub(super) classes: &'a [Class],
-    pub(super) symbols: &'a Symbols,
     pub(super) level: Level,
+    elements: &'d [Element],
+    /// One for each of the tape's names.
+    classes: &'a [Class],
 }
 
-impl Message<'_, '_> {
+impl<'d> Message<'_, 'd> {
+    #[inline(always)]
+    pub(super) fn element(&self, number: u32) -> &'d Element {
+        &self.elements[number as usize]
+    }
+
     #[inline(always)]
     pub(super) fn class(&self, name: NameId) -> Class {
         self.classes[name.0 as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn is_named(&self, element: u32, symbol: Symbol) -> bool {
+        self.class(self.element(element).name).passes(symbol)
     }
 }
 
@@ -69,7 +80,7 @@ impl Search {
         if names.len() != self.classes.len() || names.generation() != self.generation {
             self.learn_names(index, document);
         }
-        let message = Message { document, classes: &self.classes, symbols: &index.symbols, level };
+        let message = Message { document, classes: &self.classes, elements: document.tape().elements(), level };
         if let Some(triggers) = &mut self.triggers {
             triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
         }

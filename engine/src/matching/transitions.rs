@@ -13,6 +13,10 @@ const VACANT: u64 = u64::MAX;
 pub(super) struct Transitions {
     cells: Vec<(u64, u32)>,
     len: usize,
+    /// How far all keys stand from their first cells.
+    displaced: usize,
+    /// Grows with each new multiplier, which bounds how many are drawn.
+    excused: usize,
     multiplier: u64,
     shift: u32,
 }
@@ -26,42 +30,60 @@ impl Default for Transitions {
 impl Transitions {
     fn with_cells(count: usize) -> Self {
         let multiplier = RandomState::default().hash_one(count) | 1;
-        Self { cells: vec![(VACANT, 0); count], len: 0, multiplier, shift: 64 - count.ilog2() }
+        Self {
+            cells: vec![(VACANT, 0); count],
+            len: 0,
+            displaced: 0,
+            excused: 0,
+            multiplier,
+            shift: 64 - count.ilog2(),
+        }
     }
 
-    /// The cell that has `key`, or else the vacant one where it belongs.
     #[inline(always)]
-    fn cell(&self, key: u64) -> usize {
-        let mixed = key.wrapping_mul(self.multiplier);
-        // Keys lie on a grid, and some multipliers would pile them up but for the second round.
-        let mut at = ((mixed ^ mixed >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize;
-        while self.cells[at].0 != key && self.cells[at].0 != VACANT {
+    fn home(&self, key: u64) -> usize {
+        (key.wrapping_mul(self.multiplier) >> self.shift) as usize
+    }
+
+    /// The cell that has `key`, or else the vacant one where it belongs, and what is in it.
+    #[inline(always)]
+    fn cell(&self, key: u64) -> (usize, (u64, u32)) {
+        let mut at = self.home(key);
+        loop {
+            // SAFETY: the length is a power of two, and both the shift and the mask leave a number below it.
+            let cell = unsafe { *self.cells.get_unchecked(at) };
+            if cell.0 == key || cell.0 == VACANT {
+                return (at, cell);
+            }
             at = (at + 1) & (self.cells.len() - 1);
         }
-        at
     }
 
     #[inline(always)]
     pub(super) fn get(&self, state: u32, name: u32) -> Option<u32> {
         let key = u64::from(name) << 32 | u64::from(state);
-        let (found, next) = self.cells[self.cell(key)];
+        let (found, next) = self.cell(key).1;
         (found == key).then_some(next)
     }
 
     pub(super) fn insert(&mut self, state: u32, name: u32, next: u32) {
         // A small table is kept sparse, as each collision is a mispredicted branch.
         let sparseness = if self.cells.len() < 1 << 12 { 8 } else { 2 };
-        if self.len * sparseness >= self.cells.len() {
-            let old = std::mem::replace(self, Self::with_cells(self.cells.len() * 2));
+        let is_crowded = self.len * sparseness >= self.cells.len();
+        // Keys lie on a grid, which an unlucky multiplier piles up. Then another is drawn.
+        if is_crowded || self.displaced > 2 * self.len / sparseness + self.excused {
+            let old = std::mem::replace(self, Self::with_cells(self.cells.len() << u32::from(is_crowded)));
             old.cells.into_iter().filter(|cell| cell.0 != VACANT).for_each(|(key, next)| self.put(key, next));
+            self.excused = if is_crowded { 0 } else { 2 * old.excused + 1 };
         }
         self.put(u64::from(name) << 32 | u64::from(state), next);
     }
 
     fn put(&mut self, key: u64, next: u32) {
-        let at = self.cell(key);
+        let at = self.cell(key).0;
         self.cells[at] = (key, next);
         self.len += 1;
+        self.displaced += at.wrapping_sub(self.home(key)) & (self.cells.len() - 1);
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -41,8 +41,6 @@ struct Name {
 pub(crate) struct Symbols {
     /// Symbol `n` is `names[n - 1]`.
     names: Vec<Name>,
-    /// A byte for each, the same for names with the same local part.
-    tags: Vec<u8>,
     table: HashTable<Symbol>,
     hasher: RandomState,
 }
@@ -53,7 +51,6 @@ impl Symbols {
             return symbol;
         }
         self.names.push(Name { uri: uri.map(Box::from), local: local.into() });
-        self.tags.push(self.hasher.hash_one(local) as u8);
         let symbol = Symbol(self.names.len() as u32);
         self.table.insert_unique(self.hasher.hash_one((uri, local)), symbol, |symbol| {
             let name = &self.names[symbol.0 as usize - 1];
@@ -76,12 +73,6 @@ impl Symbols {
             exact: self.find(Some(uri), local).unwrap_or(Symbol::ANY),
             local: self.find(None, local).unwrap_or(Symbol::ANY),
         }
-    }
-
-    /// A byte that every name passing `symbol` has, unless that is `*`.
-    #[inline]
-    pub(crate) fn tag(&self, symbol: Symbol) -> u8 {
-        self.tags.get((symbol.0 as usize).wrapping_sub(1)).copied().unwrap_or(0)
     }
 
     /// The `*:name` test that every name passing `symbol` passes too, if there is another such.

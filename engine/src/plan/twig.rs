@@ -46,7 +46,7 @@ pub(crate) enum Kind {
     IsTop,
 }
 
-/// An op's first word: its kind, its size in words with all below it, and an operand.
+/// An op's first word: its kind, the number of words below it, and an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Op(pub(crate) u64);
 
@@ -55,7 +55,7 @@ impl Op {
     pub(crate) const MAX_SIZE: usize = 1 << 21;
 
     pub(crate) fn new(kind: Kind, operand: u32) -> Self {
-        Self(kind as u64 | 1 << 8 | u64::from(operand) << 32)
+        Self(kind as u64 | u64::from(operand) << 32)
     }
 
     pub(crate) fn with_operand(self, operand: u32) -> Self {
@@ -65,16 +65,36 @@ impl Op {
     #[inline]
     pub(crate) fn kind(self) -> Kind {
         use Kind::*;
-        const KINDS: [Kind; 22] = [
-            All, Any, Not, Child, Descendant, Attribute, Text, First, Equals, Normalized, StartsWith, Contains,
-            NumberIs, AtLeast, AtMost, Position, Children, Up, AtDepth, Parent, Ancestor, IsTop,
-        ];
-        KINDS[self.0 as u8 as usize]
+        // The compiler makes this no more than a comparison.
+        match self.0 as u8 {
+            0 => All,
+            1 => Any,
+            2 => Not,
+            3 => Child,
+            4 => Descendant,
+            5 => Attribute,
+            6 => Text,
+            7 => First,
+            8 => Equals,
+            9 => Normalized,
+            10 => StartsWith,
+            11 => Contains,
+            12 => NumberIs,
+            13 => AtLeast,
+            14 => AtMost,
+            15 => Position,
+            16 => Children,
+            17 => Up,
+            18 => AtDepth,
+            19 => Parent,
+            20 => Ancestor,
+            _ => IsTop,
+        }
     }
 
     #[inline]
     pub(crate) fn size(self) -> usize {
-        (self.0 as u32 >> 8) as usize
+        (self.0 as u32 >> 8) as usize + 1
     }
 
     #[inline]
@@ -91,8 +111,8 @@ impl Op {
 /// An op with all that stands below it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Twig<'a> {
-    op: Op,
     words: &'a [u64],
+    op: Op,
 }
 
 impl<'a> Twig<'a> {

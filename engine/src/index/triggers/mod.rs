@@ -54,8 +54,6 @@ pub(crate) struct Channel {
     pub(crate) salt: u64,
     /// The record that any node here wakes.
     pub(crate) present: u32,
-    /// No longer value is tested for equality.
-    pub(crate) longest: usize,
     pub(crate) prefixes: Option<Box<Prefixes>>,
     pub(crate) needles: Option<Box<Needles>>,
 }

@@ -50,6 +50,8 @@ pub(crate) struct Slot {
     /// Its number among all slots.
     pub(crate) id: u32,
     pub(crate) modes: u8,
+    /// No longer value is tested for equality.
+    pub(crate) longest: u32,
     next: Option<u32>,
 }
 
@@ -108,7 +110,14 @@ impl Paths {
     }
 
     /// The slot for `subject` at `node`, which now has `modes` too.
-    pub(super) fn watch(&mut self, node: u32, subject: Subject, modes: u8, channel: impl FnOnce() -> u32) -> Slot {
+    pub(super) fn watch(
+        &mut self,
+        node: u32,
+        subject: Subject,
+        modes: u8,
+        length: u32,
+        channel: impl FnOnce() -> u32,
+    ) -> Slot {
         let slot = *self.watched.entry((node, subject)).or_insert_with(|| {
             let first = self.nodes[node as usize].slots;
             let channel = channel();
@@ -119,13 +128,15 @@ impl Paths {
                 number: self.widths[channel as usize],
                 id: self.slots.len() as u32,
                 modes,
+                longest: 0,
                 next: first,
             });
             self.widths[channel as usize] += 1;
             *self.nodes[node as usize].slots.insert(self.slots.len() as u32 - 1)
         });
-        self.slots[slot as usize].modes |= modes;
-        self.slots[slot as usize]
+        let slot = &mut self.slots[slot as usize];
+        (slot.modes, slot.longest) = (slot.modes | modes, slot.longest.max(length));
+        *slot
     }
 
     pub(crate) fn slots(&self, node: u32) -> impl Iterator<Item = &Slot> {

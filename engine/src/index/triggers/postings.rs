@@ -162,17 +162,14 @@ impl<'a> Postings<'a> {
             _ => mode::PRESENT,
         };
         let node = self.path_node(number);
-        let slot = self.paths.watch(node, spot.subject, modes, || {
+        let length = if modes & (mode::EQUALS | mode::NORMALIZED) != 0 { spot.twig.operand() } else { 0 };
+        let slot = self.paths.watch(node, spot.subject, modes, length, || {
             *self.channel_numbers.entry((spot.element, spot.subject)).or_insert_with(|| {
                 self.channels
                     .push(Channel { salt: self.survey.salt(spot.element, spot.subject), ..Channel::default() });
                 self.channels.len() as u32 - 1
             })
         });
-        if modes & (mode::EQUALS | mode::NORMALIZED) != 0 {
-            let longest = &mut self.channels[slot.channel as usize].longest;
-            *longest = spot.twig.text().len().max(*longest);
-        }
         if modes & (mode::PROBES | mode::WAKES | mode::PREFIX | mode::CONTAINS) == 0 {
             return (slot, slot.id);
         }

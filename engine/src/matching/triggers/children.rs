@@ -1,84 +1,92 @@
 //! Finds an element's children by name, without a look at each when it has many.
 
+use foldhash::HashMap;
+
 use crate::matching::search::Message;
 use crate::plan::Symbol;
-use crate::tape::Element;
 
 /// An element with no more descendants than this is searched as it stands.
-const FEW: u32 = 12;
+const FEW: u32 = 10;
 
+/// The children of one element that pass one name test. Without any, all is 0.
 #[derive(Clone, Copy, Default)]
-struct List {
-    message: u64,
-    start: u32,
-    end: u32,
+pub(super) struct Named {
+    pub(super) first: u32,
+    pub(super) last: u32,
+    pub(super) count: u32,
 }
 
-/// The children of the elements that have been searched in this message, each with the tag of its name.
-#[derive(Default)]
-pub(super) struct ChildLists {
-    message: u64,
-    /// By element.
-    lists: Vec<List>,
-    children: Vec<u32>,
-    tags: Vec<u8>,
-}
-
-impl ChildLists {
+impl Named {
     #[inline(always)]
-    pub(super) fn restart(&mut self) {
-        self.message += 1;
-        self.children.clear();
-        self.tags.clear();
+    fn add(&mut self, child: u32) {
+        *self = Self { first: if self.count == 0 { child } else { self.first }, last: child, count: self.count + 1 };
     }
 
-    #[inline(never)]
-    fn add(&mut self, message: &Message, parent: u32) -> List {
-        let elements = message.document.tape().elements();
-        let (start, mut next) = (self.children.len() as u32, parent + 1);
-        while next < elements[parent as usize].end {
-            let class = message.class(elements[next as usize].name);
-            self.children.push(next);
-            self.tags.push(message.symbols.tag(class.exact.max(class.local)));
-            next = elements[next as usize].end;
+    /// The one after `child`, which must not be the last.
+    #[inline(always)]
+    pub(super) fn after(message: &Message, mut child: u32, symbol: Symbol) -> u32 {
+        loop {
+            child = message.element(child).end;
+            if message.is_named(child, symbol) {
+                return child;
+            }
         }
-        self.lists.resize(self.lists.len().max(elements.len()), List::default());
-        self.lists[parent as usize] = List { message: self.message, start, end: self.children.len() as u32 };
-        self.lists[parent as usize]
     }
 }
 
-/// Goes through some children of an element, among them all that pass a name test.
-pub(super) struct Children {
-    /// Elements, or if there is a tag, places in the lists.
-    next: u32,
-    end: u32,
-    tag: Option<u8>,
+/// The children of the elements that have been searched in this message. `*` has an entry for each such element.
+#[derive(Default)]
+pub(super) struct Children(HashMap<u64, Named>);
+
+fn key(parent: u32, symbol: Symbol) -> u64 {
+    u64::from(parent) << 32 | u64::from(symbol.0)
+}
+
+/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
+#[inline(always)]
+pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
+    if !table.is_empty() {
+        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
+    }
 }
 
 impl Children {
     #[inline(always)]
-    pub(super) fn of(lists: &mut ChildLists, message: &Message, parent: u32, symbol: Symbol) -> Self {
-        let end = message.document.tape().elements()[parent as usize].end;
-        if end - parent <= FEW + 1 || symbol == Symbol::ANY {
-            return Self { next: parent + 1, end, tag: None };
-        }
-        let known = lists.lists.get(parent as usize).copied().filter(|list| list.message == lists.message);
-        let list = known.unwrap_or_else(|| lists.add(message, parent));
-        Self { next: list.start, end: list.end, tag: Some(message.symbols.tag(symbol)) }
+    pub(super) fn restart(&mut self) {
+        reset(&mut self.0);
     }
 
     #[inline(always)]
-    pub(super) fn next(&mut self, lists: &ChildLists, elements: &[Element]) -> Option<u32> {
-        if self.next >= self.end {
-            return None;
+    pub(super) fn named(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
+        let end = message.element(parent).end;
+        if end - parent > FEW + 1 {
+            return self.0.get(&key(parent, symbol)).copied().unwrap_or_else(|| self.enter(message, parent, symbol));
         }
-        let Some(tag) = self.tag else {
-            let end = elements[self.next as usize].end;
-            return Some(std::mem::replace(&mut self.next, end));
-        };
-        let at = self.next as usize + memchr::memchr(tag, &lists.tags[self.next as usize..self.end as usize])?;
-        self.next = at as u32 + 1;
-        Some(lists.children[at])
+        let (mut named, mut child) = (Named::default(), parent + 1);
+        while child < end {
+            let mut with_child = named;
+            with_child.add(child);
+            named = std::hint::select_unpredictable(message.is_named(child, symbol), with_child, named);
+            child = message.element(child).end;
+        }
+        named
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
+        if self.0.contains_key(&key(parent, Symbol::ANY)) {
+            return Named::default();
+        }
+        let (mut all, mut child) = (Named::default(), parent + 1);
+        while child < message.element(parent).end {
+            all.add(child);
+            message
+                .class(message.element(child).name)
+                .named()
+                .for_each(|symbol| self.0.entry(key(parent, symbol)).or_default().add(child));
+            child = message.element(child).end;
+        }
+        self.0.insert(key(parent, Symbol::ANY), all);
+        self.0.get(&key(parent, symbol)).copied().unwrap_or_default()
     }
 }

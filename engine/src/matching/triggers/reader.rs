@@ -144,7 +144,7 @@ impl<'a, 'd> Reader<'a, 'd> {
         }
         if watch.modes & mode::NORMALIZED != 0
             && let Some(digest) =
-                values::normalize(node.value, channel.longest, &mut self.scratch.normalized).map(keys::digest)
+                values::normalize(node.value, watch.longest as usize, &mut self.scratch.normalized).map(keys::digest)
         {
             self.probe::<KEEP>(watch, Kind::Normalized, digest, node);
         }
@@ -251,7 +251,13 @@ impl<'a, 'd> Reader<'a, 'd> {
         for probe in self.probes.iter().filter(|probe| probe.hit.record != 0) {
             let is_its_key = |&at: &u32| {
                 let (channel, test) = record::key(&triggers.records, at);
-                channel == probe.channel && test.kind() == probe.kind && values::passes(test, probe.value)
+                channel == probe.channel
+                    && test.kind() == probe.kind
+                    && if probe.kind == Kind::Equals {
+                        values::equals(test, probe.value)
+                    } else {
+                        values::passes(test, probe.value)
+                    }
             };
             if let Some(record) = Some(probe.hit.record)
                 .filter(is_its_key)

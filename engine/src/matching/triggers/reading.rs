@@ -17,6 +17,7 @@ pub(super) struct Watch {
     pub(super) channel: u32,
     /// Where the bits of the channel's slots that lead here start.
     pub(super) slots: u32,
+    pub(super) longest: u32,
     pub(super) modes: u8,
 }
 
@@ -53,9 +54,10 @@ impl Readings {
             }
             self.slot_bits.resize(start + triggers.paths.width(channel).div_ceil(64), 0);
             slots.iter().for_each(|slot| self.slot_bits[start + slot.number as usize / 64] |= 1 << (slot.number % 64));
-            let of_channel = &triggers.channels[channel as usize];
-            self.watches.push(Watch { salt: of_channel.salt, channel, slots: start as u32, modes });
-            (all_modes, longest) = (all_modes | modes, longest.max(of_channel.longest as u32));
+            let salt = triggers.channels[channel as usize].salt;
+            let own_longest = slots.iter().fold(0, |longest, slot| slot.longest.max(longest));
+            self.watches.push(Watch { salt, longest: own_longest, channel, slots: start as u32, modes });
+            (all_modes, longest) = (all_modes | modes, longest.max(own_longest));
         }
         let mut checks = [self.checks.len() as u32; CheckKind::ALL.len() + 1];
         for kind in CheckKind::ALL {

@@ -3,12 +3,16 @@
 use crate::plan::twig::{Kind, Twig};
 use crate::tape::{Document, LeafKind};
 use crate::words;
-use crate::xpath::{normalize_space, number};
+use crate::xpath::{is_space, normalize_space, number};
 
 #[inline(always)]
+pub(super) fn equals(test: Twig, value: &str) -> bool {
+    value.len() == test.operand() as usize && words::starts_with(value.as_bytes(), test.text())
+}
+
 pub(super) fn passes(test: Twig, value: &str) -> bool {
     match test.kind() {
-        Kind::Equals => value.len() == test.operand() as usize && words::starts_with(value.as_bytes(), test.text()),
+        Kind::Equals => equals(test, value),
         Kind::StartsWith => words::starts_with(value.as_bytes(), test.text()),
         Kind::NumberIs => number::parse(value) == test.number(),
         Kind::AtLeast => number::parse(value) >= test.number(),
@@ -17,6 +21,7 @@ pub(super) fn passes(test: Twig, value: &str) -> bool {
     }
 }
 
+#[inline(never)]
 fn passes_other(test: Twig, value: &str) -> bool {
     match test.kind() {
         Kind::Contains => words::contains(value.as_bytes(), test.text()),
@@ -61,15 +66,21 @@ pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<
         return Some(value.as_bytes());
     }
     buffer.clear();
-    for word in normalize_space(value) {
-        if buffer.len() + word.len() > longest {
+    // Chunks keep the loop free of branches, and stop it soon after the limit.
+    let (mut len, mut after_space) = (0, true);
+    for chunk in value.as_bytes().chunks(64) {
+        buffer.resize(len + chunk.len(), 0);
+        for &byte in chunk {
+            let is_space = is_space(byte.into());
+            buffer[len] = if is_space { b' ' } else { byte };
+            len += usize::from(!(is_space & after_space));
+            after_space = is_space;
+        }
+        if len > longest + 1 {
             return None;
         }
-        buffer.extend_from_slice(word.as_bytes());
-        buffer.push(b' ');
     }
-    buffer.pop();
-    Some(buffer)
+    Some(&buffer[..len.saturating_sub(usize::from(after_space))])
 }
 
 /// The first result that `visit` gives for the element's own text nodes.

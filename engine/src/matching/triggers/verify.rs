@@ -2,12 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::children::{ChildLists, Children};
+use super::children::{Children, Named, reset};
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig, split_first};
-use crate::tape::Element;
 use crate::xpath::number;
 
 /// A search over more elements than this is remembered, as the next trigger may well repeat it.
@@ -16,45 +15,31 @@ const LARGE: u32 = 256;
 const PATIENCE: u32 = 512;
 const MOST_MEMOS: usize = 1 << 20;
 
-/// Results by the address of an op and an element.
 #[derive(Default)]
 pub(super) struct Memos {
+    /// By the address of an op, and an element.
     results: HashMap<(usize, u32), [u64; 2]>,
-    children: ChildLists,
+    children: Children,
 }
 
 /// The least and greatest of no numbers.
 const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 pub(super) struct Verifier<'a, 'd> {
-    message: &'a Message<'a, 'd>,
+    message: Message<'a, 'd>,
     code: &'a [u64],
-    elements: &'d [Element],
     memos: &'a mut Memos,
     searches: u32,
-    /// The last view and element asked for, and the extent there.
+    /// The last view and anchor asked for, and the extent there.
     last_extent: (u32, u32, [f64; 2]),
-    /// The last parent, name test and position asked for, and the child there.
-    last_position: (u32, Symbol, u64, u32),
 }
 
 impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
-    pub(super) fn new(message: &'a Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
-        if !memos.results.is_empty() {
-            memos.results.clear();
-        }
+    pub(super) fn new(message: &Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
+        reset(&mut memos.results);
         memos.children.restart();
-        let elements = message.document.tape().elements();
-        Self {
-            message,
-            code,
-            elements,
-            memos,
-            searches: 0,
-            last_extent: (0, 0, NO_NUMBERS),
-            last_position: (u32::MAX, Symbol::ANY, 0, 0),
-        }
+        Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
     }
 
     #[inline(always)]
@@ -84,37 +69,34 @@ impl<'a, 'd> Verifier<'a, 'd> {
         parent.body().is_empty() || self.hold(parent.body(), element)
     }
 
-    /// Whether all twigs in `code` hold. The commonest ops are here, and the last of a row is a jump, not a call.
+    /// Whether all twigs in `code` hold. The commonest ops are here, and most steps lead to just one
+    /// element, so that the last of a row is a jump and not a call.
     fn hold(&mut self, mut code: &[u64], mut element: u32) -> bool {
         while let Some((twig, rest)) = split_first(code) {
             code = rest;
-            let holds = match twig.kind() {
-                kind @ (Kind::Up | Kind::AtDepth | Kind::Parent) => {
-                    let above = if kind == Kind::Parent { self.parent(element) } else { self.anchor(twig, element) };
-                    if kind == Kind::Parent && (above == 0) | !self.is_named(above, twig.symbol()) {
-                        return false;
-                    }
-                    if rest.is_empty() {
-                        (code, element) = (twig.body(), above);
-                        continue;
-                    }
-                    self.all_hold(twig, above)
+            let holds = 'op: {
+                let next = match twig.kind() {
+                    Kind::Child => match self.named(element, twig.symbol()) {
+                        Named { count: 1, first, .. } => first,
+                        Named { count: 0, .. } => return false,
+                        named => break 'op self.holds_for_one_of(twig, element, named),
+                    },
+                    Kind::Up => self.up(element, twig.operand()),
+                    Kind::AtDepth => self.at_depth(element, twig.operand()),
+                    Kind::Parent => match self.parent(element) {
+                        parent if parent != 0 && self.message.is_named(parent, twig.symbol()) => parent,
+                        _ => return false,
+                    },
+                    Kind::Equals => break 'op values::equals(twig, self.message.document.element_value(element)),
+                    Kind::Not => break 'op !self.all_hold(twig, element),
+                    Kind::IsTop => break 'op self.parent(element) == 0,
+                    _ => break 'op self.holds_other(twig, element),
+                };
+                if rest.is_empty() {
+                    (code, element) = (twig.body(), next);
+                    break 'op true;
                 }
-                Kind::Child => self.search(twig, element, |this| {
-                    this.find_child(element, twig.symbol(), |this, child| this.all_hold(twig, child)) != 0
-                }),
-                Kind::Not => !self.all_hold(twig, element),
-                Kind::Attribute => self.attributes(element, twig.symbol()).any(|value| values::all_pass(twig, value)),
-                Kind::Text => match self.message.document.sole_text(element) {
-                    Some(text) => !text.is_empty() && values::all_pass(twig, text),
-                    None => self.holds_other(twig, element),
-                },
-                Kind::Equals | Kind::StartsWith | Kind::AtLeast | Kind::AtMost => {
-                    values::passes(twig, self.message.document.element_value(element))
-                }
-                Kind::Position => self.child_at(twig, self.parent(element)) == element,
-                Kind::IsTop => self.parent(element) == 0,
-                _ => self.holds_other(twig, element),
+                self.all_hold(twig, next)
             };
             if !holds {
                 return false;
@@ -123,82 +105,135 @@ impl<'a, 'd> Verifier<'a, 'd> {
         true
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn holds_other(&mut self, twig: Twig, element: u32) -> bool {
+        match twig.kind() {
+            Kind::Attribute => self.holds_for_attribute(twig, element),
+            Kind::Position => self.has_position(twig, element),
+            Kind::StartsWith | Kind::AtLeast | Kind::AtMost | Kind::NumberIs | Kind::Normalized => {
+                values::passes(twig, self.message.document.element_value(element))
+            }
+            _ => self.holds_rare(twig, element),
+        }
+    }
+
+    #[inline(never)]
+    fn holds_for_one_of(&mut self, step: Twig, parent: u32, named: Named) -> bool {
+        step.body().is_empty()
+            || self.search(step, parent, |this| {
+                this.find(named, step.symbol(), |this, child| this.hold(step.body(), child).then_some(())).is_some()
+            })
+    }
+
+    #[inline(never)]
+    fn holds_for_attribute(&mut self, step: Twig, element: u32) -> bool {
+        self.attributes(element, step.symbol()).any(|value| values::all_pass(step, value))
+    }
+
+    #[inline(never)]
+    fn has_position(&mut self, position: Twig, element: u32) -> bool {
+        let (parent, symbol) = (self.parent(element), position.symbol());
+        let named = self.named(parent, symbol);
+        let nth = |this: &mut Self, place: u64| {
+            (1..place).fold(named.first, |child, _| Named::after(&this.message, child, symbol))
+        };
+        element
+            == match position.body()[0] {
+                0 => named.last,
+                1 => named.first,
+                place if place > u64::from(named.count) => 0,
+                place if self.is_large(parent) => {
+                    self.remember(position, parent, |this| [nth(this, place).into(), 0])[0] as u32
+                }
+                place => nth(self, place),
+            }
+    }
+
+    #[inline(never)]
+    fn holds_rare(&mut self, twig: Twig, element: u32) -> bool {
+        let document = self.message.document;
         match twig.kind() {
             Kind::All => self.all_hold(twig, element),
             Kind::Any => twig.children().any(|twig| self.hold(twig.words(), element)),
             Kind::Descendant => self.search(twig, element, |this| {
                 this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
             }),
-            Kind::Text => self.search(twig, element, |this| {
-                values::find_text(this.message.document, element, |text| values::all_pass(twig, text).then_some(()))
-                    .is_some()
+            Kind::Text => self.search(twig, element, |_| {
+                values::find_text(document, element, |text| values::all_pass(twig, text).then_some(())).is_some()
             }),
-            Kind::First => {
-                self.search(twig, element, |this| this.first(Twig::at(twig.body(), 0), element) == Some(true))
-            }
-            Kind::Children => {
-                self.search(twig, element, |this| this.nth_child(element, twig.symbol(), twig.body()[0]) != 0)
-            }
+            Kind::First => self.first(Twig::at(twig.body(), 0), element) == Some(true),
+            Kind::Children => u64::from(self.named(element, twig.symbol()).count) >= twig.body()[0],
             Kind::Ancestor => self.search(twig, element, |this| {
-                this.ancestors(element).any(|above| this.is_named(above, twig.symbol()) && this.all_hold(twig, above))
+                this.ancestors(element)
+                    .any(|above| this.message.is_named(above, twig.symbol()) && this.all_hold(twig, above))
             }),
-            Kind::Contains if self.message.document.element_value(element).len() > 16 * LARGE as usize => {
-                self.remember(twig, element, |this| {
-                    [values::passes(twig, this.message.document.element_value(element)).into(), 0]
-                })[0]
-                    != 0
-            }
-            _ => values::passes(twig, self.message.document.element_value(element)),
+            _ => match document.element_value(element) {
+                long if long.len() > 16 * LARGE as usize => {
+                    self.remember(twig, element, |_| [values::passes(twig, long).into(), 0])[0] != 0
+                }
+                value => values::passes(twig, value),
+            },
         }
     }
 
     #[inline(always)]
     fn parent(&self, element: u32) -> u32 {
-        self.elements[element as usize].parent
+        self.message.element(element).parent
     }
 
     #[inline(always)]
-    fn is_named(&self, element: u32, symbol: Symbol) -> bool {
-        self.message.class(self.elements[element as usize].name).passes(symbol)
+    fn up(&self, mut element: u32, mut levels: u32) -> u32 {
+        while levels > 0 {
+            // Keeps this short loop from being unrolled.
+            (element, levels) = (self.parent(element), std::hint::black_box(levels) - 1);
+        }
+        element
+    }
+
+    #[inline(always)]
+    fn at_depth(&self, element: u32, depth: u32) -> u32 {
+        if depth == 0 {
+            0
+        } else {
+            self.up(element, (self.ancestors(element).count() as u32 + 1).saturating_sub(depth))
+        }
     }
 
     /// Without the document node.
     #[inline(always)]
-    fn ancestors(&self, element: u32) -> impl Iterator<Item = u32> + use<'d> {
-        let elements = self.elements;
-        std::iter::successors(Some(self.parent(element)), |&above| Some(elements[above as usize].parent))
+    fn ancestors(&self, element: u32) -> impl Iterator<Item = u32> + use<'a, 'd> {
+        let message = self.message;
+        std::iter::successors(Some(self.parent(element)), move |&above| Some(message.element(above).parent))
             .take_while(|&above| above != 0)
     }
 
     #[inline(always)]
-    fn anchor(&self, twig: Twig, element: u32) -> u32 {
-        let levels = match (twig.kind(), twig.operand()) {
-            (Kind::Up, levels) => levels,
-            (_, 0) => return 0,
-            (_, depth) => (self.ancestors(element).count() as u32 + 1).saturating_sub(depth),
-        };
-        (0..levels).fold(element, |below, _| self.parent(below))
+    fn named(&mut self, parent: u32, symbol: Symbol) -> Named {
+        self.memos.children.named(&self.message, parent, symbol)
     }
 
-    /// The first child that passes the name test and that `accepts`, or 0.
+    /// The first result that `visit` gives for these children.
     #[inline(always)]
-    fn find_child(&mut self, parent: u32, symbol: Symbol, mut accepts: impl FnMut(&mut Self, u32) -> bool) -> u32 {
-        let mut children = Children::of(&mut self.memos.children, self.message, parent, symbol);
-        while let Some(child) = children.next(&self.memos.children, self.elements) {
-            if self.is_named(child, symbol) && accepts(self, child) {
-                return child;
+    fn find<T>(
+        &mut self,
+        named: Named,
+        symbol: Symbol,
+        mut visit: impl FnMut(&mut Self, u32) -> Option<T>,
+    ) -> Option<T> {
+        let mut child = Some(named.first).filter(|&first| first != 0)?;
+        loop {
+            let found = visit(self, child);
+            if found.is_some() || child == named.last {
+                return found;
             }
+            child = Named::after(&self.message, child, symbol);
         }
-        0
     }
 
     #[inline(always)]
     fn descendants(&self, top: u32, symbol: Symbol) -> impl Iterator<Item = u32> + use<'a, 'd> {
-        let (message, elements) = (self.message, self.elements);
-        (top + 1..elements[top as usize].end)
-            .filter(move |&below| message.class(elements[below as usize].name).passes(symbol))
+        let message = self.message;
+        (top + 1..message.element(top).end).filter(move |&below| message.is_named(below, symbol))
     }
 
     #[inline(always)]
@@ -207,101 +242,93 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let named = tape
             .attributes_of(element)
             .filter(move |&attribute| message.class(tape.attributes()[attribute as usize].name).passes(symbol));
-        named.map(|attribute| message.document.attribute_value(attribute))
+        named.map(move |attribute| message.document.attribute_value(attribute))
     }
 
     /// Whether the tests at the end of a chain of steps hold for the first node that it selects, if there is one.
-    fn first(&mut self, twig: Twig, element: u32) -> Option<bool> {
-        let next = || Twig::at(twig.body(), 0);
-        match twig.kind() {
-            Kind::Child => {
-                let mut found = None;
-                self.find_child(element, twig.symbol(), |this, child| {
-                    found = this.first(next(), child);
-                    found.is_some()
-                });
-                found
-            }
-            Kind::Descendant => self.descendants(element, twig.symbol()).find_map(|below| self.first(next(), below)),
-            Kind::Attribute => {
-                self.attributes(element, twig.symbol()).next().map(|value| values::all_pass(twig, value))
-            }
-            Kind::Text => values::find_text(self.message.document, element, |text| Some(values::all_pass(twig, text))),
-            _ => Some(self.hold(twig.words(), element)),
-        }
-    }
-
-    /// The child with this place among those that pass the name test, or 0. Place 0 is the last.
-    #[inline]
-    fn nth_child(&mut self, parent: u32, symbol: Symbol, place: u64) -> u32 {
-        let (mut seen, mut last) = (0, 0);
-        let found = self.find_child(parent, symbol, |_, child| {
-            (seen, last) = (seen + 1, child);
-            seen == place
-        });
-        if place == 0 { last } else { found }
-    }
-
-    fn child_at(&mut self, position: Twig, parent: u32) -> u32 {
-        let (symbol, place) = (position.symbol(), position.body()[0]);
-        if (parent, symbol, place) != (self.last_position.0, self.last_position.1, self.last_position.2) {
-            let child = match self.is_large(parent) {
-                true => {
-                    self.remember(position, parent, |this| [this.nth_child(parent, symbol, place).into(), 0])[0] as u32
+    fn first(&mut self, mut twig: Twig, mut element: u32) -> Option<bool> {
+        loop {
+            let named = match twig.kind() {
+                Kind::Child => self.named(element, twig.symbol()),
+                Kind::Attribute => {
+                    return self.attributes(element, twig.symbol()).next().map(|value| values::all_pass(twig, value));
                 }
-                false => self.nth_child(parent, symbol, place),
+                Kind::Descendant | Kind::Text => Named { count: u32::MAX, ..Named::default() },
+                _ => return Some(self.hold(twig.words(), element)),
             };
-            self.last_position = (parent, symbol, place, child);
+            if named.count == 1 {
+                (twig, element) = (Twig::at(twig.body(), 0), named.first);
+            } else if self.is_large(element) {
+                let [is_there, holds] = self.remember(twig, element, |this| {
+                    this.first_of_many(twig, element, named).map_or([0; 2], |holds| [1, holds.into()])
+                });
+                return (is_there != 0).then_some(holds != 0);
+            } else {
+                return self.first_of_many(twig, element, named);
+            }
         }
-        self.last_position.3
+    }
+
+    #[inline(never)]
+    fn first_of_many(&mut self, step: Twig, element: u32, named: Named) -> Option<bool> {
+        let next = || Twig::at(step.body(), 0);
+        match step.kind() {
+            Kind::Child => self.find(named, step.symbol(), |this, child| this.first(next(), child)),
+            Kind::Descendant => self.descendants(element, step.symbol()).find_map(|below| self.first(next(), below)),
+            _ => values::find_text(self.message.document, element, |text| Some(values::all_pass(step, text))),
+        }
     }
 
     /// The least and the greatest number that a view selects.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extent(&mut self, view: u32, element: u32) -> [f64; 2] {
         if view == 0 {
             return NO_NUMBERS;
         }
-        if (view, element) != (self.last_extent.0, self.last_extent.1) {
-            let twig = Twig::at(self.code, view as usize);
-            let anchor = self.anchor(twig, element);
-            let extent = match self.is_large(anchor) {
-                true => self
-                    .remember(twig, anchor, |this| this.numbers_below(twig, anchor).map(f64::to_bits))
-                    .map(f64::from_bits),
-                false => self.numbers_below(twig, anchor),
-            };
-            self.last_extent = (view, element, extent);
+        let twig = Twig::at(self.code, view as usize);
+        let anchor = if twig.kind() == Kind::Up {
+            self.up(element, twig.operand())
+        } else {
+            self.at_depth(element, twig.operand())
+        };
+        if (view, anchor) != (self.last_extent.0, self.last_extent.1) {
+            self.last_extent = (view, anchor, self.numbers(twig.body(), anchor));
         }
         self.last_extent.2
     }
 
-    /// The extent of what the steps below `link` select from `element`.
-    fn numbers_below(&mut self, link: Twig, element: u32) -> [f64; 2] {
-        // These comparisons are false for NaN, which is how text that is no number drops out.
-        let widen = |[least, greatest]: [f64; 2], [low, high]: [f64; 2]| {
-            [if low < least { low } else { least }, if high > greatest { high } else { greatest }]
-        };
-        let of_text = |text: &str| [number::parse(text); 2];
-        match link.children().next() {
-            None => widen(NO_NUMBERS, of_text(self.message.document.element_value(element))),
-            Some(step) if step.kind() == Kind::Attribute => {
-                self.attributes(element, step.symbol()).map(of_text).fold(NO_NUMBERS, widen)
+    /// The extent of what a chain of steps selects from `element`.
+    fn numbers(&mut self, mut steps: &[u64], mut element: u32) -> [f64; 2] {
+        while let Some((step, _)) = split_first(steps) {
+            if step.kind() == Kind::Attribute {
+                return self
+                    .attributes(element, step.symbol())
+                    .fold(NO_NUMBERS, |extent, text| widen(extent, [number::parse(text); 2]));
             }
-            Some(step) => {
-                let mut extent = NO_NUMBERS;
-                self.find_child(element, step.symbol(), |this, child| {
-                    extent = widen(extent, this.numbers_below(step, child));
-                    false
-                });
-                extent
+            match self.named(element, step.symbol()) {
+                Named { count: 1, first, .. } => (steps, element) = (step.body(), first),
+                named => return self.numbers_of_many(step, element, named),
             }
         }
+        widen(NO_NUMBERS, [number::parse(self.message.document.element_value(element)); 2])
+    }
+
+    #[inline(never)]
+    fn numbers_of_many(&mut self, step: Twig, parent: u32, named: Named) -> [f64; 2] {
+        let gather = |this: &mut Self| {
+            let mut extent = NO_NUMBERS;
+            this.find(named, step.symbol(), |this, child| {
+                extent = widen(extent, this.numbers(step.body(), child));
+                None::<()>
+            });
+            extent.map(f64::to_bits)
+        };
+        if self.is_large(parent) { self.remember(step, parent, gather) } else { gather(self) }.map(f64::from_bits)
     }
 
     #[inline(always)]
     fn is_large(&self, element: u32) -> bool {
-        self.elements[element as usize].end - element > LARGE
+        self.message.element(element).end - element > LARGE
     }
 
     #[inline(always)]
@@ -316,7 +343,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(never)]
     fn remember(&mut self, twig: Twig, element: u32, run: impl FnOnce(&mut Self) -> [u64; 2]) -> [u64; 2] {
-        let key = (twig.body().as_ptr().addr(), element);
+        let key = (twig.words().as_ptr().addr(), element);
         if let Some(&known) = self.memos.results.get(&key) {
             return known;
         }
@@ -327,4 +354,10 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memos.results.insert(key, result);
         result
     }
+}
+
+/// These comparisons are false for NaN, which is how text that is no number drops out.
+#[inline(always)]
+fn widen([least, greatest]: [f64; 2], [low, high]: [f64; 2]) -> [f64; 2] {
+    [if low < least { low } else { least }, if high > greatest { high } else { greatest }]
 }
