@@ -6,7 +6,8 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use crate::batch::Workers;
-use crate::store::Store;
+use crate::pool::{self, LazyPool};
+use crate::store::{Layout, Store};
 use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd};
 
 /// A set of subscriptions. Any thread may change it while others match.
@@ -22,7 +23,10 @@ pub struct Engine {
 pub(crate) struct Core {
     store: Store,
     options: Options,
-    level: Level,
+    pub(crate) level: Level,
+    /// How many of the shards asked for are used.
+    pub(crate) shards: usize,
+    pub(crate) shard_workers: LazyPool,
 }
 
 impl Core {
@@ -64,7 +68,18 @@ impl Engine {
     }
 
     pub(crate) fn with_level(options: Options, level: Level) -> Self {
-        let core = Arc::new(Core { store: Store::new(options.ignore_namespaces), options, level });
+        let shards = if options.shards > 1 { options.shards.min(pool::cores()) } else { 1 };
+        Self::with_layout(Layout::new(options.ignore_namespaces, shards), options, level)
+    }
+
+    pub(crate) fn with_layout(layout: Layout, options: Options, level: Level) -> Self {
+        let core = Arc::new(Core {
+            store: Store::new(layout),
+            options,
+            level,
+            shards: layout.shards,
+            shard_workers: LazyPool::default(),
+        });
         Self { core, workers: Arc::default() }
     }
 
@@ -83,7 +98,7 @@ impl Engine {
 
     /// Working memory for one thread to match with.
     pub fn matcher(&self) -> Matcher {
-        Matcher::new(Arc::clone(&self.core), &self.core.options, self.core.level)
+        Matcher::new(Arc::clone(&self.core))
     }
 
     /// Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.
@@ -172,8 +187,10 @@ impl Engine {
         let version = self.store().index_all();
         let mut stats = Stats { subscriptions: self.len(), memory_bytes: self.store().memory(), ..Stats::default() };
         for run in version.runs.iter() {
-            stats.expressions += run.index.expressions;
-            stats.evaluated += run.index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
+            for index in &run.indexes {
+                stats.expressions += index.expressions;
+                stats.evaluated += index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
+            }
             stats.memory_bytes += run.index_bytes + run.sources.memory();
         }
         stats

@@ -17,12 +17,16 @@ pub struct Options {
     /// What each matcher may spend on caches, which change its speed and never its answers.
     /// The default is 32 MiB plus twice the size of the index.
     pub cache_bytes: Option<usize>,
+    /// Splits a large index over this many pinned threads, which each match a part of it against the
+    /// same message. That cuts the time of a slow match, and costs throughput. The default is 1, which starts
+    /// no thread. No more are used than the process has cores.
+    pub shards: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let ScanOptions { format, max_depth, max_message_bytes } = ScanOptions::default();
-        Self { format, ignore_namespaces: false, max_depth, max_message_bytes, cache_bytes: None }
+        Self { format, ignore_namespaces: false, max_depth, max_message_bytes, cache_bytes: None, shards: 1 }
     }
 }
 

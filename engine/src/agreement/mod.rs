@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use crate::eval::Evaluator;
 use crate::scan::{ScanOptions, Scanner};
+use crate::store::Layout;
 use crate::tape::{Decoded, Document};
 use crate::xpath::{Expression, Parser};
 use crate::{Engine, Matcher, Namespaces, Options, simd};
@@ -33,7 +34,9 @@ impl Pair {
         let levels = simd::levels();
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
         let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
-        let engine = Engine::with_level(options, levels[seed as usize % levels.len()]);
+        let layout =
+            Layout { fewest_to_split: 20, ..Layout::new(options.ignore_namespaces, if seed % 4 == 3 { 3 } else { 1 }) };
+        let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();
         Self { matcher: engine.matcher(), engine, namespaces, expressions: BTreeMap::new(), matches: 0, misses: 0 }
@@ -127,7 +130,11 @@ fn any_history_of_changes() {
             match rng.u8(..8) {
                 0 => pair.engine.prepare(),
                 1 => pair.matcher = pair.engine.matcher(),
-                2 => std::thread::sleep(std::time::Duration::from_millis(3)),
+                2 => std::thread::sleep(std::time::Duration::from_millis(20)),
+                3 if round % 4 == 0 => {
+                    pair.engine = Engine::from_bytes(&pair.engine.to_bytes()).unwrap();
+                    pair.matcher = pair.engine.matcher();
+                }
                 _ => {}
             }
             pair.check(&generator.message(30));

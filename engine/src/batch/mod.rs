@@ -1,15 +1,14 @@
 //! Matches many messages at once, on several threads.
 
-mod pool;
 mod results;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
+use crate::pool::{self, LazyPool, Pool};
 use crate::{Engine, Matcher, Matches, MessageError, fork};
-use pool::Pool;
 pub use results::Batch;
 
 /// Work is counted in bytes of message, and each message costs this many more.
@@ -56,15 +55,7 @@ pub(crate) struct Workers {
     /// The last one used comes last, as its caches are the warmest.
     #[expect(clippy::vec_box, reason = "a matcher is large, and moves in and out for each call")]
     idle: Mutex<Vec<Box<Matcher>>>,
-    pool: Mutex<Option<Arc<Pool>>>,
-}
-
-impl Workers {
-    fn pool(&self) -> Arc<Pool> {
-        let mut pool = fork::lock(&self.pool);
-        pool.take_if(|pool| !pool.is_usable());
-        Arc::clone(pool.get_or_insert_with(|| Arc::new(Pool::start(pool::cores() - 1))))
-    }
+    pool: LazyPool,
 }
 
 impl Engine {
@@ -108,8 +99,10 @@ impl Engine {
         }
         let claimed = AtomicUsize::new(0);
         let output = Mutex::new(InOrder { batch, next: 0, early: BTreeMap::new() });
-        self.workers().pool().run(threads.min(blocks.len()) - 1, || {
+        self.workers().pool.get(Pool::of_helpers).run(threads.min(blocks.len()) - 1, || {
             self.with_matcher(|matcher| {
+                // Every core has messages of its own, so handing shards over would only cost.
+                matcher.spread_over_workers(false);
                 let mut part = Batch::new();
                 loop {
                     let number = claimed.fetch_add(1, Ordering::Relaxed);
@@ -117,6 +110,7 @@ impl Engine {
                     match_into(&mut part, matcher, &items[block.clone()]);
                     output.lock().unwrap_or_else(PoisonError::into_inner).take(number, &mut part);
                 }
+                matcher.spread_over_workers(true);
             });
         });
     }

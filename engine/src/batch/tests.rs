@@ -71,11 +71,11 @@ fn one_thread_needs_no_pool_and_matchers_do_not_keep_one() {
     let (engine, messages) = (engine(), uneven_messages(1000));
     engine.match_batch(&messages, Some(1));
     engine.match_batch(&messages, Some(1));
-    assert!(fork::lock(&engine.workers().pool).is_none());
+    assert!(engine.workers().pool.started().is_none());
     assert_eq!(fork::lock(&engine.workers().idle).len(), 1);
 
     engine.match_batch(&messages, None);
-    let pool = fork::lock(&engine.workers().pool).as_ref().map(Arc::downgrade);
+    let pool = engine.workers().pool.started();
     assert_eq!(pool.is_some(), pool::cores() > 1);
     let mut matcher = engine.matcher();
     drop(engine);

@@ -30,7 +30,7 @@ impl fmt::Display for NamespaceHint {
 
 pub(super) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
     let mut tested: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
-    for (uri, local) in version.runs.iter().flat_map(|run| run.index.symbols.iter()) {
+    for (uri, local) in version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter()) {
         tested.entry(local).or_default().push(uri);
     }
     tape.elements()[1..].iter().find_map(|element| {

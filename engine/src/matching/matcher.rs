@@ -1,22 +1,15 @@
 //! One thread's way in.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use fearless_simd::Level;
-
-use super::answers::Answers;
 use super::hint::{self, NamespaceHint};
-use super::removals::Removals;
-use super::search::{Scratch, Search};
-use crate::Options;
+use super::shard::Shard;
 use crate::engine::Core;
+use crate::pool::Pool;
 use crate::scan::{MessageError, Scanner};
 use crate::store::Version;
-use crate::tape::{Decoded, Document, Tape};
-
-/// Scratch that a longer message has grown is given back when a much shorter one comes.
-const HUGE_MESSAGE: usize = 4 << 20;
+use crate::tape::Tape;
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///
@@ -50,20 +43,26 @@ impl<'a> Matches<'a> {
 }
 
 impl Matcher {
-    pub(crate) fn new(engine: Arc<Core>, options: &Options, level: Level) -> Self {
+    pub(crate) fn new(engine: Arc<Core>) -> Self {
+        let scanner = Scanner::new(engine.level, engine.options().for_scanner());
+        let shards = (0..engine.shards).map(|number| Mutex::new(Shard::new(number))).collect();
         let state = State {
             engine,
-            level,
             epoch: None,
             version: Arc::default(),
-            searches: Vec::new(),
-            removals: Removals::default(),
-            scratch: Scratch::default(),
-            decoded: Decoded::default(),
-            answers: Answers::default(),
-            longest_message: 0,
+            shards,
+            is_split: false,
+            spreads: true,
+            workers: None,
+            ids: Vec::new(),
+            undecided: Vec::new(),
         };
-        Self { scanner: Scanner::new(level, options.for_scanner()), state }
+        Self { scanner, state }
+    }
+
+    /// If not, the calling thread matches every shard itself.
+    pub(crate) fn spread_over_workers(&mut self, spreads: bool) {
+        self.state.spreads = spreads;
     }
 
     /// Matches one XML or JSON message.
@@ -105,42 +104,65 @@ impl fmt::Debug for Matcher {
 
 struct State {
     engine: Arc<Core>,
-    level: Level,
     epoch: Option<u64>,
     version: Arc<Version>,
-    /// One for each run of `version`.
-    searches: Vec<Search>,
-    removals: Removals,
-    scratch: Scratch,
-    decoded: Decoded,
-    answers: Answers,
-    longest_message: usize,
+    /// Each is locked only by its own worker.
+    shards: Vec<Mutex<Shard>>,
+    /// Some run of `version` is in shards.
+    is_split: bool,
+    spreads: bool,
+    workers: Option<Arc<Pool>>,
+    /// Room for the answers of all shards.
+    ids: Vec<u32>,
+    undecided: Vec<u32>,
+}
+
+fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
+    mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {
+    #[inline(always)]
     fn matches(&mut self, tape: Tape) -> Matches<'_> {
         if self.epoch != Some(self.engine.store().epoch()) {
             self.catch_up();
         }
-        if self.longest_message > HUGE_MESSAGE && tape.message_len() < self.longest_message / 16 {
-            (self.scratch, self.answers, self.longest_message) = Default::default();
+        if self.is_split {
+            return self.match_in_shards(tape);
         }
-        self.longest_message = self.longest_message.max(tape.message_len());
-        let Self { version, answers, .. } = self;
-        answers.clear();
-        let document = Document::new(tape, &mut self.decoded);
-        for (number, (run, search)) in version.runs.iter().zip(&mut self.searches).enumerate() {
-            let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
-            search.run(&run.index, &document, self.level, &mut self.scratch, answers);
-            if !self.removals.is_empty() {
-                self.removals.strike(&version.runs[number + 1..], version, &mut answers.ids, ids_from);
-                self.removals.strike(&version.runs[number + 1..], version, &mut answers.undecided, undecided_from);
-            }
+        let shard = unlocked(&mut self.shards[0]);
+        shard.run(&self.version, tape, self.engine.level);
+        Matches { ids: &shard.answers.ids, undecided: &shard.answers.undecided }
+    }
+
+    #[inline(never)]
+    fn match_in_shards(&mut self, tape: Tape) -> Matches<'_> {
+        let Self { engine, version, shards, ids, undecided, .. } = self;
+        let most = version.most_ids();
+        if !(most..=4 * most).contains(&ids.len()) {
+            *ids = vec![0; 2 * most];
         }
-        for (id, expression) in &version.tail.added {
-            answers.evaluate(expression, &document, &[*id]);
+        undecided.clear();
+        let output = Mutex::new((&mut ids[..], &mut *undecided));
+        let work = |number: usize| {
+            let mut shard = shards[number].lock().unwrap_or_else(PoisonError::into_inner);
+            shard.run(version, tape, engine.level);
+            // Each worker copies its own ids, which are in its cache, outside the lock.
+            let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+            output.1.extend_from_slice(&shard.answers.undecided);
+            let room = output.0.split_off_mut(..shard.answers.ids.len()).expect("no id is given twice");
+            drop(output);
+            room.copy_from_slice(&shard.answers.ids);
+        };
+        if self.spreads {
+            self.workers.take_if(|workers| !workers.is_usable());
+            let workers = self.workers.get_or_insert_with(|| engine.shard_workers.get(|| Pool::pinned(shards.len())));
+            workers.run_on_each(shards.len(), work);
+        } else {
+            (0..shards.len()).for_each(work);
         }
-        Matches { ids: &answers.ids, undecided: &answers.undecided }
+        let unused = output.into_inner().unwrap_or_else(PoisonError::into_inner).0.len();
+        Matches { ids: &ids[..ids.len() - unused], undecided }
     }
 
     /// Moves on to the newest version, keeping the caches of the runs that it still has.
@@ -148,15 +170,14 @@ impl State {
     fn catch_up(&mut self) {
         let (epoch, version) = self.engine.store().version();
         let kept = self.version.runs.iter().zip(&*version.runs).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
-        self.searches.truncate(kept);
-        if kept == 0 {
-            self.removals = Removals::default();
+        let stale =
+            self.shards.iter_mut().flat_map(|shard| unlocked(shard).catch_up(&version, kept, self.engine.options()));
+        let stale: Vec<_> = stale.collect();
+        self.is_split = version.runs.iter().any(|run| run.indexes.len() > 1);
+        self.epoch = Some(epoch);
+        let old = std::mem::replace(&mut self.version, version);
+        if !stale.is_empty() {
+            self.engine.store().discard(Box::new((old, stale)));
         }
-        for run in &version.runs[kept..] {
-            self.searches.push(Search::new(&run.index, self.engine.options().cache_bytes_for(run.index_bytes)));
-            self.removals.note(run.sources.removed.iter().copied());
-        }
-        self.removals.note(version.tail.removed.iter().copied());
-        (self.epoch, self.version) = (Some(epoch), version);
     }
 }

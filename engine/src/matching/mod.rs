@@ -6,6 +6,8 @@ mod lanes;
 mod matcher;
 mod removals;
 mod search;
+mod shard;
+mod tail;
 mod transitions;
 mod triggers;
 

@@ -35,7 +35,7 @@ impl Removals {
         let mut at = from;
         while let Some(skipped) = ids[at..].iter().position(passes) {
             at += skipped;
-            if version.tail.removed.contains(&ids[at]) || later.iter().any(|run| run.sources.removed.contains(&ids[at]))
+            if version.tail.removed.contains(&ids[at]) || later.iter().any(|run| run.sources.removed.contains(ids[at]))
             {
                 ids.swap_remove(at);
             } else {

@@ -53,6 +53,17 @@ fn needs_a_node(twig: Twig) -> bool {
     }
 }
 
+/// The longest value that the twig needs some named node to have. `name` is that of its context node.
+pub(crate) fn needed_value(twig: Twig<'_>, name: Symbol) -> Option<(Symbol, &[u8])> {
+    let name = match twig.kind() {
+        Kind::Equals => return (name != Symbol::ANY).then(|| (name, twig.text())),
+        Kind::All | Kind::First => name,
+        Kind::Child | Kind::Descendant | Kind::Attribute => twig.symbol(),
+        _ => return None,
+    };
+    twig.children().filter_map(|child| needed_value(child, name)).max_by_key(|(_, value)| value.len())
+}
+
 fn is_structure(twig: Twig) -> bool {
     // An op with a payload fails this test before its payload is read as an op.
     let is_step = |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant);

@@ -63,7 +63,7 @@ impl Symbols {
         self.table.find(self.hasher.hash_one((uri, local)), |&symbol| self.name(symbol) == (uri, local)).copied()
     }
 
-    fn name(&self, symbol: Symbol) -> (Option<&str>, &str) {
+    pub(crate) fn name(&self, symbol: Symbol) -> (Option<&str>, &str) {
         let name = &self.names[symbol.0 as usize - 1];
         (name.uri.as_deref(), &name.local)
     }

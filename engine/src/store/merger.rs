@@ -1,21 +1,26 @@
 //! The background thread that indexes the tail and merges runs. It lives only while there is such work.
 
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::Ordering;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Weak};
+use std::thread::{self, JoinHandle, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::Shared;
 use super::sources::{Batch, Run};
+use super::{Layout, Shared};
 use crate::fork;
 
 /// How long changes gather in the tail.
-const TAIL_TIME: Duration = Duration::from_millis(2);
+const TAIL_TIME: Duration = Duration::from_millis(16);
 /// A run is merged with all later ones once they weigh this fraction of it.
 const MERGE_RATIO: usize = 4;
 /// All runs become one after a lull of this long for each subscription, which is some ten times the work.
 const LULL: Duration = Duration::from_micros(25);
 const SHORTEST_LULL: Duration = Duration::from_millis(100);
+/// A heavier merge gets a thread of its own, so that the light ones go on meanwhile.
+const HEAVY_MERGE: usize = 1 << 16;
+/// How long the thread stays for matchers to let go of the runs that it replaced, so as to free them.
+const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Merger {
@@ -44,7 +49,10 @@ impl Merger {
                 std::mem::take(self).join();
                 let shared = Arc::clone(shared);
                 // Without the thread, answers stay right and runs stay unmerged until the next try.
-                let thread = thread::Builder::new().name("xsieve-merge".into()).spawn(move || work(&shared)).ok();
+                let thread = thread::Builder::new()
+                    .name("xsieve-merge".into())
+                    .spawn(move || thread::scope(|scope| work(&shared, scope)))
+                    .ok();
                 *self = Self { is_running: thread.is_some(), thread, forks: fork::count(), claimed: 0 };
             }
         }
@@ -75,16 +83,32 @@ pub(super) fn lopsided(runs: &[Arc<Run>], most: usize) -> Option<usize> {
     oldest
 }
 
-pub(super) fn merge(runs: &[Arc<Run>], ignore_namespaces: bool, stop: impl Fn() -> bool) -> Run {
-    let mut batch = Batch::new(ignore_namespaces);
+pub(super) fn merge(runs: &[Arc<Run>], layout: Layout, stop: impl Fn() -> bool) -> Run {
+    let mut batch = Batch::new(layout);
     batch.replay(runs.iter().map(|run| &run.sources), &stop);
-    if stop() { Batch::new(ignore_namespaces) } else { batch }.into_run()
+    if stop() { Batch::new(layout) } else { batch }.into_run()
 }
 
-fn work(shared: &Arc<Shared>) {
+fn weight(runs: &[Arc<Run>]) -> usize {
+    runs.iter().map(|run| run.sources.weight()).sum()
+}
+
+fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     let is_closing = || shared.is_closing.load(Ordering::Relaxed);
+    // Frees what matchers have left, and says whether they may leave more.
+    let free_garbage = |stays: bool| {
+        let taken = shared.garbage.try_lock().map(|mut waiting| std::mem::replace(&mut *waiting, stays.then(Vec::new)));
+        drop(taken);
+    };
     let (mut epoch, mut last_change, mut tail_since) = (0, Instant::now(), None);
+    let mut heavy: Option<(Range<usize>, ScopedJoinHandle<Run>)> = None;
+    let mut replaced: Weak<Run> = Weak::new();
     while !is_closing() {
+        free_garbage(true);
+        if let Some((range, thread)) = heavy.take_if(|(_, thread)| thread.is_finished()) {
+            let merged = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            replaced = install(shared, range, merged, 0);
+        }
         let mut writer = shared.lock();
         if !writer.has_tail() {
             tail_since = None;
@@ -96,29 +120,45 @@ fn work(shared: &Arc<Shared>) {
         if std::mem::replace(&mut epoch, now) != now {
             last_change = Instant::now();
         }
-        let runs = Arc::clone(&writer.runs);
-        if runs.len() <= 1 && !writer.has_tail() {
+        let (runs, layout) = (Arc::clone(&writer.runs), writer.layout);
+        let is_awaited = replaced.strong_count() > 0 && last_change.elapsed() < LINGER;
+        if runs.len() <= 1 && !writer.has_tail() && !is_awaited {
             writer.merger.is_running = false;
-            return;
+            drop(writer);
+            return free_garbage(false);
         }
-        let weight: usize = runs.iter().map(|run| run.sources.weight()).sum();
-        let rest_of_lull = (SHORTEST_LULL + LULL.mul_f64(weight as f64)).saturating_sub(last_change.elapsed());
-        let Some(first) =
-            (rest_of_lull.is_zero() && runs.len() > 1).then_some(0).or_else(|| lopsided(&runs, usize::MAX))
-        else {
+        let free = heavy.as_ref().map_or(0, |(range, _)| range.end);
+        let rest_of_lull = (SHORTEST_LULL + LULL.mul_f64(weight(&runs) as f64)).saturating_sub(last_change.elapsed());
+        let due =
+            if rest_of_lull.is_zero() && runs.len() > free + 1 { Some(0) } else { lopsided(&runs[free..], usize::MAX) };
+        let Some(range) = due.map(|first| free + first..runs.len()) else {
+            let is_busy = tail_since.is_some() || heavy.is_some() || is_awaited;
             drop((writer, runs));
-            thread::park_timeout(if tail_since.is_some() { TAIL_TIME } else { rest_of_lull });
+            thread::park_timeout(if is_busy { TAIL_TIME } else { rest_of_lull });
             continue;
         };
-        writer.merger.claimed = runs.len();
-        let ignore_namespaces = writer.ignore_namespaces;
+        writer.merger.claimed = range.end;
         drop(writer);
-        let merged = merge(&runs[first..], ignore_namespaces, is_closing);
-        if !is_closing() {
-            let mut writer = shared.lock();
-            writer.merger.claimed = 0;
-            writer.splice(first..runs.len(), merged);
-            writer.publish(shared);
+        let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
+        let job = move || merge(&runs[first..], layout, is_closing);
+        match is_heavy.then(|| thread::Builder::new().name("xsieve-merge".into()).spawn_scoped(scope, job.clone())) {
+            Some(Ok(thread)) => heavy = Some((range, thread)),
+            _ => _ = install(shared, range, job(), free),
         }
     }
+}
+
+/// Puts `merged` in the place of some runs, and returns the oldest of them.
+fn install(shared: &Shared, range: Range<usize>, merged: Run, still_claimed: usize) -> Weak<Run> {
+    let mut writer = shared.lock();
+    let old = (Arc::clone(&writer.runs), range.start);
+    // A merge that was stopped is unfinished.
+    if !shared.is_closing.load(Ordering::Relaxed) {
+        writer.merger.claimed = still_claimed;
+        writer.splice(range, merged);
+        writer.publish(shared);
+    }
+    // The old runs may be freed here, and that must not be under the lock.
+    drop(writer);
+    Arc::downgrade(&old.0[old.1])
 }

@@ -4,8 +4,10 @@
 //! newer changes that the evaluator answers. A background thread indexes the tail and merges the runs.
 //! While nobody is matching, changes only pile up, and the next match indexes them in one go.
 
+mod ids;
 mod merger;
 mod sources;
+mod tail;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -14,8 +16,10 @@ use std::sync::{Arc, Mutex};
 use arc_swap::ArcSwap;
 
 use crate::fork::{self, Locked};
-use crate::xpath::{Expression, Namespaces, SubscriptionError};
+use crate::pool;
+use crate::xpath::{Namespaces, SubscriptionError};
 pub(crate) use sources::Run;
+pub(crate) use tail::{Gate, Tail};
 use writer::Writer;
 
 /// The subscriptions at one moment.
@@ -28,12 +32,48 @@ pub(crate) struct Version {
     is_whole: bool,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Tail {
-    pub(crate) added: Vec<(u32, Arc<Expression>)>,
-    /// Taken out of the runs.
-    pub(crate) removed: Vec<u32>,
+impl Version {
+    /// No message has more ids than this.
+    pub(crate) fn most_ids(&self) -> usize {
+        self.runs.iter().map(|run| run.sources.weight()).sum::<usize>() + self.tail.open.len() + self.tail.gated.len()
+    }
+
+    /// Reports each expression of the runs, with its prefixes and the ids that still have it.
+    pub(crate) fn list<'a>(&'a self, mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32])) {
+        sources::list(self.runs.iter().map(|run| &run.sources), |text, namespaces, ids| {
+            report(text, namespaces, ids);
+            true
+        });
+    }
 }
+
+/// Subscriptions that share an expression.
+pub(crate) struct Listed<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) namespaces: &'a Arc<Namespaces>,
+    pub(crate) ids: &'a [u32],
+}
+
+/// How runs are built.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Layout {
+    pub(crate) ignore_namespaces: bool,
+    pub(crate) shards: usize,
+    /// A run with fewer expressions is not split into shards.
+    pub(crate) fewest_to_split: usize,
+}
+
+impl Layout {
+    pub(crate) fn new(ignore_namespaces: bool, shards: usize) -> Self {
+        Self { ignore_namespaces, shards, fewest_to_split: 512 }
+    }
+}
+
+/// A load builds up to this many runs side by side. Each slows matching until they are merged.
+const MOST_LOADED_RUNS: usize = 8;
+const FEWEST_PER_LOADED_RUN: usize = 50_000;
+
+type Garbage = Box<dyn Send>;
 
 /// What the writers, the matchers and the background thread share.
 struct Shared {
@@ -44,6 +84,8 @@ struct Shared {
     /// A matcher has asked for a version since the tail was last indexed.
     is_watched: AtomicBool,
     is_closing: AtomicBool,
+    /// What matchers leave for the background thread to free, while that runs. It is only ever tried, never waited for.
+    garbage: Mutex<Option<Vec<Garbage>>>,
 }
 
 #[derive(Default)]
@@ -64,13 +106,14 @@ impl Shared {
 pub(crate) struct Store(Arc<Shared>);
 
 impl Store {
-    pub(crate) fn new(ignore_namespaces: bool) -> Self {
+    pub(crate) fn new(layout: Layout) -> Self {
         Self(Arc::new(Shared {
-            writer: Mutex::new(Writer::new(ignore_namespaces)),
+            writer: Mutex::new(Writer::new(layout)),
             version: ArcSwap::default(),
             epoch: Padded::default(),
             is_watched: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
+            garbage: Mutex::default(),
         }))
     }
 
@@ -93,6 +136,34 @@ impl Store {
         let mut writer = self.0.lock();
         writer.seal(&self.0);
         self.0.version.load_full()
+    }
+
+    /// Frees `garbage`, off this thread if that can be, since giving back a large index takes milliseconds.
+    pub(crate) fn discard(&self, garbage: Garbage) {
+        if let Ok(Some(waiting)) = self.0.garbage.try_lock().as_deref_mut() {
+            waiting.push(garbage);
+        }
+    }
+
+    /// Fills a new store, on all cores.
+    pub(crate) fn fill(&self, namespaces: &Arc<Namespaces>, listed: &[Listed]) -> Result<(), SubscriptionError> {
+        let mut live = ids::IdSet::default();
+        if let Some(&repeated) = listed.iter().flat_map(|listed| listed.ids).find(|&&id| !live.insert(id)) {
+            return Err(SubscriptionError::id_in_use(repeated));
+        }
+        let layout = self.0.lock().layout;
+        let parts = (listed.len() / FEWEST_PER_LOADED_RUN).clamp(1, pool::cores().min(MOST_LOADED_RUNS));
+        let runs = pool::in_parallel(parts, |part| {
+            let mut batch = sources::Batch::new(layout);
+            let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
+            own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;
+            Ok(Arc::new(batch.into_run()))
+        });
+        let runs = runs.into_iter().collect::<Result<_, _>>()?;
+        let mut writer = self.0.lock();
+        (writer.live, writer.namespaces, writer.runs) = (live, Arc::clone(namespaces), runs);
+        writer.seal(&self.0);
+        Ok(())
     }
 
     pub(crate) fn add(
@@ -132,7 +203,7 @@ impl Store {
     }
 
     pub(crate) fn contains(&self, id: u32) -> bool {
-        self.0.lock().live.contains(&id)
+        self.0.lock().live.contains(id)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -141,7 +212,7 @@ impl Store {
 
     /// What it holds beside the runs.
     pub(crate) fn memory(&self) -> usize {
-        sources::set_memory(&self.0.lock().live)
+        self.0.lock().live.memory()
     }
 }
 

@@ -3,10 +3,12 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 
+use super::ids::IdSet;
+use super::{Gate, Layout};
 use crate::grouping::Groups;
 use crate::index::{Index, Plans, bytes};
 use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError};
@@ -36,7 +38,7 @@ pub(crate) struct Sources {
     /// By the number of their text.
     ids: Groups<u32>,
     /// Taken out of older runs. One that is among `ids` too was replaced.
-    pub(crate) removed: HashSet<u32>,
+    pub(crate) removed: IdSet,
 }
 
 impl Sources {
@@ -47,18 +49,36 @@ impl Sources {
 
     pub(crate) fn memory(&self) -> usize {
         let texts = self.texts.text.capacity() + bytes(&self.texts.ends) + bytes(&self.texts.bindings);
-        texts + self.ids.memory() + set_memory(&self.removed)
+        texts + self.ids.memory() + self.removed.memory()
     }
 }
 
-pub(super) fn set_memory(ids: &HashSet<u32>) -> usize {
-    ids.capacity() * (size_of::<u32>() + 1) * 8 / 7
+/// Reports the subscriptions that are left after all of `sources`, given oldest first, until `report`
+/// returns false. Returns the ids that they remove from still older runs.
+pub(super) fn list<'a>(
+    sources: impl DoubleEndedIterator<Item = &'a Sources>,
+    mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32]) -> bool,
+) -> IdSet {
+    let (mut removed, mut live) = (IdSet::default(), Vec::new());
+    for Sources { texts, ids, removed: own } in sources.rev() {
+        for number in 0..texts.ends.len() as u32 {
+            live.clear();
+            live.extend(ids.get(number as usize).iter().filter(|&&id| !removed.remove(id)));
+            let (text, bindings) = texts.get(number);
+            if !live.is_empty() && !report(text, &texts.namespaces[bindings as usize], &live) {
+                return removed;
+            }
+        }
+        own.iter().for_each(|id| _ = removed.insert(id));
+    }
+    removed
 }
 
 /// Indexed sources.
 pub(crate) struct Run {
     pub(crate) sources: Sources,
-    pub(crate) index: Index,
+    /// One for each shard, or just one if the run is small.
+    pub(crate) indexes: Vec<Index>,
     pub(crate) index_bytes: usize,
 }
 
@@ -68,7 +88,7 @@ const REMOVED: u32 = u32::MAX;
 /// Changes that are not indexed yet.
 #[derive(Default)]
 pub(super) struct Batch {
-    ignore_namespaces: bool,
+    layout: Layout,
     parser: Parser,
     texts: Texts,
     /// Each text's number, under the high half of its hash so that growing and missing need not read it.
@@ -88,8 +108,8 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl Batch {
-    pub(super) fn new(ignore_namespaces: bool) -> Self {
-        Self { ignore_namespaces, ..Self::default() }
+    pub(super) fn new(layout: Layout) -> Self {
+        Self { layout, ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -124,7 +144,11 @@ impl Batch {
         {
             return Ok(number);
         }
-        self.plans.push(self.parser.parse(text, &self.texts.namespaces[bindings as usize], self.ignore_namespaces)?);
+        self.plans.push(self.parser.parse(
+            text,
+            &self.texts.namespaces[bindings as usize],
+            self.layout.ignore_namespaces,
+        )?);
         let number = self.texts.ends.len() as u32;
         self.texts.text.push_str(text);
         self.texts.ends.push(self.texts.text.len());
@@ -136,9 +160,26 @@ impl Batch {
     pub(super) fn expression(&mut self, number: u32) -> Expression {
         let (text, bindings) = self.texts.get(number);
         self.parser
-            .parse(text, &self.texts.namespaces[bindings as usize], self.ignore_namespaces)
+            .parse(text, &self.texts.namespaces[bindings as usize], self.layout.ignore_namespaces)
             .expect("it parsed before")
             .clone()
+    }
+
+    pub(super) fn gate(&self, number: u32) -> Option<Gate> {
+        self.plans.needed_value(number as usize).map(|(name, value)| Gate::new(Gate::name_bit(name), value))
+    }
+
+    /// Adds subscriptions that share an expression.
+    pub(super) fn add_all(
+        &mut self,
+        text: &str,
+        namespaces: &Arc<Namespaces>,
+        ids: &[u32],
+    ) -> Result<(), SubscriptionError> {
+        let bindings = self.bindings(namespaces, || Arc::clone(namespaces));
+        let text = self.intern(text, bindings)?;
+        self.changes.extend(ids.iter().map(|&id| [id, text]));
+        Ok(())
     }
 
     pub(super) fn add(&mut self, id: u32, text: u32) {
@@ -162,17 +203,17 @@ impl Batch {
     }
 
     pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.ignore_namespaces))
+        std::mem::replace(self, Self::new(self.layout))
     }
 
     fn into_parts(self) -> (Sources, Plans) {
         let Self { mut texts, plans, mut changes, .. } = self;
         // From the newest back, a removal cancels the add before it, or else one in an older run.
-        let mut removed = HashSet::default();
+        let mut removed = IdSet::default();
         for [id, text] in changes.iter_mut().rev() {
             if *text == REMOVED {
                 removed.insert(*id);
-            } else if !removed.is_empty() && removed.remove(id) {
+            } else if removed.remove(*id) {
                 *text = REMOVED;
             }
         }
@@ -180,7 +221,6 @@ impl Batch {
             texts.ends.len(),
             changes.iter().filter(|change| change[1] != REMOVED).map(|&[id, text]| (text, id)),
         );
-        removed.shrink_to_fit();
         texts.text.shrink_to_fit();
         texts.ends.shrink_to_fit();
         texts.bindings.shrink_to_fit();
@@ -188,14 +228,19 @@ impl Batch {
     }
 
     pub(super) fn into_run(self) -> Run {
+        let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let (sources, plans) = self.into_parts();
-        let index = plans.build(|text| sources.ids.get(text));
-        Run { index_bytes: index.memory(), index, sources }
+        let indexes = plans.build(shards, |text| sources.ids.get(text));
+        Run {
+            index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
+            indexes,
+            sources,
+        }
     }
 
     /// The same changes, less those that cancel out.
     pub(super) fn compacted(self) -> Self {
-        let mut batch = Self::new(self.ignore_namespaces);
+        let mut batch = Self::new(self.layout);
         batch.replay([&self.into_parts().0].into_iter(), || false);
         batch
     }
@@ -206,22 +251,10 @@ impl Batch {
         sources: impl DoubleEndedIterator<Item = &'a Sources>,
         stop: impl Fn() -> bool,
     ) {
-        let mut removed: HashSet<u32> = HashSet::default();
-        for Sources { texts, ids, removed: own } in sources.rev() {
-            for number in (0..texts.ends.len() as u32).take_while(|_| !stop()) {
-                let mut interned = None;
-                for &id in ids.get(number as usize).iter().filter(|id| removed.is_empty() || !removed.remove(*id)) {
-                    let text = *interned.get_or_insert_with(|| {
-                        let (text, bindings) = texts.get(number);
-                        let namespaces = &texts.namespaces[bindings as usize];
-                        let bindings = self.bindings(namespaces, || Arc::clone(namespaces));
-                        self.intern(text, bindings).expect("it parsed before")
-                    });
-                    self.add(id, text);
-                }
-            }
-            removed.extend(own);
-        }
-        self.changes.splice(..0, removed.into_iter().map(|id| [id, REMOVED]));
+        let removed = list(sources, |text, namespaces, ids| {
+            self.add_all(text, namespaces, ids).expect("it parsed before");
+            !stop()
+        });
+        self.changes.splice(..0, removed.iter().map(|id| [id, REMOVED]));
     }
 }

@@ -4,24 +4,24 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use foldhash::HashSet;
-
+use super::ids::IdSet;
 use super::merger::{self, Merger};
 use super::sources::{Batch, Run};
-use super::{Shared, Tail, Version};
+use super::{Layout, Shared, Tail, Version};
 use crate::xpath::{Namespaces, SubscriptionError};
 
 /// With more changes than this, the tail is indexed by the writer, or left to the next match.
-const LONGEST_TAIL: usize = 128;
-/// The most that is merged under the lock.
-const LIGHT_MERGE: usize = 1024;
+const LONGEST_TAIL: usize = 256;
+/// If so many runs wait for the background thread, the writer merges the lightest, up to this weight.
+const BACKLOG: usize = 12;
+const LIGHT_MERGE: usize = 1200;
 
 pub(super) struct Writer {
-    pub(super) live: HashSet<u32>,
+    pub(super) live: IdSet,
     pub(super) namespaces: Arc<Namespaces>,
     pub(super) runs: Arc<[Arc<Run>]>,
     pub(super) merger: Merger,
-    pub(super) ignore_namespaces: bool,
+    pub(super) layout: Layout,
     /// The changes since the last run.
     batch: Batch,
     /// The same changes for the evaluator. Absent while they pile up unpublished.
@@ -30,14 +30,14 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(ignore_namespaces: bool) -> Self {
+    pub(super) fn new(layout: Layout) -> Self {
         Self {
-            live: HashSet::default(),
+            live: IdSet::default(),
             namespaces: Arc::default(),
             runs: Arc::default(),
             merger: Merger::default(),
-            ignore_namespaces,
-            batch: Batch::new(ignore_namespaces),
+            layout,
+            batch: Batch::new(layout),
             tail: None,
             in_tail: 0,
         }
@@ -65,7 +65,7 @@ impl Writer {
             Ok(())
         });
         if result.is_err() {
-            self.batch.undo_adds(before).for_each(|id| _ = self.live.remove(&id));
+            self.batch.undo_adds(before).for_each(|id| _ = self.live.remove(id));
         }
         result
     }
@@ -85,12 +85,9 @@ impl Writer {
     }
 
     pub(super) fn remove(&mut self, id: u32) -> bool {
-        let was_there = self.live.remove(&id);
+        let was_there = self.live.remove(id);
         if was_there {
             self.batch.remove(id);
-            if self.live.capacity() > 4 * self.live.len() + 1024 {
-                self.live.shrink_to_fit();
-            }
         }
         was_there
     }
@@ -115,11 +112,8 @@ impl Writer {
             }
             for number in std::mem::replace(&mut self.in_tail, self.batch.len())..self.batch.len() {
                 match self.batch.change(number) {
-                    (id, Some(text)) => tail.added.push((id, Arc::new(self.batch.expression(text)))),
-                    (id, None) => match tail.added.iter().position(|added| added.0 == id) {
-                        Some(at) => _ = tail.added.swap_remove(at),
-                        None => tail.removed.push(id),
-                    },
+                    (id, Some(text)) => tail.add(id, self.batch.expression(text), self.batch.gate(text)),
+                    (id, None) => tail.remove(id),
                 }
             }
         } else {
@@ -140,8 +134,10 @@ impl Writer {
         let run = self.batch.take().into_run();
         self.splice(self.runs.len()..self.runs.len(), run);
         let unclaimed = self.merger.claimed();
-        if let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first) {
-            let merged = merger::merge(&self.runs[first..], self.ignore_namespaces, || false);
+        if self.runs.len() - unclaimed >= BACKLOG
+            && let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
+        {
+            let merged = merger::merge(&self.runs[first..], self.layout, || false);
             self.splice(first..self.runs.len(), merged);
         }
         (self.tail, self.in_tail) = (Some(Tail::default()), 0);

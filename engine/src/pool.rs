@@ -1,0 +1,133 @@
+//! Threads of the engine's own, which start when first needed and again after `fork`.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::fork;
+
+/// The cores that this process may use, by its cpuset and CPU quota. It is asked once, as the answer comes from several files.
+pub(crate) fn cores() -> usize {
+    // Not a `OnceLock`, which `fork` could copy while it is locked.
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Ordering::Relaxed) == 0 {
+        CORES.store(thread::available_parallelism().map_or(1, usize::from), Ordering::Relaxed);
+    }
+    CORES.load(Ordering::Relaxed)
+}
+
+#[derive(Default)]
+pub(crate) struct LazyPool(Mutex<Option<Arc<Pool>>>);
+
+impl LazyPool {
+    #[cfg(test)]
+    pub(crate) fn started(&self) -> Option<std::sync::Weak<Pool>> {
+        fork::lock(&self.0).as_ref().map(Arc::downgrade)
+    }
+
+    pub(crate) fn get(&self, start: impl FnOnce() -> Pool) -> Arc<Pool> {
+        let mut pool = fork::lock(&self.0);
+        pool.take_if(|pool| !pool.is_usable());
+        Arc::clone(pool.get_or_insert_with(|| Arc::new(start())))
+    }
+}
+
+pub(crate) struct Pool {
+    /// `None` if the system would not start the threads.
+    pool: Option<ThreadPool>,
+    threads: Vec<JoinHandle<()>>,
+    /// The fork count when it was started. In a later process the threads are gone.
+    forks: u64,
+}
+
+impl Pool {
+    /// Threads that help a caller, so that every core is busy.
+    pub(crate) fn of_helpers() -> Self {
+        Self::start("xsieve-batch", cores() - 1, &[])
+    }
+
+    /// Threads that each keep to a core, where the system allows that.
+    pub(crate) fn pinned(size: usize) -> Self {
+        // Engines take the cores in turn, or all would crowd on the first.
+        static NEXT_CORE: AtomicUsize = AtomicUsize::new(0);
+        let mut allowed = core_affinity::get_core_ids().filter(|allowed| allowed.len() >= size).unwrap_or_default();
+        let first = NEXT_CORE.fetch_add(size, Ordering::Relaxed).checked_rem(allowed.len());
+        allowed.rotate_left(first.unwrap_or(0));
+        Self::start("xsieve-shard", size, &allowed)
+    }
+
+    fn start(name: &str, size: usize, pins: &[core_affinity::CoreId]) -> Self {
+        let mut threads = Vec::new();
+        let builder = ThreadPoolBuilder::new().num_threads(size).spawn_handler(|worker| {
+            let pin = pins.get(worker.index()).copied();
+            threads.push(thread::Builder::new().name(name.into()).spawn(move || {
+                // A thread that may not be pinned works all the same.
+                _ = pin.map(core_affinity::set_for_current);
+                worker.run();
+            })?);
+            Ok(())
+        });
+        Self { pool: builder.build().ok(), threads, forks: fork::count() }
+    }
+
+    pub(crate) fn is_usable(&self) -> bool {
+        self.pool.is_some() && self.forks == fork::count()
+    }
+
+    /// Runs `work` on the calling thread and on `helpers` others, and waits for them all.
+    pub(crate) fn run(&self, helpers: usize, work: impl Fn() + Sync) {
+        let Some(pool) = &self.pool else { return work() };
+        pool.in_place_scope(|scope| {
+            for _ in 0..helpers {
+                scope.spawn(|_| work());
+            }
+            work();
+        });
+    }
+
+    /// Runs `work(n)` on thread `n` of the pool's `size`, and waits for them all.
+    pub(crate) fn run_on_each(&self, size: usize, work: impl Fn(usize) + Sync) {
+        match &self.pool {
+            Some(pool) => _ = pool.broadcast(|thread| work(thread.index())),
+            None => (0..size).for_each(work),
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let (pool, threads) = (self.pool.take(), std::mem::take(&mut self.threads));
+        if self.forks != fork::count() {
+            return std::mem::forget((pool, threads));
+        }
+        drop(pool);
+        // A host may unload the library next, so no thread may still be in its code.
+        for thread in threads {
+            _ = thread.join();
+        }
+    }
+}
+
+/// Does long jobs side by side, each but the last on a thread of its own if the system gives one.
+pub(crate) fn in_parallel<T: Send>(jobs: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let job = &job;
+    thread::scope(|scope| {
+        let start = |number| {
+            (number + 1 < jobs)
+                .then(|| {
+                    thread::Builder::new().name("xsieve-build".into()).spawn_scoped(scope, move || job(number)).ok()
+                })
+                .flatten()
+        };
+        let threads: Vec<_> = (0..jobs).map(start).collect();
+        let finish = |(number, thread): (usize, Option<thread::ScopedJoinHandle<T>>)| match thread {
+            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => job(number),
+        };
+        let mut results: Vec<T> = threads.into_iter().enumerate().rev().map(finish).collect();
+        results.reverse();
+        results
+    })
+}

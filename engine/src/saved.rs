@@ -1,0 +1,213 @@
+//! The saved form of an engine: its options and its subscriptions' text, and not its index.
+//!
+//! In order: the magic bytes, the version in 4 bytes, the whole length in 8, the body in postcard's
+//! encoding, and a CRC-32 of all before it in 4. Numbers outside the body are little-endian.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use crate::store::Listed;
+use crate::{Engine, Format, Namespaces, Options};
+
+const MAGIC: &[u8; 8] = b"\x89xsieve\n";
+const VERSION: u32 = 1;
+const HEADER: usize = MAGIC.len() + 4 + 8;
+const FORMATS: [(Format, u64); 3] = [(Format::Detect, 0), (Format::Xml, 1), (Format::Json, 2)];
+
+/// Options by name; sets of prefixes, the engine's own first; expressions with their set and
+/// their number of ids; and all ids, in that order.
+type Body<'a> = (Vec<(&'a str, u64)>, Vec<Vec<(&'a str, &'a str)>>, Vec<(&'a str, u32, u32)>, Vec<u32>);
+
+/// A saved engine cannot be loaded.
+#[derive(Debug)]
+pub struct LoadError {
+    path: Option<PathBuf>,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error("{0}")]
+    Unreadable(io::Error),
+    #[error("not a saved xsieve engine")]
+    Foreign,
+    #[error("saved in format version {0}, but this xsieve reads only up to version {VERSION}; upgrade it")]
+    Newer(u32),
+    #[error("the saved engine is cut short, after {0} bytes")]
+    Cut(usize),
+    #[error("the saved engine is damaged: {0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Unsupported(crate::OptionsError),
+}
+
+impl LoadError {
+    /// The system's error, if the file could not be read at all.
+    pub fn io_error(&self) -> Option<&io::Error> {
+        match &self.cause {
+            Cause::Unreadable(error) => Some(error),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(path) = &self.path {
+            write!(formatter, "{}: ", path.display())?;
+        }
+        self.cause.fmt(formatter)
+    }
+}
+
+impl std::error::Error for LoadError {}
+
+fn damaged(cause: impl ToString) -> Cause {
+    Cause::Damaged(cause.to_string())
+}
+
+impl Engine {
+    /// Writes the options, prefixes and subscriptions to a file, as they are at one moment.
+    /// The file is replaced in one step: a reader, or a crash, finds the old one or the new one whole.
+    ///
+    /// # Errors
+    /// If it cannot be written. The old file then stays.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        // A link is followed, and a file keeps its permissions, as if it were written in place.
+        let path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
+        let folder = path.parent().unwrap_or(&path);
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = builder.prefix(".xsieve-").tempfile_in(folder)?;
+        if let Ok(old) = fs::metadata(&path) {
+            if !old.is_file() {
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+            }
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(&self.to_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        #[cfg(unix)]
+        fs::File::open(folder)?.sync_all()?;
+        Ok(())
+    }
+
+    /// Reads what [`save`](Self::save) wrote, in this version or any earlier, and indexes it on all cores.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or is cut or damaged.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let engine = fs::read(&path).map_err(Cause::Unreadable).and_then(|bytes| decode(&bytes));
+        engine.map_err(|cause| LoadError { path: Some(path.as_ref().into()), cause })
+    }
+
+    /// What [`save`](Self::save) writes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (own, version) = (self.namespaces(), self.store().index_all());
+        let (mut sets, mut expressions, mut all_ids) = (hashbrown::HashMap::new(), Vec::new(), Vec::new());
+        sets.insert(&own, 0);
+        version.list(|text, namespaces, ids| {
+            let fresh = sets.len() as u32;
+            expressions.push((text, *sets.entry(&**namespaces).or_insert(fresh), ids.len() as u32));
+            all_ids.extend_from_slice(ids);
+        });
+        let mut sets: Vec<_> = sets.into_iter().collect();
+        sets.sort_unstable_by_key(|&(_, number)| number);
+        let body: Body = (
+            list_options(self.options()),
+            sets.iter().map(|(set, _)| set.iter().collect()).collect(),
+            expressions,
+            all_ids,
+        );
+        let header = [&MAGIC[..], &VERSION.to_le_bytes(), &[0; 8]].concat();
+        let mut bytes = postcard::to_extend(&body, header).expect("strings and numbers can be written to a vector");
+        let length = bytes.len() as u64 + 4;
+        bytes[HEADER - 8..HEADER].copy_from_slice(&length.to_le_bytes());
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// As [`load`](Self::load), for what [`to_bytes`](Self::to_bytes) gave.
+    ///
+    /// # Errors
+    /// If the bytes are cut or damaged.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, LoadError> {
+        decode(bytes).map_err(|cause| LoadError { path: None, cause })
+    }
+}
+
+fn list_options(options: &Options) -> Vec<(&'static str, u64)> {
+    let Options { format, ignore_namespaces, max_depth, max_message_bytes, cache_bytes, shards } = *options;
+    let mut list = vec![
+        ("ignore_namespaces", u64::from(ignore_namespaces)),
+        ("max_depth", max_depth as u64),
+        ("max_message_bytes", max_message_bytes as u64),
+        ("shards", shards as u64),
+    ];
+    list.extend(FORMATS.iter().filter(|known| known.0 == format).map(|known| ("format", known.1)));
+    list.extend(cache_bytes.map(|bytes| ("cache_bytes", bytes as u64)));
+    list
+}
+
+fn read_options(list: &[(&str, u64)]) -> Result<Options, Cause> {
+    let mut options = Options::default();
+    for &(name, value) in list {
+        let size = usize::try_from(value).unwrap_or(usize::MAX);
+        match (name, FORMATS.iter().find(|known| known.1 == value)) {
+            ("format", Some(&(format, _))) => options.format = format,
+            ("ignore_namespaces", _) => options.ignore_namespaces = value != 0,
+            ("max_depth", _) => options.max_depth = size,
+            ("max_message_bytes", _) => options.max_message_bytes = size,
+            ("cache_bytes", _) => options.cache_bytes = Some(size),
+            ("shards", _) => options.shards = size,
+            _ => return Err(damaged(format_args!("no option {name:?} can be {value}"))),
+        }
+    }
+    Ok(options)
+}
+
+/// The body, once the frame around it is found whole.
+fn unframe(bytes: &[u8]) -> Result<&[u8], Cause> {
+    if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
+        return Err(Cause::Foreign);
+    }
+    let cut = || Cause::Cut(bytes.len());
+    let (version, rest) = bytes.get(MAGIC.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(cut)?;
+    let (length, rest) = rest.split_first_chunk().ok_or_else(cut)?;
+    let (body, checksum) = rest.split_last_chunk().ok_or_else(cut)?;
+    if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
+        return Err(if u64::from_le_bytes(*length) > bytes.len() as u64 {
+            cut()
+        } else {
+            damaged("its checksum is wrong")
+        });
+    }
+    match u32::from_le_bytes(*version) {
+        VERSION => Ok(body),
+        other => Err(Cause::Newer(other)),
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Engine, Cause> {
+    let (options, sets, expressions, ids): Body = postcard::from_bytes(unframe(bytes)?).map_err(damaged)?;
+    let read_set = |bindings: &Vec<(&str, &str)>| {
+        let mut namespaces = Namespaces::new();
+        bindings.iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri)).map(|()| Arc::new(namespaces))
+    };
+    let sets: Vec<Arc<Namespaces>> = sets.iter().map(read_set).collect::<Result<_, _>>().map_err(damaged)?;
+    let mut ids = &ids[..];
+    let listed = |&(text, set, count): &(_, u32, u32)| {
+        Some(Listed { text, namespaces: sets.get(set as usize)?, ids: ids.split_off(..count as usize)? })
+    };
+    let listed: Option<Vec<Listed>> = expressions.iter().map(listed).collect();
+    let (Some(listed), Some(own), []) = (listed, sets.first(), ids) else {
+        return Err(damaged("its parts do not fit together"));
+    };
+    let engine = Engine::with_options(read_options(&options)?).map_err(Cause::Unsupported)?;
+    engine.store().fill(own, &listed).map_err(damaged)?;
+    Ok(engine)
+}

@@ -1,0 +1,109 @@
+//! Saving and loading.
+
+use std::fs;
+
+use xsieve::{Engine, Format, Namespaces, Options};
+
+const VERSION_1: &[u8] = include_bytes!("data/version-1.xsieve");
+
+fn sample() -> Engine {
+    let mut options = Options::default();
+    (options.format, options.max_depth, options.cache_bytes, options.shards) = (Format::Xml, 50, Some(1 << 20), 3);
+    let engine = Engine::with_options(options).unwrap();
+    engine.bind_prefix("p", "urn:old").unwrap();
+    engine.add_many(&[(1, "/p:a"), (u32::MAX, "/p:a"), (3, "//*[.='é']"), (4, "/gone")]).unwrap();
+    engine.prepare();
+    engine.bind_prefix("p", "urn:new").unwrap();
+    engine.add(5, "/p:a").unwrap();
+    let mut own = Namespaces::new();
+    own.bind("", "urn:old").unwrap();
+    engine.replace_with(3, "/a[.='é']", &own).unwrap();
+    engine.remove(4);
+    engine
+}
+
+fn assert_is_sample(engine: &Engine) {
+    let ids = |message: &str| {
+        let mut ids = engine.matcher().matches(message.as_bytes()).unwrap().ids().to_vec();
+        ids.sort_unstable();
+        ids
+    };
+    assert_eq!(engine.options(), sample().options());
+    assert_eq!((engine.len(), engine.contains(4), engine.namespaces().get("p")), (4, false, Some("urn:new")));
+    assert_eq!(ids("<a xmlns='urn:old'>é</a>"), [1, 3, u32::MAX]);
+    assert_eq!(ids("<a xmlns='urn:new'>é</a>"), [5]);
+    assert_eq!(ids("<gone/>"), [0; 0]);
+}
+
+#[test]
+fn a_file_gives_back_the_engine_and_replaces_the_last() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("engine");
+    Engine::new().save(&path).unwrap();
+    assert!(Engine::load(&path).unwrap().is_empty());
+    sample().save(&path).unwrap();
+    assert_is_sample(&Engine::load(&path).unwrap());
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn version_1_opens() {
+    assert_is_sample(&Engine::from_bytes(VERSION_1).unwrap());
+}
+
+#[test]
+fn every_cut_and_every_changed_bit_is_refused() {
+    let error = |bytes: &[u8]| Engine::from_bytes(bytes).unwrap_err().to_string();
+    for len in 0..VERSION_1.len() {
+        assert_eq!(error(&VERSION_1[..len]), format!("the saved engine is cut short, after {len} bytes"));
+    }
+    for bit in 0..VERSION_1.len() * 8 {
+        let mut bytes = VERSION_1.to_vec();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        let expected = if bit < 64 { "not a saved xsieve engine" } else { "the saved engine is " };
+        assert!(error(&bytes).starts_with(expected), "{}", error(&bytes));
+    }
+}
+
+#[test]
+fn a_later_version_is_refused_as_such() {
+    let mut bytes = VERSION_1[..VERSION_1.len() - 4].to_vec();
+    bytes[8] = 2;
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    assert!(Engine::from_bytes(&bytes).unwrap_err().to_string().starts_with("saved in format version 2"));
+}
+
+#[test]
+fn errors_name_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rules.txt");
+    assert_eq!(Engine::load(&path).unwrap_err().io_error().unwrap().kind(), std::io::ErrorKind::NotFound);
+    fs::write(&path, "/a\n").unwrap();
+    assert_eq!(Engine::load(&path).unwrap_err().to_string(), format!("{}: not a saved xsieve engine", path.display()));
+    assert!(sample().save(folder.path()).is_err() && sample().save(path.join("below")).is_err());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_and_permissions_stay() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+    fs::write(&file, "").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    symlink(&file, &link).unwrap();
+    sample().save(&link).unwrap();
+    assert_is_sample(&Engine::load(&file).unwrap());
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_large_engine_loads_in_parts_and_takes_changes_at_once() {
+    let engine = Engine::new();
+    (0..120_000).for_each(|id| engine.add(id, &format!("/m[@k='{}' or @k='x{id}']", id % 40_000)).unwrap());
+    let loaded = Engine::from_bytes(&engine.to_bytes()).unwrap();
+    assert!(loaded.remove(40_005) && loaded.add(80_005, "/a").is_err());
+    let mut ids = loaded.matcher().matches(b"<m k='5'/>").unwrap().ids().to_vec();
+    ids.sort_unstable();
+    assert_eq!((ids, loaded.len()), (vec![5, 80_005], 119_999));
+}
