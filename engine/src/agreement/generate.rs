@@ -50,8 +50,12 @@ impl Generator {
         let size = self.rng.usize(1..=largest);
         match self.one_in(5) {
             true => self.json(size),
-            false => self.xml(size, " xmlns:q='urn:p' xmlns:z='urn:z'"),
+            false => self.xml_message(size),
         }
+    }
+
+    pub(super) fn xml_message(&mut self, elements: usize) -> String {
+        self.xml(elements, " xmlns:q='urn:p' xmlns:z='urn:z'")
     }
 
     /// Sizes of children that add up to `total`.

@@ -3,87 +3,131 @@
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig};
 
-/// One step, with how many steps hang from it. A twig is a list of these, level by level.
+/// The fields' order puts tall branches first, where the tall branches of other twigs are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Step {
+    shortness: u8,
     pub(super) symbol: Symbol,
     pub(super) descendant: bool,
     pub(super) negated: bool,
-    pub(super) branches: u8,
+    /// How many steps it is, with all that hang from it.
+    size: u8,
 }
 
-/// The fields' order puts tall branches first, where the tall branches of other twigs are.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Node {
-    shortness: u8,
-    step: Step,
-    children: Vec<Node>,
+/// A step and all that hang from it, in prefix order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Shape<'a>(&'a [Step]);
+
+/// Sorts twigs so that neighbours wait at the same elements, branch at the same steps and match together.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    /// Its first step is `//*`, so every element starts it anew.
+    starts_anywhere: bool,
+    /// A bit for each step of the longest path that has a branch.
+    branches: u32,
+    /// The first names below the top element, which tell what part of a message it is about.
+    region: [Symbol; 2],
+    names: [Symbol; 4],
 }
 
-/// Appends the steps of `twig`, the document's first. Returns a number that sorts twigs by where they branch.
-pub(super) fn flatten(twig: Twig, steps: &mut Vec<Step>) -> u64 {
-    let root = Node::of(twig);
-    let mut queue = Vec::with_capacity(twig.size());
-    queue.push(&root);
-    let mut done = 0;
-    while let Some(&node) = queue.get(done) {
-        steps.push(Step { branches: node.children.len() as u8, ..node.step });
-        queue.extend(&node.children);
-        done += 1;
-    }
-    let spine = std::iter::successors(Some(&root), |node| node.children.first());
-    spine
-        .zip((0..32).rev())
-        .fold(0, |key, (node, place)| key | (node.children.len().clamp(1, 4) as u64 - 1) << (2 * place))
-}
-
-impl Node {
-    fn of(twig: Twig) -> Self {
-        let negated = twig.kind() == Kind::Not;
-        let twig = if negated { Twig::at(twig.body(), 0) } else { twig };
-        let mut children: Vec<Self> = twig.children().map(Self::of).collect();
-        let step = Step { symbol: twig.symbol(), descendant: twig.kind() == Kind::Descendant, negated, branches: 0 };
-        let mut at = 0;
-        while at < children.len() {
-            if (0..children.len()).any(|other| other != at && children[other].implies(&children[at])) {
-                children.swap_remove(at);
-            } else {
-                at += 1;
-            }
+/// Appends the steps of `twig`, the document's first.
+pub(super) fn flatten(twig: Twig, steps: &mut Vec<Step>) {
+    let negated = twig.kind() == Kind::Not;
+    let twig = if negated { Twig::at(twig.body(), 0) } else { twig };
+    let (at, descendant) = (steps.len(), twig.kind() == Kind::Descendant);
+    steps.push(Step { shortness: u8::MAX, symbol: twig.symbol(), descendant, negated, size: 1 });
+    for child in twig.children() {
+        let fresh = steps.len();
+        flatten(child, steps);
+        if fresh > at + 1 {
+            place_branch(steps, at + 1, fresh);
         }
-        children.sort_unstable();
-        let shortness = children.first().map_or(u8::MAX, |tallest| tallest.shortness - 1);
-        let mut node = Self { shortness, step, children };
-        if step.descendant {
-            node.descend();
+    }
+    steps[at].size = (steps.len() - at) as u8;
+    steps[at].shortness = steps.get(at + 1).map_or(u8::MAX, |tallest| tallest.shortness - 1);
+    if descendant {
+        descend(&mut steps[at..]);
+    }
+}
+
+/// Sorts the last branch, at `fresh`, in among its siblings from `first` on. A branch that another implies is dropped.
+fn place_branch(steps: &mut Vec<Step>, first: usize, mut fresh: usize) {
+    if siblings(&steps[first..fresh]).any(|sibling| sibling.implies(Shape(&steps[fresh..]))) {
+        return steps.truncate(fresh);
+    }
+    let (mut at, mut place) = (first, first);
+    while at < fresh {
+        let (sibling, branch) = (Shape::at(steps, at), Shape(&steps[fresh..]));
+        let size = sibling.0.len();
+        if branch.implies(sibling) {
+            steps.drain(at..at + size);
+            fresh -= size;
+        } else {
+            at += size;
+            place = if sibling < branch { at } else { place };
         }
-        node
+    }
+    steps[place..].rotate_left(fresh - place);
+}
+
+/// Makes the first step a descendant step. `//*/x` says the same as `/*//x`, so the `//` sinks through such stars.
+fn descend(steps: &mut [Step]) {
+    let [step, below @ ..] = steps else { return };
+    let sinks = below.first().is_none_or(|next| usize::from(next.size) == below.len() && !next.negated);
+    step.descendant = step.symbol != Symbol::ANY || !sinks;
+    if !step.descendant {
+        descend(below);
+    }
+}
+
+fn siblings(mut steps: &[Step]) -> impl Iterator<Item = Shape<'_>> {
+    std::iter::from_fn(move || steps.split_off(..usize::from(steps.first()?.size)).map(Shape))
+}
+
+impl<'a> Shape<'a> {
+    pub(super) fn at(steps: &'a [Step], at: usize) -> Self {
+        Self(&steps[at..][..usize::from(steps[at].size)])
     }
 
-    /// Makes this a descendant step. `//*/x` says the same as `/*//x`, so the `//` sinks through such stars.
-    fn descend(&mut self) {
-        self.step.descendant = match (self.step.symbol, &mut self.children[..]) {
-            (Symbol::ANY, []) => false,
-            (Symbol::ANY, [only]) if !only.step.negated => {
-                only.descend();
-                false
-            }
-            _ => true,
+    pub(super) fn step(self) -> Step {
+        self.0[0]
+    }
+
+    pub(super) fn branches(self) -> impl Iterator<Item = Shape<'a>> {
+        siblings(&self.0[1..])
+    }
+
+    pub(super) fn rank(self) -> Rank {
+        // The longest path stands first.
+        let path = &self.0[..=usize::from(u8::MAX - self.step().shortness)];
+        let side = |at: usize| (at < path.len()).then(|| Self::at(self.0, at).branches().nth(1)).flatten();
+        let side_name = |at: usize| side(at).map(|branch| branch.step().symbol).unwrap_or_default();
+        let mut names = path.iter().skip(2).map(|step| step.symbol).filter(|&symbol| symbol != Symbol::ANY);
+        let mut next_name = || names.next().unwrap_or_default();
+        let branches = path
+            .array_windows()
+            .zip((0..32).rev())
+            .fold(0, |bits, ([step, next], place)| bits | u32::from(step.size > next.size + 1) << place);
+        let starts_anywhere = path.get(1).is_some_and(|top| top.descendant && top.symbol == Symbol::ANY);
+        let region = [next_name(), side_name(1)];
+        let names = match branches {
+            // The last names of a plain path decide most about whether it matches.
+            0 => std::array::from_fn(|back| path.iter().nth_back(back).map(|step| step.symbol).unwrap_or_default()),
+            _ => [side_name(2), next_name(), side_name(3), next_name()],
         };
+        Rank { starts_anywhere, branches, region, names }
     }
 
     /// Whether `other` holds wherever this does. It may miss some such pairs.
-    fn implies(&self, other: &Self) -> bool {
-        if self.step.negated || other.step.negated {
+    fn implies(self, other: Self) -> bool {
+        let (step, wanted) = (self.step(), other.step());
+        if step.negated || wanted.negated {
             return self == other;
         }
-        let same_node = (other.step.descendant || !self.step.descendant)
-            && [Symbol::ANY, self.step.symbol].contains(&other.step.symbol)
-            && other.children.iter().all(|wanted| self.children.iter().any(|child| child.implies(wanted)));
+        let same_node = (wanted.descendant || !step.descendant)
+            && [Symbol::ANY, step.symbol].contains(&wanted.symbol)
+            && other.branches().all(|wanted| self.branches().any(|branch| branch.implies(wanted)));
         // Only a last step is sought further down, or a long chain would take exponential time.
-        same_node
-            || other.step.descendant
-                && other.children.is_empty()
-                && self.children.iter().any(|child| child.implies(other))
+        same_node || wanted.descendant && wanted.size == 1 && self.branches().any(|branch| branch.implies(other))
     }
 }

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use super::compiled::{DEAD_END, Feed, Join, Program, State};
 use crate::index::bytes;
-use crate::index::lanes::{Lanes, Plane, WORDS};
+use crate::index::lanes::{Group, Lanes, Plane, WORDS};
 use crate::plan::Class;
 
-/// What a step of compiling costs, where one plane of a stateless run costs 1.
-const WORK_TO_TEST: i64 = 2;
-const WORK_TO_EXPAND: i64 = 40;
+const WORK_TO_TEST: i64 = 3;
+const WORK_TO_EXPAND: i64 = 50;
 
 /// Lanes of one word that wait for an element to meet their step at a plane.
 #[derive(Clone, Copy)]
@@ -17,7 +16,7 @@ struct Item {
     lanes: u64,
     /// The word's number above, the plane's in the low byte.
     place: u32,
-    /// The accumulator where the path that the step belongs to ends up.
+    /// The input where the path that the step belongs to ends up.
     target: u32,
 }
 
@@ -32,6 +31,7 @@ impl Item {
 }
 
 /// The items that a state starts.
+#[derive(Default)]
 struct Waiting {
     for_children: Range<usize>,
     for_descendants: Range<usize>,
@@ -39,9 +39,10 @@ struct Waiting {
     above: Option<u32>,
 }
 
-/// A pair of inputs, and the joins that read it.
+/// A pair of inputs, and the joins that read it. Inputs are numbered apart here, but share accumulators.
 struct Pair {
     state: u32,
+    accumulator: u32,
     outlets: Range<u32>,
 }
 
@@ -53,7 +54,7 @@ pub(super) struct Compiler {
     pairs: Vec<Pair>,
     /// Each with whether it is linked.
     outlets: Vec<(Feed, bool)>,
-    /// For each accumulator, the lanes that anything compiled so far can set.
+    /// For each input, the lanes that anything compiled so far can set.
     fed: Vec<u64>,
     /// For each group, the row of the name at hand.
     rows: Vec<u16>,
@@ -67,17 +68,28 @@ impl Compiler {
     pub(super) fn start(&mut self, lanes: &Lanes, program: &mut Program) -> i64 {
         let words = lanes.groups.len() * WORDS;
         self.fed.resize(words, !0);
-        self.pairs.resize_with(words / 2, || Pair { state: 0, outlets: 0..0 });
+        self.pairs.extend((0..words as u32).step_by(2).map(|accumulator| Pair {
+            state: 0,
+            accumulator,
+            outlets: 0..0,
+        }));
         self.met.extend((0..words).map(|word| Item {
             lanes: lanes.groups[word / WORDS].planes[0].used.0[word % WORDS],
             place: (word as u32) << 8,
             target: word as u32,
         }));
-        self.expand(lanes, program, None).1
+        self.expand(lanes, program, None, words as u32).1
     }
 
     /// Returns the new state and the work.
-    pub(super) fn add(&mut self, lanes: &Lanes, program: &mut Program, parent: u32, class: Class) -> (u32, i64) {
+    pub(super) fn add(
+        &mut self,
+        lanes: &Lanes,
+        program: &mut Program,
+        parent: u32,
+        class: Class,
+        is_leaf: bool,
+    ) -> (u32, i64) {
         self.rows.clear();
         self.rows.resize(lanes.groups.len(), 0);
         lanes.rows_for(class, |group, row| self.rows[group] = row);
@@ -90,20 +102,32 @@ impl Compiler {
             tested += items.len();
             self.met.extend(items.iter().filter_map(|&item| {
                 let group = &lanes.groups[item.word() / WORDS];
-                let named = &group.masks[usize::from(group.row(self.rows[item.word() / WORDS])[item.plane()])];
+                let named = group.masks(self.rows[item.word() / WORDS])(item.plane());
                 Some(Item { lanes: item.lanes & named.0[item.word() % WORDS], ..item }).filter(|item| item.lanes != 0)
             }));
         }
         let above = if waiting(parent).for_descendants.is_empty() { waiting(parent).above } else { Some(parent) };
-        let (state, work) = self.expand(lanes, program, above);
+        let first = program.states[parent as usize].inputs.end;
+        let (state, work) =
+            if is_leaf { self.end_at_leaf(lanes, program, first) } else { self.expand(lanes, program, above, first) };
         (state, work + WORK_TO_TEST * tested as i64)
     }
 
-    /// Makes the state at which the steps of the items in `met` are met.
-    fn expand(&mut self, lanes: &Lanes, program: &mut Program, above: Option<u32>) -> (u32, i64) {
+    /// Makes the state of an element without children that meets the steps of the items in `met`.
+    fn end_at_leaf(&mut self, lanes: &Lanes, program: &mut Program, first: u32) -> (u32, i64) {
+        self.feeds.extend(self.met.iter().filter_map(|item| {
+            let plane = &lanes.groups[item.word() / WORDS].planes[item.plane()];
+            feed(item.lanes & plane.at_leaves.0[item.word() % WORDS], item.target)
+        }));
+        let work = WORK_TO_EXPAND * (self.feeds.len() as i64 + 4);
+        (self.finish(program, first..first, Waiting::default()), work)
+    }
+
+    /// Makes the state of an element with children that does. Its accumulators start at `first`.
+    fn expand(&mut self, lanes: &Lanes, program: &mut Program, above: Option<u32>, first: u32) -> (u32, i64) {
         let state = program.states.len() as u32;
-        let (children_from, descendants_from, inputs_from) =
-            (self.for_children.len(), self.for_descendants.len(), self.fed.len());
+        let (children_from, descendants_from) = (self.for_children.len(), self.for_descendants.len());
+        let mut inputs = first..first;
         let mut met = std::mem::take(&mut self.met);
         // A stable sort is the quick one here, as each ancestor's items come nearly in order.
         met.sort_by_key(|item| u64::from(item.place) << 32 | u64::from(item.target));
@@ -113,11 +137,19 @@ impl Compiler {
             is_same
         });
         for items in met.chunk_by(|a, b| a.place == b.place) {
-            self.expand_plane(&lanes.groups[items[0].word() / WORDS].planes, items, state);
+            self.expand_plane(&lanes.groups[items[0].word() / WORDS], items, state, &mut inputs.end);
         }
         let work = WORK_TO_EXPAND * (met.len() as i64 + 4);
         self.met = met;
+        let (for_children, for_descendants) =
+            (children_from..self.for_children.len(), descendants_from..self.for_descendants.len());
+        let is_dead_end = for_children.is_empty() && for_descendants.is_empty() && above.is_none();
+        self.finish(program, inputs, Waiting { for_children, for_descendants, above });
+        (if is_dead_end { state | DEAD_END } else { state }, work)
+    }
 
+    /// Adds a state with the feeds and flips at hand.
+    fn finish(&mut self, program: &mut Program, inputs: Range<u32>, waiting: Waiting) -> u32 {
         self.feeds.sort_by_key(|feed| std::cmp::Reverse(feed.target));
         let start = program.feeds.len() as u32;
         let merged = |feeds: &[Feed]| Feed { lanes: feeds.iter().fold(0, |all, feed| all | feed.lanes), ..feeds[0] };
@@ -125,37 +157,34 @@ impl Compiler {
         self.feeds.clear();
         let feeds = start..program.feeds.len() as u32;
         program.feeds.append(&mut self.flips);
-        let (flips, inputs) = (feeds.end..program.feeds.len() as u32, inputs_from as u32..self.fed.len() as u32);
-        program.accumulators.resize(self.fed.len(), 0);
+        let flips = feeds.end..program.feeds.len() as u32;
+        program.accumulators.resize(program.accumulators.len().max(inputs.end as usize), 0);
         program.states.push(State { feeds, flips, inputs, ..State::default() });
+        self.waiting.push(waiting);
         for at in start as usize..program.feeds.len() {
             self.note_fed(program.feeds[at], program);
+            program.feeds[at].target = self.accumulator(program.feeds[at].target);
         }
-        let (for_children, for_descendants) =
-            (children_from..self.for_children.len(), descendants_from..self.for_descendants.len());
-        let is_dead_end = for_children.is_empty() && for_descendants.is_empty() && above.is_none();
-        self.waiting.push(Waiting { for_children, for_descendants, above });
-        (if is_dead_end { state | DEAD_END } else { state }, work)
+        program.states.len() as u32 - 1
+    }
+
+    fn accumulator(&self, input: u32) -> u32 {
+        self.pairs[input as usize / 2].accumulator + input % 2
     }
 
     /// `items` are those of one word and plane, and differ in their targets.
-    fn expand_plane(&mut self, planes: &[Plane], items: &[Item], state: u32) {
+    fn expand_plane(&mut self, group: &Group, items: &[Item], state: u32, free_accumulator: &mut u32) {
         let (place, word) = (items[0].place & !0xff, items[0].word() % WORDS);
-        let children = planes[items[0].plane()].children.clone();
-        let child = |branch: u16| {
-            Some(children.start + branch)
-                .filter(|child| children.contains(child))
-                .map(|child| &planes[usize::from(child)])
-        };
-        let used = |branch: u16| child(branch).map_or(0, |plane| plane.used.0[word]);
-        let negated = |branch: u16| child(branch).map_or(0, |plane| plane.negated.0[word]);
-        let wait = |this: &mut Self, branch: u16, lanes: u64, target: u32| {
-            let descendant = child(branch).map_or(0, |plane| plane.descendant.0[word]);
-            let item = |lanes: u64| {
-                (lanes != 0).then_some(Item { lanes, place: place | u32::from(children.start + branch), target })
-            };
-            this.for_children.extend(item(lanes & !descendant));
-            this.for_descendants.extend(item(lanes & descendant));
+        let child = |branch: usize| group.children(items[0].plane()).nth(branch);
+        let used = |branch: usize| child(branch).map_or(0, |(_, plane)| plane.used.0[word]);
+        let negated = |branch: usize| child(branch).map_or(0, |(_, plane)| plane.negated.0[word]);
+        let wait = |this: &mut Self, branch: usize, lanes: u64, target: u32| {
+            let Some((number, Plane { descendant, any_child, .. })) = child(branch) else { return };
+            this.feeds.extend(feed(lanes & any_child.0[word], target));
+            let lanes = lanes & !any_child.0[word];
+            let item = |lanes: u64| (lanes != 0).then_some(Item { lanes, place: place | number as u32, target });
+            this.for_children.extend(item(lanes & !descendant.0[word]));
+            this.for_descendants.extend(item(lanes & descendant.0[word]));
         };
         let branching = used(1) | negated(0);
         for item in items {
@@ -177,7 +206,8 @@ impl Compiler {
             let (first, going_on) = (self.outlets.len() as u32, lanes & used(branch + 1));
             let outlets = items.iter().filter_map(|item| feed(item.lanes & lanes & !going_on, item.target));
             self.outlets.extend(outlets.chain(feed(going_on, inputs + 2)).map(|outlet| (outlet, false)));
-            self.pairs.push(Pair { state, outlets: first..self.outlets.len() as u32 });
+            self.pairs.push(Pair { state, accumulator: *free_accumulator, outlets: first..self.outlets.len() as u32 });
+            *free_accumulator += 2;
             (lanes, branch) = (going_on, branch + 1);
         }
     }
@@ -190,18 +220,14 @@ impl Compiler {
         self.fed[target as usize] |= lanes;
         let inputs = target & !1;
         let both = self.fed[inputs as usize] & self.fed[inputs as usize + 1];
-        let Pair { state, ref outlets } = self.pairs[inputs as usize / 2];
+        let Pair { state, accumulator, ref outlets } = self.pairs[inputs as usize / 2];
         for at in outlets.clone() {
-            let (outlet, is_linked) = &mut self.outlets[at as usize];
+            let outlet = self.outlets[at as usize].0;
             let Some(passed) = feed(outlet.lanes & both, outlet.target) else { continue };
-            if !std::mem::replace(is_linked, true) {
-                let state = &mut program.states[state as usize];
-                // A state without joins has left its inputs as they were.
-                if state.joins.is_empty() {
-                    program.accumulators[state.inputs.start as usize..state.inputs.end as usize].fill(0);
-                }
+            if !std::mem::replace(&mut self.outlets[at as usize].1, true) {
                 // A pair that feeds the next is linked before it, so this order is right.
-                state.joins.push(Join { lanes: outlet.lanes, target: outlet.target, inputs });
+                let join = Join { lanes: outlet.lanes, target: self.accumulator(outlet.target), inputs: accumulator };
+                program.states[state as usize].joins.push(join);
                 program.linked += 1;
             }
             self.note_fed(passed, program);

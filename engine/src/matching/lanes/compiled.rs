@@ -6,11 +6,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use super::compile::Compiler;
 use crate::index::bytes;
 use crate::index::lanes::{Lanes, WORDS};
 use crate::matching::search::Message;
 use crate::matching::transitions::{Transitions, next_element};
+use crate::simd::prefetch;
 use crate::tape::{Element, NameId};
 
 #[derive(Clone, Copy)]
@@ -36,7 +39,7 @@ pub(super) struct State {
     pub(super) flips: Range<u32>,
     /// Only those that anything can reach. More are linked as states below are compiled.
     pub(super) joins: Vec<Join>,
-    /// Its inputs among the accumulators. Those of its ancestors are all lower.
+    /// Its inputs among the accumulators. They follow those of its parent, and are left clear.
     pub(super) inputs: Range<u32>,
     /// The last element that was in this state, counted over all messages.
     pub(super) last_seen: u64,
@@ -56,12 +59,20 @@ pub(super) struct Route {
     visited: Vec<u32>,
     /// By element.
     states: Vec<u32>,
+    tasks: Vec<Task>,
+}
+
+struct Task {
+    state: u32,
+    lowest_target: u32,
 }
 
 /// Set in a state's number if no twig goes on below it.
 pub(super) const DEAD_END: u32 = 1 << 31;
 /// Sets a symbol apart from a name in the transitions.
 const BY_SYMBOL: u32 = 1 << 31;
+/// Set in the parent's number in the transitions for an element without children.
+const TO_LEAF: u32 = 1 << 31;
 
 #[derive(Default)]
 pub(super) struct Compiled {
@@ -70,6 +81,8 @@ pub(super) struct Compiled {
     transitions: Transitions,
     elements_seen: u64,
     cache_bytes: usize,
+    /// Whether it has saved work on any message. Until then it may fill only a third of its cache.
+    pub(super) has_paid: bool,
 }
 
 impl Compiled {
@@ -77,12 +90,12 @@ impl Compiled {
         Self { cache_bytes, ..Self::default() }
     }
 
-    /// Finds each element's state, compiling as long as `credit` lasts. Returns whether it got through.
-    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> bool {
-        let (elements, Route { visited, states }) = (message.document.tape().elements(), route);
+    /// Finds each element's state, compiling as long as `credit` lasts. Returns how many it got through.
+    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> usize {
+        let (elements, Route { visited, states, .. }) = (message.document.tape().elements(), route);
         if self.program.states.is_empty() {
             if *credit <= 0 || self.cache_bytes == 0 {
-                return false;
+                return 0;
             }
             *credit -= self.compiler.start(lanes, &mut self.program);
         }
@@ -91,16 +104,16 @@ impl Compiled {
         visited.push(0);
         let mut number = 1;
         while let Some(element) = elements.get(number) {
-            let parent = states[element.parent as usize];
+            let parent = states[element.parent as usize] | (u32::from(element.end as usize == number + 1) * TO_LEAF);
             let known = self.transitions.get(parent, element.name.0);
             let Some(state) = known.or_else(|| self.add(lanes, message, parent, element.name, credit)) else {
-                return false;
+                return number;
             };
             states[number] = state & !DEAD_END;
             visited.push(number as u32);
             number = next_element(number, element, state & DEAD_END != 0);
         }
-        true
+        number
     }
 
     #[cold]
@@ -109,7 +122,7 @@ impl Compiled {
         if *credit <= 0 {
             return None;
         }
-        if self.memory() > self.cache_bytes {
+        if self.memory() > self.cache_bytes / if self.has_paid { 1 } else { 3 } {
             *self = Self::new(self.cache_bytes);
             return None;
         }
@@ -117,7 +130,8 @@ impl Compiled {
         let class = message.class(name);
         let symbol = lanes.narrowest(class).0 | BY_SYMBOL;
         let state = self.transitions.get(parent, symbol).unwrap_or_else(|| {
-            let (state, work) = self.compiler.add(lanes, &mut self.program, parent, class);
+            let (state, work) =
+                self.compiler.add(lanes, &mut self.program, parent & !TO_LEAF, class, parent & TO_LEAF != 0);
             *credit -= work;
             self.transitions.insert(parent, symbol, state);
             state
@@ -133,16 +147,24 @@ impl Compiled {
     }
 
     /// Returns a bit for each lane that matches.
-    pub(super) fn run(&mut self, lanes: &Lanes, elements: &[Element], route: &Route) -> &[u64] {
-        let Program { states, feeds, accumulators, .. } = &mut self.program;
-        let (accumulators, result) = (&mut accumulators[..], lanes.groups.len() * WORDS);
-        accumulators[..result].fill(0);
+    pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, route: &mut Route) -> &[u64] {
+        let result = lanes.groups.len() * WORDS;
+        self.list_tasks(message.document.tape().elements(), route);
+        self.program.accumulators[..result].fill(0);
+        dispatch!(message.level, _ => self.program.perform(&route.tasks));
+        &self.program.accumulators[..result]
+    }
+
+    /// Backwards, so that each element comes after all below it.
+    #[inline(never)]
+    fn list_tasks(&mut self, elements: &[Element], route: &mut Route) {
+        let states = &mut self.program.states[..];
         let base = self.elements_seen + 1;
         self.elements_seen += elements.len() as u64;
-        // Backwards, each element comes after all below it.
-        for &element in route.visited.iter().rev() {
-            let state = route.states[element as usize] as usize;
-            let last_seen = std::mem::replace(&mut states[state].last_seen, base + u64::from(element));
+        route.tasks.clear();
+        route.tasks.extend(route.visited.iter().rev().map(|&element| {
+            let state = route.states[element as usize];
+            let last_seen = std::mem::replace(&mut states[state as usize].last_seen, base + u64::from(element));
             // An ancestor that this path has been met under before has had its feeds.
             let mut lowest_target = 0;
             if let Some(last) = last_seen.checked_sub(base) {
@@ -152,25 +174,50 @@ impl Compiled {
                 }
                 lowest_target = states[route.states[shared as usize] as usize].inputs.end;
             }
-            let state = &states[state];
-            for feed in feeds[state.feeds.start as usize..state.feeds.end as usize]
-                .iter()
-                .take_while(|feed| feed.target >= lowest_target)
-            {
-                accumulators[feed.target as usize] |= feed.lanes;
+            Task { state, lowest_target }
+        }));
+    }
+}
+
+impl Program {
+    #[inline(always)]
+    fn perform(&mut self, tasks: &[Task]) {
+        let (states, all_feeds, accumulators) = (&self.states[..], &self.feeds[..], &mut self.accumulators[..]);
+        for (number, &Task { state, lowest_target }) in tasks.iter().enumerate() {
+            if let Some(next) = tasks.get(number + 2) {
+                let next = &states[next.state as usize];
+                for line in 0..4 {
+                    prefetch(all_feeds, next.feeds.start as usize + 5 * line);
+                }
+                prefetch(&next.joins, 0);
+                prefetch(&next.joins, 4);
             }
-            if state.joins.is_empty() {
-                continue;
-            }
-            for flip in &feeds[state.flips.start as usize..state.flips.end as usize] {
-                accumulators[flip.target as usize] ^= flip.lanes;
-            }
-            for join in &state.joins {
-                let inputs = &accumulators[join.inputs as usize..][..2];
-                accumulators[join.target as usize] |= join.lanes & inputs[0] & inputs[1];
+            let state = &states[state as usize];
+            let feeds = &all_feeds[state.feeds.start as usize..state.feeds.end as usize];
+            // SAFETY: the compiler names only the accumulators of a state and its ancestors, and makes room for them.
+            unsafe {
+                if lowest_target == 0 {
+                    for feed in feeds {
+                        *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
+                    }
+                } else {
+                    for feed in feeds.iter().take_while(|feed| feed.target >= lowest_target) {
+                        *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
+                    }
+                }
+                if state.inputs.is_empty() {
+                    continue;
+                }
+                for flip in &all_feeds[state.flips.start as usize..state.flips.end as usize] {
+                    accumulators[flip.target as usize] ^= flip.lanes;
+                }
+                for join in &state.joins {
+                    let inputs = accumulators.get_unchecked(join.inputs as usize..join.inputs as usize + 2);
+                    let passed = join.lanes & inputs[0] & inputs[1];
+                    *accumulators.get_unchecked_mut(join.target as usize) |= passed;
+                }
             }
             accumulators[state.inputs.start as usize..state.inputs.end as usize].fill(0);
         }
-        &accumulators[..result]
     }
 }

@@ -1,54 +1,93 @@
-//! Runs the lanes: compiled for each label path where that pays, and statelessly where it does not.
+//! Runs the lanes: compiled for each label path where that pays, and without a cache where it does not.
+//!
+//! Work is counted in nanoseconds, roughly.
 
 mod compile;
 mod compiled;
-mod stateless;
+mod sets;
+mod sweep;
+
+use fearless_simd::{Simd, prelude::*, u64x4};
 
 use super::search::Message;
-use crate::index::lanes::Lanes;
+use crate::index::lanes::{Bits, IdScratch, Lanes, WORDS};
 use compiled::{Compiled, Route};
 
-/// Compiling may take as much work as this many stateless runs before it has saved anything.
-const ADVANCE: i64 = 128;
-/// No message waits for more compiling than this many stateless runs of it.
+/// Compiling may take as much work as this many runs without a cache before it has saved anything.
+const ADVANCE: i64 = 256;
+/// No message waits for more compiling than this many such runs of it.
 const MOST_AT_ONCE: i64 = 16;
-/// Stateless runs spend one part in this many on trying to compile again.
+/// Those runs spend at least one part in this many on trying to compile again.
 const RETRY_SHARE: i64 = 64;
+/// A message counts as this much work at least, so that a few twigs and a tiny message can pay for a state.
+const LEAST_WORK: i64 = 1000;
 
 pub(super) struct LaneSearch {
     compiled: Compiled,
-    /// The work of a stateless run for one element.
-    planes: i64,
-    /// The work that compiling may still take. Absent until the first message.
+    /// The work of a sweep for one element.
+    sweep_work: usize,
+    /// The work for one element of the last run without a cache.
+    work: usize,
+    /// The work that compiling may still take. Absent until the first message has run.
     credit: Option<i64>,
 }
 
 #[derive(Default)]
 pub(super) struct LaneScratch {
     route: Route,
-    stateless: stateless::Scratch,
+    sets: sets::Scratch,
+    sweep: sweep::Scratch,
+    matched: Vec<u64>,
+    ids: IdScratch,
 }
 
 impl LaneSearch {
     pub(super) fn new(lanes: &Lanes, cache_bytes: usize) -> Self {
-        let planes = lanes.groups.iter().map(|group| group.planes.len() as i64).sum();
-        Self { compiled: Compiled::new(cache_bytes), planes, credit: None }
+        Self { compiled: Compiled::new(cache_bytes), sweep_work: sweep::work(lanes), work: 0, credit: None }
     }
 
     pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, scratch: &mut LaneScratch, ids: &mut Vec<u32>) {
-        let elements = message.document.tape().elements();
-        // The floor lets a few twigs and a tiny message pay for a state.
-        let stateless_work = (self.planes * elements.len() as i64).max(256);
-        let credit = self.credit.get_or_insert(ADVANCE * stateless_work);
-        let allowance = (MOST_AT_ONCE * stateless_work).min(*credit);
-        let mut left = allowance;
-        let is_compiled = self.compiled.visit(lanes, message, &mut scratch.route, &mut left);
-        let earned = stateless_work / if is_compiled { 2 } else { RETRY_SHARE };
-        *credit = (*credit - (allowance - left) + earned).min((ADVANCE * stateless_work).max(*credit));
-        let matched = match is_compiled {
-            true => self.compiled.run(lanes, elements, &scratch.route),
-            false => stateless::run(lanes, message, &mut scratch.stateless),
+        let LaneScratch { route, sets, sweep, matched, .. } = scratch;
+        let matched = if self.compile(lanes, message, route) {
+            self.compiled.run(lanes, message, route)
+        } else {
+            let elements = message.document.tape().elements().len();
+            matched.clear();
+            matched.resize(lanes.groups.len() * WORDS, 0);
+            let work = sets::run(&lanes.parts, message, sets, matched, self.sweep_work * elements);
+            if work.is_none() {
+                sweep::run(lanes, message, sweep, matched);
+            }
+            self.work = work.map_or(self.sweep_work, |work| work.div_ceil(elements));
+            matched
         };
-        lanes.write_ids(message.level, matched, ids);
+        lanes.ids.write(message.level, matched, &mut scratch.ids, ids);
     }
+
+    /// Compiles as much of what the message needs as can be afforded. Returns whether that is all.
+    fn compile(&mut self, lanes: &Lanes, message: &Message, route: &mut Route) -> bool {
+        let elements = message.document.tape().elements().len();
+        // The document's state is that of a parent.
+        if self.work == 0 || elements == 1 {
+            return false;
+        }
+        let work = ((self.work * elements) as i64).max(LEAST_WORK);
+        let credit = self.credit.get_or_insert(ADVANCE * work);
+        let allowance = (MOST_AT_ONCE * work).min(*credit);
+        let mut left = allowance;
+        let reached = self.compiled.visit(lanes, message, route, &mut left);
+        // The further that the states reach, the likelier they are to pay.
+        let earned = match reached == elements {
+            true => work / 2,
+            false => (work / elements as i64 * reached as i64 / 2).max(work / RETRY_SHARE),
+        };
+        *credit = (*credit - (allowance - left) + earned).min((ADVANCE * work).max(*credit));
+        self.compiled.has_paid |= reached == elements && allowance - left < work / 2;
+        reached == elements
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, bits: &Bits) -> u64x4<S> {
+    u64x4::from_slice(simd, &bits.0)
 }
