@@ -1,6 +1,8 @@
 //! Turns values as they are written into what they mean. The scanner has checked them already.
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::memchr;
+
+use super::{find_end, len_before};
 
 pub(crate) fn predefined_entity(name: &str) -> Option<char> {
     match name {
@@ -14,8 +16,9 @@ pub(crate) fn predefined_entity(name: &str) -> Option<char> {
 }
 
 /// Splits `text` after the first `end`, which is dropped.
+#[inline(always)]
 pub(super) fn split_at<'a>(text: &'a str, end: &str) -> (&'a str, &'a str) {
-    match memchr::memmem::find(text.as_bytes(), end.as_bytes()) {
+    match find_end(text.as_bytes(), end) {
         Some(at) => (&text[..at], &text[at + end.len()..]),
         None => (text, ""),
     }
@@ -48,14 +51,10 @@ pub(crate) fn push_lines(out: &mut String, mut text: &str) {
     out.push_str(text);
 }
 
-/// Whether a run of character data differs from its value.
-pub(super) fn is_encoded_text(text: &str) -> bool {
-    memchr2(b'&', b'\r', text.as_bytes()).is_some()
-}
-
 /// Appends the text and CDATA sections at the start of `text`, and returns the rest, from the first other markup.
 pub(super) fn push_text<'a>(out: &mut String, mut text: &'a str) -> &'a str {
-    while let Some(at) = memchr3(b'&', b'\r', b'<', text.as_bytes()) {
+    loop {
+        let at = len_before(text.as_bytes(), *b"&\r<");
         out.push_str(&text[..at]);
         text = &text[at..];
         text = if text.starts_with('&') {
@@ -71,8 +70,6 @@ pub(super) fn push_text<'a>(out: &mut String, mut text: &'a str) -> &'a str {
             return text;
         };
     }
-    out.push_str(text);
-    ""
 }
 
 /// Appends the text of an element that has no child elements. True if that is all it has.

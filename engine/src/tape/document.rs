@@ -6,7 +6,8 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as BumpVec;
 
 use super::decode::{push_attribute_value, push_content, push_float};
-use super::{Leaf, LeafKind, ScopeId, Span, Tape, UriId, leaves};
+use super::joined::Joined;
+use super::{Leaf, ScopeId, Span, Tape, UriId, leaves};
 
 /// Memory that one [`Document`] after another reuses.
 #[derive(Default)]
@@ -47,8 +48,7 @@ struct Derived<'a> {
     /// A place for each element, then one for each attribute.
     values: OnceCell<&'a [Cell<Option<Value<'a>>>]>,
     leaves: OnceCell<&'a [Leaf<'a>]>,
-    /// All the text, and each element's part of it.
-    joined: OnceCell<(&'a str, &'a [Span])>,
+    joined: OnceCell<Joined<'a>>,
     /// For each element, how many entries of the tape's scopes lead up to the one it is in.
     scope_numbers: OnceCell<&'a [u32]>,
     namespaces: OnceCell<&'a [OnceCell<Namespaces<'a>>]>,
@@ -99,10 +99,19 @@ impl<'a> Document<'a> {
         only_text.then_some(value)
     }
 
+    /// The first result that `visit` gives for the element's own text nodes.
+    pub(crate) fn find_text<T>(&self, element: u32, visit: impl FnMut(&'a str) -> Option<T>) -> Option<T> {
+        match self.sole_text(element) {
+            Some(text) => Some(text).filter(|text| !text.is_empty()).and_then(visit),
+            None if self.tape.nodes.is_json => None,
+            None => self.joined().find_text(self.tape, element, visit),
+        }
+    }
+
     /// The text nodes, comments and processing instructions, in document order.
     pub(crate) fn leaves(&self) -> &'a [Leaf<'a>] {
         self.derived().leaves.get_or_init(|| {
-            let mut found = BumpVec::with_capacity_in(self.tape.elements().len(), self.arena());
+            let mut found = BumpVec::with_capacity_in(2 * self.tape.elements().len(), self.arena());
             if self.tape.nodes.is_json {
                 leaves::of_json(self, &mut found);
             } else {
@@ -146,7 +155,7 @@ impl<'a> Document<'a> {
         (self.arena().alloc_str(&buffer), result)
     }
 
-    fn arena(&self) -> &'a Bump {
+    pub(super) fn arena(&self) -> &'a Bump {
         self.memory.used.set(true);
         &self.memory.arena
     }
@@ -177,31 +186,13 @@ impl<'a> Document<'a> {
 
     #[inline(never)]
     fn descendant_text(&self, element: u32) -> &'a str {
-        let (text, parts) = self.derived().joined.get_or_init(|| self.join_text());
+        let Joined { text, parts, .. } = self.joined();
         &text[parts[element as usize].range()]
     }
 
-    fn join_text(&self) -> (&'a str, &'a [Span]) {
-        let elements = self.tape.elements();
-        let parts = self.arena().alloc_slice_fill_default::<Span>(elements.len());
-        let mut texts = self.leaves().iter().filter(|leaf| leaf.kind == LeafKind::Text).peekable();
-        let (text, ()) = self.decode(|out| {
-            for element in 0..elements.len() {
-                parts[element] = Span::plain(out.len()..out.len());
-                while let Some(leaf) = texts.next_if(|leaf| leaf.next_element as usize == element + 1) {
-                    // Long floats such as 1e300 could outgrow a span.
-                    if out.len() + leaf.value.len() <= Span::MAX_TEXT {
-                        out.push_str(leaf.value);
-                    }
-                    parts[leaf.parent as usize].end = out.len() as u32;
-                }
-            }
-        });
-        for (child, element) in elements.iter().enumerate().rev() {
-            let parent = element.parent as usize;
-            parts[parent].end = parts[parent].end.max(parts[child].end);
-        }
-        (text, parts)
+    pub(super) fn joined(&self) -> &'a Joined<'a> {
+        let join = if self.tape.nodes.is_json { Joined::of_json } else { Joined::of_xml };
+        self.derived().joined.get_or_init(|| join(self))
     }
 
     fn number_scopes(&self) -> &'a [u32] {

@@ -56,6 +56,12 @@ impl Interner {
     }
 
     #[inline]
+    pub(crate) fn text_len(&self, id: u32) -> usize {
+        let entry = &self.entries[id as usize];
+        (entry.end - entry.start) as usize
+    }
+
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }

@@ -1,10 +1,9 @@
 //! Finds the text nodes, comments and processing instructions, which a scan only checks.
 
 use bumpalo::collections::Vec;
-use memchr::{memchr, memchr3};
 
-use super::decode::{is_encoded_text, push_lines, push_text, split_at};
-use super::{Document, Span};
+use super::Document;
+use super::joined::Joined;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LeafKind {
@@ -25,8 +24,6 @@ pub(crate) struct Leaf<'a> {
     pub(crate) value: &'a str,
 }
 
-const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
-
 pub(super) fn of_json<'a>(document: &Document<'a>, leaves: &mut Vec<'a, Leaf<'a>>) {
     let tape = document.tape();
     for parent in (0..tape.elements().len() as u32).filter(|&element| tape.content(element).is_some()) {
@@ -37,60 +34,30 @@ pub(super) fn of_json<'a>(document: &Document<'a>, leaves: &mut Vec<'a, Leaf<'a>
     }
 }
 
-/// Reads the message again, now that it is known to be well-formed.
+/// Cuts the joined text at each tag, comment and processing instruction.
 pub(super) fn of_xml<'a>(document: &Document<'a>, leaves: &mut Vec<'a, Leaf<'a>>) {
-    let tape = document.tape();
-    let lines = |text| document.decode(|out| push_lines(out, text)).0;
-    let mut rest = tape.written(Span::plain(0..tape.message_len()));
-    let (mut parent, mut next_element) = (0, 1);
-    while let Some(at) = memchr(b'<', rest.as_bytes()) {
-        let mut push = |kind, target, value| leaves.push(Leaf { kind, parent, next_element, target, value });
-        let (mut text, mut markup) = rest.split_at(at);
-        if parent != 0 {
-            if markup.starts_with("<![") || is_encoded_text(text) {
-                (text, markup) = document.decode(|out| push_text(out, rest));
-            }
-            if !text.is_empty() {
-                push(LeafKind::Text, "", text);
-            }
+    let (elements, &Joined { text, parts, mut asides }) = (document.tape().elements(), document.joined());
+    let (mut start, mut parent, mut next_element) = (0, 0, 1);
+    loop {
+        let closes = elements[parent as usize].end == next_element;
+        let aside = asides.first().filter(|(_, leaf)| (leaf.parent, leaf.next_element) == (parent, next_element));
+        let end = match aside {
+            Some(&(place, _)) => place,
+            None if closes => parts[parent as usize].range().end,
+            None => parts[next_element as usize].range().start,
+        };
+        if start < end {
+            leaves.push(Leaf { kind: LeafKind::Text, parent, next_element, target: "", value: &text[start..end] });
         }
-        let body;
-        match markup.as_bytes()[1] {
-            b'!' => {
-                (body, rest) = split_at(&markup["<!--".len()..], "-->");
-                push(LeafKind::Comment, "", lines(body));
+        start = end;
+        match aside {
+            Some(&(_, leaf)) => {
+                leaves.push(leaf);
+                asides = &asides[1..];
             }
-            b'?' => {
-                (body, rest) = split_at(&markup["<?".len()..], "?>");
-                let (target, value) = body.split_once(SPACE).unwrap_or((body, ""));
-                if target != "xml" {
-                    push(LeafKind::Instruction, target, lines(value.trim_start_matches(SPACE)));
-                }
-            }
-            second => {
-                (body, rest) = markup.split_at(tag_len(markup.as_bytes()));
-                if second == b'/' {
-                    parent = tape.elements()[parent as usize].parent;
-                } else {
-                    if !body.ends_with("/>") {
-                        parent = next_element;
-                    }
-                    next_element += 1;
-                }
-            }
+            None if !closes => (parent, next_element) = (next_element, next_element + 1),
+            None if parent == 0 => return,
+            None => parent = elements[parent as usize].parent,
         }
     }
-}
-
-fn tag_len(markup: &[u8]) -> usize {
-    let mut len = 0;
-    while let Some(at) = memchr3(b'>', b'"', b'\'', &markup[len..]) {
-        let found = markup[len + at];
-        len += at + 1;
-        if found == b'>' {
-            break;
-        }
-        len += memchr(found, &markup[len..]).map_or(0, |at| at + 1);
-    }
-    len
 }

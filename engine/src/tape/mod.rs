@@ -5,8 +5,12 @@
 mod decode;
 mod document;
 mod interner;
+mod joined;
 mod leaves;
 mod names;
+#[cfg(test)]
+mod plain;
+mod search;
 
 use std::ops::Range;
 
@@ -15,6 +19,9 @@ pub(crate) use document::{Decoded, Document};
 pub(crate) use interner::Interner;
 pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
+#[cfg(test)]
+pub(crate) use plain::plain_leaves;
+pub(crate) use search::{find_end, len_before};
 
 /// A name as the message spells it: prefix, namespace and local part. Dense, and stable from one
 /// message to the next until [`Names::generation`] changes.

@@ -98,6 +98,11 @@ impl Names {
     }
 
     #[inline]
+    pub(super) fn qualified_len(&self, id: NameId) -> usize {
+        self.names.text_len(id.0)
+    }
+
+    #[inline]
     pub(crate) fn intern(&mut self, uri: UriId, qualified: &str) -> NameId {
         NameId(self.names.intern(uri.0, qualified))
     }
@@ -121,6 +126,12 @@ impl Names {
         let scope = self.scopes.intern(outer.0, declaration);
         self.bindings.resize(self.scopes.len(), binding);
         ScopeId(scope)
+    }
+
+    /// The last declaration of a scope, as it is written.
+    #[inline]
+    pub(crate) fn declaration(&self, scope: ScopeId) -> &str {
+        self.scopes.text(scope.0)
     }
 
     pub(crate) fn binding(&self, scope: ScopeId) -> Binding {

@@ -1,7 +1,7 @@
 //! Tests on one node's string value.
 
 use crate::plan::twig::{Kind, Twig};
-use crate::tape::{Document, LeafKind};
+use crate::tape::Document;
 use crate::words;
 use crate::xpath::{is_space, normalize_space, number};
 
@@ -87,14 +87,7 @@ pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<
 pub(super) fn find_text<'d, T>(
     document: &Document<'d>,
     element: u32,
-    mut visit: impl FnMut(&'d str) -> Option<T>,
+    visit: impl FnMut(&'d str) -> Option<T>,
 ) -> Option<T> {
-    if let Some(text) = document.sole_text(element) {
-        return Some(text).filter(|text| !text.is_empty()).and_then(visit);
-    }
-    let (leaves, end) = (document.leaves(), document.tape().elements()[element as usize].end);
-    let inside = leaves[leaves.partition_point(|leaf| leaf.next_element <= element)..]
-        .iter()
-        .take_while(|leaf| leaf.next_element <= end);
-    inside.filter(|leaf| leaf.parent == element && leaf.kind == LeafKind::Text).find_map(|leaf| visit(leaf.value))
+    document.find_text(element, visit)
 }

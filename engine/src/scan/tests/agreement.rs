@@ -11,6 +11,7 @@ struct Maker {
     values: Rng,
     /// One choice in this many is an unusual one.
     rarity: u32,
+    prefers_single_quotes: bool,
     out: String,
 }
 
@@ -41,16 +42,18 @@ impl Maker {
         self.out.push('<');
         let name = self.markup(&["a", "b", "ab", "p:a", "q:a"], &[&long, "é"]);
         if depth == 0 {
-            self.out += " xmlns:p='u' xmlns:q=\"v\"";
+            self.out +=
+                [" xmlns:p='u' xmlns:q=\"v\"", " xmlns:q=\"v\" xmlns:p='u'"][usize::from(self.prefers_single_quotes)];
         } else {
             self.markup(&[""], &[" xmlns=\"u\"", " xmlns:q=\"u\"", " xmlns=''", ""]);
         }
         let first = self.shape.usize(..4);
+        let quotes = if self.prefers_single_quotes { ["='", "=\"", " = '"] } else { ["=\"", "='", " = \""] };
         for attribute in ["a", "b", "p:c", "c"].into_iter().cycle().skip(first).take(self.shape.usize(..4)) {
             self.markup(&[" "], &["\n\t", "  "]);
             self.markup(&[attribute], &[attribute, attribute, &format!("{attribute}{long}"), attribute, "q:c"]);
-            let quote = self.markup(&["=\""], &["='", " = \""]);
-            self.text(&["&amp;", ">", "\t", "\r\n", "é", "&#10;", if quote == "='" { "\"" } else { "'" }]);
+            let quote = self.markup(&quotes[..1], &quotes[1..]);
+            self.text(&["&amp;", ">", "\t", "\r\n", "é", "&#10;", "=", if quote.ends_with('\'') { "\"" } else { "'" }]);
             self.out += &quote[quote.len() - 1..];
         }
         if self.markup(&[">", ">", ">", "/>"], &[" >", " />"]).ends_with("/>") {
@@ -152,7 +155,13 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
         for _ in 0..1000 {
             let seed = shapes[rng.usize(..shapes.len())];
             let rarity = if seed.is_multiple_of(3) { 6 } else { 40 };
-            let mut maker = Maker { shape: Rng::with_seed(seed), values: rng.fork(), rarity, out: String::new() };
+            let mut maker = Maker {
+                shape: Rng::with_seed(seed),
+                values: rng.fork(),
+                rarity,
+                prefers_single_quotes: seed % 4 == 1,
+                out: String::new(),
+            };
             write(&mut maker);
             let mut message = maker.out.into_bytes();
             if rng.bool() {

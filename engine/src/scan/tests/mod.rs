@@ -26,6 +26,7 @@ fn outline(tape: Tape) -> String {
     let document = Document::new(tape, &mut memory);
     let mut out = String::new();
     let mut leaves = document.leaves();
+    assert!(crate::tape::plain_leaves(&document).is_none_or(|plain| plain == leaves));
     write_content(&document, 0, &mut leaves, &mut out);
     assert!(leaves.is_empty());
     out.trim_start().replace("( ", "(")
@@ -63,6 +64,9 @@ fn write_content(document: &Document, element: u32, leaves: &mut &[crate::tape::
         (child, children) = (node.end, children + 2);
     }
     assert_eq!(document.element_value(element), text);
+    let mut own = document.leaves().iter().filter(|leaf| leaf.parent == element && leaf.kind == LeafKind::Text);
+    let stray = document.find_text(element, |text| (own.next().map(|leaf| leaf.value) != Some(text)).then_some(text));
+    assert_eq!((stray, own.next()), (None, None));
     if let Some(sole) = document.sole_text(element) {
         assert_eq!((sole, children), (&*text, usize::from(!text.is_empty())));
     }

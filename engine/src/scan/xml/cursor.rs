@@ -1,9 +1,8 @@
 //! The small productions of XML's grammar, shared by the readers of documents and of DTDs.
 
-use memchr::{memchr, memchr3, memmem};
-
 use super::characters::{NAME_BYTES, continues_name, is_allowed, is_space, starts_name};
 use crate::scan::error::{Excerpt, Scanned, expected, fault};
+use crate::tape::{find_end, len_before};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -98,8 +97,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// Returns the text up to `end`, and moves past both. `what` started at `start`.
+    #[inline(always)]
     fn through(&mut self, end: &str, start: usize, what: &str) -> Scanned<&'a str> {
-        let Some(len) = memmem::find(self.rest(), end.as_bytes()) else {
+        let Some(len) = find_end(self.rest(), end) else {
             return fault(start, format!("{what} is never closed"));
         };
         let body = &self.text[self.at..self.at + len];
@@ -111,7 +111,10 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn quoted(&mut self) -> Scanned<&'a str> {
         let [quote @ (b'"' | b'\''), rest @ ..] = self.rest() else { return self.expected("a value in quotes") };
-        let Some(len) = memchr(*quote, rest) else { return fault(self.at, "this quote is never closed") };
+        let len = len_before(rest, [*quote]);
+        if len == rest.len() {
+            return fault(self.at, "this quote is never closed");
+        }
         self.at += len + 2;
         Ok(&self.text[self.at - 1 - len..self.at - 1])
     }
@@ -191,7 +194,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn skip_text(&mut self) -> Scanned<()> {
         while self.peek() != Some(b'<') {
-            self.at += memchr3(b'<', b'&', b'>', self.rest()).unwrap_or(self.rest().len());
+            self.at += len_before(self.rest(), *b"<&>");
             if !self.eat(">") {
                 break;
             }

@@ -13,8 +13,10 @@ const BLOCK: usize = 64;
 /// This many bytes can be read from any position in the index.
 pub(super) const READ_AHEAD: usize = 64;
 
-/// The delimiter that has each low nibble, or a byte that does not have it.
-const DELIMITERS: [u8; 16] = [1, 0, b'"', 0, 0, 0, b'&', 0, 0, 0, 0, 0, b'<', 0, b'>', 0];
+/// For each kind of quote, the delimiter that has each low nibble, or a byte that does not have it.
+const DELIMITERS: [[u8; 16]; 2] = [*b"\x01\0\"\0\0\0&\0\0\0\0\0<\0>\0", *b"\x01\0\0\0\0\0&'\0\0\0\0<\0>\0"];
+/// This many tags with the other kind of quote change the kind that the next window is indexed for.
+const STRAY_TAGS: u32 = 4;
 
 /// The numbers of the set bits of each byte.
 static SET_BITS: [[u8; 8]; 256] = {
@@ -31,8 +33,9 @@ static SET_BITS: [[u8; 8]; 256] = {
     table
 };
 
-/// The positions of `<`, `>`, `"` and `&`, and of each tab or line end that follows a quote with none of those between.
-/// So whatever stands between two neighbours is plain text, and after a quote also a plain attribute value.
+/// The positions of `<`, `>`, `&` and one kind of quote, and of each tab or line end that follows `=` and that quote
+/// with none of those between. So whatever stands between two neighbours is plain text, and after `=` and a quote also
+/// a plain attribute value.
 pub(super) struct Index {
     /// Offsets from `base`. The one before `next` is just before where the reader stands; from `len` on they are stale.
     positions: Box<[u16; 1 + WINDOW + BLOCK]>,
@@ -43,11 +46,22 @@ pub(super) struct Index {
     base: usize,
     /// A padded copy of the window, if the text ends too soon after it.
     copy: Vec<u8>,
+    quote: u8,
+    stray_tags: u32,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self { positions: Box::new([0; _]), marks: Box::new([[0; _]; _]), next: 1, len: 1, base: 0, copy: Vec::new() }
+        Self {
+            positions: Box::new([0; _]),
+            marks: Box::new([[0; _]; _]),
+            next: 1,
+            len: 1,
+            base: 0,
+            copy: Vec::new(),
+            quote: b'"',
+            stray_tags: 0,
+        }
     }
 }
 
@@ -56,10 +70,22 @@ impl Index {
         (self.next, self.len, self.base) = (1, 1, 0);
     }
 
+    /// Hears of the quote in a tag that the parser had to read. The root's is taken to be the message's.
+    #[inline]
+    pub(super) fn note_quote(&mut self, quote: u8, is_root: bool) {
+        if is_root {
+            (self.quote, self.stray_tags) = (quote, 0);
+        }
+        self.stray_tags += u32::from(quote != self.quote);
+    }
+
     /// Indexes the window that starts at `start`, which must be in content.
     #[inline(always)]
     pub(super) fn fill<S: Simd>(&mut self, simd: S, checked: Checked, start: usize) {
         let rest = &checked.text.as_bytes()[start..];
+        if std::mem::take(&mut self.stray_tags) >= STRAY_TAGS {
+            self.quote = if self.quote == b'"' { b'\'' } else { b'"' };
+        }
         self.copy.clear();
         let window = if rest.len() >= WINDOW + READ_AHEAD {
             &rest[..WINDOW]
@@ -72,7 +98,11 @@ impl Index {
 
         let blocks = window.as_chunks().0;
         let marks = &mut self.marks[..blocks.len()];
-        mark(simd, blocks, checked.has_controls, marks);
+        if checked.has_controls {
+            mark::<S, true>(simd, blocks, self.quote, marks);
+        } else {
+            mark::<S, false>(simd, blocks, self.quote, marks);
+        }
         let [first, listed @ ..] = &mut *self.positions;
         *first = 0;
         let len = 1 + if can_compress(simd) {
@@ -112,14 +142,17 @@ impl Index {
 
 /// Sets a bit for each byte that belongs in the index.
 #[inline(always)]
-fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], has_controls: bool, marks: &mut [[u8; 8]]) {
-    let (delimiters, mut after_quote) = (u8x64::from_fn(simd, |lane| DELIMITERS[lane % 16]), false);
+fn mark<S: Simd, const HAS_CONTROLS: bool>(simd: S, blocks: &[[u8; BLOCK]], quote: u8, marks: &mut [[u8; 8]]) {
+    let delimiters = &DELIMITERS[usize::from(quote == b'\'')];
+    let (delimiters, mut after_quote, mut after_sign) = (u8x64::from_fn(simd, |lane| delimiters[lane % 16]), false, 0);
     for (block, mark) in blocks.iter().zip(marks) {
         let block = u8x64::from_slice(simd, block);
         let mut found = delimiters.swizzle_dyn_within_blocks(block & 0x0F).simd_eq(block).to_bitmask();
-        if has_controls {
-            // Adding a bit after each quote carries through, and so clears, the gap that follows it.
-            let (quotes, gaps) = (block.simd_eq(b'"').to_bitmask(), !found);
+        if HAS_CONTROLS {
+            let signs = block.simd_eq(b'=').to_bitmask();
+            // Adding a bit after each opening quote carries through, and so clears, the gap that follows it.
+            let (quotes, gaps) = (block.simd_eq(quote).to_bitmask() & (signs << 1 | after_sign), !found);
+            after_sign = signs >> 63;
             let (sum, carried) = gaps.overflowing_add(quotes << 1 | u64::from(after_quote));
             after_quote = carried | (quotes >> 63 != 0);
             found |= block.simd_lt(b' ').to_bitmask() & gaps & !sum;
@@ -185,7 +218,8 @@ impl<'a> Window<'a> {
     /// The bytes from a token's start on, and the place of its last one among them.
     #[inline(always)]
     pub(super) fn token(self, number: usize) -> (&'a [u8], usize) {
-        let [start, end] = self.positions[1..].as_chunks().0[number].map(usize::from);
+        let pair: &[u16; 2] = &self.positions[1..].as_chunks().0[number];
+        let (start, end) = (usize::from(pair[0]), usize::from(pair[1]));
         // SAFETY: the positions of a pair count from 1, in a window that has `READ_AHEAD` bytes after it.
         (unsafe { self.bytes.get_unchecked(start - 1..start - 1 + READ_AHEAD) }, end - start)
     }

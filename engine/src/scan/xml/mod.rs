@@ -8,6 +8,7 @@ mod index;
 mod namespaces;
 mod parser;
 mod replay;
+mod tally;
 mod tokens;
 mod values;
 

@@ -1,6 +1,6 @@
 //! The prefixes in force while a document is read, and the rules of Namespaces in XML.
 
-use super::cursor::split_name;
+use super::cursor::{Cursor, split_name};
 use crate::scan::error::{Excerpt, Scanned, fault};
 use crate::tape::{Binding, Interner, NameId, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE, push_attribute_value};
 
@@ -12,6 +12,8 @@ pub(super) struct Namespaces {
     /// What each prefix is bound to, and by which element.
     bound: Vec<(UriId, u32)>,
     undo: Vec<Undo>,
+    /// For each scope, the one that was last made of it, or the outermost.
+    successors: Vec<ScopeId>,
     /// Attributes' local names tagged with their URI: two with the same number cannot share an element.
     identities: Interner,
     /// For each identity, the last tag that had it.
@@ -55,6 +57,32 @@ impl Namespaces {
                 names.add_scope(self.scope, written, declared_prefix(at, name, &uri)?, &uri)
             }
         };
+        let outer = self.scope.0 as usize;
+        if self.successors.len() <= outer {
+            self.successors.resize(outer + 1, ScopeId::default());
+        }
+        self.successors[outer] = scope;
+        if self.enter(names, element, scope) { Ok(()) } else { repeated(at, name) }
+    }
+
+    /// Reads and applies the next part of a tag, if it is the very declaration that came next in this scope last time.
+    #[inline]
+    pub(super) fn declare_as_before(&mut self, names: &Names, element: u32, cursor: &mut Cursor) -> Scanned<bool> {
+        let mut ahead = *cursor;
+        if !(ahead.skip_space() && ahead.rest().starts_with(b"xmlns")) {
+            return Ok(false);
+        }
+        let (mut name, scope) = (ahead, self.successors.get(self.scope.0 as usize).copied().unwrap_or_default());
+        if scope == ScopeId::default() || !ahead.eat(names.declaration(scope)) {
+            return Ok(false);
+        }
+        *cursor = ahead;
+        if self.enter(names, element, scope) { Ok(true) } else { repeated(name.at, name.name_token()) }
+    }
+
+    /// False if `element` has bound the scope's prefix already.
+    #[inline]
+    fn enter(&mut self, names: &Names, element: u32, scope: ScopeId) -> bool {
         let Binding { prefix, uri } = names.binding(scope);
         if self.bound.len() <= prefix.0 as usize {
             self.bound.resize(prefix.0 as usize + 1, (UriId::NONE, 0));
@@ -62,7 +90,7 @@ impl Namespaces {
         let bound = std::mem::replace(&mut self.bound[prefix.0 as usize], (uri, element));
         self.undo.push(Undo { element, scope: self.scope, prefix, bound });
         self.scope = scope;
-        if bound.1 == element { repeated(at, name) } else { Ok(()) }
+        bound.1 != element
     }
 
     /// Ends the declarations of `element` and of all within it.

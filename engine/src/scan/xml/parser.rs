@@ -74,6 +74,13 @@ impl Parser<'_> {
             }
             let element = open[open.len() - 1];
             self.step(cursor, element, &mut encoded)?;
+            // What follows its last reference is mostly its end tag, which the fast path cannot take.
+            if encoded.element == element
+                && self.memory.open.last() == Some(&element)
+                && cursor.rest().starts_with(b"</")
+            {
+                self.step(cursor, element, &mut encoded)?;
+            }
         }
         cursor.epilogue()?;
         self.nodes.elements[0].end = self.nodes.elements.len() as u32;
@@ -110,7 +117,12 @@ impl Parser<'_> {
                 }
             }
             [b'<', ..] => return self.start_tag(cursor),
-            [_, ..] => builtin_reference(cursor)?,
+            [_, ..] => {
+                while cursor.peek() == Some(b'&') {
+                    builtin_reference(cursor)?;
+                    cursor.skip_text()?;
+                }
+            }
             [] => return fault(end, format!("the message ends before <{}> is closed", Excerpt(self.name_of(element)))),
         }
         if encoded.element != element && element as usize + 1 == self.nodes.elements.len() {
@@ -131,11 +143,17 @@ impl Parser<'_> {
         let spelling = cursor.tag_name()?;
         let (element, outer_scope) = (self.nodes.elements.len() as u32, namespaces.scope);
         pending.clear();
+        let mut quote = 0;
         let is_empty = loop {
+            if namespaces.declare_as_before(self.names, element, cursor)? {
+                quote = text.as_bytes()[cursor.at - 1];
+                continue;
+            }
             match cursor.tag_part()? {
                 TagPart::End { is_empty } => break is_empty,
                 TagPart::Attribute { at, name } => {
                     let value = attribute_value(cursor)?;
+                    quote = text.as_bytes()[cursor.at - 1];
                     if is_declaration(name) {
                         let parts = [&text[at..cursor.at], name, &text[value.range()]];
                         namespaces.declare(self.names, element, at, parts)?;
@@ -158,7 +176,12 @@ impl Parser<'_> {
             value: Span::default(),
         });
         let is_ordinary = !declares && !open.is_empty();
-        let teaches = is_ordinary && pending.iter().all(|it| text.as_bytes()[it.value.range().end] == b'"');
+        if quote != 0 {
+            replay.index.note_quote(quote, open.is_empty());
+        }
+        // The index knows a value by the sign and the quote before it.
+        let opens_plainly = |it: &Pending| text.as_bytes()[..it.value.range().start].ends_with(&[b'=', quote]);
+        let teaches = is_ordinary && pending.iter().all(opens_plainly);
         let mut token_start = start;
         let mut teach = |value: Range<usize>, attribute, closes| {
             if teaches {

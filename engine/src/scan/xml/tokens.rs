@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use fearless_simd::{prelude::*, u8x32, u64x2};
 
 use super::index::{READ_AHEAD, WINDOW, Window};
+use super::tally::{Lists, MAX_BATCH, Sorted, Tally};
 use crate::tape::{NameId, ScopeId};
 
 const SLOT_BITS: u32 = 15;
@@ -17,8 +18,6 @@ const MAX_TOKENS: usize = SLOTS / 2;
 const PROBES: usize = 4;
 /// The part of a token that is hashed.
 const HEAD: usize = 32;
-/// The most tokens that are looked up at once.
-pub(super) const MAX_BATCH: usize = 256;
 
 /// A bit of a context: the token follows an attribute's value.
 const IN_TAG: u32 = 1;
@@ -43,17 +42,13 @@ pub(super) struct Token {
     /// The scope, shifted up, with [`IN_TAG`] and [`HAS_TAIL`]: of this token, and of the one after it.
     context: u32,
     next_context: u32,
-    /// All ones in an end tag.
-    pub(super) end_tag: u32,
+    tally: Tally,
     pub(super) name: NameId,
     pub(super) attribute: NameId,
     pub(super) identity: u16,
-    /// How many elements it opens and closes, and how many attributes it starts: 0 or 1.
-    pub(super) opens: u8,
-    pub(super) closes: u8,
-    pub(super) attributes: u8,
-    /// `opens` less `closes`.
-    pub(super) descent: i8,
+    /// All ones in an end tag.
+    pub(super) end_tag: i8,
+    closes: bool,
 }
 
 /// The start of a token in the text, with zeros after its end.
@@ -62,13 +57,19 @@ pub(super) struct Token {
 struct Head([u8; HEAD]);
 
 pub(super) struct Tokens {
-    slots: Box<[u16; SLOTS]>,
+    /// Offsets of tokens, in bytes.
+    slots: Box<[u32; SLOTS]>,
     /// The first matches nothing, and stands in every empty slot.
     tokens: Vec<Token>,
     tails: Vec<[u8; READ_AHEAD - HEAD]>,
     multiplier: u64,
-    heads: Box<[Head; MAX_BATCH]>,
-    found: Box<[u32; MAX_BATCH]>,
+    batch: Box<Batch>,
+}
+
+struct Batch {
+    heads: [Head; MAX_BATCH],
+    offsets: [u32; MAX_BATCH],
+    lists: Lists,
 }
 
 impl Default for Tokens {
@@ -78,23 +79,24 @@ impl Default for Tokens {
             tokens: vec![Token::default()],
             tails: vec![[0; _]],
             multiplier: foldhash::quality::RandomState::default().hash_one(0) | 1,
-            heads: Box::new([Head::default(); _]),
-            found: Box::new([0; _]),
+            batch: Box::new(Batch { heads: [Head::default(); _], offsets: [0; _], lists: Lists::default() }),
         }
     }
 }
 
-/// Tokens that were found, in the order of the text.
+/// The tokens of whole tags that were found, in the order of the text.
 pub(super) struct Found<'a> {
     tokens: &'a [Token],
-    /// In bytes.
-    offsets: &'a [u32],
+    offsets: &'a [u32; MAX_BATCH],
+    pub(super) sorted: Sorted<'a>,
+    /// Whether the look-up ended at a token that it could not take.
+    pub(super) is_stuck: bool,
 }
 
 impl<'a> Found<'a> {
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        self.offsets.len()
+        self.sorted.total.tokens()
     }
 
     /// # Safety
@@ -103,14 +105,6 @@ impl<'a> Found<'a> {
     pub(super) unsafe fn get_unchecked(&self, number: usize) -> &'a Token {
         // SAFETY: the offsets are those of tokens.
         unsafe { &*self.tokens.as_ptr().byte_add(*self.offsets.get_unchecked(number) as usize) }
-    }
-
-    /// Leaves out the tokens of a last tag that is unfinished.
-    #[inline(always)]
-    pub(super) fn whole_tags(&self) -> Self {
-        let ends_tag = |&offset: &u32| self.tokens[offset as usize / size_of::<Token>()].attributes == 0;
-        let len = self.offsets.iter().rposition(ends_tag).map_or(0, |last| last + 1);
-        Self { tokens: self.tokens, offsets: &self.offsets[..len] }
     }
 }
 
@@ -125,7 +119,7 @@ impl Tokens {
         head[..first.len()].copy_from_slice(first);
         tail[..rest.len()].copy_from_slice(rest);
         let context =
-            scope.0 << 2 | (u32::from(written[0] == b'"') * IN_TAG) | (u32::from(!rest.is_empty()) * HAS_TAIL);
+            scope.0 << 2 | (u32::from(written[0] != b'<') * IN_TAG) | (u32::from(!rest.is_empty()) * HAS_TAIL);
         if self.tokens.len() == MAX_TOKENS {
             self.slots.fill(0);
             self.tokens.truncate(1);
@@ -134,9 +128,9 @@ impl Tokens {
         let folded = head.as_chunks().0.iter().fold(0, |sum, word| sum ^ u64::from_ne_bytes(*word));
         let first = slot(folded, scope, self.multiplier);
         for probe in first..first + PROBES {
-            let number = usize::from(self.slots[probe % SLOTS]);
+            let number = self.slots[probe % SLOTS] as usize / size_of::<Token>();
             if number == 0 {
-                self.slots[probe % SLOTS] = self.tokens.len() as u16;
+                self.slots[probe % SLOTS] = size_of_val(&self.tokens[..]) as u32;
                 let is_end_tag = written.starts_with(b"</");
                 let opens = written[0] == b'<' && !is_end_tag;
                 let (attribute, identity) = effect.attribute.unwrap_or_default();
@@ -148,10 +142,8 @@ impl Tokens {
                     name: effect.name,
                     attribute,
                     identity: identity as u16,
-                    opens: opens.into(),
-                    closes: effect.closes.into(),
-                    attributes: effect.attribute.is_some().into(),
-                    descent: i8::from(opens) - i8::from(effect.closes),
+                    tally: Tally::of_token(opens, effect.attribute.is_some(), effect.closes),
+                    closes: effect.closes,
                 });
                 self.tails.push(tail);
             }
@@ -162,19 +154,22 @@ impl Tokens {
         }
     }
 
-    /// Looks up the tokens of `window`, up to one that is unknown or cannot follow the last.
+    /// Looks up the tokens of `window`, up to one that is unknown, cannot follow the last, or closes more than `depth`
+    /// of the open elements.
     ///
     /// Hashing and comparing are separate loops, as the processor overlaps far more rounds of a short one.
     #[inline(always)]
-    pub(super) fn look_up<S: Simd>(&mut self, simd: S, window: Window, scope: ScopeId) -> Found<'_> {
+    pub(super) fn look_up<S: Simd>(&mut self, simd: S, window: Window, scope: ScopeId, depth: usize) -> Found<'_> {
         let (slots, tokens, multiplier) = (&*self.slots, &self.tokens[..], self.multiplier);
         let count = window.len();
-        let (heads, found) = (&mut self.heads[..count], &mut self.found[..count]);
+        let Batch { heads, offsets, lists } = &mut *self.batch;
+        let (heads, found, mut sorted) = (&mut heads[..count], &mut offsets[..count], Sorted::new(lists, depth));
         for (number, (head, offset)) in heads.iter_mut().zip(&mut *found).enumerate() {
             let (written, last) = window.token(number);
-            let key = keep_through(simd, written, last);
+            // SAFETY: a token is within a window.
+            let key = unsafe { keep_through(simd, written, last) };
             key.store_slice(&mut head.0);
-            *offset = u32::from(slots[slot(fold(key), scope, multiplier)]) * size_of::<Token>() as u32;
+            *offset = slots[slot(fold(key), scope, multiplier)];
         }
         let (mut known, mut context) = (0, scope.0 << 2);
         while known < count {
@@ -187,11 +182,12 @@ impl Tokens {
             if !fits(token, context) {
                 unlikely();
                 let (written, last @ ..READ_AHEAD) = window.token(known) else { break };
-                let tail = (last >= HEAD).then(|| keep_through(simd, &written[HEAD..], last - HEAD));
+                // SAFETY: a tail is shorter than a window.
+                let tail = (last >= HEAD).then(|| unsafe { keep_through(simd, &written[HEAD..], last - HEAD) });
                 let (first, context) = (slot(fold(key), scope, multiplier), context | tail.map_or(0, |_| HAS_TAIL));
                 let mut number = 0;
                 for probe in first..first + PROBES {
-                    let candidate = usize::from(slots[probe % SLOTS]);
+                    let candidate = slots[probe % SLOTS] as usize / size_of::<Token>();
                     let known_tail = u8x32::from_slice(simd, &self.tails[candidate]);
                     if fits(&tokens[candidate], context) && tail.is_none_or(|tail| tail.simd_eq(known_tail).all_true())
                     {
@@ -204,25 +200,38 @@ impl Tokens {
                 }
                 (found[known], token) = ((number * size_of::<Token>()) as u32, &tokens[number]);
             }
+            // SAFETY: `known` tokens were pushed, and `count` is at most a batch.
+            if !unsafe { sorted.push(token.tally, token.closes) } {
+                break;
+            }
             context = token.next_context;
             known += 1;
         }
-        Found { tokens, offsets: &found[..known] }
+        let last_first = found[..known].iter().rev().map(|&offset| tokens[offset as usize / size_of::<Token>()].tally);
+        for unfinished in last_first.take_while(|tally| tally.attributes() != 0) {
+            sorted.pop(unfinished);
+        }
+        Found { tokens, offsets, sorted, is_stuck: known < count }
     }
 }
 
 #[cold]
 fn unlikely() {}
 
-/// The first bytes of `written` up to and with the one at `last`, which is within a window, and then zeros.
+/// The first bytes of `written` up to and with the one at `last`, and then zeros.
+///
+/// # Safety
+/// `last` must be less than [`WINDOW`].
 #[inline(always)]
-fn keep_through<S: Simd>(simd: S, written: &[u8], last: usize) -> u8x32<S> {
+unsafe fn keep_through<S: Simd>(simd: S, written: &[u8], last: usize) -> u8x32<S> {
     static MASKS: [u8; WINDOW + HEAD] = {
         let mut masks = [0; _];
         masks.split_at_mut(WINDOW).0.copy_from_slice(&[0xFF; WINDOW]);
         masks
     };
-    u8x32::from_slice(simd, &written[..HEAD]) & u8x32::from_slice(simd, &MASKS[WINDOW - 1 - last % WINDOW..][..HEAD])
+    // SAFETY: the caller vouches for `last`.
+    let mask = unsafe { MASKS.get_unchecked(WINDOW - 1 - last..WINDOW - 1 - last + HEAD) };
+    u8x32::from_slice(simd, &written[..HEAD]) & u8x32::from_slice(simd, mask)
 }
 
 #[inline(always)]

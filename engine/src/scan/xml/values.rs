@@ -1,14 +1,20 @@
 //! Checks one value, for the parser and for the holes of known shapes.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::memchr2;
 
 use super::characters::Checked;
 use super::cursor::{Cursor, Reference, less_than_in_value, undefined_entity};
 use crate::scan::error::Scanned;
-use crate::tape::{Span, predefined_entity};
+use crate::tape::{Span, find_end, len_before, predefined_entity};
 
 /// Reads a reference that needs no DTD.
+#[inline(always)]
 pub(super) fn builtin_reference(cursor: &mut Cursor) -> Scanned<()> {
+    let is_common = cursor.eat("&lt;") || cursor.eat("&gt;") || cursor.eat("&amp;") || cursor.eat("&quot;");
+    if is_common { Ok(()) } else { rarer_reference(cursor) }
+}
+
+fn rarer_reference(cursor: &mut Cursor) -> Scanned<()> {
     match (cursor.at, cursor.reference()?) {
         (at, Reference::Entity(name)) if predefined_entity(name).is_none() => undefined_entity(at, name),
         _ => Ok(()),
@@ -19,20 +25,24 @@ pub(super) fn builtin_reference(cursor: &mut Cursor) -> Scanned<()> {
 #[inline]
 pub(super) fn attribute_value(cursor: &mut Cursor) -> Scanned<Span> {
     let start = cursor.at + 1;
-    let value = cursor.quoted()?;
-    let range = start..start + value.len();
-    let is_encoded = value.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'&') | (byte == b'<'));
-    if is_encoded {
-        let mut inside = Cursor { text: &cursor.text[..range.end], at: start };
-        while let Some(skipped) = memchr2(b'<', b'&', inside.rest()) {
-            inside.at += skipped;
-            if inside.peek() == Some(b'<') {
-                return less_than_in_value(inside.at);
-            }
-            builtin_reference(&mut inside)?;
+    if let [quote @ (b'"' | b'\''), rest @ ..] = cursor.rest() {
+        let len = len_before(rest, [*quote, b'<', b'&', b'\t', b'\n', b'\r']);
+        if rest.get(len) == Some(quote) {
+            cursor.at = start + len + 1;
+            return Ok(Span::plain(start..start + len));
         }
     }
-    Ok(Span::new(range, is_encoded))
+    let value = cursor.quoted()?;
+    let range = start..start + value.len();
+    let mut inside = Cursor { text: &cursor.text[..range.end], at: start };
+    while let Some(skipped) = memchr2(b'<', b'&', inside.rest()) {
+        inside.at += skipped;
+        if inside.peek() == Some(b'<') {
+            return less_than_in_value(inside.at);
+        }
+        builtin_reference(&mut inside)?;
+    }
+    Ok(Span::new(range, true))
 }
 
 /// The value after the quote before `start`, if it is well-formed.
@@ -52,9 +62,6 @@ pub(in crate::scan) fn content_at(checked: Checked, start: usize) -> Option<Span
 
 /// The rest of a CDATA section, if it reads as it is written.
 pub(in crate::scan) fn cdata_at(checked: Checked, start: usize) -> Option<Span> {
-    let rest = &checked.text.as_bytes()[start..];
-    let bracket = memchr(b']', rest)?;
-    let skipped = if rest[bracket..].starts_with(b"]]>") { 0 } else { memmem::find(&rest[bracket..], b"]]>")? };
-    let range = start..start + bracket + skipped;
+    let range = start..start + find_end(&checked.text.as_bytes()[start..], "]]>")?;
     (!checked.has_return_in(range.clone())).then_some(Span::plain(range))
 }
