@@ -52,9 +52,13 @@ pub(crate) struct MatchArguments {
     #[arg(short, long)]
     pub(crate) lines: bool,
 
-    /// Threads that match [default: one a core]
+    /// Threads that match [default: one a core, or 1 with shards]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,
+
+    /// Split a large index over N pinned threads, which match each message together
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) shards: Option<u16>,
 
     /// Show no progress bar
     #[arg(long)]

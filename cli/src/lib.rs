@@ -68,3 +68,8 @@ fn check_output(written: io::Result<()>) -> Result<(), Failure> {
 fn tell(news: impl Display) {
     _ = writeln!(io::stderr(), "xsieve: {news}");
 }
+
+/// Runs the Rust manual's examples, from a crate that uses the engine as others do.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct RustManual;

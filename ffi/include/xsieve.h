@@ -63,7 +63,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_ID_IN_USE = 4,
   /**
-   * No subscription has the id.
+   * No subscription has the id, or there is no file to load.
    */
   XSIEVE_NOT_FOUND = 5,
   /**
@@ -78,6 +78,14 @@ typedef enum xsieve_status {
    * A bug in xsieve stopped the call. A matcher is usable again afterwards.
    */
   XSIEVE_INTERNAL_ERROR = 8,
+  /**
+   * The file cannot be read or written.
+   */
+  XSIEVE_IO_ERROR = 9,
+  /**
+   * The file is cut, damaged, in a later version's format, or not a saved engine.
+   */
+  XSIEVE_BAD_FILE = 10,
 } xsieve_status;
 
 /**
@@ -121,6 +129,11 @@ typedef struct xsieve_options {
    * What each matcher may spend on caches. The default is 32 MiB plus twice the size of the index.
    */
   size_t cache_bytes;
+  /**
+   * Splits a large index over this many pinned threads, which match each message together. The default is 1,
+   * which starts no thread. No more are used than the process has cores.
+   */
+  size_t shards;
 } xsieve_options;
 
 /**
@@ -204,6 +217,21 @@ enum xsieve_status xsieve_prepare(const struct xsieve_engine *engine);
  * Fields that the running library lacks become zero.
  */
 enum xsieve_status xsieve_engine_stats(const struct xsieve_engine *engine, struct xsieve_stats *stats, size_t size);
+
+/**
+ * Writes the options, prefixes and subscriptions to a file, as they are at one moment. Other threads may go on
+ * matching. The file is replaced in one step: a reader, or a crash, finds the old one or the new one whole.
+ * Fails with XSIEVE_IO_ERROR.
+ */
+enum xsieve_status xsieve_engine_save(const struct xsieve_engine *engine, const char *path);
+
+/**
+ * A new engine from a file that was saved in any language, indexed on all cores. Free it with xsieve_engine_free().
+ *
+ * If it is null, xsieve_last_error_status() is XSIEVE_NOT_FOUND when there is no such file, XSIEVE_IO_ERROR when it
+ * cannot be read, and XSIEVE_BAD_FILE when its content is refused.
+ */
+struct xsieve_engine *xsieve_engine_load(const char *path);
 
 /**
  * Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.

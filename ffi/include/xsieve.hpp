@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "xsieve.h"
@@ -80,7 +81,7 @@ inline bool check(xsieve_status status, xsieve_status other = XSIEVE_OK) {
   return status == XSIEVE_OK;
 }
 
-/// C would read only up to a zero byte, and so take another expression than the one given.
+/// C would read only up to a zero byte, and so take another expression or path than the one given.
 inline const char *to_c(const std::string &text) {
   if (text.find('\0') != text.npos) throw std::invalid_argument("xsieve: the string has a zero byte");
   return text.c_str();
@@ -148,6 +149,9 @@ public:
   explicit Engine(const xsieve_options &options)
       : handle_(detail::own(xsieve_engine_new_with(&options, sizeof options))) {}
 
+  static Engine load(const std::string &path) { return Engine(detail::own(xsieve_engine_load(detail::to_c(path)))); }
+  void save(const std::string &path) const { detail::check(xsieve_engine_save(get(), detail::to_c(path))); }
+
   void bind_prefix(const std::string &prefix, const std::string &uri) {
     detail::check(xsieve_bind_prefix(get(), detail::to_c(prefix), detail::to_c(uri)));
   }
@@ -193,6 +197,7 @@ public:
   xsieve_engine *get() const noexcept { return handle_.get(); }
 
 private:
+  explicit Engine(detail::Handle<xsieve_engine> handle) : handle_(std::move(handle)) {}
   detail::Handle<xsieve_engine> handle_;
 };
 

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
 use std::mem::MaybeUninit;
+use std::path::Path;
 
 use crate::error::xsieve_status::XSIEVE_BAD_ARGUMENT;
 use crate::error::{Error, Result};
@@ -31,6 +32,23 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
     // SAFETY: the caller's duty.
     let text = required((!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }), name)?;
     text.to_str().map_err(|error| refuse(name, format_args!("is not UTF-8 at byte offset {}", error.valid_up_to())))
+}
+
+/// On Unix a path may be any bytes.
+///
+/// # Safety
+/// As for [`text`].
+pub(crate) unsafe fn path<'a>(pointer: *const c_char) -> Result<&'a Path> {
+    #[cfg(unix)]
+    let path: &std::ffi::OsStr = {
+        // SAFETY: the caller's duty.
+        let path = required((!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }), "path")?;
+        std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes())
+    };
+    #[cfg(not(unix))]
+    // SAFETY: the caller's duty.
+    let path = unsafe { text(pointer, "path") }?;
+    if path.is_empty() { Err(refuse("path", "is empty")) } else { Ok(Path::new(path)) }
 }
 
 /// An empty array may be null.

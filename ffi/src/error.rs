@@ -27,7 +27,7 @@ pub enum xsieve_status {
     XSIEVE_BAD_SUBSCRIPTION = 3,
     /// Another subscription has the id.
     XSIEVE_ID_IN_USE = 4,
-    /// No subscription has the id.
+    /// No subscription has the id, or there is no file to load.
     XSIEVE_NOT_FOUND = 5,
     /// A null pointer, a string that is not UTF-8, or a number out of range.
     XSIEVE_BAD_ARGUMENT = 6,
@@ -35,6 +35,10 @@ pub enum xsieve_status {
     XSIEVE_BUSY = 7,
     /// A bug in xsieve stopped the call. A matcher is usable again afterwards.
     XSIEVE_INTERNAL_ERROR = 8,
+    /// The file cannot be read or written.
+    XSIEVE_IO_ERROR = 9,
+    /// The file is cut, damaged, in a later version's format, or not a saved engine.
+    XSIEVE_BAD_FILE = 10,
 }
 
 #[derive(Default)]

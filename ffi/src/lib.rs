@@ -9,6 +9,7 @@
 mod arguments;
 mod engine;
 mod options;
+mod saved;
 mod subscriptions;
 
 mod matcher;

@@ -28,6 +28,9 @@ pub struct xsieve_options {
     pub max_message_bytes: usize,
     /// What each matcher may spend on caches. The default is 32 MiB plus twice the size of the index.
     pub cache_bytes: usize,
+    /// Splits a large index over this many pinned threads, which match each message together. The default is 1,
+    /// which starts no thread. No more are used than the process has cores.
+    pub shards: usize,
 }
 
 /// Checks the `sizeof` that a caller gave for a struct made of whole words.
@@ -64,5 +67,6 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.max_depth = set(given.max_depth).unwrap_or(options.max_depth);
     options.max_message_bytes = set(given.max_message_bytes).unwrap_or(options.max_message_bytes);
     options.cache_bytes = set(given.cache_bytes);
+    options.shards = set(given.shards).unwrap_or(options.shards);
     Ok(options)
 }

@@ -2,6 +2,7 @@
 #define _POSIX_C_SOURCE 200809L
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -250,6 +251,67 @@ static void a_matcher_outlives_its_engine(void) {
   CHECK(matched("<a/>") == 1);
 }
 
+static void load(const char *path) {
+  xsieve_engine_free(engine);
+  xsieve_matcher_free(matcher);
+  CHECK(engine = xsieve_engine_load(path));
+  CHECK(matcher = xsieve_matcher_new(engine));
+}
+
+static void a_saved_engine_keeps_options_prefixes_and_subscriptions(void) {
+  const char *path = "not UTF-8 \xff";
+  restart(&(xsieve_options){.format = XSIEVE_FORMAT_XML}, sizeof(xsieve_options));
+  OK(xsieve_engine_save(engine, path));
+  OK(xsieve_bind_prefix(engine, "p", "urn:a"));
+  OK(xsieve_add(engine, 0, "/p:a"));
+  OK(xsieve_engine_save(engine, path));
+  OK(xsieve_add(engine, 1, "/*"));
+  load(path);
+  OK(xsieve_add(engine, 2, "//p:a"));
+  CHECK(matched("<a xmlns='urn:a'/>") == 5 && match("{}") == XSIEVE_BAD_MESSAGE);
+}
+
+static void bad_files_and_paths_are_refused(void) {
+  OK(xsieve_add(engine, 0, "/a"));
+  MISUSE(xsieve_engine_save(NULL, "saved"), "`engine`");
+  MISUSE(xsieve_engine_save(engine, NULL), "`path` is null");
+  MISUSE(xsieve_engine_save(engine, ""), "`path` is empty");
+  REFUSED(xsieve_engine_load(NULL), "`path` is null");
+  REFUSED(xsieve_engine_load(""), "`path` is empty");
+  FAILS(xsieve_engine_save(engine, "missing/saved"), XSIEVE_IO_ERROR, "missing/saved: ");
+  FAILS(STATUS_OF(xsieve_engine_load("missing")), XSIEVE_NOT_FOUND, "missing: ");
+  FAILS(STATUS_OF(xsieve_engine_load(".")), XSIEVE_IO_ERROR, "directory");
+
+  OK(xsieve_engine_save(engine, "saved"));
+  FILE *file = fopen("saved", "r+b");
+  CHECK(file && !fseek(file, 30, SEEK_SET) && fputc('!', file) && !fclose(file));
+  FAILS(STATUS_OF(xsieve_engine_load("saved")), XSIEVE_BAD_FILE, "saved: the saved engine is damaged");
+  CHECK(!truncate("saved", 40));
+  FAILS(STATUS_OF(xsieve_engine_load("saved")), XSIEVE_BAD_FILE, "cut short");
+  CHECK((file = fopen("saved", "wb")) && fputs("/a\n", file) >= 0 && !fclose(file));
+  FAILS(STATUS_OF(xsieve_engine_load("saved")), XSIEVE_BAD_FILE, "not a saved xsieve engine");
+}
+
+static void shards_find_every_subscription(void) {
+  const size_t asked[] = {0, 2, (size_t)-1};
+  for (int round = 0; round < 3; round++) {
+    char text[32];
+    restart(&(xsieve_options){.shards = asked[round]}, sizeof(xsieve_options));
+    for (unsigned id = 0; id < 1000; id++) {
+      sprintf(text, "/a/b%u", id);
+      OK(xsieve_add(engine, id, text));
+    }
+    for (unsigned id = 0; id < 1000; id++) {
+      if (id == 500) {
+        OK(xsieve_engine_save(engine, "sharded"));
+        load("sharded");
+      }
+      sprintf(text, "<a><b%u/></a>", id);
+      CHECK(match(text) == XSIEVE_OK && count == 1 && ids[0] == id);
+    }
+  }
+}
+
 static void *change_and_match(void *own_id) {
   uint32_t id = *(uint32_t *)own_id;
   xsieve_matcher *own = xsieve_matcher_new(engine);
@@ -298,6 +360,9 @@ int main(void) {
       bad_strings_are_refused,
       bad_arrays_and_outputs_are_refused,
       a_matcher_outlives_its_engine,
+      a_saved_engine_keeps_options_prefixes_and_subscriptions,
+      bad_files_and_paths_are_refused,
+      shards_find_every_subscription,
       threads_share_an_engine_and_not_their_errors,
   };
   CHECK(strcmp(xsieve_version(), XSIEVE_VERSION) == 0);

@@ -15,4 +15,5 @@
 #define OK(call) CHECK((call) == XSIEVE_OK)
 #define FAILS(call, status, cause) CHECK((call) == (status) && strstr(xsieve_last_error(), cause))
 #define MISUSE(call, cause) FAILS(call, XSIEVE_BAD_ARGUMENT, cause)
-#define REFUSED(constructor, cause) MISUSE((constructor) ? XSIEVE_OK : xsieve_last_error_status(), cause)
+#define STATUS_OF(constructor) ((constructor) ? XSIEVE_OK : xsieve_last_error_status())
+#define REFUSED(constructor, cause) MISUSE(STATUS_OF(constructor), cause)

@@ -44,6 +44,13 @@ int main() {
   options.format = 9;
   CHECK(thrown([&] { xsieve::Engine refused(options); }).status == XSIEVE_BAD_ARGUMENT);
 
+  engine.save("wrapper.xsieve");
+  xsieve::Matcher loaded = xsieve::Engine::load("wrapper.xsieve").matcher();
+  CHECK(set(loaded.match("<a xmlns='urn:own'/>").ids) == Set({3, 4}));
+  CHECK(thrown([&] { xsieve::Engine::load("missing"); }).status == XSIEVE_NOT_FOUND);
+  CHECK(thrown([&] { engine.save("missing/file"); }).status == XSIEVE_IO_ERROR);
+  thrown<std::invalid_argument>([&] { engine.save(std::string("a\0b", 3)); });
+
   std::string costly = "<a>";
   for (int row = 0; row < 20000; row++) costly += "<b>" + std::to_string(row) + "</b>";
   costly += "</a>";

@@ -6,17 +6,18 @@ use std::fmt::Display;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use xsieve::{IdSorter, Matches};
+use xsieve::IdSorter;
 
+import_exception!(xsieve, LoadError);
 import_exception!(xsieve, MessageError);
 import_exception!(xsieve, SubscriptionError);
 import_exception!(xsieve, UndecidedError);
 
 /// The ids that match, or `UndecidedError`.
 #[inline]
-pub(crate) fn matches<'py>(py: Python<'py>, matches: Matches) -> PyResult<Bound<'py, PyList>> {
-    let ids = ascending(py, matches.ids())?;
-    if matches.undecided().is_empty() { Ok(ids) } else { Err(undecided(ids, matches.undecided())?) }
+pub(crate) fn matches<'py>(py: Python<'py>, ids: &[u32], undecided_ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    let ids = ascending(py, ids)?;
+    if undecided_ids.is_empty() { Ok(ids) } else { Err(undecided(ids, undecided_ids)?) }
 }
 
 #[inline]
@@ -45,9 +46,16 @@ fn undecided(matches: Bound<PyList>, ids: &[u32]) -> PyResult<PyErr> {
     Ok(UndecidedError::new_err((text, matches.unbind(), undecided.unbind())))
 }
 
+/// The arguments of a `MessageError`: its text, cause, line and column.
+pub(crate) type Refusal = (String, String, usize, usize);
+
+pub(crate) fn refusal(error: &xsieve::MessageError) -> Refusal {
+    (error.to_string(), error.cause().to_owned(), error.line(), error.column())
+}
+
 #[cold]
 pub(crate) fn message_error(error: &xsieve::MessageError) -> PyErr {
-    MessageError::new_err((error.to_string(), error.cause().to_owned(), error.line(), error.column()))
+    MessageError::new_err(refusal(error))
 }
 
 #[cold]

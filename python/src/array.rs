@@ -7,6 +7,8 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 
+use crate::rows::Rows;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Column {
     Offsets,
@@ -16,18 +18,14 @@ pub(crate) enum Column {
 /// The memory behind Batch.offsets or Batch.ids.
 #[pyclass(frozen, module = "xsieve._native")]
 struct Array {
-    batch: Arc<xsieve::Batch>,
+    batch: Arc<Rows>,
     column: Column,
     /// A view points here for its shape.
     len: ffi::Py_ssize_t,
 }
 
 /// A read-only view that keeps the batch alive.
-pub(crate) fn view<'py>(
-    py: Python<'py>,
-    batch: &Arc<xsieve::Batch>,
-    column: Column,
-) -> PyResult<Bound<'py, PyMemoryView>> {
+pub(crate) fn view<'py>(py: Python<'py>, batch: &Arc<Rows>, column: Column) -> PyResult<Bound<'py, PyMemoryView>> {
     let len = Layout::of(batch, column).len as ffi::Py_ssize_t;
     PyMemoryView::from(Bound::new(py, Array { batch: Arc::clone(batch), column, len })?.as_any())
 }
@@ -40,7 +38,7 @@ struct Layout {
 }
 
 impl Layout {
-    fn of(batch: &xsieve::Batch, column: Column) -> Self {
+    fn of(batch: &Rows, column: Column) -> Self {
         match column {
             Column::Offsets => Self::new(batch.offsets(), c"q"),
             Column::Ids => Self::new(batch.ids(), c"I"),

@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyMemoryView};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyDict, PyList, PyMemoryView, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 
 use crate::array::{self, Column};
 use crate::message::HeldMessage;
+use crate::rows::{Pickled, Rows};
 use crate::{answers, arguments};
 
 /// Signals are heeded between chunks, so each is sized to take about this long.
@@ -26,8 +27,14 @@ const MOST_BYTES: usize = 16 << 20;
 /// offsets and ids hold all rows as compressed sparse rows.
 #[pyclass(frozen, sequence, module = "xsieve")]
 pub(crate) struct Batch {
-    rows: Arc<xsieve::Batch>,
+    rows: Arc<Rows>,
     errors: OnceLock<Py<PyDict>>,
+}
+
+impl From<Rows> for Batch {
+    fn from(rows: Rows) -> Self {
+        Self { rows: Arc::new(rows), errors: OnceLock::new() }
+    }
 }
 
 impl Batch {
@@ -60,19 +67,7 @@ impl Batch {
             let growth = CHUNK_TIME.div_duration_f64(took).min(16.0);
             wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);
         }
-        Ok(Self { rows: Arc::new(rows), errors: OnceLock::new() })
-    }
-
-    fn row<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyList>> {
-        let row = self.rows.get(index).ok_or_else(|| PyIndexError::new_err("batch index out of range"))?;
-        answers::matches(py, row.map_err(answers::message_error)?)
-    }
-
-    fn failed_rows(&self) -> Vec<usize> {
-        let refused = self.rows.errors().iter().map(|entry| entry.0);
-        let mut indexes: Vec<_> = refused.chain(self.rows.undecided().iter().map(|entry| entry.0)).collect();
-        indexes.sort();
-        indexes
+        Ok(Rows::Matched(rows).into())
     }
 }
 
@@ -99,8 +94,8 @@ impl Batch {
             return Ok(errors.bind(py).clone());
         }
         let errors = PyDict::new(py);
-        for index in self.failed_rows() {
-            match self.row(py, index) {
+        for index in self.rows.failed() {
+            match self.rows.get(py, index) {
                 Err(error) if error.is_instance_of::<answers::MessageError>(py) => errors.set_item(index, error)?,
                 other => _ = other?,
             }
@@ -115,7 +110,7 @@ impl Batch {
 
     fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyList>> {
         let index = usize::try_from(index).unwrap_or_else(|_| self.rows.len().wrapping_add_signed(index));
-        self.row(py, index)
+        self.rows.get(py, index)
     }
 
     fn __iter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, PyAny>> {
@@ -124,12 +119,18 @@ impl Batch {
     }
 
     fn __repr__(&self) -> String {
-        let (messages, matches, errors) = (self.rows.len(), self.rows.ids().len(), self.failed_rows().len());
+        let (messages, matches, errors) = (self.rows.len(), self.rows.ids().len(), self.rows.failed().len());
         format!("<xsieve.Batch messages={messages} matches={matches} errors={errors}>")
     }
 
-    fn __reduce__(&self) -> PyResult<()> {
-        Err(PyTypeError::new_err("cannot pickle a Batch; pickle list(batch), or NumPy arrays of its offsets and ids"))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>().getattr("_unpickle")?, (py.detach(|| self.rows.pickle()),)).into_pyobject(py)
+    }
+
+    #[classmethod]
+    fn _unpickle(_class: &Bound<PyType>, parts: Pickled<PyBackedBytes>) -> PyResult<Self> {
+        let (offsets, ids, refused, undecided) = parts;
+        Rows::unpickle((&offsets, &ids, refused, undecided)).map(Self::from)
     }
 
     // An error that has been raised holds the frame that holds the batch.

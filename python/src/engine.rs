@@ -3,12 +3,14 @@
 //! The engine's lock may be held for as long as an index takes to build, so no method waits for it while it holds
 //! the interpreter lock.
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyList};
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyList, PyType};
 use xsieve::{Format, Namespaces, Options};
 
-use crate::answers::{self, subscription_error};
+use crate::answers::{self, LoadError, subscription_error};
 use crate::batch::Batch;
 use crate::message::HeldMessage;
 use crate::pace::Pace;
@@ -19,7 +21,7 @@ const LONG_MESSAGE: usize = 32 << 10;
 
 /// A set of subscriptions: 32-bit ids, each with an XPath expression.
 ///
-/// Any thread may change it while others match, and it can be used after os.fork().
+/// Any thread may change it while others match, and it can be pickled, copied, and used after os.fork().
 ///
 /// Args:
 ///     namespaces: The URIs of the prefixes that expressions use.
@@ -29,13 +31,24 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///     max_depth: A message that nests deeper is refused. The default is 1,024.
 ///     max_message_bytes: A longer message is refused. The default is 1 GiB.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
+///     shards: Splits a large index over this many pinned threads, which match each message together.
 #[pyclass(frozen, weakref, module = "xsieve")]
 pub(crate) struct Engine {
     engine: xsieve::Engine,
     pace: Pace,
 }
 
+impl From<xsieve::Engine> for Engine {
+    fn from(engine: xsieve::Engine) -> Self {
+        Self { engine, pace: Pace::default() }
+    }
+}
+
 impl Engine {
+    fn from_saved(bytes: &[u8]) -> PyResult<Self> {
+        xsieve::Engine::from_bytes(bytes).map(Self::from).map_err(|error| LoadError::new_err(error.to_string()))
+    }
+
     /// Makes a change, with the prefixes in `namespaces` on top of the engine's, if there are any.
     fn change<T: Send>(
         &self,
@@ -73,8 +86,9 @@ impl Engine {
     #[new]
     #[pyo3(signature = (
         *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
-        max_depth=None, max_message_bytes=None, cache_bytes=None,
+        max_depth=None, max_message_bytes=None, cache_bytes=None, shards=None,
     ))]
+    #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
         namespaces: Option<&Bound<PyAny>>,
         default_namespace: Option<String>,
@@ -83,6 +97,7 @@ impl Engine {
         max_depth: Option<i64>,
         max_message_bytes: Option<i64>,
         cache_bytes: Option<i64>,
+        shards: Option<i64>,
     ) -> PyResult<Self> {
         let mut options = Options::default();
         options.ignore_namespaces = ignore_namespaces;
@@ -96,12 +111,31 @@ impl Engine {
         options.max_message_bytes =
             arguments::count("max_message_bytes", max_message_bytes, 1)?.unwrap_or(options.max_message_bytes);
         options.cache_bytes = arguments::count("cache_bytes", cache_bytes, 0)?;
+        options.shards = arguments::count("shards", shards, 1)?.unwrap_or(options.shards);
         let engine = xsieve::Engine::with_options(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
         let default_binding = default_namespace.map(|uri| (String::new(), uri));
         for (prefix, uri) in arguments::bindings(namespaces)?.into_iter().chain(default_binding) {
             engine.bind_prefix(&prefix, &uri).map_err(subscription_error)?;
         }
-        Ok(Self { engine, pace: Pace::default() })
+        Ok(engine.into())
+    }
+
+    /// Writes the options, prefixes and subscriptions to a file, as they are at one moment.
+    ///
+    /// The file is replaced in one step. Raises OSError if it cannot be written.
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.engine.save(&path)).map_err(|error| files::path_error(py, &error, &path))
+    }
+
+    /// A new engine from a file that save wrote, indexed on all cores.
+    ///
+    /// Raises OSError if the file cannot be read, and LoadError if it is cut, damaged or not a saved engine.
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| xsieve::Engine::load(&path)).map(Self::from).map_err(|error| match error.io_error() {
+            Some(cause) => files::path_error(py, cause, &path),
+            None => LoadError::new_err(error.to_string()),
+        })
     }
 
     /// A copy of the prefixes bound so far. The default element namespace has the prefix "".
@@ -179,7 +213,8 @@ impl Engine {
         self.engine.with_matcher(|matcher| {
             let looks_slow = message.as_bytes().len() >= LONG_MESSAGE || !matcher.is_current();
             let answer = self.pace.run(py, looks_slow, || message.match_with(matcher));
-            answers::matches(py, answer.map_err(|error| answers::message_error(&error))?)
+            let matches = answer.map_err(|error| answers::message_error(&error))?;
+            answers::matches(py, matches.ids(), matches.undecided())
         })
     }
 
@@ -203,11 +238,15 @@ impl Engine {
         format!("<xsieve.Engine subscriptions={}>", self.__len__(py))
     }
 
-    fn __reduce__(&self) -> PyResult<()> {
-        Err(PyTypeError::new_err(
-            "cannot pickle or copy an Engine; build one in each process, inherit it through fork, \
-             or use match_batch, which runs on every core",
-        ))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+        let bytes = py.detach(|| self.engine.to_bytes());
+        Ok((py.get_type::<Self>().getattr("_unpickle")?, (PyBytes::new(py, &bytes),)))
+    }
+
+    // Pickles hold this name, so it must stay.
+    #[classmethod]
+    fn _unpickle(class: &Bound<PyType>, bytes: &[u8]) -> PyResult<Self> {
+        class.py().detach(|| Self::from_saved(bytes))
     }
 }
 
@@ -227,6 +266,17 @@ pub(crate) struct Stats {
 
 #[pymethods]
 impl Stats {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, ([usize; 4],))> {
+        let fields = [self.subscriptions, self.expressions, self.evaluated, self.memory_bytes];
+        Ok((py.get_type::<Self>().getattr("_unpickle")?, (fields,)))
+    }
+
+    #[classmethod]
+    fn _unpickle(_class: &Bound<PyType>, fields: [usize; 4]) -> Self {
+        let [subscriptions, expressions, evaluated, memory_bytes] = fields;
+        Self { subscriptions, expressions, evaluated, memory_bytes }
+    }
+
     fn __repr__(&self) -> String {
         let Self { subscriptions, expressions, evaluated, memory_bytes } = self;
         format!(

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
@@ -56,6 +56,15 @@ fn call_read(method: &Bound<PyAny>, buffer: &mut [u8]) -> PyResult<usize> {
     let room = buffer.get_mut(..bytes.len());
     room.ok_or_else(|| PyValueError::new_err("the file gave more bytes than were asked for"))?.copy_from_slice(bytes);
     Ok(bytes.len())
+}
+
+/// An `OSError` of the fitting subclass, which names the file.
+pub(crate) fn path_error(py: Python, error: &io::Error, path: &Path) -> PyErr {
+    let name = path.display().to_string();
+    match error.raw_os_error() {
+        Some(code) => read_error(py, io::Error::from_raw_os_error(code), &name),
+        None => io::Error::new(error.kind(), format!("{name}: {error}")).into(),
+    }
 }
 
 /// The exception that Python's own `open` or `read` would raise.

@@ -8,6 +8,7 @@ mod engine;
 mod files;
 mod message;
 mod pace;
+mod rows;
 
 use pyo3::prelude::*;
 

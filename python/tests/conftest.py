@@ -15,6 +15,15 @@ def engine():
 
 
 @pytest.fixture
+def sharded():
+    """Large enough to be split, and with its workers started. <a><b7/></a> matches 7, and so on."""
+    engine = xsieve.Engine(shards=2)
+    engine.add_many((id, f"/a/b{id}") for id in range(1000))
+    assert engine.match("<a><b7/></a>") == [7]
+    return engine
+
+
+@pytest.fixture
 def costly():
     """An expression, and a message on which it runs out of budget."""
     return "//b[. = following-sibling::b]", "<a>" + "".join(f"<b>{n}</b>" for n in range(10_000)) + "</a>"

@@ -31,14 +31,20 @@ def test_threads_share_an_engine():
         "engine.match_batch(['<a/>'])",
         "engine.prepare()",
         "len(engine)",
+        "engine.save(path)",
+        "xsieve.Engine.load(path)",
+        "pickle.dumps(engine)",
+        "pickle.loads(pickled)",
     ],
 )
-def test_slow_calls_let_other_threads_run(run_python, call):
+def test_slow_calls_let_other_threads_run(run_python, call, tmp_path):
     # With so long a switch interval, the other thread runs only if the call gives up the lock.
     run_python(f"""
-        import sys, threading, xsieve
+        import pickle, sys, threading, xsieve
         engine = xsieve.Engine()
         engine.add_many((id, f"/a[b='{{id}}']" + "".join(f"[c{{n}}]" for n in range(5))) for id in range(20_000))
+        path, pickled = {str(tmp_path / "saved")!r}, pickle.dumps(xsieve.Engine())
+        xsieve.Engine().save(path)
         long = "<a>" + "<b/>" * 100_000 + "</a>"
         sys.setswitchinterval(1000)
         go, ran = threading.Event(), []
@@ -149,4 +155,23 @@ def test_threads_start_on_demand_and_end_with_the_engine(run_python):
         # A thread that has been joined may be listed for a moment longer.
         while count_threads() > 1:
             os.sched_yield()
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_shard_workers_start_after_loading_and_end_with_the_engine(run_python, sharded, tmp_path):
+    sharded.save(tmp_path / "saved")
+    run_python(f"""
+        import os, xsieve
+        count_threads = lambda: len(os.listdir("/proc/self/task"))
+        engine = xsieve.Engine.load({str(tmp_path / "saved")!r})
+        assert engine.match("<a><b7/></a>") == [7]
+        has_shards = count_threads() >= 3
+        del engine
+        while count_threads() > 1:
+            os.sched_yield()
+        # A batch starts a helper exactly when the process may use a second core.
+        engine = xsieve.Engine()
+        engine.match_batch([b"<a/>"] * 50_000)
+        assert has_shards == (count_threads() > 1)
     """)

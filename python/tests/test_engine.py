@@ -1,6 +1,5 @@
 import array
 import base64
-import copy
 import importlib.metadata
 import json
 import mmap
@@ -79,9 +78,7 @@ def test_a_refused_expression_shows_its_place(engine):
         (lambda engine: engine.match_batch([], threads=0), ValueError, "threads must be at least 1, not 0"),
         (lambda _: xsieve.Engine(format="yaml"), ValueError, "'xml' or 'json', not 'yaml'"),
         (lambda _: xsieve.Engine(max_depth=-1), ValueError, "max_depth must be at least 1"),
-        (pickle.dumps, TypeError, "cannot pickle or copy an Engine"),
-        (copy.deepcopy, TypeError, "cannot pickle or copy an Engine"),
-        (lambda engine: pickle.dumps(engine.match_batch([])), TypeError, "cannot pickle a Batch"),
+        (lambda _: xsieve.Engine(shards=0), ValueError, "shards must be at least 1, not 0"),
     ],
 )
 def test_misuse_is_named(engine, call, kind, text):
@@ -195,6 +192,7 @@ def test_errors_cross_between_processes():
         xsieve.MessageError("1:2: why", "why", 1, 2),
         xsieve.SubscriptionError("text", "why", 7, 2),
         xsieve.UndecidedError("text", [1], [2]),
+        xsieve.LoadError("text"),
     ]:
         twin = pickle.loads(pickle.dumps(error))
         assert (type(twin), str(twin), vars(twin)) == (type(error), str(error), vars(error))

@@ -14,6 +14,7 @@ from ._native import Batch, Engine, MessageReader, Stats, __version__, read_mess
 __all__ = [
     "Batch",
     "Engine",
+    "LoadError",
     "MessageError",
     "MessageReader",
     "Stats",
@@ -77,3 +78,7 @@ class UndecidedError(MessageError):
         super().__init__(text)
         self.matches = list(matches)
         self.undecided = list(undecided)
+
+
+class LoadError(ValueError):
+    """A saved engine is cut, damaged or in a later version's format, or the file is something else."""

@@ -40,15 +40,19 @@ struct Run {
 }
 
 pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
-    let MatchArguments { files, lines, threads, no_progress, subscriptions, messages } = arguments;
+    let MatchArguments { files, lines, threads, shards, no_progress, subscriptions, messages } = arguments;
     match files.iter().chain(&subscriptions.file).filter(|path| input::is_stdin(path)).count() {
         2.. => return Err("standard input can be read only once; name a file".into()),
         1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
         _ => {}
     }
-    let (engine, labels) = subscriptions::load(&subscriptions, messages.options())?;
+    let mut options = messages.options();
+    options.shards = shards.map_or(options.shards, usize::from);
+    let (engine, labels) = subscriptions::load(&subscriptions, options)?;
     let progress = Progress::new(&files, !no_progress);
     let jobs = Jobs::new(files, lines, engine.options().max_message_bytes);
+    // The shards' workers already take the cores.
+    let threads = threads.or(shards.map(|_| 1));
     let threads = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let threads = threads.min(jobs.most());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();

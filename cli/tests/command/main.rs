@@ -4,6 +4,7 @@
 mod docs;
 mod inputs;
 mod options;
+mod shards;
 mod streams;
 
 use std::io::Write;

@@ -54,6 +54,7 @@ fn bad_arguments_name_their_cause() {
         ("match", "--subscriptions"),
         ("match -s s -e /a", "cannot be used with"),
         ("match -e /a -j 0", "--threads"),
+        ("match -e /a --shards 0", "--shards"),
         ("match -e /a -n urn:x", "PREFIX=URI"),
         ("match -e /a -n 1=urn:x", "cannot bind `1`"),
         ("match -e /a --max-message-bytes lots", "such as"),
