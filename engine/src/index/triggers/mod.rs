@@ -46,7 +46,6 @@ pub(crate) struct Triggers {
     pub(crate) boxes: Vec<Boxes>,
     /// How many subscriptions' rows there are to mark as answered.
     pub(crate) marks: usize,
-    pub(crate) ladders: usize,
 }
 
 #[derive(Default)]

@@ -50,20 +50,10 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
     for (posting, test) in &to_check {
         checks.push(posting.key, *test, packer.row(posting));
     }
-    let Packer { mut records, mut code, boxes, marks, ladders, .. } = packer;
+    let Packer { mut records, mut code, boxes, marks, .. } = packer;
     records.shrink_to_fit();
     code.shrink_to_fit();
-    Triggers {
-        paths: paths.finish(),
-        channels,
-        checks,
-        table: KeyTable::new(&hashed),
-        records,
-        code,
-        boxes,
-        marks,
-        ladders,
-    }
+    Triggers { paths: paths.finish(), channels, checks, table: KeyTable::new(&hashed), records, code, boxes, marks }
 }
 
 fn is_in_dictionary(test: Twig) -> bool {
@@ -81,7 +71,6 @@ struct Packer<'a> {
     /// For each twig, once it has a row.
     answers: Vec<Option<Answer>>,
     marks: usize,
-    ladders: usize,
     plain: Vec<Posting>,
     rungs: Vec<Posting>,
     list: Vec<u32>,
@@ -111,7 +100,6 @@ impl<'a> Packer<'a> {
             boxes: Vec::new(),
             answers: vec![None; twigs.len()],
             marks: 0,
-            ladders: 0,
             plain: Vec::new(),
             rungs: Vec::new(),
             list: Vec::new(),
@@ -184,12 +172,11 @@ impl<'a> Packer<'a> {
             self.list[number + 1] = (self.list.len() - rungs.len() - 1) as u32;
         }
         append(&mut self.records, &self.list);
-        let number = 2 * self.ladders as u32 + u32::from(is_upper_limit(&rungs[0]));
-        self.ladders += 1;
+        let is_upper = u32::from(is_upper_limit(&rungs[0]));
         Ladder {
             guard: self.guard(&rungs[0]),
             view: self.place(rungs[0].bounds[0].view),
-            number,
+            is_upper,
             rungs: rungs.len() as u32,
             at,
         }

@@ -83,8 +83,8 @@ impl Answer {
 pub(crate) struct Ladder {
     pub(crate) guard: Guard,
     pub(crate) view: u32,
-    /// Even if the thresholds are lower limits. If odd they are upper limits, negated.
-    pub(crate) number: u32,
+    /// 1 if the thresholds are upper limits, negated, and 0 if they are lower limits.
+    pub(super) is_upper: u32,
     pub(super) rungs: u32,
     /// The place of the thresholds. After them stand how many ids each one ends, and then the ids.
     pub(crate) at: u32,
@@ -96,7 +96,7 @@ impl Ladder {
     pub(crate) fn passed<'a>(&self, records: &'a [u64], [least, greatest]: [f64; 2]) -> &'a [u32] {
         let (thresholds, rest) = records[self.at as usize..].split_at(self.rungs as usize);
         let (ends, ids) = cast_slice::<u64, u32>(rest).split_at(self.rungs as usize + 1);
-        let number = if self.number.is_multiple_of(2) { greatest } else { -least };
+        let number = if self.is_upper == 0 { greatest } else { -least };
         &ids[..ends[cast_slice::<u64, f64>(thresholds).partition_point(|&threshold| threshold <= number)] as usize]
     }
 }
@@ -116,10 +116,10 @@ fn header(records: &[u64], at: u32) -> &Header {
     &cast_slice(&records[at as usize..][..words::<Header>()])[0]
 }
 
-/// Starts to fetch what most records fit in.
-#[inline]
-pub(crate) fn prefetch(records: &[u64], at: u32) {
-    (0..3).for_each(|line| crate::simd::prefetch(records, at as usize + 8 * line));
+/// Starts to fetch the first cache lines of a record.
+#[inline(always)]
+pub(crate) fn prefetch<const LINES: usize>(records: &[u64], at: u32) {
+    (0..LINES).for_each(|line| crate::simd::prefetch(records, at as usize + 8 * line));
 }
 
 /// A record's channel and test.
@@ -129,7 +129,7 @@ pub(crate) fn key(records: &[u64], at: u32) -> (u32, Twig<'_>) {
 }
 
 impl<'a> Record<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(records: &'a [u64], at: u32) -> Self {
         let header = header(records, at);
         let body = &records[at as usize + words::<Header>() + key(records, at).1.size()..];

@@ -1,92 +1,142 @@
-//! Finds an element's children by name, without a look at each when it has many.
-
-use foldhash::HashMap;
+//! Finds an element's children by name, with one look at each however often it is asked.
 
 use crate::matching::search::Message;
 use crate::plan::Symbol;
 
-/// An element with no more descendants than this is searched as it stands.
-const FEW: u32 = 10;
-
-/// The children of one element that pass one name test. Without any, all is 0.
+/// The first and the last child of one element that pass one name test. Without any, both are 0.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Named {
     pub(super) first: u32,
     pub(super) last: u32,
-    pub(super) count: u32,
 }
 
 impl Named {
     #[inline(always)]
-    fn add(&mut self, child: u32) {
-        *self = Self { first: if self.count == 0 { child } else { self.first }, last: child, count: self.count + 1 };
-    }
-
-    /// The one after `child`, which must not be the last.
-    #[inline(always)]
-    pub(super) fn after(message: &Message, mut child: u32, symbol: Symbol) -> u32 {
-        loop {
-            child = message.element(child).end;
-            if message.is_named(child, symbol) {
-                return child;
+    pub(super) fn iter<'a>(self, message: Message<'a, '_>, symbol: Symbol) -> impl Iterator<Item = u32> {
+        let mut next = self.first;
+        std::iter::from_fn(move || {
+            while next != 0 && next <= self.last {
+                let child = next;
+                next = message.element(child).end;
+                if message.is_named(child, symbol) {
+                    return Some(child);
+                }
             }
-        }
+            None
+        })
     }
 }
 
-/// The children of the elements that have been searched in this message. `*` has an entry for each such element.
-#[derive(Default)]
-pub(super) struct Children(HashMap<u64, Named>);
-
-fn key(parent: u32, symbol: Symbol) -> u64 {
-    u64::from(parent) << 32 | u64::from(symbol.0)
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    key: u64,
+    named: Named,
 }
 
-/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
-#[inline(always)]
-pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
-    if !table.is_empty() {
-        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
+/// The children of the elements that have been searched, in open addressing. `*` has an entry for each such element.
+pub(super) struct Children {
+    cells: Vec<Cell>,
+    len: usize,
+    /// Keys count elements over all messages, so a lower key is an earlier message's, and its cell is vacant.
+    lowest_key: u64,
+    next_lowest_key: u64,
+    multiplier: u64,
+}
+
+impl Default for Children {
+    fn default() -> Self {
+        Self::with_cells(256)
     }
 }
 
 impl Children {
+    fn with_cells(count: usize) -> Self {
+        let multiplier = std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), count) | 1;
+        Self { cells: vec![Cell::default(); count], len: 0, lowest_key: 1 << 32, next_lowest_key: 1 << 32, multiplier }
+    }
+
+    /// Forgets all, and makes ready for a message of so many elements.
     #[inline(always)]
-    pub(super) fn restart(&mut self) {
-        reset(&mut self.0);
+    pub(super) fn restart(&mut self, elements: usize) {
+        if self.next_lowest_key >= 1 << 63 {
+            self.cells.fill(Cell::default());
+            self.next_lowest_key = 1 << 32;
+        }
+        (self.len, self.lowest_key) = (0, self.next_lowest_key);
+        self.next_lowest_key += (elements as u64) << 32;
+    }
+
+    /// The cell with this key, or else the vacant one where it belongs.
+    #[inline(always)]
+    fn cell(&mut self, parent: u32, symbol: Symbol) -> (&mut Cell, u64) {
+        let place = u64::from(parent) << 32 | u64::from(symbol.0);
+        let (key, product) = (self.lowest_key + place, u128::from(place) * u128::from(self.multiplier));
+        let mut at = ((product >> 64) as u64 ^ product as u64 >> 32) as usize;
+        loop {
+            at &= self.cells.len() - 1;
+            if self.cells[at].key == key || self.cells[at].key < self.lowest_key {
+                return (&mut self.cells[at], key);
+            }
+            at += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn get(&mut self, parent: u32, symbol: Symbol) -> Option<Named> {
+        let (cell, key) = self.cell(parent, symbol);
+        (cell.key == key).then_some(cell.named)
     }
 
     #[inline(always)]
     pub(super) fn named(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
-        let end = message.element(parent).end;
-        if end - parent > FEW + 1 {
-            return self.0.get(&key(parent, symbol)).copied().unwrap_or_else(|| self.enter(message, parent, symbol));
-        }
-        let (mut named, mut child) = (Named::default(), parent + 1);
-        while child < end {
-            let mut with_child = named;
-            with_child.add(child);
-            named = std::hint::select_unpredictable(message.is_named(child, symbol), with_child, named);
-            child = message.element(child).end;
-        }
-        named
+        self.get(parent, symbol).unwrap_or_else(|| self.enter(message, parent, symbol))
     }
 
     #[inline(never)]
     fn enter(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
-        if self.0.contains_key(&key(parent, Symbol::ANY)) {
+        let end = message.element(parent).end;
+        if end == parent + 1 || self.get(parent, Symbol::ANY).is_some() {
             return Named::default();
         }
-        let (mut all, mut child) = (Named::default(), parent + 1);
-        while child < message.element(parent).end {
-            all.add(child);
-            message
-                .class(message.element(child).name)
-                .named()
-                .for_each(|symbol| self.0.entry(key(parent, symbol)).or_default().add(child));
-            child = message.element(child).end;
+        let (mut last, mut child) = (0, parent + 1);
+        while child < end {
+            if 4 * self.len > self.cells.len() {
+                self.grow();
+            }
+            let class = message.class(message.element(child).name);
+            for symbol in [class.exact, class.local] {
+                if symbol != Symbol::ANY {
+                    self.add(parent, symbol, Named { first: child, last: child });
+                }
+            }
+            (last, child) = (child, message.element(child).end);
         }
-        self.0.insert(key(parent, Symbol::ANY), all);
-        self.0.get(&key(parent, symbol)).copied().unwrap_or_default()
+        self.add(parent, Symbol::ANY, Named { first: parent + 1, last });
+        self.get(parent, symbol).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, parent: u32, symbol: Symbol, named: Named) {
+        let (cell, key) = self.cell(parent, symbol);
+        if cell.key == key {
+            cell.named.last = named.last;
+        } else {
+            *cell = Cell { key, named };
+            self.len += 1;
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let grown = Self {
+            lowest_key: self.lowest_key,
+            next_lowest_key: self.next_lowest_key,
+            ..Self::with_cells(2 * self.cells.len())
+        };
+        for Cell { key, named } in std::mem::replace(self, grown).cells {
+            if let Some(place) = key.checked_sub(self.lowest_key) {
+                self.add((place >> 32) as u32, Symbol(place as u32), named);
+            }
+        }
     }
 }

@@ -1,5 +1,8 @@
 //! Gives each twig's answer once a message, however often its triggers fire.
 
+use foldhash::HashMap;
+
+use super::verify::reset;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::record::{self, Answer, Target};
 use crate::matching::answers::Answers;
@@ -11,24 +14,27 @@ pub(super) struct Marks {
     given: Vec<Answer>,
     count: usize,
     /// For each ladder, how many of its ids this message has been given.
-    heights: Vec<u32>,
-    climbed: Vec<u32>,
+    heights: HashMap<u32, usize>,
 }
 
 impl Marks {
     pub(super) fn new(triggers: &Triggers) -> Self {
-        Self {
-            bits: vec![0; triggers.marks.div_ceil(64)],
-            given: Vec::new(),
-            count: 0,
-            heights: vec![0; triggers.ladders],
-            climbed: Vec::new(),
-        }
+        Self { bits: vec![0; triggers.marks.div_ceil(64)], given: Vec::new(), count: 0, heights: HashMap::default() }
     }
 
     #[inline(always)]
     pub(super) fn has(&self, answer: Answer) -> bool {
         self.bits[answer.mark() / 64] >> (answer.mark() % 64) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn give_new(&mut self, answer: Answer) {
+        self.bits[answer.mark() / 64] |= 1 << (answer.mark() % 64);
+        match self.given.get_mut(self.count) {
+            Some(place) => *place = answer,
+            None => self.given.push(answer),
+        }
+        self.count += 1;
     }
 
     /// Written without a branch, as which answers are new cannot be predicted.
@@ -49,14 +55,8 @@ impl Marks {
 
     /// How many of a ladder's ids have been given.
     #[inline(always)]
-    pub(super) fn height(&self, ladder: u32) -> usize {
-        self.heights[ladder as usize] as usize
-    }
-
-    #[inline(always)]
-    pub(super) fn raise(&mut self, ladder: u32, height: usize) {
-        self.heights[ladder as usize] = height as u32;
-        self.climbed.push(ladder);
+    pub(super) fn height(&mut self, ladder: u32) -> &mut usize {
+        self.heights.entry(ladder).or_default()
     }
 
     /// Writes out what was given, and clears the marks for the next message.
@@ -70,7 +70,6 @@ impl Marks {
                 Target::Deferred(entry) => answers.woken.push(entry),
             }
         }
-        self.climbed.iter().for_each(|&ladder| self.heights[ladder as usize] = 0);
-        self.climbed.clear();
+        reset(&mut self.heights);
     }
 }

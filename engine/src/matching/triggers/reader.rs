@@ -170,7 +170,7 @@ impl<'a, 'd> Reader<'a, 'd> {
             && hits.get(*recent as usize).is_none_or(|last| (last.record, last.element) != (record, hit.element))
         {
             *recent = hits.len() as u32;
-            record::prefetch(&self.sieve.triggers.records, record);
+            record::prefetch::<2>(&self.sieve.triggers.records, record);
             hits.push(Hit { record, ..hit });
             if !KEEP && hits.len() > MOST_WOKEN {
                 self.drain_early(readings);
@@ -246,7 +246,11 @@ impl<'a, 'd> Reader<'a, 'd> {
         let triggers = self.sieve.triggers;
         for probe in &mut self.probes {
             probe.hit.record = triggers.table.candidates(probe.hash).next().unwrap_or(0);
-            record::prefetch(&triggers.records, probe.hit.record);
+            record::prefetch::<2>(&triggers.records, probe.hit.record);
+        }
+        // With few look-ups there is nothing else to overlap, and time to fetch what may not be needed.
+        if self.probes.len() <= 2 {
+            self.probes.iter().for_each(|probe| record::prefetch::<6>(&triggers.records, probe.hit.record + 16));
         }
         for probe in self.probes.iter().filter(|probe| probe.hit.record != 0) {
             let is_its_key = |&at: &u32| {

@@ -157,6 +157,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         for at in 0..self.scratch.woken.hits.len() {
             let Hit { record, element, slots } = self.scratch.woken.hits[at];
             let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
+            record.ladders.iter().take(8).for_each(|ladder| prefetch(&triggers.records, ladder.at as usize));
             self.offer(record.rows, |row| (row, element, leads_here(slot_bits, row.guard.slot)));
             for ladder in record.ladders {
                 let Guard { facts, slot, .. } = ladder.guard;
@@ -212,21 +213,21 @@ impl<'a, 'd> Sieve<'a, 'd> {
             [0, 7].into_iter().for_each(|word| prefetch(&self.triggers.code, candidate.residual as usize + word));
         }
         for &Candidate { residual, element, answer } in candidates {
-            if residual == 0 || !self.marks.has(answer) && self.verifier.residual_holds(residual, element) {
-                self.marks.give(&[answer]);
+            if !self.marks.has(answer) && self.verifier.residual_holds(residual, element) {
+                self.marks.give_new(answer);
             }
         }
     }
 
     #[inline]
     fn climb(&mut self, ladder: &Ladder, element: u32) {
-        let (records, number) = (&self.triggers.records, ladder.number / 2);
-        prefetch(records, ladder.at as usize);
-        let height = self.marks.height(number);
-        let ids = ladder.passed(records, self.verifier.extent(ladder.view, element));
-        if ids.len() > height && self.verifier.residual_holds(ladder.guard.residual, element) {
-            self.answers.ids.extend_from_slice(&ids[height..]);
-            self.marks.raise(number, ids.len());
+        let ids = ladder.passed(&self.triggers.records, self.verifier.extent(ladder.view, element));
+        if ids.is_empty() {
+            return;
+        }
+        let height = self.marks.height(ladder.at);
+        if ids.len() > *height && self.verifier.residual_holds(ladder.guard.residual, element) {
+            self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]);
         }
     }
 

@@ -2,11 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::children::{Children, Named, reset};
+use super::children::{Children, Named};
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig, split_first};
+use crate::tape::Document;
 use crate::xpath::number;
 
 /// A search over more elements than this is remembered, as the next trigger may well repeat it.
@@ -20,6 +21,37 @@ pub(super) struct Memos {
     /// By the address of an op, and an element.
     results: HashMap<(usize, u32), [u64; 2]>,
     children: Children,
+    numbers: Numbers,
+}
+
+/// The numbers of some elements, each under the count of its message and its own number.
+struct Numbers {
+    known: Box<[(u64, f64); 512]>,
+    message: u64,
+}
+
+impl Default for Numbers {
+    fn default() -> Self {
+        Self { known: Box::new([(0, 0.0); _]), message: 0 }
+    }
+}
+
+impl Numbers {
+    #[inline(always)]
+    fn restart(&mut self) {
+        match self.message.checked_add(1 << 32) {
+            Some(next) => self.message = next,
+            None => *self = Self { message: 1 << 32, ..Self::default() },
+        }
+    }
+}
+
+/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
+#[inline(always)]
+pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
+    if !table.is_empty() {
+        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
+    }
 }
 
 /// The least and greatest of no numbers.
@@ -30,7 +62,7 @@ pub(super) struct Verifier<'a, 'd> {
     code: &'a [u64],
     memos: &'a mut Memos,
     searches: u32,
-    /// The last view and anchor asked for, and the extent there.
+    /// The last view and element asked for, and the extent there.
     last_extent: (u32, u32, [f64; 2]),
 }
 
@@ -38,7 +70,8 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(message: &Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
         reset(&mut memos.results);
-        memos.children.restart();
+        memos.numbers.restart();
+        memos.children.restart(message.document.tape().elements().len());
         Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
     }
 
@@ -69,59 +102,65 @@ impl<'a, 'd> Verifier<'a, 'd> {
         parent.body().is_empty() || self.hold(parent.body(), element)
     }
 
-    /// Whether all twigs in `code` hold. The commonest ops are here, and most steps lead to just one
-    /// element, so that the last of a row is a jump and not a call.
-    fn hold(&mut self, mut code: &[u64], mut element: u32) -> bool {
-        while let Some((twig, rest)) = split_first(code) {
-            code = rest;
-            let holds = 'op: {
-                let next = match twig.kind() {
-                    Kind::Child => match self.named(element, twig.symbol()) {
-                        Named { count: 1, first, .. } => first,
-                        Named { count: 0, .. } => return false,
-                        named => break 'op self.holds_for_one_of(twig, element, named),
+    /// Whether all twigs in `code` hold.
+    fn hold(&mut self, mut code: &[u64], element: u32) -> bool {
+        while let Some((mut twig, rest)) = split_first(code) {
+            let mut at = element;
+            // Most steps lead to just one element, and have just one op below them. Those need no call.
+            let holds = loop {
+                at = match twig.kind() {
+                    Kind::Child => match self.named(at, twig.symbol()) {
+                        Named { first: 0, .. } => return false,
+                        Named { first, last } if first == last => first,
+                        named => break self.holds_for_one_of(twig, at, named),
                     },
-                    Kind::Up => self.up(element, twig.operand()),
-                    Kind::AtDepth => self.at_depth(element, twig.operand()),
-                    Kind::Parent => match self.parent(element) {
+                    Kind::Up => self.up(at, twig.operand()),
+                    Kind::AtDepth => self.at_depth(at, twig.operand()),
+                    Kind::Parent => match self.parent(at) {
                         parent if parent != 0 && self.message.is_named(parent, twig.symbol()) => parent,
                         _ => return false,
                     },
-                    Kind::Equals => break 'op values::equals(twig, self.message.document.element_value(element)),
-                    Kind::Not => break 'op !self.all_hold(twig, element),
-                    Kind::IsTop => break 'op self.parent(element) == 0,
-                    _ => break 'op self.holds_other(twig, element),
+                    Kind::Equals => break values::equals(twig, self.message.document.element_value(at)),
+                    Kind::AtLeast => break self.number(at) >= twig.number(),
+                    Kind::AtMost => break self.number(at) <= twig.number(),
+                    Kind::Not => break !self.hold(twig.body(), at),
+                    Kind::Any => break twig.children().any(|twig| self.hold(twig.words(), at)),
+                    Kind::IsTop => break self.parent(at) == 0,
+                    Kind::Attribute => break self.holds_for_attribute(twig, at),
+                    Kind::Position => break self.has_position(twig, at),
+                    Kind::First => break self.first(Twig::at(twig.body(), 0), at) == Some(true),
+                    Kind::StartsWith | Kind::Contains | Kind::Normalized => break self.holds_for_value(twig, at),
+                    _ => break self.holds_rare(twig, at),
                 };
-                if rest.is_empty() {
-                    (code, element) = (twig.body(), next);
-                    break 'op true;
+                match split_first(twig.body()) {
+                    None => break true,
+                    Some((only, [])) => twig = only,
+                    Some(_) => break self.hold(twig.body(), at),
                 }
-                self.all_hold(twig, next)
             };
             if !holds {
                 return false;
             }
+            code = rest;
         }
         true
     }
 
     #[inline(always)]
-    fn holds_other(&mut self, twig: Twig, element: u32) -> bool {
-        match twig.kind() {
-            Kind::Attribute => self.holds_for_attribute(twig, element),
-            Kind::Position => self.has_position(twig, element),
-            Kind::StartsWith | Kind::AtLeast | Kind::AtMost | Kind::NumberIs | Kind::Normalized => {
-                values::passes(twig, self.message.document.element_value(element))
-            }
-            _ => self.holds_rare(twig, element),
+    fn number(&mut self, element: u32) -> f64 {
+        let Numbers { known, message } = &mut self.memos.numbers;
+        let (key, known) = (*message | u64::from(element), &mut known[element as usize % 512]);
+        if known.0 != key {
+            *known = (key, parse_number(self.message.document, element));
         }
+        known.1
     }
 
     #[inline(never)]
     fn holds_for_one_of(&mut self, step: Twig, parent: u32, named: Named) -> bool {
         step.body().is_empty()
             || self.search(step, parent, |this| {
-                this.find(named, step.symbol(), |this, child| this.hold(step.body(), child).then_some(())).is_some()
+                named.iter(this.message, step.symbol()).any(|child| this.hold(step.body(), child))
             })
     }
 
@@ -132,21 +171,22 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(never)]
     fn has_position(&mut self, position: Twig, element: u32) -> bool {
-        let (parent, symbol) = (self.parent(element), position.symbol());
-        let named = self.named(parent, symbol);
+        element == self.child_at(position, self.parent(element))
+    }
+
+    /// The child that has the op's name and place, or 0. Place 0 is the last.
+    #[inline(always)]
+    fn child_at(&mut self, op: Twig, parent: u32) -> u32 {
+        let named = self.named(parent, op.symbol());
         let nth = |this: &mut Self, place: u64| {
-            (1..place).fold(named.first, |child, _| Named::after(&this.message, child, symbol))
+            named.iter(this.message, op.symbol()).nth(usize::try_from(place - 1).unwrap_or(usize::MAX)).unwrap_or(0)
         };
-        element
-            == match position.body()[0] {
-                0 => named.last,
-                1 => named.first,
-                place if place > u64::from(named.count) => 0,
-                place if self.is_large(parent) => {
-                    self.remember(position, parent, |this| [nth(this, place).into(), 0])[0] as u32
-                }
-                place => nth(self, place),
-            }
+        match op.body()[0] {
+            0 => named.last,
+            1 => named.first,
+            place if self.is_large(parent) => self.remember(op, parent, |this| [nth(this, place).into(), 0])[0] as u32,
+            place => nth(self, place),
+        }
     }
 
     #[inline(never)]
@@ -154,25 +194,28 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let document = self.message.document;
         match twig.kind() {
             Kind::All => self.all_hold(twig, element),
-            Kind::Any => twig.children().any(|twig| self.hold(twig.words(), element)),
             Kind::Descendant => self.search(twig, element, |this| {
                 this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
             }),
             Kind::Text => self.search(twig, element, |_| {
                 values::find_text(document, element, |text| values::all_pass(twig, text).then_some(())).is_some()
             }),
-            Kind::First => self.first(Twig::at(twig.body(), 0), element) == Some(true),
-            Kind::Children => u64::from(self.named(element, twig.symbol()).count) >= twig.body()[0],
+            Kind::Children => self.child_at(twig, element) != 0,
             Kind::Ancestor => self.search(twig, element, |this| {
                 this.ancestors(element)
                     .any(|above| this.message.is_named(above, twig.symbol()) && this.all_hold(twig, above))
             }),
-            _ => match document.element_value(element) {
-                long if long.len() > 16 * LARGE as usize => {
-                    self.remember(twig, element, |_| [values::passes(twig, long).into(), 0])[0] != 0
-                }
-                value => values::passes(twig, value),
-            },
+            _ => self.holds_for_value(twig, element),
+        }
+    }
+
+    #[inline(always)]
+    fn holds_for_value(&mut self, test: Twig, element: u32) -> bool {
+        match self.message.document.element_value(element) {
+            long if long.len() > 16 * LARGE as usize => {
+                self.remember(test, element, |_| [values::passes(test, long).into(), 0])[0] != 0
+            }
+            value => values::passes(test, value),
         }
     }
 
@@ -212,24 +255,6 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memos.children.named(&self.message, parent, symbol)
     }
 
-    /// The first result that `visit` gives for these children.
-    #[inline(always)]
-    fn find<T>(
-        &mut self,
-        named: Named,
-        symbol: Symbol,
-        mut visit: impl FnMut(&mut Self, u32) -> Option<T>,
-    ) -> Option<T> {
-        let mut child = Some(named.first).filter(|&first| first != 0)?;
-        loop {
-            let found = visit(self, child);
-            if found.is_some() || child == named.last {
-                return found;
-            }
-            child = Named::after(&self.message, child, symbol);
-        }
-    }
-
     #[inline(always)]
     fn descendants(&self, top: u32, symbol: Symbol) -> impl Iterator<Item = u32> + use<'a, 'd> {
         let message = self.message;
@@ -253,10 +278,10 @@ impl<'a, 'd> Verifier<'a, 'd> {
                 Kind::Attribute => {
                     return self.attributes(element, twig.symbol()).next().map(|value| values::all_pass(twig, value));
                 }
-                Kind::Descendant | Kind::Text => Named { count: u32::MAX, ..Named::default() },
-                _ => return Some(self.hold(twig.words(), element)),
+                Kind::Descendant | Kind::Text => Named::default(),
+                _ => return Some(self.holds_for_value(twig, element)),
             };
-            if named.count == 1 {
+            if named.first != 0 && named.first == named.last {
                 (twig, element) = (Twig::at(twig.body(), 0), named.first);
             } else if self.is_large(element) {
                 let [is_there, holds] = self.remember(twig, element, |this| {
@@ -273,7 +298,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     fn first_of_many(&mut self, step: Twig, element: u32, named: Named) -> Option<bool> {
         let next = || Twig::at(step.body(), 0);
         match step.kind() {
-            Kind::Child => self.find(named, step.symbol(), |this, child| this.first(next(), child)),
+            Kind::Child => named.iter(self.message, step.symbol()).find_map(|child| self.first(next(), child)),
             Kind::Descendant => self.descendants(element, step.symbol()).find_map(|below| self.first(next(), below)),
             _ => values::find_text(self.message.document, element, |text| Some(values::all_pass(step, text))),
         }
@@ -285,14 +310,14 @@ impl<'a, 'd> Verifier<'a, 'd> {
         if view == 0 {
             return NO_NUMBERS;
         }
-        let twig = Twig::at(self.code, view as usize);
-        let anchor = if twig.kind() == Kind::Up {
-            self.up(element, twig.operand())
-        } else {
-            self.at_depth(element, twig.operand())
-        };
-        if (view, anchor) != (self.last_extent.0, self.last_extent.1) {
-            self.last_extent = (view, anchor, self.numbers(twig.body(), anchor));
+        if (view, element) != (self.last_extent.0, self.last_extent.1) {
+            let twig = Twig::at(self.code, view as usize);
+            let anchor = if twig.kind() == Kind::Up {
+                self.up(element, twig.operand())
+            } else {
+                self.at_depth(element, twig.operand())
+            };
+            self.last_extent = (view, element, self.numbers(twig.body(), anchor));
         }
         self.last_extent.2
     }
@@ -306,22 +331,18 @@ impl<'a, 'd> Verifier<'a, 'd> {
                     .fold(NO_NUMBERS, |extent, text| widen(extent, [number::parse(text); 2]));
             }
             match self.named(element, step.symbol()) {
-                Named { count: 1, first, .. } => (steps, element) = (step.body(), first),
+                Named { first, last } if first != 0 && first == last => (steps, element) = (step.body(), first),
                 named => return self.numbers_of_many(step, element, named),
             }
         }
-        widen(NO_NUMBERS, [number::parse(self.message.document.element_value(element)); 2])
+        widen(NO_NUMBERS, [self.number(element); 2])
     }
 
     #[inline(never)]
     fn numbers_of_many(&mut self, step: Twig, parent: u32, named: Named) -> [f64; 2] {
         let gather = |this: &mut Self| {
-            let mut extent = NO_NUMBERS;
-            this.find(named, step.symbol(), |this, child| {
-                extent = widen(extent, this.numbers(step.body(), child));
-                None::<()>
-            });
-            extent.map(f64::to_bits)
+            let children = named.iter(this.message, step.symbol());
+            children.fold(NO_NUMBERS, |extent, child| widen(extent, this.numbers(step.body(), child))).map(f64::to_bits)
         };
         if self.is_large(parent) { self.remember(step, parent, gather) } else { gather(self) }.map(f64::from_bits)
     }
@@ -354,6 +375,11 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memos.results.insert(key, result);
         result
     }
+}
+
+#[inline(never)]
+fn parse_number(document: &Document, element: u32) -> f64 {
+    number::parse(document.element_value(element))
 }
 
 /// These comparisons are false for NaN, which is how text that is no number drops out.
