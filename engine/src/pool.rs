@@ -110,24 +110,25 @@ impl Drop for Pool {
     }
 }
 
-/// Does long jobs side by side, each but the last on a thread of its own if the system gives one.
-pub(crate) fn in_parallel<T: Send>(jobs: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let job = &job;
+/// Does two long jobs, if `in_parallel` side by side. Without a thread from the system, it does them in turn.
+pub(crate) fn join<A: Send, B>(in_parallel: bool, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
-        let start = |number| {
-            (number + 1 < jobs)
-                .then(|| {
-                    thread::Builder::new().name("xsieve-build".into()).spawn_scoped(scope, move || job(number)).ok()
-                })
-                .flatten()
-        };
-        let threads: Vec<_> = (0..jobs).map(start).collect();
-        let finish = |(number, thread): (usize, Option<thread::ScopedJoinHandle<T>>)| match thread {
-            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            None => job(number),
-        };
-        let mut results: Vec<T> = threads.into_iter().enumerate().rev().map(finish).collect();
-        results.reverse();
-        results
+        let thread =
+            in_parallel.then(|| thread::Builder::new().name("xsieve-build".into()).spawn_scoped(scope, &first));
+        let second = second();
+        match thread {
+            Some(Ok(thread)) => (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second),
+            _ => (first(), second),
+        }
     })
+}
+
+/// Does one or more long jobs side by side, and returns their results in order.
+pub(crate) fn in_parallel<T: Send>(jobs: usize, job: &(impl Fn(usize) -> T + Sync)) -> Vec<T> {
+    if jobs == 1 {
+        return vec![job(0)];
+    }
+    let (last, mut results) = join(true, || job(jobs - 1), || in_parallel(jobs - 1, job));
+    results.push(last);
+    results
 }

@@ -100,7 +100,7 @@ impl Plans {
     /// Builds one index for each shard. `ids_of(n)` gives the subscriptions that share the `n`th expression; there may be none.
     pub(crate) fn build<'a>(self, shards: usize, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
         let (symbols, plans, code) = (Arc::new(self.symbols), &self.plans, &self.code);
-        pool::in_parallel(shards, |shard| {
+        pool::in_parallel(shards, &|shard| {
             let mut deferred = Deferred::default();
             let (mut structural, mut triggered) = (Vec::new(), Vec::new());
             for (number, Plan { twig, fit, expression }) in plans.iter().enumerate() {
@@ -120,8 +120,11 @@ impl Plans {
             if shards > 1 {
                 structural.retain(|(twig, _)| shard_of(*twig, shards) == shard);
             }
-            let (lanes, expressions) = (Lanes::build(&structural, &symbols), structural.len() + triggered.len());
-            Index { lanes, triggers: Triggers::build(&triggered), expressions, symbols: Arc::clone(&symbols), deferred }
+            let expressions = structural.len() + triggered.len();
+            let is_worth_a_thread = shards < pool::cores() && structural.len().min(triggered.len()) > 4096;
+            let (lanes, triggers) =
+                pool::join(is_worth_a_thread, || Lanes::build(&structural, &symbols), || Triggers::build(&triggered));
+            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
         })
     }
 }

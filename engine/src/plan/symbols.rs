@@ -1,6 +1,6 @@
 //! The names that subscriptions test for, as small numbers.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -45,22 +45,33 @@ pub(crate) struct Symbols {
     hasher: RandomState,
 }
 
+fn hash(hasher: &RandomState, uri: Option<&str>, local: &str) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(local.as_bytes());
+    if let Some(uri) = uri.filter(|uri| !uri.is_empty()) {
+        hasher.write(uri.as_bytes());
+    }
+    hasher.finish()
+}
+
 impl Symbols {
+    #[inline]
     pub(crate) fn intern(&mut self, uri: Option<&str>, local: &str) -> Symbol {
         if let Some(symbol) = self.find(uri, local) {
             return symbol;
         }
         self.names.push(Name { uri: uri.map(Box::from), local: local.into() });
         let symbol = Symbol(self.names.len() as u32);
-        self.table.insert_unique(self.hasher.hash_one((uri, local)), symbol, |symbol| {
+        self.table.insert_unique(hash(&self.hasher, uri, local), symbol, |symbol| {
             let name = &self.names[symbol.0 as usize - 1];
-            self.hasher.hash_one((name.uri.as_deref(), &*name.local))
+            hash(&self.hasher, name.uri.as_deref(), &name.local)
         });
         symbol
     }
 
+    #[inline(always)]
     fn find(&self, uri: Option<&str>, local: &str) -> Option<Symbol> {
-        self.table.find(self.hasher.hash_one((uri, local)), |&symbol| self.name(symbol) == (uri, local)).copied()
+        self.table.find(hash(&self.hasher, uri, local), |&symbol| self.name(symbol) == (uri, local)).copied()
     }
 
     pub(crate) fn name(&self, symbol: Symbol) -> (Option<&str>, &str) {

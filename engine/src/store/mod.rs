@@ -153,7 +153,7 @@ impl Store {
         }
         let layout = self.0.lock().layout;
         let parts = (listed.len() / FEWEST_PER_LOADED_RUN).clamp(1, pool::cores().min(MOST_LOADED_RUNS));
-        let runs = pool::in_parallel(parts, |part| {
+        let runs = pool::in_parallel(parts, &|part| {
             let mut batch = sources::Batch::new(layout);
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
             own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;

@@ -58,7 +58,13 @@ impl Namespaces {
 
     /// The URI of `prefix`, and a small number that no other prefix has.
     pub(super) fn numbered(&self, prefix: &str) -> Option<(usize, &str)> {
-        match self.position(prefix) {
+        // Every unprefixed name asks for the default namespace, which sorts first.
+        let position = if prefix.is_empty() {
+            self.bindings.first().filter(|first| first.0.is_empty()).map(|_| 0).ok_or(0)
+        } else {
+            self.position(prefix)
+        };
+        match position {
             Ok(index) => Some((index + 1, &self.bindings[index].1)),
             Err(_) => (prefix == "xml").then_some((0, XML_NAMESPACE)),
         }

@@ -165,8 +165,7 @@ impl<'a> Postings<'a> {
         let length = if modes & (mode::EQUALS | mode::NORMALIZED) != 0 { spot.twig.operand() } else { 0 };
         let slot = self.paths.watch(node, spot.subject, modes, length, || {
             *self.channel_numbers.entry((spot.element, spot.subject)).or_insert_with(|| {
-                self.channels
-                    .push(Channel { salt: self.survey.salt(spot.element, spot.subject), ..Channel::default() });
+                self.channels.push(Channel { salt: spot.salt, ..Channel::default() });
                 self.channels.len() as u32 - 1
             })
         });

@@ -22,11 +22,14 @@ pub(super) struct Spot<'a> {
     /// The channel of the node that it selects or tests.
     pub(super) element: Symbol,
     pub(super) subject: Subject,
+    pub(super) salt: u64,
     pub(super) hash: u64,
     /// A hash of the steps that lead to it.
     path: u64,
     /// So few twigs make its kind of test on its path that each is simply tried.
     pub(super) is_checked: bool,
+    /// It is a step, and something below it can be a trigger.
+    is_on_the_way: bool,
     /// How much work its best triggers are likely to wake.
     pub(super) cost: f32,
     /// The spot below it that those come from, or itself.
@@ -47,21 +50,25 @@ impl Spot<'_> {
         self.is_equality() || self.is_string_search() && !self.is_checked
     }
 
-    /// The hashes under which the tests of its kind are counted: on its path, and on its channel.
-    fn crowds(&self) -> Option<[u64; 2]> {
-        let kind = match self.twig.kind() {
-            Kind::AtLeast | Kind::AtMost => Kind::AtLeast,
-            kind if self.is_string_search() => kind,
-            _ if self.twig.is_step() => Kind::All,
-            _ => return None,
-        };
-        let channel = keys::hash(u64::from(self.element.0), Kind::All, self.subject.code());
-        Some([self.path, channel].map(|place| keys::hash(place, kind, 0)))
+    /// Under which kind it is counted, if it is of those that can be checks.
+    fn crowd_kind(&self) -> Option<Kind> {
+        match self.twig.kind() {
+            Kind::AtLeast | Kind::AtMost => Some(Kind::AtLeast),
+            kind if self.is_string_search() => Some(kind),
+            _ => self.twig.is_step().then_some(Kind::All),
+        }
+    }
+
+    /// The hash under which the tests of its kind are counted: on its path, or on its channel.
+    fn crowd(&self, kind: Kind, by_path: bool) -> u64 {
+        keys::hash(if by_path { self.path } else { self.salt }, kind, 0)
     }
 }
 
 /// With more tests of one kind on one path, a look-up beats trying each.
 const CROWD: u16 = 48;
+/// The cost of a step with more below it, for each twig that shares it.
+const STEP_ON_THE_WAY: f32 = 16384.0;
 /// With more distinct paths, the DFA that told them all apart would outgrow the CPU's caches.
 const MOST_EXACT_PATHS: usize = 48 << 10;
 
@@ -72,7 +79,7 @@ pub(super) struct Survey<'a> {
     pub(super) spots: Vec<Spot<'a>>,
     /// How many twigs need each key, by its hash.
     counts: Vec<u16>,
-    salts: RandomState,
+    seed: u64,
     /// The DFA follows whole paths. If not, it follows their last steps, and residual tests do the rest.
     pub(super) has_exact_paths: bool,
 }
@@ -81,22 +88,25 @@ impl<'a> Survey<'a> {
     pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone) -> Self {
         let words: usize = twigs.clone().map(Twig::size).sum();
         let counts = vec![0; (words / 2).clamp(1 << 10, 1 << 23).next_power_of_two()];
-        let mut survey = Self { spots: Vec::new(), counts, salts: RandomState::default(), has_exact_paths: true };
+        let mut survey =
+            Self { spots: Vec::new(), counts, seed: RandomState::default().hash_one(words), has_exact_paths: true };
         let mut paths = HashSet::default();
         for twig in twigs {
             survey.list(twig);
-            for spot in &survey.spots {
-                let key = (spot.is_keyed() || spot.twig.is_step()).then_some(spot.hash);
+            let Self { spots, counts, .. } = &mut survey;
+            let mut count = |hash: u64| {
+                let at = hash as usize & (counts.len() - 1);
+                counts[at] = counts[at].saturating_add(1);
+            };
+            for spot in spots.iter() {
+                if spot.is_keyed() || spot.twig.is_step() {
+                    count(spot.hash);
+                }
                 // A step is seldom the trigger if anything below it can be.
-                let is_on_the_way = spot.twig.is_step()
-                    && spot
-                        .twig
-                        .children()
-                        .any(|child| !matches!(child.kind(), Kind::Not | Kind::Position | Kind::Children));
-                let crowds = if is_on_the_way { None } else { spot.crowds() };
-                for hash in key.into_iter().chain(crowds.into_iter().flatten()) {
-                    let at = hash as usize & (survey.counts.len() - 1);
-                    survey.counts[at] = survey.counts[at].saturating_add(1);
+                if !spot.is_on_the_way
+                    && let Some(kind) = spot.crowd_kind()
+                {
+                    [true, false].into_iter().for_each(|by_path| count(spot.crowd(kind, by_path)));
                 }
                 if spot.is_keyed() && paths.len() <= MOST_EXACT_PATHS {
                     paths.insert(spot.path);
@@ -111,52 +121,80 @@ impl<'a> Survey<'a> {
         self.counts[hash as usize & (self.counts.len() - 1)]
     }
 
-    pub(super) fn salt(&self, element: Symbol, subject: Subject) -> u64 {
-        self.salts.hash_one((element, subject))
+    fn salt(&self, element: Symbol, subject: Subject) -> u64 {
+        keys::hash(self.seed, Kind::All, (u64::from(element.0) << 34) ^ subject.code())
     }
 
     fn list(&mut self, twig: Twig<'a>) {
-        self.spots.clear();
         let (element, subject) = (DOCUMENT, Subject::Value);
-        let hash = self.salt(element, subject);
-        self.visit(Spot {
+        let salt = self.salt(element, subject);
+        self.spots.clear();
+        let (parent, end, scope, best) = (0, 0, 0, 0);
+        let (is_checked, is_on_the_way) = (false, false);
+        self.spots.push(Spot {
             twig,
-            parent: 0,
-            end: 0,
-            scope: 0,
+            parent,
+            end,
+            scope,
             element,
             subject,
-            hash,
-            path: hash,
-            is_checked: false,
+            salt,
+            hash: salt,
+            path: salt,
+            is_checked,
+            is_on_the_way,
             cost: 0.0,
-            best: 0,
+            best,
         });
+        self.list_below(0, twig);
     }
 
-    /// `spot` comes with the channel and hash of its parent.
-    fn visit(&mut self, mut spot: Spot<'a>) {
-        let (number, twig) = (self.spots.len(), spot.twig);
-        match twig.kind() {
-            Kind::Child | Kind::Descendant => spot.element = twig.symbol(),
-            Kind::Attribute => spot.subject = Subject::Attribute(twig.symbol()),
-            Kind::Text => spot.subject = Subject::Text,
-            kind @ Kind::NumberIs => spot.hash = keys::hash(spot.hash, kind, twig.number().to_bits()),
-            kind if spot.is_keyed() => spot.hash = keys::hash(spot.hash, kind, keys::digest(twig.text())),
-            _ => {}
-        }
-        if twig.is_step() {
-            spot.hash = self.salt(spot.element, spot.subject);
-            spot.path = keys::hash(spot.path, twig.kind(), spot.hash);
-        }
-        self.spots.push(spot);
-        if twig.is_step() || matches!(twig.kind(), Kind::All | Kind::Any | Kind::First) {
-            for child in twig.children() {
-                let scope = if twig.kind() == Kind::Any { self.spots.len() } else { spot.scope };
-                self.visit(Spot { twig: child, parent: number, scope, ..spot });
+    fn list_below(&mut self, parent: usize, above: Twig<'a>) {
+        for twig in above.children() {
+            let (number, kind) = (self.spots.len(), twig.kind());
+            let Spot { mut scope, mut element, mut subject, mut salt, mut path, .. } = self.spots[parent];
+            match kind {
+                Kind::Child | Kind::Descendant => element = twig.symbol(),
+                Kind::Attribute => subject = Subject::Attribute(twig.symbol()),
+                Kind::Text => subject = Subject::Text,
+                _ => {}
+            }
+            if twig.is_step() {
+                salt = self.salt(element, subject);
+                path = keys::hash(path, kind, salt);
+            }
+            if above.kind() == Kind::Any {
+                scope = number;
+            }
+            let hash = match kind {
+                Kind::NumberIs => keys::hash(salt, kind, twig.number().to_bits()),
+                Kind::Equals | Kind::Normalized | Kind::StartsWith | Kind::Contains => {
+                    keys::hash(salt, kind, keys::digest(twig.text()))
+                }
+                _ => salt,
+            };
+            self.spots[parent].is_on_the_way |= !matches!(kind, Kind::Not | Kind::Position | Kind::Children);
+            let (end, is_checked, is_on_the_way) = (number + 1, false, false);
+            self.spots.push(Spot {
+                twig,
+                parent,
+                end,
+                scope,
+                element,
+                subject,
+                salt,
+                hash,
+                path,
+                is_checked,
+                is_on_the_way,
+                cost: 0.0,
+                best: number,
+            });
+            if twig.is_step() || matches!(kind, Kind::All | Kind::Any | Kind::First) {
+                self.list_below(number, twig);
             }
         }
-        self.spots[number].end = self.spots.len();
+        self.spots[parent].end = self.spots.len();
     }
 
     pub(super) fn children(&self, spot: usize) -> impl Iterator<Item = usize> {
@@ -169,16 +207,19 @@ impl<'a> Survey<'a> {
     pub(super) fn choose(&mut self, twig: Twig<'a>, triggers: &mut Vec<usize>) {
         self.list(twig);
         for number in (0..self.spots.len()).rev() {
-            let crowd =
-                self.spots[number].crowds().map(|[path, channel]| if self.has_exact_paths { path } else { channel });
-            self.spots[number].is_checked = crowd.is_some_and(|crowd| self.count(crowd) <= CROWD);
             let costs = self.children(number).map(|child| (self.spots[child].cost, child));
-            let (cost, best) = match self.spots[number].twig.kind() {
+            let (mut cost, mut best) = match self.spots[number].twig.kind() {
                 Kind::Any => (costs.map(|(cost, _)| cost).sum(), number),
-                _ => {
-                    costs.fold((self.own_cost(number), number), |best, next| if next.0 < best.0 { next } else { best })
-                }
+                _ => costs.fold((f32::INFINITY, number), |best, next| if next.0 < best.0 { next } else { best }),
             };
+            if cost >= STEP_ON_THE_WAY && self.spots[number].twig.kind() != Kind::Any {
+                let spot = &self.spots[number];
+                let crowd = spot.crowd_kind().map(|kind| self.count(spot.crowd(kind, self.has_exact_paths)));
+                self.spots[number].is_checked = crowd.is_some_and(|crowd| crowd <= CROWD);
+                if self.own_cost(number) <= cost {
+                    (cost, best) = (self.own_cost(number), number);
+                }
+            }
             (self.spots[number].cost, self.spots[number].best) = (cost, best);
         }
         triggers.clear();
@@ -197,7 +238,7 @@ impl<'a> Survey<'a> {
             Kind::Contains => shared * 3.0 * short(),
             Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
             // A step on the way to more is met more often than the end of a branch.
-            _ if spot.twig.is_step() => shared * if spot.end == number + 1 { 1024.0 } else { 16384.0 },
+            _ if spot.twig.is_step() => shared * if spot.end == number + 1 { 1024.0 } else { STEP_ON_THE_WAY },
             _ if number == 0 => f32::MAX,
             _ => f32::INFINITY,
         }
