@@ -29,6 +29,10 @@ impl<T: Copy + Default> Groups<T> {
         &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
     }
 
+    pub(crate) fn all(&self) -> &[T] {
+        &self.items
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.items.len()
     }

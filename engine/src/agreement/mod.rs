@@ -135,10 +135,12 @@ fn any_history_of_changes() {
     for seed in seeds(10) {
         let (mut pair, mut generator, mut rng) =
             (Pair::new(seed), Generator::new(seed, Style::Anything), Rng::with_seed(seed));
+        // Dense ids and sparse ones are struck out in different ways.
+        let spread = if seed % 2 == 0 { 1 } else { 0x9e37_79b1 };
         for round in 0..60 {
             let burst = if round == 30 && seed % 4 == 0 { 15_000 } else { [1, 1, 3, 20, 140, 300][rng.usize(..6)] };
             for _ in 0..burst {
-                match rng.u32(..300) {
+                match rng.u32(..300).wrapping_mul(spread) {
                     id if rng.u8(..5) < 2 => pair.remove(id),
                     id => pair.put(id, generator.subscription()),
                 }

@@ -22,6 +22,7 @@ pub(crate) struct Index {
     pub(crate) lanes: Lanes,
     pub(crate) triggers: Triggers,
     pub(crate) deferred: Deferred,
+    pub(crate) life: Life,
     /// How many distinct expressions it holds.
     pub(crate) expressions: usize,
 }
@@ -65,6 +66,13 @@ impl Index {
     }
 }
 
+/// How long an index is likely to be used, and so how much matchers should invest in caches for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Life {
+    Long,
+    Short,
+}
+
 /// Planned expressions that wait to be indexed.
 #[derive(Default)]
 pub(crate) struct Plans {
@@ -98,7 +106,7 @@ impl Plans {
     }
 
     /// Builds one index for each shard. `ids_of(n)` gives the subscriptions that share the `n`th expression; there may be none.
-    pub(crate) fn build<'a>(self, shards: usize, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
+    pub(crate) fn build<'a>(self, shards: usize, life: Life, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
         let (symbols, plans, code) = (Arc::new(self.symbols), &self.plans, &self.code);
         pool::in_parallel(shards, &|shard| {
             let mut deferred = Deferred::default();
@@ -122,9 +130,12 @@ impl Plans {
             }
             let expressions = structural.len() + triggered.len();
             let is_worth_a_thread = shards < pool::cores() && structural.len().min(triggered.len()) > 4096;
-            let (lanes, triggers) =
-                pool::join(is_worth_a_thread, || Lanes::build(&structural, &symbols), || Triggers::build(&triggered));
-            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
+            let (lanes, triggers) = pool::join(
+                is_worth_a_thread,
+                || Lanes::build(&structural, &symbols),
+                || Triggers::build(&triggered, life),
+            );
+            Index { lanes, triggers, life, expressions, symbols: Arc::clone(&symbols), deferred }
         })
     }
 }

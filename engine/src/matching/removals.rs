@@ -1,46 +1,79 @@
-//! Strikes out the ids of subscriptions that were removed after their index was built.
+//! Strikes out the ids of subscriptions that were removed after their run was built.
 
-use std::sync::Arc;
+use std::ops::RangeInclusive;
 
-use crate::store::{Run, Version};
+/// The most bits for each id of the run.
+const SPARSEST: usize = 32;
 
-const FILTER_BITS: u32 = 18;
-
-/// A filter that every removed id passes, which spares nearly all others the look-ups.
-#[derive(Default)]
+/// The ids removed from one run, a bit each. If its ids are too sparse for that, several share a bit.
 pub(super) struct Removals {
-    filter: Vec<u64>,
-}
-
-fn bit(id: u32) -> (usize, u64) {
-    let hash = id.wrapping_mul(0x9e37_79b9) >> (32 - FILTER_BITS);
-    (hash as usize / 64, 1 << (hash % 64))
+    range: RangeInclusive<u32>,
+    /// A power of two, less one.
+    mask: u32,
+    /// Empty until one is removed.
+    bits: Vec<u64>,
 }
 
 impl Removals {
+    pub(super) fn new(range: RangeInclusive<u32>, count: usize) -> Self {
+        let span = range.end().saturating_sub(*range.start()).min(u32::try_from(SPARSEST * count).unwrap_or(u32::MAX));
+        Self { range, mask: u32::MAX >> (span | 63).leading_zeros(), bits: Vec::new() }
+    }
+
+    fn is_exact(&self) -> bool {
+        self.range.end().saturating_sub(*self.range.start()) <= self.mask
+    }
+
+    fn place(&self, id: u32) -> usize {
+        // Sparse ids may differ only in their high bits.
+        (if self.is_exact() { id } else { id.wrapping_mul(0x9e37_79b9).swap_bytes() } & self.mask) as usize
+    }
+
+    pub(super) fn note(&mut self, ids: impl Iterator<Item = u32>) {
+        for id in ids.filter(|id| self.range.contains(id)) {
+            let place = self.place(id);
+            self.bits.resize(self.mask as usize / 64 + 1, 0);
+            self.bits[place / 64] |= 1 << (place % 64);
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.filter.is_empty()
+        self.bits.is_empty()
     }
 
-    pub(super) fn note(&mut self, ids: impl IntoIterator<Item = u32>) {
-        for (word, bit) in ids.into_iter().map(bit) {
-            self.filter.resize((1 << FILTER_BITS) / 64, 0);
-            self.filter[word] |= bit;
-        }
+    /// Takes the removed ones out of `ids[from..]`. `is_removed` is the slow way to tell.
+    pub(super) fn strike(&self, ids: &mut Vec<u32>, from: usize, is_removed: impl Fn(u32) -> bool) {
+        let (bits, mask) = (&self.bits[..], self.mask);
+        let bit = |place: usize| (bits[place / 64] >> (place % 64) & 1) as usize;
+        let kept = match self.is_exact() {
+            true => compact(&mut ids[from..], |id| bit((id & mask) as usize)),
+            false => compact(&mut ids[from..], |id| usize::from(bit(self.place(id)) != 0 && is_removed(id))),
+        };
+        ids.truncate(from + kept);
     }
+}
 
-    /// Removes from `ids[from..]` those that the `later` runs or the tail have removed.
-    pub(super) fn strike(&self, later: &[Arc<Run>], version: &Version, ids: &mut Vec<u32>, from: usize) {
-        let passes = |&id: &u32| self.filter[bit(id).0] & bit(id).1 != 0;
-        let mut at = from;
-        while let Some(skipped) = ids[at..].iter().position(passes) {
-            at += skipped;
-            if version.tail.removed.contains(&ids[at]) || later.iter().any(|run| run.sources.removed.contains(ids[at]))
-            {
-                ids.swap_remove(at);
-            } else {
-                at += 1;
-            }
+/// Moves the ids for which `drops` is 0 to the front, without a branch, and returns how many there are.
+#[inline(always)]
+fn compact(ids: &mut [u32], drops: impl Fn(u32) -> usize) -> usize {
+    const BLOCK: usize = 8;
+    let mut kept = 0;
+    let whole = ids.len() - ids.len() % BLOCK;
+    // All loads of a block come before its stores, whose places depend on them.
+    for start in (0..whole).step_by(BLOCK) {
+        let block: [u32; BLOCK] = std::array::from_fn(|at| ids[start..][..BLOCK][at]);
+        let dropped = block.map(&drops);
+        let (room, mut count) = (&mut ids[kept..][..BLOCK], 0);
+        for at in 0..BLOCK {
+            room[count % BLOCK] = block[at];
+            count += 1 - dropped[at];
         }
+        kept += count;
     }
+    for at in whole..ids.len() {
+        ids[kept] = ids[at];
+        kept += 1 - drops(ids[kept]);
+    }
+    kept
 }

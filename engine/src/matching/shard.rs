@@ -19,8 +19,7 @@ const HUGE_MESSAGE: usize = 4 << 20;
 pub(super) struct Shard {
     number: usize,
     /// One for each run. A small run is all in shard 0.
-    searches: Vec<Option<Search>>,
-    removals: Removals,
+    searches: Vec<Option<(Search, Removals)>>,
     tail: TailSearch,
     scratch: Scratch,
     decoded: Decoded,
@@ -34,20 +33,25 @@ impl Shard {
     }
 
     /// Moves on to `version`, whose first `kept` runs it has caches for. Returns the caches of the others.
-    pub(super) fn catch_up(&mut self, version: &Version, kept: usize, options: &Options) -> Vec<Option<Search>> {
+    pub(super) fn catch_up(
+        &mut self,
+        version: &Version,
+        kept: usize,
+        options: &Options,
+    ) -> Vec<Option<(Search, Removals)>> {
         let stale = self.searches.split_off(kept);
-        if kept == 0 {
-            self.removals = Removals::default();
-        }
         for run in &version.runs[kept..] {
-            let index = run.indexes.get(self.number);
-            self.searches.push(
-                index.map(|index| Search::new(index, options.cache_bytes_for(run.index_bytes) / run.indexes.len())),
-            );
-            self.removals.note(run.sources.removed.iter());
+            self.note_removed(|| run.sources.removed.iter());
+            let cache_bytes = options.cache_bytes_for(run.index_bytes) / run.indexes.len();
+            let removals = Removals::new(run.sources.id_range.clone(), run.sources.weight());
+            self.searches.push(run.indexes.get(self.number).map(|index| (Search::new(index, cache_bytes), removals)));
         }
-        self.removals.note(version.tail.removed.iter().copied());
+        self.note_removed(|| version.tail.removed.iter().copied());
         stale
+    }
+
+    fn note_removed<I: Iterator<Item = u32>>(&mut self, ids: impl Fn() -> I) {
+        self.searches.iter_mut().flatten().for_each(|(_, removals)| removals.note(ids()));
     }
 
     #[inline(always)]
@@ -60,12 +64,13 @@ impl Shard {
         answers.clear();
         let document = Document::new(tape, &mut self.decoded);
         for (number, (run, search)) in version.runs.iter().zip(&mut self.searches).enumerate() {
-            let Some(search) = search else { continue };
+            let Some((search, removals)) = search else { continue };
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
             search.run(&run.indexes[self.number], &document, level, &mut self.scratch, answers);
-            if !self.removals.is_empty() {
-                self.removals.strike(&version.runs[number + 1..], version, &mut answers.ids, ids_from);
-                self.removals.strike(&version.runs[number + 1..], version, &mut answers.undecided, undecided_from);
+            if !removals.is_empty() {
+                let is_removed = |id: u32| version.removes_after(number, id);
+                removals.strike(&mut answers.ids, ids_from, is_removed);
+                removals.strike(&mut answers.undecided, undecided_from, is_removed);
             }
         }
         if self.number == 0 {

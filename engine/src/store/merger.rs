@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::sources::{Batch, Run};
 use super::{Layout, Shared};
 use crate::fork;
+use crate::index::Life;
 
 /// How long changes gather in the tail.
 const TAIL_TIME: Duration = Duration::from_millis(16);
@@ -83,10 +84,16 @@ pub(super) fn lopsided(runs: &[Arc<Run>], most: usize) -> Option<usize> {
     oldest
 }
 
-pub(super) fn merge(runs: &[Arc<Run>], layout: Layout, stop: impl Fn() -> bool) -> Run {
+/// Any run but the oldest is soon merged again.
+pub(super) fn life_at(place: usize) -> Life {
+    if place == 0 { Life::Long } else { Life::Short }
+}
+
+/// Merges the runs from `first` on.
+pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: Layout, stop: impl Fn() -> bool) -> Run {
     let mut batch = Batch::new(layout);
-    batch.replay(runs.iter().map(|run| &run.sources), &stop);
-    if stop() { Batch::new(layout) } else { batch }.into_run()
+    batch.replay(runs[first..].iter().map(|run| &run.sources), &stop);
+    if stop() { Batch::new(layout) } else { batch }.into_run(life_at(first))
 }
 
 fn weight(runs: &[Arc<Run>]) -> usize {
@@ -140,7 +147,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         writer.merger.claimed = range.end;
         drop(writer);
         let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
-        let job = move || merge(&runs[first..], layout, is_closing);
+        let job = move || merge(&runs, first, layout, is_closing);
         match is_heavy.then(|| thread::Builder::new().name("xsieve-merge".into()).spawn_scoped(scope, job.clone())) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),

@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex};
 use arc_swap::ArcSwap;
 
 use crate::fork::{self, Locked};
+use crate::index::Life;
 use crate::pool;
 use crate::xpath::{Namespaces, SubscriptionError};
 pub(crate) use sources::Run;
@@ -33,6 +34,11 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    /// Whether `id` is removed from the run with this number.
+    pub(crate) fn removes_after(&self, run: usize, id: u32) -> bool {
+        self.runs[run + 1..].iter().any(|later| later.sources.removed.contains(id)) || self.tail.removed.contains(&id)
+    }
+
     /// No message has more ids than this.
     pub(crate) fn most_ids(&self) -> usize {
         self.runs.iter().map(|run| run.sources.weight()).sum::<usize>() + self.tail.open.len() + self.tail.gated.len()
@@ -157,7 +163,7 @@ impl Store {
             let mut batch = sources::Batch::new(layout);
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
             own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;
-            Ok(Arc::new(batch.into_run()))
+            Ok(Arc::new(batch.into_run(Life::Long)))
         });
         let runs = runs.into_iter().collect::<Result<_, _>>()?;
         let mut writer = self.0.lock();

@@ -1,6 +1,7 @@
 //! Subscriptions as their text, from which any index can be built again.
 
 use std::hash::BuildHasher;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -10,7 +11,7 @@ use hashbrown::HashTable;
 use super::ids::IdSet;
 use super::{Gate, Layout};
 use crate::grouping::Groups;
-use crate::index::{Index, Plans, bytes};
+use crate::index::{Index, Life, Plans, bytes};
 use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError};
 
 /// Distinct expressions, each with the prefixes that it was added under.
@@ -37,13 +38,15 @@ pub(crate) struct Sources {
     texts: Texts,
     /// By the number of their text.
     ids: Groups<u32>,
+    /// From the least of `ids` to the greatest.
+    pub(crate) id_range: RangeInclusive<u32>,
     /// Taken out of older runs. One that is among `ids` too was replaced.
     pub(crate) removed: IdSet,
 }
 
 impl Sources {
     /// A measure of the work of merging them.
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         self.ids.len() + self.removed.len()
     }
 
@@ -60,7 +63,7 @@ pub(super) fn list<'a>(
     mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32]) -> bool,
 ) -> IdSet {
     let (mut removed, mut live) = (IdSet::default(), Vec::new());
-    for Sources { texts, ids, removed: own } in sources.rev() {
+    for Sources { texts, ids, removed: own, .. } in sources.rev() {
         for number in 0..texts.ends.len() as u32 {
             live.clear();
             live.extend(ids.get(number as usize).iter().filter(|&&id| !removed.remove(id)));
@@ -217,20 +220,20 @@ impl Batch {
                 *text = REMOVED;
             }
         }
-        let ids = Groups::new(
-            texts.ends.len(),
-            changes.iter().filter(|change| change[1] != REMOVED).map(|&[id, text]| (text, id)),
-        );
+        let added = changes.iter().filter(|change| change[1] != REMOVED).map(|&[id, text]| (text, id));
+        let ids = Groups::new(texts.ends.len(), added.clone());
         texts.text.shrink_to_fit();
         texts.ends.shrink_to_fit();
         texts.bindings.shrink_to_fit();
-        (Sources { texts, ids, removed }, plans)
+        let (least, greatest) =
+            added.fold((u32::MAX, 0), |(least, greatest), (_, id)| (id.min(least), id.max(greatest)));
+        (Sources { texts, ids, id_range: least..=greatest, removed }, plans)
     }
 
-    pub(super) fn into_run(self) -> Run {
+    pub(super) fn into_run(self, life: Life) -> Run {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let (sources, plans) = self.into_parts();
-        let indexes = plans.build(shards, |text| sources.ids.get(text));
+        let indexes = plans.build(shards, life, |text| sources.ids.get(text));
         Run {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,

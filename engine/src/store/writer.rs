@@ -131,13 +131,13 @@ impl Writer {
         if self.tail.is_some() && self.batch.len() == 0 && !self.batch.is_wasteful() {
             return;
         }
-        let run = self.batch.take().into_run();
+        let run = self.batch.take().into_run(merger::life_at(self.runs.len()));
         self.splice(self.runs.len()..self.runs.len(), run);
         let unclaimed = self.merger.claimed();
         if self.runs.len() - unclaimed >= BACKLOG
             && let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
         {
-            let merged = merger::merge(&self.runs[first..], self.layout, || false);
+            let merged = merger::merge(&self.runs, first, self.layout, || false);
             self.splice(first..self.runs.len(), merged);
         }
         (self.tail, self.in_tail) = (Some(Tail::default()), 0);

@@ -17,7 +17,7 @@ pub(crate) mod record;
 mod residual;
 mod survey;
 
-use super::bytes;
+use super::{Life, bytes};
 use crate::plan::twig::Twig;
 use boxes::Boxes;
 use checks::Checks;
@@ -58,8 +58,8 @@ pub(crate) struct Channel {
 }
 
 impl Triggers {
-    pub(super) fn build(twigs: &[(Twig, Filing)]) -> Self {
-        pack::pack(Postings::collect(twigs), twigs)
+    pub(super) fn build(twigs: &[(Twig, Filing)], life: Life) -> Self {
+        pack::pack(Postings::collect(twigs, life), twigs)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

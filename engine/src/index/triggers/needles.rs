@@ -14,10 +14,13 @@ use crate::index::bytes;
 use crate::simd::prefetch;
 use crate::words::{self, word_at};
 
-const LONGEST_GRAM: usize = 5;
+const USUAL_GRAM: usize = 5;
+/// Phrases have few rare grams of the usual length. They get a shelf with these, if the usual buckets are crowded.
+const PHRASE_GRAM: usize = 8;
+const CROWDED_BUCKET: usize = 4;
 /// Each gram length costs a pass over the text. So grams of length `n` also serve the longer
 /// needles while there are at most `SHARED[n]` in all, and few false alarms.
-const SHARED: [usize; LONGEST_GRAM] = [0, 4, 64, 1024, 8192];
+const SHARED: [usize; USUAL_GRAM] = [0, 4, 64, 1024, 8192];
 /// Places are filtered this many at a time.
 const BLOCK: usize = 64;
 /// Places that pass are verified about this many at a time, so that their cache misses overlap.
@@ -36,22 +39,28 @@ struct Needle {
     gram_offset: u16,
 }
 
-/// Hashes a gram as a sum of products of the 4 bytes at its start and the 4 after its first.
+/// Hashes a gram as a sum of products of its first 4 bytes and its last 4.
 #[derive(Clone, Copy)]
-struct GramHasher([u32; 2]);
+struct GramHasher {
+    factors: [u32; 2],
+    last_offset: usize,
+}
 
 impl GramHasher {
     fn new(gram: usize) -> Self {
         let [first, second] =
             bytemuck::cast::<u64, [u32; 2]>(RandomState::default().hash_one(gram)).map(|factor| factor | 1);
         // Shifting a factor left drops the bytes past the gram from the product.
-        Self(if gram == LONGEST_GRAM { [first, second] } else { [first << (8 * (4 - gram)), 0] })
+        Self {
+            factors: if gram > 4 { [first, second] } else { [first << (8 * (4 - gram)), 0] },
+            last_offset: gram.saturating_sub(4),
+        }
     }
 
     #[inline(always)]
     fn hash(self, text: &[u8], at: usize) -> u32 {
-        let word = word_at(text, at);
-        (word as u32).wrapping_mul(self.0[0]).wrapping_add(((word >> 8) as u32).wrapping_mul(self.0[1]))
+        let (word, [first, second]) = (word_at(text, at), self.factors);
+        (word as u32).wrapping_mul(first).wrapping_add(((word >> (8 * self.last_offset)) as u32).wrapping_mul(second))
     }
 }
 
@@ -62,6 +71,8 @@ struct Shelf {
     filter: Vec<u32>,
     buckets: Groups<Needle>,
     bucket_shift: u32,
+    /// Its needles are 1 or 2 bytes long, so each is likely to come again and again.
+    is_tiny: bool,
 }
 
 pub(crate) struct Needles {
@@ -71,28 +82,41 @@ pub(crate) struct Needles {
 
 impl Needles {
     pub(super) fn new(mut entries: Vec<(&[u8], Found)>) -> Self {
-        entries.sort_by_key(|(text, _)| text.len().min(LONGEST_GRAM));
+        entries.sort_by_key(|(text, _)| text.len().min(PHRASE_GRAM));
         let mut this = Self { shelves: Vec::new(), text: Vec::new() };
         let mut rest = &entries[..];
         while let Some((shortest, _)) = rest.first() {
-            let gram = shortest.len().min(LONGEST_GRAM);
+            let gram = shortest.len().min(USUAL_GRAM);
             let room = SHARED.get(gram).map_or(rest.len(), |&shared| shared.min(rest.len()));
             let own = rest.partition_point(|(text, _)| text.len() <= gram);
             // Needles of one length stay together, or the next shelf would be needed all the same.
             let whole = rest
                 .get(room)
-                .map_or(room, |(next, _)| rest.partition_point(|(text, _)| text.len() < next.len().min(LONGEST_GRAM)));
+                .map_or(room, |(next, _)| rest.partition_point(|(text, _)| text.len() < next.len().min(USUAL_GRAM)));
             let shelved;
             (shelved, rest) = rest.split_at(own.max(whole));
-            this.shelves.push(Shelf::new(gram, shelved, &mut this.text));
+            let text_len = this.text.len();
+            let shelf = Shelf::new(gram, shelved, &mut this.text);
+            let (words, phrases) = shelved.split_at(shelved.partition_point(|(text, _)| text.len() < PHRASE_GRAM));
+            if shelf.is_crowded() && !phrases.is_empty() {
+                this.text.truncate(text_len);
+                this.shelves.extend((!words.is_empty()).then(|| Shelf::new(gram, words, &mut this.text)));
+                this.shelves.push(Shelf::new(PHRASE_GRAM, phrases, &mut this.text));
+            } else {
+                this.shelves.push(shelf);
+            }
         }
         this
     }
 
-    /// Reports each needle in `text`, once for each place.
+    /// Reports each needle in `text`, at least once.
     pub(crate) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(Found)) {
         let mut places = SmallVec::<[u32; BATCH + BLOCK]>::new();
         for shelf in &self.shelves {
+            if shelf.is_tiny && text.len() > shelf.buckets.len().max(2 * BLOCK) {
+                shelf.search_tiny(text, &mut report);
+                continue;
+            }
             let mut from = 0;
             while from < text.len() {
                 places.clear();
@@ -141,7 +165,34 @@ impl Shelf {
                 Needle { head, tail, start, len, record, fact, gram_offset: offset as u16 },
             ));
         }
-        Self { hasher, filter, buckets: Groups::new(bucket_count, filed.iter().copied()), bucket_shift }
+        Self {
+            hasher,
+            filter,
+            buckets: Groups::new(bucket_count, filed.iter().copied()),
+            bucket_shift,
+            is_tiny: gram <= 2 && entries.iter().all(|(text, _)| text.len() == gram),
+        }
+    }
+
+    /// Notes which bytes or pairs the text has, and then reads the needles off that.
+    fn search_tiny(&self, text: &[u8], report: &mut impl FnMut(Found)) {
+        let needles = self.buckets.all();
+        let mut seen = [0_u64; (1 << 16) / 64];
+        let mut note = |gram: u16| seen[usize::from(gram) / 64] |= 1 << (gram % 64);
+        match needles[0].len {
+            1 => text.iter().for_each(|&byte| note(byte.into())),
+            _ => text.array_windows().for_each(|&pair| note(u16::from_le_bytes(pair))),
+        }
+        for needle in needles.iter().filter(|needle| seen[needle.head as usize / 64] >> (needle.head % 64) & 1 != 0) {
+            report(Found { fact: needle.fact, record: needle.record });
+        }
+    }
+
+    /// Whether the bucket that a needle is in holds many, on average.
+    fn is_crowded(&self) -> bool {
+        let squares: usize =
+            (0..1 << (32 - self.bucket_shift)).map(|bucket| self.buckets.get(bucket).len().pow(2)).sum();
+        squares > CROWDED_BUCKET * self.buckets.len()
     }
 
     /// Collects a batch of the places that pass the filter, and returns where to go on.
@@ -153,15 +204,15 @@ impl Shelf {
         mut from: usize,
         places: &mut SmallVec<[u32; BATCH + BLOCK]>,
     ) -> usize {
-        let (filter, factors) = (&self.filter[..], self.hasher.0);
-        let mut padded = [0; BLOCK + 4];
+        let (filter, hasher) = (&self.filter[..], self.hasher);
+        let mut padded = [0; BLOCK + 8];
         while from < text.len() && places.len() < BATCH {
             let block = text[from..].first_chunk().unwrap_or_else(|| {
-                padded = [0; BLOCK + 4];
+                padded = [0; BLOCK + 8];
                 padded[..text.len() - from].copy_from_slice(&text[from..]);
                 &padded
             });
-            let mut passed = filter_block(simd, filter, factors, block);
+            let mut passed = filter_block(simd, filter, hasher, block);
             while passed != 0 {
                 let bit = passed.trailing_zeros();
                 passed &= passed - 1;
@@ -190,14 +241,15 @@ impl Shelf {
 
 /// Bit `16 * phase + n` of the result is for place `4 * n + phase`.
 #[inline(always)]
-fn filter_block<S: Simd>(simd: S, filter: &[u32], [first, second]: [u32; 2], block: &[u8; BLOCK + 4]) -> u64 {
+fn filter_block<S: Simd>(simd: S, filter: &[u32], hasher: GramHasher, block: &[u8; BLOCK + 8]) -> u64 {
+    let ([first, second], last_offset) = (hasher.factors, hasher.last_offset.min(4));
     let word_shift = 32 - filter.len().ilog2();
     let mut hashes = [u32x16::splat(simd, 0); 4];
     let mut words = [0; BLOCK];
     for phase in 0..4 {
         let at_start: u32x16<S> = u8x64::from_slice(simd, &block[phase..][..BLOCK]).bitcast();
-        let after_first: u32x16<S> = u8x64::from_slice(simd, &block[phase + 1..][..BLOCK]).bitcast();
-        hashes[phase] = at_start * first + after_first * second;
+        let at_end: u32x16<S> = u8x64::from_slice(simd, &block[phase + last_offset..][..BLOCK]).bitcast();
+        hashes[phase] = at_start * first + at_end * second;
         (hashes[phase] >> word_shift).store_slice(&mut words[16 * phase..][..16]);
     }
     // Through memory, as plain loads are quicker than taking the lanes out one by one.

@@ -9,6 +9,7 @@ use super::paths::{Paths, Slot, Subject, mode};
 use super::residual::{Bound, Programs, Residual};
 use super::survey::Survey;
 use super::{Channel, Filing};
+use crate::index::Life;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig, Write};
 
@@ -55,7 +56,7 @@ pub(super) struct Postings<'a> {
 }
 
 impl<'a> Postings<'a> {
-    pub(super) fn collect(twigs: &[(Twig<'a>, Filing)]) -> Self {
+    pub(super) fn collect(twigs: &[(Twig<'a>, Filing)], life: Life) -> Self {
         let mut this = Self {
             postings: Vec::with_capacity(twigs.len()),
             checks: Vec::new(),
@@ -63,7 +64,7 @@ impl<'a> Postings<'a> {
             channels: Vec::new(),
             paths: Paths::new(),
             programs: Programs::new(),
-            survey: Survey::of(twigs.iter().map(|(twig, _)| *twig)),
+            survey: Survey::of(twigs.iter().map(|(twig, _)| *twig), life),
             key_numbers: HashTable::new(),
             channel_numbers: HashMap::default(),
             path_nodes: Vec::new(),

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 
 use super::keys;
 use super::paths::Subject;
+use crate::index::Life;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig};
 
@@ -71,6 +72,8 @@ const CROWD: u16 = 48;
 const STEP_ON_THE_WAY: f32 = 16384.0;
 /// With more distinct paths, the DFA that told them all apart would outgrow the CPU's caches.
 const MOST_EXACT_PATHS: usize = 48 << 10;
+/// Nor would it pay for its states in an index that is soon replaced.
+const MOST_SHORT_LIVED_PATHS: usize = 64;
 
 /// The name in the channels of the document node.
 const DOCUMENT: Symbol = Symbol(u32::MAX);
@@ -85,7 +88,8 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone) -> Self {
+    pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone, life: Life) -> Self {
+        let most_paths = if life == Life::Long { MOST_EXACT_PATHS } else { MOST_SHORT_LIVED_PATHS };
         let words: usize = twigs.clone().map(Twig::size).sum();
         let counts = vec![0; (words / 2).clamp(1 << 10, 1 << 23).next_power_of_two()];
         let mut survey =
@@ -108,12 +112,12 @@ impl<'a> Survey<'a> {
                 {
                     [true, false].into_iter().for_each(|by_path| count(spot.crowd(kind, by_path)));
                 }
-                if spot.is_keyed() && paths.len() <= MOST_EXACT_PATHS {
+                if spot.is_keyed() && paths.len() <= most_paths {
                     paths.insert(spot.path);
                 }
             }
         }
-        survey.has_exact_paths = paths.len() <= MOST_EXACT_PATHS;
+        survey.has_exact_paths = paths.len() <= most_paths;
         survey
     }
 
