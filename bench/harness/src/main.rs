@@ -1,0 +1,67 @@
+//! The timed parts of `bench/run`. Each prints one JSON object, with times in seconds and sizes in bytes.
+
+mod changes;
+mod cores;
+mod input;
+mod measure;
+mod native;
+mod peers;
+mod restart;
+mod speed;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use input::Files;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+enum Measurement {
+    /// Warms up on half of the messages, then matches each of the rest once, beside a parser.
+    Speed(speed::Speed),
+    /// The same for a few unlike messages, over many random halves, each with a new matcher.
+    FirstSight(speed::FirstSight),
+    /// A peer that tries the subscriptions one after another.
+    Loop(peers::Loop),
+    /// The quamina crate, given its own patterns as the subscriptions.
+    Quamina(Files),
+    /// Throughput and latency on several threads or shards.
+    Cores(cores::Cores),
+    /// Matches while another thread adds and removes.
+    Changes(changes::Changes),
+    /// Replaces all subscriptions many times over with ever new ones.
+    Churn(changes::Churn),
+    /// Saves an engine.
+    Save(Saved),
+    /// Loads a saved engine, up to its first answer.
+    Restore(Saved),
+}
+
+#[derive(clap::Args)]
+struct Saved {
+    #[command(flatten)]
+    files: Files,
+    #[arg(long)]
+    file: PathBuf,
+}
+
+fn main() -> Result<()> {
+    let measurement = Measurement::parse();
+    if matches!(measurement, Measurement::Speed(_) | Measurement::FirstSight(_) | Measurement::Loop(_)) {
+        native::keep_freed_memory();
+    }
+    let report = match measurement {
+        Measurement::Speed(speed) => speed.run(),
+        Measurement::FirstSight(first_sight) => first_sight.run(),
+        Measurement::Loop(peer) => peer.run(),
+        Measurement::Quamina(files) => peers::quamina(&files),
+        Measurement::Cores(cores) => cores.run(),
+        Measurement::Changes(changes) => changes.run(),
+        Measurement::Churn(churn) => churn.run(),
+        Measurement::Save(saved) => restart::save(&saved.files, &saved.file),
+        Measurement::Restore(saved) => restart::restore(&saved.files, &saved.file),
+    }?;
+    println!("{report}");
+    Ok(())
+}

@@ -1,0 +1,1 @@
+"""Subscriptions and messages to measure with, and the right answers to them."""

@@ -1,0 +1,1 @@
+"""The sections of the suite. Each has `datasets`, which lists its inputs, and `run`."""
