@@ -3,6 +3,10 @@
 use crate::matching::search::Message;
 use crate::plan::Symbol;
 
+/// So many times a message, an element with few descendants is searched as it stands.
+const MOST_SCANS: u32 = 2;
+const FEW: u32 = 10;
+
 /// The first and the last child of one element that pass one name test. Without any, both are 0.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Named {
@@ -37,6 +41,7 @@ struct Cell {
 pub(super) struct Children {
     cells: Vec<Cell>,
     len: usize,
+    scans: u32,
     /// Keys count elements over all messages, so a lower key is an earlier message's, and its cell is vacant.
     lowest_key: u64,
     next_lowest_key: u64,
@@ -52,7 +57,14 @@ impl Default for Children {
 impl Children {
     fn with_cells(count: usize) -> Self {
         let multiplier = std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), count) | 1;
-        Self { cells: vec![Cell::default(); count], len: 0, lowest_key: 1 << 32, next_lowest_key: 1 << 32, multiplier }
+        Self {
+            cells: vec![Cell::default(); count],
+            len: 0,
+            scans: 0,
+            lowest_key: 1 << 32,
+            next_lowest_key: 1 << 32,
+            multiplier,
+        }
     }
 
     /// Forgets all, and makes ready for a message of so many elements.
@@ -62,7 +74,7 @@ impl Children {
             self.cells.fill(Cell::default());
             self.next_lowest_key = 1 << 32;
         }
-        (self.len, self.lowest_key) = (0, self.next_lowest_key);
+        (self.len, self.scans, self.lowest_key) = (0, 0, self.next_lowest_key);
         self.next_lowest_key += (elements as u64) << 32;
     }
 
@@ -95,6 +107,12 @@ impl Children {
     #[inline(never)]
     fn enter(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
         let end = message.element(parent).end;
+        // A small message may well ask just once, and then one look is less work than the entries.
+        if self.scans < MOST_SCANS && end - parent <= FEW {
+            self.scans += 1;
+            let mut all = Named { first: parent + 1, last: end - 1 }.iter(*message, symbol);
+            return all.next().map_or_else(Named::default, |first| Named { first, last: all.last().unwrap_or(first) });
+        }
         if end == parent + 1 || self.get(parent, Symbol::ANY).is_some() {
             return Named::default();
         }

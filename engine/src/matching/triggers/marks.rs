@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::verify::reset;
+use super::memos::reset;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::record::{self, Answer, Target};
 use crate::matching::answers::Answers;

@@ -7,6 +7,7 @@ mod children;
 mod dfa;
 mod facts;
 mod marks;
+mod memos;
 mod outcomes;
 mod reader;
 mod reading;
@@ -20,10 +21,10 @@ use super::search::Message;
 use crate::index::triggers::Triggers;
 use dfa::{Dfa, StateId};
 use marks::Marks;
+use memos::Memos;
 use outcomes::Outcomes;
 use reader::{Reader, ReaderScratch};
 use sift::{Sieve, SieveScratch};
-use verify::Memos;
 
 pub(super) struct TriggerSearch {
     dfa: Dfa,
@@ -61,7 +62,7 @@ impl TriggerSearch {
         if std::mem::take(&mut dfa.has_new_attributes) && dfa.memory() > *cache_bytes {
             (*dfa, *outcomes) = (Dfa::new(triggers), Outcomes::new(*cache_bytes));
         }
-        outcomes.clear_if_full();
+        outcomes.restart();
         let sieve = Sieve::new(triggers, message, marks, (&mut scratch.sieve, &mut scratch.memos), answers);
         walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, outcomes, &mut scratch.reader), &mut scratch.states);
     }

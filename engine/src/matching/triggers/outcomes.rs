@@ -2,6 +2,7 @@
 //!
 //! Statuses, codes and senders repeat from message to message even where whole messages never do.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use hashbrown::HashTable;
@@ -20,6 +21,8 @@ const SIGHTINGS: usize = 1 << 14;
 pub(super) struct Outcome {
     hash: u64,
     reading: u32,
+    /// The last message that had it.
+    last_seen: Cell<Option<u64>>,
     value: Range<u32>,
     pub(super) facts: Range<u32>,
     /// Records that are too big or too involved to be sifted ahead.
@@ -42,6 +45,7 @@ pub(super) struct Outcomes {
     sightings: Vec<u16>,
     budget: usize,
     is_full: bool,
+    message: u64,
 }
 
 pub(super) fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -55,10 +59,11 @@ impl Outcomes {
 
     /// To be called between messages.
     #[inline]
-    pub(super) fn clear_if_full(&mut self) {
+    pub(super) fn restart(&mut self) {
         if self.is_full {
             *self = Self::new(self.budget);
         }
+        self.message += 1;
     }
 
     #[inline]
@@ -68,6 +73,12 @@ impl Outcomes {
                 && known.value.len() == value.len()
                 && words::starts_with(value, slice(&self.values, &known.value))
         })
+    }
+
+    /// Whether this is the first time that the message has `outcome`.
+    #[inline(always)]
+    pub(super) fn is_news(&self, outcome: &Outcome) -> bool {
+        outcome.last_seen.replace(Some(self.message)) != Some(self.message)
     }
 
     /// Whether a value is worth keeping: it has come before, and there is room.
@@ -88,7 +99,16 @@ impl Outcomes {
         self.values.extend_from_slice(value);
         let (facts, hits, answers, rows) =
             (empty(self.facts.len()), empty(self.hits.len()), empty(self.answers.len()), empty(self.rows.len()));
-        Outcome { hash, reading, value: start..self.values.len() as u32, facts, hits, answers, rows }
+        Outcome {
+            hash,
+            reading,
+            last_seen: Cell::default(),
+            value: start..self.values.len() as u32,
+            facts,
+            hits,
+            answers,
+            rows,
+        }
     }
 
     pub(super) fn finish(&mut self, mut outcome: Outcome) -> Outcome {

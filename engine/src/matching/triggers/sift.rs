@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::facts::Facts;
 use super::marks::Marks;
+use super::memos::Memos;
 use super::outcomes::{Outcome, Outcomes, slice};
 use super::reading::Readings;
-use super::verify::{Memos, Verifier};
+use super::verify::Verifier;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::boxes::Boxes;
 use crate::index::triggers::record::{Answer, Guard, Ladder, Record, Row};
@@ -138,10 +139,12 @@ impl<'a, 'd> Sieve<'a, 'd> {
     pub(super) fn replay(&mut self, outcomes: &Outcomes, outcome: &Outcome, element: u32) {
         let SieveScratch { facts, woken, .. } = self.scratch;
         prefetch(&outcomes.rows, outcome.rows.start as usize);
-        slice(&outcomes.facts, &outcome.facts).iter().for_each(|&fact| facts.note(fact));
         woken.hits.extend(slice(&outcomes.hits, &outcome.hits).iter().map(|&hit| Hit { element, ..hit }));
         woken.kept.push((outcome.rows.clone(), element));
-        self.marks.give(slice(&outcomes.answers, &outcome.answers));
+        if outcomes.is_news(outcome) {
+            slice(&outcomes.facts, &outcome.facts).iter().for_each(|&fact| facts.note(fact));
+            self.marks.give(slice(&outcomes.answers, &outcome.answers));
+        }
     }
 
     #[inline(always)]

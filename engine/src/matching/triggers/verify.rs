@@ -1,8 +1,7 @@
 //! Runs residual tests on the tape.
 
-use foldhash::HashMap;
-
-use super::children::{Children, Named};
+use super::children::Named;
+use super::memos::Memos;
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
@@ -14,45 +13,8 @@ use crate::xpath::number;
 const LARGE: u32 = 256;
 /// After so many searches in one test, all are remembered, which keeps nested `//` from taking exponential time.
 const PATIENCE: u32 = 512;
-const MOST_MEMOS: usize = 1 << 20;
-
-#[derive(Default)]
-pub(super) struct Memos {
-    /// By the address of an op, and an element.
-    results: HashMap<(usize, u32), [u64; 2]>,
-    children: Children,
-    numbers: Numbers,
-}
-
-/// The numbers of some elements, each under the count of its message and its own number.
-struct Numbers {
-    known: Box<[(u64, f64); 512]>,
-    message: u64,
-}
-
-impl Default for Numbers {
-    fn default() -> Self {
-        Self { known: Box::new([(0, 0.0); _]), message: 0 }
-    }
-}
-
-impl Numbers {
-    #[inline(always)]
-    fn restart(&mut self) {
-        match self.message.checked_add(1 << 32) {
-            Some(next) => self.message = next,
-            None => *self = Self { message: 1 << 32, ..Self::default() },
-        }
-    }
-}
-
-/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
-#[inline(always)]
-pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
-    if !table.is_empty() {
-        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
-    }
-}
+/// The tests at an anchor with more descendants are remembered, as several triggers may lie below it.
+const SHARED_ANCHOR: u32 = 24;
 
 /// The least and greatest of no numbers.
 const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
@@ -69,9 +31,7 @@ pub(super) struct Verifier<'a, 'd> {
 impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(message: &Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
-        reset(&mut memos.results);
-        memos.numbers.restart();
-        memos.children.restart(message.document.tape().elements().len());
+        memos.restart(message.document.tape().elements().len());
         Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
     }
 
@@ -114,8 +74,12 @@ impl<'a, 'd> Verifier<'a, 'd> {
                         Named { first, last } if first == last => first,
                         named => break self.holds_for_one_of(twig, at, named),
                     },
-                    Kind::Up => self.up(at, twig.operand()),
-                    Kind::AtDepth => self.at_depth(at, twig.operand()),
+                    Kind::Up | Kind::AtDepth => match self.anchor(twig, at) {
+                        anchor if self.message.element(anchor).end - anchor > SHARED_ANCHOR => {
+                            break self.holds_at_anchor(twig, anchor);
+                        }
+                        anchor => anchor,
+                    },
                     Kind::Parent => match self.parent(at) {
                         parent if parent != 0 && self.message.is_named(parent, twig.symbol()) => parent,
                         _ => return false,
@@ -148,12 +112,17 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(always)]
     fn number(&mut self, element: u32) -> f64 {
-        let Numbers { known, message } = &mut self.memos.numbers;
-        let (key, known) = (*message | u64::from(element), &mut known[element as usize % 512]);
-        if known.0 != key {
-            *known = (key, parse_number(self.message.document, element));
-        }
-        known.1
+        let numbers = &mut self.memos.numbers;
+        numbers.get(element, 0).unwrap_or_else(|| numbers.put(element, 0, parse_number(self.message.document, element)))
+    }
+
+    #[inline(always)]
+    fn holds_at_anchor(&mut self, op: Twig, anchor: u32) -> bool {
+        let place = ((op.words().as_ptr().addr() - self.code.as_ptr().addr()) / 8) as u32;
+        self.memos.anchors.get(anchor, place).unwrap_or_else(|| {
+            let holds = self.hold(op.body(), anchor);
+            self.memos.anchors.put(anchor, place, holds)
+        })
     }
 
     #[inline(never)]
@@ -224,22 +193,19 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.message.element(element).parent
     }
 
+    /// Where an `Up` or `AtDepth` leads.
     #[inline(always)]
-    fn up(&self, mut element: u32, mut levels: u32) -> u32 {
+    fn anchor(&self, op: Twig, mut element: u32) -> u32 {
+        let mut levels = match (op.kind(), op.operand()) {
+            (Kind::Up, levels) => levels,
+            (_, 0) => return 0,
+            (_, depth) => (self.ancestors(element).count() as u32 + 1).saturating_sub(depth),
+        };
         while levels > 0 {
             // Keeps this short loop from being unrolled.
             (element, levels) = (self.parent(element), std::hint::black_box(levels) - 1);
         }
         element
-    }
-
-    #[inline(always)]
-    fn at_depth(&self, element: u32, depth: u32) -> u32 {
-        if depth == 0 {
-            0
-        } else {
-            self.up(element, (self.ancestors(element).count() as u32 + 1).saturating_sub(depth))
-        }
     }
 
     /// Without the document node.
@@ -312,11 +278,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         }
         if (view, element) != (self.last_extent.0, self.last_extent.1) {
             let twig = Twig::at(self.code, view as usize);
-            let anchor = if twig.kind() == Kind::Up {
-                self.up(element, twig.operand())
-            } else {
-                self.at_depth(element, twig.operand())
-            };
+            let anchor = self.anchor(twig, element);
             self.last_extent = (view, element, self.numbers(twig.body(), anchor));
         }
         self.last_extent.2
@@ -369,10 +331,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
             return known;
         }
         let result = run(self);
-        if self.memos.results.len() >= MOST_MEMOS {
-            self.memos.results.clear();
-        }
-        self.memos.results.insert(key, result);
+        self.memos.keep_result(key, result);
         result
     }
 }

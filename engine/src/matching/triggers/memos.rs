@@ -1,0 +1,89 @@
+//! What the verifier remembers of the message at hand, as triggers tend to ask the same again.
+
+use foldhash::HashMap;
+
+use super::children::Children;
+
+const MOST_RESULTS: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Memos {
+    pub(super) children: Children,
+    /// By element.
+    pub(super) numbers: Recent<f64>,
+    /// Whether the tests at an anchor hold, by the op's place and the anchor.
+    pub(super) anchors: Recent<bool>,
+    /// Of long searches, by the address of an op and an element. These are never displaced.
+    pub(super) results: HashMap<(usize, u32), [u64; 2]>,
+}
+
+impl Memos {
+    #[inline(always)]
+    pub(super) fn restart(&mut self, elements: usize) {
+        self.children.restart(elements);
+        self.numbers.restart(elements);
+        self.anchors.restart(elements);
+        reset(&mut self.results);
+    }
+
+    pub(super) fn keep_result(&mut self, key: (usize, u32), result: [u64; 2]) {
+        if self.results.len() >= MOST_RESULTS {
+            self.results.clear();
+        }
+        self.results.insert(key, result);
+    }
+}
+
+/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
+#[inline(always)]
+pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
+    if !table.is_empty() {
+        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
+    }
+}
+
+const CELLS: usize = 1024;
+
+/// Some values by an element and a number. Each displaces the last that fell in its cell.
+pub(super) struct Recent<T> {
+    cells: Box<[(u64, T); CELLS]>,
+    /// Keys count elements over all messages, so that an earlier message's never fit.
+    lowest_key: u64,
+    next_lowest_key: u64,
+}
+
+impl<T: Copy + Default> Default for Recent<T> {
+    fn default() -> Self {
+        Self { cells: Box::new([(0, T::default()); CELLS]), lowest_key: 1 << 32, next_lowest_key: 1 << 32 }
+    }
+}
+
+impl<T: Copy + Default> Recent<T> {
+    #[inline(always)]
+    fn restart(&mut self, elements: usize) {
+        if self.next_lowest_key >= 1 << 63 {
+            self.cells.fill(Default::default());
+            self.next_lowest_key = 1 << 32;
+        }
+        self.lowest_key = self.next_lowest_key;
+        self.next_lowest_key += (elements as u64) << 32;
+    }
+
+    #[inline(always)]
+    fn place(&self, element: u32, number: u32) -> (usize, u64) {
+        ((element ^ number) as usize % CELLS, self.lowest_key + (u64::from(element) << 32 | u64::from(number)))
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, element: u32, number: u32) -> Option<T> {
+        let (at, key) = self.place(element, number);
+        (self.cells[at].0 == key).then_some(self.cells[at].1)
+    }
+
+    #[inline(always)]
+    pub(super) fn put(&mut self, element: u32, number: u32, value: T) -> T {
+        let (at, key) = self.place(element, number);
+        self.cells[at] = (key, value);
+        value
+    }
+}
