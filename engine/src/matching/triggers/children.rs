@@ -118,7 +118,7 @@ impl Children {
         }
         let (mut last, mut child) = (0, parent + 1);
         while child < end {
-            if 4 * self.len > self.cells.len() {
+            if self.len * (if self.cells.len() < 1 << 12 { 8 } else { 3 }) > self.cells.len() {
                 self.grow();
             }
             let class = message.class(message.element(child).name);
