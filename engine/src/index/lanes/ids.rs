@@ -1,24 +1,11 @@
 //! The ids of each lane. Lanes that match together stand together, so ids are copied by runs of lanes.
 
-use fearless_simd::{Level, dispatch, prelude::*, u32x8};
+use fearless_simd::{Level, dispatch};
 
 use crate::index::bytes;
-use crate::simd::prefetch;
 
-/// A run's first ids are written by one fixed copy of this many.
+/// Ids are copied this many at a time.
 const BLOCK: usize = 16;
-
-/// For each byte, the places of its set bits.
-static PLACES: [[u32; 8]; 256] = {
-    let mut places = [[0; 8]; 256];
-    let mut at = 0;
-    while at < 256 * 8 {
-        let (byte, bit) = (at / 8, at % 8);
-        places[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
-        at += 1;
-    }
-    places
-};
 
 pub(crate) struct Ids {
     /// The ids of lane `n` are `ids[starts[n]..starts[n + 1]]`.
@@ -27,92 +14,56 @@ pub(crate) struct Ids {
     ids: Vec<u32>,
 }
 
-#[derive(Default)]
-pub(crate) struct IdScratch {
-    /// The words in which a run starts or ends: their first lanes, and a bit for each such edge.
-    words: Vec<(u32, u64)>,
-    edges: Vec<u32>,
-    /// The runs that are longer than a block: from where, to where, and how many ids.
-    long: Vec<[u32; 3]>,
-}
-
 impl Ids {
-    /// `starts` has the place in `ids` of each lane's first, and never falls.
+    /// `starts` has the place in `ids` of each lane's first.
     pub(super) fn new(mut starts: Vec<u32>, mut ids: Vec<u32>) -> Self {
         starts.push(ids.len() as u32);
+        assert!(starts.is_sorted());
         ids.extend([0; BLOCK]);
         ids.shrink_to_fit();
         Self { starts, ids }
     }
 
-    /// Appends the ids of the lanes whose bits are set. Its loops have no branch that depends on a bit.
-    pub(crate) fn write(&self, level: Level, matched: &[u64], scratch: &mut IdScratch, ids: &mut Vec<u32>) {
-        let IdScratch { words, edges, long } = scratch;
-        let count = dispatch!(level, simd => find_edges(simd, matched, words, edges));
-        for edge in &mut edges[..count] {
-            *edge = self.starts[*edge as usize];
-            prefetch(&self.ids, *edge as usize);
-        }
-        let runs = edges[..count].as_chunks().0;
-        long.resize(long.len().max(runs.len()), [0; 3]);
+    /// Appends the ids of the lanes whose bits are set.
+    pub(crate) fn write(&self, level: Level, matched: &[u64], ids: &mut Vec<u32>) {
         ids.reserve(self.ids.len());
-        let to = ids.spare_capacity_mut();
-        let (written, long) = dispatch!(level, _ => self.write_blocks(runs, to, long));
-        for &[from, at, count] in long {
-            to[at as usize..][..count as usize].write_copy_of_slice(&self.ids[from as usize..][..count as usize]);
-        }
-        // SAFETY: each run has been written, by its block or as a long one, right after the one before.
+        let spare = ids.spare_capacity_mut();
+        let written = dispatch!(level, _ => {
+            let (from, to, mut written) = (self.ids.as_ptr(), spare.as_mut_ptr().cast::<u32>(), 0);
+            let all = &self.starts[..];
+            for (chunk, words) in matched.chunks(64).enumerate() {
+                // Finding the words with a match first saves a mispredicted branch for each.
+                let mut busy = words.iter().rev().fold(0_u64, |busy, &word| 2 * busy + u64::from(word != 0));
+                while busy != 0 {
+                    let at = busy.trailing_zeros() as usize;
+                    busy &= busy - 1;
+                    let (word, starts) = (words[at], &all[64 * (64 * chunk + at)..][..65]);
+                    let (mut firsts, mut lasts) = (word & !(word << 1), word & !(word >> 1));
+                    while firsts != 0 {
+                        let start = starts[firsts.trailing_zeros() as usize] as usize;
+                        let count = starts[lasts.trailing_zeros() as usize % 64 + 1] as usize - start;
+                        (firsts, lasts) = (firsts & (firsts - 1), lasts & (lasts - 1));
+                        let mut done = 0;
+                        loop {
+                            // SAFETY: `starts` never falls, and ends a block short of `self.ids`. So `written`
+                            // is at most `start`, and both blocks are within that length.
+                            unsafe { from.add(start + done).copy_to_nonoverlapping(to.add(written + done), BLOCK) };
+                            done += BLOCK;
+                            if done >= count {
+                                break;
+                            }
+                        }
+                        written += count;
+                    }
+                }
+            }
+            written
+        });
+        // SAFETY: the blocks have filled the first `written` spare places.
         unsafe { ids.set_len(ids.len() + written) };
-    }
-
-    /// Returns how many ids the runs have, and the long ones.
-    #[inline(always)]
-    fn write_blocks<'a>(
-        &self,
-        runs: &[[u32; 2]],
-        to: &mut [std::mem::MaybeUninit<u32>],
-        long: &'a mut [[u32; 3]],
-    ) -> (usize, &'a [[u32; 3]]) {
-        let (ids, mut written, mut longs) = (&self.ids[..], 0, 0);
-        for &[start, end] in runs {
-            let count = end - start;
-            to[written..written + BLOCK].write_copy_of_slice(&ids[start as usize..start as usize + BLOCK]);
-            long[longs] = [start, written as u32, count];
-            longs += usize::from(count as usize > BLOCK);
-            written += count as usize;
-        }
-        (written, &long[..longs])
     }
 
     pub(super) fn memory(&self) -> usize {
         bytes(&self.starts) + bytes(&self.ids)
     }
-}
-
-/// Lists the first lane of each run and the one after its last, and returns how many that makes.
-#[inline(always)]
-fn find_edges<S: Simd>(simd: S, matched: &[u64], words: &mut Vec<(u32, u64)>, edges: &mut Vec<u32>) -> usize {
-    words.resize(words.len().max(matched.len()), (0, 0));
-    let (words, mut kept, mut carry, mut most) = (&mut words[..], 0, 0, 0);
-    for (number, &word) in matched.iter().enumerate() {
-        let changes = word ^ (word << 1 | carry);
-        words[kept] = (64 * number as u32, changes);
-        kept += usize::from(changes != 0);
-        most += changes.count_ones() as usize;
-        carry = word >> 63;
-    }
-    edges.resize(edges.len().max(most + 8), 0);
-    let (edges, mut count) = (&mut edges[..], 0);
-    for &(first, changes) in &words[..kept] {
-        let mut lane = u32x8::splat(simd, first);
-        for byte in changes.to_le_bytes() {
-            let places = (lane + u32x8::from_slice(simd, &PLACES[usize::from(byte)])).to_array();
-            // SAFETY: `count` stays within `most`, which is the number of all these bits.
-            unsafe { edges.get_unchecked_mut(count..count + 8) }.copy_from_slice(&places);
-            count += byte.count_ones() as usize;
-            lane += 8;
-        }
-    }
-    edges[count] = 64 * matched.len() as u32;
-    count + carry as usize
 }

@@ -13,11 +13,10 @@ use super::bytes;
 use crate::grouping::Groups;
 use crate::plan::twig::Twig;
 use crate::plan::{Class, Symbol, Symbols};
-pub(crate) use ids::IdScratch;
 use ids::Ids;
 use overlay::Overlay;
 use parts::Collector;
-pub(crate) use parts::{Lift, Part, Parts};
+pub(crate) use parts::{Lift, Outcome, Parts, Test};
 use shape::Shape;
 
 pub(crate) const WORDS: usize = 4;

@@ -3,8 +3,6 @@
 //! A part extends its tallest branch and may have one more on the side. A step with further
 //! branches takes a chain of parts.
 
-use std::collections::hash_map::Entry;
-
 use foldhash::HashMap;
 
 use super::shape::{Shape, Step};
@@ -39,23 +37,34 @@ impl Depths {
     }
 }
 
+/// What must hold at an element for a part to, besides the part that it extends.
+///
 /// A *slot* names a set of elements. The first are the symbols, and the rest the side branches.
 #[derive(Clone, Copy)]
-pub(crate) struct Part {
+#[repr(C, packed)]
+pub(crate) struct Test {
     pub(crate) name: u32,
     pub(crate) side: u32,
+    pub(crate) depths: Depths,
+}
+
+/// What follows if a part holds somewhere.
+#[derive(Clone, Copy)]
+#[repr(C, packed(2))]
+pub(crate) struct Outcome {
     /// The parts that extend it stand from here up to those of the next part.
     pub(crate) extensions: u32,
     /// Its lane if it accepts. Otherwise its slot, or 0 if it is no side branch.
     pub(crate) outlet: u32,
-    pub(crate) depths: Depths,
     pub(crate) lift: Lift,
     pub(crate) negated: bool,
 }
 
+/// Parts are numbered by height. The first holds everywhere.
 pub(crate) struct Parts {
-    /// By height. The first holds everywhere, and the last only ends the extensions of the one before.
-    pub(crate) parts: Vec<Part>,
+    pub(crate) tests: Vec<Test>,
+    /// One more follows, to end the extensions of the last.
+    pub(crate) outcomes: Vec<Outcome>,
     /// For each slot, 1 if it has all elements until it is set, and 0 if none.
     pub(crate) slots: Vec<u32>,
     /// No part's depths are a greater number.
@@ -63,8 +72,8 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn memory(&self) -> usize {
-        bytes(&self.parts) + bytes(&self.slots)
+    pub(crate) fn memory(&self) -> usize {
+        bytes(&self.tests) + bytes(&self.outcomes) + bytes(&self.slots)
     }
 }
 
@@ -74,7 +83,19 @@ struct Known {
     height: u32,
 }
 
-/// While parts are collected, `extensions` holds the part that each extends.
+#[derive(Clone, Copy)]
+struct Part {
+    extended: u32,
+    /// Most parts have only one, which is then found without hashing. 0 if it has none.
+    first_extension: u32,
+    name: u32,
+    side: u32,
+    outlet: u32,
+    depths: Depths,
+    lift: Lift,
+    negated: bool,
+}
+
 pub(super) struct Collector {
     parts: Vec<Part>,
     slots: Vec<u32>,
@@ -85,12 +106,14 @@ impl Collector {
     pub(super) fn new(symbols: usize, steps: usize) -> Self {
         let mut slots = vec![0; symbols];
         slots[Symbol::ANY.0 as usize] = 1;
-        let numbers = HashMap::with_capacity_and_hasher(steps / 3, Default::default());
-        Self { parts: vec![Self::plain(0, Depths::DOCUMENT)], slots, numbers }
+        let numbers = HashMap::with_capacity_and_hasher(steps / 8, Default::default());
+        let mut parts = Vec::with_capacity(steps / 2);
+        parts.push(Self::plain(0, Depths::DOCUMENT));
+        Self { parts, slots, numbers }
     }
 
     fn plain(extended: u32, depths: Depths) -> Part {
-        Part { name: 0, side: 0, extensions: extended, outlet: 0, depths, lift: Lift::Stay, negated: false }
+        Part { first_extension: 0, name: 0, side: 0, extended, outlet: 0, depths, lift: Lift::Stay, negated: false }
     }
 
     pub(super) fn add(&mut self, lane: u32, twig: Shape) {
@@ -133,18 +156,20 @@ impl Collector {
     }
 
     fn intern(&mut self, part: Part, height: u32) -> Known {
-        let key = ([part.extensions, part.name, part.side], 2 * part.lift as u8 + u8::from(part.negated));
-        let number = match self.numbers.entry(key) {
-            Entry::Occupied(known) => {
-                let depths = &mut self.parts[*known.get() as usize].depths;
-                *depths = depths.or(part.depths);
-                *known.get()
+        let key = |part: Part| ([part.extended, part.name, part.side], 2 * part.lift as u8 + u8::from(part.negated));
+        let fresh = self.parts.len() as u32;
+        let number = match self.parts[part.extended as usize].first_extension {
+            0 => {
+                self.parts[part.extended as usize].first_extension = fresh;
+                fresh
             }
-            Entry::Vacant(fresh) => {
-                self.parts.push(part);
-                *fresh.insert(self.parts.len() as u32 - 1)
-            }
+            first if key(self.parts[first as usize]) == key(part) => first,
+            _ => *self.numbers.entry(key(part)).or_insert(fresh),
         };
+        match self.parts.get_mut(number as usize) {
+            Some(known) => known.depths = known.depths.or(part.depths),
+            None => self.parts.push(part),
+        }
         Known { number, height }
     }
 
@@ -152,16 +177,18 @@ impl Collector {
         let Self { parts: found, slots, numbers } = self;
         drop(numbers);
         let extensions =
-            Groups::new(found.len(), found.iter().zip(0_u32..).skip(1).map(|(part, at)| (part.extensions, at)));
+            Groups::new(found.len(), found.iter().zip(0_u32..).skip(1).map(|(part, at)| (part.extended, at)));
         let mut order = Vec::with_capacity(found.len());
         order.push(0);
-        let mut parts = Vec::with_capacity(found.len() + 1);
-        while let Some(&number) = order.get(parts.len()) {
-            parts.push(Part { extensions: order.len() as u32, ..found[number as usize] });
+        let (mut tests, mut outcomes) = (Vec::with_capacity(found.len()), Vec::with_capacity(found.len() + 1));
+        while let Some(&number) = order.get(tests.len()) {
+            let Part { name, side, depths, outlet, lift, negated, .. } = found[number as usize];
+            tests.push(Test { name, side, depths });
+            outcomes.push(Outcome { extensions: order.len() as u32, outlet, lift, negated });
             order.extend_from_slice(extensions.get(number as usize));
         }
-        parts.push(Self::plain(order.len() as u32, Depths::DOCUMENT));
-        let deepest = Depths(parts.iter().map(|part| part.depths.0).max().unwrap_or(0));
-        Parts { parts, slots, deepest }
+        outcomes.push(Outcome { extensions: order.len() as u32, ..outcomes[0] });
+        let deepest = Depths(tests.iter().map(|test| test.depths.0).max().unwrap_or(0));
+        Parts { tests, outcomes, slots, deepest }
     }
 }

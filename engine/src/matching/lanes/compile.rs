@@ -7,8 +7,8 @@ use crate::index::bytes;
 use crate::index::lanes::{Group, Lanes, Plane, WORDS};
 use crate::plan::Class;
 
-const WORK_TO_TEST: i64 = 3;
-const WORK_TO_EXPAND: i64 = 50;
+const WORK_TO_TEST: i64 = 6;
+const WORK_TO_EXPAND: i64 = 80;
 
 /// Lanes of one word that wait for an element to meet their step at a plane.
 #[derive(Clone, Copy)]
@@ -42,7 +42,8 @@ struct Waiting {
 /// A pair of inputs, and the joins that read it. Inputs are numbered apart here, but share accumulators.
 struct Pair {
     state: u32,
-    accumulator: u32,
+    /// Absent until it is fed. Most never are, and so need no clearing.
+    accumulator: Option<u32>,
     outlets: Range<u32>,
 }
 
@@ -70,7 +71,7 @@ impl Compiler {
         self.fed.resize(words, !0);
         self.pairs.extend((0..words as u32).step_by(2).map(|accumulator| Pair {
             state: 0,
-            accumulator,
+            accumulator: Some(accumulator),
             outlets: 0..0,
         }));
         self.met.extend((0..words).map(|word| Item {
@@ -107,7 +108,7 @@ impl Compiler {
             }));
         }
         let above = if waiting(parent).for_descendants.is_empty() { waiting(parent).above } else { Some(parent) };
-        let first = program.states[parent as usize].inputs.end;
+        let first = program.states[parent as usize].room_end;
         let (state, work) =
             if is_leaf { self.end_at_leaf(lanes, program, first) } else { self.expand(lanes, program, above, first) };
         (state, work + WORK_TO_TEST * tested as i64)
@@ -127,7 +128,7 @@ impl Compiler {
     fn expand(&mut self, lanes: &Lanes, program: &mut Program, above: Option<u32>, first: u32) -> (u32, i64) {
         let state = program.states.len() as u32;
         let (children_from, descendants_from) = (self.for_children.len(), self.for_descendants.len());
-        let mut inputs = first..first;
+        let inputs_from = self.fed.len();
         let mut met = std::mem::take(&mut self.met);
         // A stable sort is the quick one here, as each ancestor's items come nearly in order.
         met.sort_by_key(|item| u64::from(item.place) << 32 | u64::from(item.target));
@@ -137,19 +138,20 @@ impl Compiler {
             is_same
         });
         for items in met.chunk_by(|a, b| a.place == b.place) {
-            self.expand_plane(&lanes.groups[items[0].word() / WORDS], items, state, &mut inputs.end);
+            self.expand_plane(&lanes.groups[items[0].word() / WORDS], items, state);
         }
         let work = WORK_TO_EXPAND * (met.len() as i64 + 4);
         self.met = met;
         let (for_children, for_descendants) =
             (children_from..self.for_children.len(), descendants_from..self.for_descendants.len());
         let is_dead_end = for_children.is_empty() && for_descendants.is_empty() && above.is_none();
-        self.finish(program, inputs, Waiting { for_children, for_descendants, above });
+        let room = first..first + (self.fed.len() - inputs_from) as u32;
+        self.finish(program, room, Waiting { for_children, for_descendants, above });
         (if is_dead_end { state | DEAD_END } else { state }, work)
     }
 
     /// Adds a state with the feeds and flips at hand.
-    fn finish(&mut self, program: &mut Program, inputs: Range<u32>, waiting: Waiting) -> u32 {
+    fn finish(&mut self, program: &mut Program, room: Range<u32>, waiting: Waiting) -> u32 {
         self.feeds.sort_by_key(|feed| std::cmp::Reverse(feed.target));
         let start = program.feeds.len() as u32;
         let merged = |feeds: &[Feed]| Feed { lanes: feeds.iter().fold(0, |all, feed| all | feed.lanes), ..feeds[0] };
@@ -158,22 +160,34 @@ impl Compiler {
         let feeds = start..program.feeds.len() as u32;
         program.feeds.append(&mut self.flips);
         let flips = feeds.end..program.feeds.len() as u32;
-        program.accumulators.resize(program.accumulators.len().max(inputs.end as usize), 0);
-        program.states.push(State { feeds, flips, inputs, ..State::default() });
+        program.accumulators.resize(program.accumulators.len().max(room.end as usize), 0);
+        program.states.push(State {
+            feeds,
+            flips,
+            inputs: room.start..room.start,
+            room_end: room.end,
+            ..State::default()
+        });
         self.waiting.push(waiting);
         for at in start as usize..program.feeds.len() {
             self.note_fed(program.feeds[at], program);
-            program.feeds[at].target = self.accumulator(program.feeds[at].target);
+            program.feeds[at].target = self.accumulator(program.feeds[at].target, program);
         }
         program.states.len() as u32 - 1
     }
 
-    fn accumulator(&self, input: u32) -> u32 {
-        self.pairs[input as usize / 2].accumulator + input % 2
+    fn accumulator(&mut self, input: u32, program: &mut Program) -> u32 {
+        let Pair { state, accumulator, .. } = &mut self.pairs[input as usize / 2];
+        let first = accumulator.get_or_insert_with(|| {
+            let inputs = &mut program.states[*state as usize].inputs;
+            inputs.end += 2;
+            inputs.end - 2
+        });
+        *first + input % 2
     }
 
     /// `items` are those of one word and plane, and differ in their targets.
-    fn expand_plane(&mut self, group: &Group, items: &[Item], state: u32, free_accumulator: &mut u32) {
+    fn expand_plane(&mut self, group: &Group, items: &[Item], state: u32) {
         let (place, word) = (items[0].place & !0xff, items[0].word() % WORDS);
         let child = |branch: usize| group.children(items[0].plane()).nth(branch);
         let used = |branch: usize| child(branch).map_or(0, |(_, plane)| plane.used.0[word]);
@@ -206,8 +220,7 @@ impl Compiler {
             let (first, going_on) = (self.outlets.len() as u32, lanes & used(branch + 1));
             let outlets = items.iter().filter_map(|item| feed(item.lanes & lanes & !going_on, item.target));
             self.outlets.extend(outlets.chain(feed(going_on, inputs + 2)).map(|outlet| (outlet, false)));
-            self.pairs.push(Pair { state, accumulator: *free_accumulator, outlets: first..self.outlets.len() as u32 });
-            *free_accumulator += 2;
+            self.pairs.push(Pair { state, accumulator: None, outlets: first..self.outlets.len() as u32 });
             (lanes, branch) = (going_on, branch + 1);
         }
     }
@@ -220,13 +233,14 @@ impl Compiler {
         self.fed[target as usize] |= lanes;
         let inputs = target & !1;
         let both = self.fed[inputs as usize] & self.fed[inputs as usize + 1];
-        let Pair { state, accumulator, ref outlets } = self.pairs[inputs as usize / 2];
+        let Pair { state, ref outlets, .. } = self.pairs[inputs as usize / 2];
         for at in outlets.clone() {
             let outlet = self.outlets[at as usize].0;
             let Some(passed) = feed(outlet.lanes & both, outlet.target) else { continue };
             if !std::mem::replace(&mut self.outlets[at as usize].1, true) {
                 // A pair that feeds the next is linked before it, so this order is right.
-                let join = Join { lanes: outlet.lanes, target: self.accumulator(outlet.target), inputs: accumulator };
+                let [target, inputs] = [outlet.target, inputs].map(|input| self.accumulator(input, program));
+                let join = Join { lanes: outlet.lanes, target, inputs };
                 program.states[state as usize].joins.push(join);
                 program.linked += 1;
             }

@@ -13,7 +13,6 @@ use crate::index::bytes;
 use crate::index::lanes::{Lanes, WORDS};
 use crate::matching::search::Message;
 use crate::matching::transitions::{Transitions, next_element};
-use crate::simd::prefetch;
 use crate::tape::{Element, NameId};
 
 #[derive(Clone, Copy)]
@@ -39,8 +38,10 @@ pub(super) struct State {
     pub(super) flips: Range<u32>,
     /// Only those that anything can reach. More are linked as states below are compiled.
     pub(super) joins: Vec<Join>,
-    /// Its inputs among the accumulators. They follow those of its parent, and are left clear.
+    /// Its inputs among the accumulators. They are left clear.
     pub(super) inputs: Range<u32>,
+    /// As far as its inputs may grow. Those of its children start here.
+    pub(super) room_end: u32,
     /// The last element that was in this state, counted over all messages.
     pub(super) last_seen: u64,
 }
@@ -172,7 +173,7 @@ impl Compiled {
                 while u64::from(elements[shared as usize].end) <= last {
                     shared = elements[shared as usize].parent;
                 }
-                lowest_target = states[route.states[shared as usize] as usize].inputs.end;
+                lowest_target = states[route.states[shared as usize] as usize].room_end;
             }
             Task { state, lowest_target }
         }));
@@ -183,27 +184,20 @@ impl Program {
     #[inline(always)]
     fn perform(&mut self, tasks: &[Task]) {
         let (states, all_feeds, accumulators) = (&self.states[..], &self.feeds[..], &mut self.accumulators[..]);
-        for (number, &Task { state, lowest_target }) in tasks.iter().enumerate() {
-            if let Some(next) = tasks.get(number + 2) {
-                let next = &states[next.state as usize];
-                for line in 0..4 {
-                    prefetch(all_feeds, next.feeds.start as usize + 5 * line);
-                }
-                prefetch(&next.joins, 0);
-                prefetch(&next.joins, 4);
-            }
+        for &Task { state, lowest_target } in tasks {
             let state = &states[state as usize];
             let feeds = &all_feeds[state.feeds.start as usize..state.feeds.end as usize];
             // SAFETY: the compiler names only the accumulators of a state and its ancestors, and makes room for them.
             unsafe {
+                let mut apply = |feed: &Feed| *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
                 if lowest_target == 0 {
-                    for feed in feeds {
-                        *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
+                    let (blocks, rest) = feeds.as_chunks::<4>();
+                    for block in blocks {
+                        block.iter().for_each(&mut apply);
                     }
+                    rest.iter().for_each(apply);
                 } else {
-                    for feed in feeds.iter().take_while(|feed| feed.target >= lowest_target) {
-                        *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
-                    }
+                    feeds.iter().take_while(|feed| feed.target >= lowest_target).for_each(apply);
                 }
                 if state.inputs.is_empty() {
                     continue;

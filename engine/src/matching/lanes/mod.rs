@@ -10,7 +10,7 @@ mod sweep;
 use fearless_simd::{Simd, prelude::*, u64x4};
 
 use super::search::Message;
-use crate::index::lanes::{Bits, IdScratch, Lanes, WORDS};
+use crate::index::lanes::{Bits, Lanes, WORDS};
 use compiled::{Compiled, Route};
 
 /// Compiling may take as much work as this many runs without a cache before it has saved anything.
@@ -18,7 +18,7 @@ const ADVANCE: i64 = 256;
 /// No message waits for more compiling than this many such runs of it.
 const MOST_AT_ONCE: i64 = 16;
 /// Those runs spend at least one part in this many on trying to compile again.
-const RETRY_SHARE: i64 = 64;
+const RETRY_SHARE: i64 = 128;
 /// A message counts as this much work at least, so that a few twigs and a tiny message can pay for a state.
 const LEAST_WORK: i64 = 1000;
 
@@ -38,7 +38,6 @@ pub(super) struct LaneScratch {
     sets: sets::Scratch,
     sweep: sweep::Scratch,
     matched: Vec<u64>,
-    ids: IdScratch,
 }
 
 impl LaneSearch {
@@ -47,7 +46,7 @@ impl LaneSearch {
     }
 
     pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, scratch: &mut LaneScratch, ids: &mut Vec<u32>) {
-        let LaneScratch { route, sets, sweep, matched, .. } = scratch;
+        let LaneScratch { route, sets, sweep, matched } = scratch;
         let matched = if self.compile(lanes, message, route) {
             self.compiled.run(lanes, message, route)
         } else {
@@ -61,7 +60,7 @@ impl LaneSearch {
             self.work = work.map_or(self.sweep_work, |work| work.div_ceil(elements));
             matched
         };
-        lanes.ids.write(message.level, matched, &mut scratch.ids, ids);
+        lanes.ids.write(message.level, matched, ids);
     }
 
     /// Compiles as much of what the message needs as can be afforded. Returns whether that is all.
@@ -77,10 +76,8 @@ impl LaneSearch {
         let mut left = allowance;
         let reached = self.compiled.visit(lanes, message, route, &mut left);
         // The further that the states reach, the likelier they are to pay.
-        let earned = match reached == elements {
-            true => work / 2,
-            false => (work / elements as i64 * reached as i64 / 2).max(work / RETRY_SHARE),
-        };
+        let known = reached as f64 / elements as f64;
+        let earned = ((work as f64 * known * known) as i64 / 2).max(work / RETRY_SHARE);
         *credit = (*credit - (allowance - left) + earned).min((ADVANCE * work).max(*credit));
         self.compiled.has_paid |= reached == elements && allowance - left < work / 2;
         reached == elements

@@ -4,7 +4,7 @@
 use fearless_simd::{Simd, dispatch, prelude::*, u32x8, u64x4};
 
 use super::load;
-use crate::index::lanes::{Bits, Lift, Part, Parts};
+use crate::index::lanes::{Bits, Lift, Outcome, Parts, Test};
 use crate::matching::search::Message;
 
 /// The elements that one `Bits` holds.
@@ -77,14 +77,15 @@ impl Scratch {
         matched: &mut [u64],
         budget: usize,
     ) -> Option<usize> {
-        let most_sets = (SPARE_BYTES + size_of_val(&*graph.parts)) / size_of::<[Bits; N]>();
+        let most_sets = (SPARE_BYTES + graph.memory()) / size_of::<[Bits; N]>();
         let mut count = self.read::<N>(graph, message);
         let mut work = 8 * N * self.depths.len() + graph.slots.len() / 8;
         let Self { sets, lifts, slots, candidates: [now, next], .. } = self;
-        let (parts, lifts) = (&graph.parts[..], lifts.as_chunks::<N>().0.as_chunks().0);
+        let (tests, outcomes, lifts) =
+            (&graph.tests[..], &graph.outcomes[..], lifts.as_chunks::<N>().0.as_chunks::<4>().0);
         dispatch!(message.level, simd => {
             next.len = 0;
-            next.add_extensions(simd, parts, 0, FULL);
+            next.add_extensions(simd, outcomes, 0, FULL);
             while next.len != 0 {
                 std::mem::swap(now, next);
                 next.len = 0;
@@ -94,7 +95,7 @@ impl Scratch {
                         return None;
                     }
                     grow(sets, (count + 64) * N);
-                    let mut tables = Tables { parts, sets: sets.as_chunks_mut::<N>().0, slots, lifts };
+                    let mut tables = Tables { tests, sets: sets.as_chunks_mut::<N>().0, slots, lifts };
                     // Most fail. Finding that out stores nothing, and takes no branch.
                     let mut live = 0_u64;
                     for (&number, &source) in numbers.iter().zip(sources).rev() {
@@ -108,8 +109,8 @@ impl Scratch {
                         live &= live - 1;
                         // SAFETY: as above.
                         let holds = unsafe { tables.holds_at(simd, numbers[at], sources[at]) };
-                        work += tables.lift(simd, &parts[numbers[at] as usize], holds, count, matched);
-                        next.add_extensions(simd, parts, numbers[at] as usize, count);
+                        work += tables.lift(simd, outcomes[numbers[at] as usize], holds, count, matched);
+                        next.add_extensions(simd, outcomes, numbers[at] as usize, count);
                         count += 1;
                     }
                 }
@@ -165,8 +166,8 @@ impl Scratch {
 
 impl Candidates {
     #[inline(always)]
-    fn add_extensions<S: Simd>(&mut self, simd: S, parts: &[Part], number: usize, set: usize) {
-        let (first, end) = (parts[number].extensions, parts[number + 1].extensions);
+    fn add_extensions<S: Simd>(&mut self, simd: S, outcomes: &[Outcome], number: usize, set: usize) {
+        let (first, end) = (outcomes[number].extensions, outcomes[number + 1].extensions);
         let (mut at, mut next) = (self.len, u32x8::from_slice(simd, &[0, 1, 2, 3, 4, 5, 6, 7]) + first);
         self.len += (end - first) as usize;
         if self.parts.len() < self.len + 8 {
@@ -185,7 +186,7 @@ impl Candidates {
 }
 
 struct Tables<'a, const N: usize> {
-    parts: &'a [Part],
+    tests: &'a [Test],
     sets: &'a mut [[Bits; N]],
     slots: &'a mut [u32],
     lifts: &'a [[[Bits; N]; 4]],
@@ -201,7 +202,7 @@ impl<const N: usize> Tables<'_, N> {
         let mut holds = [u64x4::splat(simd, !0); N];
         // SAFETY: a part names only slots and depths that `read` has filled, and a slot only a set that was made.
         unsafe {
-            let part = self.parts.get_unchecked(number as usize);
+            let part = self.tests.get_unchecked(number as usize);
             let slot = |slot: u32| *self.slots.get_unchecked(slot as usize) as usize;
             for set in [source as usize, slot(part.name), slot(part.side), FIRST_DEPTHS + usize::from(part.depths.0)] {
                 for (holds, bits) in holds.iter_mut().zip(self.sets.get_unchecked(set)) {
@@ -217,7 +218,7 @@ impl<const N: usize> Tables<'_, N> {
     fn lift<S: Simd>(
         &mut self,
         simd: S,
-        part: &Part,
+        part: Outcome,
         holds: [u64x4<S>; N],
         number: usize,
         matched: &mut [u64],
