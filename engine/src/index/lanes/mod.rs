@@ -1,6 +1,7 @@
 //! Twigs of structure alone, one bit each, laid 256 at a time over a tree of bit planes.
 //!
 //! A plane stands for one step of each twig in its group. Plane 0 is the document.
+//! The same twigs are also kept as a graph of their distinct parts.
 
 mod ids;
 mod overlay;

@@ -63,8 +63,10 @@ pub(super) struct Route {
     tasks: Vec<Task>,
 }
 
+/// What is to be done for one element.
 struct Task {
     state: u32,
+    /// Feeds to lower accumulators have been made for another element in this state.
     lowest_target: u32,
 }
 
@@ -81,9 +83,10 @@ pub(super) struct Compiled {
     compiler: Compiler,
     transitions: Transitions,
     elements_seen: u64,
+    /// Elements that got a state in messages that it did not get through, from the first new state on.
+    /// Those before it say little, as the top of a message is nearly always known.
+    elements_tried: u64,
     cache_bytes: usize,
-    /// Whether it has saved work on any message. Until then it may fill only a third of its cache.
-    pub(super) has_paid: bool,
 }
 
 impl Compiled {
@@ -91,30 +94,39 @@ impl Compiled {
         Self { cache_bytes, ..Self::default() }
     }
 
-    /// Finds each element's state, compiling as long as `credit` lasts. Returns how many it got through.
-    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> usize {
+    /// Finds each element's state, compiling as long as `credit` lasts. Returns whether it got through.
+    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> bool {
         let (elements, Route { visited, states, .. }) = (message.document.tape().elements(), route);
         if self.program.states.is_empty() {
             if *credit <= 0 || self.cache_bytes == 0 {
-                return 0;
+                return false;
             }
             *credit -= self.compiler.start(lanes, &mut self.program);
         }
         states.resize(states.len().max(elements.len()), 0);
         visited.clear();
         visited.push(0);
-        let mut number = 1;
+        let (mut number, mut first_new) = (1, None);
         while let Some(element) = elements.get(number) {
             let parent = states[element.parent as usize] | (u32::from(element.end as usize == number + 1) * TO_LEAF);
-            let known = self.transitions.get(parent, element.name.0);
-            let Some(state) = known.or_else(|| self.add(lanes, message, parent, element.name, credit)) else {
-                return number;
+            let known = self.transitions.get(parent, element.name.0).or_else(|| {
+                first_new.get_or_insert(visited.len());
+                self.add(lanes, message, parent, element.name, credit)
+            });
+            let Some(state) = known else {
+                self.elements_tried += first_new.map_or(0, |first| visited.len() - first) as u64;
+                return false;
             };
             states[number] = state & !DEAD_END;
             visited.push(number as u32);
             number = next_element(number, element, state & DEAD_END != 0);
         }
-        number
+        true
+    }
+
+    /// Whether its states have served two elements each, on average.
+    pub(super) fn is_reused(&self) -> bool {
+        self.elements_seen + self.elements_tried > 2 * self.program.states.len() as u64
     }
 
     #[cold]
@@ -123,7 +135,8 @@ impl Compiled {
         if *credit <= 0 {
             return None;
         }
-        if self.memory() > self.cache_bytes / if self.has_paid { 1 } else { 3 } {
+        // States that are seldom used twice are not worth the whole cache.
+        if self.memory() > self.cache_bytes / if self.is_reused() { 1 } else { 3 } {
             *self = Self::new(self.cache_bytes);
             return None;
         }
@@ -157,7 +170,6 @@ impl Compiled {
     }
 
     /// Backwards, so that each element comes after all below it.
-    #[inline(never)]
     fn list_tasks(&mut self, elements: &[Element], route: &mut Route) {
         let states = &mut self.program.states[..];
         let base = self.elements_seen + 1;

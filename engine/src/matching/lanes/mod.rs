@@ -1,6 +1,7 @@
 //! Runs the lanes: compiled for each label path where that pays, and without a cache where it does not.
 //!
-//! Work is counted in nanoseconds, roughly.
+//! Without a cache, a message runs on `sets` if it is short, and takes a `sweep` if it is long or
+//! the sets turn out dearer. Work is counted in nanoseconds, roughly.
 
 mod compile;
 mod compiled;
@@ -17,7 +18,9 @@ use compiled::{Compiled, Route};
 const ADVANCE: i64 = 256;
 /// No message waits for more compiling than this many such runs of it.
 const MOST_AT_ONCE: i64 = 16;
-/// Those runs spend at least one part in this many on trying to compile again.
+/// After that, a message earns one part in this many of such a run for compiling,
+const SHARE: i64 = 2;
+/// or one in this many while states are seldom used twice.
 const RETRY_SHARE: i64 = 128;
 /// A message counts as this much work at least, so that a few twigs and a tiny message can pay for a state.
 const LEAST_WORK: i64 = 1000;
@@ -74,13 +77,10 @@ impl LaneSearch {
         let credit = self.credit.get_or_insert(ADVANCE * work);
         let allowance = (MOST_AT_ONCE * work).min(*credit);
         let mut left = allowance;
-        let reached = self.compiled.visit(lanes, message, route, &mut left);
-        // The further that the states reach, the likelier they are to pay.
-        let known = reached as f64 / elements as f64;
-        let earned = ((work as f64 * known * known) as i64 / 2).max(work / RETRY_SHARE);
+        let is_compiled = self.compiled.visit(lanes, message, route, &mut left);
+        let earned = work / if is_compiled || self.compiled.is_reused() { SHARE } else { RETRY_SHARE };
         *credit = (*credit - (allowance - left) + earned).min((ADVANCE * work).max(*credit));
-        self.compiled.has_paid |= reached == elements && allowance - left < work / 2;
-        reached == elements
+        is_compiled
     }
 }
 

@@ -9,6 +9,9 @@ use crate::matching::search::Message;
 
 /// The elements that one `Bits` holds.
 const BITS: usize = 8 * size_of::<Bits>();
+/// Places among the sets.
+const FULL: usize = 1;
+const FIRST_DEPTHS: usize = 2;
 /// The sets may take this much memory beyond the size of the parts.
 const SPARE_BYTES: usize = 4 << 20;
 /// In nanoseconds, for a set of one `Bits`.
@@ -53,9 +56,6 @@ pub(super) fn run(
     };
     run(scratch, parts, message, matched, budget)
 }
-
-const FULL: usize = 1;
-const FIRST_DEPTHS: usize = 2;
 
 fn insert(set: &mut [Bits], element: usize) {
     set[element / BITS].set(element % BITS, true);
@@ -248,6 +248,7 @@ impl<const N: usize> Tables<'_, N> {
         for at in 0..N {
             set[at] = Bits(if part.negated { !lifted[at] } else { lifted[at] }.to_array());
         }
+        // Without a branch: a part that accepts sets slot 0 to what it is, and any other sets no lane.
         let accepts = part.lift == Lift::Accept;
         let (lane, slot) = std::hint::select_unpredictable(accepts, (part.outlet, 0), (0, part.outlet));
         matched[lane as usize / 64] |= u64::from(accepts) << (lane % 64);
