@@ -1,5 +1,6 @@
 //! The files that the suite generates.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -73,6 +74,20 @@ impl<'a> Subscriptions<'a> {
             }
         }
         parsed
+    }
+
+    /// Each distinct expression, with the ids that have it. Peers are spared the repeats.
+    pub fn distinct(&self) -> (Vec<&'a str>, Vec<Vec<u32>>) {
+        let (mut places, mut texts, mut ids) = (HashMap::new(), vec![], vec![]);
+        for &(id, text) in &self.expressions {
+            let place = *places.entry(text).or_insert_with(|| {
+                texts.push(text);
+                ids.push(vec![]);
+                ids.len() - 1
+            });
+            ids[place].push(id);
+        }
+        (texts, ids)
     }
 
     /// Adds them one by one, as a broker would.

@@ -1,6 +1,5 @@
 //! The peers that are written in C and C++.
 
-use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_void};
 
 use crate::Result;
@@ -37,24 +36,18 @@ pub struct Queries {
 
 impl Queries {
     pub fn compile(library: Library, subscriptions: &Subscriptions) -> Result<Self> {
-        let mut queries = Self { native: queries_new(library == Library::Libxml2), ids: vec![], holds: vec![] };
+        let (texts, ids) = subscriptions.distinct();
+        let queries = Self { native: queries_new(library == Library::Libxml2), ids, holds: vec![false; texts.len()] };
         for &(prefix, uri) in &subscriptions.prefixes {
             let (prefix, uri) = (CString::new(prefix)?, CString::new(uri)?);
             // SAFETY: the handle is live, and both strings end in a zero.
             unsafe { queries_bind(queries.native, prefix.as_ptr(), uri.as_ptr()) };
         }
-        let mut places = HashMap::new();
-        for &(id, xpath) in &subscriptions.expressions {
-            let place = *places.entry(xpath).or_insert(queries.ids.len());
-            if place == queries.ids.len() {
-                // SAFETY: the handle is live, and the string ends in a zero.
-                if !unsafe { queries_add(queries.native, CString::new(xpath)?.as_ptr()) } {
-                    return Err(format!("the peer refused {xpath}").into());
-                }
-                queries.ids.push(vec![]);
-                queries.holds.push(false);
+        for xpath in texts {
+            // SAFETY: the handle is live, and the string ends in a zero.
+            if !unsafe { queries_add(queries.native, CString::new(xpath)?.as_ptr()) } {
+                return Err(format!("the peer refused {xpath}").into());
             }
-            queries.ids[place].push(id);
         }
         Ok(queries)
     }

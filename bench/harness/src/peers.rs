@@ -38,18 +38,20 @@ impl Loop {
 pub fn quamina(files: &Files) -> Result<Value> {
     let (text, messages) = files.read()?;
     let (seen, unseen) = messages.split_at(messages.len() / 2);
+    let (patterns, ids) = Subscriptions::parse(&text).distinct();
     let resident_before = resident_bytes()?;
     let (quamina, load) = timed(|| -> Result<_> {
-        let mut quamina = quamina::Quamina::<u32>::new();
-        for (id, pattern) in (1..).zip(text.lines()) {
-            quamina.add_pattern(id, pattern)?;
+        let mut quamina = quamina::QuaminaBuilder::<u32>::new().with_arena_byte_budget(1 << 40).build()?;
+        for (place, pattern) in (0..).zip(patterns) {
+            quamina.add_pattern(place, pattern)?;
         }
         quamina.matches_for_event(messages[0].bytes())?;
         Ok(quamina)
     });
     let quamina = quamina?;
-    let answer = |message: &Message| quamina.matches_for_event(message.bytes()).expect("quamina refused a message");
-    let match_all = |messages: &[Message]| messages.iter().map(|message| answer(message).len()).sum::<usize>();
+    let places = |message: &Message| quamina.matches_for_event(message.bytes()).expect("quamina refused a message");
+    let match_all = |messages: &[Message]| messages.iter().map(|message| places(message).len()).sum::<usize>();
+    let answer = |message: &Message| places(message).iter().flat_map(|&place| &ids[place as usize]).copied().collect();
     match_all(seen);
     let mut spent = 0.0;
     for slice in slices(unseen) {
