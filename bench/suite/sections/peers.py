@@ -26,9 +26,15 @@ def without_ranges(data: Dataset) -> Dataset:
 
 
 def as_patterns(data: Dataset) -> Dataset:
-    path = data.subscriptions.with_suffix(".patterns")
-    keep(path, lambda: (f"{pattern(line.rstrip())}\n".encode() for line in data.lines()))
-    return replace(data, subscriptions=path)
+    """quamina tests fields in the order of their names, and panics unless the symbol comes before the price."""
+
+    def renamed(json: bytes) -> bytes:
+        return json.replace(b'"price":', b'"value":')
+
+    patterns, messages = data.subscriptions.with_suffix(".quamina"), data.messages.with_stem("quamina")
+    keep(patterns, lambda: (renamed(f"{pattern(line.rstrip())}\n".encode()) for line in data.lines()))
+    keep(messages, lambda: [renamed(data.messages.read_bytes())])
+    return replace(data, subscriptions=patterns, messages=messages)
 
 
 def for_quamina(session: Session) -> list[tuple[Dataset, Dataset]]:
