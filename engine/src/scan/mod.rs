@@ -71,7 +71,7 @@ impl Scanner {
             names: Names::default(),
             nodes: Nodes::default(),
             xml: XmlScanner::new(level, options.max_depth),
-            json: JsonScanner::new(options.max_depth),
+            json: JsonScanner::new(level, options.max_depth),
             shapes: Shapes::default(),
             longest_text: 0,
             may_hold_excess: false,

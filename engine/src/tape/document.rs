@@ -1,6 +1,6 @@
 //! One thread's reading of a tape: whatever is worked out on demand.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as BumpVec;
@@ -149,10 +149,16 @@ impl<'a> Document<'a> {
 
     /// Keeps what `write` appends for as long as the document lives.
     pub(super) fn decode<T>(&self, write: impl FnOnce(&mut String) -> T) -> (&'a str, T) {
-        let mut buffer = self.memory.buffer.borrow_mut();
-        buffer.clear();
+        let mut buffer = self.buffer();
         let result = write(&mut buffer);
         (self.arena().alloc_str(&buffer), result)
+    }
+
+    /// An empty string to work in.
+    pub(super) fn buffer(&self) -> RefMut<'a, String> {
+        let mut buffer = self.memory.buffer.borrow_mut();
+        buffer.clear();
+        buffer
     }
 
     pub(super) fn arena(&self) -> &'a Bump {

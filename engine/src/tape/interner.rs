@@ -23,7 +23,9 @@ struct Entry {
 impl Interner {
     #[inline]
     pub(crate) fn find(&self, tag: u32, text: &str) -> Option<u32> {
-        self.table.find(self.hasher.hash_one((tag, text)), |&id| self.tag(id) == tag && self.text(id) == text).copied()
+        self.table
+            .find(self.hasher.hash_one((tag, text)), |&id| self.tag(id) == tag && self.has_text(id, text))
+            .copied()
     }
 
     #[inline]
@@ -56,9 +58,15 @@ impl Interner {
     }
 
     #[inline]
-    pub(crate) fn text_len(&self, id: u32) -> usize {
+    pub(crate) fn text_bytes(&self, id: u32) -> &[u8] {
         let entry = &self.entries[id as usize];
-        (entry.end - entry.start) as usize
+        &self.text.as_bytes()[entry.start as usize..entry.end as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_text(&self, id: u32, text: &str) -> bool {
+        let known = self.text_bytes(id);
+        known.len() == text.len() && crate::words::starts_with(known, text.as_bytes())
     }
 
     #[inline]

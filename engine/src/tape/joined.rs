@@ -41,44 +41,34 @@ impl<'a> Joined<'a> {
         let (tape, arena) = (document.tape(), document.arena());
         let (elements, message) = (tape.elements(), tape.written(Span::plain(0..tape.message_len())));
         let parts = arena.alloc_slice_fill_default::<Span>(elements.len());
-        let mut asides = BumpVec::new_in(arena);
-        let (text, ()) = document.decode(|out| {
-            let (mut at, mut parent, mut next_element) = (0, 0, 1);
-            loop {
-                at = match parent {
-                    0 => at + len_before(&message.as_bytes()[at..], *b"<"),
-                    _ => copy_text(out, message, at),
-                };
-                match message.as_bytes()[at..] {
-                    [_, b'/', ..] => {
-                        let closed = &elements[parent as usize];
-                        parts[parent as usize].end = out.len() as u32;
-                        (at, _) = finish_tag(message, at + "</".len() + tape.names().qualified_len(closed.name));
-                        parent = closed.parent;
-                    }
-                    [_, b'!' | b'?', ..] => {
-                        let (kind, target, value, rest) = read_aside(&message[at..]);
-                        at = message.len() - rest.len();
-                        if target != "xml" {
-                            asides.push((out.len(), Leaf { kind, parent, next_element, target, value }));
-                        }
-                    }
-                    [_, ..] => {
-                        parts[next_element as usize] = Span::plain(out.len()..out.len());
-                        let is_empty;
-                        (at, is_empty) = finish_tag(message, known_part_end(tape, next_element, at));
-                        parent = if is_empty { parent } else { next_element };
-                        next_element += 1;
-                    }
-                    [] => break,
+        // No text is longer than it is written.
+        let out = arena.alloc_slice_fill_copy(message.len() + CHUNK, 0);
+        let mut rare = RareText { document, message, asides: BumpVec::new_in(arena) };
+        let (mut place, mut parent, mut next_element) = (Place::default(), 0, 1);
+        loop {
+            place = match copy_text(message.as_bytes(), out, place, parent != 0) {
+                Ok(place) => place,
+                Err(place) => rare.copy(out, place, parent, next_element),
+            };
+            let innermost = &elements[parent as usize];
+            if innermost.end != next_element {
+                parts[next_element as usize] = Span::plain(place.len..place.len);
+                place.at = finish_tag(message, known_part_end(tape, next_element, place.at));
+                if message.as_bytes()[place.at - "/>".len()] != b'/' {
+                    parent = next_element;
                 }
+                next_element += 1;
+                continue;
             }
-        });
-        parts[0] = Span::plain(0..text.len());
-        for (_, Leaf { value, .. }) in asides.iter_mut().filter(|(_, leaf)| leaf.value.contains('\r')) {
-            *value = document.decode(|out| push_lines(out, value)).0;
+            parts[parent as usize].end = place.len as u32;
+            if parent == 0 {
+                // SAFETY: it is made of strings, and of parts of the message between ASCII bytes.
+                let text = unsafe { str::from_utf8_unchecked(&out[..place.len]) };
+                return Self { text, parts, asides: rare.asides.into_bump_slice() };
+            }
+            place.at = finish_tag(message, place.at + "</".len() + tape.names().qualified_len(innermost.name));
+            parent = innermost.parent;
         }
-        Self { text, parts, asides: asides.into_bump_slice() }
     }
 
     /// The first result that `visit` gives for the text nodes between the children of `element`.
@@ -108,33 +98,68 @@ impl<'a> Joined<'a> {
     }
 }
 
-/// Appends the text at `at`, and returns the offset of the tag, comment or processing instruction that ends it.
-#[inline(always)]
-fn copy_text(out: &mut String, message: &str, mut at: usize) -> usize {
-    while let Some(ahead) = message.as_bytes()[at..].first_chunk::<{ CHUNK + 2 }>() {
-        let [chunk @ .., _, _] = ahead;
-        let len = first_stop(chunk, *b"<&\r");
-        // SAFETY: the copy ends at an ASCII byte, but for a whole chunk, whose last character is finished below.
-        let bytes = unsafe { out.as_mut_vec() };
-        bytes.extend_from_slice(chunk);
-        bytes.truncate(bytes.len() - CHUNK + len);
-        at += len;
-        match ahead[len..] {
-            _ if len == CHUNK => {}
-            [b'<', second, ..] if second != b'!' => return at,
-            [b'\r', b'\n', ..] => at += 1,
-            _ => break,
-        }
-    }
-    copy_other_text(out, message, at)
+/// How far the message has been read, and the joined text written.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    at: usize,
+    len: usize,
 }
 
-#[inline(never)]
-fn copy_other_text(out: &mut String, message: &str, at: usize) -> usize {
-    let boundary = message.ceil_char_boundary(at);
-    // SAFETY: these bytes finish the character that `out` ends in.
-    unsafe { out.as_mut_vec() }.extend(message.as_bytes()[at..boundary].iter().copied());
-    message.len() - push_text(out, &message[boundary..]).len()
+/// Copies the text before the next tag. Stops short, between two characters, at what is not plain.
+#[inline(always)]
+fn copy_text(message: &[u8], out: &mut [u8], mut place: Place, is_inside_root: bool) -> Result<Place, Place> {
+    let start = place;
+    while let (true, Some(ahead)) = (is_inside_root, message[place.at..].first_chunk::<{ CHUNK + 2 }>()) {
+        let [chunk @ .., _, _] = ahead;
+        let len = first_stop(chunk, *b"<&\r");
+        out[place.len..][..CHUNK].copy_from_slice(chunk);
+        place = Place { at: place.at + len, len: place.len + len };
+        if len < CHUNK {
+            match (ahead[len], ahead[len + 1]) {
+                (b'<', b'!' | b'?') => return Err(place),
+                (b'<', _) => return Ok(place),
+                (b'\r', b'\n') => place.at += 1,
+                _ => return Err(place),
+            }
+        }
+    }
+    Err(start)
+}
+
+/// Reads references, CDATA sections, comments, processing instructions and the two ends of the message.
+struct RareText<'d, 'a> {
+    document: &'d Document<'a>,
+    message: &'a str,
+    asides: BumpVec<'a, (usize, Leaf<'a>)>,
+}
+
+impl RareText<'_, '_> {
+    /// Goes on to the next tag, or the end.
+    #[inline(never)]
+    fn copy(&mut self, out: &mut [u8], Place { at, mut len }: Place, parent: u32, next_element: u32) -> Place {
+        let mut rest = &self.message[at..];
+        loop {
+            if parent == 0 {
+                rest = &rest[len_before(rest.as_bytes(), *b"<")..];
+            } else {
+                let mut text = self.document.buffer();
+                rest = push_text(&mut text, rest);
+                out[len..len + text.len()].copy_from_slice(text.as_bytes());
+                len += text.len();
+            }
+            if !matches!(rest.as_bytes(), [_, b'!' | b'?', ..]) {
+                return Place { at: self.message.len() - rest.len(), len };
+            }
+            let (kind, target, mut value);
+            (kind, target, value, rest) = read_aside(rest);
+            if target != "xml" {
+                if value.contains('\r') {
+                    value = self.document.decode(|out| push_lines(out, value)).0;
+                }
+                self.asides.push((len, Leaf { kind, parent, next_element, target, value }));
+            }
+        }
+    }
 }
 
 /// The end of the last attribute, or else of the name, in the start tag at `at`.
@@ -146,9 +171,9 @@ fn known_part_end(tape: Tape, element: u32, at: usize) -> usize {
     }
 }
 
-/// Goes on from `at`, outside quotes, to the end of a tag. Also tells whether that is `/>`.
+/// Goes on from `at`, outside quotes, to the end of a tag.
 #[inline(always)]
-fn finish_tag(message: &str, mut at: usize) -> (usize, bool) {
+fn finish_tag(message: &str, mut at: usize) -> usize {
     let bytes = message.as_bytes();
     while bytes[at] != b'>' {
         at += len_before(&bytes[at..], *b">\"'");
@@ -156,11 +181,10 @@ fn finish_tag(message: &str, mut at: usize) -> (usize, bool) {
             at += len_before(&bytes[at + 1..], [bytes[at]]) + 2;
         }
     }
-    (at + 1, bytes[at - 1] == b'/')
+    at + 1
 }
 
 /// The kind, target and written value of the comment or processing instruction that `markup` starts with, and the rest.
-#[inline(never)]
 fn read_aside(markup: &str) -> (LeafKind, &str, &str, &str) {
     if let Some(comment) = markup.strip_prefix("<!--") {
         let (body, rest) = split_at(comment, "-->");

@@ -99,7 +99,12 @@ impl Names {
 
     #[inline]
     pub(super) fn qualified_len(&self, id: NameId) -> usize {
-        self.names.text_len(id.0)
+        self.names.text_bytes(id.0).len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_spelt(&self, id: NameId, qualified: &str) -> bool {
+        self.names.has_text(id.0, qualified)
     }
 
     #[inline]

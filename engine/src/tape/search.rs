@@ -30,7 +30,7 @@ pub(crate) fn len_before<const N: usize>(bytes: &[u8], stops: [u8; N]) -> usize 
     len + bytes[len..].iter().take_while(|byte| stops.iter().all(|stop| stop != *byte)).count()
 }
 
-/// Where `end`, a few bytes of punctuation, first stands. Setting up `memmem` takes longer than most comments do.
+/// Where `end`, a few bytes of punctuation, first stands. Setting up `memmem` takes longer than most searches.
 #[inline(always)]
 pub(crate) fn find_end(bytes: &[u8], end: &str) -> Option<usize> {
     memchr::memchr_iter(end.as_bytes()[0], bytes).find(|&at| bytes[at..].starts_with(end.as_bytes()))

@@ -1,47 +1,50 @@
-//! JSON, checked by simd-json and laid out as elements.
+//! JSON, laid out as elements. What the fast path gives up on is read by simd-json.
 
 mod diagnosis;
+mod direct;
+mod layout;
 
+use fearless_simd::{Level, dispatch};
 use simd_json::{Buffers, Node, StaticNode};
 
 pub(super) use diagnosis::check;
 
 use super::UTF8_MARK;
 use super::error::{Scanned, fault};
-use crate::tape::{Element, NameId, Names, Nodes, Span, UriId};
+use crate::tape::{Names, Nodes, Span};
+use layout::Layout;
 
 /// A decimal of this many digits survives the round trip through a double.
 pub(super) const EXACT_DIGITS: usize = 15;
 
 pub(super) struct JsonScanner {
+    level: Level,
     max_depth: usize,
     /// A copy of the message, in which simd-json resolves the escapes.
     text: Vec<u8>,
     buffers: Buffers,
     parsed: Vec<Node<'static>>,
-    enclosing: Vec<Container>,
-    /// For each key, the key that came after it last time.
-    successors: Vec<NameId>,
-}
-
-#[derive(Clone, Copy)]
-struct Container {
-    /// The parsed node after its last one.
-    end: usize,
-    /// The element that its members become children of.
-    parent: u32,
-    /// The name of an array's members, and none for an object.
-    items: Option<NameId>,
+    memory: layout::Memory,
+    /// Whether the fast path is left out.
+    pub(super) is_alone: bool,
 }
 
 impl JsonScanner {
-    pub(super) fn new(max_depth: usize) -> Self {
-        let buffers = Buffers::with_max_depth(0, max_depth);
-        Self { max_depth, text: vec![], buffers, parsed: vec![], enclosing: vec![], successors: vec![NameId(0)] }
+    pub(super) fn new(level: Level, max_depth: usize) -> Self {
+        let (buffers, memory) = (Buffers::with_max_depth(0, max_depth), layout::Memory::default());
+        Self { level, max_depth, text: vec![], buffers, parsed: vec![], memory, is_alone: false }
     }
 
     /// Returns the text that the values point into. Its offsets are those of the message.
-    pub(super) fn scan(&mut self, message: &[u8], names: &mut Names, nodes: &mut Nodes) -> Scanned<&[u8]> {
+    pub(super) fn scan<'a>(&'a mut self, message: &'a [u8], names: &mut Names, nodes: &mut Nodes) -> Scanned<&'a [u8]> {
+        if !self.is_alone && memchr::memchr(b'\\', message).is_none() {
+            let (memory, max_depth) = (&mut self.memory, self.max_depth);
+            if dispatch!(self.level, simd => direct::read(simd, message, max_depth, Layout::new(memory, names, nodes)))
+                .is_some()
+            {
+                return Ok(message);
+            }
+        }
         let mut text = std::mem::take(&mut self.text);
         text.clear();
         text.extend_from_slice(message);
@@ -64,33 +67,18 @@ impl JsonScanner {
     }
 
     fn lay_out(&mut self, parsed: &[Node], message: &[u8], address: usize, names: &mut Names, nodes: &mut Nodes) {
-        nodes.restart(true);
-        let elements = &mut nodes.elements;
+        let mut layout = Layout::new(&mut self.memory, names, nodes);
         // The parsed nodes hold a number's value but not its text, so the offsets of the tokens are followed too.
         let offsets = self.buffers.structural_indexes();
-        let (mut next, mut token, mut last_key) = (0, 0, NameId(0));
-        let mut container = Container { end: usize::MAX, parent: 0, items: None };
-        self.enclosing.clear();
-        // The element that holds the next value.
-        let mut element = 0;
-        let mut key = None;
+        let (mut next, mut token) = (0, 0);
         loop {
             match parsed[next] {
                 node @ (Node::Object { count, .. } | Node::Array { count, .. }) => {
-                    self.enclosing.push(container);
-                    container = Container { end: next + 1 + count, parent: element as u32, items: None };
-                    if let Node::Array { .. } = node {
-                        container.items = Some(key.unwrap_or_else(|| names.intern(UriId::NONE, "item")));
-                        if key.is_some() {
-                            container.parent = elements[element].parent;
-                            elements.pop();
-                        }
-                    }
+                    layout.open(matches!(node, Node::Array { .. }), next + 1 + count);
                     token += 1 + usize::from(count == 0);
                 }
                 scalar => {
-                    elements[element].end = element as u32 + 1;
-                    elements[element].value = match scalar {
+                    layout.scalar(match scalar {
                         Node::String(string) => {
                             let start = string.as_ptr().addr() - address;
                             Span::plain(start..start + string.len())
@@ -103,36 +91,23 @@ impl JsonScanner {
                             let is_float = matches!(scalar, Node::Static(StaticNode::F64(_)));
                             Span::new(start..start + literal.len(), is_float && needs_rewriting(literal))
                         }
-                    };
+                    });
                     token += 2;
                 }
             }
             next += 1;
-            while next == container.end {
-                elements[container.parent as usize].end = elements.len() as u32;
-                container = self.enclosing.pop().unwrap_or(container);
+            while next == layout.container.end {
+                layout.close();
                 token += 1;
             }
             if next == parsed.len() {
                 return;
             }
-            key = None;
-            if let (None, Node::String(text)) = (container.items, parsed[next]) {
-                let guess = self.successors[last_key.0 as usize];
-                if guess != NameId(0) && names.qualified(guess) == text {
-                    last_key = guess;
-                } else {
-                    let name = names.intern(UriId::NONE, text);
-                    self.successors.resize(names.len(), NameId(0));
-                    self.successors[last_key.0 as usize] = name;
-                    last_key = name;
-                }
-                key = Some(last_key);
+            if let (None, Node::String(key)) = (layout.container.items, parsed[next]) {
+                layout.key(key);
                 (next, token) = (next + 1, token + 2);
             }
-            element = elements.len();
-            let name = container.items.unwrap_or(last_key);
-            elements.push(Element { name, parent: container.parent, ..Element::default() });
+            layout.member();
         }
     }
 }

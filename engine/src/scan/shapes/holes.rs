@@ -1,4 +1,4 @@
-//! Finds and checks the value in a hole of a shape.
+//! Finds and checks the value in a hole of a shape. The fast path for JSON reads its values the same way.
 
 use fearless_simd::{Level, i8x32, prelude::*, u8x32};
 
@@ -24,7 +24,7 @@ pub(super) enum Hole {
 
 const CONTENT: [u8; 3] = *b"<&>";
 const CDATA: [u8; 3] = *b"]]]";
-const STRING: [u8; 3] = *b"\"\\\\";
+pub(in crate::scan) const STRING: [u8; 3] = *b"\"\\\\";
 
 impl Hole {
     /// The hole that `value` fills in `message`, or none if it is too odd to fit one.
@@ -43,11 +43,11 @@ impl Hole {
 }
 
 /// Where a value ends, and whether it is encoded.
-pub(super) type Filling = (usize, bool);
+pub(in crate::scan) type Filling = (usize, bool);
 
 /// A message that reads as if zeros followed it. No literal or hole takes those in.
 #[derive(Clone, Copy)]
-pub(super) struct Input<'a> {
+pub(in crate::scan) struct Input<'a> {
     message: &'a [u8],
     /// The offsets below this have [`WIDTH`] bytes of the message after them.
     direct: usize,
@@ -57,7 +57,7 @@ pub(super) struct Input<'a> {
 
 impl<'a> Input<'a> {
     #[inline(always)]
-    pub(super) fn new(message: &'a [u8], zeros: &'a mut [u8; 2 * WIDTH]) -> Self {
+    pub(in crate::scan) fn new(message: &'a [u8], zeros: &'a mut [u8; 2 * WIDTH]) -> Self {
         match message.last_chunk::<WIDTH>() {
             Some(last) => zeros[..WIDTH].copy_from_slice(last),
             None => zeros[WIDTH - message.len()..WIDTH].copy_from_slice(message),
@@ -66,7 +66,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn bytes(self, at: usize) -> &'a [u8] {
+    pub(in crate::scan) fn bytes(self, at: usize) -> &'a [u8] {
         if at < self.direct {
             // SAFETY: `direct` leaves room for this.
             unsafe { self.message.get_unchecked(at..at + WIDTH) }
@@ -76,7 +76,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn text<S: Simd>(
+    pub(in crate::scan) fn text<S: Simd>(
         self,
         simd: S,
         start: usize,
@@ -100,7 +100,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn number<S: Simd>(self, simd: S, start: usize) -> Option<Filling> {
+    pub(in crate::scan) fn number<S: Simd>(self, simd: S, start: usize) -> Option<Filling> {
         let written = self.bytes(start);
         let bytes = u8x32::from_slice(simd, written);
         let len = (!(bytes - b'-').simd_le(b'9' - b'-').to_bitmask()).trailing_zeros() as usize;
@@ -119,7 +119,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn boolean(self, start: usize) -> Option<Filling> {
+    pub(in crate::scan) fn boolean(self, start: usize) -> Option<Filling> {
         // Without a branch, as the value is often as good as random.
         let written = self.bytes(start);
         let is_false = usize::from(written[0] == b'f');
@@ -128,7 +128,7 @@ impl<'a> Input<'a> {
 }
 
 /// Reads the values that are not just printable ASCII. The characters of the whole message are checked once for them.
-pub(super) struct CloserLook<'a> {
+pub(in crate::scan) struct CloserLook<'a> {
     message: &'a [u8],
     level: Level,
     checked: Option<Checked<'a>>,
@@ -137,7 +137,7 @@ pub(super) struct CloserLook<'a> {
 
 impl<'a> CloserLook<'a> {
     #[inline(always)]
-    pub(super) fn new(level: Level, message: &'a [u8]) -> Self {
+    pub(in crate::scan) fn new(level: Level, message: &'a [u8]) -> Self {
         Self { message, level, checked: None, is_utf8: false }
     }
 

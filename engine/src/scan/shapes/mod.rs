@@ -4,7 +4,7 @@
 //! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
 //! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
 
-mod holes;
+pub(super) mod holes;
 
 use std::ops::Range;
 

@@ -82,6 +82,7 @@ impl Maker {
                 self.out.push(if kind == 0 { '{' } else { '[' });
                 for member in 0..self.shape.usize(..5) {
                     self.out += if member > 0 { "," } else { "" };
+                    self.markup(&[""], &[" ", "\r\n\t", &format!("\n{:40}", "")]);
                     if kind == 0 {
                         self.markup(&["\"a\":", "\"b\": ", "\"\":"], &["\n\"\\u0061\" :", "\"é\":"]);
                     }
@@ -136,6 +137,7 @@ impl Judges {
         };
         let mut plain = Scanner::new(self.0[0].level, self.0[0].options);
         plain.xml.shun_fast_path();
+        plain.json.is_alone = true;
         let expected = plain.scan(message).map(describe);
         for scanner in &mut self.0 {
             assert_eq!(scanner.scan(message).map(describe), expected, "{}", message.escape_ascii());
@@ -201,10 +203,42 @@ fn at_every_length_and_alignment() {
 }
 
 #[test]
+fn on_json_at_the_limit_of_depth() {
+    let mut judges = Judges::new();
+    for (depth, (open, close)) in (1..8).flat_map(|depth| [("[", "]"), ("{\"a\":", "}")].map(|pair| (depth, pair))) {
+        for (innermost, levels) in [("1", 0), ("[]", 1), ("{}", 1)] {
+            let message = open.repeat(depth) + innermost + &close.repeat(depth);
+            assert_eq!(judges.agree_on(message.as_bytes()), depth + levels <= 5, "{message}");
+        }
+    }
+}
+
+#[test]
 fn when_the_caches_overflow() {
     let (mut judges, mut rng) = (Judges::new(), Rng::with_seed(2));
     for _ in 0..5000 {
         let children: String = (0..4).map(|_| format!("<b{0} c{1}=\"1\">v</b{0}>", rng.u8(..), rng.u8(..9))).collect();
         assert!(judges.agree_on(format!("<a>{children}</a>").as_bytes()));
     }
+}
+
+#[test]
+fn when_encodings_alternate() {
+    let (mut judges, mut rng, mut well_formed) = (Judges::new(), Rng::with_seed(3), 0);
+    for _ in 0..3000 {
+        let text = match pick(&mut rng, &["", "UTF-8", "ISO-8859-1", "US-ASCII", "UTF-16"]) {
+            "" => "<a>é</a>".to_owned(),
+            label => format!("<?xml version=\"1.0\" encoding=\"{label}\"?><a>é</a>"),
+        };
+        let mut message: Vec<u8> = match rng.u8(..3) {
+            0 => text.into_bytes(),
+            1 => text.chars().map(|character| character as u8).collect(),
+            _ => format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        };
+        if rng.bool() {
+            mutate(&mut rng, &mut message);
+        }
+        well_formed += usize::from(judges.agree_on(&message));
+    }
+    assert!(well_formed > 500, "{well_formed}");
 }

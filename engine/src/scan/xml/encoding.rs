@@ -88,7 +88,7 @@ pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&
         }
         // encoding_rs follows browsers, which read these labels as windows-1252.
         Some((encoding, label)) if encoding == WINDOWS_1252 && !label.ends_with("1252") => {
-            if label.to_ascii_lowercase().contains("ascii") {
+            if label.as_bytes().windows(5).any(|part| part.eq_ignore_ascii_case(b"ascii")) {
                 let at = Encoding::ascii_valid_up_to(message);
                 return Err(Fault { at, cause: format!("the byte 0x{:02X} is not ASCII", message[at]) }.locate(message));
             }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8};
 
-use super::characters::Checked;
 use crate::simd::can_compress;
 
 /// Small enough for a window and its index to stay in the first-level cache.
@@ -33,13 +32,16 @@ static SET_BITS: [[u8; 8]; 256] = {
     table
 };
 
-/// The positions of `<`, `>`, `&` and one kind of quote, and of each tab or line end that follows `=` and that quote
-/// with none of those between. So whatever stands between two neighbours is plain text, and after `=` and a quote also
-/// a plain attribute value.
+/// The numbers of the bytes of marks that are not zero.
+type Occupied = [u16; WINDOW / 8 + BLOCK];
+
+/// The positions of `<`, `>`, `&` and one kind of quote. Whatever stands between two neighbours is well-formed both as
+/// text and as an attribute's value.
 pub(super) struct Index {
     /// Offsets from `base`. The one before `next` is just before where the reader stands; from `len` on they are stale.
     positions: Box<[u16; 1 + WINDOW + BLOCK]>,
     marks: Box<[[u8; 8]; WINDOW / BLOCK]>,
+    occupied: Box<Occupied>,
     next: usize,
     len: usize,
     /// The offset of the byte before the window.
@@ -55,6 +57,7 @@ impl Default for Index {
         Self {
             positions: Box::new([0; _]),
             marks: Box::new([[0; _]; _]),
+            occupied: Box::new([0; _]),
             next: 1,
             len: 1,
             base: 0,
@@ -81,8 +84,8 @@ impl Index {
 
     /// Indexes the window that starts at `start`, which must be in content.
     #[inline(always)]
-    pub(super) fn fill<S: Simd>(&mut self, simd: S, checked: Checked, start: usize) {
-        let rest = &checked.text.as_bytes()[start..];
+    pub(super) fn fill<S: Simd>(&mut self, simd: S, text: &str, start: usize) {
+        let rest = &text.as_bytes()[start..];
         if std::mem::take(&mut self.stray_tags) >= STRAY_TAGS {
             self.quote = if self.quote == b'"' { b'\'' } else { b'"' };
         }
@@ -98,17 +101,13 @@ impl Index {
 
         let blocks = window.as_chunks().0;
         let marks = &mut self.marks[..blocks.len()];
-        if checked.has_controls {
-            mark::<S, true>(simd, blocks, self.quote, marks);
-        } else {
-            mark::<S, false>(simd, blocks, self.quote, marks);
-        }
+        mark(simd, blocks, self.quote, marks);
         let [first, listed @ ..] = &mut *self.positions;
         *first = 0;
         let len = 1 + if can_compress(simd) {
             list_by_compress(simd, marks, listed)
         } else {
-            list_by_table(simd, marks, listed)
+            list_sparse(simd, marks, &mut self.occupied, listed)
         };
         (self.next, self.len, self.base) = (1, len, start - 1);
     }
@@ -142,34 +141,64 @@ impl Index {
 
 /// Sets a bit for each byte that belongs in the index.
 #[inline(always)]
-fn mark<S: Simd, const HAS_CONTROLS: bool>(simd: S, blocks: &[[u8; BLOCK]], quote: u8, marks: &mut [[u8; 8]]) {
+fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], quote: u8, marks: &mut [[u8; 8]]) {
     let delimiters = &DELIMITERS[usize::from(quote == b'\'')];
-    let (delimiters, mut after_quote, mut after_sign) = (u8x64::from_fn(simd, |lane| delimiters[lane % 16]), false, 0);
+    let delimiters = u8x64::from_fn(simd, |lane| delimiters[lane % 16]);
     for (block, mark) in blocks.iter().zip(marks) {
         let block = u8x64::from_slice(simd, block);
-        let mut found = delimiters.swizzle_dyn_within_blocks(block & 0x0F).simd_eq(block).to_bitmask();
-        if HAS_CONTROLS {
-            let signs = block.simd_eq(b'=').to_bitmask();
-            // Adding a bit after each opening quote carries through, and so clears, the gap that follows it.
-            let (quotes, gaps) = (block.simd_eq(quote).to_bitmask() & (signs << 1 | after_sign), !found);
-            after_sign = signs >> 63;
-            let (sum, carried) = gaps.overflowing_add(quotes << 1 | u64::from(after_quote));
-            after_quote = carried | (quotes >> 63 != 0);
-            found |= block.simd_lt(b' ').to_bitmask() & gaps & !sum;
-        }
-        *mark = found.to_le_bytes();
+        *mark = delimiters.swizzle_dyn_within_blocks(block & 0x0F).simd_eq(block).to_bitmask().to_le_bytes();
     }
+}
+
+/// The same as [`list_by_table`], but where many bytes of `marks` are zero it first lists the others.
+#[inline(always)]
+fn list_sparse<S: Simd>(
+    simd: S,
+    marks: &[[u8; 8]],
+    occupied: &mut Occupied,
+    positions: &mut [u16; WINDOW + BLOCK],
+) -> usize {
+    let (marks, mut summary, mut count) = (&marks[..marks.len().min(WINDOW / BLOCK)], [[0; 8]; WINDOW / BLOCK / 8], 0);
+    let (groups, rest) = marks.as_flattened().as_chunks::<BLOCK>();
+    for (group, bits) in groups.iter().zip(&mut summary) {
+        let set = !u8x64::from_slice(simd, group).simd_eq(0).to_bitmask();
+        (*bits, count) = (set.to_le_bytes(), count + set.count_ones() as usize);
+    }
+    if 8 * count >= 5 * groups.len() * BLOCK {
+        return list_by_table(simd, marks, positions);
+    }
+    let mut len = 0;
+    list_by_table(simd, &summary[..groups.len()], occupied);
+    // The bytes after the last whole group are all taken.
+    for (slot, number) in occupied[count..count + BLOCK].iter_mut().zip((groups.len() * BLOCK) as u16 + 1..) {
+        *slot = number;
+    }
+    for &number in &occupied[..count + rest.len()] {
+        // SAFETY: these are numbers of bytes of `marks`, counting from 1. Each comes once, so `len` stays in a window.
+        unsafe {
+            let bits = *marks.as_flattened().get_unchecked(usize::from(number) - 1);
+            let found = set_bits(simd, bits) + (number * 8 - 7);
+            found.store_slice(positions.get_unchecked_mut(len..len + 8));
+            len += bits.count_ones() as usize;
+        }
+    }
+    len
+}
+
+#[inline(always)]
+fn set_bits<S: Simd>(simd: S, bits: u8) -> u16x8<S> {
+    let set = &SET_BITS[usize::from(bits)];
+    u16x8::from_fn(simd, |lane| set[lane].into())
 }
 
 /// Writes the numbers of the set bits, counting from 1, and returns how many there are.
 #[inline(always)]
-fn list_by_table<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16; WINDOW + BLOCK]) -> usize {
-    assert!(marks.len() <= WINDOW / BLOCK);
+fn list_by_table<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16]) -> usize {
+    assert!(marks.len() * BLOCK + BLOCK <= positions.len());
     let (mut offset, mut len) = (u16x8::splat(simd, 1), 0);
     for mark in marks {
         for bits in mark {
-            let set = &SET_BITS[usize::from(*bits)];
-            let found = u16x8::from_fn(simd, |lane| set[lane].into()) + offset;
+            let found = set_bits(simd, *bits) + offset;
             // SAFETY: `len` is at most the number of bits seen, and there is room for a block more than all of them.
             found.store_slice(unsafe { positions.get_unchecked_mut(len..len + 8) });
             len += bits.count_ones() as usize;
@@ -211,8 +240,8 @@ impl<'a> Window<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn first(self, count: usize) -> Self {
-        Self { positions: &self.positions[..2 * count + 2], ..self }
+    pub(super) fn part(self, tokens: Range<usize>) -> Self {
+        Self { positions: &self.positions[2 * tokens.start..2 * tokens.end + 2], ..self }
     }
 
     /// The bytes from a token's start on, and the place of its last one among them.
@@ -222,6 +251,19 @@ impl<'a> Window<'a> {
         let (start, end) = (usize::from(pair[0]), usize::from(pair[1]));
         // SAFETY: the positions of a pair count from 1, in a window that has `READ_AHEAD` bytes after it.
         (unsafe { self.bytes.get_unchecked(start - 1..start - 1 + READ_AHEAD) }, end - start)
+    }
+
+    /// Whether a part of the text within the window has a tab or a line end.
+    #[inline(always)]
+    pub(super) fn has_controls_in<S: Simd>(self, simd: S, part: Range<usize>) -> bool {
+        let (mut at, end) = (part.start - self.base - 1, part.end - self.base - 1);
+        loop {
+            let controls = u8x64::from_slice(simd, &self.bytes[at..at + READ_AHEAD]).simd_lt(b' ').to_bitmask();
+            at += controls.trailing_zeros() as usize;
+            if at >= end || controls != 0 {
+                return at < end;
+            }
+        }
     }
 
     /// The offsets of the text between a token and the one before it.
@@ -241,20 +283,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_ways_list_the_set_bits() {
+    fn all_ways_list_the_set_bits() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for (level, density) in crate::simd::levels().into_iter().flat_map(|level| [0, 1, 5, 9, 10].map(|n| (level, n)))
-        {
-            let expected: Vec<u16> = (1..=WINDOW as u16).filter(|_| rng.u8(..10) < density).collect();
-            let mut marks = [[0; 8]; WINDOW / BLOCK];
-            for bit in expected.iter().map(|&position| usize::from(position) - 1) {
-                marks.as_flattened_mut()[bit / 8] |= 1 << (bit % 8);
+        for (level, blocks) in crate::simd::levels().into_iter().flat_map(|level| (0..=64).map(move |n| (level, n))) {
+            for density in [0, 1, 5, 10, 50, 90, 100] {
+                let expected: Vec<u16> = (1..=(blocks * BLOCK) as u16).filter(|_| rng.u8(..100) < density).collect();
+                let mut marks = vec![[0; 8]; blocks];
+                for bit in expected.iter().map(|&position| usize::from(position) - 1) {
+                    marks.as_flattened_mut()[bit / 8] |= 1 << (bit % 8);
+                }
+                let [mut by_table, mut sparse, mut by_compress] = [[0; _]; 3];
+                let lens = fearless_simd::dispatch!(level, simd => [
+                    list_by_table(simd, &marks, &mut by_table),
+                    list_sparse(simd, &marks, &mut [0; _], &mut sparse),
+                    list_by_compress(simd, &marks, &mut by_compress),
+                ]);
+                assert_eq!([&by_table[..lens[0]], &sparse[..lens[1]], &by_compress[..lens[2]]], [&expected; 3]);
             }
-            let (mut by_table, mut by_compress) = ([0; _], [0; _]);
-            let lens = fearless_simd::dispatch!(level, simd => {
-                (list_by_table(simd, &marks, &mut by_table), list_by_compress(simd, &marks, &mut by_compress))
-            });
-            assert_eq!([&by_table[..lens.0], &by_compress[..lens.1]], [&expected; 2]);
         }
     }
 }

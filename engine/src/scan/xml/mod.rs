@@ -31,6 +31,8 @@ pub(super) struct XmlScanner {
     memory: parser::Memory,
     /// A message of another encoding, in UTF-8.
     decoded: Vec<u8>,
+    /// If the last message was, the next is not first tried as UTF-8.
+    was_transcoded: bool,
     rewritten: Rewritten,
 }
 
@@ -41,6 +43,7 @@ impl XmlScanner {
             max_depth,
             memory: parser::Memory::default(),
             decoded: Vec::new(),
+            was_transcoded: false,
             rewritten: Rewritten::default(),
         }
     }
@@ -64,14 +67,16 @@ impl XmlScanner {
         names: &mut Names,
         nodes: &mut Nodes,
     ) -> Result<(&'a str, bool), MessageError> {
-        let (checked, declaration) = match read_head(self.level, message) {
-            Ok(head) if is_decoded || head.1.is_utf8() => head,
+        let as_utf8 = (is_decoded || !self.was_transcoded).then(|| read_head(self.level, message));
+        let (checked, declaration) = match as_utf8 {
+            Some(Ok(head)) if is_decoded || head.1.is_utf8() => head,
             _ => {
                 let bytes = if is_decoded { message } else { encoding::decode(message, &mut self.decoded)? };
                 read_head(self.level, bytes).map_err(|fault| fault.locate(bytes))?
             }
         };
-        let is_plain = declaration.is_utf8() && std::ptr::eq(checked.text.as_bytes(), message);
+        self.was_transcoded = !std::ptr::eq(checked.text.as_bytes(), message);
+        let is_plain = declaration.is_utf8() && !self.was_transcoded;
         let mut parser =
             Parser { level: self.level, max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
         let mut cursor = Cursor { text: checked.text, at: declaration.end };

@@ -3,8 +3,10 @@
 use super::cursor::{Cursor, split_name};
 use crate::scan::error::{Excerpt, Scanned, fault};
 use crate::tape::{Binding, Interner, NameId, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE, push_attribute_value};
+use crate::words::word_at;
 
 const XMLNS_NAMESPACE: &str = "http://www.w3.org/2000/xmlns/";
+const RECENT_BITS: u32 = 11;
 
 #[derive(Default)]
 pub(super) struct Namespaces {
@@ -19,6 +21,15 @@ pub(super) struct Namespaces {
     /// For each identity, the last tag that had it.
     last_seen: Vec<u64>,
     tags: u64,
+    /// Names of elements and of attributes, by a cheap hash. A collision only costs the full look-up.
+    recent: Vec<[Recent; 2]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    scope: ScopeId,
+    name: NameId,
+    identity: u32,
 }
 
 struct Undo {
@@ -35,6 +46,7 @@ pub(super) fn is_declaration(attribute: &str) -> bool {
 impl Namespaces {
     pub(super) fn restart(&mut self) {
         if self.bound.is_empty() {
+            self.recent.resize(1 << RECENT_BITS, Default::default());
             self.bound.resize(2, (UriId::NONE, 0));
             self.bound[PrefixId::XML.0 as usize].0 = UriId::XML;
         }
@@ -105,23 +117,39 @@ impl Namespaces {
     /// Starts a tag, whose attributes follow.
     pub(super) fn element_name(&mut self, names: &mut Names, at: usize, name: &str) -> Scanned<NameId> {
         self.tags += 1;
-        let uri = match split_name(at, name)? {
-            ("", _) => self.bound[PrefixId::DEFAULT.0 as usize].0,
-            (prefix, _) => self.resolve(names, at, prefix)?,
-        };
-        Ok(names.intern(uri, name))
+        let (slot, scope) = (self.slot(name), self.scope);
+        if self.recent[slot][0].scope != scope || !names.is_spelt(self.recent[slot][0].name, name) {
+            let uri = match split_name(at, name)? {
+                ("", _) => self.bound[PrefixId::DEFAULT.0 as usize].0,
+                (prefix, _) => self.resolve(names, at, prefix)?,
+            };
+            self.recent[slot][0] = Recent { scope, name: names.intern(uri, name), identity: 0 };
+        }
+        Ok(self.recent[slot][0].name)
     }
 
     /// Also returns a number that only attributes of the same namespace and local name share.
     pub(super) fn attribute_name(&mut self, names: &mut Names, at: usize, name: &str) -> Scanned<(NameId, u32)> {
-        let (prefix, local) = split_name(at, name)?;
-        let uri = if prefix.is_empty() { UriId::NONE } else { self.resolve(names, at, prefix)? };
-        let identity = self.identities.intern(uri.0, local);
-        self.last_seen.resize(self.identities.len(), 0);
+        let (slot, scope) = (self.slot(name), self.scope);
+        if self.recent[slot][1].scope != scope || !names.is_spelt(self.recent[slot][1].name, name) {
+            let (prefix, local) = split_name(at, name)?;
+            let uri = if prefix.is_empty() { UriId::NONE } else { self.resolve(names, at, prefix)? };
+            let identity = self.identities.intern(uri.0, local);
+            self.last_seen.resize(self.identities.len(), 0);
+            self.recent[slot][1] = Recent { scope, name: names.intern(uri, name), identity };
+        }
+        let Recent { name: id, identity, .. } = self.recent[slot][1];
         if std::mem::replace(&mut self.last_seen[identity as usize], self.tags) == self.tags {
             return repeated(at, name);
         }
-        Ok((names.intern(uri, name), identity))
+        Ok((id, identity))
+    }
+
+    #[inline(always)]
+    fn slot(&self, name: &str) -> usize {
+        let ending = word_at(name.as_bytes(), name.len().saturating_sub(8));
+        let key = ending ^ u64::from(self.scope.0) << 8 ^ name.len() as u64;
+        (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - RECENT_BITS)) as usize
     }
 
     fn resolve(&self, names: &Names, at: usize, prefix: &str) -> Scanned<UriId> {

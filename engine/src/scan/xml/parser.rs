@@ -179,9 +179,7 @@ impl Parser<'_> {
         if quote != 0 {
             replay.index.note_quote(quote, open.is_empty());
         }
-        // The index knows a value by the sign and the quote before it.
-        let opens_plainly = |it: &Pending| text.as_bytes()[..it.value.range().start].ends_with(&[b'=', quote]);
-        let teaches = is_ordinary && pending.iter().all(opens_plainly);
+        let teaches = is_ordinary && pending.iter().all(|it| text.as_bytes()[it.value.range().end] == quote);
         let mut token_start = start;
         let mut teach = |value: Range<usize>, attribute, closes| {
             if teaches {

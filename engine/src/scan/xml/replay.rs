@@ -13,8 +13,8 @@ use super::tally::MAX_BATCH;
 use super::tokens::{Found, Tokens};
 use crate::tape::{Attribute, Element, Nodes, ScopeId, Span};
 
-/// The fewest tokens that a run starts by looking up.
-const MIN_BATCH: usize = 8;
+/// What is hashed beyond the end of a run is wasted, so a run starts by hashing this many tokens at a time.
+const FIRST_STRIDE: usize = 32;
 /// Two attributes of a tag whose identities agree in this modulus raise a [`Doubt`].
 const IDENTITIES: usize = 1024;
 
@@ -36,8 +36,6 @@ pub(super) struct Replay {
     pub(super) tokens: Tokens,
     pub(super) index: Index,
     repeats: Box<Repeats>,
-    /// The tokens of the last run. What is looked up beyond the end of a run is wasted, so this sizes the first batch.
-    last_run: usize,
 }
 
 /// Finds attributes that a tag has twice.
@@ -67,20 +65,18 @@ impl Replay {
         mut at: usize,
         tree: &mut Tree,
     ) -> Result<usize, Doubt> {
-        let mut batch = (4 * std::mem::take(&mut self.last_run)).clamp(MIN_BATCH, MAX_BATCH);
-        let mut is_exhausted = self.index.seek(at) == 0;
+        let (mut stride, mut is_exhausted) = (FIRST_STRIDE, self.index.seek(at) == 0);
         loop {
             if is_exhausted {
-                self.index.fill(simd, checked, at);
+                self.index.fill(simd, checked.text, at);
             }
             let window = self.index.window(checked.text);
             // No token adds more than one level.
-            let count = window.len().min(batch).min(tree.max_depth - tree.open.len());
+            let count = window.len().min(MAX_BATCH).min(tree.max_depth - tree.open.len());
             let depth = (tree.open.len() - tree.floor).min(MAX_BATCH);
-            let found = self.tokens.look_up(simd, window.first(count), tree.scope, depth);
+            let found = self.tokens.look_up(simd, window.part(0..count), tree.scope, depth, stride);
             is_exhausted = count == window.len();
-            // A tag with many attributes may need a larger batch.
-            if found.len() == 0 && (found.is_stuck || count < batch || batch == MAX_BATCH) {
+            if found.len() == 0 {
                 return Ok(at);
             }
             let (innermost, first) = (tree.open[tree.open.len() - 1], tree.nodes.elements.len());
@@ -89,12 +85,14 @@ impl Replay {
             if !(close_elements(&found, window, innermost, first, tree.nodes) && are_distinct) {
                 return Err(Doubt);
             }
+            if checked.has_controls {
+                mark_white_space(simd, &found, window, tree.nodes);
+            }
             at = self.index.advance(found.len());
-            self.last_run += found.len();
             if found.is_stuck {
                 return Ok(at);
             }
-            batch = MAX_BATCH.min(batch * 4);
+            stride = MAX_BATCH;
         }
     }
 }
@@ -138,6 +136,17 @@ fn add_attributes(found: &Found, window: Window, repeats: &mut Repeats, nodes: &
     }));
     repeats.tags = tags.wrapping_add(found.sorted.total.elements() as u32);
     !is_repeated
+}
+
+/// Marks the new attributes that hold a tab or a line end, which reads as a space.
+#[inline(always)]
+fn mark_white_space<S: Simd>(simd: S, found: &Found, window: Window, nodes: &mut Nodes) {
+    let first = nodes.attributes.len() - found.sorted.total.attributes();
+    for Attribute { value, .. } in &mut nodes.attributes[first..] {
+        if window.has_controls_in(simd, value.range()) {
+            *value = Span::new(value.range(), true);
+        }
+    }
 }
 
 /// Before the batch, `innermost` was open and the tape had `first` elements. False if an end tag has the wrong name.

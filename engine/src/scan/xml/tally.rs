@@ -64,6 +64,14 @@ impl<'a> Sorted<'a> {
         Self { lists, ends: 0, total: Tally((depth.min(MAX_BATCH) as i64) << 48) }
     }
 
+    /// Lends a copy, which a loop need not write back after every token.
+    #[inline(always)]
+    pub(super) fn in_registers(&mut self, push_all: impl FnOnce(&mut Sorted)) {
+        let mut copy = Sorted { lists: self.lists, ends: self.ends, total: self.total };
+        push_all(&mut copy);
+        (self.ends, self.total) = (copy.ends, copy.total);
+    }
+
     /// Refuses a token that closes too much. Each is written to all lists, and counted only in its own.
     ///
     /// # Safety

@@ -56,14 +56,19 @@ pub(super) struct Token {
 #[repr(align(32))]
 struct Head([u8; HEAD]);
 
+#[derive(Default)]
 pub(super) struct Tokens {
+    table: Table,
+    batch: Box<Batch>,
+}
+
+struct Table {
     /// Offsets of tokens, in bytes.
     slots: Box<[u32; SLOTS]>,
     /// The first matches nothing, and stands in every empty slot.
     tokens: Vec<Token>,
     tails: Vec<[u8; READ_AHEAD - HEAD]>,
     multiplier: u64,
-    batch: Box<Batch>,
 }
 
 struct Batch {
@@ -72,14 +77,19 @@ struct Batch {
     lists: Lists,
 }
 
-impl Default for Tokens {
+impl Default for Batch {
+    fn default() -> Self {
+        Self { heads: [Head::default(); _], offsets: [0; _], lists: Lists::default() }
+    }
+}
+
+impl Default for Table {
     fn default() -> Self {
         Self {
             slots: vec![0; SLOTS].try_into().expect("the lengths agree"),
             tokens: vec![Token::default()],
             tails: vec![[0; _]],
             multiplier: foldhash::quality::RandomState::default().hash_one(0) | 1,
-            batch: Box::new(Batch { heads: [Head::default(); _], offsets: [0; _], lists: Lists::default() }),
         }
     }
 }
@@ -120,21 +130,22 @@ impl Tokens {
         tail[..rest.len()].copy_from_slice(rest);
         let context =
             scope.0 << 2 | (u32::from(written[0] != b'<') * IN_TAG) | (u32::from(!rest.is_empty()) * HAS_TAIL);
-        if self.tokens.len() == MAX_TOKENS {
-            self.slots.fill(0);
-            self.tokens.truncate(1);
-            self.tails.truncate(1);
+        let table = &mut self.table;
+        if table.tokens.len() == MAX_TOKENS {
+            table.slots.fill(0);
+            table.tokens.truncate(1);
+            table.tails.truncate(1);
         }
         let folded = head.as_chunks().0.iter().fold(0, |sum, word| sum ^ u64::from_ne_bytes(*word));
-        let first = slot(folded, scope, self.multiplier);
+        let first = slot(folded, table.multiplier_in(scope));
         for probe in first..first + PROBES {
-            let number = self.slots[probe % SLOTS] as usize / size_of::<Token>();
+            let number = table.slots[probe % SLOTS] as usize / size_of::<Token>();
             if number == 0 {
-                self.slots[probe % SLOTS] = size_of_val(&self.tokens[..]) as u32;
+                table.slots[probe % SLOTS] = size_of_val(&table.tokens[..]) as u32;
                 let is_end_tag = written.starts_with(b"</");
                 let opens = written[0] == b'<' && !is_end_tag;
                 let (attribute, identity) = effect.attribute.unwrap_or_default();
-                self.tokens.push(Token {
+                table.tokens.push(Token {
                     head,
                     context,
                     next_context: scope.0 << 2 | effect.attribute.map_or(0, |_| IN_TAG),
@@ -145,10 +156,10 @@ impl Tokens {
                     tally: Tally::of_token(opens, effect.attribute.is_some(), effect.closes),
                     closes: effect.closes,
                 });
-                self.tails.push(tail);
+                table.tails.push(tail);
             }
-            let known = &self.tokens[number];
-            if number == 0 || (known.context == context && known.head == head && self.tails[number] == tail) {
+            let known = &table.tokens[number];
+            if number == 0 || (known.context == context && known.head == head && table.tails[number] == tail) {
                 return;
             }
         }
@@ -157,66 +168,143 @@ impl Tokens {
     /// Looks up the tokens of `window`, up to one that is unknown, cannot follow the last, or closes more than `depth`
     /// of the open elements.
     ///
-    /// Hashing and comparing are separate loops, as the processor overlaps far more rounds of a short one.
+    /// Hashing and comparing are separate loops, as the processor overlaps far more rounds of a short one. They
+    /// take turns after `stride` tokens.
     #[inline(always)]
-    pub(super) fn look_up<S: Simd>(&mut self, simd: S, window: Window, scope: ScopeId, depth: usize) -> Found<'_> {
-        let (slots, tokens, multiplier) = (&*self.slots, &self.tokens[..], self.multiplier);
-        let count = window.len();
+    pub(super) fn look_up<S: Simd>(
+        &mut self,
+        simd: S,
+        window: Window,
+        scope: ScopeId,
+        depth: usize,
+        stride: usize,
+    ) -> Found<'_> {
+        let (table, count, multiplier) = (&self.table, window.len(), self.table.multiplier_in(scope));
         let Batch { heads, offsets, lists } = &mut *self.batch;
-        let (heads, found, mut sorted) = (&mut heads[..count], &mut offsets[..count], Sorted::new(lists, depth));
-        for (number, (head, offset)) in heads.iter_mut().zip(&mut *found).enumerate() {
-            let (written, last) = window.token(number);
-            // SAFETY: a token is within a window.
-            let key = unsafe { keep_through(simd, written, last) };
-            key.store_slice(&mut head.0);
-            *offset = slots[slot(fold(key), scope, multiplier)];
-        }
-        let (mut known, mut context) = (0, scope.0 << 2);
+        let (mut sorted, mut context, mut hashed) = (Sorted::new(lists, depth), scope.0 << 2, 0);
+        let mut known = 0;
         while known < count {
-            let key = u8x32::from_slice(simd, &heads[known].0);
-            let fits = |token: &Token, context| {
-                token.context == context && key.simd_eq(u8x32::from_slice(simd, &token.head)).to_bitmask() as u32 == !0
-            };
-            // SAFETY: a slot holds the number of a token.
-            let mut token = unsafe { &*tokens.as_ptr().byte_add(found[known] as usize) };
-            if !fits(token, context) {
-                unlikely();
-                let (written, last @ ..READ_AHEAD) = window.token(known) else { break };
-                // SAFETY: a tail is shorter than a window.
-                let tail = (last >= HEAD).then(|| unsafe { keep_through(simd, &written[HEAD..], last - HEAD) });
-                let (first, context) = (slot(fold(key), scope, multiplier), context | tail.map_or(0, |_| HAS_TAIL));
-                let mut number = 0;
-                for probe in first..first + PROBES {
-                    let candidate = slots[probe % SLOTS] as usize / size_of::<Token>();
-                    let known_tail = u8x32::from_slice(simd, &self.tails[candidate]);
-                    if fits(&tokens[candidate], context) && tail.is_none_or(|tail| tail.simd_eq(known_tail).all_true())
-                    {
-                        number = candidate;
-                        break;
-                    }
-                }
-                if number == 0 {
+            if known == hashed {
+                hashed = count.min(known + stride);
+                let (heads, offsets) = (&mut heads[known..hashed], &mut offsets[known..hashed]);
+                hash(simd, window.part(known..hashed), &table.slots, multiplier, heads, offsets);
+            }
+            context =
+                take_fitting(simd, &table.tokens, &heads[known..hashed], &offsets[known..hashed], context, &mut sorted);
+            known = sorted.total.tokens();
+            if known < hashed {
+                let Some(number) = table.probe(simd, window.token(known), multiplier, context) else { break };
+                let token = &table.tokens[number];
+                // SAFETY: `known` tokens were pushed, and `hashed` is at most a batch.
+                if !unsafe { sorted.push(token.tally, token.closes) } {
                     break;
                 }
-                (found[known], token) = ((number * size_of::<Token>()) as u32, &tokens[number]);
+                offsets[known] = (number * size_of::<Token>()) as u32;
+                (known, context) = (known + 1, token.next_context);
             }
-            // SAFETY: `known` tokens were pushed, and `count` is at most a batch.
-            if !unsafe { sorted.push(token.tally, token.closes) } {
-                break;
-            }
-            context = token.next_context;
-            known += 1;
         }
-        let last_first = found[..known].iter().rev().map(|&offset| tokens[offset as usize / size_of::<Token>()].tally);
-        for unfinished in last_first.take_while(|tally| tally.attributes() != 0) {
+        let tallies = offsets[..known].iter().map(|&offset| table.tokens[offset as usize / size_of::<Token>()].tally);
+        for unfinished in tallies.rev().take_while(|tally| tally.attributes() != 0) {
             sorted.pop(unfinished);
         }
-        Found { tokens, offsets, sorted, is_stuck: known < count }
+        Found { tokens: &table.tokens, offsets, sorted, is_stuck: known < count }
     }
 }
 
-#[cold]
-fn unlikely() {}
+impl Table {
+    #[inline(always)]
+    fn multiplier_in(&self, scope: ScopeId) -> u64 {
+        self.multiplier.wrapping_mul(u64::from(scope.0) * 2 + 1)
+    }
+
+    /// The number of a token that may be long, or not in its first slot.
+    #[inline(always)]
+    fn probe<S: Simd>(&self, simd: S, (written, last): (&[u8], usize), multiplier: u64, context: u32) -> Option<usize> {
+        if last >= READ_AHEAD {
+            return None;
+        }
+        // SAFETY: a window is longer than `READ_AHEAD`.
+        let (head, tail) = unsafe {
+            (keep_through(simd, written, last), keep_through(simd, &written[HEAD..], last.saturating_sub(HEAD)))
+        };
+        let (first, context) = (slot(fold(head), multiplier), context | (u32::from(last >= HEAD) * HAS_TAIL));
+        for probe in first..first + PROBES {
+            let number = self.slots[probe % SLOTS] as usize / size_of::<Token>();
+            if self.tokens[number].fits(simd, head, context)
+                && (last < HEAD || tail.simd_eq(u8x32::from_slice(simd, &self.tails[number])).all_true())
+            {
+                return Some(number);
+            }
+        }
+        None
+    }
+}
+
+impl Token {
+    #[inline(always)]
+    fn fits<S: Simd>(&self, simd: S, head: u8x32<S>, context: u32) -> bool {
+        self.context == context && head.simd_eq(u8x32::from_slice(simd, &self.head)).to_bitmask() as u32 == !0
+    }
+}
+
+/// Writes the head of each token, and what stands in its first slot. Inlined, this loop and the next run out of registers.
+#[inline(never)]
+fn hash<S: Simd>(
+    simd: S,
+    window: Window,
+    slots: &[u32; SLOTS],
+    multiplier: u64,
+    heads: &mut [Head],
+    offsets: &mut [u32],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let count = window.len();
+            for (number, (head, offset)) in heads[..count].iter_mut().zip(&mut offsets[..count]).enumerate() {
+                let (written, last) = window.token(number);
+                // SAFETY: a token is within a window.
+                let key = unsafe { keep_through(simd, written, last) };
+                key.store_slice(&mut head.0);
+                *offset = slots[slot(fold(key), multiplier)];
+            }
+        },
+    );
+}
+
+/// Pushes the tokens that stand in their first slots, up to one that does not, and returns the context after them.
+#[inline(never)]
+fn take_fitting<S: Simd>(
+    simd: S,
+    tokens: &[Token],
+    heads: &[Head],
+    offsets: &[u32],
+    mut context: u32,
+    sorted: &mut Sorted,
+) -> u32 {
+    assert!(sorted.total.tokens() + heads.len() <= MAX_BATCH);
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            sorted.in_registers(
+                #[inline(always)]
+                |sorted| {
+                    for (head, &offset) in heads.iter().zip(offsets) {
+                        // SAFETY: a slot holds the offset of a token.
+                        let token = unsafe { &*tokens.as_ptr().byte_add(offset as usize) };
+                        let fits = token.fits(simd, u8x32::from_slice(simd, &head.0), context);
+                        // SAFETY: there is room for all the heads.
+                        if !(fits && unsafe { sorted.push(token.tally, token.closes) }) {
+                            break;
+                        }
+                        context = token.next_context;
+                    }
+                },
+            );
+            context
+        },
+    )
+}
 
 /// The first bytes of `written` up to and with the one at `last`, and then zeros.
 ///
@@ -242,6 +330,6 @@ fn fold<S: Simd>(head: u8x32<S>) -> u64 {
 }
 
 #[inline(always)]
-fn slot(folded: u64, scope: ScopeId, multiplier: u64) -> usize {
-    (folded.wrapping_mul(multiplier.wrapping_mul(u64::from(scope.0) * 2 + 1)) >> (64 - SLOT_BITS)) as usize
+fn slot(folded: u64, multiplier: u64) -> usize {
+    (folded.wrapping_mul(multiplier) >> (64 - SLOT_BITS)) as usize
 }
