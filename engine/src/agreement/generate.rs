@@ -8,6 +8,8 @@ pub(super) enum Style {
     Structure,
     Ranges,
     Strings,
+    /// Long paths, with simple tests along the way.
+    Spines,
 }
 
 pub(super) struct Generator {
@@ -109,6 +111,7 @@ impl Generator {
     pub(super) fn subscription(&mut self) -> String {
         match self.style {
             Style::Ranges => self.ranges(),
+            Style::Spines => self.spine(),
             Style::Strings => {
                 let (function, target) =
                     (self.pick(&["contains", "contains", "starts-with"]), self.pick(&[".", ".", "@k", "a"]));
@@ -119,6 +122,21 @@ impl Generator {
             }
             _ => self.condition(3, true),
         }
+    }
+
+    fn spine(&mut self) -> String {
+        let step = |this: &mut Self| {
+            let test = match this.one_in(3) {
+                true => {
+                    this.pick(&["[@k]", "[@k>0]", "[@l<2]", "[b>=1]", "[not(c)]", "[1]", "[last()]", "[a or @l='x']"])
+                }
+                false => "",
+            };
+            [this.pick(&["/", "/", "//"]), this.pick(&["a", "b", "*", "*", "*:a"]), test].concat()
+        };
+        let steps: String = (0..self.rng.u32(3..7)).map(|_| step(self)).collect();
+        steps
+            + self.pick(&["='x'", "=2", ">1", "/@k", "/@*='1'", "/text()", "[starts-with(., 'x')]", "[a='y' or @k<1]"])
     }
 
     fn ranges(&mut self) -> String {

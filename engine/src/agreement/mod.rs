@@ -1,6 +1,8 @@
 //! Seeded property tests: whatever the index, the caches and the history, the answers are the evaluator's.
 
+mod crowds;
 mod generate;
+mod growth;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +27,9 @@ struct Pair {
     matcher: Matcher,
     namespaces: Namespaces,
     expressions: BTreeMap<u32, (String, Expression)>,
+    /// Subscriptions that match no message, and that only the engine has.
+    fillers: usize,
+    shards: usize,
     matches: usize,
     misses: usize,
 }
@@ -39,7 +44,16 @@ impl Pair {
         let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();
-        Self { matcher: engine.matcher(), engine, namespaces, expressions: BTreeMap::new(), matches: 0, misses: 0 }
+        Self {
+            matcher: engine.matcher(),
+            engine,
+            namespaces,
+            expressions: BTreeMap::new(),
+            fillers: 0,
+            shards: layout.shards,
+            matches: 0,
+            misses: 0,
+        }
     }
 
     fn put(&mut self, id: u32, text: String) {
@@ -66,12 +80,12 @@ impl Pair {
         found.sort_unstable();
         let mut count = 0;
         for (id, (text, expression)) in &self.expressions {
-            let expected = evaluator.matches(expression, &document).ok().unwrap();
+            let expected = evaluator.matches(expression, &document).expect(text);
             assert_eq!(found.binary_search(id).is_ok(), expected, "{text} on {message}");
             count += usize::from(expected);
         }
         assert_eq!(found.len(), count, "an id is repeated or was removed, on {message}");
-        assert_eq!(self.engine.len(), self.expressions.len());
+        assert_eq!(self.engine.len(), self.expressions.len() + self.fillers);
         self.matches += count;
         self.misses += self.expressions.len() - count;
     }

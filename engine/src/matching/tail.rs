@@ -33,7 +33,8 @@ impl TailSearch {
         self.keys.clear();
         let gated = |name: NameId| Some(self.name_bits[name.0 as usize]).filter(|bit| bit & tail.gate_names != 0);
         let mut note = |bit: u64, value: &str| {
-            self.keys.extend(Some(Gate::new(bit, value.as_bytes()).key).filter(|&key| tail.may_have_gate(key)))
+            let key = (value.len() <= tail.longest_gate).then(|| Gate::new(bit, value.as_bytes()).key);
+            self.keys.extend(key.filter(|&key| tail.may_have_gate(key)))
         };
         for (element, number) in tape.elements().iter().zip(0..).skip(1) {
             gated(element.name).into_iter().for_each(|bit| note(bit, document.element_value(number)));

@@ -6,6 +6,9 @@ use crate::xpath::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTes
 
 /// Deeper twigs are cut off, so that all recursion over a twig is shallow.
 const MAX_NESTING: u32 = 48;
+/// What follows a union is written once for each of its sides, so nested unions would take exponential time.
+/// A twig is cut off after this many visits for each part of its expression.
+const VISITS_PER_PART: usize = 64;
 
 /// What the context node is, and which way to err.
 #[derive(Clone, Copy)]
@@ -86,6 +89,7 @@ pub(super) struct Lowering<'a> {
     symbols: &'a mut Symbols,
     code: &'a mut Vec<u64>,
     start: usize,
+    visits_left: usize,
     exact: bool,
 }
 
@@ -98,7 +102,8 @@ impl<'a> Lowering<'a> {
         code: &'a mut Vec<u64>,
     ) -> bool {
         let start = code.open(Kind::All, 0);
-        let mut lowering = Self { expression, symbols, code, start, exact: true };
+        let visits_left = VISITS_PER_PART * (expression.expr_count() + expression.step_count());
+        let mut lowering = Self { expression, symbols, code, start, visits_left, exact: true };
         let place = Place { node: Node::Document, negative: false, nesting: 0, implied: None };
         if !lowering.condition(expression.root(), negated, place) {
             lowering.code.truncate(start + 1);
@@ -113,8 +118,10 @@ impl<'a> Lowering<'a> {
         !place.negative
     }
 
-    fn is_too_big(&self, place: Place) -> bool {
-        place.nesting > MAX_NESTING || self.code.len() - self.start > Op::MAX_SIZE
+    /// Counts a visit.
+    fn is_too_big(&mut self, place: Place) -> bool {
+        self.visits_left = self.visits_left.saturating_sub(1);
+        self.visits_left == 0 || place.nesting > MAX_NESTING || self.code.len() - self.start > Op::MAX_SIZE
     }
 
     fn wrap(&mut self, kind: Kind, operand: u32, body: impl FnOnce(&mut Self) -> bool) -> bool {
@@ -327,6 +334,7 @@ impl<'a> Lowering<'a> {
             matches!(last.axis, Axis::Child | Axis::Descendant | Axis::Attribute) && self.symbol(last.test).is_some();
         // The chain must be written whole, so leave room below the limits.
         let fits = place.nesting as usize + 2 * steps.len() + 4 < MAX_NESTING as usize
+            && self.visits_left > 2 * MAX_NESTING as usize
             && self.code.len() - self.start < Op::MAX_SIZE / 2;
         fits && (is_own_text || is_named)
             && leading.iter().all(|step| step.axis == Axis::Child && self.symbol(step.test).is_some())

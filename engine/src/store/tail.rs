@@ -13,6 +13,7 @@ const GATE_WORDS: usize = 64;
 pub(crate) struct Gate {
     name_bit: u64,
     pub(crate) key: u64,
+    len: usize,
 }
 
 impl Gate {
@@ -22,7 +23,7 @@ impl Gate {
 
     #[inline]
     pub(crate) fn new(name_bit: u64, value: &[u8]) -> Self {
-        Self { name_bit, key: keys::hash(name_bit, Kind::Equals, keys::digest(value)) }
+        Self { name_bit, key: keys::hash(name_bit, Kind::Equals, keys::digest(value)), len: value.len() }
     }
 }
 
@@ -39,12 +40,21 @@ pub(crate) struct Tail {
     /// Taken out of the runs.
     pub(crate) removed: Vec<u32>,
     pub(crate) gate_names: u64,
+    /// No longer value opens a gate.
+    pub(crate) longest_gate: usize,
     gate_filter: [u64; GATE_WORDS],
 }
 
 impl Default for Tail {
     fn default() -> Self {
-        Self { open: Vec::new(), gated: Vec::new(), removed: Vec::new(), gate_names: 0, gate_filter: [0; GATE_WORDS] }
+        Self {
+            open: Vec::new(),
+            gated: Vec::new(),
+            removed: Vec::new(),
+            gate_names: 0,
+            longest_gate: 0,
+            gate_filter: [0; GATE_WORDS],
+        }
     }
 }
 
@@ -55,8 +65,9 @@ fn filter_bit(key: u64) -> (usize, u64) {
 impl Tail {
     pub(super) fn add(&mut self, id: u32, expression: Expression, gate: Option<Gate>) {
         let added = Arc::new(Added { expression, id });
-        let Some(Gate { name_bit, key }) = gate else { return self.open.push(added) };
+        let Some(Gate { name_bit, key, len }) = gate else { return self.open.push(added) };
         self.gate_names |= name_bit;
+        self.longest_gate = self.longest_gate.max(len);
         self.gate_filter[filter_bit(key).0] |= filter_bit(key).1;
         self.gated.push((key, added));
     }

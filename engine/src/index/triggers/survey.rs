@@ -241,8 +241,10 @@ impl<'a> Survey<'a> {
             Kind::StartsWith => shared * 1.5 * short(),
             Kind::Contains => shared * 3.0 * short(),
             Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
-            // A step on the way to more is met more often than the end of a branch.
-            _ if spot.twig.is_step() => shared * if spot.end == number + 1 { 1024.0 } else { STEP_ON_THE_WAY },
+            // The end of a branch is met less often than a step on the way to more.
+            _ if spot.twig.is_step() && spot.end == number + 1 => shared * 1024.0,
+            // All below it is then tested each time, which for a long `or` is far worse than a key for each value.
+            _ if spot.twig.is_step() => shared * STEP_ON_THE_WAY * (spot.end - number).div_ceil(64) as f32,
             _ if number == 0 => f32::MAX,
             _ => f32::INFINITY,
         }

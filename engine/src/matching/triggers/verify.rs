@@ -11,6 +11,8 @@ use crate::xpath::number;
 
 /// A search over more elements than this is remembered, as the next trigger may well repeat it.
 const LARGE: u32 = 256;
+/// So is a test on more bytes than this.
+const LONG: usize = 4096;
 /// After so many searches in one test, all are remembered, which keeps nested `//` from taking exponential time.
 const PATIENCE: u32 = 512;
 /// The tests at an anchor with more descendants are remembered, as several triggers may lie below it.
@@ -135,7 +137,24 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(never)]
     fn holds_for_attribute(&mut self, step: Twig, element: u32) -> bool {
-        self.attributes(element, step.symbol()).any(|value| values::all_pass(step, value))
+        self.read_attributes(step, element, |this| {
+            [this.attributes(element, step.symbol()).any(|value| values::all_pass(step, value)).into(), 0]
+        })[0]
+            != 0
+    }
+
+    /// Runs `read`, just once if the element's attributes are many or long.
+    #[inline(always)]
+    fn read_attributes(&mut self, step: Twig, element: u32, read: impl FnOnce(&mut Self) -> [u64; 2]) -> [u64; 2] {
+        let tape = self.message.document.tape();
+        let numbers = tape.attributes_of(element);
+        let own = &tape.attributes()[numbers.start as usize..numbers.end as usize];
+        match (own.first(), own.last()) {
+            (Some(first), Some(last)) if last.value.range().end > first.value.range().start + LONG => {
+                self.remember(step, element, read)
+            }
+            _ => read(self),
+        }
     }
 
     #[inline(never)]
@@ -166,9 +185,13 @@ impl<'a, 'd> Verifier<'a, 'd> {
             Kind::Descendant => self.search(twig, element, |this| {
                 this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
             }),
-            Kind::Text => self.search(twig, element, |_| {
-                values::find_text(document, element, |text| values::all_pass(twig, text).then_some(())).is_some()
-            }),
+            Kind::Text => {
+                let holds = || values::find_text(document, element, |text| values::all_pass(twig, text).then_some(()));
+                match document.sole_text(element) {
+                    Some(text) if text.len() <= LONG => holds().is_some(),
+                    _ => self.remember(twig, element, |_| [holds().is_some().into(), 0])[0] != 0,
+                }
+            }
             Kind::Children => self.child_at(twig, element) != 0,
             Kind::Ancestor => self.search(twig, element, |this| {
                 this.ancestors(element)
@@ -181,7 +204,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     fn holds_for_value(&mut self, test: Twig, element: u32) -> bool {
         match self.message.document.element_value(element) {
-            long if long.len() > 16 * LARGE as usize => {
+            long if long.len() > LONG => {
                 self.remember(test, element, |_| [values::passes(test, long).into(), 0])[0] != 0
             }
             value => values::passes(test, value),
@@ -242,7 +265,11 @@ impl<'a, 'd> Verifier<'a, 'd> {
             let named = match twig.kind() {
                 Kind::Child => self.named(element, twig.symbol()),
                 Kind::Attribute => {
-                    return self.attributes(element, twig.symbol()).next().map(|value| values::all_pass(twig, value));
+                    let [is_there, holds] = self.read_attributes(twig, element, |this| {
+                        let first = this.attributes(element, twig.symbol()).next();
+                        first.map_or([0; 2], |value| [1, values::all_pass(twig, value).into()])
+                    });
+                    return (is_there != 0).then_some(holds != 0);
                 }
                 Kind::Descendant | Kind::Text => Named::default(),
                 _ => return Some(self.holds_for_value(twig, element)),
@@ -288,9 +315,11 @@ impl<'a, 'd> Verifier<'a, 'd> {
     fn numbers(&mut self, mut steps: &[u64], mut element: u32) -> [f64; 2] {
         while let Some((step, _)) = split_first(steps) {
             if step.kind() == Kind::Attribute {
-                return self
-                    .attributes(element, step.symbol())
-                    .fold(NO_NUMBERS, |extent, text| widen(extent, [number::parse(text); 2]));
+                let gather = |this: &mut Self| {
+                    let texts = this.attributes(element, step.symbol());
+                    texts.fold(NO_NUMBERS, |extent, text| widen(extent, [number::parse(text); 2])).map(f64::to_bits)
+                };
+                return self.read_attributes(step, element, gather).map(f64::from_bits);
             }
             match self.named(element, step.symbol()) {
                 Named { first, last } if first != 0 && first == last => (steps, element) = (step.body(), first),

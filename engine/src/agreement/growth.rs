@@ -1,0 +1,52 @@
+//! Input whose work would grow with its square, or faster, if nothing held it back.
+
+use super::Pair;
+
+#[test]
+fn nested_unions_give_a_twig_in_proportion() {
+    let mut pair = Pair::new(0);
+    let nest = |depth: usize, test: &str| format!("{}{test}{}", "(a|b|c|d|e|f)[".repeat(depth), "]".repeat(depth));
+    pair.put(0, nest(7, ".='x'"));
+    assert!(pair.engine.stats().memory_bytes < 100_000);
+    pair.put(1, nest(15, "false()"));
+    pair.put(2, format!("not({})", nest(20, ".='x'")));
+    pair.put(3, nest(5, "contains(a/a, 'x')"));
+    pair.engine.prepare();
+    for (name, depth) in [("a", 6), ("a", 7), ("f", 7), ("f", 20), ("g", 20)] {
+        pair.check(&format!("{}x{}", format!("<{name}>").repeat(depth), format!("</{name}>").repeat(depth)));
+    }
+    assert_eq!(pair.matches, 8);
+}
+
+#[test]
+fn each_value_of_a_long_or_is_a_key() {
+    for count in [10_000, 21_000, 40_000] {
+        let mut pair = Pair::new(0);
+        let values: Vec<_> = (0..count).map(|value| format!("s='{value}'")).collect();
+        pair.put(0, format!("//i[{}]", values.join(" or ")));
+        assert!(pair.engine.store().index_all().runs[0].indexes[0].triggers.records.len() > count);
+        pair.check("<r><i><s>x</s></i><i><s>9999</s></i></r>");
+        assert_eq!(pair.matches, 1);
+    }
+}
+
+#[test]
+fn many_triggers_that_test_the_same_attributes_or_texts() {
+    let mut pair = Pair::new(0);
+    let texts = [
+        "/r/e[@*='1'][not(@z)]",
+        "/r/e[@*='1'][@z>1]",
+        "/r/e[@*='1'][not(starts-with(@*:z, '1'))]",
+        "/r/e[not(contains(@long, 'y'))]/a[.='1']",
+        "/r/e[text()='x'][not(text()='z')]",
+    ];
+    (0..).zip(texts).for_each(|(id, text)| pair.put(id, text.into()));
+    let attributes: String = (0..100_000).map(|name| format!(" a{name}='1'")).collect();
+    let (long, content) = ("x".repeat(1 << 20), "x<a>1</a>y<!---->".repeat(50_000));
+    let failing =
+        format!("<e{attributes} z='1' long='{long}y'>{content}z</e><e>{}z</e>", "x<!---->y<!---->".repeat(50_000));
+    pair.check(&format!("<r>{failing}</r>"));
+    assert_eq!(pair.matches, 0);
+    pair.check(&format!("<r>{failing}<e a='1' z='2' long='{long}'>{content}</e></r>"));
+    assert_eq!(pair.matches, 4);
+}
