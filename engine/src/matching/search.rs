@@ -61,7 +61,7 @@ impl Search {
             classes: vec![Class::default()],
             generation: 0,
             cache_bytes,
-            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, for_lanes)),
+            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, index.life, for_lanes)),
             triggers: has_triggers.then(|| TriggerSearch::new(&index.triggers, for_triggers)),
         }
     }

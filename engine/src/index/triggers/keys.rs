@@ -44,42 +44,73 @@ pub(crate) struct Found {
     pub(crate) record: u32,
 }
 
-/// Open addressing over pairs of a hash's high half and a record. It is never more than half full.
+const BUCKET: usize = 4;
+
+/// The high halves of some hashes, and their records. Vacant places come last, and have record 0.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Bucket {
+    tags: [u32; BUCKET],
+    records: [u32; BUCKET],
+}
+
+/// A full bucket overflows into the next. They are so sparse that nearly all look-ups read one, without a branch.
 pub(crate) struct KeyTable {
-    cells: Vec<[u32; 2]>,
+    buckets: Vec<Bucket>,
 }
 
 impl KeyTable {
     pub(super) fn new(keys: &[(u64, u32)]) -> Self {
-        let mut table = Self { cells: vec![[0; 2]; (keys.len() * 2 + 1).next_power_of_two()] };
+        let mut table = Self { buckets: vec![Bucket::default(); (keys.len() * 2 / 3 + 1).next_power_of_two()] };
         for &(hash, record) in keys {
             let mut at = table.home(hash);
-            while table.cells[at][1] != 0 {
+            while table.buckets[at].records[BUCKET - 1] != 0 {
                 at = table.home(at as u64 + 1);
             }
-            table.cells[at] = [(hash >> 32) as u32, record];
+            let bucket = &mut table.buckets[at];
+            let place = bucket.records.partition_point(|&record| record != 0);
+            (bucket.tags[place], bucket.records[place]) = ((hash >> 32) as u32, record);
         }
         table
     }
 
-    #[inline]
+    #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        hash as usize & (self.cells.len() - 1)
+        hash as usize & (self.buckets.len() - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prefetch(&self, hash: u64) {
-        crate::simd::prefetch(&self.cells, self.home(hash));
+        crate::simd::prefetch(&self.buckets, self.home(hash));
+    }
+
+    /// One of the `candidates`, or 0 if there is none.
+    #[inline(always)]
+    pub(crate) fn first_candidate(&self, hash: u64) -> u32 {
+        let bucket = &self.buckets[self.home(hash)];
+        let pick = |place: usize| {
+            std::hint::select_unpredictable(bucket.tags[place] == (hash >> 32) as u32, bucket.records[place], 0)
+        };
+        let record = (0..BUCKET).map(pick).fold(0, u32::max);
+        if (record == 0) & (bucket.records[BUCKET - 1] != 0) { self.overflowed_candidate(hash) } else { record }
+    }
+
+    #[cold]
+    fn overflowed_candidate(&self, hash: u64) -> u32 {
+        self.candidates(hash).next().unwrap_or(0)
     }
 
     /// The records whose keys may have this hash.
-    #[inline]
     pub(crate) fn candidates(&self, hash: u64) -> impl Iterator<Item = u32> {
-        let cells = (0..).map(move |step| self.cells[self.home(hash.wrapping_add(step))]);
-        cells.take_while(|cell| cell[1] != 0).filter(move |cell| cell[0] == (hash >> 32) as u32).map(|cell| cell[1])
+        let buckets = (0..).map(move |step| &self.buckets[self.home(hash.wrapping_add(step))]);
+        let places = buckets.flat_map(|bucket| bucket.tags.into_iter().zip(bucket.records));
+        places
+            .take_while(|&(_, record)| record != 0)
+            .filter(move |&(tag, _)| tag == (hash >> 32) as u32)
+            .map(|(_, record)| record)
     }
 
     pub(super) fn memory(&self) -> usize {
-        bytes(&self.cells)
+        bytes(&self.buckets)
     }
 }

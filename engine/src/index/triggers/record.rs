@@ -103,8 +103,8 @@ impl Ladder {
 
 pub(crate) struct Record<'a> {
     pub(crate) rows: &'a [Row],
-    pub(crate) ladders: &'a [Ladder],
-    pub(crate) boxes: Range<usize>,
+    header: &'a Header,
+    after_rows: &'a [u64],
 }
 
 const fn words<T>() -> usize {
@@ -134,11 +134,21 @@ impl<'a> Record<'a> {
         let header = header(records, at);
         let body = &records[at as usize + words::<Header>() + key(records, at).1.size()..];
         let (rows, rest) = body.split_at(header.rows as usize * words::<Row>());
-        Self {
-            rows: cast_slice(rows),
-            ladders: cast_slice(&rest[..header.ladders as usize * words::<Ladder>()]),
-            boxes: header.first_boxes as usize..(header.first_boxes + header.boxes) as usize,
-        }
+        Self { rows: cast_slice(rows), header, after_rows: rest }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_ranges(&self) -> bool {
+        self.header.ladders | self.header.boxes != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn ladders(&self) -> &'a [Ladder] {
+        cast_slice(&self.after_rows[..self.header.ladders as usize * words::<Ladder>()])
+    }
+
+    pub(crate) fn boxes(&self) -> Range<usize> {
+        self.header.first_boxes as usize..(self.header.first_boxes + self.header.boxes) as usize
     }
 }
 

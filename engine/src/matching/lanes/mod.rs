@@ -11,11 +11,14 @@ mod sweep;
 use fearless_simd::{Simd, prelude::*, u64x4};
 
 use super::search::Message;
+use crate::index::Life;
 use crate::index::lanes::{Bits, Lanes, WORDS};
 use compiled::{Compiled, Route};
 
 /// Compiling may take as much work as this many runs without a cache before it has saved anything.
 const ADVANCE: i64 = 256;
+/// An index that is soon replaced would not earn that back.
+const SHORT_LIVED_ADVANCE: i64 = 4;
 /// No message waits for more compiling than this many such runs of it.
 const MOST_AT_ONCE: i64 = 16;
 /// After that, a message earns one part in this many of such a run for compiling,
@@ -33,6 +36,7 @@ pub(super) struct LaneSearch {
     work: usize,
     /// The work that compiling may still take. Absent until the first message has run.
     credit: Option<i64>,
+    advance: i64,
 }
 
 #[derive(Default)]
@@ -44,8 +48,9 @@ pub(super) struct LaneScratch {
 }
 
 impl LaneSearch {
-    pub(super) fn new(lanes: &Lanes, cache_bytes: usize) -> Self {
-        Self { compiled: Compiled::new(cache_bytes), sweep_work: sweep::work(lanes), work: 0, credit: None }
+    pub(super) fn new(lanes: &Lanes, life: Life, cache_bytes: usize) -> Self {
+        let advance = if life == Life::Long { ADVANCE } else { SHORT_LIVED_ADVANCE };
+        Self { compiled: Compiled::new(cache_bytes), sweep_work: sweep::work(lanes), work: 0, credit: None, advance }
     }
 
     pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, scratch: &mut LaneScratch, ids: &mut Vec<u32>) {
@@ -74,12 +79,12 @@ impl LaneSearch {
             return false;
         }
         let work = ((self.work * elements) as i64).max(LEAST_WORK);
-        let credit = self.credit.get_or_insert(ADVANCE * work);
+        let credit = self.credit.get_or_insert(self.advance * work);
         let allowance = (MOST_AT_ONCE * work).min(*credit);
         let mut left = allowance;
         let is_compiled = self.compiled.visit(lanes, message, route, &mut left);
         let earned = work / if is_compiled || self.compiled.is_reused() { SHARE } else { RETRY_SHARE };
-        *credit = (*credit - (allowance - left) + earned).min((ADVANCE * work).max(*credit));
+        *credit = (*credit - (allowance - left) + earned).min((self.advance * work).max(*credit));
         is_compiled
     }
 }

@@ -1,15 +1,15 @@
 //! Reads one watched node: notes its facts, looks up its value and tries its checks.
 
-use smallvec::SmallVec;
+use arrayvec::ArrayVec;
 
 use super::outcomes::{LONGEST_VALUE, Outcomes, slice};
 use super::reading::{Reading, Readings, Watch};
 use super::sift::{Hit, Sieve, Woken};
 use super::values;
 use crate::index::triggers::checks::Test;
-use crate::index::triggers::keys::{self, Fact, Found};
+use crate::index::triggers::keys::{self, Fact, Found, KeyTable};
 use crate::index::triggers::paths::mode;
-use crate::index::triggers::record;
+use crate::index::triggers::{Triggers, record};
 use crate::plan::twig::Kind;
 use crate::words;
 use crate::xpath::number;
@@ -46,7 +46,7 @@ pub(super) struct Reader<'a, 'd> {
     pub(super) sieve: Sieve<'a, 'd>,
     pub(super) outcomes: &'a mut Outcomes,
     scratch: &'a mut ReaderScratch,
-    probes: SmallVec<[Probe<'d>; PROBES]>,
+    probes: ArrayVec<Probe<'d>, PROBES>,
 }
 
 /// A node to read.
@@ -61,7 +61,7 @@ pub(super) struct Node<'d> {
 impl<'a, 'd> Reader<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(sieve: Sieve<'a, 'd>, outcomes: &'a mut Outcomes, scratch: &'a mut ReaderScratch) -> Self {
-        Self { sieve, outcomes, scratch, probes: SmallVec::new() }
+        Self { sieve, outcomes, scratch, probes: ArrayVec::new() }
     }
 
     #[inline(always)]
@@ -120,7 +120,10 @@ impl<'a, 'd> Reader<'a, 'd> {
             if may_equal && watch.modes & mode::EQUALS != 0 {
                 self.probe::<KEEP>(watch, Kind::Equals, digest, node);
             }
-            if watch.modes & !(mode::EQUALS | mode::PROBES) != 0 {
+            if !KEEP || watch.modes & mode::PRESENT != 0 {
+                self.note::<KEEP>(keys::fact(watch.salt));
+            }
+            if watch.modes & !(mode::PRESENT | mode::EQUALS | mode::PROBES) != 0 {
                 self.read_more::<KEEP>(readings, watch, node);
             }
         }
@@ -133,9 +136,6 @@ impl<'a, 'd> Reader<'a, 'd> {
     fn read_more<const KEEP: bool>(&mut self, readings: &Readings, watch: &Watch, node: Node<'d>) {
         let channel = &self.sieve.triggers.channels[watch.channel as usize];
         let hit = Hit { record: channel.present, element: node.element, slots: watch.slots };
-        if watch.modes & mode::PRESENT != 0 {
-            self.note::<KEEP>(keys::fact(watch.salt));
-        }
         if watch.modes & mode::WAKES != 0 {
             self.sieve.scratch.woken.hits.push(hit);
         }
@@ -243,33 +243,45 @@ impl<'a, 'd> Reader<'a, 'd> {
     /// Makes the look-ups that wait.
     #[inline(never)]
     pub(super) fn look_up(&mut self) {
-        let triggers = self.sieve.triggers;
-        for probe in &mut self.probes {
-            probe.hit.record = triggers.table.candidates(probe.hash).next().unwrap_or(0);
-            record::prefetch::<2>(&triggers.records, probe.hit.record);
+        let (Triggers { table, records, .. }, hits) = (self.sieve.triggers, &mut self.sieve.scratch.woken.hits);
+        // Those that find nothing drop out without a branch.
+        let (mut found, mut count) = ([0_u8; PROBES], 0);
+        for (probe, number) in self.probes.iter_mut().zip(0..) {
+            probe.hit.record = table.first_candidate(probe.hash);
+            record::prefetch::<2>(records, probe.hit.record);
+            found[count % PROBES] = number;
+            count += usize::from(probe.hit.record != 0);
         }
-        // With few look-ups there is nothing else to overlap, and time to fetch what may not be needed.
-        if self.probes.len() <= 2 {
-            self.probes.iter().for_each(|probe| record::prefetch::<6>(&triggers.records, probe.hit.record + 16));
-        }
-        for probe in self.probes.iter().filter(|probe| probe.hit.record != 0) {
-            let is_its_key = |&at: &u32| {
-                let (channel, test) = record::key(&triggers.records, at);
-                channel == probe.channel
-                    && test.kind() == probe.kind
-                    && if probe.kind == Kind::Equals {
-                        values::equals(test, probe.value)
-                    } else {
-                        values::passes(test, probe.value)
-                    }
-            };
-            if let Some(record) = Some(probe.hit.record)
-                .filter(is_its_key)
-                .or_else(|| triggers.table.candidates(probe.hash).find(is_its_key))
-            {
-                self.sieve.scratch.woken.hits.push(Hit { record, ..probe.hit });
+        for &number in &found[..count] {
+            let probe = &self.probes[usize::from(number)];
+            // With few look-ups there is nothing else to overlap, and time to fetch what may not be needed.
+            if count <= 2 {
+                record::prefetch::<4>(records, probe.hit.record + 16);
+            }
+            let record =
+                if probe.has_key(records, probe.hit.record) { probe.hit.record } else { probe.search(table, records) };
+            if record != 0 {
+                hits.push(Hit { record, ..probe.hit });
             }
         }
         self.probes.clear();
+    }
+}
+
+impl Probe<'_> {
+    #[inline(always)]
+    fn has_key(&self, records: &[u64], record: u32) -> bool {
+        let (channel, test) = record::key(records, record);
+        (channel == self.channel) & (test.kind() == self.kind)
+            && if self.kind == Kind::Equals {
+                values::equals(test, self.value)
+            } else {
+                values::passes(test, self.value)
+            }
+    }
+
+    #[cold]
+    fn search(&self, table: &KeyTable, records: &[u64]) -> u32 {
+        table.candidates(self.hash).find(|&record| self.has_key(records, record)).unwrap_or(0)
     }
 }

@@ -64,7 +64,7 @@ struct Candidate {
 pub(super) struct SieveScratch {
     pub(super) facts: Facts,
     pub(super) woken: Woken,
-    candidates: [Candidate; 2 * CANDIDATES],
+    candidates: [Candidate; CANDIDATES],
     waiting: usize,
     queue: Vec<u32>,
 }
@@ -121,7 +121,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         woken.checks.iter().for_each(|&[check, element]| keep(self.triggers.checks.rows[check as usize], element));
         for hit in &woken.hits {
             let record = Record::at(&self.triggers.records, hit.record);
-            if record.rows.len() > MOST_KEPT_ROWS || !record.ladders.is_empty() || !record.boxes.is_empty() {
+            if record.rows.len() > MOST_KEPT_ROWS || record.has_ranges() {
                 outcomes.hits.push(*hit);
                 continue;
             }
@@ -160,18 +160,9 @@ impl<'a, 'd> Sieve<'a, 'd> {
         for at in 0..self.scratch.woken.hits.len() {
             let Hit { record, element, slots } = self.scratch.woken.hits[at];
             let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
-            record.ladders.iter().take(8).for_each(|ladder| prefetch(&triggers.records, ladder.at as usize));
             self.offer(record.rows, |row| (row, element, leads_here(slot_bits, row.guard.slot)));
-            for ladder in record.ladders {
-                let Guard { facts, slot, .. } = ladder.guard;
-                if self.scratch.facts.hold(facts) & leads_here(slot_bits, slot) {
-                    self.climb(ladder, element);
-                }
-            }
-            for boxes in &triggers.boxes[record.boxes] {
-                if leads_here(slot_bits, boxes.slot) {
-                    self.search(boxes, element);
-                }
+            if record.has_ranges() {
+                self.sift_ranges(&record, slot_bits, element);
             }
         }
         for at in 0..self.scratch.woken.kept.len() {
@@ -184,8 +175,23 @@ impl<'a, 'd> Sieve<'a, 'd> {
             self.scratch.woken.checks = checks;
         }
         self.scratch.woken.clear();
-        if self.scratch.waiting > 0 {
-            self.verify();
+        if let count @ 1.. = std::mem::take(&mut self.scratch.waiting) {
+            self.verify(count);
+        }
+    }
+
+    #[inline(never)]
+    fn sift_ranges(&mut self, record: &Record, slot_bits: &[u64], element: u32) {
+        let triggers = self.triggers;
+        record.ladders().iter().take(8).for_each(|ladder| prefetch(&triggers.records, ladder.at as usize));
+        for ladder in record.ladders() {
+            let Guard { facts, slot, .. } = ladder.guard;
+            if self.scratch.facts.hold(facts) & leads_here(slot_bits, slot) {
+                self.climb(ladder, element);
+            }
+        }
+        for boxes in triggers.boxes[record.boxes()].iter().filter(|boxes| leads_here(slot_bits, boxes.slot)) {
+            self.search(boxes, element);
         }
     }
 
@@ -193,25 +199,22 @@ impl<'a, 'd> Sieve<'a, 'd> {
     /// on that, as which rows pass cannot be predicted.
     #[inline(always)]
     fn offer<'i, 'r, T>(&mut self, items: &'i [T], pick: impl Fn(&'i T) -> (&'r Row, u32, bool)) {
-        for items in items.chunks(CANDIDATES) {
-            let SieveScratch { facts, candidates, waiting, .. } = self.scratch;
-            let mut count = *waiting;
-            for item in items {
-                let (row, element, passes) = pick(item);
-                candidates[count % (2 * CANDIDATES)] =
-                    Candidate { residual: row.guard.residual, element, answer: row.answer };
-                count += usize::from(passes & facts.hold(row.guard.facts));
-            }
-            *waiting = count;
-            if count >= CANDIDATES {
-                self.verify();
+        let mut count = self.scratch.waiting;
+        for item in items {
+            let (row, element, passes) = pick(item);
+            self.scratch.candidates[count % CANDIDATES] =
+                Candidate { residual: row.guard.residual, element, answer: row.answer };
+            count += usize::from(passes & self.scratch.facts.hold(row.guard.facts));
+            if count == CANDIDATES {
+                self.verify(std::mem::take(&mut count));
             }
         }
+        self.scratch.waiting = count;
     }
 
     #[inline(never)]
-    fn verify(&mut self) {
-        let candidates = &self.scratch.candidates[..std::mem::take(&mut self.scratch.waiting)];
+    fn verify(&mut self, count: usize) {
+        let candidates = &self.scratch.candidates[..count];
         for candidate in candidates {
             [0, 7].into_iter().for_each(|word| prefetch(&self.triggers.code, candidate.residual as usize + word));
         }

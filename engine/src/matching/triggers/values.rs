@@ -7,7 +7,12 @@ use crate::xpath::{is_space, normalize_space, number};
 
 #[inline(always)]
 pub(super) fn equals(test: Twig, value: &str) -> bool {
-    value.len() == test.operand() as usize && words::starts_with(value.as_bytes(), test.text())
+    value.len() == test.operand() as usize
+        && match *test.body() {
+            // A constant is padded with zeros, as `word_at` pads.
+            [word] => words::word_at(value.as_bytes(), 0) == u64::from_le(word),
+            _ => words::starts_with(value.as_bytes(), test.text()),
+        }
 }
 
 pub(super) fn passes(test: Twig, value: &str) -> bool {
