@@ -76,9 +76,15 @@ impl Pool {
         self.pool.is_some() && self.forks == fork::count()
     }
 
+    /// A thread of the host's rayon pool does all the work itself. While it waited for ours, it would take up
+    /// the host's other jobs, and those could nest without end.
+    fn for_this_thread(&self) -> Option<&ThreadPool> {
+        self.pool.as_ref().filter(|_| rayon::current_thread_index().is_none())
+    }
+
     /// Runs `work` on the calling thread and on `helpers` others, and waits for them all.
     pub(crate) fn run(&self, helpers: usize, work: impl Fn() + Sync) {
-        let Some(pool) = &self.pool else { return work() };
+        let Some(pool) = self.for_this_thread() else { return work() };
         pool.in_place_scope(|scope| {
             for _ in 0..helpers {
                 scope.spawn(|_| work());
@@ -89,7 +95,7 @@ impl Pool {
 
     /// Runs `work(n)` on thread `n` of the pool's `size`, and waits for them all.
     pub(crate) fn run_on_each(&self, size: usize, work: impl Fn(usize) + Sync) {
-        match &self.pool {
+        match self.for_this_thread() {
             Some(pool) => _ = pool.broadcast(|thread| work(thread.index())),
             None => (0..size).for_each(work),
         }

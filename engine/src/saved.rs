@@ -78,6 +78,8 @@ impl Engine {
         // A link is followed, and a file keeps its permissions, as if it were written in place.
         let path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
         let folder = path.parent().unwrap_or(&path);
+        // This fails with the system's own code, which `tempfile` would wrap.
+        fs::metadata(folder)?;
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

@@ -120,6 +120,22 @@ fn and_so_it_does_in_shards() {
 }
 
 #[test]
+fn a_hosts_rayon_jobs_do_not_nest_inside_a_match() {
+    use rayon::prelude::*;
+    thread_local!(static IS_MATCHING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    let mut options = Options::default();
+    options.shards = 2;
+    let engine = Engine::with_options(options).unwrap();
+    (0..1000).for_each(|id| engine.add(id, &format!("/m[v={id}]")).unwrap());
+    (0..200).into_par_iter().for_each(|_| {
+        assert!(!IS_MATCHING.replace(true));
+        assert_eq!(engine.matcher().matches(MESSAGE).unwrap().ids(), [7]);
+        assert_eq!(engine.match_batch(&[MESSAGE; 100], None).ids(), [7; 100]);
+        IS_MATCHING.set(false);
+    });
+}
+
+#[test]
 fn heavy_merges_lose_no_change_made_meanwhile() {
     let engine = Engine::new();
     let (mut matcher, count) = (engine.matcher(), 150_000);
@@ -133,6 +149,25 @@ fn heavy_merges_lose_no_change_made_meanwhile() {
             ids.sort_unstable();
             assert_eq!(ids, (3..=id).step_by(1000).filter(|old| old % 7 != 3 || old + 3 > id).collect::<Vec<_>>());
         }
+    }
+}
+
+#[test]
+fn young_runs_that_need_values_are_skipped_only_without_them() {
+    let engine = Engine::new();
+    (0..2000).for_each(|id| engine.add(id, &format!("/old{id}")).unwrap());
+    let mut matcher = engine.matcher();
+    for id in 2000..2300 {
+        let (expression, message) = match id % 3 {
+            0 => (format!("/m[v='{id}']"), format!("<m><v>0</v><v>{id}</v></m>")),
+            1 => (format!("//*/@*:k='{id}'"), format!("<m xmlns:p='urn:p' p:k='{id}'/>")),
+            _ => (format!("string(/m/v)='x{id}'"), format!("<m><v>x<b>{id}</b></v></m>")),
+        };
+        engine.add(id, &expression).unwrap();
+        assert_eq!(matcher.matches(message.as_bytes()).unwrap().ids(), [id]);
+        engine.prepare();
+        assert_eq!(matcher.matches(message.as_bytes()).unwrap().ids(), [id]);
+        assert!(matcher.matches(b"<m k='1'><v>1</v></m>").unwrap().ids().is_empty());
     }
 }
 

@@ -7,6 +7,7 @@ mod progress;
 mod records;
 mod worker;
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -24,6 +25,7 @@ use progress::Progress;
 use records::Names;
 use worker::Worker;
 
+const STACK: usize = 8 << 20;
 const TICK: Duration = Duration::from_millis(100);
 /// A run that lasts longer gets a progress bar, and its hints without waiting for the end.
 const LONG_RUN: Duration = Duration::from_secs(1);
@@ -55,8 +57,6 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     let threads = threads.or(shards.map(|_| 1));
     let threads = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let threads = threads.min(jobs.most());
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-    let pool = pool.map_err(|error| format!("cannot start {threads} threads: {error}"))?;
     let run = Arc::new(Run {
         engine,
         names: Names::new(labels),
@@ -69,7 +69,15 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
 
     // The workers are not joined: when the output closes, one of them may be waiting on a silent input.
     let (shared, (sender, endings)) = (Arc::clone(&run), mpsc::channel());
-    pool.spawn_broadcast(move |_| _ = sender.send(Worker::new(&shared).work()));
+    let work = move || _ = sender.send(Worker::new(&shared).work());
+    let cannot_start = |error: &dyn Display| format!("cannot start {threads} threads: {error}");
+    if threads == 1 {
+        // Only a thread outside any pool hands its messages to the shards' workers.
+        std::thread::Builder::new().stack_size(STACK).spawn(work).map_err(|error| cannot_start(&error))?;
+    } else {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK).build();
+        pool.map_err(|error| cannot_start(&error))?.spawn_broadcast(move |_| work());
+    }
     let written = run.watch(&endings, threads);
     run.progress.clear();
     if written.is_ok() {

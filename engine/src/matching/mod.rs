@@ -1,13 +1,13 @@
 //! Runs a message against the index. All that changes while matching lives here, in one thread's matcher.
 
 mod answers;
+mod gates;
 mod hint;
 mod lanes;
 mod matcher;
 mod removals;
 mod search;
 mod shard;
-mod tail;
 mod transitions;
 mod triggers;
 

@@ -45,6 +45,8 @@ pub(super) struct Scratch {
 
 pub(super) struct Search {
     classes: Vec<Class>,
+    /// The classes are right up to here, and for the names of the message at hand.
+    learnt: usize,
     /// Of the names that the caches are keyed by.
     generation: u64,
     cache_bytes: usize,
@@ -59,6 +61,7 @@ impl Search {
         let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
         Self {
             classes: vec![Class::default()],
+            learnt: 1,
             generation: 0,
             cache_bytes,
             lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, index.life, for_lanes)),
@@ -77,7 +80,7 @@ impl Search {
         answers: &mut Answers,
     ) {
         let names = document.tape().names();
-        if names.len() != self.classes.len() || names.generation() != self.generation {
+        if names.len() != self.learnt || names.generation() != self.generation {
             self.learn_names(index, document);
         }
         let message = Message { document, classes: &self.classes, elements: document.tape().elements(), level };
@@ -99,7 +102,15 @@ impl Search {
             *self = Self::new(index, self.cache_bytes);
         }
         self.generation = names.generation();
-        let fresh = (self.classes.len()..names.len()).map(|name| NameId(name as u32));
-        self.classes.extend(fresh.map(|name| index.symbols.class(names.uri(name), names.local(name))));
+        self.classes.resize(names.len(), Class::default());
+        // A scanner may know far more names than one message should wait for.
+        let (elements, attributes) = (document.tape().elements(), document.tape().attributes());
+        let learnt = names.len().min(self.learnt + 512 + 2 * (elements.len() + attributes.len()));
+        let own = elements.iter().map(|element| element.name).chain(attributes.iter().map(|attribute| attribute.name));
+        let next = (self.learnt..learnt).map(|name| NameId(name as u32));
+        for name in next.chain(own.filter(|name| name.0 as usize >= learnt)) {
+            self.classes[name.0 as usize] = index.symbols.class(names.uri(name), names.local(name));
+        }
+        self.learnt = learnt;
     }
 }

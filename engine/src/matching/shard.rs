@@ -3,11 +3,11 @@
 use fearless_simd::Level;
 
 use super::answers::Answers;
+use super::gates::Opened;
 use super::removals::Removals;
 use super::search::{Scratch, Search};
-use super::tail::TailSearch;
 use crate::Options;
-use crate::store::Version;
+use crate::store::{Tail, Version};
 use crate::tape::{Decoded, Document, Tape};
 
 /// Scratch that a longer message has grown is given back when a much shorter one comes.
@@ -20,7 +20,7 @@ pub(super) struct Shard {
     number: usize,
     /// One for each run. A small run is all in shard 0.
     searches: Vec<Option<(Search, Removals)>>,
-    tail: TailSearch,
+    opened: Opened,
     scratch: Scratch,
     decoded: Decoded,
     pub(super) answers: Answers,
@@ -47,6 +47,8 @@ impl Shard {
             self.searches.push(run.indexes.get(self.number).map(|index| (Search::new(index, cache_bytes), removals)));
         }
         self.note_removed(|| version.tail.removed.iter().copied());
+        let gates = version.runs.iter().filter_map(|run| run.gates.as_ref()).chain([&version.tail.gates]);
+        self.opened.wanted = gates.fold(0, |names, gates| names | gates.name_bits);
         stale
     }
 
@@ -63,8 +65,12 @@ impl Shard {
         let answers = &mut self.answers;
         answers.clear();
         let document = Document::new(tape, &mut self.decoded);
+        self.opened.read(&document);
         for (number, (run, search)) in version.runs.iter().zip(&mut self.searches).enumerate() {
             let Some((search, removals)) = search else { continue };
+            if run.gates.as_ref().is_some_and(|gates| !self.opened.has_any(gates)) {
+                continue;
+            }
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
             search.run(&run.indexes[self.number], &document, level, &mut self.scratch, answers);
             if !removals.is_empty() {
@@ -73,13 +79,22 @@ impl Shard {
                 removals.strike(&mut answers.undecided, undecided_from, is_removed);
             }
         }
-        if self.number == 0 {
-            self.tail.run(&version.tail, &document, answers);
+        if self.number == 0 && (!version.tail.open.is_empty() || self.opened.has_any(&version.tail.gates)) {
+            evaluate_tail(&version.tail, self.opened.narrow(&version.tail.gates), &document, answers);
         }
     }
 
     #[cold]
     fn give_back(&mut self) {
-        (self.scratch, self.answers, self.tail, self.longest_message) = Default::default();
+        (self.scratch, self.answers, self.longest_message) = Default::default();
+        self.opened.give_back();
+    }
+}
+
+#[inline(never)]
+fn evaluate_tail(tail: &Tail, opened: &[u64], document: &Document, answers: &mut Answers) {
+    let gated = tail.gated.iter().filter(|(key, _)| opened.binary_search(key).is_ok()).map(|(_, added)| added);
+    for added in tail.open.iter().chain(gated) {
+        answers.evaluate(&added.expression, document, &[added.id]);
     }
 }

@@ -1,7 +1,7 @@
 //! Writes an expression as a twig. What a twig cannot say is left out in the direction that loses no match.
 
 use super::twig::{Kind, Op, Twig, Write};
-use super::{Symbol, Symbols};
+use super::{LONG_CHOICE, Symbol, Symbols};
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest, Start, Step, Type, number};
 
 /// Deeper twigs are cut off, so that all recursion over a twig is shallow.
@@ -90,6 +90,7 @@ pub(super) struct Lowering<'a> {
     code: &'a mut Vec<u64>,
     start: usize,
     visits_left: usize,
+    has_long_choice: bool,
     exact: bool,
 }
 
@@ -103,7 +104,7 @@ impl<'a> Lowering<'a> {
     ) -> bool {
         let start = code.open(Kind::All, 0);
         let visits_left = VISITS_PER_PART * (expression.expr_count() + expression.step_count());
-        let mut lowering = Self { expression, symbols, code, start, visits_left, exact: true };
+        let mut lowering = Self { expression, symbols, code, start, visits_left, has_long_choice: false, exact: true };
         let place = Place { node: Node::Document, negative: false, nesting: 0, implied: None };
         if !lowering.condition(expression.root(), negated, place) {
             lowering.code.truncate(start + 1);
@@ -172,6 +173,12 @@ impl<'a> Lowering<'a> {
             _ if place.implied == Some(id) => !negated,
             whole @ (Expr::And(list) | Expr::Or(list)) => {
                 let operands = expression.list(list);
+                if operands.len() > LONG_CHOICE && expression.choice(id).is_some() {
+                    // As a twig's trigger it is one look-up. Anywhere else, the evaluator's search is quicker.
+                    if negated || place.negative || std::mem::replace(&mut self.has_long_choice, true) {
+                        return self.unknown(place);
+                    }
+                }
                 if matches!(whole, Expr::And(_)) != negated {
                     operands.iter().all(|&operand| self.condition(operand, negated, inner))
                 } else {

@@ -21,6 +21,8 @@ pub(crate) struct Fit {
     pub(crate) structural: bool,
 }
 
+/// An `or` of more values than this is too long to try one by one.
+pub(crate) const LONG_CHOICE: usize = 64;
 /// The most steps that a twig in a lane may have.
 const LANE_STEPS: usize = 32;
 

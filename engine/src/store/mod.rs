@@ -4,6 +4,7 @@
 //! newer changes that the evaluator answers. A background thread indexes the tail and merges the runs.
 //! While nobody is matching, changes only pile up, and the next match indexes them in one go.
 
+mod gates;
 mod ids;
 mod merger;
 mod sources;
@@ -19,8 +20,9 @@ use crate::fork::{self, Locked};
 use crate::index::Life;
 use crate::pool;
 use crate::xpath::{Namespaces, SubscriptionError};
+pub(crate) use gates::{Gate, Gates};
 pub(crate) use sources::Run;
-pub(crate) use tail::{Gate, Tail};
+pub(crate) use tail::Tail;
 use writer::Writer;
 
 /// The subscriptions at one moment.

@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::ids::IdSet;
-use super::{Gate, Layout};
+use super::{Gate, Gates, Layout};
 use crate::grouping::Groups;
 use crate::index::{Index, Life, Plans, bytes};
 use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError};
@@ -82,6 +82,8 @@ pub(crate) struct Run {
     pub(crate) sources: Sources,
     /// One for each shard, or just one if the run is small.
     pub(crate) indexes: Vec<Index>,
+    /// Present if it is short-lived and all its expressions have one. A message that opens none can skip it.
+    pub(crate) gates: Option<Gates>,
     pub(crate) index_bytes: usize,
 }
 
@@ -172,6 +174,12 @@ impl Batch {
         self.plans.needed_value(number as usize).map(|(name, value)| Gate::new(Gate::name_bit(name), value))
     }
 
+    fn gates(&self) -> Option<Gates> {
+        let mut gates = Gates::with_room(self.plans.len());
+        (0..self.plans.len() as u32).try_for_each(|number| self.gate(number).map(|gate| gates.add(gate)))?;
+        Some(gates)
+    }
+
     /// Adds subscriptions that share an expression.
     pub(super) fn add_all(
         &mut self,
@@ -232,11 +240,13 @@ impl Batch {
 
     pub(super) fn into_run(self, life: Life) -> Run {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
+        let gates = (life == Life::Short).then(|| self.gates()).flatten();
         let (sources, plans) = self.into_parts();
         let indexes = plans.build(shards, life, |text| sources.ids.get(text));
         Run {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
+            gates,
             sources,
         }
     }

@@ -7,11 +7,10 @@ use std::sync::atomic::Ordering;
 use super::ids::IdSet;
 use super::merger::{self, Merger};
 use super::sources::{Batch, Run};
+use super::tail::LONGEST_TAIL;
 use super::{Layout, Shared, Tail, Version};
 use crate::xpath::{Namespaces, SubscriptionError};
 
-/// With more changes than this, the tail is indexed by the writer, or left to the next match.
-const LONGEST_TAIL: usize = 256;
 /// If so many runs wait for the background thread, the writer merges the lightest, up to this weight.
 const BACKLOG: usize = 12;
 const LIGHT_MERGE: usize = 1200;

@@ -135,7 +135,11 @@ impl Needles {
 impl Shelf {
     fn new(gram: usize, entries: &[(&[u8], Found)], all_text: &mut Vec<u8>) -> Self {
         let hasher = GramHasher::new(gram);
-        let offsets = |text: &[u8]| 0..=(text.len() - gram).min(32);
+        // Long needles, such as URLs, tend to differ towards their end.
+        let offsets = |text: &[u8]| {
+            let last = (text.len() - gram).min(u16::MAX.into());
+            last.saturating_sub(32)..=last
+        };
         let top_bits = |count: usize| 32 - count.ilog2();
 
         // A gram that few needles have is likely to be rare in text too.

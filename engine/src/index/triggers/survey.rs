@@ -8,8 +8,8 @@ use foldhash::fast::RandomState;
 use super::keys;
 use super::paths::Subject;
 use crate::index::Life;
-use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig};
+use crate::plan::{LONG_CHOICE, Symbol};
 
 /// An op of a twig that no `not` stands above. Spots are numbered in prefix order.
 #[derive(Clone, Copy)]
@@ -211,10 +211,12 @@ impl<'a> Survey<'a> {
     pub(super) fn choose(&mut self, twig: Twig<'a>, triggers: &mut Vec<usize>) {
         self.list(twig);
         for number in (0..self.spots.len()).rev() {
-            let costs = self.children(number).map(|child| (self.spots[child].cost, child));
+            let costs = || self.children(number).map(|child| (self.spots[child].cost, child));
             let (mut cost, mut best) = match self.spots[number].twig.kind() {
-                Kind::Any => (costs.map(|(cost, _)| cost).sum(), number),
-                _ => costs.fold((f32::INFINITY, number), |best, next| if next.0 < best.0 { next } else { best }),
+                // It must be the trigger, or it would be left to the residual test.
+                Kind::Any if self.is_long_choice(number) => (0.5, number),
+                Kind::Any => (costs().map(|(cost, _)| cost).sum(), number),
+                _ => costs().fold((f32::INFINITY, number), |best, next| if next.0 < best.0 { next } else { best }),
             };
             if cost >= STEP_ON_THE_WAY && self.spots[number].twig.kind() != Kind::Any {
                 let spot = &self.spots[number];
@@ -228,6 +230,11 @@ impl<'a> Survey<'a> {
         }
         triggers.clear();
         self.gather(0, triggers);
+    }
+
+    fn is_long_choice(&self, any: usize) -> bool {
+        self.children(any).count() > LONG_CHOICE
+            && self.children(any).all(|child| self.spots[child].cost < f32::from(u16::MAX))
     }
 
     fn own_cost(&self, number: usize) -> f32 {
