@@ -64,7 +64,9 @@ impl Pool {
             let pin = pins.get(worker.index()).copied();
             threads.push(thread::Builder::new().name(name.into()).spawn(move || {
                 // A thread that may not be pinned works all the same.
-                _ = pin.map(core_affinity::set_for_current);
+                if pin.is_some_and(core_affinity::set_for_current) {
+                    wake_gently();
+                }
                 worker.run();
             })?);
             Ok(())
@@ -99,6 +101,16 @@ impl Pool {
             Some(pool) => _ = pool.broadcast(|thread| work(thread.index())),
             None => (0..size).for_each(work),
         }
+    }
+}
+
+/// Keeps this thread from taking its core the moment that it is woken. The waker may be on that core,
+/// with other workers still to wake.
+fn wake_gently() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call reads a parameter that outlives it, all zeros as the policy asks, and affects only this thread.
+    unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use fearless_simd::{Level, dispatch};
+
 /// The most bits for each id of the run.
 const SPARSEST: usize = 32;
 
@@ -43,15 +45,26 @@ impl Removals {
     }
 
     /// Takes the removed ones out of `ids[from..]`. `is_removed` is the slow way to tell.
-    pub(super) fn strike(&self, ids: &mut Vec<u32>, from: usize, is_removed: impl Fn(u32) -> bool) {
-        let (bits, mask) = (&self.bits[..], self.mask);
-        let bit = |place: usize| (bits[place / 64] >> (place % 64) & 1) as usize;
-        let kept = match self.is_exact() {
-            true => compact(&mut ids[from..], |id| bit((id & mask) as usize)),
-            false => compact(&mut ids[from..], |id| usize::from(bit(self.place(id)) != 0 && is_removed(id))),
+    pub(super) fn strike(&self, level: Level, ids: &mut Vec<u32>, from: usize, is_removed: impl Fn(u32) -> bool) {
+        let (bits, own) = (&self.bits[..], &mut ids[from..]);
+        let kept = if own.is_empty() {
+            0
+        } else if self.is_exact() {
+            dispatch!(level, _ => compact_exactly(own, bits))
+        } else {
+            compact(own, |id| {
+                usize::from(bits[self.place(id) / 64] >> (self.place(id) % 64) & 1 != 0 && is_removed(id))
+            })
         };
         ids.truncate(from + kept);
     }
+}
+
+#[inline(always)]
+fn compact_exactly(ids: &mut [u32], bits: &[u64]) -> usize {
+    let Some(last) = bits.len().checked_sub(1) else { return ids.len() };
+    // SAFETY: the mask leaves no more than `last`.
+    compact(ids, |id| (unsafe { bits.get_unchecked((id as usize / 64) & last) } >> (id % 64) & 1) as usize)
 }
 
 /// Moves the ids for which `drops` is 0 to the front, without a branch, and returns how many there are.
@@ -62,8 +75,12 @@ fn compact(ids: &mut [u32], drops: impl Fn(u32) -> usize) -> usize {
     let whole = ids.len() - ids.len() % BLOCK;
     // All loads of a block come before its stores, whose places depend on them.
     for start in (0..whole).step_by(BLOCK) {
-        let block: [u32; BLOCK] = std::array::from_fn(|at| ids[start..][..BLOCK][at]);
-        let dropped = block.map(&drops);
+        let mut block = [0; BLOCK];
+        block.copy_from_slice(&ids[start..][..BLOCK]);
+        let mut dropped = [0; BLOCK];
+        for at in 0..BLOCK {
+            dropped[at] = drops(block[at]);
+        }
         let (room, mut count) = (&mut ids[kept..][..BLOCK], 0);
         for at in 0..BLOCK {
             room[count % BLOCK] = block[at];

@@ -75,8 +75,8 @@ impl Shard {
             search.run(&run.indexes[self.number], &document, level, &mut self.scratch, answers);
             if !removals.is_empty() {
                 let is_removed = |id: u32| version.removes_after(number, id);
-                removals.strike(&mut answers.ids, ids_from, is_removed);
-                removals.strike(&mut answers.undecided, undecided_from, is_removed);
+                removals.strike(level, &mut answers.ids, ids_from, is_removed);
+                removals.strike(level, &mut answers.undecided, undecided_from, is_removed);
             }
         }
         if self.number == 0 && (!version.tail.open.is_empty() || self.opened.has_any(&version.tail.gates)) {

@@ -1,7 +1,6 @@
 //! Tests on one node's string value.
 
 use crate::plan::twig::{Kind, Twig};
-use crate::tape::Document;
 use crate::words;
 use crate::xpath::{is_space, normalize_space, number};
 
@@ -86,13 +85,4 @@ pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<
         }
     }
     Some(&buffer[..len.saturating_sub(usize::from(after_space))])
-}
-
-/// The first result that `visit` gives for the element's own text nodes.
-pub(super) fn find_text<'d, T>(
-    document: &Document<'d>,
-    element: u32,
-    visit: impl FnMut(&'d str) -> Option<T>,
-) -> Option<T> {
-    document.find_text(element, visit)
 }

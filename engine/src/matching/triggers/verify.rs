@@ -186,7 +186,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
                 this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
             }),
             Kind::Text => {
-                let holds = || values::find_text(document, element, |text| values::all_pass(twig, text).then_some(()));
+                let holds = || document.find_text(element, |text| values::all_pass(twig, text).then_some(()));
                 match document.sole_text(element) {
                     Some(text) if text.len() <= LONG => holds().is_some(),
                     _ => self.remember(twig, element, |_| [holds().is_some().into(), 0])[0] != 0,
@@ -293,7 +293,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         match step.kind() {
             Kind::Child => named.iter(self.message, step.symbol()).find_map(|child| self.first(next(), child)),
             Kind::Descendant => self.descendants(element, step.symbol()).find_map(|below| self.first(next(), below)),
-            _ => values::find_text(self.message.document, element, |text| Some(values::all_pass(step, text))),
+            _ => self.message.document.find_text(element, |text| Some(values::all_pass(step, text))),
         }
     }
 

@@ -6,7 +6,6 @@ use super::dfa::{Dfa, StateId};
 use super::outcomes::Outcomes;
 use super::reader::{Node, Reader};
 use super::reading::{Reading, Readings};
-use super::values;
 use crate::matching::transitions::next_element;
 
 #[inline(always)]
@@ -86,7 +85,7 @@ fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>
     reader.read(readings, of_value, Node { element, value, is_own_text: false });
     let Some(of_text) = of_text else { return };
     let mut last = "";
-    values::find_text(document, element, |value| {
+    document.find_text(element, |value| {
         // Indentation repeats, and tells nothing new.
         if std::mem::replace(&mut last, value) != value {
             reader.read(readings, of_text, Node { element, value, is_own_text: false });
