@@ -68,6 +68,16 @@ impl Answer {
     }
 
     #[inline]
+    pub(crate) fn is_one_id(self) -> bool {
+        self.mark_and_tag & 3 == 0
+    }
+
+    #[inline]
+    pub(crate) fn operand(self) -> u32 {
+        self.operand
+    }
+
+    #[inline]
     pub(crate) fn target(self) -> Target {
         match self.mark_and_tag & 3 {
             0 => Target::Id(self.operand),
@@ -97,7 +107,13 @@ impl Ladder {
         let (thresholds, rest) = records[self.at as usize..].split_at(self.rungs as usize);
         let (ends, ids) = cast_slice::<u64, u32>(rest).split_at(self.rungs as usize + 1);
         let number = if self.is_upper == 0 { greatest } else { -least };
-        &ids[..ends[cast_slice::<u64, f64>(thresholds).partition_point(|&threshold| threshold <= number)] as usize]
+        let thresholds = cast_slice::<u64, f64>(thresholds);
+        // Counting has no chain of loads, which makes it the quicker way for a few.
+        let passed = match thresholds.len() {
+            ..=16 => thresholds.iter().filter(|&&threshold| threshold <= number).count(),
+            _ => thresholds.partition_point(|&threshold| threshold <= number),
+        };
+        &ids[..ends[passed] as usize]
     }
 }
 

@@ -6,6 +6,7 @@ use super::memos::reset;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::record::{self, Answer, Target};
 use crate::matching::answers::Answers;
+use crate::simd::prefetch;
 
 pub(super) struct Marks {
     /// A bit for each twig with a row.
@@ -62,14 +63,29 @@ impl Marks {
     /// Writes out what was given, and clears the marks for the next message.
     #[inline(always)]
     pub(super) fn flush(&mut self, records: &[u64], answers: &mut Answers) {
-        for answer in &self.given[..std::mem::take(&mut self.count)] {
-            self.bits[answer.mark() / 64] = 0;
+        reset(&mut self.heights);
+        let given = &mut self.given[..std::mem::take(&mut self.count)];
+        if given.is_empty() {
+            return;
+        }
+        let start = answers.ids.len();
+        answers.ids.resize(start + given.len(), 0);
+        // Most are one id. Those are parted from the others without a branch.
+        let (ids, bits, mut others) = (&mut answers.ids[start..], &mut self.bits[..], 0);
+        for at in 0..given.len() {
+            let answer = given[at];
+            bits[answer.mark() / 64] = 0;
+            (ids[at - others], given[others]) = (answer.operand(), answer);
+            others += usize::from(!answer.is_one_id());
+        }
+        answers.ids.truncate(start + given.len() - others);
+        given[..others].iter().for_each(|answer| prefetch(records, answer.operand() as usize));
+        for answer in &given[..others] {
             match answer.target() {
                 Target::Id(id) => answers.ids.push(id),
                 Target::Ids(at) => answers.ids.extend_from_slice(record::id_list(records, at)),
                 Target::Deferred(entry) => answers.woken.push(entry),
             }
         }
-        reset(&mut self.heights);
     }
 }

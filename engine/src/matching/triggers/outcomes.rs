@@ -11,6 +11,7 @@ use super::sift::Hit;
 use crate::index::bytes;
 use crate::index::triggers::keys::Fact;
 use crate::index::triggers::record::{Answer, Row};
+use crate::simd::prefetch;
 use crate::words;
 
 /// Longer values are prose or data, which seldom repeat.
@@ -69,8 +70,10 @@ impl Outcomes {
     #[inline]
     pub(super) fn get(&self, hash: u64, reading: u32, value: &[u8]) -> Option<&Outcome> {
         self.table.find(hash, |known| {
-            known.reading == reading
-                && known.value.len() == value.len()
+            // These are nearly sure to be needed, and can come while the value is compared.
+            prefetch(&self.answers, known.answers.start as usize);
+            prefetch(&self.facts, known.facts.start as usize);
+            (known.reading == reading) & (known.value.len() == value.len())
                 && words::starts_with(value, slice(&self.values, &known.value))
         })
     }

@@ -88,6 +88,9 @@ pub(super) struct Sieve<'a, 'd> {
     verifier: Verifier<'a, 'd>,
     marks: &'a mut Marks,
     answers: &'a mut Answers,
+    is_drained: bool,
+    /// The whole message has one hit, so no ladder is climbed twice.
+    has_one_hit: bool,
 }
 
 #[inline(always)]
@@ -105,7 +108,16 @@ impl<'a, 'd> Sieve<'a, 'd> {
         answers: &'a mut Answers,
     ) -> Self {
         scratch.facts.restart();
-        Self { triggers, message, scratch, verifier: Verifier::new(message, &triggers.code, memos), marks, answers }
+        Self {
+            triggers,
+            message,
+            scratch,
+            verifier: Verifier::new(message, &triggers.code, memos),
+            marks,
+            answers,
+            is_drained: false,
+            has_one_hit: false,
+        }
     }
 
     /// Sorts what one value has woken into the lists of `outcomes`. If the value is the element's one
@@ -138,7 +150,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
     #[inline(always)]
     pub(super) fn replay(&mut self, outcomes: &Outcomes, outcome: &Outcome, element: u32) {
         let SieveScratch { facts, woken, .. } = self.scratch;
-        prefetch(&outcomes.rows, outcome.rows.start as usize);
+        [0, 3, 5].into_iter().for_each(|row| prefetch(&outcomes.rows, outcome.rows.start as usize + row));
         woken.hits.extend(slice(&outcomes.hits, &outcome.hits).iter().map(|&hit| Hit { element, ..hit }));
         woken.kept.push((outcome.rows.clone(), element));
         if outcomes.is_news(outcome) {
@@ -150,6 +162,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
     #[inline(always)]
     pub(super) fn finish(&mut self, readings: &Readings, outcomes: &Outcomes) {
         if self.scratch.woken.len() > 0 {
+            self.has_one_hit = !self.is_drained && self.scratch.woken.hits.len() == 1;
             self.drain(readings, outcomes);
         }
         self.marks.flush(&self.triggers.records, self.answers);
@@ -157,21 +170,22 @@ impl<'a, 'd> Sieve<'a, 'd> {
 
     pub(super) fn drain(&mut self, readings: &Readings, outcomes: &Outcomes) {
         let triggers = self.triggers;
+        self.is_drained = true;
         for at in 0..self.scratch.woken.hits.len() {
             let Hit { record, element, slots } = self.scratch.woken.hits[at];
             let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
-            self.offer(record.rows, |row| (row, element, leads_here(slot_bits, row.guard.slot)));
+            self.offer(record.rows, |row, _| (row, element, leads_here(slot_bits, row.guard.slot)));
             if record.has_ranges() {
                 self.sift_ranges(&record, slot_bits, element);
             }
         }
         for at in 0..self.scratch.woken.kept.len() {
             let (rows, element) = self.scratch.woken.kept[at].clone();
-            self.offer(slice(&outcomes.rows, &rows), |row| (row, element, true));
+            self.offer(slice(&outcomes.rows, &rows), |row, marks| (row, element, !marks.has(row.answer)));
         }
         if !self.scratch.woken.checks.is_empty() {
             let checks = std::mem::take(&mut self.scratch.woken.checks);
-            self.offer(&checks, |&[check, element]| (&triggers.checks.rows[check as usize], element, true));
+            self.offer(&checks, |&[check, element], _| (&triggers.checks.rows[check as usize], element, true));
             self.scratch.woken.checks = checks;
         }
         self.scratch.woken.clear();
@@ -198,10 +212,10 @@ impl<'a, 'd> Sieve<'a, 'd> {
     /// Makes candidates of the rows that `pick` lets through and whose facts hold. It takes no branch
     /// on that, as which rows pass cannot be predicted.
     #[inline(always)]
-    fn offer<'i, 'r, T>(&mut self, items: &'i [T], pick: impl Fn(&'i T) -> (&'r Row, u32, bool)) {
+    fn offer<'i, 'r, T>(&mut self, items: &'i [T], pick: impl Fn(&'i T, &Marks) -> (&'r Row, u32, bool)) {
         let mut count = self.scratch.waiting;
         for item in items {
-            let (row, element, passes) = pick(item);
+            let (row, element, passes) = pick(item, self.marks);
             self.scratch.candidates[count % CANDIDATES] =
                 Candidate { residual: row.guard.residual, element, answer: row.answer };
             count += usize::from(passes & self.scratch.facts.hold(row.guard.facts));
@@ -231,7 +245,8 @@ impl<'a, 'd> Sieve<'a, 'd> {
         if ids.is_empty() {
             return;
         }
-        let height = self.marks.height(ladder.at);
+        let mut unshared = 0;
+        let height = if self.has_one_hit { &mut unshared } else { self.marks.height(ladder.at) };
         if ids.len() > *height && self.verifier.residual_holds(ladder.guard.residual, element) {
             self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]);
         }
@@ -241,7 +256,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         let extents = boxes.views.map(|view| self.verifier.extent(view, element));
         let mut queue = std::mem::take(&mut self.scratch.queue);
         let first = boxes.search(self.message.level, &extents, &mut queue);
-        self.offer(&queue[first..], |&number| {
+        self.offer(&queue[first..], |&number, _| {
             let boxed = &boxes.rows[number as usize];
             (&boxed.row, element, boxed.admits(&extents))
         });

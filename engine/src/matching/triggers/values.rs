@@ -69,6 +69,9 @@ pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<
     if is_normal(value) {
         return Some(value.as_bytes());
     }
+    // Counting is vectorised, and rules out most values that are all the text of an element.
+    let count = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u8, |count, &byte| count + u8::from(byte > b' ')));
+    value.as_bytes().chunks(128).try_fold(longest, |left, chunk| left.checked_sub(count(chunk)))?;
     buffer.clear();
     // Chunks keep the loop free of branches, and stop it soon after the limit.
     let (mut len, mut after_space) = (0, true);
