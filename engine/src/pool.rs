@@ -105,8 +105,8 @@ impl Pool {
 }
 
 /// Keeps this thread from taking its core the moment that it is woken. The waker may be on that core,
-/// with other workers still to wake.
-fn wake_gently() {
+/// with more to wake, or a matcher may be.
+pub(crate) fn wake_gently() {
     #[cfg(target_os = "linux")]
     // SAFETY: the call reads a parameter that outlives it, all zeros as the policy asks, and affects only this thread.
     unsafe {

@@ -96,10 +96,16 @@ impl Churn {
         let seconds = start.elapsed().as_secs_f64();
         match_all(&mut matcher, &messages);
         let pass = median((0..15).map(|_| timed(|| match_all(&mut matcher, &messages)).1).collect());
+        let memory = resident_bytes()? - resident_before;
+        // The engine's background thread ends when it has nothing left to merge.
+        while std::fs::read_dir("/proc/self/task")?.count() > 1 {
+            match_all(&mut matcher, &messages);
+        }
         Ok(json!({
             "seconds": seconds,
             "warm": pass / messages.len() as f64,
-            "memory": resident_bytes()? - resident_before,
+            "memory": memory,
+            "settled": resident_bytes()? - resident_before,
             "digest": digest(&messages, |message| ids(&mut matcher, message).to_vec()),
         }))
     }

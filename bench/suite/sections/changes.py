@@ -58,7 +58,8 @@ def churn(session: Session) -> None:
     options = ["--live", live, "--adds", adds]
     fresh, churned = session.harness("churn", None, *options, "--fresh"), session.harness("churn", None, *options)
     table = Table([f"{live:,} live", "Fresh load", f"After {adds:,} adds and as many removes", "Ratio", "Goal"])
-    for label, key, show, goal in [("Memory", "memory", size, 2), ("Match", "warm", duration, 1.1)]:
+    memories = [("Memory, straight after", "memory", size, 2), ("Memory, once merging has ended", "settled", size, 2)]
+    for label, key, show, goal in [*memories, ("Match", "warm", duration, 1.1)]:
         cells = [show(fresh[key]), show(churned[key]), at_most(churned[key] / fresh[key], goal), f"{goal:g}"]
         table.add(label, *cells, right=fresh["digest"] == churned["digest"])
     table.add("Time to get there", duration(fresh["seconds"]), duration(churned["seconds"]), "", "")

@@ -10,6 +10,7 @@ use super::sources::{Batch, Run};
 use super::{Layout, Shared};
 use crate::fork;
 use crate::index::Life;
+use crate::pool;
 
 /// How long changes gather in the tail.
 const TAIL_TIME: Duration = Duration::from_millis(16);
@@ -52,7 +53,10 @@ impl Merger {
                 // Without the thread, answers stay right and runs stay unmerged until the next try.
                 let thread = thread::Builder::new()
                     .name("xsieve-merge".into())
-                    .spawn(move || thread::scope(|scope| work(&shared, scope)))
+                    .spawn(move || {
+                        pool::wake_gently();
+                        thread::scope(|scope| work(&shared, scope))
+                    })
                     .ok();
                 *self = Self { is_running: thread.is_some(), thread, forks: fork::count(), claimed: 0 };
             }
@@ -110,8 +114,14 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     let (mut epoch, mut last_change, mut tail_since) = (0, Instant::now(), None);
     let mut heavy: Option<(Range<usize>, ScopedJoinHandle<Run>)> = None;
     let mut replaced: Weak<Run> = Weak::new();
+    // Of the merges of the oldest run, since pages were last released.
+    let mut merged_weight = 0;
     while !is_closing() {
         free_garbage(true);
+        if merged_weight > HEAVY_MERGE && heavy.is_none() && replaced.strong_count() == 0 {
+            merged_weight = 0;
+            release_freed_pages();
+        }
         if let Some((range, thread)) = heavy.take_if(|(_, thread)| thread.is_finished()) {
             let merged = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             replaced = install(shared, range, merged, 0);
@@ -132,7 +142,11 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         if runs.len() <= 1 && !writer.has_tail() && !is_awaited {
             writer.merger.is_running = false;
             drop(writer);
-            return free_garbage(false);
+            free_garbage(false);
+            if merged_weight > HEAVY_MERGE {
+                release_freed_pages();
+            }
+            return;
         }
         let free = heavy.as_ref().map_or(0, |(range, _)| range.end);
         let rest_of_lull = (SHORTEST_LULL + LULL.mul_f64(weight(&runs) as f64)).saturating_sub(last_change.elapsed());
@@ -145,6 +159,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             continue;
         };
         writer.merger.claimed = range.end;
+        merged_weight += if range.start == 0 { weight(&runs) } else { 0 };
         drop(writer);
         let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
         let job = move || merge(&runs, first, layout, is_closing);
@@ -152,6 +167,15 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),
         }
+    }
+}
+
+/// glibc keeps the pages of freed indexes, which come to several times the live one. This changes none of its settings.
+fn release_freed_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it may be called from any thread at any time, and touches only free memory.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
