@@ -1,0 +1,158 @@
+//! Location paths, as steps of a twig.
+
+use super::values::Constant;
+use super::{Lowering, Node, Place, Then};
+use crate::plan::Symbol;
+use crate::plan::twig::{Kind, Write};
+use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
+
+impl<'a> Lowering<'a> {
+    pub(super) fn symbol(&mut self, test: NodeTest) -> Option<Symbol> {
+        let expression = self.expression;
+        match test {
+            NodeTest::Name { uri: None, local: None } => Some(Symbol::ANY),
+            NodeTest::Name { uri, local: Some(local) } => {
+                Some(self.symbols.intern(uri.map(|uri| expression.str(uri)), expression.str(local)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Some node of `id` passes `then`.
+    pub(super) fn nodes(&mut self, id: ExprId, then: &Then, place: Place) -> bool {
+        if self.is_too_big(place) {
+            return self.unknown(place);
+        }
+        let expression = self.expression;
+        let inner = place.inside(place.node);
+        match *expression.expr(id) {
+            Expr::Path(Start::Document, _) if place.node != Node::Document => self.unknown(place),
+            Expr::Path(Start::Document | Start::Context, steps) => self.steps(expression.steps(steps), then, place),
+            Expr::Path(Start::Nodes(start), steps) => {
+                self.nodes(start, &Then::Steps(expression.steps(steps), then), inner)
+            }
+            Expr::Filter(nodes, predicates) => {
+                self.nodes(nodes, &Then::Predicates(expression.list(predicates), then), inner)
+            }
+            Expr::Union(list) => self.any(expression.list(list), |this, &nodes| this.nodes(nodes, then, inner)),
+            _ => self.unknown(place),
+        }
+    }
+
+    pub(super) fn then(&mut self, then: &Then, place: Place) -> bool {
+        match *then {
+            Then::Exists => true,
+            Then::Test(_) if self.is_too_big(place) => self.unknown(place),
+            Then::Test(test) => self.not_if(test.negated, place, |this, _| {
+                match test.constant {
+                    Constant::Text(text) => this.code.put_text(test.kind, text.as_bytes()),
+                    Constant::Number(number) => this.code.put(test.kind, 0, number.to_bits()),
+                }
+                true
+            }),
+            Then::Steps(steps, then) => self.steps(steps, then, place),
+            Then::Predicates(predicates, then) => {
+                let mut holds = |&predicate: &ExprId| match self.expression.is_positional(predicate) {
+                    true => self.unknown(place),
+                    false => self.condition(predicate, false, place),
+                };
+                predicates.iter().all(&mut holds) && self.then(then, place)
+            }
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step], then: &Then, place: Place) -> bool {
+        let [step, rest @ ..] = steps else { return self.then(then, place) };
+        if self.is_too_big(place) {
+            return self.unknown(place);
+        }
+        let predicates = self.expression.list(step.predicates);
+        let after = Then::Steps(rest, then);
+        match (step.axis, step.test, rest) {
+            (Axis::Itself, NodeTest::Node, _) => {
+                self.then(&Then::Predicates(predicates, &after), place.inside(place.node))
+            }
+            _ if place.node == Node::Value => self.unknown(place),
+            (Axis::DescendantOrSelf, NodeTest::Node, [next, rest @ ..]) if predicates.is_empty() => {
+                match (next.axis, next.test) {
+                    (Axis::Child, NodeTest::Name { .. }) => {
+                        self.named_step(Kind::Descendant, next, &Then::Steps(rest, then), place)
+                    }
+                    (Axis::Child, NodeTest::Text) | (Axis::Attribute, _) => {
+                        let below = |this: &mut Self| {
+                            this.wrap(Kind::Descendant, Symbol::ANY.0, |this| {
+                                this.then(&after, place.inside(Node::Element))
+                            })
+                        };
+                        match place.node {
+                            Node::Document => below(self),
+                            _ => self.any([true, false], |this, here| {
+                                if here { this.then(&after, place.inside(place.node)) } else { below(this) }
+                            }),
+                        }
+                    }
+                    _ => self.unknown(place),
+                }
+            }
+            (Axis::Child, NodeTest::Text, _) => self.wrap(Kind::Text, 0, |this| {
+                this.then(&Then::Predicates(predicates, &after), place.inside(Node::Value))
+            }),
+            (Axis::Child, NodeTest::Name { .. }, _) => self.named_step(Kind::Child, step, &after, place),
+            (Axis::Descendant, NodeTest::Name { .. }, _) => self.named_step(Kind::Descendant, step, &after, place),
+            (Axis::Attribute, NodeTest::Name { .. }, _) => self.named_step(Kind::Attribute, step, &after, place),
+            _ => self.unknown(place),
+        }
+    }
+
+    fn named_step(&mut self, kind: Kind, step: &Step, then: &Then, place: Place) -> bool {
+        let mut predicates = self.expression.list(step.predicates);
+        let mut inner = place.inside(if kind == Kind::Attribute { Node::Value } else { Node::Element });
+        let tested = self.symbol(step.test);
+        if tested.is_none() && !self.unknown(place) {
+            return false;
+        }
+        let mut symbol = tested.unwrap_or(Symbol::ANY);
+        if symbol == Symbol::ANY
+            && let Some((local, implied)) = predicates.first().and_then(|&first| self.name_tested_by(first, inner))
+        {
+            (symbol, inner.implied) = (self.symbols.intern(None, local), implied);
+        }
+        self.wrap(kind, symbol.0, |this| {
+            if let (Axis::Child, Some(_), [first, rest @ ..]) = (step.axis, tested, predicates)
+                && let Some(position) = this.position(*first)
+            {
+                this.code.put(Kind::Position, symbol.0, position);
+                predicates = rest;
+            }
+            this.then(&Then::Predicates(predicates, then), inner)
+        })
+    }
+
+    fn position(&self, predicate: ExprId) -> Option<u64> {
+        match *self.expression.expr(predicate) {
+            Expr::Number(number) if number >= 1.0 && number.fract() == 0.0 => Some(number as u64),
+            Expr::Call(Function::Last, _) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The local name that a predicate such as `local-name()='a'` asks for, and the test, if that is all it asks.
+    fn name_tested_by(&self, predicate: ExprId, place: Place) -> Option<(&'a str, Option<ExprId>)> {
+        let expression = self.expression;
+        match *expression.expr(predicate) {
+            Expr::And(list) => expression.list(list).iter().find_map(|&operand| self.name_tested_by(operand, place)),
+            Expr::Compare(Comparison::Equal, left, right) => match (*expression.expr(left), self.constant(right)?) {
+                (Expr::Call(function @ (Function::LocalName | Function::Name), arguments), Constant::Text(name))
+                    if self.bare_steps(expression.list(arguments)[0], place)?.is_empty() =>
+                {
+                    match function {
+                        Function::LocalName => Some((name, Some(predicate))),
+                        _ => (!name.contains(':')).then_some((name, None)),
+                    }
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
