@@ -8,7 +8,7 @@ use crate::index::triggers::checks::CheckKind;
 use crate::index::triggers::paths::{Slot, mode};
 
 /// With this many checks, a look-up among known outcomes is the quicker way.
-const MANY_CHECKS: u32 = 4;
+const MANY_CHECKS: u32 = 2;
 
 /// One channel at one state.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Readings {
             longest,
             modes: all_modes,
             needs_value,
-            keeps_outcomes: needs_value && end - start >= MANY_CHECKS,
+            keeps_outcomes: end - start >= MANY_CHECKS,
         }
     }
 

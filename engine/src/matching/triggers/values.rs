@@ -47,7 +47,7 @@ fn passes_other(test: Twig, value: &str) -> bool {
 /// Whether all children of `parent` pass.
 #[inline]
 pub(super) fn all_pass(parent: Twig, value: &str) -> bool {
-    parent.children().all(|test| passes(test, value))
+    parent.children().all(|test| if test.kind() == Kind::Equals { equals(test, value) } else { passes(test, value) })
 }
 
 /// Whether it is short, and `normalize-space` leaves it as it is.
