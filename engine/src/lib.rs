@@ -18,6 +18,7 @@ mod agreement;
 mod batch;
 #[cfg(test)]
 mod cases;
+mod characters;
 mod engine;
 mod eval;
 pub mod files;

@@ -14,17 +14,12 @@ mod path;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use crate::characters::is_space;
 pub(crate) use ast::*;
 pub(crate) use choice::{Choice, Constant};
 pub use error::{SubscriptionError, SubscriptionErrorKind};
 pub use namespaces::Namespaces;
 pub(crate) use parser::Parser;
-
-/// White space as XML and XPath define it.
-#[inline]
-pub(crate) fn is_space(character: char) -> bool {
-    matches!(character, ' ' | '\t' | '\r' | '\n')
-}
 
 /// The words that `normalize-space()` joins with single spaces.
 pub(crate) fn normalize_space(text: &str) -> impl Iterator<Item = &str> {

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
+use crate::characters::{self, is_name_character, is_name_start};
 use crate::scan::error::{Scanned, fault, utf8};
 
 pub(super) fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+    characters::is_space(byte.into())
 }
 
 pub(super) fn is_allowed(character: char) -> bool {
@@ -15,16 +16,11 @@ pub(super) fn is_allowed(character: char) -> bool {
 }
 
 pub(super) const fn starts_name(character: char) -> bool {
-    matches!(character,
-        'a'..='z' | 'A'..='Z' | '_' | ':' | '\u{C0}'..='\u{D6}' | '\u{D8}'..='\u{F6}' | '\u{F8}'..='\u{2FF}'
-        | '\u{370}'..='\u{37D}' | '\u{37F}'..='\u{1FFF}' | '\u{200C}'..='\u{200D}' | '\u{2070}'..='\u{218F}'
-        | '\u{2C00}'..='\u{2FEF}' | '\u{3001}'..='\u{D7FF}' | '\u{F900}'..='\u{FDCF}' | '\u{FDF0}'..='\u{FFFD}'
-        | '\u{10000}'..='\u{EFFFF}')
+    character == ':' || is_name_start(character)
 }
 
 pub(super) const fn continues_name(character: char) -> bool {
-    starts_name(character)
-        || matches!(character, '0'..='9' | '-' | '.' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}'..='\u{2040}')
+    character == ':' || is_name_character(character)
 }
 
 /// The ASCII bytes that may stand in a name.
