@@ -1,5 +1,6 @@
 //! Finds an element's children by name, with one look at each however often it is asked.
 
+use super::epoch::Epoch;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
 
@@ -42,9 +43,8 @@ pub(super) struct Children {
     cells: Vec<Cell>,
     len: usize,
     scans: u32,
-    /// Keys count elements over all messages, so a lower key is an earlier message's, and its cell is vacant.
-    lowest_key: u64,
-    next_lowest_key: u64,
+    /// The cell of an earlier message's key is vacant.
+    epoch: Epoch,
     multiplier: u64,
 }
 
@@ -57,36 +57,25 @@ impl Default for Children {
 impl Children {
     fn with_cells(count: usize) -> Self {
         let multiplier = std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), count) | 1;
-        Self {
-            cells: vec![Cell::default(); count],
-            len: 0,
-            scans: 0,
-            lowest_key: 1 << 32,
-            next_lowest_key: 1 << 32,
-            multiplier,
-        }
+        Self { cells: vec![Cell::default(); count], len: 0, scans: 0, epoch: Epoch::default(), multiplier }
     }
 
     /// Forgets all, and makes ready for a message of so many elements.
     #[inline(always)]
     pub(super) fn restart(&mut self, elements: usize) {
-        if self.next_lowest_key >= 1 << 63 {
-            self.cells.fill(Cell::default());
-            self.next_lowest_key = 1 << 32;
-        }
-        (self.len, self.scans, self.lowest_key) = (0, 0, self.next_lowest_key);
-        self.next_lowest_key += (elements as u64) << 32;
+        self.epoch.advance(elements, || self.cells.fill(Cell::default()));
+        (self.len, self.scans) = (0, 0);
     }
 
     /// The cell with this key, or else the vacant one where it belongs.
     #[inline(always)]
     fn cell(&mut self, parent: u32, symbol: Symbol) -> (&mut Cell, u64) {
         let place = u64::from(parent) << 32 | u64::from(symbol.0);
-        let (key, product) = (self.lowest_key + place, u128::from(place) * u128::from(self.multiplier));
+        let (key, product) = (self.epoch.lowest_key + place, u128::from(place) * u128::from(self.multiplier));
         let mut at = ((product >> 64) as u64 ^ product as u64 >> 32) as usize;
         loop {
             at &= self.cells.len() - 1;
-            if self.cells[at].key == key || self.cells[at].key < self.lowest_key {
+            if self.cells[at].key == key || self.cells[at].key < self.epoch.lowest_key {
                 return (&mut self.cells[at], key);
             }
             at += 1;
@@ -146,13 +135,9 @@ impl Children {
 
     #[cold]
     fn grow(&mut self) {
-        let grown = Self {
-            lowest_key: self.lowest_key,
-            next_lowest_key: self.next_lowest_key,
-            ..Self::with_cells(2 * self.cells.len())
-        };
+        let grown = Self { epoch: self.epoch, ..Self::with_cells(2 * self.cells.len()) };
         for Cell { key, named } in std::mem::replace(self, grown).cells {
-            if let Some(place) = key.checked_sub(self.lowest_key) {
+            if let Some(place) = key.checked_sub(self.epoch.lowest_key) {
                 self.add((place >> 32) as u32, Symbol(place as u32), named);
             }
         }

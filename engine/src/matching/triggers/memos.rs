@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::children::Children;
+use super::epoch::Epoch;
 
 const MOST_RESULTS: usize = 1 << 20;
 
@@ -47,31 +48,24 @@ const CELLS: usize = 1024;
 /// Some values by an element and a number. Each displaces the last that fell in its cell.
 pub(super) struct Recent<T> {
     cells: Box<[(u64, T); CELLS]>,
-    /// Keys count elements over all messages, so that an earlier message's never fit.
-    lowest_key: u64,
-    next_lowest_key: u64,
+    epoch: Epoch,
 }
 
 impl<T: Copy + Default> Default for Recent<T> {
     fn default() -> Self {
-        Self { cells: Box::new([(0, T::default()); CELLS]), lowest_key: 1 << 32, next_lowest_key: 1 << 32 }
+        Self { cells: Box::new([(0, T::default()); CELLS]), epoch: Epoch::default() }
     }
 }
 
 impl<T: Copy + Default> Recent<T> {
     #[inline(always)]
     fn restart(&mut self, elements: usize) {
-        if self.next_lowest_key >= 1 << 63 {
-            self.cells.fill(Default::default());
-            self.next_lowest_key = 1 << 32;
-        }
-        self.lowest_key = self.next_lowest_key;
-        self.next_lowest_key += (elements as u64) << 32;
+        self.epoch.advance(elements, || self.cells.fill(Default::default()));
     }
 
     #[inline(always)]
     fn place(&self, element: u32, number: u32) -> (usize, u64) {
-        ((element ^ number) as usize % CELLS, self.lowest_key + (u64::from(element) << 32 | u64::from(number)))
+        ((element ^ number) as usize % CELLS, self.epoch.lowest_key + (u64::from(element) << 32 | u64::from(number)))
     }
 
     #[inline(always)]

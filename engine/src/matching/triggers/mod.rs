@@ -5,6 +5,7 @@
 
 mod children;
 mod dfa;
+mod epoch;
 mod facts;
 mod marks;
 mod memos;
