@@ -62,9 +62,9 @@ impl Engine {
     /// An empty engine.
     ///
     /// # Errors
-    /// If `XSIEVE_SIMD` names an instruction set that this CPU lacks.
+    /// If a limit is zero or too high, or `XSIEVE_SIMD` names an instruction set that this CPU lacks.
     pub fn with_options(options: Options) -> Result<Self, OptionsError> {
-        Ok(Self::with_level(options, simd::level().map_err(OptionsError)?))
+        Ok(Self::with_level(options.checked()?, simd::level().map_err(OptionsError)?))
     }
 
     pub(crate) fn with_level(options: Options, level: Level) -> Self {

@@ -1,4 +1,6 @@
-//! How an engine reads messages and subscriptions.
+//! How an engine reads messages and subscriptions, and the limits on both.
+
+use std::ops::RangeInclusive;
 
 use crate::scan::{Format, ScanOptions};
 
@@ -12,8 +14,20 @@ pub struct Options {
     pub ignore_namespaces: bool,
     /// A message that nests deeper is refused. The default is 1,024.
     pub max_depth: usize,
-    /// A longer message is refused. The default is 1 GiB, and the most is just under 2 GiB.
+    /// A longer message is refused. The default is 1 GiB, and no setting lets in 2 GiB or more.
     pub max_message_bytes: usize,
+    /// A message is refused once its entities and attribute defaults add more than this many bytes, and also more
+    /// than [`max_expansion_ratio`](Self::max_expansion_ratio) times its length. The default is 8 MiB.
+    pub max_expansion_bytes: usize,
+    /// See [`max_expansion_bytes`](Self::max_expansion_bytes). The default is 100.
+    pub max_expansion_ratio: usize,
+    /// An expression that nests deeper is refused. The default is 200.
+    pub max_expression_depth: usize,
+    /// A longer expression is refused. The default is 1 MiB.
+    pub max_expression_bytes: usize,
+    /// The steps, of a few nanoseconds each, that one subscription may take on a small message before it is
+    /// undecided. A larger message gets more, in proportion to this and to its size. The default is 30 million.
+    pub work_budget: usize,
     /// What each matcher may spend on caches, which change its speed and never its answers.
     /// The default is 32 MiB plus twice the size of the index.
     pub cache_bytes: Option<usize>,
@@ -25,14 +39,58 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let ScanOptions { format, max_depth, max_message_bytes } = ScanOptions::default();
-        Self { format, ignore_namespaces: false, max_depth, max_message_bytes, cache_bytes: None, shards: 1 }
+        Self {
+            format: Format::Detect,
+            ignore_namespaces: false,
+            max_depth: 1024,
+            max_message_bytes: 1 << 30,
+            max_expansion_bytes: 8 << 20,
+            max_expansion_ratio: 100,
+            max_expression_depth: 200,
+            max_expression_bytes: 1 << 20,
+            work_budget: 30_000_000,
+            cache_bytes: None,
+            shards: 1,
+        }
     }
 }
 
+/// One of the limits in [`Options`].
+pub(crate) struct Limit<'a> {
+    pub(crate) name: &'static str,
+    pub(crate) value: &'a mut usize,
+    allowed: RangeInclusive<usize>,
+}
+
 impl Options {
+    pub(crate) fn limits(&mut self) -> [Limit<'_>; 7] {
+        let limit = |name, value, most| Limit { name, value, allowed: 1..=most };
+        [
+            limit("max_depth", &mut self.max_depth, usize::MAX),
+            limit("max_message_bytes", &mut self.max_message_bytes, usize::MAX),
+            limit("max_expansion_bytes", &mut self.max_expansion_bytes, usize::MAX),
+            limit("max_expansion_ratio", &mut self.max_expansion_ratio, usize::MAX),
+            limit("max_expression_depth", &mut self.max_expression_depth, 1000),
+            limit("max_expression_bytes", &mut self.max_expression_bytes, 1 << 30),
+            limit("work_budget", &mut self.work_budget, usize::MAX),
+        ]
+    }
+
+    pub(crate) fn checked(mut self) -> Result<Self, OptionsError> {
+        for Limit { name, value, allowed } in self.limits() {
+            if *value < *allowed.start() {
+                return Err(OptionsError(format!("{name} must be at least {}, not {value}", allowed.start())));
+            }
+            if *value > *allowed.end() {
+                return Err(OptionsError(format!("{name} must be at most {}, not {value}", allowed.end())));
+            }
+        }
+        Ok(self)
+    }
+
     pub(crate) fn for_scanner(&self) -> ScanOptions {
-        ScanOptions { format: self.format, max_depth: self.max_depth, max_message_bytes: self.max_message_bytes }
+        let Self { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio, .. } = *self;
+        ScanOptions { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio }
     }
 
     pub(crate) fn cache_bytes_for(&self, index_bytes: usize) -> usize {

@@ -143,18 +143,15 @@ impl Engine {
 }
 
 fn list_options(options: &Options) -> Vec<(&'static str, u64)> {
-    let Options { format, ignore_namespaces, max_depth, max_message_bytes, cache_bytes, shards } = *options;
-    let mut list = vec![
-        ("ignore_namespaces", u64::from(ignore_namespaces)),
-        ("max_depth", max_depth as u64),
-        ("max_message_bytes", max_message_bytes as u64),
-        ("shards", shards as u64),
-    ];
+    let Options { format, ignore_namespaces, cache_bytes, shards, .. } = *options;
+    let mut list = vec![("ignore_namespaces", u64::from(ignore_namespaces)), ("shards", shards as u64)];
+    list.extend(options.clone().limits().map(|limit| (limit.name, *limit.value as u64)));
     list.extend(FORMATS.iter().filter(|known| known.0 == format).map(|known| ("format", known.1)));
     list.extend(cache_bytes.map(|bytes| ("cache_bytes", bytes as u64)));
     list
 }
 
+/// An option that the list lacks keeps its default.
 fn read_options(list: &[(&str, u64)]) -> Result<Options, Cause> {
     let mut options = Options::default();
     for &(name, value) in list {
@@ -162,11 +159,12 @@ fn read_options(list: &[(&str, u64)]) -> Result<Options, Cause> {
         match (name, FORMATS.iter().find(|known| known.1 == value)) {
             ("format", Some(&(format, _))) => options.format = format,
             ("ignore_namespaces", _) => options.ignore_namespaces = value != 0,
-            ("max_depth", _) => options.max_depth = size,
-            ("max_message_bytes", _) => options.max_message_bytes = size,
             ("cache_bytes", _) => options.cache_bytes = Some(size),
             ("shards", _) => options.shards = size,
-            _ => return Err(damaged(format_args!("no option {name:?} can be {value}"))),
+            _ => match options.limits().into_iter().find(|limit| limit.name == name) {
+                Some(limit) => *limit.value = size,
+                None => return Err(damaged(format_args!("no option {name:?} can be {value}"))),
+            },
         }
     }
     Ok(options)

@@ -41,11 +41,13 @@ pub(crate) struct ScanOptions {
     pub(crate) max_depth: usize,
     /// No setting lets in a message of 2 GiB or more.
     pub(crate) max_message_bytes: usize,
+    pub(crate) max_expansion_bytes: usize,
+    pub(crate) max_expansion_ratio: usize,
 }
 
 impl Default for ScanOptions {
     fn default() -> Self {
-        Self { format: Format::Detect, max_depth: 1024, max_message_bytes: 1 << 30 }
+        crate::Options::default().for_scanner()
     }
 }
 
@@ -70,7 +72,7 @@ impl Scanner {
             options,
             names: Names::default(),
             nodes: Nodes::default(),
-            xml: XmlScanner::new(level, options.max_depth),
+            xml: XmlScanner::new(level, options),
             json: JsonScanner::new(level, options.max_depth),
             shapes: Shapes::default(),
             longest_text: 0,

@@ -17,8 +17,8 @@ use fearless_simd::Level;
 pub(super) use characters::{Checked, check};
 pub(super) use values::{attribute_value_at, cdata_at, content_at};
 
-use super::MessageError;
 use super::error::{Scanned, fault};
+use super::{MessageError, ScanOptions};
 use crate::tape::{Names, Nodes, Span};
 use cursor::Cursor;
 use dtd::Rewritten;
@@ -27,7 +27,7 @@ use parser::Parser;
 
 pub(super) struct XmlScanner {
     level: Level,
-    max_depth: usize,
+    options: ScanOptions,
     memory: parser::Memory,
     /// A message of another encoding, in UTF-8.
     decoded: Vec<u8>,
@@ -37,10 +37,10 @@ pub(super) struct XmlScanner {
 }
 
 impl XmlScanner {
-    pub(super) fn new(level: Level, max_depth: usize) -> Self {
+    pub(super) fn new(level: Level, options: ScanOptions) -> Self {
         Self {
             level,
-            max_depth,
+            options,
             memory: parser::Memory::default(),
             decoded: Vec::new(),
             was_transcoded: false,
@@ -78,13 +78,13 @@ impl XmlScanner {
         self.was_transcoded = !std::ptr::eq(checked.text.as_bytes(), message);
         let is_plain = declaration.is_utf8() && !self.was_transcoded;
         let mut parser =
-            Parser { level: self.level, max_depth: self.max_depth, memory: &mut self.memory, names, nodes };
+            Parser { level: self.level, max_depth: self.options.max_depth, memory: &mut self.memory, names, nodes };
         let mut cursor = Cursor { text: checked.text, at: declaration.end };
         let parsed = cursor.skip_miscellany().and_then(|()| {
             if !cursor.rest().starts_with(b"<!DOCTYPE") {
                 return parser.parse(checked, cursor.at).map(|()| (checked.text, is_plain));
             }
-            let id_attributes = self.rewritten.rewrite(cursor, declaration)?;
+            let id_attributes = self.rewritten.rewrite(cursor, declaration, self.options)?;
             let rewritten = &self.rewritten;
             read_head(self.level, rewritten.text.as_bytes())
                 .and_then(|(checked, _)| parser.parse(checked, rewritten.root))

@@ -2,6 +2,7 @@
 
 use super::entities::{Entities, Flow, Place, expand};
 use super::{AttributeKind, Dtd};
+use crate::scan::ScanOptions;
 use crate::scan::error::{Excerpt, Scanned, fault};
 use crate::scan::xml::cursor::{Cursor, Reference, less_than_in_value, split_name};
 use crate::tape::push_lines;
@@ -14,8 +15,8 @@ struct Reader {
 }
 
 /// Starts at `<!DOCTYPE`.
-pub(super) fn read(cursor: &mut Cursor, is_standalone: bool) -> Scanned<Dtd> {
-    let dtd = Dtd { entities: Entities::new(cursor.text.len()), attributes: Default::default() };
+pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOptions) -> Scanned<Dtd> {
+    let dtd = Dtd { entities: Entities::new(cursor.text.len(), options), attributes: Default::default() };
     let mut reader = Reader { dtd, is_standalone, is_skipping: false };
     cursor.expect("<!DOCTYPE")?;
     cursor.expect_space()?;

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
+use crate::scan::ScanOptions;
 use crate::scan::error::{Excerpt, Scanned, fault};
 use crate::scan::xml::cursor::{Cursor, Reference, less_than_in_value, undefined_entity};
-use crate::tape::{Span, predefined_entity};
+use crate::tape::predefined_entity;
 
-/// Expansion is refused once it is past both this many bytes and this many times the message.
-const FREE_BYTES: usize = 8 << 20;
-const MAX_FACTOR: usize = 100;
+/// Escaping makes text six times as long at most, and all of it must stay within a span's reach.
+const MAX_BUDGET: usize = 256 << 20;
 
 pub(super) struct Entity {
     /// As a reference writes it.
@@ -26,13 +26,15 @@ pub(super) struct Entities {
     declared: HashMap<String, Rc<Entity>>,
     /// The bytes that may still be added to the document.
     budget: Cell<usize>,
+    options: ScanOptions,
+    is_capped: bool,
 }
 
 impl Entities {
-    pub(super) fn new(message_len: usize) -> Self {
-        // Escaping makes text six times as long at most, and all of it must stay within a span's reach.
-        let budget = message_len.saturating_mul(MAX_FACTOR).clamp(FREE_BYTES, Span::MAX_TEXT / 6);
-        Self { declared: HashMap::new(), budget: Cell::new(budget) }
+    pub(super) fn new(message_len: usize, options: ScanOptions) -> Self {
+        let budget = message_len.saturating_mul(options.max_expansion_ratio).max(options.max_expansion_bytes);
+        let is_capped = budget > MAX_BUDGET;
+        Self { declared: HashMap::new(), budget: Cell::new(budget.min(MAX_BUDGET)), options, is_capped }
     }
 
     /// The first declaration of a name counts.
@@ -55,7 +57,12 @@ impl Entities {
 
     pub(super) fn spend(&self, at: usize, bytes: usize) -> Scanned<()> {
         let Some(left) = self.budget.get().checked_sub(bytes) else {
-            let limit = format!("{} MiB and {MAX_FACTOR} times the message", FREE_BYTES >> 20);
+            let ScanOptions { max_expansion_bytes: bytes, max_expansion_ratio: ratio, .. } = self.options;
+            let limit = if self.is_capped {
+                format!("{} MiB, which no option raises", MAX_BUDGET >> 20)
+            } else {
+                format!("{bytes} bytes (max_expansion_bytes) and {ratio} times the message (max_expansion_ratio)")
+            };
             return fault(at, format!("entities and attribute defaults expand past the limit of {limit}"));
         };
         self.budget.set(left);

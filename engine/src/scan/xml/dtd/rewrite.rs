@@ -4,6 +4,7 @@ use hashbrown::HashSet;
 
 use super::entities::{Flow, Place, expand};
 use super::{AttributeKind, Dtd, declarations};
+use crate::scan::ScanOptions;
 use crate::scan::error::{Fault, Scanned, fault};
 use crate::scan::xml::cursor::{Cursor, TagPart};
 use crate::scan::xml::encoding::Declaration;
@@ -25,11 +26,12 @@ impl Rewritten {
         &mut self,
         mut cursor: Cursor,
         declaration: Declaration,
+        options: ScanOptions,
     ) -> Scanned<Vec<(String, String)>> {
         self.text.clear();
         self.origins.clear();
         self.text.push_str(&cursor.text[declaration.end..cursor.at]);
-        let dtd = declarations::read(&mut cursor, declaration.is_standalone)?;
+        let dtd = declarations::read(&mut cursor, declaration.is_standalone, options)?;
         self.copy(&mut cursor, Cursor::skip_miscellany)?;
         if !matches!(cursor.rest(), [b'<', second, ..] if !b"/!".contains(second)) {
             return cursor.expected("the root element");
