@@ -13,7 +13,7 @@
 
 #![warn(missing_docs)]
 
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 mod agreement;
 mod batch;
 #[cfg(test)]
@@ -23,6 +23,9 @@ mod engine;
 mod eval;
 pub mod files;
 mod fork;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod grouping;
 mod index;
 mod matching;

@@ -33,7 +33,7 @@ pub(crate) fn prefetch<T>(items: &[T], at: usize) {
 }
 
 /// Every level that this CPU runs.
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) fn levels() -> Vec<Level> {
     supported().into_iter().map(|(_, level)| level).collect()
 }

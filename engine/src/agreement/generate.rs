@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
+pub(crate) enum Style {
     Anything,
     Structure,
     Ranges,
@@ -12,34 +12,52 @@ pub(super) enum Style {
     Spines,
 }
 
-pub(super) struct Generator {
+pub(crate) struct Generator {
     rng: Rng,
-    style: Style,
+    /// Each of these bytes decides one choice, until they run out.
+    script: std::vec::IntoIter<u8>,
+    pub(crate) style: Style,
 }
 
 const VALUES: &[&str] = &["", "x", "y", "xy", "xyx", " x  y ", "x y", "1", "2", "3", "2.0", "-0", "1e999", "0", " 2 "];
 const COMPARISONS: &[&str] = &["=", "=", "=", "!=", "<", "<=", ">", ">="];
 
 impl Generator {
-    pub(super) fn new(seed: u64, style: Style) -> Self {
-        Self { rng: Rng::with_seed(seed), style }
+    pub(crate) fn new(seed: u64, style: Style) -> Self {
+        Self { rng: Rng::with_seed(seed), style, ..Self::following(&[]) }
+    }
+
+    pub(crate) fn following(script: &[u8]) -> Self {
+        Self { rng: Rng::with_seed(0), script: Vec::from(script).into_iter(), style: Style::Anything }
+    }
+
+    pub(crate) fn has_script_left(&self) -> bool {
+        self.script.len() > 0
+    }
+
+    /// The source of the next choice.
+    pub(crate) fn rng(&mut self) -> &mut Rng {
+        if let Some(byte) = self.script.next() {
+            self.rng.seed(byte.into());
+        }
+        &mut self.rng
     }
 
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
-        choices[self.rng.usize(..choices.len())]
+        choices[self.rng().usize(..choices.len())]
     }
 
     fn one_in(&mut self, count: u32) -> bool {
-        self.rng.u32(..count) == 0
+        self.rng().u32(..count) == 0
     }
 
     fn letters(&mut self, longest: usize) -> String {
-        (0..self.rng.usize(1..=longest)).map(|_| self.pick(&["x", "y", "x", "y", "x", "é"])).collect()
+        (0..self.rng().usize(1..=longest)).map(|_| self.pick(&["x", "y", "x", "y", "x", "é"])).collect()
     }
 
     fn value(&mut self) -> String {
         match (self.style, self.one_in(8)) {
-            (Style::Ranges, false) => (f64::from(self.rng.i32(-8..24)) / 2.0).to_string(),
+            (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
             (Style::Strings, _) => {
                 let longest = if self.one_in(10) { 700 } else { 20 };
                 self.letters(longest)
@@ -48,15 +66,15 @@ impl Generator {
         }
     }
 
-    pub(super) fn message(&mut self, largest: usize) -> String {
-        let size = self.rng.usize(1..=largest);
+    pub(crate) fn message(&mut self, largest: usize) -> String {
+        let size = self.rng().usize(1..=largest);
         match self.one_in(5) {
             true => self.json(size),
             false => self.xml_message(size),
         }
     }
 
-    pub(super) fn xml_message(&mut self, elements: usize) -> String {
+    pub(crate) fn xml_message(&mut self, elements: usize) -> String {
         self.xml(elements, " xmlns:q='urn:p' xmlns:z='urn:z'")
     }
 
@@ -65,7 +83,7 @@ impl Generator {
         let mut shares = Vec::new();
         while total > 0 {
             let most = if self.one_in(3) { total } else { total.div_ceil(3) };
-            shares.push(self.rng.usize(1..=most));
+            shares.push(self.rng().usize(1..=most));
             total -= shares[shares.len() - 1];
         }
         shares
@@ -108,7 +126,7 @@ impl Generator {
         format!("{{{}}}", self.shares(size).into_iter().map(|share| member(self, share)).collect::<Vec<_>>().join(","))
     }
 
-    pub(super) fn subscription(&mut self) -> String {
+    pub(crate) fn subscription(&mut self) -> String {
         match self.style {
             Style::Ranges => self.ranges(),
             Style::Spines => self.spine(),
@@ -134,7 +152,7 @@ impl Generator {
             };
             [this.pick(&["/", "/", "//"]), this.pick(&["a", "b", "*", "*", "*:a"]), test].concat()
         };
-        let steps: String = (0..self.rng.u32(3..7)).map(|_| step(self)).collect();
+        let steps: String = (0..self.rng().u32(3..7)).map(|_| step(self)).collect();
         steps
             + self.pick(&["='x'", "=2", ">1", "/@k", "/@*='1'", "/text()", "[starts-with(., 'x')]", "[a='y' or @k<1]"])
     }
@@ -146,9 +164,9 @@ impl Generator {
             ("//*[@k='1']", ["b", "b"]),
             ("/*[a]", ["b/@k", "c"]),
             ("//b[not(c)]", ["@*", "a"]),
-        ][self.rng.usize(..5)];
-        let tests: Vec<_> = (0..[1, 1, 2, 4][self.rng.usize(..4)])
-            .map(|number| format!("{} {} {}", views[number % 2], self.pick(&COMPARISONS[4..]), self.rng.i32(-4..12)))
+        ][self.rng().usize(..5)];
+        let tests: Vec<_> = (0..[1, 1, 2, 4][self.rng().usize(..4)])
+            .map(|number| format!("{} {} {}", views[number % 2], self.pick(&COMPARISONS[4..]), self.rng().i32(-4..12)))
             .collect();
         format!(
             "{start}[{}]{}",
@@ -159,7 +177,7 @@ impl Generator {
 
     fn condition(&mut self, depth: u32, is_top: bool) -> String {
         let is_structure = self.style == Style::Structure;
-        match self.rng.u32(..if depth == 0 { 1 } else { 12 }) {
+        match self.rng().u32(..if depth == 0 { 1 } else { 12 }) {
             1 | 2 => format!("{} and {}", self.condition(depth - 1, is_top), self.condition(depth - 1, is_top)),
             3 if !is_structure => {
                 format!("({} or {})", self.condition(depth - 1, is_top), self.condition(depth - 1, is_top))
@@ -177,7 +195,7 @@ impl Generator {
             self.pick(COMPARISONS),
             self.pick(&["0", "1", "2", "1.5", "-1", "3"]),
         );
-        match self.rng.u32(..26) {
+        match self.rng().u32(..26) {
             0..5 => format!("{path} {} '{value}'", self.pick(&COMPARISONS[..4])),
             5..8 => format!("{path} {comparison} {number}"),
             8 => format!("{number} {comparison} {path}"),
@@ -208,9 +226,9 @@ impl Generator {
             false if !is_structure && self.one_in(30) => "//",
             false => self.pick(&["", "", "", ".//"]),
         });
-        let steps = self.rng.u32(1..=1 + depth);
+        let steps = self.rng().u32(1..=1 + depth);
         for step in 1..=steps {
-            path += match self.rng.u32(..if is_structure { 1 } else { 24 }) {
+            path += match self.rng().u32(..if is_structure { 1 } else { 24 }) {
                 1..8 if step == steps => {
                     self.pick(&["@k", "@k", "@l", "@*", "@p:k", "@*:k", "text()", "text()", ".", ".", "."])
                 }

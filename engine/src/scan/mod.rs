@@ -2,6 +2,8 @@
 
 mod error;
 mod json;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod judges;
 mod shapes;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ mod interner;
 mod joined;
 mod leaves;
 mod names;
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 mod plain;
 mod search;
 
@@ -19,7 +19,7 @@ pub(crate) use document::{Decoded, Document};
 pub(crate) use interner::Interner;
 pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use plain::plain_leaves;
 pub(crate) use search::{find_end, len_before};
 

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::*;
-use crate::scan::json;
+use crate::scan::ScanOptions;
+use crate::scan::judges::Judges;
 
 /// Random messages. The same `shape` seed gives the same markup, whatever the values are.
 struct Maker {
@@ -120,39 +120,14 @@ fn mutate(rng: &mut Rng, message: &mut Vec<u8>) {
     }
 }
 
-struct Judges(Vec<Scanner>);
-
-impl Judges {
-    fn new() -> Self {
-        let options = ScanOptions { max_depth: 5, ..ScanOptions::default() };
-        Self(crate::simd::levels().into_iter().map(|level| Scanner::new(level, options)).collect())
-    }
-
-    /// True if the message is well-formed.
-    fn agree_on(&mut self, message: &[u8]) -> bool {
-        let describe = |tape: Tape| {
-            let mut memory = Decoded::default();
-            let document = Document::new(tape, &mut memory);
-            format!("{} {:?}", outline(tape), document.namespaces(tape.elements().len() as u32 - 1))
-        };
-        let mut plain = Scanner::new(self.0[0].level, self.0[0].options);
-        plain.xml.shun_fast_path();
-        plain.json.is_alone = true;
-        let expected = plain.scan(message).map(describe);
-        for scanner in &mut self.0 {
-            assert_eq!(scanner.scan(message).map(describe), expected, "{}", message.escape_ascii());
-        }
-        if plain.is_json(message) {
-            assert_eq!(json::check(message, 5).is_ok(), expected.is_ok(), "{}", message.escape_ascii());
-        }
-        expected.is_ok()
-    }
+fn judges() -> Judges {
+    Judges::new(ScanOptions { max_depth: 5, ..ScanOptions::default() })
 }
 
 fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
     let (mut rng, mut well_formed, mut recognised) = (Rng::with_seed(1), 0, 0);
     for _ in 0..20 {
-        let mut judges = Judges::new();
+        let mut judges = judges();
         let shapes: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
         for _ in 0..1000 {
             let seed = shapes[rng.usize(..shapes.len())];
@@ -170,7 +145,7 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
                 mutate(&mut rng, &mut message);
             }
             well_formed += usize::from(judges.agree_on(&message));
-            recognised += usize::from(judges.0[0].shapes.has_just_hit());
+            recognised += usize::from(judges.knew_the_shape());
         }
     }
     assert!((8_000..16_000).contains(&well_formed) && recognised > 2_000, "{well_formed} {recognised}");
@@ -188,7 +163,7 @@ fn on_random_and_mutated_json() {
 
 #[test]
 fn at_every_length_and_alignment() {
-    let mut judges = Judges::new();
+    let mut judges = judges();
     let tail = "<b c=\"1\" d=\"2\t\">x</b><b c=\"1\" d=\"\"/><b c=\"\" d=\"\">\"\n</b></a>";
     for padding in (0..200).chain(3950..4250).chain(8050..8300) {
         for filler in ["v", "<b/>"] {
@@ -204,7 +179,7 @@ fn at_every_length_and_alignment() {
 
 #[test]
 fn on_json_at_the_limit_of_depth() {
-    let mut judges = Judges::new();
+    let mut judges = judges();
     for (depth, (open, close)) in (1..8).flat_map(|depth| [("[", "]"), ("{\"a\":", "}")].map(|pair| (depth, pair))) {
         for (innermost, levels) in [("1", 0), ("[]", 1), ("{}", 1)] {
             let message = open.repeat(depth) + innermost + &close.repeat(depth);
@@ -215,7 +190,7 @@ fn on_json_at_the_limit_of_depth() {
 
 #[test]
 fn when_the_caches_overflow() {
-    let (mut judges, mut rng) = (Judges::new(), Rng::with_seed(2));
+    let (mut judges, mut rng) = (judges(), Rng::with_seed(2));
     for _ in 0..5000 {
         let children: String = (0..4).map(|_| format!("<b{0} c{1}=\"1\">v</b{0}>", rng.u8(..), rng.u8(..9))).collect();
         assert!(judges.agree_on(format!("<a>{children}</a>").as_bytes()));
@@ -224,7 +199,7 @@ fn when_the_caches_overflow() {
 
 #[test]
 fn when_encodings_alternate() {
-    let (mut judges, mut rng, mut well_formed) = (Judges::new(), Rng::with_seed(3), 0);
+    let (mut judges, mut rng, mut well_formed) = (judges(), Rng::with_seed(3), 0);
     for _ in 0..3000 {
         let text = match pick(&mut rng, &["", "UTF-8", "ISO-8859-1", "US-ASCII", "UTF-16"]) {
             "" => "<a>é</a>".to_owned(),

@@ -49,7 +49,7 @@ impl XmlScanner {
     }
 
     /// Leaves every tag to the parser.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     pub(super) fn shun_fast_path(&mut self) {
         self.memory.is_alone = true;
     }

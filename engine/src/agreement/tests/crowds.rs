@@ -2,8 +2,7 @@
 
 use fastrand::Rng;
 
-use super::generate::{Generator, Style};
-use super::{Pair, seeds};
+use super::{Generator, Pair, Style, seeds};
 
 /// Adds so many paths that no message has, that the DFA follows only the last steps of each.
 fn crowd_with_paths(pair: &mut Pair) {

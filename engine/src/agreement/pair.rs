@@ -1,0 +1,94 @@
+//! Holds an engine's answers to the evaluator's.
+
+use std::collections::BTreeMap;
+
+use crate::eval::Evaluator;
+use crate::scan::{ScanOptions, Scanner};
+use crate::store::Layout;
+use crate::tape::{Decoded, Document};
+use crate::xpath::{Expression, Parser};
+use crate::{Engine, Matcher, Namespaces, Options, simd};
+
+/// An engine, and beside it the same subscriptions for the evaluator alone.
+pub(crate) struct Pair {
+    pub(crate) engine: Engine,
+    pub(crate) matcher: Matcher,
+    namespaces: Namespaces,
+    pub(super) expressions: BTreeMap<u32, (String, Expression)>,
+    /// Subscriptions that match no message, and that only the engine has.
+    pub(super) fillers: usize,
+    #[cfg(test)]
+    pub(super) shards: usize,
+    pub(super) matches: usize,
+    pub(super) misses: usize,
+}
+
+impl Pair {
+    /// The seed chooses the SIMD level, the size of the cache, the shards and whether namespaces count.
+    pub(crate) fn new(seed: u64) -> Self {
+        let levels = simd::levels();
+        let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
+        let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
+        let layout =
+            Layout { fewest_to_split: 20, ..Layout::new(options.ignore_namespaces, if seed % 4 == 3 { 3 } else { 1 }) };
+        let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
+        let mut namespaces = Namespaces::new();
+        namespaces.bind("p", "urn:p").unwrap();
+        Self {
+            matcher: engine.matcher(),
+            engine,
+            namespaces,
+            expressions: BTreeMap::new(),
+            fillers: 0,
+            #[cfg(test)]
+            shards: layout.shards,
+            matches: 0,
+            misses: 0,
+        }
+    }
+
+    pub(crate) fn put(&mut self, id: u32, text: String) {
+        let mut parser = Parser::default();
+        match parser.parse(&text, &self.namespaces, self.engine.options().ignore_namespaces) {
+            Ok(expression) => {
+                let was_there = self.expressions.insert(id, (text.clone(), expression.clone())).is_some();
+                assert_eq!(self.engine.add_with(id, &text, &self.namespaces).is_err(), was_there);
+                assert!(!was_there || self.engine.replace_with(id, &text, &self.namespaces).unwrap());
+            }
+            Err(_) => assert!(self.engine.replace_with(id, &text, &self.namespaces).is_err()),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, id: u32) {
+        assert_eq!(self.engine.remove(id), self.expressions.remove(&id).is_some());
+    }
+
+    pub(crate) fn check(&mut self, message: &str) {
+        assert_eq!(self.compare(message.as_bytes()), Some(0), "refused or undecided: {message}");
+    }
+
+    /// Returns how many subscriptions ran out of budget on either side, or none if both refuse the message.
+    pub(crate) fn compare(&mut self, message: &[u8]) -> Option<usize> {
+        let mut scanner = Scanner::new(simd::levels()[0], ScanOptions::default());
+        let (tape, answer, shown) = (scanner.scan(message), self.matcher.matches(message), message.escape_ascii());
+        assert_eq!(answer.as_ref().err(), tape.as_ref().err(), "{shown}");
+        let (mut decoded, mut evaluator) = (Decoded::default(), Evaluator::default());
+        let (document, answer) = (Document::new(tape.ok()?, &mut decoded), answer.ok()?);
+        let mut found = answer.ids().to_vec();
+        found.sort_unstable();
+        let (mut count, mut undecided) = (0, 0);
+        for (id, (text, expression)) in &self.expressions {
+            let is_found = found.binary_search(id).is_ok();
+            match evaluator.matches(expression, &document) {
+                Ok(expected) if !answer.undecided().contains(id) => assert_eq!(is_found, expected, "{text} on {shown}"),
+                _ => undecided += 1,
+            }
+            count += usize::from(is_found);
+        }
+        assert_eq!(found.len(), count, "an id is repeated or was removed, on {shown}");
+        assert_eq!(self.engine.len(), self.expressions.len() + self.fillers);
+        self.matches += count;
+        self.misses += self.expressions.len() - count;
+        Some(undecided)
+    }
+}

@@ -1,0 +1,135 @@
+//! Seeded property tests.
+
+mod crowds;
+mod growth;
+
+use fastrand::Rng;
+
+use super::{Generator, Pair, Style};
+use crate::Engine;
+
+/// More rounds for a long run: `XSIEVE_TEST_ROUNDS=1000 cargo test --release agreement`.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}
+
+fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: usize) {
+    for seed in seeds(usual_rounds) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, style));
+        // Few subscriptions leave most nodes unwatched, and many share keys and words.
+        let count = if seed % 3 == 2 { 30 } else { subscriptions };
+        (0..count).for_each(|id| pair.put(id.wrapping_mul(0x9e37_79b1), generator.subscription()));
+        (0..40).for_each(|_| pair.check(&generator.message(largest_message)));
+        assert!(count < subscriptions || pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+}
+
+#[test]
+fn any_expression() {
+    agrees(Style::Anything, 20, 600, 40);
+}
+
+#[test]
+fn structure_alone() {
+    agrees(Style::Structure, 20, 900, 40);
+}
+
+#[test]
+fn structure_without_a_cache_at_every_width_of_set() {
+    for seed in seeds(3) {
+        // The second of every five pairs has no cache.
+        let (mut pair, mut generator) = (Pair::new(5 * seed + 1), Generator::new(seed, Style::Structure));
+        (0..900).for_each(|id| pair.put(id, generator.subscription()));
+        // The document counts too, and the last size is swept.
+        for elements in [255, 256, 511, 512, 1023, 1024, 2047, 2048] {
+            // Names that no twig has keep the sets cheaper than a sweep.
+            let filler = "<other/>".repeat(elements - 61);
+            pair.check(&format!("<a>{}{filler}{}</a>", generator.xml_message(30), generator.xml_message(30)));
+            pair.check(&generator.xml_message(elements));
+        }
+    }
+}
+
+#[test]
+fn ladders_and_boxes() {
+    agrees(Style::Ranges, 10, 900, 25);
+}
+
+#[test]
+fn prefixes_and_substrings() {
+    agrees(Style::Strings, 10, 1500, 8);
+}
+
+#[test]
+fn messages_large_enough_for_searches_to_be_remembered() {
+    agrees(Style::Anything, 3, 150, 1200);
+    agrees(Style::Ranges, 2, 150, 1200);
+}
+
+#[test]
+fn any_history_of_changes() {
+    for seed in seeds(10) {
+        let (mut pair, mut generator, mut rng) =
+            (Pair::new(seed), Generator::new(seed, Style::Anything), Rng::with_seed(seed));
+        // Dense ids and sparse ones are struck out in different ways.
+        let spread = if seed % 2 == 0 { 1 } else { 0x9e37_79b1 };
+        for round in 0..60 {
+            let burst = if round == 30 && seed % 4 == 0 { 15_000 } else { [1, 1, 3, 20, 140, 300][rng.usize(..6)] };
+            for _ in 0..burst {
+                match rng.u32(..300).wrapping_mul(spread) {
+                    id if rng.u8(..5) < 2 => pair.remove(id),
+                    id => pair.put(id, generator.subscription()),
+                }
+            }
+            match rng.u8(..8) {
+                0 => pair.engine.prepare(),
+                1 => pair.matcher = pair.engine.matcher(),
+                2 => std::thread::sleep(std::time::Duration::from_millis(20)),
+                3 if round % 4 == 0 => {
+                    pair.engine = Engine::from_bytes(&pair.engine.to_bytes()).unwrap();
+                    pair.matcher = pair.engine.matcher();
+                }
+                _ => {}
+            }
+            pair.check(&generator.message(30));
+        }
+    }
+}
+
+#[test]
+fn twigs_past_the_planners_limits() {
+    let mut pair = Pair::new(0);
+    let any_of =
+        |name: &str, count: u32| (0..count).map(|value| format!("{name}='{value}'")).collect::<Vec<_>>().join(" or ");
+    let texts = [
+        format!("/r[{}]", any_of("a", 10_000)),
+        format!("/r[{}][{}]", any_of("a", 3000), any_of("b", 3000)),
+        format!("/r[not({})]", any_of("a", 10_000)),
+        "/a".repeat(70),
+        format!("not({}='x')", "/a".repeat(70)),
+        format!("contains({}, 'x')", "/a".repeat(22)),
+        format!("{}[@k]", "//a".repeat(30)),
+        format!("/a[@k='1']{}/b", "//a".repeat(14)),
+        "//a".repeat(30),
+    ];
+    texts.into_iter().zip(0..).for_each(|(text, id)| pair.put(id, text));
+    assert_eq!(pair.expressions.len(), 9);
+    for (a, b) in [(0, 0), (2999, 2999), (2999, 3000), (9999, 1), (10_000, 1)] {
+        pair.check(&format!("<r><a>{a}</a><b>{b}</b></r>"));
+    }
+    for depth in [21, 22, 69, 70, 200] {
+        pair.check(&format!("{}x{}", "<a k='1'>".repeat(depth), "</a>".repeat(depth)));
+    }
+}
+
+#[test]
+fn more_hits_than_are_kept_at_once() {
+    let mut pair = Pair::new(0);
+    for (id, text) in
+        (0..).zip(["/r[a='1'][z='2']", "/r[a='1'][z='3']", "//a[.>0][../z]", "/r[z='2']/a[last()][.='1']"])
+    {
+        pair.put(id, text.into());
+    }
+    pair.check(&format!("<r>{}<z>2</z></r>", "<a>1</a>".repeat(70_000)));
+    assert_eq!(pair.matches, 3);
+}

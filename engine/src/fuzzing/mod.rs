@@ -1,0 +1,12 @@
+//! The bodies of the fuzz targets in `tests/fuzz`. Each takes any bytes, and panics only at a fault.
+
+mod messages;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
+
+pub use messages::{json, simd, xml};
+pub use subscriptions::{expression, index, saved};
+
+/// Cuts an input into parts. Neither XML nor JSON may hold it.
+const SEPARATOR: u8 = 0x1F;

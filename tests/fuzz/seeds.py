@@ -1,0 +1,56 @@
+"""Writes the first inputs of each fuzz target into a folder, from the cases and examples."""
+
+import base64
+import json
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SEPARATOR = b"\x1f"
+
+# What the cases have little of.
+XML = [
+    b"<!DOCTYPE a [<!ENTITY % p '<!ENTITY e \"<b c=&#39;&f;&#39;/>\">'>%p;<!ENTITY f '&#38;#60;'>]><a>&e;&f;</a>",
+    b"<!DOCTYPE a PUBLIC 'p' 's' [<!ELEMENT a (b|(c,d?)+)*><!ATTLIST a k ID #IMPLIED l (x|y) 'x'>]><a k=' 1 '/>",
+    b"<!DOCTYPE a [<!NOTATION n SYSTEM 'n'><!ENTITY u SYSTEM 'u' NDATA n><?p d?><!ELEMENT a (#PCDATA|b)*>]><a/>",
+    b"<?xml version='1.0' encoding='Shift_JIS' standalone='yes'?><a>\x82\xa0</a>",
+]
+EXPRESSIONS = [
+    b"substring(concat(//b, translate(name(/*), 'ab', 'c')), 1.5, 0 div 0) = substring-after(//@k, '1')",
+    b"sum(//b[position() < last()]/preceding::text()) mod 2 >= -round(count(id('x')/namespace::*))",
+    b"(//comment() | /processing-instruction('a'))[1]/following-sibling::node()[lang('en')]/ancestor-or-self::p:*",
+]
+
+
+def near_miss(message: bytes) -> bytes:
+    """A head, an old middle, a new middle and a tail."""
+    half = len(message) // 2
+    return SEPARATOR.join([message[:half], message[half : half + 2], message[half : half + 3], message[half + 2 :]])
+
+
+def main() -> None:
+    messages, expressions = list(XML), list(EXPRESSIONS)
+    for line in (ROOT / "tests/cases.jsonl").read_bytes().splitlines():
+        case = json.loads(line)
+        message = base64.b64decode(case["message_base64"]) if "message_base64" in case else case["message"].encode()
+        messages.append(message)
+        expressions += [xpath.encode() + SEPARATOR + message for xpath, _ in case.get("subscriptions", [])]
+    messages += [path.read_bytes() for path in sorted(ROOT.glob("examples/alerts/*.xml"))]
+    messages += (ROOT / "examples/orders.jsonl").read_bytes().splitlines()
+    seeds = {
+        "xml": [message for message in messages if b"<" in message],
+        "json": [message for message in messages if b"{" in message or b"<" not in message],
+        "expression": expressions,
+        "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
+        "simd": [near_miss(message) for message in messages],
+        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(50)],
+    }
+    for target, inputs in seeds.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(inputs):
+            (folder / str(number)).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
