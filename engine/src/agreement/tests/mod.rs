@@ -2,6 +2,8 @@
 
 mod crowds;
 mod growth;
+#[cfg(unix)]
+mod guard_pages;
 
 use fastrand::Rng;
 
