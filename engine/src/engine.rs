@@ -69,7 +69,7 @@ impl Engine {
 
     pub(crate) fn with_level(options: Options, level: Level) -> Self {
         let shards = if options.shards > 1 { options.shards.min(pool::cores()) } else { 1 };
-        Self::with_layout(Layout::new(options.ignore_namespaces, shards), options, level)
+        Self::with_layout(Layout::new(&options, shards), options, level)
     }
 
     pub(crate) fn with_layout(layout: Layout, options: Options, level: Level) -> Self {

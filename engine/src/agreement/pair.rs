@@ -29,8 +29,7 @@ impl Pair {
         let levels = simd::levels();
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
         let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
-        let layout =
-            Layout { fewest_to_split: 20, ..Layout::new(options.ignore_namespaces, if seed % 4 == 3 { 3 } else { 1 }) };
+        let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, if seed % 4 == 3 { 3 } else { 1 }) };
         let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();

@@ -5,16 +5,17 @@ use crate::tape::Tape;
 use crate::xpath::Expression;
 
 /// Work is counted in units of a few nanoseconds: a node looked at, or several bytes read.
-const WORK_FLOOR: u64 = 30_000_000;
-const WORK_PER_NODE: u64 = 64;
-/// For each pair of a node and a part of the expression. The cap keeps padding from buying time.
-const WORK_PER_PAIR: u64 = 8;
-const MAX_PAIR_WORK: u64 = 300_000_000;
+/// A message gets the engine's work budget once, and once more for so many nodes.
+const NODES_PER_BUDGET: f64 = 500_000.0;
+/// And once more for so many pairs of a node and a part of the expression.
+const PAIRS_PER_BUDGET: f64 = 4_000_000.0;
+/// Keeps padding in an expression from buying time.
+const MAX_BUDGETS_FOR_PAIRS: f64 = 10.0;
 /// So many bytes of the message count as one more node.
 const BYTES_PER_NODE: usize = 8;
 
 const ROOM_FLOOR: u64 = 64 << 20;
-const ROOM_PER_NODE: u64 = 64;
+const ROOM_PER_NODE: u64 = 32;
 
 /// A run this short cannot gain from remembering.
 const PATIENCE: u64 = 512;
@@ -30,21 +31,24 @@ pub(super) struct Budget {
     pub(super) patience: u64,
     /// How often a step may look at each node of the message before it gets a table.
     pub(super) passes: usize,
-    /// The bytes that may still be held.
+    /// In bytes.
+    pub(super) held: u64,
     pub(super) room: u64,
 }
 
 impl Budget {
     #[inline]
-    pub(super) fn new(expression: &Expression, tape: Tape) -> Self {
-        let nodes = (tape.elements().len() + tape.attributes().len() + tape.message_len() / BYTES_PER_NODE) as u64;
-        let parts = (expression.expr_count() + expression.step_count()) as u64;
+    pub(super) fn new(work_budget: usize, expression: &Expression, tape: Tape) -> Self {
+        let nodes = (tape.elements().len() + tape.attributes().len() + tape.message_len() / BYTES_PER_NODE) as u32;
+        let parts = (expression.expr_count() + expression.step_count()) as u32;
+        let for_pairs = (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
         Self {
             spent: 0,
-            limit: WORK_FLOOR + WORK_PER_NODE * nodes + (WORK_PER_PAIR * parts * nodes).min(MAX_PAIR_WORK),
-            patience: PATIENCE + 4 * parts,
+            limit: (work_budget as f64 * (1.0 + f64::from(nodes) / NODES_PER_BUDGET + for_pairs)) as u64,
+            patience: PATIENCE + 4 * u64::from(parts),
             passes: 2,
-            room: ROOM_FLOOR + ROOM_PER_NODE * nodes,
+            held: 0,
+            room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes),
         }
     }
 
@@ -58,22 +62,27 @@ impl Budget {
         self.spend(count * (count + 1).ilog2() as usize / 2)
     }
 
-    pub(super) fn check_room(&self, bytes: usize) -> Outcome<()> {
-        if bytes as u64 > self.room { Err(OverBudget) } else { Ok(()) }
+    pub(super) fn spend_on_search(&mut self, count: usize) -> Outcome<()> {
+        self.spend((count + 1).ilog2() as usize)
+    }
+
+    /// Most lists come in order already, and then cost one pass.
+    pub(super) fn sort_by_key<T, K: Ord>(&mut self, items: &mut [T], key: impl Fn(&T) -> K) -> Outcome<()> {
+        self.spend(items.len() / 2)?;
+        if !items.is_sorted_by_key(&key) {
+            self.spend_on_sorting(items.len())?;
+            items.sort_unstable_by_key(key);
+        }
+        Ok(())
     }
 
     pub(super) fn hold(&mut self, bytes: usize) -> Outcome<()> {
-        self.check_room(bytes)?;
-        self.room -= bytes as u64;
-        Ok(())
+        self.held += bytes as u64;
+        if self.held > self.room { Err(OverBudget) } else { Ok(()) }
     }
 
     /// Whether so much more may be held just to save time, and still leave room to work in.
     pub(super) fn can_spare(&self, bytes: usize) -> bool {
-        self.check_room(bytes.saturating_mul(4)).is_ok()
-    }
-
-    pub(super) fn let_go(&mut self, bytes: usize) {
-        self.room += bytes as u64;
+        self.held + bytes as u64 <= self.room / 4 * 3
     }
 }

@@ -29,10 +29,6 @@ pub(super) struct ValueSet {
 }
 
 impl ValueSet {
-    fn bytes(&self) -> usize {
-        size_of_val(&self.texts[..]) + size_of_val(&self.numbers[..])
-    }
-
     fn holds_for_number(&self, comparison: Comparison, number: f64) -> bool {
         let holds = |other: Option<&f64>| other.is_some_and(|&other| comparison.holds(number, other));
         match comparison {
@@ -53,6 +49,13 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let expression = self.expression;
+        if comparison == Comparison::Equal && !self.memory.uses.is_empty() {
+            for (path, other) in [(left, right), (right, left)] {
+                if let Some(holds) = self.join(path, other, context)? {
+                    return Ok(holds);
+                }
+            }
+        }
         // The side that varies more goes on the left, where it is searched or probes the other.
         let variety = |id| {
             let is_few = matches!(*expression.expr(id), Expr::Path(Start::Context, steps)
@@ -79,7 +82,6 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline(never)]
     fn compare_with_boolean(
         &mut self,
         comparison: Comparison,
@@ -94,7 +96,6 @@ impl Run<'_, '_> {
         Ok(comparison.holds(side(left)?, side(right)?))
     }
 
-    #[inline(never)]
     fn compare_with_text(
         &mut self,
         comparison: Comparison,
@@ -108,7 +109,6 @@ impl Run<'_, '_> {
         holds
     }
 
-    #[inline(never)]
     fn compare_with_number(
         &mut self,
         comparison: Comparison,
@@ -120,7 +120,6 @@ impl Run<'_, '_> {
         self.side_passes(left, context, Test::Number(comparison, number), self.expression.reads(right))
     }
 
-    #[inline(never)]
     fn compare_with_nodes(
         &mut self,
         comparison: Comparison,
@@ -136,11 +135,10 @@ impl Run<'_, '_> {
         };
         let test = if as_text { Test::AnyText(comparison, &values) } else { Test::AnyNumber(comparison, &values) };
         let holds = self.side_passes(left, context, test, self.expression.reads(right));
-        self.keep(right, key.filter(|_| self.budget.can_spare(values.bytes())), Kept::Values(values));
+        self.keep(right, key.filter(|_| self.budget.can_spare(0)), Kept::Values(values));
         holds
     }
 
-    #[inline(never)]
     pub(super) fn any_holds(&mut self, or: ExprId, operands: &[ExprId], context: Context) -> Outcome<bool> {
         match &self.expression.choice(or) {
             Some(choice) => self.side_passes(choice.subject, context, Test::OneOf(choice), Reads::NOTHING),
@@ -149,7 +147,6 @@ impl Run<'_, '_> {
     }
 
     /// Whether a value of `side` passes a test, given what of the context the test was made from.
-    #[inline(never)]
     fn side_passes(&mut self, side: ExprId, context: Context, test: Test, made_from: Reads) -> Outcome<bool> {
         if self.expression.type_of(side) == Type::Nodes {
             let goal = Goal::Passes(test);
@@ -171,7 +168,6 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline(never)]
     pub(super) fn value_passes(&mut self, value: &str, test: &Test) -> Outcome<bool> {
         match *test {
             Test::Text(comparison, text) => Ok(self.same_text(value, text)? == (comparison == Comparison::Equal)),
@@ -188,18 +184,18 @@ impl Run<'_, '_> {
                 _ => Ok(!values.texts.is_empty()),
             },
             Test::AnyNumber(comparison, values) => {
-                self.budget.spend((values.numbers.len() + 1).ilog2() as usize)?;
+                self.budget.spend_on_search(values.numbers.len())?;
                 Ok(values.holds_for_number(comparison, self.read_number(value)?))
             }
         }
     }
 
-    fn same_text(&mut self, left: &str, right: &str) -> Outcome<bool> {
+    pub(super) fn same_text(&mut self, left: &str, right: &str) -> Outcome<bool> {
         self.budget.spend(2 + if left.len() == right.len() { left.len() / 32 } else { 0 })?;
         Ok(left == right)
     }
 
-    fn hash(&mut self, text: &str) -> Outcome<u64> {
+    pub(super) fn hash(&mut self, text: &str) -> Outcome<u64> {
         self.budget.spend(4 + text.len() / 32)?;
         Ok(self.memory.hasher.hash_one(text))
     }
@@ -209,7 +205,7 @@ impl Run<'_, '_> {
             return Ok(false);
         }
         let hash = self.hash(value)?;
-        self.budget.spend((values.texts.len() + 1).ilog2() as usize)?;
+        self.budget.spend_on_search(values.texts.len())?;
         let first = values.texts.partition_point(|&(other, _)| other < hash);
         for &(_, node) in values.texts[first..].iter().take_while(|&&(other, _)| other == hash) {
             if self.same_text(value, self.tree.value(node))? {
@@ -219,15 +215,16 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
-    #[inline(never)]
     fn values(&mut self, id: ExprId, context: Context, as_text: bool) -> Outcome<ValueSet> {
         let nodes = self.select(id, context)?;
-        self.read_values(nodes, as_text)
-    }
-
-    #[inline(never)]
-    fn read_values(&mut self, nodes: Vec<Node>, as_text: bool) -> Outcome<ValueSet> {
-        let mut values = self.memory.value_sets.pop().unwrap_or_default();
+        let mut values = ValueSet::default();
+        if as_text {
+            values.texts = self.memory.texts.take(self.budget);
+            self.budget.reserve(&mut values.texts, nodes.len())?;
+        } else {
+            values.numbers = self.memory.numbers.take(self.budget);
+            self.budget.reserve(&mut values.numbers, nodes.len())?;
+        }
         for &node in &nodes {
             let value = self.tree.value(node);
             if as_text {
@@ -245,15 +242,11 @@ impl Run<'_, '_> {
         values.numbers.sort_unstable_by(f64::total_cmp);
         values.texts.sort_unstable();
         values.texts.dedup_by(|one, other| one.0 == other.0 && self.tree.value(one.1) == self.tree.value(other.1));
-        self.budget.hold(values.bytes())?;
         Ok(values)
     }
 
     pub(super) fn release_values(&mut self, values: ValueSet) {
-        self.budget.let_go(values.bytes());
-        let ValueSet { mut texts, mut numbers, .. } = values;
-        texts.clear();
-        numbers.clear();
-        self.memory.value_sets.push(ValueSet { texts, numbers, ..ValueSet::default() });
+        self.memory.texts.give_back(values.texts, self.budget);
+        self.memory.numbers.give_back(values.numbers, self.budget);
     }
 }

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::buffers::SPARE_BYTES;
 use super::compare::ValueSet;
 use super::node::Node;
+use super::table::Use;
 use super::text::Sighting;
 use super::{Context, Run};
 use crate::xpath::{ExprId, Reads};
@@ -23,6 +25,7 @@ pub(super) enum Kept {
     Number(f64),
     String(String),
     First(Option<Node>),
+    Nodes(Vec<Node>),
     Values(ValueSet),
     Sighting(Sighting),
 }
@@ -40,19 +43,32 @@ impl Run<'_, '_> {
     }
 
     #[cold]
-    #[inline(never)]
     fn start_remembering(&mut self) {
         self.memory.memos.resize_with(self.expression.expr_count(), Memo::default);
-        self.memory.uses.resize(self.expression.step_count(), Default::default());
+        self.memory.uses.resize_with(self.expression.step_count(), Use::default);
     }
 
     #[inline]
     pub(super) fn forget(&mut self) {
+        if !self.memory.memos.is_empty() {
+            self.stop_remembering();
+        }
+    }
+
+    #[cold]
+    fn stop_remembering(&mut self) {
         while let Some(memo) = self.memory.memos.pop() {
             self.discard(memo.value);
         }
-        self.memory.uses.clear();
-        self.memory.tables.clear();
+        while let Some(used) = self.memory.uses.pop() {
+            self.release_use(used);
+        }
+        let languages = std::mem::take(&mut self.memory.languages);
+        self.release_use(languages);
+        self.memory.scopes.clear();
+        self.memory.scopes.shrink_to(1 << 10);
+        self.memory.memos.shrink_to(SPARE_BYTES / size_of::<Memo>());
+        self.memory.uses.shrink_to(SPARE_BYTES / size_of::<Use>());
     }
 
     pub(super) fn is_shared(&self, id: ExprId) -> bool {
@@ -77,7 +93,6 @@ impl Run<'_, '_> {
         (Some(memo.key) == key).then_some(&mut memo.value)
     }
 
-    #[inline(never)]
     pub(super) fn keep(&mut self, id: ExprId, key: Option<Node>, value: Kept) {
         let unwanted = match key {
             Some(key) => std::mem::replace(&mut self.memory.memos[id.0 as usize], Memo { key, value }).value,
@@ -89,6 +104,7 @@ impl Run<'_, '_> {
     fn discard(&mut self, value: Kept) {
         match value {
             Kept::String(string) => self.release_text(Cow::Owned(string)),
+            Kept::Nodes(nodes) => self.release_list(nodes),
             Kept::Values(values) => self.release_values(values),
             _ => {}
         }

@@ -1,12 +1,16 @@
 //! Runs one expression on one message. This defines the answer that every index must give.
 //!
 //! A run starts out plain, which is quickest for the usual few nodes. Once it has done some work it
-//! starts to remember: `memo` keeps the values that many contexts share, and `table` lists the nodes
-//! of a step that is walked over and over. Both change only how soon the answer comes.
+//! starts to remember: `memo` keeps the values that many contexts share, `table` lists the nodes of a
+//! step that is walked over and over, and `join` files those by value. They change only how soon the
+//! answer comes.
 
 mod axis;
 mod budget;
+mod buffers;
 mod compare;
+mod join;
+mod language;
 mod memo;
 mod node;
 mod path;
@@ -18,65 +22,74 @@ mod table;
 mod tests;
 mod text;
 
-use std::borrow::Cow;
-
 use budget::Budget;
 pub(crate) use budget::OverBudget;
+use buffers::Spares;
 use node::{Node, Tree};
 
+use crate::Options;
 use crate::tape::Document;
-use crate::xpath::Expression;
+use crate::xpath::{Expression, with_stack_for};
 
 type Outcome<T> = Result<T, OverBudget>;
 
-/// Memory from messages up to this size is kept for good.
-const SMALL_MESSAGE: usize = 1 << 20;
-
-/// One thread's memory for evaluating.
-#[derive(Default)]
+/// One thread's memory for evaluating. Between runs it holds a few megabytes at most.
 pub(crate) struct Evaluator {
-    node_lists: Vec<Vec<Node>>,
-    strings: Vec<String>,
-    value_sets: Vec<compare::ValueSet>,
-    replacements: Vec<text::Replacement>,
+    work_budget: usize,
+    memory: Memory,
+}
+
+#[derive(Default)]
+struct Memory {
+    lists: Spares<Vec<Node>>,
+    strings: Spares<String>,
+    numbers: Spares<Vec<f64>>,
+    texts: Spares<Vec<(u64, Node)>>,
+    joins: Spares<Vec<join::Entry>>,
+    replacements: Spares<Vec<text::Replacement>>,
+    /// Seeded at random. Values whose hashes collide all the same are paid for from the budget.
     hasher: foldhash::fast::RandomState,
     /// One for each subexpression and one for each step, and empty until the run starts to remember.
     memos: Vec<memo::Memo>,
     uses: Vec<table::Use>,
-    /// The tables of all steps, end to end.
-    tables: Vec<Node>,
-    largest_message: usize,
+    /// Of the function `lang()`.
+    languages: table::Use,
+    /// The addresses of the lists of namespaces that the run has paid for.
+    scopes: foldhash::HashSet<usize>,
 }
 
 impl Evaluator {
+    pub(crate) fn new(work_budget: usize) -> Self {
+        Self { work_budget, memory: Memory::default() }
+    }
+
     /// Whether `boolean(expression)` is true at the document node.
     pub(crate) fn matches(&mut self, expression: &Expression, document: &Document) -> Outcome<bool> {
-        self.run(expression, document, &mut Budget::new(expression, document.tape()))
+        self.run(expression, document, &mut Budget::new(self.work_budget, expression, document.tape()))
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {
-        let message_len = document.tape().message_len();
-        if self.largest_message > SMALL_MESSAGE && self.largest_message / 256 > message_len {
-            *self = Self::default();
-        }
-        self.largest_message = self.largest_message.max(message_len);
-
-        let mut run = Run { expression, tree: Tree::new(document), budget, memory: self, searched_steps: 0 };
-        let answer = run.boolean(expression.root(), Context::alone(Node::DOCUMENT));
-        match answer {
-            Ok(_) => run.forget(),
-            Err(OverBudget) => *self = Self::default(),
-        }
+        let mut run =
+            Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
+        let answer =
+            with_stack_for(expression.depth(), || run.boolean(expression.root(), Context::alone(Node::DOCUMENT)));
+        run.forget();
         answer
     }
 }
 
-/// One evaluation. Lists and strings come from `memory`, and go back to it through the `release` methods.
+impl Default for Evaluator {
+    fn default() -> Self {
+        Self::new(Options::default().work_budget)
+    }
+}
+
+/// One evaluation. Its lists and strings come from `memory`, and grow only through `budget`.
 struct Run<'r, 'd> {
     expression: &'r Expression,
     tree: Tree<'r, 'd>,
     budget: &'r mut Budget,
-    memory: &'r mut Evaluator,
+    memory: &'r mut Memory,
     /// The steps of the depth-first searches that are under way.
     searched_steps: usize,
 }
@@ -91,37 +104,5 @@ struct Context {
 impl Context {
     fn alone(node: Node) -> Self {
         Self { node, position: 1, size: 1 }
-    }
-}
-
-impl Run<'_, '_> {
-    fn new_list(&mut self) -> Vec<Node> {
-        self.memory.node_lists.pop().unwrap_or_default()
-    }
-
-    #[inline(never)]
-    fn release_list(&mut self, mut list: Vec<Node>) {
-        list.clear();
-        self.memory.node_lists.push(list);
-    }
-
-    fn new_string(&mut self) -> String {
-        self.memory.strings.pop().unwrap_or_default()
-    }
-
-    fn append(&mut self, string: &mut String, text: &str) -> Outcome<()> {
-        self.budget.spend(1 + text.len() / 8)?;
-        self.budget.hold(text.len())?;
-        string.push_str(text);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn release_text(&mut self, text: Cow<str>) {
-        if let Cow::Owned(mut string) = text {
-            self.budget.let_go(string.len());
-            string.clear();
-            self.memory.strings.push(string);
-        }
     }
 }

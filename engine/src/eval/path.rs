@@ -1,21 +1,22 @@
 //! Selects whole node-sets, a step at a time, in document order and without repeats.
 
-use std::cmp::Reverse;
-
+use super::memo::Kept;
 use super::node::Node;
 use super::step::Hop;
 use super::{Context, Outcome, Run};
 use crate::xpath::{Axis, Expr, ExprId, List, Start, Steps, Type, normalize_space};
 
+/// A side of a union that many contexts share is kept if it has no more, as in `count(. | //b[1])`.
+const FEW_NODES: usize = 64;
+
 impl Run<'_, '_> {
-    #[inline(never)]
     pub(super) fn select(&mut self, id: ExprId, context: Context) -> Outcome<Vec<Node>> {
         self.budget.spend(4)?;
         match *self.expression.expr(id) {
             Expr::Path(start, steps) => {
                 let mut nodes = match start {
-                    Start::Document => self.list_of(Node::DOCUMENT),
-                    Start::Context => self.list_of(context.node),
+                    Start::Document => self.list_of(Node::DOCUMENT)?,
+                    Start::Context => self.list_of(context.node)?,
                     Start::Nodes(nodes) => self.select(nodes, context)?,
                 };
                 self.follow(steps, &mut nodes)?;
@@ -32,7 +33,6 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline(never)]
     pub(super) fn count(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
         if let Some(count) = self.count_listed(id, context.node)? {
             return Ok(count);
@@ -44,7 +44,6 @@ impl Run<'_, '_> {
     }
 
     /// Counts a one-step path by its table, if it has one.
-    #[inline(never)]
     fn count_listed(&mut self, id: ExprId, from: Node) -> Outcome<Option<usize>> {
         if let Expr::Path(Start::Context, steps) = *self.expression.expr(id)
             && self.remembers()
@@ -52,20 +51,20 @@ impl Run<'_, '_> {
             && !hop.has_positions()
             && self.expression.steps(hop.rest).is_empty()
         {
-            return Ok(self.candidates(hop, from, None)?.route.known_len());
+            let route = self.candidates(hop, from, None)?.route;
+            return self.count_route(hop, &route);
         }
         Ok(None)
     }
 
-    #[inline(never)]
-    fn list_of(&mut self, node: Node) -> Vec<Node> {
+    pub(super) fn list_of(&mut self, node: Node) -> Outcome<Vec<Node>> {
         let mut nodes = self.new_list();
-        nodes.push(node);
-        nodes
+        self.budget.push(&mut nodes, node)?;
+        Ok(nodes)
     }
 
     #[inline]
-    fn follow(&mut self, mut steps: Steps, nodes: &mut Vec<Node>) -> Outcome<()> {
+    pub(super) fn follow(&mut self, mut steps: Steps, nodes: &mut Vec<Node>) -> Outcome<()> {
         while !nodes.is_empty()
             && let Some(hop) = &self.hop(steps)?
         {
@@ -92,7 +91,6 @@ impl Run<'_, '_> {
     }
 
     /// Drops the origins whose axis is part of another's.
-    #[inline(never)]
     fn drop_covered(&mut self, hop: &Hop, origins: &mut Vec<Node>) -> Outcome<()> {
         let tree = &self.tree;
         self.budget.spend(origins.len())?;
@@ -114,13 +112,10 @@ impl Run<'_, '_> {
             }
             Axis::Preceding => drop(origins.drain(..origins.len() - 1)),
             Axis::Parent | Axis::FollowingSibling | Axis::PrecedingSibling => {
-                self.budget.spend_on_sorting(origins.len())?;
                 origins.retain(|&origin| origin != Node::DOCUMENT && (hop.axis == Axis::Parent || origin.is_content()));
-                match hop.axis {
-                    Axis::PrecedingSibling => {
-                        origins.sort_unstable_by_key(|&node| (tree.parent_number(node), Reverse(node)))
-                    }
-                    _ => origins.sort_unstable_by_key(|&node| (tree.parent_number(node), node)),
+                self.budget.sort_by_key(origins, |&node| (tree.parent_number(node), node))?;
+                if hop.axis == Axis::PrecedingSibling {
+                    origins.reverse();
                 }
                 origins.dedup_by_key(|&mut origin| tree.parent_number(origin));
             }
@@ -129,13 +124,16 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    #[inline(never)]
     fn union(&mut self, operands: List, context: Context) -> Outcome<Vec<Node>> {
         let (mut all, mut distinct) = (self.new_list(), 0);
         for &operand in self.expression.list(operands) {
-            let nodes = self.select(operand, context)?;
-            all.extend_from_slice(&nodes);
-            self.release_list(nodes);
+            let key = self.memo_key(operand, context);
+            let nodes = match self.recall(operand, key).map(std::mem::take) {
+                Some(Kept::Nodes(nodes)) => nodes,
+                _ => self.select(operand, context)?,
+            };
+            self.budget.extend(&mut all, &nodes)?;
+            self.keep(operand, key.filter(|_| nodes.len() <= FEW_NODES), Kept::Nodes(nodes));
             self.keep_compact(&mut all, &mut distinct)?;
         }
         self.put_in_order(&mut all)?;
@@ -143,7 +141,6 @@ impl Run<'_, '_> {
     }
 
     /// The function `id()`.
-    #[inline(never)]
     fn select_by_id(&mut self, ids: ExprId, context: Context) -> Outcome<Vec<Node>> {
         let (mut found, mut distinct) = (self.new_list(), 0);
         if self.expression.type_of(ids) == Type::Nodes {
@@ -161,34 +158,29 @@ impl Run<'_, '_> {
         Ok(found)
     }
 
-    #[inline(never)]
     fn look_up_ids(&mut self, ids: &str, found: &mut Vec<Node>, distinct: &mut usize) -> Outcome<()> {
         self.budget.spend(ids.len() / 2)?;
         for id in normalize_space(ids) {
             self.budget.spend(32)?;
-            found.extend(self.tree.document.element_by_id(id).map(Node::element));
+            if let Some(element) = self.tree.document.element_by_id(id) {
+                self.budget.push(found, Node::element(element))?;
+            }
             self.keep_compact(found, distinct)?;
         }
         Ok(())
     }
 
     /// Removes repeats from a growing list each time that it has doubled since it held `distinct` nodes.
-    #[inline(never)]
     fn keep_compact(&mut self, nodes: &mut Vec<Node>, distinct: &mut usize) -> Outcome<()> {
         if nodes.len() > 2 * (*distinct + self.tree.elements.len()) {
             self.put_in_order(nodes)?;
             *distinct = nodes.len();
-            self.budget.check_room(size_of_val(&nodes[..]))?;
         }
         Ok(())
     }
 
-    #[inline(never)]
     fn put_in_order(&mut self, nodes: &mut Vec<Node>) -> Outcome<()> {
-        if !nodes.is_sorted() {
-            self.budget.spend_on_sorting(nodes.len())?;
-            nodes.sort_unstable();
-        }
+        self.budget.sort_by_key(nodes, |&node| node)?;
         nodes.dedup();
         Ok(())
     }

@@ -1,11 +1,9 @@
 //! Booleans and numbers: operators, functions and conversions.
 
-use super::axis::Walk;
 use super::memo::Kept;
-use super::node::Node;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Arithmetic, Axis, Expr, ExprId, Function, Type, is_space, number};
+use crate::xpath::{Arithmetic, Expr, ExprId, Function, Type, is_space, number};
 
 /// The work of one operator or call, apart from its operands.
 pub(super) const OPERATION: usize = 3;
@@ -20,7 +18,6 @@ impl Run<'_, '_> {
         }
     }
 
-    #[inline(never)]
     pub(super) fn boolean(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
         self.budget.spend(OPERATION)?;
         match self.expression.type_of(id) {
@@ -63,7 +60,6 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
-    #[inline(never)]
     fn has_text(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
         let text = self.string(id, context)?;
         let has_text = !text.is_empty();
@@ -71,31 +67,6 @@ impl Run<'_, '_> {
         Ok(has_text)
     }
 
-    /// The function `lang()`.
-    #[inline(never)]
-    fn is_in_language(&mut self, language: ExprId, context: Context) -> Outcome<bool> {
-        let wanted = self.string(language, context)?;
-        self.budget.spend(wanted.len() / 8)?;
-        let is_in = self.language(context.node)?.is_some_and(|language| {
-            language.split_at_checked(wanted.len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(&wanted) && (rest.is_empty() || rest.starts_with('-'))
-            })
-        });
-        self.release_text(wanted);
-        Ok(is_in)
-    }
-
-    #[inline(never)]
-    fn language(&mut self, node: Node) -> Outcome<Option<&str>> {
-        let (tree, mut visits) = (&self.tree, 0);
-        let is_language = |attribute| tree.tape.names().qualified(tree.name_id(attribute)) == "xml:lang";
-        let found = std::iter::successors(Some(node), |&node| tree.parent(node))
-            .find_map(|node| Walk::new(tree, Axis::Attribute, node, &[]).next(tree, &[], &mut visits, is_language));
-        self.budget.spend(2 * visits)?;
-        Ok(found.map(|attribute| tree.value(attribute)))
-    }
-
-    #[inline(never)]
     pub(super) fn number(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
         self.budget.spend(OPERATION)?;
         match (self.expression.expr(id), self.expression.type_of(id)) {
@@ -147,7 +118,6 @@ impl Run<'_, '_> {
         Ok(value)
     }
 
-    #[inline(never)]
     fn read_string(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
         let text = self.string(id, context)?;
         let number = self.read_number(&text);
@@ -167,7 +137,6 @@ impl Run<'_, '_> {
         Ok(if read == text.len() { number::parse(text) } else { f64::NAN })
     }
 
-    #[inline(never)]
     fn sum(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
         let (nodes, mut sum) = (self.select(id, context)?, 0.0);
         for &node in &nodes {

@@ -2,7 +2,7 @@
 
 use super::compare::Test;
 use super::node::{Kind, Node};
-use super::step::Hop;
+use super::step::{Hop, Reach};
 use super::{Context, Outcome, Run};
 use crate::xpath::{Axis, Expr, ExprId, NodeTest, Start, Step, Steps};
 
@@ -27,7 +27,6 @@ impl Goal<'_> {
 
 impl Run<'_, '_> {
     /// Finds a node of the node-set `id`. The goal must be the same each time that a run asks this of `id`.
-    #[inline(never)]
     pub(super) fn find(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
         match *self.expression.expr(id) {
             Expr::Path(start @ (Start::Document | Start::Context), steps) if self.can_search(steps, goal) => {
@@ -37,6 +36,11 @@ impl Run<'_, '_> {
                 let found = self.search(steps, from, goal);
                 self.searched_steps -= count;
                 found
+            }
+            Expr::Path(Start::Context, steps) if goal.wants_first() && self.is_one_step_back(steps) => {
+                let (hop, mut nodes) = (self.hop(steps)?.expect("it has a step"), self.new_list());
+                self.gather_within(Reach::Last, &hop, context.node, Node::NONE, &mut nodes)?;
+                self.search_each(nodes, Steps::default(), goal)
             }
             Expr::Union(operands) if !goal.wants_first() => {
                 for &operand in self.expression.list(operands) {
@@ -51,7 +55,6 @@ impl Run<'_, '_> {
     }
 
     /// Like [`Self::find`], for a goal that may differ from call to call.
-    #[inline(never)]
     pub(super) fn find_in_selection(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
         let nodes = self.select(id, context)?;
         self.search_each(nodes, Steps::default(), goal)
@@ -63,8 +66,13 @@ impl Run<'_, '_> {
         self.searched_steps + steps.len() <= MAX_SEARCHED_STEPS && (!goal.wants_first() || self.is_met_in_order(steps))
     }
 
+    /// The first node of such a path is the last along its axis.
+    fn is_one_step_back(&self, steps: Steps) -> bool {
+        matches!(self.expression.steps(steps), [Step { axis: Axis::Preceding | Axis::PrecedingSibling, predicates, .. }]
+            if !self.expression.list(*predicates).iter().any(|&predicate| self.expression.is_positional(predicate)))
+    }
+
     /// Whether a search meets the nodes of a path in document order.
-    #[inline(never)]
     fn is_met_in_order(&self, steps: &[Step]) -> bool {
         let expression = self.expression;
         let is_single = |step: &Step| matches!(step.axis, Axis::Itself | Axis::Parent);
@@ -87,7 +95,6 @@ impl Run<'_, '_> {
         Ok(self.search(steps, from, goal)?.is_some())
     }
 
-    #[inline(never)]
     fn search(&mut self, steps: Steps, from: Node, goal: &Goal) -> Outcome<Option<Node>> {
         // Finding the leaves would read the whole message again, so a simple element stands in for its text.
         if let Some(text) = self.sole_text(steps, from, goal) {
@@ -136,7 +143,6 @@ impl Run<'_, '_> {
         Ok(found)
     }
 
-    #[inline(never)]
     fn search_each(&mut self, nodes: Vec<Node>, steps: Steps, goal: &Goal) -> Outcome<Option<Node>> {
         let mut found = None;
         for &node in &nodes {
@@ -149,7 +155,6 @@ impl Run<'_, '_> {
         Ok(found)
     }
 
-    #[inline(never)]
     fn arrive(&mut self, node: Node, goal: &Goal) -> Outcome<Option<Node>> {
         match goal {
             Goal::Passes(test) => Ok(self.value_passes(self.tree.value(node), test)?.then_some(node)),

@@ -7,7 +7,7 @@ use super::{Context, Outcome, Run};
 use crate::tape::{LeafKind, NameId};
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest, Step, Steps};
 
-/// A step as it is run: `//a` is one hop, and `.` none. It is small, as each level of predicates holds one.
+/// A step as it is run: `//a` is one hop, and `.` none.
 pub(super) struct Hop<'r> {
     pub(super) axis: Axis,
     test: &'r NodeTest,
@@ -58,14 +58,13 @@ impl Candidates {
 
 /// The candidates that a positional predicate could keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reach {
+pub(super) enum Reach {
     First(usize),
     Last,
 }
 
 impl<'r> Run<'r, '_> {
     /// The first hop of `steps`, if they make any.
-    #[inline(never)]
     pub(super) fn hop(&mut self, mut steps: Steps) -> Outcome<Option<Hop<'r>>> {
         let expression = self.expression;
         let is_any = |step: &Step| matches!(step.test, NodeTest::Node) && expression.list(step.predicates).is_empty();
@@ -104,7 +103,6 @@ impl<'r> Run<'r, '_> {
         Ok(None)
     }
 
-    #[inline(never)]
     pub(super) fn next_candidate(&mut self, hop: &Hop, candidates: &mut Candidates) -> Outcome<Option<Node>> {
         let (tree, expression, mut visits) = (&self.tree, self.expression, 0);
         // A move among leaves is a binary search.
@@ -119,7 +117,7 @@ impl<'r> Run<'r, '_> {
             }
             (Route::Walk(walk), test) => walk
                 .next(tree, tree.leaves(hop.sees_leaves), &mut visits, |node| is_of_kind(tree, expression, test, node)),
-            (route, _) => route.next_listed(tree, &self.memory.tables, &mut visits),
+            (route, _) => route.next_listed(tree, self.table(hop), &mut visits),
         };
         self.count_use(hop, visits);
         self.budget.spend(visits * cost + 1)?;
@@ -137,13 +135,28 @@ impl<'r> Run<'r, '_> {
     }
 
     /// Appends the nodes that `hop` selects from one node, nearest first. It stops at one below `floor`.
-    #[inline(never)]
     pub(super) fn gather(&mut self, hop: &Hop, from: Node, floor: Node, out: &mut Vec<Node>) -> Outcome<()> {
-        let (start, spent) = (out.len(), self.budget.spent);
+        let start = out.len();
         let reach = hop.positional().first().map_or(Reach::First(usize::MAX), |&first| reach(self.expression, first));
+        self.gather_within(reach, hop, from, floor, out)?;
+        self.filter(hop.positional(), out, start)
+    }
+
+    /// As [`Self::gather`], without the positional predicates.
+    pub(super) fn gather_within(
+        &mut self,
+        reach: Reach,
+        hop: &Hop,
+        from: Node,
+        floor: Node,
+        out: &mut Vec<Node>,
+    ) -> Outcome<()> {
+        let (start, spent) = (out.len(), self.budget.spent);
         let mut candidates = self.candidates(hop, from, None)?;
         if reach == Reach::Last {
-            candidates.route.skip_to_last();
+            let mut visits = 0;
+            candidates.route.skip_to_last(&self.tree, self.table(hop), &mut visits);
+            self.budget.spend(visits)?;
         }
         while reach != Reach::First(out.len() - start)
             && let Some(node) = self.next_candidate(hop, &mut candidates)?
@@ -153,11 +166,11 @@ impl<'r> Run<'r, '_> {
                 if reach == Reach::Last {
                     out.truncate(start);
                 }
-                out.push(node);
+                self.budget.push(out, node)?;
             }
         }
         self.count_climb(hop, spent);
-        self.filter(hop.positional(), out, start)
+        Ok(())
     }
 
     /// Applies predicates to the nodes from `start` on, counting positions in the order they stand in.

@@ -19,8 +19,11 @@ fn with_document<T>(message: &str, test: impl FnOnce(&Document) -> T) -> T {
 fn answer(evaluator: &mut Evaluator, text: &str, document: &Document) -> bool {
     let expression = parse(text);
     let answers = [(u64::MAX, 0), (0, 0), (30, 1)].map(|(patience, passes)| {
-        let mut budget = Budget { patience, passes, ..Budget::new(&expression, document.tape()) };
-        evaluator.run(&expression, document, &mut budget)
+        let mut budget =
+            Budget { patience, passes, ..Budget::new(Options::default().work_budget, &expression, document.tape()) };
+        let answer = evaluator.run(&expression, document, &mut budget);
+        assert!(budget.held == 0 || text.contains("namespace::"), "{text} keeps a buffer");
+        answer
     });
     assert_eq!(answers, [answers[0]; 3], "{text}");
     answers[0].unwrap()
@@ -195,7 +198,18 @@ fn random_path(random: &mut fastrand::Rng, depth: u32) -> String {
         let axis = random.choice(axes.split(' ').collect::<Vec<_>>()).unwrap();
         let test = random.choice(["a", "*", "node()", "node()", "text()"]).unwrap();
         let inner = if depth == 0 { ".".to_owned() } else { random_path(random, depth - 1) };
-        let predicate = random.choice(["", "", "", "[1]", "[last()]", "[#]", "[# = 1]", "[count(#) > 1]", "[. = #]"]);
+        let predicate = random.choice([
+            "",
+            "",
+            "",
+            "[1]",
+            "[last()]",
+            "[#]",
+            "[# = 1]",
+            "[count(#) > 1]",
+            "[. = #]",
+            "[string(@a) = #]",
+        ]);
         format!("{axis}::{test}{}", predicate.unwrap().replace('#', &inner))
     };
     (0..steps).map(step).collect::<Vec<_>>().join("/")
@@ -224,7 +238,7 @@ fn searching_selecting_and_remembering_agree() {
 
 fn work(text: &str, document: &Document) -> (Outcome<bool>, u64) {
     let expression = parse(text);
-    let mut budget = Budget::new(&expression, document.tape());
+    let mut budget = Budget::new(Options::default().work_budget, &expression, document.tape());
     (Evaluator::default().run(&expression, document, &mut budget), budget.spent)
 }
 
@@ -257,6 +271,10 @@ fn many_siblings_take_linear_work() {
             ("//b[following-sibling::b[last()] = 2]", false),
             ("//b[count(preceding-sibling::b) < 0]", false),
             ("//text()[following-sibling::comment()]", false),
+            ("//b[count(preceding::b) < 0]", false),
+            ("//b[preceding::b[last()] = 2]", false),
+            ("//b[contains(preceding-sibling::b, '2') or name(preceding::*) = 'e']", false),
+            ("//b[count(. | //e[1]) = 1]", false),
             ("//b[last()] = 1", true),
             ("//b[../c or . != ../b or . > sum(../b) or contains(.., 'z')]", false),
             ("//b[. > count(//b) or . = normalize-space(/a/e)]", false),
@@ -280,8 +298,46 @@ fn deep_nesting_takes_linear_work() {
             ("//c[ancestor::d]", false),
             ("//a[count(.//b) = 0]", false),
             ("//a[last()]/d", false),
+            ("//*[lang('en')]", false),
         ],
     );
+}
+
+#[test]
+fn a_leaf_does_not_make_its_ancestors_be_searched_again() {
+    let nested = |depth| format!("<a><p>{}</p>", "x".repeat(500)).repeat(depth) + &"</a>".repeat(depth);
+    check_linear(nested, 200, &[("//*[contains(., 'z')]", false)]);
+}
+
+#[test]
+fn joins_along_an_axis_keep_to_it() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..20 {
+        with_document(&format!("<a>{}</a>", random_content(&mut random, 3)), |document| {
+            for axis in ["following", "following-sibling", "preceding", "preceding-sibling"] {
+                for rest in ["*", "node()", "a[@b]/@a", "*/text()"] {
+                    // A filter around the path keeps it from being joined.
+                    let differs = format!("(. = {axis}::{rest}) != (. = ({axis}::{rest})[true()])");
+                    let text = format!("(/ | //node() | //@*)[{differs}]");
+                    assert!(!answer(&mut Evaluator::default(), &text, document), "{text}");
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn lists_and_namespaces_count_as_memory() {
+    let declarations: String = (0..300).map(|number| format!(" xmlns:p{number}='u'")).collect();
+    let children: String = (0..5_000).map(|number| format!("<b xmlns:q='{number}'/>")).collect();
+    with_document(&format!("<a{declarations}>{children}</a>"), |document| {
+        let nested_lists = format!("{}.{}", "(//b)[".repeat(50), "]".repeat(50));
+        for (text, fits) in [("count(//b)", true), (&nested_lists, false), ("//b[not(namespace::*)]", false)] {
+            let expression = parse(text);
+            let mut budget = Budget { room: 1 << 20, ..Budget::new(usize::MAX, &expression, document.tape()) };
+            assert_eq!(Evaluator::default().run(&expression, document, &mut budget).is_ok(), fits, "{text}");
+        }
+    });
 }
 
 #[test]
@@ -296,6 +352,8 @@ fn joins_take_linear_work() {
             ("//x[@id * 2 = //y/@ref]", false),
             ("//x[concat('+', @id) = ../y/@ref]", false),
             ("//x/@id = //y/@ref", false),
+            ("//x[@id = preceding::x/@id or following-sibling::y/@ref = string(@id)]", false),
+            ("count(//x[. = following::y][not(@id = preceding-sibling::*/@*)]) = count(//x)", true),
             ("count(//x[concat('-', @id) = //y/@ref]) = count(//x) - 1", true),
         ],
     );
@@ -339,41 +397,11 @@ fn a_costly_subscription_is_undecided_and_the_next_is_answered() {
     with_document(&format!("<a>{rows}<t>{}</t></a>", "x".repeat(100_000)), |document| {
         let mut evaluator = Evaluator::default();
         let swelling = format!("concat({}.)", "., ".repeat(1_000));
-        for costly in ["//b[. = following-sibling::b]", &swelling] {
+        for costly in ["//b[. > following-sibling::b]", &swelling] {
             assert_eq!(evaluator.matches(&parse(costly), document), Err(OverBudget));
             assert_eq!(evaluator.matches(&parse("//b[. = 9999]"), document), Ok(true));
         }
     });
-}
-
-#[test]
-fn the_deepest_expressions_fit_a_small_stack() {
-    let test = || {
-        let message = format!("{}1{}", "<a>".repeat(300), "</a>".repeat(300));
-        with_document(&message, |document| {
-            for (open, close, levels) in [
-                ("a[", "]", 1),
-                ("a[1][", "]", 1),
-                ("a/../a[", "]", 1),
-                ("(a)[", "]", 1),
-                ("self::node()[", " = 1]", 2),
-                ("a[. = ", "]", 2),
-                ("a[count(", ")]", 2),
-                ("a[name(", ")]", 2),
-                ("(a | ", ")", 1),
-                ("not(", ")", 1),
-                ("1 = (", ")", 1),
-                ("translate(", ", 'x', 'y')", 1),
-                ("substring(", ", 1)", 1),
-                ("id(", ")", 1),
-            ] {
-                let text = format!("{}a{}", open.repeat(200 / levels), close.repeat(200 / levels));
-                assert_eq!(answer(&mut Evaluator::default(), &text, document), open != "id(", "{open}");
-            }
-            assert!(answer(&mut Evaluator::default(), &format!("a{}", "/../a".repeat(20_000)), document));
-        });
-    };
-    std::thread::Builder::new().stack_size(256 << 10).spawn(test).unwrap().join().unwrap();
 }
 
 #[test]
@@ -382,8 +410,8 @@ fn memory_from_a_huge_message_is_given_back() {
     let mut capacity_after = |count| {
         let message = format!("<a>{}</a>", "<b/>".repeat(count));
         assert_eq!(with_document(&message, |document| evaluator.matches(&expression, document)), Ok(true));
-        evaluator.node_lists.iter().map(Vec::capacity).sum::<usize>()
+        evaluator.memory.lists.bytes
     };
-    assert!(capacity_after(300_000) >= 300_000);
-    assert!(capacity_after(1) < 100);
+    assert!(capacity_after(1_000) >= 8_000);
+    assert!(capacity_after(300_000) < 100_000);
 }

@@ -20,10 +20,11 @@ pub(super) type Replacement = (char, usize, Option<char>);
 pub(super) struct Sighting {
     searched: Range<usize>,
     found: Option<usize>,
+    /// The bytes that other texts may still take to search before one replaces it.
+    credit: usize,
 }
 
 impl<'r> Run<'r, '_> {
-    #[inline(never)]
     pub(super) fn string(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         self.budget.spend(OPERATION)?;
         let borrowed = match (self.expression.expr(id), self.expression.type_of(id)) {
@@ -43,24 +44,20 @@ impl<'r> Run<'r, '_> {
         Ok(Cow::Borrowed(borrowed))
     }
 
-    #[inline(never)]
     fn recall_string(&mut self, id: ExprId, key: Option<Node>) -> Outcome<Option<Cow<'r, str>>> {
         let Some(Kept::String(kept)) = self.recall(id, key).map(std::mem::take) else {
             return Ok(None);
         };
-        let mut copy = self.new_string();
-        self.append(&mut copy, &kept)?;
+        let copy = self.copy_of(&kept)?;
         self.keep(id, key, Kept::String(kept));
         Ok(Some(Cow::Owned(copy)))
     }
 
     /// A long text is not kept, as copying it back could cost more than borrowing it anew.
-    #[inline(never)]
     fn keep_string(&mut self, id: ExprId, key: Option<Node>, text: Cow<'r, str>) -> Outcome<Cow<'r, str>> {
         let is_worth_it = text.len() <= 256 || matches!(text, Cow::Owned(_));
         if key.is_some() && is_worth_it && self.budget.can_spare(text.len()) {
-            let mut copy = self.new_string();
-            self.append(&mut copy, &text)?;
+            let copy = self.copy_of(&text)?;
             self.keep(id, key, Kept::String(copy));
         }
         Ok(text)
@@ -78,12 +75,11 @@ impl<'r> Run<'r, '_> {
         Ok(node)
     }
 
-    #[inline(never)]
     fn write_number(&mut self, value: f64) -> Outcome<Cow<'r, str>> {
         let mut text = self.new_string();
+        self.budget.reserve(&mut text, number::LONGEST_WRITTEN)?;
         number::write(value, &mut text).expect("a string takes any text");
         self.budget.spend(32 + text.len() / 8)?;
-        self.budget.hold(text.len())?;
         Ok(Cow::Owned(text))
     }
 
@@ -100,7 +96,6 @@ impl<'r> Run<'r, '_> {
         }
     }
 
-    #[inline(never)]
     fn name_part(&mut self, function: Function, nodes: ExprId, context: Context) -> Outcome<&'r str> {
         let Some(node) = self.first(nodes, context, &Goal::FirstNode)? else {
             return Ok("");
@@ -115,18 +110,16 @@ impl<'r> Run<'r, '_> {
         })
     }
 
-    #[inline(never)]
     fn concat(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let mut joined = self.new_string();
         for &argument in arguments {
             let text = self.string(argument, context)?;
-            self.append(&mut joined, &text)?;
+            self.budget.append(&mut joined, &text)?;
             self.release_text(text);
         }
         Ok(Cow::Owned(joined))
     }
 
-    #[inline(never)]
     fn substring(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let first = round(self.number(arguments[1], context)?);
         let end = match arguments.get(2) {
@@ -142,7 +135,6 @@ impl<'r> Run<'r, '_> {
     }
 
     /// The offset so many characters after `start`, or the end.
-    #[inline(never)]
     fn skip_characters(&mut self, text: &str, start: usize, count: usize) -> Outcome<usize> {
         if count >= text.len() - start {
             return Ok(text.len());
@@ -151,19 +143,16 @@ impl<'r> Run<'r, '_> {
         Ok(text[start..].char_indices().nth(count).map_or(text.len(), |(offset, _)| start + offset))
     }
 
-    #[inline(never)]
     fn slice(&mut self, text: Cow<'r, str>, range: Range<usize>) -> Outcome<Cow<'r, str>> {
         if let Cow::Borrowed(text) = text {
             return Ok(Cow::Borrowed(&text[range]));
         }
-        let mut part = self.new_string();
-        self.append(&mut part, &text[range])?;
+        let part = self.copy_of(&text[range])?;
         self.release_text(text);
         Ok(Cow::Owned(part))
     }
 
     /// The functions `substring-before()` and `substring-after()`.
-    #[inline(never)]
     fn beside(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let (text, separator) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
         let range = match self.locate(&text, &separator)? {
@@ -176,7 +165,6 @@ impl<'r> Run<'r, '_> {
     }
 
     /// The functions `contains()` and `starts-with()`.
-    #[inline(never)]
     pub(super) fn has_part(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<bool> {
         let (text, part) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
         let has_part = match (function, &text, self.expression.expr(arguments[1])) {
@@ -191,7 +179,6 @@ impl<'r> Run<'r, '_> {
         has_part
     }
 
-    #[inline(never)]
     fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
         let offset = memmem::find(text.as_bytes(), part.as_bytes());
         self.budget.spend(8 + offset.unwrap_or(text.len()) / 16 + part.len())?;
@@ -199,11 +186,10 @@ impl<'r> Run<'r, '_> {
     }
 
     /// Borrowed text stays where it is for the whole run, so its address says what it is.
-    #[inline(never)]
     fn contains_constant(&mut self, text: &'r str, constant: &str, id: ExprId) -> Outcome<bool> {
         let (start, end) = (text.as_ptr().addr(), text.as_ptr().addr() + text.len());
         let key = self.memo_key(id, Context::alone(Node::DOCUMENT));
-        if let Some(Kept::Sighting(Sighting { searched, found })) = self.recall(id, key)
+        if let Some(Kept::Sighting(Sighting { searched, found, .. })) = self.recall(id, key)
             && searched.start <= start
             && end <= searched.end
             && found.is_none_or(|found| found >= start)
@@ -211,11 +197,15 @@ impl<'r> Run<'r, '_> {
             return Ok(found.is_some_and(|found| found + constant.len() <= end));
         }
         let found = self.locate(text, constant)?.map(|offset| start + offset);
-        self.keep(id, key, Kept::Sighting(Sighting { searched: start..end, found }));
+        let cost = found.unwrap_or(end) - start;
+        // The text of an element without children lies elsewhere, and must not oust that of its ancestors.
+        match self.recall(id, key) {
+            Some(Kept::Sighting(Sighting { credit, .. })) if *credit > cost => *credit -= cost,
+            _ => self.keep(id, key, Kept::Sighting(Sighting { searched: start..end, found, credit: cost })),
+        }
         Ok(found.is_some())
     }
 
-    #[inline(never)]
     pub(super) fn string_length(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
         let text = self.string(id, context)?;
         self.budget.spend(text.len() / 32)?;
@@ -224,10 +214,9 @@ impl<'r> Run<'r, '_> {
         Ok(length)
     }
 
-    #[inline(never)]
     fn normalize_space(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(id, context)?;
-        self.rewrite(text, |text, out| {
+        self.rewrite(text, 1, |text, out| {
             for word in normalize_space(text) {
                 if !out.is_empty() {
                     out.push(' ');
@@ -237,43 +226,41 @@ impl<'r> Run<'r, '_> {
         })
     }
 
-    #[inline(never)]
     fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(arguments[0], context)?;
         let (from, to) = (self.string(arguments[1], context)?, self.string(arguments[2], context)?);
-        self.replace_characters(text, from, to)
-    }
-
-    #[inline(never)]
-    fn replace_characters(&mut self, text: Cow<'r, str>, from: Cow<str>, to: Cow<str>) -> Outcome<Cow<'r, str>> {
         self.budget.spend_on_sorting(from.len())?;
         self.budget.spend(text.len() * (from.len() + 1).ilog2() as usize / 4)?;
-        self.budget.check_room(from.len() * size_of::<Replacement>())?;
-        let (mut replacements, mut targets) = (std::mem::take(&mut self.memory.replacements), to.chars());
-        replacements.clear();
+        let (mut replacements, mut targets) = (self.memory.replacements.take(self.budget), to.chars());
+        self.budget.reserve(&mut replacements, from.len())?;
         replacements.extend(from.chars().enumerate().map(|(place, character)| (character, place, targets.next())));
         replacements.sort_unstable();
         replacements.dedup_by_key(|replacement| replacement.0);
-        let translated = self.rewrite(text, |text, out| {
+        let growth = replacements.iter().map(|&(from, _, to)| to.map_or(0, char::len_utf8).div_ceil(from.len_utf8()));
+        let translated = self.rewrite(text, growth.fold(1, usize::max), |text, out| {
             out.extend(text.chars().filter_map(|character| {
                 let place = replacements.binary_search_by_key(&character, |replacement| replacement.0);
                 place.map_or(Some(character), |place| replacements[place].2)
             }));
         });
-        self.memory.replacements = replacements;
+        self.memory.replacements.give_back(replacements, self.budget);
         self.release_text(to);
         self.release_text(from);
         translated
     }
 
-    /// Makes a new string from `text`, a character at a time.
-    #[inline(never)]
-    fn rewrite(&mut self, text: Cow<str>, write: impl FnOnce(&str, &mut String)) -> Outcome<Cow<'r, str>> {
+    /// Makes a new string from `text`, a character at a time. It may be up to `growth` times as long.
+    fn rewrite(
+        &mut self,
+        text: Cow<str>,
+        growth: usize,
+        write: impl FnOnce(&str, &mut String),
+    ) -> Outcome<Cow<'r, str>> {
         self.budget.spend(text.len() / 2)?;
         let mut out = self.new_string();
+        self.budget.reserve(&mut out, growth * text.len())?;
         write(&text, &mut out);
         self.release_text(text);
-        self.budget.hold(out.len())?;
         Ok(Cow::Owned(out))
     }
 }

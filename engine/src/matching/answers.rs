@@ -11,7 +11,7 @@ pub(super) struct Answers {
     pub(super) undecided: Vec<u32>,
     /// The deferred entries of the index at hand whose twigs hold.
     pub(super) woken: Vec<u32>,
-    evaluator: Evaluator,
+    pub(super) evaluator: Evaluator,
 }
 
 impl Answers {

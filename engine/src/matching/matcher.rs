@@ -45,7 +45,7 @@ impl<'a> Matches<'a> {
 impl Matcher {
     pub(crate) fn new(engine: Arc<Core>) -> Self {
         let scanner = Scanner::new(engine.level, engine.options().for_scanner());
-        let shards = (0..engine.shards).map(|number| Mutex::new(Shard::new(number))).collect();
+        let shards = (0..engine.shards).map(|number| Mutex::new(Shard::new(number, engine.options()))).collect();
         let state = State {
             engine,
             epoch: None,

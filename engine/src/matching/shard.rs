@@ -7,6 +7,7 @@ use super::gates::Opened;
 use super::removals::Removals;
 use super::search::{Scratch, Search};
 use crate::Options;
+use crate::eval::Evaluator;
 use crate::store::{Tail, Version};
 use crate::tape::{Decoded, Document, Tape};
 
@@ -28,8 +29,10 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    pub(super) fn new(number: usize) -> Self {
-        Self { number, ..Self::default() }
+    pub(super) fn new(number: usize, options: &Options) -> Self {
+        let mut shard = Self { number, ..Self::default() };
+        shard.answers.evaluator = Evaluator::new(options.work_budget);
+        shard
     }
 
     /// Moves on to `version`, whose first `kept` runs it has caches for. Returns the caches of the others.
@@ -86,7 +89,9 @@ impl Shard {
 
     #[cold]
     fn give_back(&mut self) {
+        let evaluator = std::mem::take(&mut self.answers.evaluator);
         (self.scratch, self.answers, self.longest_message) = Default::default();
+        self.answers.evaluator = evaluator;
         self.opened.give_back();
     }
 }

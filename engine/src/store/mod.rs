@@ -18,8 +18,8 @@ use arc_swap::ArcSwap;
 
 use crate::fork::{self, Locked};
 use crate::index::Life;
-use crate::pool;
-use crate::xpath::{Namespaces, SubscriptionError};
+use crate::xpath::{Limits, Namespaces, SubscriptionError};
+use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
 pub(crate) use sources::Run;
 pub(crate) use tail::Tail;
@@ -66,14 +66,15 @@ pub(crate) struct Listed<'a> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Layout {
     pub(crate) ignore_namespaces: bool,
+    pub(crate) limits: Limits,
     pub(crate) shards: usize,
     /// A run with fewer expressions is not split into shards.
     pub(crate) fewest_to_split: usize,
 }
 
 impl Layout {
-    pub(crate) fn new(ignore_namespaces: bool, shards: usize) -> Self {
-        Self { ignore_namespaces, shards, fewest_to_split: 512 }
+    pub(crate) fn new(options: &Options, shards: usize) -> Self {
+        Self { ignore_namespaces: options.ignore_namespaces, limits: Limits::of(options), shards, fewest_to_split: 512 }
     }
 }
 

@@ -12,7 +12,7 @@ use super::ids::IdSet;
 use super::{Gate, Gates, Layout};
 use crate::grouping::Groups;
 use crate::index::{Index, Life, Plans, bytes};
-use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError};
+use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError, with_stack_for};
 
 /// Distinct expressions, each with the prefixes that it was added under.
 #[derive(Default)]
@@ -114,7 +114,7 @@ fn spread(hash: u32) -> u64 {
 
 impl Batch {
     pub(super) fn new(layout: Layout) -> Self {
-        Self { layout, ..Self::default() }
+        Self { layout, parser: Parser::new(layout.limits), ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -149,11 +149,9 @@ impl Batch {
         {
             return Ok(number);
         }
-        self.plans.push(self.parser.parse(
-            text,
-            &self.texts.namespaces[bindings as usize],
-            self.layout.ignore_namespaces,
-        )?);
+        let namespaces = &self.texts.namespaces[bindings as usize];
+        let expression = self.parser.parse(text, namespaces, self.layout.ignore_namespaces)?;
+        with_stack_for(expression.depth(), || self.plans.push(expression));
         let number = self.texts.ends.len() as u32;
         self.texts.text.push_str(text);
         self.texts.ends.push(self.texts.text.len());

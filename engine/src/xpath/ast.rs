@@ -13,11 +13,17 @@ pub(crate) struct Expression {
     /// The `or`s that are choices, ascending.
     pub(super) choices: Vec<ExprId>,
     pub(super) root: ExprId,
+    pub(super) depth: u32,
 }
 
 impl Expression {
     pub(crate) fn root(&self) -> ExprId {
         self.root
+    }
+
+    /// The levels below the root. Whatever recurses over them must go through `with_stack_for`.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth as usize
     }
 
     pub(crate) fn expr(&self, id: ExprId) -> &Expr {
@@ -93,7 +99,7 @@ impl Reads {
     pub(crate) const NODE: Self = Self(1);
     pub(crate) const POSITION: Self = Self(2);
     pub(crate) const SIZE: Self = Self(4);
-    /// Only the node's parent, as `../a` does.
+    /// Only the node's parent, as `../a` and `ancestor::a` do.
     pub(crate) const PARENT: Self = Self(8);
 
     pub(crate) fn any_of(self, parts: Self) -> bool {

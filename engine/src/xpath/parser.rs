@@ -2,17 +2,15 @@
 
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
+use super::limits::{Limits, SHALLOW, with_stack_for};
 use super::{Axis, Expr, ExprId, Expression, List, Namespaces, Reads, Start, Step, SubscriptionError, Text, advice};
-
-/// Recursion over a tree this deep fits a 256 KB stack.
-const MAX_NESTING: u16 = 200;
-const MAX_BYTES: usize = 1 << 20;
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 
 /// Parses one expression after another in the same memory.
 #[derive(Debug, Default)]
 pub(crate) struct Parser {
+    limits: Limits,
     pub(super) tree: Expression,
     /// One for each expression of the tree.
     notes: Vec<Note>,
@@ -28,10 +26,14 @@ pub(crate) struct Parser {
 struct Note {
     start: u32,
     /// Levels of expressions below it.
-    height: u16,
+    height: u32,
 }
 
 impl Parser {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
     /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
     pub(crate) fn parse(
         &mut self,
@@ -39,25 +41,36 @@ impl Parser {
         namespaces: &Namespaces,
         ignore_namespaces: bool,
     ) -> Parsed<&Expression> {
-        if text.len() > MAX_BYTES {
+        let Limits { depth, bytes } = self.limits;
+        if text.len() > bytes {
             return Err(SubscriptionError::new(format!(
-                "the expression has {} bytes, and the limit is {MAX_BYTES}; split it into several subscriptions",
+                "the expression has {} bytes, and the limit is {bytes}; split it into several subscriptions, \
+                 or raise the limit (max_expression_bytes)",
                 text.len()
             )));
         }
-        self.reset(text);
         let namespaces = (!ignore_namespaces).then_some(namespaces);
-        let mut reader = Reader { parser: self, cursor: Cursor::new(text), namespaces, levels: 0, parentheses: 0 };
+        // The depth is not known beforehand, and few expressions need more stack than the caller has.
+        if self.read(text, namespaces, depth.min(SHALLOW)).is_err() {
+            with_stack_for(depth.min(text.len()), || self.read(text, namespaces, depth))?;
+        }
+        Ok(&self.tree)
+    }
+
+    fn read(&mut self, text: &str, namespaces: Option<&Namespaces>, max_depth: usize) -> Parsed<()> {
+        self.reset(text);
+        let cursor = Cursor::new(text);
+        let mut reader = Reader { parser: self, cursor, namespaces, levels: 0, parentheses: 0, max_depth };
         let root = reader.expression(0)?;
         if reader.cursor.offset < text.len() {
             return Err(reader.cursor.expected_operator("an operator"));
         }
-        self.tree.root = root;
-        Ok(&self.tree)
+        (self.tree.root, self.tree.depth) = (root, self.notes[root.0 as usize].height);
+        Ok(())
     }
 
     fn reset(&mut self, text: &str) {
-        let Expression { exprs, reads, lists, steps, strings, choices, root: _ } = &mut self.tree;
+        let Expression { exprs, reads, lists, steps, strings, choices, root: _, depth: _ } = &mut self.tree;
         exprs.clear();
         reads.clear();
         lists.clear();
@@ -79,8 +92,9 @@ pub(super) struct Reader<'p> {
     /// `None` if they are ignored.
     pub(super) namespaces: Option<&'p Namespaces>,
     /// What is open around the cursor. Together these bound the parser's own recursion.
-    levels: u16,
-    parentheses: u16,
+    levels: usize,
+    parentheses: usize,
+    max_depth: usize,
 }
 
 impl Reader<'_> {
@@ -117,7 +131,7 @@ impl Reader<'_> {
     /// Reads an expression that will stand one level down in the tree.
     #[inline]
     pub(super) fn nested(&mut self, lowest: u8) -> Parsed<ExprId> {
-        if self.levels == MAX_NESTING {
+        if self.levels == self.max_depth {
             return Err(self.too_deep(self.cursor.offset));
         }
         self.levels += 1;
@@ -188,7 +202,7 @@ impl Reader<'_> {
 
     fn parenthesized(&mut self) -> Parsed<ExprId> {
         let open = self.cursor.offset;
-        if self.parentheses == MAX_NESTING {
+        if self.parentheses == self.max_depth {
             return Err(self.too_deep(open));
         }
         self.cursor.offset += 1;
@@ -294,7 +308,9 @@ impl Reader<'_> {
             Expr::Path(from, steps) => (
                 match from {
                     Start::Document => (0, Reads::NOTHING),
-                    Start::Context if tree.steps(steps)[0].axis == Axis::Parent => (0, Reads::PARENT),
+                    Start::Context if matches!(tree.steps(steps)[0].axis, Axis::Parent | Axis::Ancestor) => {
+                        (0, Reads::PARENT)
+                    }
                     Start::Context => (0, Reads::NODE),
                     Start::Nodes(nodes) => over(&[nodes], Reads::NOTHING),
                 },
@@ -302,7 +318,7 @@ impl Reader<'_> {
             ),
         };
         let height = height.max(predicate_height);
-        if height > MAX_NESTING {
+        if height as usize > self.max_depth {
             return Err(self.too_deep(start));
         }
         notes.push(Note { start: start as u32, height });
@@ -314,6 +330,11 @@ impl Reader<'_> {
     #[cold]
     #[inline(never)]
     fn too_deep(&self, offset: usize) -> SubscriptionError {
-        self.cursor.error(offset, format!("the expression is nested more than {MAX_NESTING} deep; flatten or split it"))
+        let cause = format!(
+            "operators, calls and brackets are nested more than {} deep; flatten or split the expression, \
+             or raise the limit (max_expression_depth)",
+            self.max_depth
+        );
+        self.cursor.error(offset, cause)
     }
 }

@@ -164,7 +164,7 @@ fn nesting_is_limited_and_fits_a_small_stack() {
             assert_eq!(parse(&nested(200)).err(), None, "{open}");
             for depth in [201, 100_000] {
                 let error = parse(&nested(depth)).unwrap_err();
-                assert_eq!(error.cause(), "the expression is nested more than 200 deep; flatten or split it");
+                assert!(error.cause().contains("nested more than 200 deep"), "{error}");
             }
         }
         parse(&format!("{}a{}", "(a[".repeat(200), "])".repeat(200))).unwrap();
@@ -179,7 +179,8 @@ fn long_lists_are_flat_and_size_is_limited() {
     assert!(matches!(*tree.expr(tree.root()), Expr::Or(list) if tree.list(list).len() == 10_000));
     assert_eq!(
         parse(&values(100_000)).unwrap_err().to_string(),
-        "the expression has 1088886 bytes, and the limit is 1048576; split it into several subscriptions"
+        "the expression has 1088886 bytes, and the limit is 1048576; split it into several subscriptions, \
+         or raise the limit (max_expression_bytes)"
     );
 }
 
