@@ -1,5 +1,7 @@
 //! Numbers grouped by a dense key, in two flat arrays.
 
+use std::ops::Range;
+
 use crate::index::bytes;
 
 #[derive(Default)]
@@ -26,7 +28,13 @@ impl<T: Copy + Default> Groups<T> {
 
     #[inline]
     pub(crate) fn get(&self, key: usize) -> &[T] {
-        &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
+        &self.items[self.range(key)]
+    }
+
+    /// Where a group stands among `all`.
+    #[inline]
+    pub(crate) fn range(&self, key: usize) -> Range<usize> {
+        self.starts[key] as usize..self.starts[key + 1] as usize
     }
 
     pub(crate) fn all(&self) -> &[T] {

@@ -3,16 +3,18 @@
 //! A twig of structure alone takes a lane. Any other is filed under a trigger, and one that
 //! only approximates its expression then wakes the evaluator.
 
+pub(crate) mod deferred;
+mod exceptions;
 pub(crate) mod lanes;
 pub(crate) mod triggers;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use crate::plan::twig::{Op, Twig};
 use crate::plan::{self, Fit, Symbol, Symbols};
 use crate::pool;
 use crate::xpath::Expression;
+use deferred::{Deferred, Effect};
 use lanes::Lanes;
 use triggers::{Filing, Triggers};
 
@@ -25,38 +27,6 @@ pub(crate) struct Index {
     pub(crate) life: Life,
     /// How many distinct expressions it holds.
     pub(crate) expressions: usize,
-}
-
-/// The subscriptions for which a twig that holds is not yet a match.
-#[derive(Default)]
-pub(crate) struct Deferred {
-    pub(crate) entries: Vec<DeferredEntry>,
-    /// The ids of inverted twigs, which match until they are struck off.
-    pub(crate) presumed: Vec<u32>,
-    pub(crate) others: Vec<u32>,
-}
-
-pub(crate) struct DeferredEntry {
-    /// Absent for an exact inverted twig, where waking means no match.
-    pub(crate) expression: Option<Arc<Expression>>,
-    pub(crate) presumed: bool,
-    pub(crate) ids: Range<u32>,
-}
-
-impl Deferred {
-    fn push(&mut self, expression: Option<Arc<Expression>>, presumed: bool, ids: &[u32]) -> u32 {
-        let all = if presumed { &mut self.presumed } else { &mut self.others };
-        let start = all.len() as u32;
-        all.extend_from_slice(ids);
-        self.entries.push(DeferredEntry { expression, presumed, ids: start..all.len() as u32 });
-        self.entries.len() as u32 - 1
-    }
-
-    fn memory(&self) -> usize {
-        let expressions: usize =
-            self.entries.iter().filter_map(|entry| entry.expression.as_deref()).map(Expression::memory).sum();
-        expressions + bytes(&self.entries) + bytes(&self.presumed) + bytes(&self.others)
-    }
 }
 
 impl Index {
@@ -110,7 +80,7 @@ impl Plans {
         let (symbols, plans, code) = (Arc::new(self.symbols), &self.plans, &self.code);
         pool::in_parallel(shards, &|shard| {
             let mut deferred = Deferred::default();
-            let (mut structural, mut triggered) = (Vec::new(), Vec::new());
+            let (mut structural, mut negating, mut triggered) = (Vec::new(), Vec::new(), Vec::new());
             for (number, Plan { twig, fit, expression }) in plans.iter().enumerate() {
                 let (twig, ids) = (Twig::at(code, *twig), ids_of(number));
                 if ids.is_empty() {
@@ -119,16 +89,22 @@ impl Plans {
                     structural.push((twig, ids));
                 } else if number % shards != shard {
                     continue;
-                } else if fit.exact && !fit.inverted {
-                    triggered.push((twig, Filing::Ids(ids)));
+                } else if !fit.exact || fit.inverted {
+                    let effect = if fit.inverted { Effect::Strikes } else { Effect::Evaluates };
+                    triggered.push((twig, Filing::Deferred(deferred.push(effect, expression.clone(), ids))));
+                } else if fit.negates {
+                    negating.push((twig, ids));
                 } else {
-                    triggered.push((twig, Filing::Deferred(deferred.push(expression.clone(), fit.inverted, ids))));
+                    triggered.push((twig, Filing::Ids(ids)));
                 }
             }
+            deferred.always_presumed = deferred.presumed.len() as u32;
             if shards > 1 {
                 structural.retain(|(twig, _)| shard_of(*twig, shards) == shard);
             }
-            let expressions = structural.len() + triggered.len();
+            let expressions = structural.len() + negating.len() + triggered.len();
+            let mut grouped_code = Vec::new();
+            exceptions::file(&negating, &mut deferred, &mut grouped_code, &mut triggered);
             let is_worth_a_thread = shards < pool::cores() && structural.len().min(triggered.len()) > 4096;
             let (lanes, triggers) = pool::join(
                 is_worth_a_thread,

@@ -1,7 +1,7 @@
 //! The ids that a message gives.
 
 use crate::eval::{Evaluator, OverBudget};
-use crate::index::Deferred;
+use crate::index::deferred::{Deferred, Effect};
 use crate::tape::Document;
 use crate::xpath::Expression;
 
@@ -31,20 +31,26 @@ impl Answers {
     /// Answers the entries that were woken, and matches the presumed ones that were not.
     pub(super) fn settle(&mut self, deferred: &Deferred, document: &Document) {
         self.woken.sort_unstable();
-        let mut presumed_from = 0;
+        let mut presumed = 0..deferred.always_presumed as usize;
         for at in 0..self.woken.len() {
             let entry = &deferred.entries[self.woken[at] as usize];
-            let range = entry.ids.start as usize..entry.ids.end as usize;
-            if entry.presumed {
-                self.ids.extend_from_slice(&deferred.presumed[presumed_from..range.start]);
-                presumed_from = range.end;
+            let own = entry.ids.start as usize..entry.ids.end as usize;
+            match entry.effect {
+                Effect::Presumes => {
+                    self.ids.extend_from_slice(&deferred.presumed[std::mem::replace(&mut presumed, own.clone())]);
+                }
+                Effect::Strikes if presumed.contains(&own.start) => {
+                    self.ids.extend_from_slice(&deferred.presumed[presumed.start..own.start]);
+                    presumed.start = own.end;
+                }
+                _ => {}
             }
             if let Some(expression) = &entry.expression {
-                let ids = if entry.presumed { &deferred.presumed } else { &deferred.others };
-                self.evaluate(expression, document, &ids[range]);
+                let ids = if entry.effect == Effect::Evaluates { &deferred.others } else { &deferred.presumed };
+                self.evaluate(expression, document, &ids[own]);
             }
         }
-        self.ids.extend_from_slice(&deferred.presumed[presumed_from..]);
+        self.ids.extend_from_slice(&deferred.presumed[presumed]);
         self.woken.clear();
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Fit {
     pub(crate) exact: bool,
     /// The twig is exact and has only element steps, few enough for a lane.
     pub(crate) structural: bool,
+    /// The twig has a `Not`.
+    pub(crate) negates: bool,
 }
 
 /// An `or` of more values than this is too long to try one by one.
@@ -31,10 +33,10 @@ pub(crate) fn plan(expression: &Expression, symbols: &mut Symbols, code: &mut Ve
     let start = code.len();
     let mut lower = |inverted: bool| {
         code.truncate(start);
-        let exact = Lowering::run(expression, inverted, symbols, code);
+        let (exact, negates) = Lowering::run(expression, inverted, symbols, code);
         let twig = Twig::at(code, start);
         let structural = exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig);
-        (Fit { inverted, exact, structural }, needs_a_node(twig))
+        (Fit { inverted, exact, structural, negates }, needs_a_node(twig))
     };
     match lower(false) {
         (fit, needs_a_node) if needs_a_node || fit.structural => fit,

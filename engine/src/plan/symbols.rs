@@ -43,6 +43,7 @@ pub(crate) struct Symbols {
     names: Vec<Name>,
     table: HashTable<Symbol>,
     hasher: RandomState,
+    longest_uri: usize,
 }
 
 fn hash(hasher: &RandomState, uri: Option<&str>, local: &str) -> u64 {
@@ -60,6 +61,7 @@ impl Symbols {
         if let Some(symbol) = self.find(uri, local) {
             return symbol;
         }
+        self.longest_uri = self.longest_uri.max(uri.map_or(0, str::len));
         self.names.push(Name { uri: uri.map(Box::from), local: local.into() });
         let symbol = Symbol(self.names.len() as u32);
         self.table.insert_unique(hash(&self.hasher, uri, local), symbol, |symbol| {
@@ -80,10 +82,9 @@ impl Symbols {
     }
 
     pub(crate) fn class(&self, uri: &str, local: &str) -> Class {
-        Class {
-            exact: self.find(Some(uri), local).unwrap_or(Symbol::ANY),
-            local: self.find(None, local).unwrap_or(Symbol::ANY),
-        }
+        // One long URI may serve many names, and would be hashed for each.
+        let exact = if uri.len() <= self.longest_uri { self.find(Some(uri), local) } else { None };
+        Class { exact: exact.unwrap_or(Symbol::ANY), local: self.find(None, local).unwrap_or(Symbol::ANY) }
     }
 
     /// The `*:name` test that every name passing `symbol` passes too, if there is another such.

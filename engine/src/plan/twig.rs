@@ -46,6 +46,20 @@ pub(crate) enum Kind {
     IsTop,
 }
 
+impl Kind {
+    /// It tests a value in a way that a look-up can answer.
+    #[inline]
+    pub(crate) fn is_keyed(self) -> bool {
+        matches!(self, Self::Equals | Self::Normalized | Self::StartsWith | Self::Contains | Self::NumberIs)
+    }
+
+    /// Ops stand below it, and no payload. Those that lead outward are left aside.
+    #[inline]
+    pub(crate) fn has_children(self) -> bool {
+        self as u8 <= Self::First as u8
+    }
+}
+
 /// An op's first word: its kind, the number of words below it, and an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Op(pub(crate) u64);

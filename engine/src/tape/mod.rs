@@ -12,7 +12,9 @@ mod names;
 mod plain;
 mod search;
 
+use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
 pub(crate) use document::{Decoded, Document};
@@ -27,6 +29,17 @@ pub(crate) use search::{find_end, len_before};
 /// message to the next until [`Names::generation`] changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
+
+/// Tapes with the same one differ only in their values. No two shapes of a process share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ShapeId(pub(crate) NonZeroU64);
+
+impl ShapeId {
+    pub(crate) fn new() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
+}
 
 /// Where a value stands in the text of a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,6 +107,7 @@ pub(crate) struct Nodes {
     /// The attributes that a DTD declares to be IDs, by the qualified names of element and attribute.
     pub(crate) id_attributes: Vec<(String, String)>,
     pub(crate) is_json: bool,
+    pub(crate) shape: Option<ShapeId>,
 }
 
 impl Nodes {
@@ -104,7 +118,7 @@ impl Nodes {
         self.attributes.clear();
         self.scopes.clear();
         self.id_attributes.clear();
-        self.is_json = is_json;
+        (self.is_json, self.shape) = (is_json, None);
     }
 }
 
@@ -145,6 +159,12 @@ impl<'a> Tape<'a> {
     #[inline]
     pub(crate) fn names(&self) -> &'a Names {
         self.names
+    }
+
+    /// Known only if the scanner recognised it.
+    #[inline]
+    pub(crate) fn shape(&self) -> Option<ShapeId> {
+        self.nodes.shape
     }
 
     /// Its length in UTF-8, with entities expanded.

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::{Generator, Pair, Style, seeds};
+use crate::index::deferred::Effect;
 
 /// Adds so many paths that no message has, that the DFA follows only the last steps of each.
 fn crowd_with_paths(pair: &mut Pair) {
@@ -144,4 +145,38 @@ fn deep_twigs_on_deep_messages_fit_a_small_stack() {
         }
         assert!(found.undecided().len() < texts.len() / 4);
     });
+}
+
+#[test]
+fn groups_that_differ_in_values_that_they_do_not_need() {
+    let forms = [
+        "/r[a!='V']",
+        "/r[not(a='V') and b!='N']",
+        "/r[not(a!='V')]",
+        "//a[not(contains(., 'V'))][@k!=N]",
+        "/r[not(starts-with(b/a, 'V')) or @k='V']",
+        "/r[not(a>N) and normalize-space(b)!='V']",
+        "/r/b[not(a/@k<=N)][not(.>=V)]",
+        "/r[not(*[text()='V' or not(@k=V)])]",
+        "not(/r/a='V') and /r/b[a!=V]",
+    ];
+    for seed in seeds(5) {
+        let (mut pair, mut rng) = (Pair::new(seed), Rng::with_seed(seed));
+        for (form, id) in forms.iter().cycle().zip(0..2700) {
+            pair.put(id, form.replace('V', &rng.u32(..120).to_string()).replace('N', &rng.u32(..3).to_string()));
+        }
+        let version = pair.engine.store().index_all();
+        let entries = version.runs.iter().flat_map(|run| &run.indexes).flat_map(|index| &index.deferred.entries);
+        assert!(entries.filter(|entry| entry.effect == Effect::Presumes).count() >= forms.len());
+        // Each markup comes several times over, so that it is recognised.
+        for round in 0..120 {
+            let markup = ["<a k='?'>?</a><b><a k='?'>?</a></b>", "<b>?</b>", "<a>?</a><a k='?'>?</a><b>?</b>", ""];
+            let mut value = || if rng.bool() { rng.u32(..4) } else { rng.u32(..130) };
+            let message = format!("<r k='?'>{}</r>", markup[round / 5 % 4]);
+            pair.check(
+                &message.split_inclusive('?').map(|part| part.replace('?', &value().to_string())).collect::<String>(),
+            );
+        }
+        assert!(pair.matches.min(pair.misses) > 50_000, "too one-sided to prove much");
+    }
 }

@@ -37,11 +37,32 @@ pub(crate) fn fact(hash: u64) -> Fact {
     (hash >> 19) as Fact % FACTS as Fact
 }
 
+/// A bit for the hash of each key that is a trigger on some paths. It spares most look-ups where those are few.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct KeyFilter([u32; 8]);
+
+impl KeyFilter {
+    pub(super) fn add(&mut self, hash: u64) {
+        self.0[(hash >> 61) as usize] |= 1 << ((hash >> 56) % 32);
+    }
+
+    pub(crate) fn union(self, other: &Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_have(&self, hash: u64) -> bool {
+        self.0[(hash >> 61) as usize] >> ((hash >> 56) % 32) & 1 != 0
+    }
+}
+
 /// What a dictionary of prefixes or substrings gives for one of them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Found {
-    pub(crate) fact: Fact,
     pub(crate) record: u32,
+    pub(crate) fact: Fact,
+    /// The record gives nothing unless one of these holds.
+    pub(crate) needs: [Fact; 2],
 }
 
 const BUCKET: usize = 4;

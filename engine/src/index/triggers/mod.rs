@@ -35,6 +35,8 @@ pub(super) enum Filing<'a> {
 }
 
 pub(crate) struct Triggers {
+    /// No others of this process have the same.
+    pub(crate) id: u64,
     pub(crate) paths: Paths,
     pub(crate) channels: Vec<Channel>,
     pub(crate) checks: Checks,

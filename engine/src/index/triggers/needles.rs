@@ -4,6 +4,7 @@
 
 use std::hash::BuildHasher;
 
+use arrayvec::ArrayVec;
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x64, u32x16};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
@@ -25,6 +26,9 @@ const SHARED: [usize; USUAL_GRAM] = [0, 4, 64, 1024, 8192];
 const BLOCK: usize = 64;
 /// Places that pass are verified about this many at a time, so that their cache misses overlap.
 const BATCH: usize = 192;
+/// Pairs of a place and a needle are compared this many at a time, and written this many at a time.
+const PAIRS: usize = 128;
+const STRIDE: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
@@ -32,10 +36,10 @@ struct Needle {
     /// Its first and last 8 bytes, which is all of most.
     head: u64,
     tail: u64,
-    start: u32,
     len: u32,
     record: u32,
     fact: Fact,
+    needs: [Fact; 2],
     gram_offset: u16,
 }
 
@@ -70,6 +74,8 @@ struct Shelf {
     /// A hash's top bits pick a word, and the next ten pick two bits of it.
     filter: Vec<u32>,
     buckets: Groups<Needle>,
+    /// For each needle, where its whole text starts.
+    starts: Vec<u32>,
     bucket_shift: u32,
     /// Its needles are 1 or 2 bytes long, so each is likely to come again and again.
     is_tiny: bool,
@@ -110,7 +116,7 @@ impl Needles {
     }
 
     /// Reports each needle in `text`, at least once.
-    pub(crate) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(Found)) {
+    pub(crate) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(&[Found])) {
         let mut places = SmallVec::<[u32; BATCH + BLOCK]>::new();
         for shelf in &self.shelves {
             if shelf.is_tiny && text.len() > shelf.buckets.len().max(2 * BLOCK) {
@@ -128,7 +134,11 @@ impl Needles {
 
     pub(super) fn memory(&self) -> usize {
         bytes(&self.text)
-            + self.shelves.iter().map(|shelf| bytes(&shelf.filter) + shelf.buckets.memory()).sum::<usize>()
+            + self
+                .shelves
+                .iter()
+                .map(|shelf| bytes(&shelf.filter) + bytes(&shelf.starts) + shelf.buckets.memory())
+                .sum::<usize>()
     }
 }
 
@@ -154,32 +164,33 @@ impl Shelf {
         let bucket_count = entries.len().next_power_of_two().max(64);
         let mut filter = vec![0; (bucket_count / 2).clamp(256, 1 << 22)];
         let (word_shift, bucket_shift) = (top_bits(filter.len()), top_bits(bucket_count));
-        let mut filed = Vec::with_capacity(entries.len());
-        for &(text, Found { fact, record }) in entries {
+        let (mut filed, mut starts) = (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
+        for &(text, Found { record, fact, needs }) in entries {
             let offset =
                 offsets(text).min_by_key(|&at| counts[(hasher.hash(text, at) >> count_shift) as usize]).unwrap_or(0);
             let hash = hasher.hash(text, offset);
             filter[(hash >> word_shift) as usize] |=
                 1 << (hash >> (word_shift - 5) & 31) | 1 << (hash >> (word_shift - 10) & 31);
-            let (start, len) = (all_text.len() as u32, text.len() as u32);
+            starts.push((hash >> bucket_shift, all_text.len() as u32));
             all_text.extend_from_slice(text);
             let (head, tail) = (word_at(text, 0), word_at(text, text.len().saturating_sub(8)));
             filed.push((
                 hash >> bucket_shift,
-                Needle { head, tail, start, len, record, fact, gram_offset: offset as u16 },
+                Needle { head, tail, len: text.len() as u32, record, fact, needs, gram_offset: offset as u16 },
             ));
         }
         Self {
             hasher,
             filter,
             buckets: Groups::new(bucket_count, filed.iter().copied()),
+            starts: Groups::new(bucket_count, starts.iter().copied()).all().to_vec(),
             bucket_shift,
             is_tiny: gram <= 2 && entries.iter().all(|(text, _)| text.len() == gram),
         }
     }
 
     /// Notes which bytes or pairs the text has, and then reads the needles off that.
-    fn search_tiny(&self, text: &[u8], report: &mut impl FnMut(Found)) {
+    fn search_tiny(&self, text: &[u8], report: &mut impl FnMut(&[Found])) {
         let needles = self.buckets.all();
         let mut seen = [0_u64; (1 << 16) / 64];
         let mut note = |gram: u16| seen[usize::from(gram) / 64] |= 1 << (gram % 64);
@@ -188,7 +199,7 @@ impl Shelf {
             _ => text.array_windows().for_each(|&pair| note(u16::from_le_bytes(pair))),
         }
         for needle in needles.iter().filter(|needle| seen[needle.head as usize / 64] >> (needle.head % 64) & 1 != 0) {
-            report(Found { fact: needle.fact, record: needle.record });
+            report(&[needle.found()]);
         }
     }
 
@@ -228,18 +239,45 @@ impl Shelf {
         from
     }
 
+    /// Pairs each place with the needles of its bucket. A branch on each would often be mispredicted.
     #[inline(always)]
-    fn verify(&self, all_text: &[u8], text: &[u8], places: &[u32], report: &mut impl FnMut(Found)) {
-        let buckets: SmallVec<[u32; BATCH + BLOCK]> =
-            places.iter().map(|&at| self.hasher.hash(text, at as usize) >> self.bucket_shift).collect();
-        buckets.iter().for_each(|&bucket| prefetch(self.buckets.get(bucket as usize), 0));
-        for (&at, &bucket) in places.iter().zip(&buckets) {
-            for needle in self.buckets.get(bucket as usize) {
-                if needle.is_around(all_text, text, at as usize) {
-                    report(Found { fact: needle.fact, record: needle.record });
+    fn verify(&self, all_text: &[u8], text: &[u8], places: &[u32], report: &mut impl FnMut(&[Found])) {
+        let (mut pairs, mut count) = ([[0; 2]; PAIRS + STRIDE], 0);
+        for &at in places {
+            let mut numbers = self.buckets.range((self.hasher.hash(text, at as usize) >> self.bucket_shift) as usize);
+            prefetch(self.buckets.all(), numbers.start);
+            loop {
+                (0..STRIDE).for_each(|step| pairs[count + step] = [at, (numbers.start + step) as u32]);
+                count += numbers.len().min(STRIDE);
+                if count >= PAIRS {
+                    self.compare(all_text, text, &mut pairs[..std::mem::take(&mut count)], report);
+                }
+                numbers.start += STRIDE;
+                if numbers.is_empty() {
+                    break;
                 }
             }
         }
+        self.compare(all_text, text, &mut pairs[..count], report);
+    }
+
+    #[inline(never)]
+    fn compare(&self, all_text: &[u8], text: &[u8], pairs: &mut [[u32; 2]], report: &mut impl FnMut(&[Found])) {
+        let (needles, mut count) = (self.buckets.all(), 0);
+        for number in 0..pairs.len() {
+            let pair @ [at, needle] = pairs[number];
+            pairs[count] = pair;
+            count += usize::from(needles[needle as usize].ends_are_around(text, at as usize));
+        }
+        let mut found = ArrayVec::<Found, { PAIRS + STRIDE }>::new();
+        for &[at, number] in &pairs[..count] {
+            let needle = &needles[number as usize];
+            let (start, len) = (at as usize - usize::from(needle.gram_offset), needle.len as usize);
+            if len <= 16 || text[start..][..len] == all_text[self.starts[number as usize] as usize..][..len] {
+                found.push(needle.found());
+            }
+        }
+        report(&found);
     }
 }
 
@@ -272,15 +310,19 @@ fn filter_block<S: Simd>(simd: S, filter: &[u32], hasher: GramHasher, block: &[u
 }
 
 impl Needle {
-    /// Whether it stands in `text` with its gram at `at`.
     #[inline(always)]
-    fn is_around(&self, all_text: &[u8], text: &[u8], at: usize) -> bool {
+    fn found(&self) -> Found {
+        Found { record: self.record, fact: self.fact, needs: self.needs }
+    }
+
+    /// Whether its head and tail stand in `text`, with its gram at `at`.
+    #[inline(always)]
+    fn ends_are_around(&self, text: &[u8], at: usize) -> bool {
         let (start, len) = (at.wrapping_sub(self.gram_offset.into()), self.len as usize);
         start < text.len()
             && len <= text.len() - start
             && (word_at(text, start) ^ self.head | word_at(text, start + len.saturating_sub(8)) ^ self.tail)
                 & words::mask(len)
                 == 0
-            && (len <= 16 || text[start..][..len] == all_text[self.start as usize..][..len])
     }
 }

@@ -1,8 +1,10 @@
 //! Packs each key's postings into its record, as rows, ladders and boxes.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::boxes::{BoxedRow, Boxes};
 use super::checks::Checks;
-use super::keys::{self, Found, KeyTable};
+use super::keys::{self, Found, KeyTable, NO_FACT};
 use super::needles::Needles;
 use super::postings::{Key, Posting, Postings};
 use super::prefixes::Prefixes;
@@ -27,9 +29,14 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
         match key.test {
             None => channels[key.channel as usize].present = record,
             Some(test) if is_in_dictionary(test) => {
+                let needs = match group[..] {
+                    [only] => [only.facts[0]; 2],
+                    [first, second] => [first.facts[0], second.facts[0]],
+                    _ => [NO_FACT; 2],
+                };
                 strings.push((
                     (key.channel, test.kind() == Kind::Contains),
-                    (test.text(), Found { fact: keys::fact(key.hash), record }),
+                    (test.text(), Found { fact: keys::fact(key.hash), record, needs }),
                 ));
             }
             Some(_) => hashed.push((key.hash, record)),
@@ -53,7 +60,9 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
     let Packer { mut records, mut code, boxes, marks, .. } = packer;
     records.shrink_to_fit();
     code.shrink_to_fit();
-    Triggers { paths: paths.finish(), channels, checks, table: KeyTable::new(&hashed), records, code, boxes, marks }
+    static BUILT: AtomicU64 = AtomicU64::new(0);
+    let id = BUILT.fetch_add(1, Ordering::Relaxed);
+    Triggers { id, paths: paths.finish(), channels, checks, table: KeyTable::new(&hashed), records, code, boxes, marks }
 }
 
 fn is_in_dictionary(test: Twig) -> bool {

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::keys::KeyFilter;
 use crate::index::bytes;
 use crate::plan::twig::Kind;
 use crate::plan::{Class, Symbol};
@@ -36,8 +37,6 @@ pub(crate) mod mode {
     pub(crate) const CONTAINS: u8 = 32;
     /// Its being there is a trigger.
     pub(crate) const WAKES: u8 = 64;
-    /// One of its equalities is a trigger, and not just a fact.
-    pub(crate) const PROBES: u8 = 128;
     pub(crate) const READS_VALUE: u8 = EQUALS | NUMBER | NORMALIZED | PREFIX | CONTAINS;
 }
 
@@ -70,6 +69,8 @@ pub(crate) struct Paths {
     nodes: Vec<Node>,
     named: HashMap<(u32, Symbol), u32>,
     slots: Vec<Slot>,
+    /// By slot.
+    pub(crate) filters: Vec<KeyFilter>,
     watched: HashMap<(u32, Subject), u32>,
     /// For each channel, how many slots it has.
     widths: Vec<u32>,
@@ -83,6 +84,7 @@ impl Paths {
             nodes: vec![Node::default()],
             named: HashMap::default(),
             slots: Vec::new(),
+            filters: Vec::new(),
             watched: HashMap::default(),
             widths: Vec::new(),
         }
@@ -131,6 +133,7 @@ impl Paths {
                 longest: 0,
                 next: first,
             });
+            self.filters.push(KeyFilter::default());
             self.widths[channel as usize] += 1;
             *self.nodes[node as usize].slots.insert(self.slots.len() as u32 - 1)
         });
@@ -149,6 +152,7 @@ impl Paths {
         self.watched = HashMap::default();
         self.nodes.shrink_to_fit();
         self.slots.shrink_to_fit();
+        self.filters.shrink_to_fit();
         self
     }
 
@@ -185,6 +189,7 @@ impl Paths {
     }
 
     pub(super) fn memory(&self) -> usize {
-        bytes(&self.nodes) + bytes(&self.slots) + bytes(&self.widths) + self.named.capacity() * size_of::<[u32; 3]>()
+        let arrays = bytes(&self.nodes) + bytes(&self.slots) + bytes(&self.filters) + bytes(&self.widths);
+        arrays + self.named.capacity() * size_of::<[u32; 3]>()
     }
 }

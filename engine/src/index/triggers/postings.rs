@@ -151,12 +151,11 @@ impl<'a> Postings<'a> {
     /// Has matchers look at the nodes of a spot. Returns its slot, and its key if it needs one.
     fn watch(&mut self, number: usize, is_trigger: bool) -> (Slot, u32) {
         let spot = self.survey.spots[number];
-        let probes = if is_trigger { mode::PROBES } else { 0 };
         let modes = match spot.twig.kind() {
             _ if is_trigger && spot.is_checked => 0,
-            Kind::Equals => mode::EQUALS | probes,
-            Kind::NumberIs => mode::NUMBER | probes,
-            Kind::Normalized => mode::NORMALIZED | probes,
+            Kind::Equals => mode::EQUALS,
+            Kind::NumberIs => mode::NUMBER,
+            Kind::Normalized => mode::NORMALIZED,
             Kind::StartsWith => mode::PREFIX,
             Kind::Contains => mode::CONTAINS,
             _ if is_trigger => mode::WAKES,
@@ -170,7 +169,9 @@ impl<'a> Postings<'a> {
                 self.channels.len() as u32 - 1
             })
         });
-        if modes & (mode::PROBES | mode::WAKES | mode::PREFIX | mode::CONTAINS) == 0 {
+        if is_trigger && spot.is_equality() {
+            self.paths.filters[slot.id as usize].add(spot.hash);
+        } else if modes & (mode::WAKES | mode::PREFIX | mode::CONTAINS) == 0 {
             return (slot, slot.id);
         }
         let key = Key { hash: spot.hash, channel: slot.channel, test: spot.is_keyed().then_some(spot.twig) };

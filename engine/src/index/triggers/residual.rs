@@ -49,9 +49,14 @@ impl Programs {
         self.intern(|code| {
             let all = code.open(Kind::All, 0);
             for bound in bounds.iter().filter(|bound| bound.view != 0) {
-                for (kind, limit) in [(Kind::AtLeast, bound.low), (Kind::AtMost, bound.high)] {
+                let view = bound.view as usize;
+                let limits = match Op(code[view]).kind() {
+                    Kind::Not => [(Kind::AtMost, bound.low.next_down()), (Kind::AtLeast, bound.high.next_up())],
+                    _ => [(Kind::AtLeast, bound.low), (Kind::AtMost, bound.high)],
+                };
+                for (kind, limit) in limits {
                     if limit.is_finite() {
-                        let (view, start) = (bound.view as usize, code.len());
+                        let start = code.len();
                         let steps = Op(code[view]).size();
                         for at in view..view + steps {
                             code.open(Op(code[at]).kind(), Op(code[at]).operand());
@@ -72,7 +77,8 @@ impl Programs {
 }
 
 /// Some number of a view is `low` or more, and some is `high` or less. A *view* is a chain of steps
-/// from the triggering element; 0 is none. An infinite limit is no limit.
+/// from the triggering element; 0 is none. An infinite limit is no limit. For a view that stands under a `Not`,
+/// every number must be within the limits.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Bound {
     pub(super) view: u32,
@@ -168,14 +174,20 @@ impl<'a> Residual<'a> {
         let mut tests = std::mem::take(&mut self.tests);
         tests.retain(|&(level, twig)| {
             let is_link = |link: &Twig| matches!(link.kind(), Kind::Child | Kind::Attribute);
-            let chain = std::iter::successors(Some(twig), |link| Some(*link).filter(is_link)?.sole_child());
-            let limit = chain
-                .clone()
-                .last()
-                .filter(|last| matches!(last.kind(), Kind::AtLeast | Kind::AtMost) && last.number().is_finite());
-            let Some((limit, anchor)) = limit.and_then(|limit| Some((limit, self.anchor(level)?))) else { return true };
+            let negated = Some(twig).filter(|twig| twig.kind() == Kind::Not).and_then(Twig::sole_child);
+            let chain = std::iter::successors(negated.or(Some(twig)), |link| Some(*link).filter(is_link)?.sole_child());
+            let (is_low, limit) = match (chain.clone().last().map(|last| (last.kind(), last)), negated) {
+                (Some((Kind::AtLeast, last)), None) => (true, last.number()),
+                (Some((Kind::AtMost, last)), None) => (false, last.number()),
+                (Some((Kind::AtLeast, last)), Some(_)) => (false, last.number().next_down()),
+                (Some((Kind::AtMost, last)), Some(_)) => (true, last.number().next_up()),
+                _ => return true,
+            };
+            let Some(anchor) = self.anchor(level).filter(|_| limit.abs() < f64::MAX) else { return true };
             let view = programs.intern(|code| {
-                let start = code.open(anchor.kind(), anchor.operand());
+                let start = code.len();
+                code.extend(negated.map(|_| Op::new(Kind::Not, 0).0));
+                code.push(anchor.0);
                 for link in chain.filter(is_link) {
                     code.open(link.kind(), link.operand());
                 }
@@ -185,9 +197,9 @@ impl<'a> Residual<'a> {
                 return true;
             };
             bound.view = view;
-            match limit.kind() {
-                Kind::AtLeast => bound.low = bound.low.max(limit.number()),
-                _ => bound.high = bound.high.min(limit.number()),
+            match is_low {
+                true => bound.low = bound.low.max(limit),
+                false => bound.high = bound.high.min(limit),
             }
             false
         });

@@ -38,7 +38,7 @@ pub(super) struct Spot<'a> {
 }
 
 impl Spot<'_> {
-    fn is_equality(&self) -> bool {
+    pub(super) fn is_equality(&self) -> bool {
         matches!(self.twig.kind(), Kind::Equals | Kind::Normalized | Kind::NumberIs)
     }
 

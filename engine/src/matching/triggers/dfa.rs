@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 
 use super::outcomes::slice;
 use super::reading::{Reading, Readings};
+use super::tours::Tours;
 use crate::index::bytes;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::paths::{Paths, Slot, Subject};
@@ -64,6 +65,7 @@ pub(super) struct Dfa {
     sets: Vec<u32>,
     pub(super) apart: Vec<[Reading; 2]>,
     pub(super) readings: Readings,
+    pub(super) tours: Tours,
     transitions: Transitions,
     by_set: HashTable<StateId>,
     hasher: RandomState,

@@ -35,6 +35,11 @@ impl Facts {
     }
 
     #[inline(always)]
+    pub(super) fn has(&self, fact: Fact) -> bool {
+        self.stamps[usize::from(fact) % FACTS] == self.stamp
+    }
+
+    #[inline(always)]
     pub(super) fn hold(&self, facts: [Fact; 4]) -> bool {
         facts.iter().fold(0, |missing, &fact| missing | self.stamps[usize::from(fact) % FACTS] ^ self.stamp) == 0
     }

@@ -4,12 +4,15 @@ use foldhash::HashMap;
 
 use super::children::Children;
 use super::epoch::Epoch;
+use crate::tape::{ShapeId, Tape};
 
 const MOST_RESULTS: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Memos {
     pub(super) children: Children,
+    /// They stay right for as long as the shape and the index do.
+    children_of: Option<(ShapeId, u64)>,
     /// By element.
     pub(super) numbers: Recent<f64>,
     /// Whether the tests at an anchor hold, by the op's place and the anchor.
@@ -20,8 +23,11 @@ pub(super) struct Memos {
 
 impl Memos {
     #[inline(always)]
-    pub(super) fn restart(&mut self, elements: usize) {
-        self.children.restart(elements);
+    pub(super) fn restart(&mut self, tape: Tape, index: u64) {
+        let (elements, owner) = (tape.elements().len(), tape.shape().map(|shape| (shape, index)));
+        if std::mem::replace(&mut self.children_of, owner) != owner || owner.is_none() {
+            self.children.restart(elements);
+        }
         self.numbers.restart(elements);
         self.anchors.restart(elements);
         reset(&mut self.results);

@@ -13,6 +13,7 @@ mod outcomes;
 mod reader;
 mod reading;
 mod sift;
+mod tours;
 mod values;
 mod verify;
 mod walk;
@@ -20,12 +21,13 @@ mod walk;
 use super::answers::Answers;
 use super::search::Message;
 use crate::index::triggers::Triggers;
-use dfa::{Dfa, StateId};
+use dfa::Dfa;
 use marks::Marks;
 use memos::Memos;
 use outcomes::Outcomes;
 use reader::{Reader, ReaderScratch};
 use sift::{Sieve, SieveScratch};
+use walk::WalkScratch;
 
 pub(super) struct TriggerSearch {
     dfa: Dfa,
@@ -37,8 +39,7 @@ pub(super) struct TriggerSearch {
 
 #[derive(Default)]
 pub(super) struct TriggerScratch {
-    /// By element.
-    states: Vec<StateId>,
+    walk: WalkScratch,
     reader: Box<ReaderScratch>,
     sieve: Box<SieveScratch>,
     memos: Memos,
@@ -64,7 +65,8 @@ impl TriggerSearch {
             (*dfa, *outcomes) = (Dfa::new(triggers), Outcomes::new(*cache_bytes));
         }
         outcomes.restart();
+        scratch.memos.restart(message.document.tape(), triggers.id);
         let sieve = Sieve::new(triggers, message, marks, (&mut scratch.sieve, &mut scratch.memos), answers);
-        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, outcomes, &mut scratch.reader), &mut scratch.states);
+        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, outcomes, &mut scratch.reader), &mut scratch.walk);
     }
 }

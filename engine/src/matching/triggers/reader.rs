@@ -7,7 +7,7 @@ use super::reading::{Reading, Readings, Watch};
 use super::sift::{Hit, Sieve, Woken};
 use super::values;
 use crate::index::triggers::checks::Test;
-use crate::index::triggers::keys::{self, Fact, Found, KeyTable};
+use crate::index::triggers::keys::{self, Fact, Found, KeyTable, NO_FACT};
 use crate::index::triggers::paths::mode;
 use crate::index::triggers::{Triggers, record};
 use crate::plan::twig::Kind;
@@ -30,15 +30,16 @@ struct Probe<'d> {
 
 pub(super) struct ReaderScratch {
     normalized: Vec<u8>,
-    /// Places among the hits, by a hash of the record.
-    recent: [u32; RECENT],
+    /// Records that were found, by their hash, each with the number of the search.
+    recent: [(u32, u64); RECENT],
+    searches: u64,
     /// What one value wakes, while its outcome is worked out.
     alone: Woken,
 }
 
 impl Default for ReaderScratch {
     fn default() -> Self {
-        Self { normalized: Vec::new(), recent: [0; RECENT], alone: Woken::default() }
+        Self { normalized: Vec::new(), recent: [(0, 0); RECENT], searches: 0, alone: Woken::default() }
     }
 }
 
@@ -123,7 +124,7 @@ impl<'a, 'd> Reader<'a, 'd> {
             if !KEEP || watch.modes & mode::PRESENT != 0 {
                 self.note::<KEEP>(keys::fact(watch.salt));
             }
-            if watch.modes & !(mode::PRESENT | mode::EQUALS | mode::PROBES) != 0 {
+            if watch.modes & !(mode::PRESENT | mode::EQUALS) != 0 {
                 self.read_more::<KEEP>(readings, watch, node);
             }
         }
@@ -149,9 +150,10 @@ impl<'a, 'd> Reader<'a, 'd> {
             self.probe::<KEEP>(watch, Kind::Normalized, digest, node);
         }
         let level = self.sieve.message.level;
-        let mut report = |found: Found| self.report::<KEEP>(readings, found, hit);
+        self.scratch.searches += 1;
+        let mut report = |found: &[Found]| self.report::<KEEP>(readings, found, hit);
         if let Some(prefixes) = channel.prefixes.as_ref().filter(|_| watch.modes & mode::PREFIX != 0) {
-            prefixes.search(node.value.as_bytes(), &mut report);
+            prefixes.search(node.value.as_bytes(), |found| report(&[found]));
         }
         if let Some(needles) = channel.needles.as_ref().filter(|_| watch.modes & mode::CONTAINS != 0) {
             needles.search(level, node.value.as_bytes(), &mut report);
@@ -160,21 +162,20 @@ impl<'a, 'd> Reader<'a, 'd> {
 
     /// One value can have a string many times. A repeat that slips through costs only time.
     #[inline(always)]
-    fn report<const KEEP: bool>(&mut self, readings: &Readings, Found { fact, record }: Found, hit: Hit) {
-        self.note::<KEEP>(fact);
-        let (hits, recent) = (
-            &mut self.sieve.scratch.woken.hits,
-            &mut self.scratch.recent[(record.wrapping_mul(0x9e37_79b9) >> 24) as usize % RECENT],
-        );
-        if record != 0
-            && hits.get(*recent as usize).is_none_or(|last| (last.record, last.element) != (record, hit.element))
-        {
-            *recent = hits.len() as u32;
-            record::prefetch::<2>(&self.sieve.triggers.records, record);
-            hits.push(Hit { record, ..hit });
-            if !KEEP && hits.len() > MOST_WOKEN {
-                self.drain_early(readings);
-            }
+    fn report<const KEEP: bool>(&mut self, readings: &Readings, found: &[Found], hit: Hit) {
+        found.iter().for_each(|found| self.note::<KEEP>(found.fact));
+        let strings = &mut self.sieve.scratch.woken.strings;
+        let mut count = strings.len();
+        strings.resize(count + found.len(), (hit, [NO_FACT; 2]));
+        for &Found { record, needs, .. } in found {
+            let recent = &mut self.scratch.recent[(record.wrapping_mul(0x9e37_79b9) >> 24) as usize % RECENT];
+            let last = std::mem::replace(recent, (record, self.scratch.searches));
+            (strings[count].0.record, strings[count].1) = (record, needs);
+            count += usize::from((record != 0) & (last != *recent));
+        }
+        strings.truncate(count);
+        if !KEEP && count > MOST_WOKEN {
+            self.drain_early(readings);
         }
     }
 
@@ -225,18 +226,14 @@ impl<'a, 'd> Reader<'a, 'd> {
     ) {
         let hash = keys::hash(watch.salt, kind, constant);
         self.note::<KEEP>(keys::fact(hash));
-        if watch.modes & mode::PROBES != 0 {
-            self.sieve.triggers.table.prefetch(hash);
-            if self.probes.len() == PROBES {
-                self.look_up();
-            }
-            self.probes.push(Probe {
-                hash,
-                value,
-                channel: watch.channel,
-                kind,
-                hit: Hit { record: 0, element, slots: watch.slots },
-            });
+        let (is_wanted, waiting) = (watch.filter.may_have(hash), self.probes.len());
+        self.sieve.triggers.table.prefetch(std::hint::select_unpredictable(is_wanted, hash, 0));
+        let hit = Hit { record: 0, element, slots: watch.slots };
+        self.probes.push(Probe { hash, value, channel: watch.channel, kind, hit });
+        // SAFETY: this keeps the probe or drops it, as `truncate` would with a branch that cannot be predicted.
+        unsafe { self.probes.set_len(waiting + usize::from(is_wanted)) };
+        if self.probes.is_full() {
+            self.look_up();
         }
     }
 

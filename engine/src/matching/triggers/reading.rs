@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::index::bytes;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::checks::CheckKind;
+use crate::index::triggers::keys::KeyFilter;
 use crate::index::triggers::paths::{Slot, mode};
 
 /// With this many checks, a look-up among known outcomes is the quicker way.
@@ -14,6 +15,7 @@ const MANY_CHECKS: u32 = 2;
 #[derive(Clone, Copy)]
 pub(super) struct Watch {
     pub(super) salt: u64,
+    pub(super) filter: KeyFilter,
     pub(super) channel: u32,
     /// Where the bits of the channel's slots that lead here start.
     pub(super) slots: u32,
@@ -56,7 +58,9 @@ impl Readings {
             slots.iter().for_each(|slot| self.slot_bits[start + slot.number as usize / 64] |= 1 << (slot.number % 64));
             let salt = triggers.channels[channel as usize].salt;
             let own_longest = slots.iter().fold(0, |longest, slot| slot.longest.max(longest));
-            self.watches.push(Watch { salt, longest: own_longest, channel, slots: start as u32, modes });
+            let filters = slots.iter().map(|slot| &triggers.paths.filters[slot.id as usize]);
+            let filter = filters.fold(KeyFilter::default(), KeyFilter::union);
+            self.watches.push(Watch { salt, filter, longest: own_longest, channel, slots: start as u32, modes });
             (all_modes, longest) = (all_modes | modes, longest.max(own_longest));
         }
         let mut checks = [self.checks.len() as u32; CheckKind::ALL.len() + 1];

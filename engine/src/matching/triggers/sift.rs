@@ -10,13 +10,16 @@ use super::reading::Readings;
 use super::verify::Verifier;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::boxes::Boxes;
-use crate::index::triggers::record::{Answer, Guard, Ladder, Record, Row};
+use crate::index::triggers::keys::Fact;
+use crate::index::triggers::record::{self, Answer, Guard, Ladder, Record, Row};
 use crate::matching::answers::Answers;
 use crate::matching::search::Message;
 use crate::simd::prefetch;
 
 /// Candidates are verified this many at a time, so that fetching their tests overlaps.
 const CANDIDATES: usize = 64;
+/// More records than this would push each other out of the cache.
+const PREFETCHED: usize = 2048;
 /// A record with more rows is not copied into an outcome.
 const MOST_KEPT_ROWS: usize = 512;
 
@@ -33,6 +36,8 @@ pub(super) struct Hit {
 #[derive(Default)]
 pub(super) struct Woken {
     pub(super) hits: Vec<Hit>,
+    /// Prefixes and substrings, each with the facts of which its record needs one.
+    pub(super) strings: Vec<(Hit, [Fact; 2])>,
     /// Checks that passed, each with its element.
     pub(super) checks: Vec<[u32; 2]>,
     /// Rows of known outcomes, with their element.
@@ -42,12 +47,13 @@ pub(super) struct Woken {
 impl Woken {
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        self.hits.len() + self.checks.len() + self.kept.len()
+        self.hits.len() + self.strings.len() + self.checks.len() + self.kept.len()
     }
 
     #[inline(always)]
     pub(super) fn clear(&mut self) {
         self.hits.clear();
+        self.strings.clear();
         self.checks.clear();
         self.kept.clear();
     }
@@ -131,7 +137,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
             if row.guard.residual == 0 { outcomes.answers.push(row.answer) } else { outcomes.rows.push(row) }
         };
         woken.checks.iter().for_each(|&[check, element]| keep(self.triggers.checks.rows[check as usize], element));
-        for hit in &woken.hits {
+        for hit in woken.hits.iter().chain(woken.strings.iter().map(|(hit, _)| hit)) {
             let record = Record::at(&self.triggers.records, hit.record);
             if record.rows.len() > MOST_KEPT_ROWS || record.has_ranges() {
                 outcomes.hits.push(*hit);
@@ -162,7 +168,8 @@ impl<'a, 'd> Sieve<'a, 'd> {
     #[inline(always)]
     pub(super) fn finish(&mut self, readings: &Readings, outcomes: &Outcomes) {
         if self.scratch.woken.len() > 0 {
-            self.has_one_hit = !self.is_drained && self.scratch.woken.hits.len() == 1;
+            self.has_one_hit =
+                !self.is_drained && self.scratch.woken.hits.len() + self.scratch.woken.strings.len() == 1;
             self.drain(readings, outcomes);
         }
         self.marks.flush(&self.triggers.records, self.answers);
@@ -171,6 +178,9 @@ impl<'a, 'd> Sieve<'a, 'd> {
     pub(super) fn drain(&mut self, readings: &Readings, outcomes: &Outcomes) {
         let triggers = self.triggers;
         self.is_drained = true;
+        if !self.scratch.woken.strings.is_empty() {
+            self.pick_strings();
+        }
         for at in 0..self.scratch.woken.hits.len() {
             let Hit { record, element, slots } = self.scratch.woken.hits[at];
             let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
@@ -192,6 +202,20 @@ impl<'a, 'd> Sieve<'a, 'd> {
         if let count @ 1.. = std::mem::take(&mut self.scratch.waiting) {
             self.verify(count);
         }
+    }
+
+    /// Makes hits of the strings whose records are worth fetching.
+    #[inline(never)]
+    fn pick_strings(&mut self) {
+        let SieveScratch { facts, woken: Woken { hits, strings, .. }, .. } = self.scratch;
+        let (first, mut count) = (hits.len(), hits.len());
+        hits.resize(first + strings.len(), strings[0].0);
+        for &(hit, needs) in &*strings {
+            hits[count] = hit;
+            count += usize::from(facts.has(needs[0]) | facts.has(needs[1]));
+        }
+        hits.truncate(count);
+        hits[first..].iter().take(PREFETCHED).for_each(|hit| record::prefetch::<2>(&self.triggers.records, hit.record));
     }
 
     #[inline(never)]

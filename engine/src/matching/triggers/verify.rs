@@ -5,7 +5,7 @@ use super::memos::Memos;
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
-use crate::plan::twig::{Kind, Twig, split_first};
+use crate::plan::twig::{Kind, Op, Twig, split_first};
 use crate::tape::Document;
 use crate::xpath::number;
 
@@ -33,7 +33,6 @@ pub(super) struct Verifier<'a, 'd> {
 impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(message: &Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
-        memos.restart(message.document.tape().elements().len());
         Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
     }
 
@@ -297,16 +296,18 @@ impl<'a, 'd> Verifier<'a, 'd> {
         }
     }
 
-    /// The least and the greatest number that a view selects.
+    /// The least and the greatest number that a view selects. Under a `Not` they change places.
     #[inline(always)]
     pub(super) fn extent(&mut self, view: u32, element: u32) -> [f64; 2] {
         if view == 0 {
             return NO_NUMBERS;
         }
         if (view, element) != (self.last_extent.0, self.last_extent.1) {
-            let twig = Twig::at(self.code, view as usize);
+            let is_negated = Op(self.code[view as usize]).kind() == Kind::Not;
+            let twig = Twig::at(self.code, view as usize + usize::from(is_negated));
             let anchor = self.anchor(twig, element);
-            self.last_extent = (view, element, self.numbers(twig.body(), anchor));
+            let [least, greatest] = self.numbers(twig.body(), anchor);
+            self.last_extent = (view, element, if is_negated { [greatest, least] } else { [least, greatest] });
         }
         self.last_extent.2
     }

@@ -1,4 +1,4 @@
-//! Walks the elements with the DFA, and has each watched node read.
+//! Walks the elements with the DFA to list the watched nodes, and has those read.
 
 use smallvec::SmallVec;
 
@@ -6,43 +6,94 @@ use super::dfa::{Dfa, StateId};
 use super::outcomes::Outcomes;
 use super::reader::{Node, Reader};
 use super::reading::{Reading, Readings};
+use super::tours::Stop;
 use crate::matching::transitions::next_element;
 
-#[inline(always)]
-pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, states: &mut Vec<StateId>) {
-    let elements = reader.sieve.message.document.tape().elements();
-    if states.len() < elements.len() {
-        states.resize(elements.len(), StateId::default());
+/// Watched nodes are read once so many are listed.
+const STOPS: usize = 1024;
+
+pub(super) struct WalkScratch {
+    /// By element.
+    states: Vec<StateId>,
+    stops: Box<[Stop; STOPS]>,
+}
+
+impl Default for WalkScratch {
+    fn default() -> Self {
+        Self { states: Vec::new(), stops: Box::new([Stop::default(); STOPS]) }
     }
-    let states = &mut states[..elements.len()];
-    let (mut number, mut state) = (0, dfa.start);
-    loop {
-        states[number] = state;
-        if state.watches() {
-            read_element(dfa, reader, number as u32, state);
+}
+
+#[inline(always)]
+pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut WalkScratch) {
+    let shape = reader.sieve.message.document.tape().shape();
+    match dfa.tours.get(shape) {
+        Some(stops) => read(dfa, reader, stops),
+        None => {
+            let (count, is_whole) = list(dfa, cache_bytes, reader, scratch);
+            dfa.tours.keep(shape.filter(|_| is_whole), &scratch.stops[..count]);
+            read(dfa, reader, &scratch.stops[..count]);
         }
-        if state.watches_attributes() {
-            read_attributes(dfa, reader, number as u32, state);
-        }
-        number = next_element(number, &elements[number], !state.leads_on());
-        let Some(element) = elements.get(number) else { break };
-        let known = dfa.known_child(states[element.parent as usize], element.name);
-        state = known.unwrap_or_else(|| add_child(dfa, cache_bytes, reader, number, states));
     }
     reader.look_up();
     reader.sieve.finish(&dfa.readings, reader.outcomes);
 }
 
+/// Returns how many stops are left to read, and whether that is all of them.
+#[inline(never)]
+fn list(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut WalkScratch) -> (usize, bool) {
+    let message = reader.sieve.message;
+    let tape = message.document.tape();
+    let (elements, WalkScratch { states, stops }) = (tape.elements(), scratch);
+    if states.len() < elements.len() {
+        states.resize(elements.len(), StateId::default());
+    }
+    let states = &mut states[..elements.len()];
+    let (mut count, mut is_whole) = (0, true);
+    let (mut number, mut state) = (0, dfa.start);
+    loop {
+        states[number] = state;
+        let mut note = |dfa: &Dfa, reader: &mut Reader, state: StateId, attribute: u32| {
+            stops[count % STOPS] = Stop { state, element: number as u32, attribute };
+            count += usize::from(state.watches());
+            if count == STOPS {
+                read(dfa, reader, &stops[..]);
+                (count, is_whole) = (0, false);
+            }
+        };
+        note(dfa, reader, state, Stop::NO_ATTRIBUTE);
+        if state.watches_attributes() {
+            for attribute in tape.attributes_of(number as u32) {
+                let name = tape.attributes()[attribute as usize].name;
+                let known = dfa.known_attribute(state, name);
+                let own =
+                    known.unwrap_or_else(|| dfa.add_attribute(reader.sieve.triggers, state, name, message.class(name)));
+                note(dfa, reader, own, attribute);
+            }
+        }
+        number = next_element(number, &elements[number], !state.leads_on());
+        let Some(element) = elements.get(number) else { return (count, is_whole) };
+        state = dfa.known_child(states[element.parent as usize], element.name).unwrap_or_else(|| {
+            let is_full = dfa.memory() > cache_bytes.max(dfa.floor);
+            if is_full {
+                read(dfa, reader, &stops[..count]);
+                (count, is_whole) = (0, false);
+                reader.drain_early(&dfa.readings);
+                (*dfa, *reader.outcomes) = (Dfa::new(reader.sieve.triggers), Outcomes::new(cache_bytes));
+            }
+            add_child(dfa, is_full, reader, number, states)
+        });
+    }
+}
+
+/// A DFA that `is_new` first needs the states of the element's ancestors.
 #[cold]
 #[inline(never)]
-fn add_child(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, number: usize, states: &mut [StateId]) -> StateId {
+fn add_child(dfa: &mut Dfa, is_new: bool, reader: &Reader, number: usize, states: &mut [StateId]) -> StateId {
     let (triggers, message) = (reader.sieve.triggers, reader.sieve.message);
     let elements = message.document.tape().elements();
     let mut chain: SmallVec<[usize; 16]> = smallvec::smallvec![number];
-    let is_full = dfa.memory() > cache_bytes.max(dfa.floor);
-    if is_full {
-        reader.drain_early(&dfa.readings);
-        (*dfa, *reader.outcomes) = (Dfa::new(triggers), Outcomes::new(cache_bytes));
+    if is_new {
         states[0] = dfa.start;
         let parent = |number: &usize| Some(elements[*number].parent as usize).filter(|&parent| parent != 0);
         chain.extend(std::iter::successors(parent(&number), parent));
@@ -54,27 +105,26 @@ fn add_child(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, number: usi
         states[number] =
             known.unwrap_or_else(|| dfa.add_child(triggers, parent, element.name, message.class(element.name)));
     }
-    if is_full {
+    if is_new {
         dfa.floor = 2 * dfa.memory();
     }
     states[number]
 }
 
-#[inline(always)]
-fn read_element(dfa: &Dfa, reader: &mut Reader, element: u32, state: StateId) {
-    let (document, state) = (reader.sieve.message.document, dfa.state(state));
-    match (document.sole_text(element), state.apart) {
-        (Some(value), _) if !value.is_empty() => {
-            reader.read(&dfa.readings, &state.whole, Node { element, value, is_own_text: true })
+#[inline(never)]
+fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
+    let (document, readings) = (reader.sieve.message.document, &dfa.readings);
+    for &Stop { state, element, attribute } in stops {
+        let (state, is_own_text) = (dfa.state(state), attribute == Stop::NO_ATTRIBUTE);
+        let value = match is_own_text {
+            true => document.sole_text(element).filter(|value| !value.is_empty()),
+            false => Some(document.attribute_value(attribute)),
+        };
+        match (value, state.apart.map(|apart| &dfa.apart[apart as usize])) {
+            (Some(value), _) => reader.read(readings, &state.whole, Node { element, value, is_own_text }),
+            (None, Some([of_value, of_text])) => read_apart(readings, of_value, Some(of_text), reader, element),
+            (None, None) => read_apart(readings, &state.whole, None, reader, element),
         }
-        (_, Some(apart)) => read_apart(
-            &dfa.readings,
-            &dfa.apart[apart as usize][0],
-            Some(&dfa.apart[apart as usize][1]),
-            reader,
-            element,
-        ),
-        (_, None) => read_apart(&dfa.readings, &state.whole, None, reader, element),
     }
 }
 
@@ -92,22 +142,4 @@ fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>
         }
         None::<()>
     });
-}
-
-#[inline(always)]
-fn read_attributes(dfa: &mut Dfa, reader: &mut Reader, element: u32, owner: StateId) {
-    let message = reader.sieve.message;
-    let tape = message.document.tape();
-    for attribute in tape.attributes_of(element) {
-        let name = tape.attributes()[attribute as usize].name;
-        let known = dfa.known_attribute(owner, name);
-        let state = known.unwrap_or_else(|| dfa.add_attribute(reader.sieve.triggers, owner, name, message.class(name)));
-        if state.watches() {
-            reader.read(
-                &dfa.readings,
-                &dfa.state(state).whole,
-                Node { element, value: message.document.attribute_value(attribute), is_own_text: false },
-            );
-        }
-    }
 }

@@ -57,26 +57,28 @@ pub(super) struct Lowering<'a> {
     visits_left: usize,
     has_long_choice: bool,
     exact: bool,
+    negates: bool,
 }
 
 impl<'a> Lowering<'a> {
-    /// Returns whether the twig is exact.
+    /// Returns whether the twig is exact, and whether it negates anything.
     pub(super) fn run(
         expression: &'a Expression,
         negated: bool,
         symbols: &'a mut Symbols,
         code: &'a mut Vec<u64>,
-    ) -> bool {
+    ) -> (bool, bool) {
         let start = code.open(Kind::All, 0);
         let visits_left = VISITS_PER_PART * (expression.expr_count() + expression.step_count());
-        let mut lowering = Self { expression, symbols, code, start, visits_left, has_long_choice: false, exact: true };
+        let mut lowering =
+            Self { expression, symbols, code, start, visits_left, has_long_choice: false, exact: true, negates: false };
         let place = Place { node: Node::Document, negative: false, nesting: 0, implied: None };
         if !lowering.condition(expression.root(), negated, place) {
             lowering.code.truncate(start + 1);
             lowering.code.open(Kind::Any, 0);
         }
         lowering.code.close(start);
-        lowering.exact
+        (lowering.exact, lowering.negates)
     }
 
     fn unknown(&mut self, place: Place) -> bool {
@@ -101,6 +103,7 @@ impl<'a> Lowering<'a> {
         if !negated {
             return body(self, place);
         }
+        self.negates = true;
         let at = self.code.len();
         let inner = Place { negative: !place.negative, ..place.inside(place.node) };
         let possible = self.wrap(Kind::Not, 0, |this| body(this, inner));

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
-use crate::tape::{Attribute, Element, Nodes, ScopeId, Span};
+use crate::tape::{Attribute, Element, Nodes, ScopeId, ShapeId, Span};
 use holes::{CloserLook, Hole, Input, WIDTH};
 
 const MAX_MESSAGE_LEN: usize = 16 << 10;
@@ -42,6 +42,7 @@ struct Step {
 
 /// The parts of a tape, as ranges of the pools.
 struct Shape {
+    id: ShapeId,
     elements: Range<usize>,
     attributes: Range<usize>,
     scopes: Range<usize>,
@@ -148,6 +149,7 @@ impl Shapes {
         let (shape, pools) = (&self.shapes[usize::from(number)], &self.pools);
         if self.loaded.replace(number) != Some(number) {
             nodes.restart(shape.is_json);
+            nodes.shape = Some(shape.id);
             pools.elements[shape.elements.clone()].clone_into(&mut nodes.elements);
             pools.attributes[shape.attributes.clone()].clone_into(&mut nodes.attributes);
             pools.scopes[shape.scopes.clone()].clone_into(&mut nodes.scopes);
@@ -230,6 +232,7 @@ impl Shapes {
             // A shape with many nodes in few steps takes memory too.
             self.spent_steps += nodes.elements.len() / 2;
             self.shapes.push(Shape {
+                id: ShapeId::new(),
                 elements: append(&mut self.pools.elements, nodes.elements.iter().copied()),
                 attributes: append(&mut self.pools.attributes, nodes.attributes.iter().copied()),
                 scopes: append(&mut self.pools.scopes, nodes.scopes.iter().copied()),

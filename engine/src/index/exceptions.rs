@@ -1,0 +1,151 @@
+//! Groups twigs that differ only in rare values that they do not need, such as `/a[b!='x']` and `/a[b!='y']`.
+//!
+//! For a message without a twig's rare values, the twig equals its *usual form*, in which their tests are false.
+//! That form is tested once for the whole group. A rare value that turns up strikes its twigs off the group's
+//! answer, and has them tested singly.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+
+use super::Deferred;
+use super::triggers::Filing;
+use crate::plan::twig::{Kind, Op, Twig, Write};
+
+/// So few are as quickly tested one by one.
+const SMALLEST_GROUP: usize = 8;
+const LARGEST_TWIG: usize = 256;
+
+/// Files `twigs` in groups where that pays, and as they are otherwise. New twigs are written to `code`.
+pub(super) fn file<'a>(
+    twigs: &[(Twig<'a>, &'a [u32])],
+    deferred: &mut Deferred,
+    code: &'a mut Vec<u64>,
+    filed: &mut Vec<(Twig<'a>, Filing<'a>)>,
+) {
+    let mut splitter = Splitter::new(twigs.iter().map(|(twig, _)| *twig));
+    let mut members = Vec::new();
+    for &(twig, ids) in twigs {
+        match splitter.split(twig) {
+            Some((usual, exceptions)) => members.push(Member { twig, ids, usual, exceptions }),
+            None => filed.push((twig, Filing::Ids(ids))),
+        }
+    }
+    let usual = |member: &Member| Twig::at(&splitter.usual, member.usual).words();
+    members.sort_by(|a, b| usual(a).cmp(usual(b)));
+    let mut written = Vec::new();
+    for group in members.chunk_by(|a, b| usual(a) == usual(b)) {
+        if group.len() < SMALLEST_GROUP {
+            filed.extend(group.iter().map(|member| (member.twig, Filing::Ids(member.ids))));
+            continue;
+        }
+        let number = deferred.push_group(group.iter().map(|member| member.ids));
+        written.push((code.len(), Filing::Deferred(number)));
+        code.extend_from_slice(usual(&group[0]));
+        for (member, number) in group.iter().zip(number + 1..) {
+            let exceptions = &splitter.exceptions[member.exceptions.clone()];
+            written.push((write_any_of(exceptions, &[], code), Filing::Deferred(number)));
+            written.push((write_any_of(exceptions, member.twig.body(), code), Filing::Ids(member.ids)));
+        }
+    }
+    let code = &*code;
+    filed.extend(written.into_iter().map(|(at, filing)| (Twig::at(code, at), filing)));
+}
+
+struct Member<'a> {
+    twig: Twig<'a>,
+    ids: &'a [u32],
+    usual: usize,
+    exceptions: Range<usize>,
+}
+
+/// Writes the twig that one of `alternatives` and all of `conditions` hold, and returns its place.
+fn write_any_of(alternatives: &[u64], conditions: &[u64], code: &mut Vec<u64>) -> usize {
+    let (all, any) = (code.open(Kind::All, 0), code.open(Kind::Any, 0));
+    code.extend_from_slice(alternatives);
+    code.close(any);
+    code.extend_from_slice(conditions);
+    code.close(all);
+    all
+}
+
+#[derive(Default)]
+struct Splitter {
+    hasher: RandomState,
+    /// How many twigs make each test of a value, by its hash.
+    counts: HashMap<u64, usize>,
+    /// With this bound, neither the usual forms nor the twigs that one value strikes off are many.
+    most_when_rare: usize,
+    usual: Vec<u64>,
+    /// For each rare test, the path to it.
+    exceptions: Vec<u64>,
+    steps: Vec<Op>,
+}
+
+impl Splitter {
+    fn new<'a>(twigs: impl ExactSizeIterator<Item = Twig<'a>>) -> Self {
+        let mut this = Self { most_when_rare: twigs.len().isqrt(), ..Self::default() };
+        twigs.for_each(|twig| this.count(twig));
+        this
+    }
+
+    fn count(&mut self, twig: Twig) {
+        if twig.kind().is_keyed() {
+            *self.counts.entry(self.hasher.hash_one(twig.words())).or_default() += 1;
+        } else if twig.kind().has_children() {
+            twig.children().for_each(|child| self.count(child));
+        }
+    }
+
+    /// The places of its usual form and its exceptions, if it has rare values and can hold without them.
+    fn split(&mut self, twig: Twig) -> Option<(usize, Range<usize>)> {
+        let (first, all) = (self.exceptions.len(), self.usual.open(Kind::All, 0));
+        if twig.size() <= LARGEST_TWIG && self.write_children(twig) && self.exceptions.len() > first {
+            self.usual.close(all);
+            return Some((all, first..self.exceptions.len()));
+        }
+        self.usual.truncate(all);
+        self.exceptions.truncate(first);
+        None
+    }
+
+    /// Returns whether they can all hold.
+    fn write_children(&mut self, twig: Twig) -> bool {
+        twig.children().all(|child| self.write(child) != Some(false))
+    }
+
+    /// Writes the usual form of `twig`, or returns it if it is a constant.
+    fn write(&mut self, twig: Twig) -> Option<bool> {
+        let kind = twig.kind();
+        if kind.is_keyed() && self.counts[&self.hasher.hash_one(twig.words())] <= self.most_when_rare {
+            let start = self.exceptions.len();
+            self.exceptions.extend(self.steps.iter().map(|step| step.0));
+            twig.copy_to(&mut self.exceptions);
+            (start..start + self.steps.len()).for_each(|at| self.exceptions.close(at));
+            return Some(false);
+        }
+        if !kind.has_children() {
+            twig.copy_to(&mut self.usual);
+            return None;
+        }
+        let (at, exceptions, steps) = (self.usual.open(kind, twig.operand()), self.exceptions.len(), self.steps.len());
+        self.steps.extend(twig.is_step().then(|| Op::new(kind, twig.operand())));
+        let is_settled = match kind {
+            Kind::Any => twig.children().any(|child| self.write(child) == Some(true)),
+            _ => !self.write_children(twig),
+        };
+        self.steps.truncate(steps);
+        if is_settled || self.usual.len() == at + 1 && !twig.is_step() {
+            self.usual.truncate(at);
+            return Some(is_settled == matches!(kind, Kind::Any | Kind::Not));
+        }
+        // Without its test, the first node is as good as any.
+        if kind == Kind::First && self.exceptions.len() > exceptions {
+            self.usual[at] = Op::new(Kind::All, 0).0;
+        }
+        self.usual.close(at);
+        None
+    }
+}
