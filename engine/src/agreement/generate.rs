@@ -12,11 +12,15 @@ pub(crate) enum Style {
     Spines,
 }
 
+#[derive(Clone)]
 pub(crate) struct Generator {
     rng: Rng,
     /// Each of these bytes decides one choice, until they run out.
     script: std::vec::IntoIter<u8>,
     pub(crate) style: Style,
+    /// A bit for each of the next values, in a ring, that is drawn from `other_values` instead.
+    varied: u8,
+    other_values: Rng,
 }
 
 const VALUES: &[&str] = &["", "x", "y", "xy", "xyx", " x  y ", "x y", "1", "2", "3", "2.0", "-0", "1e999", "0", " 2 "];
@@ -28,7 +32,13 @@ impl Generator {
     }
 
     pub(crate) fn following(script: &[u8]) -> Self {
-        Self { rng: Rng::with_seed(0), script: Vec::from(script).into_iter(), style: Style::Anything }
+        let (rng, script) = (Rng::with_seed(0), Vec::from(script).into_iter());
+        Self { other_values: rng.clone(), rng, script, style: Style::Anything, varied: 0 }
+    }
+
+    /// Writes what this one writes next, but for the values that the bits of `varied` choose.
+    pub(crate) fn variant(&self, seed: u64, varied: u8) -> Self {
+        Self { other_values: Rng::with_seed(seed), varied, ..self.clone() }
     }
 
     pub(crate) fn has_script_left(&self) -> bool {
@@ -56,6 +66,12 @@ impl Generator {
     }
 
     fn value(&mut self) -> String {
+        let own = self.own_value();
+        self.varied = self.varied.rotate_right(1);
+        if self.varied & 1 == 0 { own } else { Self::new(self.other_values.u64(..), self.style).own_value() }
+    }
+
+    fn own_value(&mut self) -> String {
         match (self.style, self.one_in(8)) {
             (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
             (Style::Strings, _) => {

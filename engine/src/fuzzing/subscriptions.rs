@@ -87,7 +87,15 @@ fn follow(script: &[u8], style: Style, pair: &mut Pair) {
         // Dense ids and sparse ones are struck out in different ways.
         let id = generator.rng().u32(..200).wrapping_mul(if style == Style::Spines { 0x9e37_79b1 } else { 1 });
         match generator.rng().u8(..32) {
-            0..16 => pair.put(id, generator.subscription()),
+            0..14 => pair.put(id, generator.subscription()),
+            // Twigs that differ only in a value are indexed as a group.
+            14 | 15 => {
+                let varied = generator.rng().u8(..);
+                for step in 1..16 {
+                    pair.put(id.wrapping_add(step), generator.variant(step.into(), varied).subscription());
+                }
+                pair.put(id, generator.subscription());
+            }
             16..20 => pair.remove(id),
             // Ladders, boxes and filters need more subscriptions than a script can spell out.
             20 => {
@@ -96,7 +104,14 @@ fn follow(script: &[u8], style: Style, pair: &mut Pair) {
             }
             21 => generator.style = STYLES[generator.rng().usize(..STYLES.len())],
             22..25 => pair.engine.prepare(),
-            25..27 => pair.check(&message),
+            25 => pair.check(&message),
+            // Markup that repeats is recognised, and what it led to is reused.
+            26 | 27 => {
+                let varied = generator.rng().u8(..);
+                (0..5).for_each(|seed| pair.check(&generator.variant(seed, varied).message(12)));
+                message = generator.message(12);
+                pair.check(&message);
+            }
             _ => {
                 message = generator.message(30);
                 pair.check(&message);

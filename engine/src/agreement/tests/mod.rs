@@ -135,3 +135,20 @@ fn more_hits_than_are_kept_at_once() {
     pair.check(&format!("<r>{}<z>2</z></r>", "<a>1</a>".repeat(70_000)));
     assert_eq!(pair.matches, 3);
 }
+
+#[test]
+fn twigs_and_messages_that_differ_only_in_values() {
+    for seed in seeds(10) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Anything));
+        for group in 0..40 {
+            let varied = generator.rng().u8(..);
+            (0..20).for_each(|n| pair.put(group * 20 + n, generator.variant(n.into(), varied).subscription()));
+            generator.subscription();
+        }
+        for _ in 0..10 {
+            (0..8).for_each(|n| pair.check(&generator.variant(n, u8::MAX).message(12)));
+            generator.message(12);
+        }
+        assert!(pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+}
