@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Print the subscriptions that each message matches
     #[command(after_help = MATCH_EXAMPLES)]
-    Match(MatchArguments),
+    Match(Box<MatchArguments>),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(xsieve completions bash)")]
     Completions {
@@ -69,6 +69,9 @@ pub(crate) struct MatchArguments {
 
     #[command(flatten)]
     pub(crate) messages: MessageArguments,
+
+    #[command(flatten)]
+    pub(crate) limits: LimitArguments,
 }
 
 #[derive(Args)]
@@ -102,6 +105,14 @@ pub(crate) struct MessageArguments {
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Detect)]
     format: Format,
 
+    /// What each thread may spend on caches [default: 32MiB plus twice the index]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    cache_bytes: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct LimitArguments {
     /// Refuse a message that nests deeper
     #[arg(long, value_name = "N", default_value_t = Options::default().max_depth)]
     max_depth: usize,
@@ -110,9 +121,25 @@ pub(crate) struct MessageArguments {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_message_bytes: Option<usize>,
 
-    /// What each thread may spend on caches [default: 32MiB plus twice the index]
+    /// Refuse a message whose entities add more than both this and the ratio allow [default: 8MiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
-    cache_bytes: Option<usize>,
+    max_expansion_bytes: Option<usize>,
+
+    /// How many times its own length a message's entities may always add
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_expansion_ratio)]
+    max_expansion_ratio: usize,
+
+    /// Refuse an expression that nests deeper
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_expression_depth)]
+    max_expression_depth: usize,
+
+    /// Refuse a longer expression [default: 1MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_expression_bytes: Option<usize>,
+
+    /// The steps that one subscription may take on a small message; a larger one gets more
+    #[arg(long, value_name = "STEPS", default_value_t = Options::default().work_budget)]
+    work_budget: usize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -130,10 +157,20 @@ impl MessageArguments {
             Format::Xml => xsieve::Format::Xml,
             Format::Json => xsieve::Format::Json,
         };
-        options.max_depth = self.max_depth;
-        options.max_message_bytes = self.max_message_bytes.unwrap_or(options.max_message_bytes);
         options.cache_bytes = self.cache_bytes;
         options
+    }
+}
+
+impl LimitArguments {
+    pub(crate) fn apply_to(&self, options: &mut Options) {
+        options.max_depth = self.max_depth;
+        options.max_message_bytes = self.max_message_bytes.unwrap_or(options.max_message_bytes);
+        options.max_expansion_bytes = self.max_expansion_bytes.unwrap_or(options.max_expansion_bytes);
+        options.max_expansion_ratio = self.max_expansion_ratio;
+        options.max_expression_depth = self.max_expression_depth;
+        options.max_expression_bytes = self.max_expression_bytes.unwrap_or(options.max_expression_bytes);
+        options.work_budget = self.work_budget;
     }
 }
 

@@ -35,7 +35,7 @@ impl<E: Display> From<E> for Failure {
 /// The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Arguments::try_parse_from(arguments).map(|arguments| arguments.command) {
-        Ok(Command::Match(arguments)) => matching::run(arguments),
+        Ok(Command::Match(arguments)) => matching::run(*arguments),
         Ok(Command::Completions { shell }) => print_completions(shell),
         Err(error) => {
             _ = error.print();

@@ -47,6 +47,16 @@ fn a_file_gives_back_the_engine_and_replaces_the_last() {
 }
 
 #[test]
+fn every_limit_is_kept() {
+    let mut options = Options::default();
+    (options.max_depth, options.max_message_bytes, options.work_budget) = (1, 2, usize::MAX);
+    (options.max_expansion_bytes, options.max_expansion_ratio) = (3, 4);
+    (options.max_expression_depth, options.max_expression_bytes) = (5, 6);
+    let bytes = Engine::with_options(options.clone()).unwrap().to_bytes();
+    assert_eq!(Engine::from_bytes(&bytes).unwrap().options(), &options);
+}
+
+#[test]
 fn version_1_opens() {
     assert_is_sample(&Engine::from_bytes(VERSION_1).unwrap());
 }

@@ -134,6 +134,28 @@ typedef struct xsieve_options {
    * which starts no thread. No more are used than the process has cores.
    */
   size_t shards;
+  /**
+   * A message is refused once its entities and attribute defaults add more than this many bytes, and also more
+   * than max_expansion_ratio times its length. The default is 8 MiB.
+   */
+  size_t max_expansion_bytes;
+  /**
+   * See max_expansion_bytes. The default is 100.
+   */
+  size_t max_expansion_ratio;
+  /**
+   * An expression that nests deeper is refused. The default is 200.
+   */
+  size_t max_expression_depth;
+  /**
+   * A longer expression is refused. The default is 1 MiB.
+   */
+  size_t max_expression_bytes;
+  /**
+   * The steps that one subscription may take on a small message before it is undecided. A larger message gets
+   * more, in proportion to this and to its size. The default is 30 million.
+   */
+  size_t work_budget;
 } xsieve_options;
 
 /**

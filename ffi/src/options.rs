@@ -31,6 +31,18 @@ pub struct xsieve_options {
     /// Splits a large index over this many pinned threads, which match each message together. The default is 1,
     /// which starts no thread. No more are used than the process has cores.
     pub shards: usize,
+    /// A message is refused once its entities and attribute defaults add more than this many bytes, and also more
+    /// than max_expansion_ratio times its length. The default is 8 MiB.
+    pub max_expansion_bytes: usize,
+    /// See max_expansion_bytes. The default is 100.
+    pub max_expansion_ratio: usize,
+    /// An expression that nests deeper is refused. The default is 200.
+    pub max_expression_depth: usize,
+    /// A longer expression is refused. The default is 1 MiB.
+    pub max_expression_bytes: usize,
+    /// The steps that one subscription may take on a small message before it is undecided. A larger message gets
+    /// more, in proportion to this and to its size. The default is 30 million.
+    pub work_budget: usize,
 }
 
 /// Checks the `sizeof` that a caller gave for a struct made of whole words.
@@ -66,6 +78,11 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.ignore_namespaces = given.ignore_namespaces != 0;
     options.max_depth = set(given.max_depth).unwrap_or(options.max_depth);
     options.max_message_bytes = set(given.max_message_bytes).unwrap_or(options.max_message_bytes);
+    options.max_expansion_bytes = set(given.max_expansion_bytes).unwrap_or(options.max_expansion_bytes);
+    options.max_expansion_ratio = set(given.max_expansion_ratio).unwrap_or(options.max_expansion_ratio);
+    options.max_expression_depth = set(given.max_expression_depth).unwrap_or(options.max_expression_depth);
+    options.max_expression_bytes = set(given.max_expression_bytes).unwrap_or(options.max_expression_bytes);
+    options.work_budget = set(given.work_budget).unwrap_or(options.work_budget);
     options.cache_bytes = set(given.cache_bytes);
     options.shards = set(given.shards).unwrap_or(options.shards);
     Ok(options)

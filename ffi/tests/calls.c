@@ -164,6 +164,21 @@ static void options_apply(void) {
   REFUSED(xsieve_engine_new_with(&(xsieve_options){.format = 3}, sizeof options), "`format` is 3");
 }
 
+static void limits_apply(void) {
+  const char *expanding = "<!DOCTYPE a [<!ENTITY b '0123456789012345678901234567890123456789'>]><a>&b;&b;&b;</a>";
+  xsieve_options options = {.max_expansion_bytes = 1, .max_expansion_ratio = 1, .max_expression_depth = 3,
+                            .max_expression_bytes = 40, .work_budget = 1};
+  restart(&options, sizeof options);
+  FAILS(match(expanding), XSIEVE_BAD_MESSAGE, "1 bytes (max_expansion_bytes) and 1 times");
+  FAILS(xsieve_add(engine, 0, "a[a[a[a[a[a]]]]]"), XSIEVE_BAD_SUBSCRIPTION, "max_expression_depth");
+  FAILS(xsieve_add(engine, 0, "/a = '0123456789012345678901234567890123456789'"), XSIEVE_BAD_SUBSCRIPTION,
+        "max_expression_bytes");
+  OK(xsieve_add(engine, 0, "count(//a/following::a) = 2"));
+  CHECK(match("<a><a/><a/><a/></a>") == XSIEVE_UNDECIDED);
+  REFUSED(xsieve_engine_new_with(&(xsieve_options){.max_expression_depth = SIZE_MAX}, sizeof options),
+          "max_expression_depth must be at most");
+}
+
 static void structs_of_older_and_newer_headers_work(void) {
   struct { xsieve_options known; size_t later; } options = {.known.max_depth = 1};
   restart(&options.known, offsetof(xsieve_options, max_depth));
@@ -355,6 +370,7 @@ int main(void) {
       undecided_leaves_the_other_answers,
       a_batch_answers_as_a_matcher_does,
       options_apply,
+      limits_apply,
       structs_of_older_and_newer_headers_work,
       null_handles_are_refused,
       bad_strings_are_refused,

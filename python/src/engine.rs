@@ -30,6 +30,12 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///     format: "xml" or "json". By default each message's first character tells.
 ///     max_depth: A message that nests deeper is refused. The default is 1,024.
 ///     max_message_bytes: A longer message is refused. The default is 1 GiB.
+///     max_expansion_bytes, max_expansion_ratio: A message is refused once its entities and attribute defaults add
+///         more than both so many bytes and so many times its length. The defaults are 8 MiB and 100.
+///     max_expression_depth: An expression that nests deeper is refused. The default is 200.
+///     max_expression_bytes: A longer expression is refused. The default is 1 MiB.
+///     work_budget: The steps that one subscription may take on a small message before it is undecided.
+///         A larger message gets more. The default is 30 million.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
 ///     shards: Splits a large index over this many pinned threads, which match each message together.
 #[pyclass(frozen, weakref, module = "xsieve")]
@@ -86,7 +92,8 @@ impl Engine {
     #[new]
     #[pyo3(signature = (
         *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
-        max_depth=None, max_message_bytes=None, cache_bytes=None, shards=None,
+        max_depth=None, max_message_bytes=None, max_expansion_bytes=None, max_expansion_ratio=None,
+        max_expression_depth=None, max_expression_bytes=None, work_budget=None, cache_bytes=None, shards=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
@@ -96,6 +103,11 @@ impl Engine {
         format: Option<&str>,
         max_depth: Option<i64>,
         max_message_bytes: Option<i64>,
+        max_expansion_bytes: Option<i64>,
+        max_expansion_ratio: Option<i64>,
+        max_expression_depth: Option<i64>,
+        max_expression_bytes: Option<i64>,
+        work_budget: Option<i64>,
         cache_bytes: Option<i64>,
         shards: Option<i64>,
     ) -> PyResult<Self> {
@@ -107,11 +119,19 @@ impl Engine {
             Some("json") => Format::Json,
             Some(other) => return Err(PyValueError::new_err(format!("format must be 'xml' or 'json', not '{other}'"))),
         };
-        options.max_depth = arguments::count("max_depth", max_depth, 1)?.unwrap_or(options.max_depth);
-        options.max_message_bytes =
-            arguments::count("max_message_bytes", max_message_bytes, 1)?.unwrap_or(options.max_message_bytes);
+        for (name, given, setting) in [
+            ("max_depth", max_depth, &mut options.max_depth),
+            ("max_message_bytes", max_message_bytes, &mut options.max_message_bytes),
+            ("max_expansion_bytes", max_expansion_bytes, &mut options.max_expansion_bytes),
+            ("max_expansion_ratio", max_expansion_ratio, &mut options.max_expansion_ratio),
+            ("max_expression_depth", max_expression_depth, &mut options.max_expression_depth),
+            ("max_expression_bytes", max_expression_bytes, &mut options.max_expression_bytes),
+            ("work_budget", work_budget, &mut options.work_budget),
+            ("shards", shards, &mut options.shards),
+        ] {
+            *setting = arguments::count(name, given, 1)?.unwrap_or(*setting);
+        }
         options.cache_bytes = arguments::count("cache_bytes", cache_bytes, 0)?;
-        options.shards = arguments::count("shards", shards, 1)?.unwrap_or(options.shards);
         let engine = xsieve::Engine::with_options(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
         let default_binding = default_namespace.map(|uri| (String::new(), uri));
         for (prefix, uri) in arguments::bindings(namespaces)?.into_iter().chain(default_binding) {

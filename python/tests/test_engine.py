@@ -78,6 +78,10 @@ def test_a_refused_expression_shows_its_place(engine):
         (lambda engine: engine.match_batch([], threads=0), ValueError, "threads must be at least 1, not 0"),
         (lambda _: xsieve.Engine(format="yaml"), ValueError, "'xml' or 'json', not 'yaml'"),
         (lambda _: xsieve.Engine(max_depth=-1), ValueError, "max_depth must be at least 1"),
+        (lambda _: xsieve.Engine(work_budget=0), ValueError, "work_budget must be at least 1, not 0"),
+        (lambda _: xsieve.Engine(max_expression_depth=10**6), ValueError, "max_expression_depth must be at most"),
+        (lambda _: xsieve.Engine(max_expression_depth=2).add(1, "a[a[a[a]]]"), ValueError, "max_expression_depth"),
+        (lambda _: xsieve.Engine(max_expression_bytes=2).add(1, "//a"), ValueError, "max_expression_bytes"),
         (lambda _: xsieve.Engine(shards=0), ValueError, "shards must be at least 1, not 0"),
     ],
 )
@@ -114,12 +118,23 @@ def test_options_for_names(options):
         ({"format": "json"}, "<a/>"),
         ({"max_depth": 1}, "<a><b><c/></b></a>"),
         ({"max_message_bytes": 3}, "<a/>"),
+        (
+            {"max_expansion_bytes": 1000, "max_expansion_ratio": 2},
+            f"<!DOCTYPE a [<!ENTITY b '{'x' * 100}'>]><a>{'&b;' * 11}</a>",
+        ),
     ],
 )
 def test_options_that_refuse_messages(options, message):
     assert xsieve.Engine().match(message) == []
     with pytest.raises(xsieve.MessageError):
         xsieve.Engine(**options).match(message)
+
+
+def test_the_work_budget_is_an_option():
+    engine = xsieve.Engine(work_budget=1)
+    engine.add(1, "count(//a/following::a) = 2")
+    with pytest.raises(xsieve.UndecidedError):
+        engine.match("<a><a/><a/><a/></a>")
 
 
 def test_every_form_of_message(engine):

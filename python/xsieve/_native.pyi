@@ -23,6 +23,11 @@ class Engine:
         format: Literal["xml", "json"] | None = None,
         max_depth: int | None = None,
         max_message_bytes: int | None = None,
+        max_expansion_bytes: int | None = None,
+        max_expansion_ratio: int | None = None,
+        max_expression_depth: int | None = None,
+        max_expression_bytes: int | None = None,
+        work_budget: int | None = None,
         cache_bytes: int | None = None,
         shards: int | None = None,
     ) -> Self: ...

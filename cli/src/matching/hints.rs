@@ -1,4 +1,4 @@
-//! Advice for the two commonest slips: a wrong namespace, and a forgotten `--lines`.
+//! Advice for the two commonest slips: a wrong namespace, and several messages read as one.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -58,9 +58,9 @@ impl Hints {
         Some(format!("{hint}; {remedy}, or add --ignore-namespaces"))
     }
 
-    /// Whether this is the first refused file whose first two lines are messages by themselves.
-    pub(super) fn should_suggest_lines(&self, matcher: &mut Matcher, file: &[u8]) -> bool {
-        let lines = file.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    /// Whether this is the first refused message whose first two lines are messages by themselves.
+    pub(super) fn holds_several(&self, matcher: &mut Matcher, message: &[u8], line_end: u8) -> bool {
+        let lines = message.split(|&byte| byte == line_end).filter(|line| !line.trim_ascii().is_empty());
         let first_two: Vec<_> = lines.take(2).collect();
         first_two.len() == 2
             && first_two.iter().all(|line| matcher.matches(line).is_ok())

@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use xsieve::files::{LineChunk, read_message};
+use xsieve::files::LineChunk;
 use xsieve::{Matcher, MessageError};
 
 use super::Run;
@@ -61,8 +61,8 @@ impl<'a> Worker<'a> {
     }
 
     fn answer_file(&mut self, path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let message = read_message(input::open(path)?, self.run.engine.options().max_message_bytes, buffer)?;
-        if !self.answer(None, message) && self.run.hints.should_suggest_lines(&mut self.matcher, buffer) {
+        let message = input::read(path, self.run.engine.options().max_message_bytes, buffer)?;
+        if !self.answer(None, message) && self.run.hints.holds_several(&mut self.matcher, buffer, b'\n') {
             self.run.progress.tell(format_args!("if each line of {} is a message, add --lines", path.display()));
         }
         self.run.progress.advance(1, buffer.len());
@@ -76,7 +76,10 @@ impl<'a> Worker<'a> {
                 self.hand_over(turn, false)?;
                 is_too_much = true;
             }
-            self.answer(Some(line.number), line.message);
+            let text = *line.message.as_ref().unwrap_or(&&[][..]);
+            if !self.answer(Some(line.number), line.message) {
+                self.explain_returns(text);
+            }
             messages += 1;
         }
         is_too_much |= self.records.bytes.len() > USUAL_ANSWERS || start.elapsed() > USUAL_TIME;
@@ -105,6 +108,13 @@ impl<'a> Worker<'a> {
                 self.refuse(line, &error.to_string());
                 false
             }
+        }
+    }
+
+    #[cold]
+    fn explain_returns(&mut self, line: &[u8]) {
+        if self.run.hints.holds_several(&mut self.matcher, line, b'\r') {
+            self.run.progress.tell("a CR alone does not end a line; end each message with LF or CRLF");
         }
     }
 

@@ -87,3 +87,9 @@ fn a_forgotten_lines_option_is_suggested_only_where_it_helps() {
     run("match -e /a", "<a/>\n<a/>\n").assert_tells(1, "add --lines");
     assert_eq!(run("match -e /a", "<a>\n<b/>\n").stderr, "");
 }
+
+#[test]
+fn lines_that_end_in_cr_alone_are_pointed_out() {
+    run("match -e /a --lines", "<a/>\r<a/>\r").assert_tells(1, "a CR alone does not end a line");
+    assert_eq!(run("match -e /a --lines", "<a>\r<b/>\r").stderr, "");
+}

@@ -49,6 +49,21 @@ fn format_and_limits_decide_what_is_refused() {
 }
 
 #[test]
+fn expansion_must_pass_both_limits_to_be_refused() {
+    let message = format!("<!DOCTYPE a [<!ENTITY b '{}'>]><a>{}</a>", "x".repeat(100), "&b;".repeat(10));
+    for (bytes, ratio, status) in [("1kB", 1, 0), ("999", 1, 1), ("999", 7, 0)] {
+        let arguments = format!("match -e /a --max-expansion-bytes {bytes} --max-expansion-ratio {ratio}");
+        assert_eq!(run(&arguments, &*message).status, status, "{arguments}");
+    }
+}
+
+#[test]
+fn the_work_budget_is_an_option() {
+    run("match -e count(//a/following::a)=2 --work-budget 1", "<a><a/><a/><a/></a>")
+        .assert_prints(1, &[r#"{"source":"-","matches":[],"undecided":[1]}"#]);
+}
+
+#[test]
 fn bad_arguments_name_their_cause() {
     for (arguments, news) in [
         ("match", "--subscriptions"),
@@ -58,6 +73,10 @@ fn bad_arguments_name_their_cause() {
         ("match -e /a -n urn:x", "PREFIX=URI"),
         ("match -e /a -n 1=urn:x", "cannot bind `1`"),
         ("match -e /a --max-message-bytes lots", "such as"),
+        ("match -e /a --max-depth 0", "max_depth must be at least 1, not 0"),
+        ("match -e /a --max-expression-depth 1000000", "max_expression_depth must be at most"),
+        ("match -e a[a[a[a]]] --max-expression-depth 2", "(max_expression_depth)"),
+        ("match -e //a --max-expression-bytes 2", "(max_expression_bytes)"),
         ("match -s -", "only once"),
         ("match -e /a - -", "only once"),
     ] {

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::MessageError;
-use crate::scan::UTF8_MARK;
+use crate::scan::{Form, UTF8_MARK};
 use crate::tape::Span;
 
 /// The most that one read adds to a long line, and so the most that it reads past the line's end.
@@ -66,7 +66,7 @@ impl<R: Read> LineReader<R> {
     /// Once it has a whole line it waits for no more, so a live pipe is served promptly.
     ///
     /// # Errors
-    /// If reading fails, or the stream is UTF-16, whose lines do not end in the byte LF.
+    /// If reading fails, or the stream is UTF-16, UTF-32 or gzip, whose lines do not end in the byte LF.
     pub fn read(&mut self, chunk: &mut LineChunk, wanted_bytes: usize) -> io::Result<bool> {
         let wanted_bytes = wanted_bytes.max(1);
         if chunk.buffer.len() > 4 * chunk.len.max(wanted_bytes).max(LONGEST_STEP) {
@@ -86,8 +86,8 @@ impl<R: Read> LineReader<R> {
             };
             let (fresh, read) = (filled, &chunk.buffer[..filled + count]);
             (filled, self.has_ended) = (read.len(), count == 0);
-            if self.next_number == 1 && !chunk.is_first_cut && matches!(read, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
-                return Err(io::Error::new(ErrorKind::InvalidData, "it is UTF-16; save it as UTF-8"));
+            if let Some(form) = Form::of(read).filter(|_| self.next_number == 1 && !chunk.is_first_cut) {
+                return Err(io::Error::new(ErrorKind::InvalidData, format!("it is {}", form.advice())));
             }
             if let Some(at) = memrchr(b'\n', &read[fresh..]) {
                 let (whole, unfinished) = read.split_at(fresh + at + 1);

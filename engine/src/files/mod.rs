@@ -6,6 +6,7 @@ mod subscriptions;
 #[cfg(test)]
 mod tests;
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -31,7 +32,33 @@ pub fn read_message(
     buffer: &mut Vec<u8>,
 ) -> io::Result<Result<&[u8], MessageError>> {
     let max_bytes = max_bytes.min(Span::MAX_TEXT);
-    buffer.clear();
+    recycle(buffer);
     reader.take(max_bytes as u64 + 1).read_to_end(buffer)?;
     Ok(if buffer.len() > max_bytes { Err(MessageError::too_long(max_bytes)) } else { Ok(buffer) })
+}
+
+/// As [`read_message`], but a file that is too long is refused by its size, unread.
+///
+/// # Errors
+/// The outer one if opening or reading fails.
+pub fn read_message_file<'a>(
+    path: &Path,
+    max_bytes: usize,
+    buffer: &'a mut Vec<u8>,
+) -> io::Result<Result<&'a [u8], MessageError>> {
+    let (file, max_bytes) = (File::open(path)?, max_bytes.min(Span::MAX_TEXT));
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.len() > max_bytes as u64 {
+        recycle(buffer);
+        return Ok(Err(MessageError::too_long(max_bytes)));
+    }
+    read_message(file, max_bytes, buffer)
+}
+
+/// Empties a buffer, and gives back its room if the last message used little of it.
+fn recycle(buffer: &mut Vec<u8>) {
+    if buffer.capacity() > 4 * buffer.len().max(1 << 20) {
+        *buffer = Vec::new();
+    }
+    buffer.clear();
 }

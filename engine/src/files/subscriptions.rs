@@ -8,8 +8,8 @@ use super::labels::{Labels, UniqueLabels};
 use super::lines::{Line, LineChunk, LineReader};
 use crate::{Engine, Namespaces, SubscriptionError};
 
-/// Room for the longest expression, and as much again for its label.
-const MAX_LINE_MIB: usize = 2;
+/// A line may be this much longer than the longest expression.
+const LABEL_BYTES: usize = 1 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// Why a subscriptions file was not loaded.
@@ -75,7 +75,7 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn read(&mut self, reader: impl Read) -> Result<(), LoadError> {
-        let mut reader = LineReader::new(reader, MAX_LINE_MIB << 20);
+        let mut reader = LineReader::new(reader, self.engine.options().max_expression_bytes + LABEL_BYTES);
         let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
         while reader.read(&mut chunk, CHUNK_BYTES)? {
             bad_lines.extend(chunk.lines().filter_map(|line| self.take(line).err()));
@@ -85,7 +85,10 @@ impl Loader<'_> {
 
     fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
         let bad = |cause: String| BadLine { number, column: None, cause, excerpt: None };
-        let bytes = message.map_err(|_| bad(format!("the line is longer than {MAX_LINE_MIB} MiB")))?;
+        let bytes = message.map_err(|_| {
+            let most = self.engine.options().max_expression_bytes;
+            bad(format!("the line is far longer than the limit of {most} bytes (max_expression_bytes)"))
+        })?;
         let line = text_of(bytes).map_err(bad)?.trim_start_matches('\u{FEFF}').trim_end();
         let content = line.trim_start();
         if content.is_empty() || content.starts_with('#') {
@@ -126,7 +129,8 @@ impl Loader<'_> {
     }
 }
 
-const BINDING_FORM: &str = r#"write a binding as xmlns:prefix="uri" or xmlns="uri", alone on its line"#;
+const BINDING_FORM: &str =
+    r#"write a binding as xmlns:prefix="uri" or xmlns="uri", with straight quotes, alone on its line"#;
 const MISSING_TAB: &str =
     "a label ends with a tab, not with spaces; if the first word is a step of the path, remove the spaces after it";
 

@@ -62,6 +62,15 @@ fn a_whole_message_is_read_no_further_than_the_limit() {
 }
 
 #[test]
+fn a_file_past_the_limit_is_not_read() {
+    let (file, mut buffer) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
+    std::fs::write(&file, "<a/>").unwrap();
+    assert_eq!(read_message_file(file.path(), 3, &mut buffer).unwrap(), Err(MessageError::too_long(3)));
+    assert_eq!(buffer.capacity(), 0);
+    assert_eq!(read_message_file(file.path(), 4, &mut buffer).unwrap(), Ok(&b"<a/>"[..]));
+}
+
+#[test]
 fn the_ending_tells_line_messages() {
     let verdicts = ["a.jsonl", "b/a.NDJSON", "a.json", "jsonl"].map(|name| has_line_messages(Path::new(name)));
     assert_eq!(verdicts, [true, true, false, false]);
@@ -126,7 +135,7 @@ fn every_bad_line_is_reported() {
     for (line, start) in report.lines().zip(starts) {
         assert!(line.starts_with(start), "{line}");
     }
-    assert_eq!(refusal(&vec![b'a'; 3 << 20]), "line 1: the line is longer than 2 MiB");
+    assert!(refusal(&vec![b'a'; 3 << 20]).ends_with("the limit of 1048576 bytes (max_expression_bytes)"));
 }
 
 #[test]
@@ -137,6 +146,17 @@ fn utf16_is_refused_by_name() {
             assert!(refusal(&file).contains("UTF-16"));
         }
     }
+}
+
+#[test]
+fn utf32_and_gzip_are_refused_by_name() {
+    for text in ["\u{FEFF}/a\n", "/a\n"] {
+        for to_bytes in [u32::to_le_bytes, u32::to_be_bytes] {
+            let file: Vec<u8> = text.chars().map(u32::from).flat_map(to_bytes).collect();
+            assert_eq!(refusal(&file), "it is UTF-32; save it as UTF-8");
+        }
+    }
+    assert!(refusal(b"\x1F\x8B\x08\0\n").contains("gzip"));
 }
 
 #[test]

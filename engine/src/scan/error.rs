@@ -16,7 +16,10 @@ struct Details {
 impl MessageError {
     #[cold]
     pub(crate) fn too_long(limit: usize) -> Self {
-        let cause = format!("the message is longer than the limit of {limit} bytes (max_message_bytes)");
+        Self::at_start(format!("the message is longer than the limit of {limit} bytes (max_message_bytes)"))
+    }
+
+    pub(super) fn at_start(cause: String) -> Self {
         Self(Box::new(Details { line: 1, column: 1, cause }))
     }
 

@@ -1,6 +1,7 @@
 //! Checks a message, XML or JSON, and writes its tape.
 
 mod error;
+mod foreign;
 mod json;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod judges;
@@ -12,6 +13,7 @@ mod xml;
 use fearless_simd::Level;
 
 pub use error::MessageError;
+pub(crate) use foreign::Form;
 
 use crate::tape::{Names, Nodes, Span, Tape};
 use json::JsonScanner;
@@ -111,12 +113,14 @@ impl Scanner {
     fn scan_new_shape<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
         self.may_hold_excess = true;
         self.longest_text = self.longest_text.max(message.len());
-        let (text, is_plain) = if self.is_json(message) {
-            (self.json.scan(message, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(message))?, true)
+        let scanned = if self.is_json(message) {
+            let text = self.json.scan(message, &mut self.names, &mut self.nodes);
+            text.map(|text| (text, true)).map_err(|fault| fault.locate(message))
         } else {
-            let (text, is_plain) = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes)?;
-            (text.as_bytes(), is_plain)
+            let scanned = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes);
+            scanned.map(|(text, is_plain)| (text.as_bytes(), is_plain))
         };
+        let (text, is_plain) = scanned.map_err(|error| foreign::explain(error, message, self.options.format))?;
         if is_plain {
             self.shapes.learn(message, &self.nodes);
         }

@@ -65,3 +65,24 @@ fn json() {
         (b"[true\0]", "1:6: expected ',' or ']'"),
     ]);
 }
+
+#[test]
+fn a_form_that_cannot_be_read_is_named() {
+    for (utf16, utf32) in
+        [(u16::to_le_bytes as fn(_) -> _, u32::to_le_bytes as fn(_) -> _), (u16::to_be_bytes, u32::to_be_bytes)]
+    {
+        for (text, news) in [
+            ("\u{FEFF}{\"a\":1}", "JSON must be UTF-8"),
+            ("\n[1]", "JSON must be UTF-8"),
+            ("<a/>", "without a byte-order mark"),
+            ("\u{FEFF}<a></b>", "</b> closes <a>"),
+            ("<?xml version='1.0'?><a></b>", "</b> closes <a>"),
+        ] {
+            let error = refusal(text.encode_utf16().flat_map(utf16).collect::<Vec<_>>());
+            assert!(error.cause().contains(news), "{text}: {error}");
+            let error = refusal(text.chars().map(u32::from).flat_map(utf32).collect::<Vec<_>>());
+            assert_eq!(error.cause(), "the message is UTF-32; save it as UTF-8");
+        }
+    }
+    assert!(refusal(b"\x1F\x8B\x08\0").cause().contains("gzip"));
+}

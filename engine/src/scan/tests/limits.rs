@@ -25,7 +25,7 @@ fn expansion_is_limited() {
     let defaults = format!("<!ATTLIST b c CDATA '{}'>", "x".repeat(10_000));
     for (subset, root) in [(&levels, "<a>&e19;</a>"), (&levels, "<a b='&e19;'/>"), (&defaults, "<a>&many;</a>")] {
         let message = format!("<!DOCTYPE a [<!ENTITY e0 ''><!ENTITY many '{}'>{subset}]>{root}", "<b/>".repeat(1000));
-        assert!(refusal(message).cause().contains("8 MiB and 100 times"));
+        assert!(refusal(message).cause().contains("8388608 bytes (max_expansion_bytes) and 100 times"));
     }
 }
 
