@@ -126,18 +126,24 @@ impl<'a> Document<'a> {
         if element == 0 {
             return &[];
         }
-        let (derived, scopes) = (self.derived(), &self.tape.nodes.scopes);
-        let number = derived.scope_numbers.get_or_init(|| self.number_scopes())[element as usize] as usize;
-        let lists = derived.namespaces.get_or_init(|| self.arena().alloc_slice_fill_default(scopes.len() + 1));
-        lists[number].get_or_init(|| {
-            let scope = number.checked_sub(1).map_or(ScopeId::default(), |index| scopes[index].1);
-            let mut list = BumpVec::from_iter_in(self.tape.names().declarations(scope), self.arena());
-            list.sort_by_key(|&(prefix, _)| prefix);
-            list.dedup_by_key(|&mut (prefix, _)| prefix);
-            list.retain(|(_, uri)| !uri.is_empty());
-            list.shrink_to_fit();
-            list.into_bump_slice()
-        })
+        let (number, scope) = self.scope_at(element);
+        let count = self.tape.nodes.scopes.len() + 1;
+        self.derived().namespaces.get_or_init(|| self.arena().alloc_slice_fill_default(count))[number].get_or_init(
+            || {
+                let mut list = BumpVec::with_capacity_in(self.declarations_around(element), self.arena());
+                list.extend(self.tape.names().declarations(scope));
+                list.sort_by_key(|&(prefix, _)| prefix);
+                list.dedup_by_key(|&mut (prefix, _)| prefix);
+                list.retain(|(_, uri)| !uri.is_empty());
+                list.shrink_to_fit();
+                list.into_bump_slice()
+            },
+        )
+    }
+
+    /// How many declarations [`Self::namespaces`] goes through, with the hidden ones. It lists none of them.
+    pub(crate) fn declarations_around(&self, element: u32) -> usize {
+        self.tape.names().declaration_count(self.scope_at(element).1)
     }
 
     /// The first element that has this `xml:id`, or this value in an attribute that the DTD declares an ID.
@@ -201,6 +207,12 @@ impl<'a> Document<'a> {
         self.derived().joined.get_or_init(|| join(self))
     }
 
+    /// The scope that an element is in, and its number within the message.
+    fn scope_at(&self, element: u32) -> (usize, ScopeId) {
+        let number = self.derived().scope_numbers.get_or_init(|| self.number_scopes())[element as usize] as usize;
+        (number, number.checked_sub(1).map_or(ScopeId::default(), |index| self.tape.nodes.scopes[index].1))
+    }
+
     fn number_scopes(&self) -> &'a [u32] {
         let elements = self.tape.elements();
         let numbers = self.arena().alloc_slice_fill_default(elements.len());
@@ -220,10 +232,13 @@ impl<'a> Document<'a> {
         let (xml_id, declared) = (names.find(UriId::XML, "xml:id"), &tape.nodes.id_attributes);
         let mut ids = BumpVec::new_in(self.arena());
         for (number, element) in (0..).zip(tape.elements()) {
+            // Looked up once for all its attributes, since its name may be long.
+            let spelling = names.qualified(element.name);
+            let declared = &declared[declared.partition_point(|(on, _)| **on < *spelling)..];
+            let declared = &declared[..declared.partition_point(|(on, _)| on == spelling)];
             for attribute in tape.attributes_of(number) {
                 let name = tape.attributes()[attribute as usize].name;
-                let pair = (names.qualified(element.name), names.qualified(name));
-                if Some(name) == xml_id || declared.binary_search_by_key(&pair, |(on, id)| (on, id)).is_ok() {
+                if Some(name) == xml_id || declared.binary_search_by_key(&names.qualified(name), |(_, id)| id).is_ok() {
                     ids.push((self.attribute_value(attribute).trim_matches(' '), number));
                 }
             }

@@ -44,8 +44,8 @@ pub(crate) struct Names {
     prefixes: Interner,
     /// Declarations as they are written, tagged with the scope that they extend.
     scopes: Interner,
-    /// The last binding of each scope.
-    bindings: Vec<Binding>,
+    /// The last binding of each scope, and how many it has.
+    bindings: Vec<(Binding, u32)>,
 }
 
 impl Default for Names {
@@ -129,7 +129,8 @@ impl Names {
         let binding =
             Binding { prefix: PrefixId(self.prefixes.intern(0, prefix)), uri: UriId(self.uris.intern(0, uri)) };
         let scope = self.scopes.intern(outer.0, declaration);
-        self.bindings.resize(self.scopes.len(), binding);
+        let outer_count = self.bindings.get(outer.0 as usize).map_or(0, |&(_, count)| count);
+        self.bindings.resize(self.scopes.len(), (binding, outer_count + 1));
         ScopeId(scope)
     }
 
@@ -140,7 +141,11 @@ impl Names {
     }
 
     pub(crate) fn binding(&self, scope: ScopeId) -> Binding {
-        self.bindings[scope.0 as usize]
+        self.bindings[scope.0 as usize].0
+    }
+
+    pub(super) fn declaration_count(&self, scope: ScopeId) -> usize {
+        self.bindings[scope.0 as usize].1 as usize
     }
 
     /// The prefix and URI of each declaration in a scope, innermost first, the hidden ones included.

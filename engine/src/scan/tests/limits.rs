@@ -76,3 +76,11 @@ fn a_value_is_decoded_once() {
         assert_eq!(addresses(), addresses());
     });
 }
+
+#[test]
+fn hidden_declarations_are_counted() {
+    read("<a xmlns:p='u' xmlns:q='u'><b xmlns:p='v'><c/></b><d/></a>", |document| {
+        assert_eq!([1, 2, 3, 4].map(|element| document.declarations_around(element)), [3, 4, 4, 3]);
+        assert_eq!(document.namespaces(3).len(), 3);
+    });
+}
