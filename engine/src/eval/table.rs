@@ -235,7 +235,7 @@ impl Run<'_, '_> {
         }
         let namespaces = self.tree.document.namespaces(from.anchor());
         if !self.remembers() || self.memory.scopes.insert(namespaces.as_ptr().addr()) {
-            let declarations = namespaces.len();
+            let declarations = self.tree.document.declarations_around(from.anchor());
             self.budget.spend_on_sorting(4 * declarations)?;
             self.budget.hold(declarations * size_of::<(&str, &str)>())?;
         }

@@ -84,3 +84,19 @@ fn hidden_declarations_are_counted() {
         assert_eq!(document.namespaces(3).len(), 3);
     });
 }
+
+/// Names that share a slot whatever the seed: a token's four words are folded by XOR, and the cache of recent names
+/// reads only their length and ending.
+fn colliding_name(number: usize) -> String {
+    format!("nnnnnnn{number:08}{number:08}nnnnnnnn")
+}
+
+#[test]
+fn colliding_names_are_told_apart() {
+    let names: Vec<_> = (0..3000).chain(0..3000).map(colliding_name).collect();
+    let content: String = names.iter().map(|name| format!("<{name}/>")).collect();
+    let mut scanner = scanner();
+    let message = format!("<a>{content}</a>");
+    let tape = scanner.scan(message.as_bytes()).unwrap();
+    assert!(tape.elements()[2..].iter().map(|element| tape.names().local(element.name)).eq(&names));
+}

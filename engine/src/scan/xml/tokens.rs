@@ -333,3 +333,18 @@ fn fold<S: Simd>(head: u8x32<S>) -> u64 {
 fn slot(folded: u64, multiplier: u64) -> usize {
     (folded.wrapping_mul(multiplier) >> (64 - SLOT_BITS)) as usize
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_that_collide_take_only_a_few_slots() {
+        let (mut tokens, effect) = (Tokens::default(), Effect { name: NameId(1), attribute: None, closes: false });
+        for number in 0..1000 {
+            // Two equal words cancel out in the fold, whatever the multiplier.
+            tokens.learn(format!("<nnnnnnn{number:08}{number:08}>").as_bytes(), ScopeId(0), effect);
+        }
+        assert_eq!(tokens.table.tokens.len(), 1 + PROBES);
+    }
+}
