@@ -88,24 +88,32 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The value of an element whose only child is a text node, or that has none and so is empty.
+    /// The value of an element whose only child is a text node that is not empty, or that has no child.
     #[inline]
     pub(crate) fn sole_text(&self, element: u32) -> Option<&'a str> {
-        let content = self.tape.content(element)?;
-        if !content.is_encoded() {
-            return Some(self.tape.written(content));
-        }
-        let (value, only_text) = self.decoded(element as usize, content);
-        only_text.then_some(value)
+        let (content, value) = self.only_text(element)?;
+        (!value.is_empty() || !self.tape.is_empty_cdata(content)).then_some(value)
     }
 
     /// The first result that `visit` gives for the element's own text nodes.
-    pub(crate) fn find_text<T>(&self, element: u32, visit: impl FnMut(&'a str) -> Option<T>) -> Option<T> {
-        match self.sole_text(element) {
-            Some(text) => Some(text).filter(|text| !text.is_empty()).and_then(visit),
+    pub(crate) fn find_text<T>(&self, element: u32, mut visit: impl FnMut(&'a str) -> Option<T>) -> Option<T> {
+        match self.only_text(element) {
+            Some((content, "")) if !self.tape.is_empty_cdata(content) => None,
+            Some((_, text)) => visit(text),
             None if self.tape.nodes.is_json => None,
             None => self.joined().find_text(self.tape, element, visit),
         }
+    }
+
+    /// The content and the value of an element that holds nothing but text, if that.
+    #[inline]
+    fn only_text(&self, element: u32) -> Option<(Span, &'a str)> {
+        let content = self.tape.content(element)?;
+        if !content.is_encoded() {
+            return Some((content, self.tape.written(content)));
+        }
+        let (value, only_text) = self.decoded(element as usize, content);
+        only_text.then_some((content, value))
     }
 
     /// The text nodes, comments and processing instructions, in document order.

@@ -1,5 +1,7 @@
 //! All the text of a message in one string, of which each element's value and each text node is a part.
 
+use std::cmp::Reverse;
+
 use bumpalo::collections::Vec as BumpVec;
 
 use super::decode::{push_lines, push_text, split_at};
@@ -12,7 +14,7 @@ pub(super) struct Joined<'a> {
     pub(super) text: &'a str,
     /// The value of each element.
     pub(super) parts: &'a [Span],
-    /// The comments and processing instructions, each with its place in the text.
+    /// The comments, processing instructions and empty text nodes, each with its place in the text.
     pub(super) asides: &'a [(usize, Leaf<'a>)],
 }
 
@@ -48,7 +50,7 @@ impl<'a> Joined<'a> {
         loop {
             place = match copy_text(message.as_bytes(), out, place, parent != 0) {
                 Ok(place) => place,
-                Err(place) => rare.copy(out, place, parent, next_element),
+                Err(stop) => rare.copy(out, place.len, stop, parent, next_element),
             };
             let innermost = &elements[parent as usize];
             if innermost.end != next_element {
@@ -82,19 +84,32 @@ impl<'a> Joined<'a> {
         let (mut start, mut child) = (whole.start, element as usize + 1);
         loop {
             let end = if child == after { whole.end } else { self.parts[child].range().start };
-            while start < end {
-                let aside = self.asides.get(self.asides.partition_point(|&(place, _)| place <= start));
-                let stop = aside.map_or(end, |&(place, _)| place.min(end));
-                if let found @ Some(_) = visit(&self.text[start..stop]) {
+            for &(place, leaf) in self.asides_before(child as u32, element) {
+                let text = &self.text[std::mem::replace(&mut start, place)..place];
+                if (!text.is_empty() || leaf.kind == LeafKind::Text)
+                    && let found @ Some(_) = visit(text)
+                {
                     return found;
                 }
-                start = stop;
+            }
+            if start < end
+                && let found @ Some(_) = visit(&self.text[start..end])
+            {
+                return found;
             }
             if child == after {
                 return None;
             }
             (start, child) = (self.parts[child].range().end, tape.elements()[child].end as usize);
         }
+    }
+
+    /// The asides of `parent` that no element stands between, up to `next_element`.
+    fn asides_before(&self, next_element: u32, parent: u32) -> impl Iterator<Item = &(usize, Leaf<'a>)> {
+        // Between two start tags, the parents go outward.
+        let (gap, gap_of) = ((next_element, Reverse(parent)), |leaf: &Leaf| (leaf.next_element, Reverse(leaf.parent)));
+        let first = self.asides.partition_point(|(_, leaf)| gap_of(leaf) < gap);
+        self.asides[first..].iter().take_while(move |(_, leaf)| gap_of(leaf) == gap)
     }
 }
 
@@ -134,18 +149,21 @@ struct RareText<'d, 'a> {
 }
 
 impl RareText<'_, '_> {
-    /// Goes on to the next tag, or the end.
+    /// Goes on to the next tag, or the end. The text node in hand starts at `start` of the joined text.
     #[inline(never)]
-    fn copy(&mut self, out: &mut [u8], Place { at, mut len }: Place, parent: u32, next_element: u32) -> Place {
-        let mut rest = &self.message[at..];
+    fn copy(&mut self, out: &mut [u8], mut start: usize, from: Place, parent: u32, next_element: u32) -> Place {
+        let (mut rest, mut len) = (&self.message[from.at..], from.len);
         loop {
             if parent == 0 {
                 rest = &rest[len_before(rest.as_bytes(), *b"<")..];
             } else {
-                let mut text = self.document.buffer();
+                let (mut text, is_cdata) = (self.document.buffer(), rest.starts_with("<!["));
                 rest = push_text(&mut text, rest);
                 out[len..len + text.len()].copy_from_slice(text.as_bytes());
                 len += text.len();
+                if std::mem::replace(&mut start, len) == len && is_cdata {
+                    self.asides.push((len, Leaf { kind: LeafKind::Text, parent, next_element, target: "", value: "" }));
+                }
             }
             if !matches!(rest.as_bytes(), [_, b'!' | b'?', ..]) {
                 return Place { at: self.message.len() - rest.len(), len };

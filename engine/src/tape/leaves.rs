@@ -34,7 +34,7 @@ pub(super) fn of_json<'a>(document: &Document<'a>, leaves: &mut Vec<'a, Leaf<'a>
     }
 }
 
-/// Cuts the joined text at each tag, comment and processing instruction.
+/// Cuts the joined text at each tag and aside.
 pub(super) fn of_xml<'a>(document: &Document<'a>, leaves: &mut Vec<'a, Leaf<'a>>) {
     let (elements, &Joined { text, parts, mut asides }) = (document.tape().elements(), document.joined());
     let (mut start, mut parent, mut next_element) = (0, 0, 1);

@@ -180,6 +180,13 @@ impl<'a> Tape<'a> {
         (end == element + 1).then_some(value)
     }
 
+    /// Whether content whose value is empty was written as CDATA, which libxml2 takes for a text node.
+    #[inline]
+    fn is_empty_cdata(&self, content: Span) -> bool {
+        // A lone section stands without its brackets.
+        content.is_encoded() || self.text[..content.range().start].ends_with(b"[")
+    }
+
     /// The value of an attribute or childless element, or all of an XML text, as it is written.
     #[inline]
     fn written(&self, value: Span) -> &'a str {

@@ -22,7 +22,7 @@ pub(crate) fn plain_leaves<'a>(document: &Document<'a>) -> Option<Vec<Leaf<'a>>>
         if parent != 0 {
             let text;
             (text, markup) = document.decode(|out| push_text(out, rest));
-            if !text.is_empty() {
+            if markup.len() < rest.len() {
                 push(LeafKind::Text, "", text);
             }
         }

@@ -134,10 +134,10 @@ fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>
     let value = if of_value.needs_value { document.element_value(element) } else { "" };
     reader.read(readings, of_value, Node { element, value, is_own_text: false });
     let Some(of_text) = of_text else { return };
-    let mut last = "";
+    let mut last = None;
     document.find_text(element, |value| {
         // Indentation repeats, and tells nothing new.
-        if std::mem::replace(&mut last, value) != value {
+        if last.replace(value) != Some(value) {
             reader.read(readings, of_text, Node { element, value, is_own_text: false });
         }
         None::<()>

@@ -134,8 +134,8 @@ impl Writer<'_> {
                 self.open.pop();
             }
             [b'<', b'!' | b'?', ..] => match cursor.other_markup()? {
-                Some(data) => self.out.push_text(data, place),
-                None => self.out.text.push_str(&cursor.text[start..cursor.at]),
+                Some(data) if !data.is_empty() => self.out.push_text(data, place),
+                _ => self.out.text.push_str(&cursor.text[start..cursor.at]),
             },
             [b'<', ..] => self.start_tag(cursor, place)?,
             _ => {
