@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::io::{self, Read};
-use std::ops::RangeInclusive;
 
 use super::labels::{Labels, UniqueLabels};
 use super::lines::{Line, LineChunk, LineReader};
+use crate::store::Staging;
 use crate::{Engine, Namespaces, SubscriptionError};
 
 /// A line may be this much longer than the longest expression.
@@ -37,6 +37,12 @@ pub struct BadLine {
     pub excerpt: Option<String>,
 }
 
+impl BadLine {
+    fn new(number: u64, cause: String) -> Self {
+        Self { number, column: None, cause, excerpt: None }
+    }
+}
+
 impl fmt::Display for BadLine {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "line {}", self.number)?;
@@ -50,32 +56,34 @@ impl fmt::Display for BadLine {
 /// Adds each subscription of a file to `engine`, with its line number as its id, and returns the labels.
 ///
 /// The file is read in chunks, and `reader` needs no buffer. The file starts with the engine's prefixes, and what
-/// it binds holds for its own lines only. Threads that match meanwhile see the lines arrive one by one.
+/// it binds holds for its own lines only. Its subscriptions arrive in one step, once all of it is read.
 ///
 /// # Errors
-/// If the file cannot be read or has bad lines. What it has added is then removed.
+/// If the file cannot be read or has bad lines. Nothing is added then.
 pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, LoadError> {
-    let mut loader =
-        Loader { engine, namespaces: engine.namespaces(), labels: UniqueLabels::default(), added: Vec::new() };
-    match loader.read(reader) {
-        Ok(()) => Ok(loader.labels.labels),
-        Err(error) => {
-            loader.added.into_iter().flatten().for_each(|id| _ = engine.remove(id));
-            Err(error)
-        }
-    }
+    let mut loader = Loader {
+        staging: Staging::new(engine.store()),
+        namespaces: engine.namespaces(),
+        labels: UniqueLabels::default(),
+        max_expression_bytes: engine.options().max_expression_bytes,
+    };
+    loader.read(reader)?;
+    loader.staging.publish().map_err(|id| {
+        LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
+    })?;
+    Ok(loader.labels.labels)
 }
 
 struct Loader<'a> {
-    engine: &'a Engine,
+    staging: Staging<'a>,
     namespaces: Namespaces,
     labels: UniqueLabels,
-    added: Vec<RangeInclusive<u32>>,
+    max_expression_bytes: usize,
 }
 
 impl Loader<'_> {
     fn read(&mut self, reader: impl Read) -> Result<(), LoadError> {
-        let mut reader = LineReader::new(reader, self.engine.options().max_expression_bytes + LABEL_BYTES);
+        let mut reader = LineReader::new(reader, self.max_expression_bytes + LABEL_BYTES);
         let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
         while reader.read(&mut chunk, CHUNK_BYTES)? {
             bad_lines.extend(chunk.lines().filter_map(|line| self.take(line).err()));
@@ -84,9 +92,9 @@ impl Loader<'_> {
     }
 
     fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
-        let bad = |cause: String| BadLine { number, column: None, cause, excerpt: None };
+        let bad = |cause: String| BadLine::new(number, cause);
         let bytes = message.map_err(|_| {
-            let most = self.engine.options().max_expression_bytes;
+            let most = self.max_expression_bytes;
             bad(format!("the line is far longer than the limit of {most} bytes (max_expression_bytes)"))
         })?;
         let line = text_of(bytes).map_err(bad)?.trim_start_matches('\u{FEFF}').trim_end();
@@ -100,7 +108,7 @@ impl Loader<'_> {
         }
         let id = u32::try_from(number).map_err(|_| bad("the line's number does not fit a 32-bit id".into()))?;
         let xpath = self.strip_label(id, content).map_err(bad)?;
-        self.add(id, xpath).map_err(|error| BadLine {
+        self.staging.add(id, xpath, &self.namespaces).map_err(|error| BadLine {
             column: error.column().map(|column| column + line[..line.len() - xpath.len()].chars().count()),
             excerpt: error.excerpt().map(String::from),
             ..bad(error.cause().into())
@@ -117,15 +125,6 @@ impl Loader<'_> {
         }
         self.labels.push(id, label).map_err(|earlier| format!("line {earlier} has the same label"))?;
         Ok(content[tab..].trim_start())
-    }
-
-    fn add(&mut self, id: u32, xpath: &str) -> Result<(), SubscriptionError> {
-        self.engine.add_with(id, xpath, &self.namespaces)?;
-        match self.added.last_mut() {
-            Some(run) if run.end() + 1 == id => *run = *run.start()..=id,
-            _ => self.added.push(id..=id),
-        }
-        Ok(())
     }
 }
 

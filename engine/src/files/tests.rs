@@ -167,3 +167,35 @@ fn a_bad_file_leaves_earlier_subscriptions_alone() {
     assert!(error.to_string().starts_with("line 2: the id is in use"));
     assert_eq!(matching(&engine, "<a/>"), [2]);
 }
+
+/// An empty part of a file, which does something when the reader comes to it.
+struct Interlude<F>(F);
+
+impl<F: FnMut()> Read for Interlude<F> {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0();
+        Ok(0)
+    }
+}
+
+#[test]
+fn no_line_matches_before_the_file_is_accepted() {
+    for (count, ending) in [(3, "/b"), (3, "/b["), (1000, "/b"), (1000, "/b[")] {
+        let (engine, start) = (Engine::new(), "/a\n".repeat(count));
+        let meanwhile = || {
+            assert_eq!(matching(&engine, "<a/>"), [0; 0]);
+            engine.add(0, "/a").unwrap();
+        };
+        let file = start.as_bytes().chain(Interlude(meanwhile)).chain(ending.as_bytes());
+        let loaded = if load_subscriptions(&engine, file).is_ok() { count as u32 } else { 0 };
+        assert_eq!((loaded == 0, matching(&engine, "<a/>")), (ending == "/b[", (0..=loaded).collect()));
+    }
+}
+
+#[test]
+fn an_id_that_is_taken_meanwhile_refuses_the_file() {
+    let engine = Engine::new();
+    let file = b"/a\n/a\n/a\n".chain(Interlude(|| engine.add(2, "/b").unwrap()));
+    assert!(load_subscriptions(&engine, file).unwrap_err().to_string().starts_with("line 2: the id is in use"));
+    assert_eq!((engine.len(), matching(&engine, "<a/>"), matching(&engine, "<b/>")), (1, vec![], vec![2]));
+}

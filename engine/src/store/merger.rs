@@ -171,7 +171,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
 }
 
 /// glibc keeps the pages of freed indexes, which come to several times the live one. This changes none of its settings.
-fn release_freed_pages() {
+pub(crate) fn release_freed_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it may be called from any thread at any time, and touches only free memory.
     unsafe {

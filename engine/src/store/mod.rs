@@ -8,6 +8,7 @@ mod gates;
 mod ids;
 mod merger;
 mod sources;
+mod staging;
 mod tail;
 mod writer;
 
@@ -21,7 +22,9 @@ use crate::index::Life;
 use crate::xpath::{Limits, Namespaces, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
+pub(crate) use merger::release_freed_pages;
 pub(crate) use sources::Run;
+pub(crate) use staging::Staging;
 pub(crate) use tail::Tail;
 use writer::Writer;
 

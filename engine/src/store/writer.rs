@@ -69,6 +69,20 @@ impl Writer {
         result
     }
 
+    /// Takes on a batch of adds, unless one of their ids is in use.
+    pub(super) fn adopt(&mut self, adds: Batch, shared: &Arc<Shared>) -> Result<(), u32> {
+        let id = |number| adds.change(number).0;
+        if let Some(refused) = (0..adds.len()).find(|&number| !self.live.insert(id(number))) {
+            (0..refused).for_each(|number| _ = self.live.remove(id(number)));
+            return Err(id(refused));
+        }
+        if self.batch.len() > 0 {
+            self.seal(shared);
+        }
+        self.batch = adds;
+        Ok(())
+    }
+
     pub(super) fn replace(
         &mut self,
         id: u32,
