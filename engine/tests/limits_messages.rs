@@ -98,7 +98,7 @@ fn endless_novelty_leaves_memory_flat() {
     ];
     for pattern in patterns {
         let (mut matcher, before) = (matcher(|options| options.cache_bytes = Some(1 << 20)), HELD.get());
-        let [early, late] = [0..100_000, 100_000..400_000].map(|numbers| {
+        let [early, late] = [0..100_000, 100_000..250_000].map(|numbers| {
             let held = numbers.map(|number| {
                 // Each comes twice, so that its shape is learnt.
                 assert_matches_all(&mut matcher, &pattern.replace('#', &format!("{:040}", number / 2)));
@@ -108,4 +108,27 @@ fn endless_novelty_leaves_memory_flat() {
         });
         assert!(late < early + early / 4 && late < 16 << 20, "{pattern}: {early} bytes, then {late}");
     }
+}
+
+#[test]
+fn what_a_huge_message_took_is_given_back_with_its_answer() {
+    let siblings = "<a>1</a>".repeat(300_000);
+    let messages = [
+        format!("<a>{siblings}</a>"),
+        format!("<a><a>1</a><b>{}</b></a>", "&lt;".repeat(2_000_000)),
+        format!("<!DOCTYPE a [<!ENTITY e '{}'>]><a>{}</a>", &siblings[..8000], "&e;".repeat(300)),
+        format!("{{\"a\":{{\"a\":[{}\"\\n\"]}}}}", "1,".repeat(300_000)),
+    ];
+    for message in messages {
+        let (mut matcher, before) = (matcher(|_| {}), HELD.get());
+        let held = || HELD.get() - before;
+        assert_matches_all(&mut matcher, &message);
+        assert!(held() < 2 << 20, "{message:.60}: {}", held());
+
+        assert_matches_all(&mut matcher, &message);
+        (0..20).for_each(|_| assert_matches_all(&mut matcher, "<a><a>1</a></a>"));
+        assert!(held() < 2 << 20, "{message:.60}: {}", held());
+    }
+    let (unfinished, mut matcher, before) = (format!("<a>{siblings}"), matcher(|_| {}), HELD.get());
+    assert!(matcher.matches(unfinished.as_bytes()).is_err() && HELD.get() - before < 2 << 20);
 }

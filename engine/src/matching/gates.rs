@@ -59,6 +59,6 @@ impl Opened {
     }
 
     pub(super) fn give_back(&mut self) {
-        self.keys = Vec::new();
+        *self = Self { wanted: self.wanted, ..Self::default() };
     }
 }

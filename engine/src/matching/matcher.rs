@@ -8,8 +8,11 @@ use super::shard::Shard;
 use crate::engine::Core;
 use crate::pool::Pool;
 use crate::scan::{MessageError, Scanner};
-use crate::store::Version;
+use crate::store::{Version, release_freed_pages};
 use crate::tape::Tape;
+
+/// Trimming walks the host's whole heap, which only a message of this weight repays.
+const WORTH_TRIMMING: usize = 16 << 20;
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///
@@ -55,6 +58,7 @@ impl Matcher {
             spreads: true,
             workers: None,
             ids: Vec::new(),
+            id_count: 0,
             undecided: Vec::new(),
         };
         Self { scanner, state }
@@ -71,7 +75,8 @@ impl Matcher {
     /// If the message is malformed or past a limit. The next one is unaffected.
     #[inline]
     pub fn matches(&mut self, message: &[u8]) -> Result<Matches<'_>, MessageError> {
-        Ok(self.state.matches(self.scanner.scan(message)?))
+        let outcome = self.scanner.scan(message).map(|tape| self.state.run(tape));
+        self.finish(outcome)
     }
 
     /// As [`matches`](Self::matches), for text that is already decoded: an encoding that it declares is ignored.
@@ -80,7 +85,16 @@ impl Matcher {
     /// If the message is malformed or past a limit.
     #[inline]
     pub fn matches_str(&mut self, message: &str) -> Result<Matches<'_>, MessageError> {
-        Ok(self.state.matches(self.scanner.scan_str(message)?))
+        let outcome = self.scanner.scan_str(message).map(|tape| self.state.run(tape));
+        self.finish(outcome)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, outcome: Result<(), MessageError>) -> Result<Matches<'_>, MessageError> {
+        if let Some(weight) = self.scanner.give_back_if_due() {
+            self.state.give_back(weight);
+        }
+        outcome.map(|()| self.state.answers())
     }
 
     /// Whether it has seen every change. If not, its next match may first wait for them to be indexed.
@@ -92,7 +106,10 @@ impl Matcher {
     /// Looks for an element that the subscriptions name only in another namespace. It is for
     /// explaining why nothing matched, and far slower than matching.
     pub fn namespace_hint(&mut self, message: &[u8]) -> Option<NamespaceHint> {
-        hint::find(&self.state.engine.store().index_all(), self.scanner.scan(message).ok()?)
+        let version = self.state.engine.store().index_all();
+        let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(&version, tape));
+        _ = self.finish(Ok(()));
+        hint
     }
 }
 
@@ -114,6 +131,7 @@ struct State {
     workers: Option<Arc<Pool>>,
     /// Room for the answers of all shards.
     ids: Vec<u32>,
+    id_count: usize,
     undecided: Vec<u32>,
 }
 
@@ -123,20 +141,36 @@ fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 
 impl State {
     #[inline(always)]
-    fn matches(&mut self, tape: Tape) -> Matches<'_> {
+    fn run(&mut self, tape: Tape) {
         if self.epoch != Some(self.engine.store().epoch()) {
             self.catch_up();
         }
         if self.is_split {
             return self.match_in_shards(tape);
         }
-        let shard = unlocked(&mut self.shards[0]);
-        shard.run(&self.version, tape, self.engine.level);
-        Matches { ids: &shard.answers.ids, undecided: &shard.answers.undecided }
+        unlocked(&mut self.shards[0]).run(&self.version, tape, self.engine.level);
+    }
+
+    /// Those of the last run.
+    #[inline(always)]
+    fn answers(&mut self) -> Matches<'_> {
+        if self.is_split {
+            return Matches { ids: &self.ids[..self.id_count], undecided: &self.undecided };
+        }
+        let answers = &unlocked(&mut self.shards[0]).answers;
+        Matches { ids: &answers.ids, undecided: &answers.undecided }
+    }
+
+    #[cold]
+    fn give_back(&mut self, weight: usize) {
+        self.shards.iter_mut().for_each(|shard| unlocked(shard).give_back());
+        if weight > WORTH_TRIMMING {
+            release_freed_pages();
+        }
     }
 
     #[inline(never)]
-    fn match_in_shards(&mut self, tape: Tape) -> Matches<'_> {
+    fn match_in_shards(&mut self, tape: Tape) {
         let Self { engine, version, shards, ids, undecided, .. } = self;
         let most = version.most_ids();
         if !(most..=4 * most).contains(&ids.len()) {
@@ -162,7 +196,7 @@ impl State {
             (0..shards.len()).for_each(work);
         }
         let unused = output.into_inner().unwrap_or_else(PoisonError::into_inner).0.len();
-        Matches { ids: &ids[..ids.len() - unused], undecided }
+        self.id_count = ids.len() - unused;
     }
 
     /// Moves on to the newest version, keeping the caches of the runs that it still has.

@@ -11,9 +11,6 @@ use crate::eval::Evaluator;
 use crate::store::{Tail, Version};
 use crate::tape::{Decoded, Document, Tape};
 
-/// Scratch that a longer message has grown is given back when a much shorter one comes.
-const HUGE_MESSAGE: usize = 4 << 20;
-
 /// It is aligned so that workers write to no cache line in common.
 #[derive(Default)]
 #[repr(align(128))]
@@ -25,7 +22,6 @@ pub(super) struct Shard {
     scratch: Scratch,
     decoded: Decoded,
     pub(super) answers: Answers,
-    longest_message: usize,
 }
 
 impl Shard {
@@ -61,10 +57,6 @@ impl Shard {
 
     #[inline(always)]
     pub(super) fn run(&mut self, version: &Version, tape: Tape, level: Level) {
-        if self.longest_message > HUGE_MESSAGE && tape.message_len() < self.longest_message / 16 {
-            self.give_back();
-        }
-        self.longest_message = self.longest_message.max(tape.message_len());
         let answers = &mut self.answers;
         answers.clear();
         let document = Document::new(tape, &mut self.decoded);
@@ -87,11 +79,9 @@ impl Shard {
         }
     }
 
-    #[cold]
-    fn give_back(&mut self) {
-        let evaluator = std::mem::take(&mut self.answers.evaluator);
-        (self.scratch, self.answers, self.longest_message) = Default::default();
-        self.answers.evaluator = evaluator;
+    /// Frees what grows with a message, and keeps the answers.
+    pub(super) fn give_back(&mut self) {
+        (self.scratch, self.decoded) = Default::default();
         self.opened.give_back();
     }
 }

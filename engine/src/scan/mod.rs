@@ -5,10 +5,13 @@ mod foreign;
 mod json;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod judges;
+mod retention;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod xml;
+
+use std::time::Instant;
 
 use fearless_simd::Level;
 
@@ -17,6 +20,7 @@ pub(crate) use foreign::Form;
 
 use crate::tape::{Names, Nodes, Span, Tape};
 use json::JsonScanner;
+use retention::Retention;
 use shapes::Shapes;
 use xml::XmlScanner;
 
@@ -24,8 +28,6 @@ pub(crate) const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// Past this, the names and all that is keyed by them are forgotten before the next message.
 const NAME_BUDGET: usize = 4 << 20;
-/// The buffers of a longer text are given back when a much shorter message follows it.
-const KEPT_TEXT_LEN: usize = 1 << 20;
 
 /// How messages are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,8 +66,9 @@ pub(crate) struct Scanner {
     xml: XmlScanner,
     json: JsonScanner,
     shapes: Shapes,
-    longest_text: usize,
-    may_hold_excess: bool,
+    retention: Retention,
+    /// The length of a message that `retention` has yet to hear of, or 0 for one that takes no memory.
+    unweighed: Option<usize>,
 }
 
 impl Scanner {
@@ -79,8 +82,8 @@ impl Scanner {
             xml: XmlScanner::new(level, options),
             json: JsonScanner::new(level, options.max_depth),
             shapes: Shapes::default(),
-            longest_text: 0,
-            may_hold_excess: false,
+            retention: Retention::default(),
+            unweighed: None,
         }
     }
 
@@ -100,9 +103,6 @@ impl Scanner {
         if message.len() > self.options.max_message_bytes {
             return Err(MessageError::too_long(self.options.max_message_bytes));
         }
-        if self.may_hold_excess {
-            self.release_excess(message.len());
-        }
         if self.shapes.recognise(self.level, message, &mut self.nodes) {
             // SAFETY: the message is one that was UTF-8, but for values that are ASCII or were checked.
             return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
@@ -111,8 +111,13 @@ impl Scanner {
     }
 
     fn scan_new_shape<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
-        self.may_hold_excess = true;
-        self.longest_text = self.longest_text.max(message.len());
+        if self.names.bytes() > NAME_BUDGET {
+            self.start_afresh();
+        }
+        // An early fault must not leave the last message's nodes to be weighed.
+        self.nodes.elements.clear();
+        self.nodes.attributes.clear();
+        self.unweighed = Some(message.len());
         let scanned = if self.is_json(message) {
             let text = self.json.scan(message, &mut self.names, &mut self.nodes);
             text.map(|text| (text, true)).map_err(|fault| fault.locate(message))
@@ -138,11 +143,28 @@ impl Scanner {
         }
     }
 
-    fn release_excess(&mut self, message_len: usize) {
-        let longest = self.longest_text.max(self.xml.longest_rewrite());
-        self.may_hold_excess = longest > KEPT_TEXT_LEN;
-        if self.names.bytes() > NAME_BUDGET || (longest > KEPT_TEXT_LEN && longest / 16 > message_len) {
-            *self = Self::new(self.level, self.options);
+    /// To be called after each message. If its memory is given back, returns the weight in bytes of the message
+    /// that it grew for.
+    #[inline(always)]
+    pub(crate) fn give_back_if_due(&mut self) -> Option<usize> {
+        let message_len = self.unweighed.take()?;
+        self.weigh(message_len)
+    }
+
+    fn weigh(&mut self, message_len: usize) -> Option<usize> {
+        let tape_bytes = size_of_val(&*self.nodes.elements) + size_of_val(&*self.nodes.attributes);
+        let weight = if message_len == 0 { 0 } else { message_len + self.xml.take_rewritten_len() + tape_bytes };
+        let released = self.retention.note(weight, Instant::now);
+        if released.is_some() {
+            self.start_afresh();
         }
+        // Messages of known shapes end a stream too.
+        self.unweighed = self.retention.is_watching().then_some(0);
+        released
+    }
+
+    #[cold]
+    fn start_afresh(&mut self) {
+        *self = Self { retention: self.retention, ..Self::new(self.level, self.options) };
     }
 }

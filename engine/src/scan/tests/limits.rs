@@ -60,15 +60,6 @@ fn endless_names_are_forgotten() {
 }
 
 #[test]
-fn the_memory_of_a_huge_message_is_given_back() {
-    let mut scanner = scanner();
-    scanner.scan(b"<a/>").unwrap();
-    scanner.scan(format!("<a>{}</a>", "<b/>".repeat(500_000)).as_bytes()).unwrap();
-    scanner.scan(b"<a/>").unwrap();
-    assert!(scanner.nodes.elements.capacity() < 10_000);
-}
-
-#[test]
 fn a_value_is_decoded_once() {
     read("<a><b c='&lt;'>&lt;</b></a>", |document| {
         let addresses =

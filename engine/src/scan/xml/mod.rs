@@ -54,9 +54,11 @@ impl XmlScanner {
         self.memory.is_alone = true;
     }
 
-    /// About the most text that a message was expanded to.
-    pub(super) fn longest_rewrite(&self) -> usize {
-        self.rewritten.text.capacity()
+    /// The length that a DTD has expanded the last message to, or 0. Its text is dropped.
+    pub(super) fn take_rewritten_len(&mut self) -> usize {
+        let len = self.rewritten.text.len();
+        self.rewritten.text.clear();
+        len
     }
 
     /// Returns the text that the values point into, and whether the message is plain: UTF-8 without a DTD.
