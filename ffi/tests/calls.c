@@ -42,7 +42,7 @@ static uint32_t refused_id(void) {
   return id;
 }
 
-static const char COSTLY[] = "//b[. = preceding::b]";
+static const char COSTLY[] = "//b[. > following-sibling::b]";
 
 static const char *message_that_is_costly(void) {
   static char message[20000 * sizeof "<b>20000</b>"];

@@ -29,7 +29,7 @@ int main() {
   engine.add(2, "/p:a", {{"p", "urn:own"}});
   engine.add_many({{3, "/*"}, {4, "/b"}});
   engine.replace(4, "/a", {{"", "urn:own"}});
-  engine.replace(5, "//b[. = preceding::b]");
+  engine.replace(5, "//b[. > following-sibling::b]");
   engine.prepare();
   CHECK(set(matcher.match("<a xmlns='urn:own'/>").ids) == Set({2, 3, 4}));
   CHECK(engine.remove(2) && !engine.remove(2) && !engine.contains(2) && engine.contains(1));

@@ -26,7 +26,7 @@ def sharded():
 @pytest.fixture
 def costly():
     """An expression, and a message on which it runs out of budget."""
-    return "//b[. = following-sibling::b]", "<a>" + "".join(f"<b>{n}</b>" for n in range(10_000)) + "</a>"
+    return "//b[. > following-sibling::b]", "<a>" + "".join(f"<b>{n}</b>" for n in range(10_000)) + "</a>"
 
 
 @pytest.fixture

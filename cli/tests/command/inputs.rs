@@ -77,8 +77,9 @@ fn a_missing_or_empty_subscriptions_file_is_pointed_out() {
 
 #[test]
 fn an_undecided_subscription_is_named_and_the_rest_stand() {
-    let folder = Folder::new().with("s", "slow\t//b[count(preceding::b) = 1e9]\n/a");
-    let outcome = folder.run("match -s s", format!("<a>{}</a>", "<b/>".repeat(20_000)));
+    let folder = Folder::new().with("s", "slow\t//b[. > following-sibling::b]\n/a");
+    let outcome =
+        folder.run("match -s s", format!("<a>{}</a>", (0..20_000).map(|n| format!("<b>{n}</b>")).collect::<String>()));
     outcome.assert_prints(1, &[r#"{"source":"-","matches":[2],"undecided":["slow"]}"#]);
 }
 

@@ -136,7 +136,7 @@ class PluginTest(unittest.TestCase):
         self.assert_copied(b'<a xmlns="urn:a"/>', ["x y", "xmlns/é"])
 
     def test_an_undecided_rule_is_logged_and_the_others_apply(self):
-        self.start("a\t/a\ncostly\t//b[. = preceding::b]\n")
+        self.start("a\t/a\ncostly\t//b[. > following-sibling::b]\n")
         self.assert_copied(b"<a>%s</a>" % b"".join(b"<b>%d</b>" % row for row in range(20_000)), ["a"])
         self.assertIn("1 rule(s) undecided, such as line 2", self.broker.log())
 
