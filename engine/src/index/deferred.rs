@@ -51,6 +51,11 @@ impl Deferred {
         group
     }
 
+    pub(crate) fn ids(&self, entry: &Entry) -> &[u32] {
+        let all = if entry.effect == Effect::Evaluates { &self.others } else { &self.presumed };
+        &all[entry.ids.start as usize..entry.ids.end as usize]
+    }
+
     pub(super) fn memory(&self) -> usize {
         let expressions: usize =
             self.entries.iter().filter_map(|entry| entry.expression.as_deref()).map(Expression::memory).sum();

@@ -2,6 +2,7 @@
 
 use crate::eval::{Evaluator, OverBudget};
 use crate::index::deferred::{Deferred, Effect};
+use crate::store::Run;
 use crate::tape::Document;
 use crate::xpath::Expression;
 
@@ -11,7 +12,15 @@ pub(super) struct Answers {
     pub(super) undecided: Vec<u32>,
     /// The deferred entries of the index at hand whose twigs hold.
     pub(super) woken: Vec<u32>,
+    pub(super) doubts: Doubts,
     pub(super) evaluator: Evaluator,
+}
+
+/// What the index at hand has given up on. Its answers for these mean nothing.
+#[derive(Default)]
+pub(super) struct Doubts {
+    pub(super) ids: Vec<u32>,
+    pub(super) entries: Vec<u32>,
 }
 
 impl Answers {
@@ -46,11 +55,25 @@ impl Answers {
                 _ => {}
             }
             if let Some(expression) = &entry.expression {
-                let ids = if entry.effect == Effect::Evaluates { &deferred.others } else { &deferred.presumed };
-                self.evaluate(expression, document, &ids[own]);
+                self.evaluate(expression, document, deferred.ids(entry));
             }
         }
         self.ids.extend_from_slice(&deferred.presumed[presumed]);
         self.woken.clear();
+        for entry in self.doubts.entries.drain(..) {
+            self.doubts.ids.extend_from_slice(deferred.ids(&deferred.entries[entry as usize]));
+        }
+    }
+
+    /// Has the evaluator answer what is doubted of `run`, whose answers start at these places.
+    #[cold]
+    pub(super) fn resolve_doubts(&mut self, run: &Run, document: &Document, starts: [usize; 2]) {
+        let mut doubted = std::mem::take(&mut self.doubts.ids);
+        doubted.sort_unstable();
+        let is_doubted = |id: u32| doubted.binary_search(&id).is_ok();
+        for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
+            ids.extract_if(start.., |id| is_doubted(*id)).for_each(drop);
+        }
+        run.parse_again(is_doubted, |expression, ids| self.evaluate(expression, document, ids));
     }
 }

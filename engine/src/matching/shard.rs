@@ -68,6 +68,9 @@ impl Shard {
             }
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
             search.run(&run.indexes[self.number], &document, level, &mut self.scratch, answers);
+            if !answers.doubts.ids.is_empty() {
+                answers.resolve_doubts(run, &document, [ids_from, undecided_from]);
+            }
             if !removals.is_empty() {
                 let is_removed = |id: u32| version.removes_after(number, id);
                 removals.strike(level, &mut answers.ids, ids_from, is_removed);

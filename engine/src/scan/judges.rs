@@ -41,7 +41,7 @@ impl Judges {
 
     #[cfg(test)]
     pub(crate) fn knew_the_shape(&self) -> bool {
-        self.0[0].shapes.has_just_hit()
+        self.0[0].nodes.shape.is_some()
     }
 }
 

@@ -85,6 +85,20 @@ pub(crate) struct Run {
     /// Present if it is short-lived and all its expressions have one. A message that opens none can skip it.
     pub(crate) gates: Option<Gates>,
     pub(crate) index_bytes: usize,
+    layout: Layout,
+}
+
+impl Run {
+    /// Visits the expressions whose first id `is_wanted`, each with all its ids.
+    pub(crate) fn parse_again(&self, is_wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(&Expression, &[u32])) {
+        let mut parser = Parser::new(self.layout.limits);
+        list([&self.sources].into_iter(), |text, namespaces, ids| {
+            if is_wanted(ids[0]) {
+                visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), ids);
+            }
+            true
+        });
+    }
 }
 
 /// In place of the number of a text.
@@ -239,13 +253,14 @@ impl Batch {
     pub(super) fn into_run(self, life: Life) -> Run {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let gates = (life == Life::Short).then(|| self.gates()).flatten();
-        let (sources, plans) = self.into_parts();
+        let (layout, (sources, plans)) = (self.layout, self.into_parts());
         let indexes = plans.build(shards, life, |text| sources.ids.get(text));
         Run {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
             gates,
             sources,
+            layout,
         }
     }
 

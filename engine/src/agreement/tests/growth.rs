@@ -50,3 +50,32 @@ fn many_triggers_that_test_the_same_attributes_or_texts() {
     pair.check(&format!("<r>{failing}<e a='1' z='2' long='{long}'>{content}</e></r>"));
     assert_eq!(pair.matches, 4);
 }
+
+#[test]
+fn searches_that_nested_elements_repeat_go_to_the_evaluator() {
+    let mut pair = Pair::new(0);
+    let mut texts: Vec<String> = [
+        "//a[@k='1'][.//b[.='y']]",
+        "//a[@k='1'][not(.//b[.='z'])][@top]",
+        "//a[.//a[.//b='y']]/@top",
+        "not(//a[@k='1'][.//b='z'][not(@top)])",
+        "//a[@top]//a//b[.='x'][not(@k)]",
+        "//*[contains(., 'z')]",
+        "//a[@top or @k!=1][contains(., 'xy')]",
+    ]
+    .map(String::from)
+    .into();
+    for n in 0..60 {
+        texts.extend([format!("//a[contains(., '{n}')]"), format!("//a[.>{n}]"), format!("//a[.>{n}][.<{}]", n + 9)]);
+    }
+    (0..).zip(texts).for_each(|(id, text)| pair.put(id, text));
+    pair.engine.prepare();
+    let (open, close, leaves) = ("<a k='1'>".repeat(1000), "</a>".repeat(1000), "<b>x</b>".repeat(12_000));
+    let nest = |inner: &str, after: &str| format!("<a k='1' top=''>{open}{inner}{close}{after}</a>");
+    pair.check(&nest(&leaves, ""));
+    assert_eq!(pair.matches, 3);
+    pair.check(&nest(&leaves, "<a><b>y</b>17</a>"));
+    pair.check(&nest(&format!("{}<b>42</b>", " ".repeat(20_000)), "<b>z</b>"));
+    pair.check(&nest(&" ".repeat(20_000), "<a><b>33</b></a>"));
+    assert!(pair.matches > 100);
+}

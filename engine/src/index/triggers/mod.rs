@@ -55,6 +55,8 @@ pub(crate) struct Channel {
     pub(crate) salt: u64,
     /// The record that any node here wakes.
     pub(crate) present: u32,
+    /// All its records.
+    pub(crate) records: Vec<u32>,
     pub(crate) prefixes: Option<Box<Prefixes>>,
     pub(crate) needles: Option<Box<Needles>>,
 }
@@ -70,7 +72,8 @@ impl Triggers {
 
     pub(super) fn memory(&self) -> usize {
         let dictionaries = self.channels.iter().map(|channel| {
-            channel.prefixes.as_deref().map_or(0, Prefixes::memory)
+            bytes(&channel.records)
+                + channel.prefixes.as_deref().map_or(0, Prefixes::memory)
                 + channel.needles.as_deref().map_or(0, Needles::memory)
         });
         let parts: usize = dictionaries.chain(self.boxes.iter().map(Boxes::memory)).sum();

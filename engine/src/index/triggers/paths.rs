@@ -37,7 +37,9 @@ pub(crate) mod mode {
     pub(crate) const CONTAINS: u8 = 32;
     /// Its being there is a trigger.
     pub(crate) const WAKES: u8 = 64;
-    pub(crate) const READS_VALUE: u8 = EQUALS | NUMBER | NORMALIZED | PREFIX | CONTAINS;
+    /// These may read a value to its end, however long.
+    pub(crate) const READS_ALL: u8 = NUMBER | NORMALIZED | CONTAINS;
+    pub(crate) const READS_VALUE: u8 = EQUALS | PREFIX | READS_ALL;
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,6 @@ pub(crate) struct Slot {
     pub(crate) modes: u8,
     /// No longer value is tested for equality.
     pub(crate) longest: u32,
-    next: Option<u32>,
 }
 
 /// Links are 0 where there is none, as nothing leads back to the document.
@@ -62,7 +63,9 @@ struct Node {
     below: u32,
     stays: bool,
     has_named: bool,
-    slots: Option<u32>,
+    watches_attributes: bool,
+    /// The slots of its value and its text.
+    slots: [Option<u32>; 2],
 }
 
 pub(crate) struct Paths {
@@ -71,7 +74,7 @@ pub(crate) struct Paths {
     slots: Vec<Slot>,
     /// By slot.
     pub(crate) filters: Vec<KeyFilter>,
-    watched: HashMap<(u32, Subject), u32>,
+    attribute_slots: HashMap<(u32, Symbol), Option<u32>>,
     /// For each channel, how many slots it has.
     widths: Vec<u32>,
 }
@@ -85,7 +88,7 @@ impl Paths {
             named: HashMap::default(),
             slots: Vec::new(),
             filters: Vec::new(),
-            watched: HashMap::default(),
+            attribute_slots: HashMap::default(),
             widths: Vec::new(),
         }
     }
@@ -120,8 +123,16 @@ impl Paths {
         length: u32,
         channel: impl FnOnce() -> u32,
     ) -> Slot {
-        let slot = *self.watched.entry((node, subject)).or_insert_with(|| {
-            let first = self.nodes[node as usize].slots;
+        let own = &mut self.nodes[node as usize];
+        let slot = match subject {
+            Subject::Value => &mut own.slots[0],
+            Subject::Text => &mut own.slots[1],
+            Subject::Attribute(symbol) => {
+                own.watches_attributes = true;
+                self.attribute_slots.entry((node, symbol)).or_default()
+            }
+        };
+        let slot = *slot.get_or_insert_with(|| {
             let channel = channel();
             self.widths.resize(self.widths.len().max(channel as usize + 1), 0);
             self.slots.push(Slot {
@@ -131,25 +142,34 @@ impl Paths {
                 id: self.slots.len() as u32,
                 modes,
                 longest: 0,
-                next: first,
             });
             self.filters.push(KeyFilter::default());
             self.widths[channel as usize] += 1;
-            *self.nodes[node as usize].slots.insert(self.slots.len() as u32 - 1)
+            self.slots.len() as u32 - 1
         });
         let slot = &mut self.slots[slot as usize];
         (slot.modes, slot.longest) = (slot.modes | modes, slot.longest.max(length));
         *slot
     }
 
-    pub(crate) fn slots(&self, node: u32) -> impl Iterator<Item = &Slot> {
-        let slot = |number: Option<u32>| number.map(|number| &self.slots[number as usize]);
-        std::iter::successors(slot(self.nodes[node as usize].slots), move |previous| slot(previous.next))
+    /// Those of the element itself.
+    pub(crate) fn slots(&self, node: u32) -> impl Iterator<Item = Slot> {
+        self.nodes[node as usize].slots.into_iter().flatten().map(|slot| self.slots[slot as usize])
     }
 
-    /// Frees what only building needs.
+    pub(crate) fn attribute_slots(&self, node: u32, class: Class) -> impl Iterator<Item = Slot> {
+        let symbols = class.named().chain([Symbol::ANY]).filter(move |_| self.watches_attributes(node));
+        symbols
+            .filter_map(move |symbol| *self.attribute_slots.get(&(node, symbol))?)
+            .map(|slot| self.slots[slot as usize])
+    }
+
+    pub(crate) fn watches_attributes(&self, node: u32) -> bool {
+        self.nodes[node as usize].watches_attributes
+    }
+
+    /// Frees the room that building left over.
     pub(super) fn finish(mut self) -> Self {
-        self.watched = HashMap::default();
         self.nodes.shrink_to_fit();
         self.slots.shrink_to_fit();
         self.filters.shrink_to_fit();
@@ -190,6 +210,6 @@ impl Paths {
 
     pub(super) fn memory(&self) -> usize {
         let arrays = bytes(&self.nodes) + bytes(&self.slots) + bytes(&self.filters) + bytes(&self.widths);
-        arrays + self.named.capacity() * size_of::<[u32; 3]>()
+        arrays + (self.named.capacity() + self.attribute_slots.capacity()) * size_of::<[u32; 4]>()
     }
 }

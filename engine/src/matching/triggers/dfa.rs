@@ -115,11 +115,9 @@ impl Dfa {
         class: Class,
     ) -> StateId {
         self.has_new_attributes = true;
-        let slots =
-            slice(&self.sets, &self.states[element.number()].nodes).iter().flat_map(|&node| triggers.paths.slots(node));
+        let nodes = slice(&self.sets, &self.states[element.number()].nodes);
         self.slots.clear();
-        self.slots
-            .extend(slots.filter(|slot| matches!(slot.subject, Subject::Attribute(symbol) if class.passes(symbol))));
+        self.slots.extend(nodes.iter().flat_map(|&node| triggers.paths.attribute_slots(node, class)));
         let state = if self.slots.is_empty() { StateId(0) } else { self.push(triggers, 0..0, 0) };
         self.transitions.insert(element.0, name.0 | ATTRIBUTE, state.0);
         state
@@ -148,14 +146,12 @@ impl Dfa {
         {
             return known;
         }
-        let mut flags =
-            if self.active.iter().any(|&node| triggers.paths.leads_on(node)) { StateId::LEADS_ON } else { 0 };
+        let (paths, mut flags) = (&triggers.paths, 0);
         self.slots.clear();
-        for slot in self.active.iter().flat_map(|&node| triggers.paths.slots(node)) {
-            match slot.subject {
-                Subject::Attribute(_) => flags |= StateId::WATCHES_ATTRIBUTES,
-                _ => self.slots.push(*slot),
-            }
+        for &node in &self.active {
+            flags |= if paths.leads_on(node) { StateId::LEADS_ON } else { 0 };
+            flags |= if paths.watches_attributes(node) { StateId::WATCHES_ATTRIBUTES } else { 0 };
+            self.slots.extend(paths.slots(node));
         }
         let nodes = self.sets.len() as u32..(self.sets.len() + self.active.len()) as u32;
         self.sets.extend_from_slice(&self.active);

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::children::Children;
 use super::epoch::Epoch;
+use super::meter::Meter;
 use crate::tape::{ShapeId, Tape};
 
 const MOST_RESULTS: usize = 1 << 20;
@@ -17,6 +18,7 @@ pub(super) struct Memos {
     pub(super) numbers: Recent<f64>,
     /// Whether the tests at an anchor hold, by the op's place and the anchor.
     pub(super) anchors: Recent<bool>,
+    pub(super) meter: Meter,
     /// Of long searches, by the address of an op and an element. These are never displaced.
     pub(super) results: HashMap<(usize, u32), [u64; 2]>,
 }
@@ -30,6 +32,7 @@ impl Memos {
         }
         self.numbers.restart(elements);
         self.anchors.restart(elements);
+        self.meter.restart(tape);
         reset(&mut self.results);
     }
 

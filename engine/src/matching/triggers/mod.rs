@@ -5,10 +5,12 @@
 
 mod children;
 mod dfa;
+mod doubt;
 mod epoch;
 mod facts;
 mod marks;
 mod memos;
+mod meter;
 mod outcomes;
 mod reader;
 mod reading;

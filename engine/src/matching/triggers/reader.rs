@@ -83,6 +83,8 @@ impl<'a, 'd> Reader<'a, 'd> {
         self.look_up();
         self.sieve.scratch.facts.note_all();
         self.sieve.drain(readings, self.outcomes);
+        // The readings may now be numbered anew.
+        self.sieve.scratch.doubted.clear();
     }
 
     #[inline(never)]

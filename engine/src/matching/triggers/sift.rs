@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
+use super::doubt::Doubted;
 use super::facts::Facts;
 use super::marks::Marks;
-use super::memos::Memos;
+use super::memos::{Memos, reset};
 use super::outcomes::{Outcome, Outcomes, slice};
 use super::reading::Readings;
 use super::verify::Verifier;
 use crate::index::triggers::Triggers;
-use crate::index::triggers::boxes::Boxes;
 use crate::index::triggers::keys::Fact;
 use crate::index::triggers::record::{self, Answer, Guard, Ladder, Record, Row};
 use crate::matching::answers::Answers;
@@ -73,6 +75,7 @@ pub(super) struct SieveScratch {
     candidates: [Candidate; CANDIDATES],
     waiting: usize,
     queue: Vec<u32>,
+    pub(super) doubted: HashMap<Doubted, ()>,
 }
 
 impl Default for SieveScratch {
@@ -83,6 +86,7 @@ impl Default for SieveScratch {
             candidates: bytemuck::Zeroable::zeroed(),
             waiting: 0,
             queue: Vec::new(),
+            doubted: HashMap::default(),
         }
     }
 }
@@ -91,9 +95,9 @@ pub(super) struct Sieve<'a, 'd> {
     pub(super) triggers: &'a Triggers,
     pub(super) message: &'a Message<'a, 'd>,
     pub(super) scratch: &'a mut SieveScratch,
-    verifier: Verifier<'a, 'd>,
-    marks: &'a mut Marks,
-    answers: &'a mut Answers,
+    pub(super) verifier: Verifier<'a, 'd>,
+    pub(super) marks: &'a mut Marks,
+    pub(super) answers: &'a mut Answers,
     is_drained: bool,
     /// The whole message has one hit, so no ladder is climbed twice.
     has_one_hit: bool,
@@ -114,6 +118,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         answers: &'a mut Answers,
     ) -> Self {
         scratch.facts.restart();
+        reset(&mut scratch.doubted);
         Self {
             triggers,
             message,
@@ -228,8 +233,8 @@ impl<'a, 'd> Sieve<'a, 'd> {
                 self.climb(ladder, element);
             }
         }
-        for boxes in triggers.boxes[record.boxes()].iter().filter(|boxes| leads_here(slot_bits, boxes.slot)) {
-            self.search(boxes, element);
+        for number in record.boxes().filter(|&number| leads_here(slot_bits, triggers.boxes[number].slot)) {
+            self.search(number, element);
         }
     }
 
@@ -256,28 +261,42 @@ impl<'a, 'd> Sieve<'a, 'd> {
         for candidate in candidates {
             [0, 7].into_iter().for_each(|word| prefetch(&self.triggers.code, candidate.residual as usize + word));
         }
-        for &Candidate { residual, element, answer } in candidates {
-            if !self.marks.has(answer) && self.verifier.residual_holds(residual, element) {
-                self.marks.give_new(answer);
+        for at in 0..count {
+            let Candidate { residual, element, answer } = self.scratch.candidates[at % CANDIDATES];
+            if !self.marks.has(answer) {
+                match self.verifier.residual_holds(residual, element) {
+                    Some(true) => self.marks.give_new(answer),
+                    Some(false) => {}
+                    None => self.doubt(answer),
+                }
             }
         }
     }
 
     #[inline]
     fn climb(&mut self, ladder: &Ladder, element: u32) {
-        let ids = ladder.passed(&self.triggers.records, self.verifier.extent(ladder.view, element));
+        let Some(extent) = self.verifier.extent(ladder.view, element) else { return self.doubt_ladder(ladder) };
+        let ids = ladder.passed(&self.triggers.records, extent);
         if ids.is_empty() {
             return;
         }
         let mut unshared = 0;
         let height = if self.has_one_hit { &mut unshared } else { self.marks.height(ladder.at) };
-        if ids.len() > *height && self.verifier.residual_holds(ladder.guard.residual, element) {
-            self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]);
+        if ids.len() > *height {
+            match self.verifier.residual_holds(ladder.guard.residual, element) {
+                Some(true) => self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]),
+                Some(false) => {}
+                None => self.doubt_ladder(ladder),
+            }
         }
     }
 
-    fn search(&mut self, boxes: &Boxes, element: u32) {
-        let extents = boxes.views.map(|view| self.verifier.extent(view, element));
+    fn search(&mut self, number: usize, element: u32) {
+        let boxes = &self.triggers.boxes[number];
+        let [Some(first), Some(second)] = boxes.views.map(|view| self.verifier.extent(view, element)) else {
+            return self.doubt_boxes(number);
+        };
+        let extents = [first, second];
         let mut queue = std::mem::take(&mut self.scratch.queue);
         let first = boxes.search(self.message.level, &extents, &mut queue);
         self.offer(&queue[first..], |&number, _| {

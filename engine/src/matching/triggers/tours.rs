@@ -1,7 +1,7 @@
 //! The watched nodes of the shapes that came lately, which spare their messages the walk.
 
 use super::dfa::StateId;
-use crate::tape::ShapeId;
+use crate::tape::{Document, ShapeId};
 
 const SHAPES: usize = 64;
 
@@ -15,6 +15,15 @@ pub(super) struct Stop {
 
 impl Stop {
     pub(super) const NO_ATTRIBUTE: u32 = u32::MAX;
+
+    /// The value of an attribute, or of an element that has just one text node.
+    #[inline(always)]
+    pub(super) fn simple_value<'d>(self, document: &Document<'d>) -> Option<&'d str> {
+        match self.attribute {
+            Self::NO_ATTRIBUTE => document.sole_text(self.element).filter(|value| !value.is_empty()),
+            attribute => Some(document.attribute_value(attribute)),
+        }
+    }
 }
 
 /// Each shape displaces the last that fell in its place.

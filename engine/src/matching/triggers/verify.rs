@@ -2,6 +2,7 @@
 
 use super::children::Named;
 use super::memos::Memos;
+use super::meter::{Account, BYTES_PER_STEP, Meter};
 use super::values;
 use crate::matching::search::Message;
 use crate::plan::Symbol;
@@ -36,26 +37,55 @@ impl<'a, 'd> Verifier<'a, 'd> {
         Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
     }
 
+    pub(super) fn meter(&mut self) -> &mut Meter {
+        &mut self.memos.meter
+    }
+
+    /// Runs a program, unless it takes more than its share of work.
     #[inline(always)]
-    pub(super) fn residual_holds(&mut self, mut residual: u32, element: u32) -> bool {
-        self.searches = 0;
-        while residual != 0 {
-            let program = Twig::at(self.code, residual as usize);
-            if !self.hold(program.body(), element) {
-                return false;
+    fn metered<T>(&mut self, program: u32, run: impl Fn(&mut Self) -> T) -> Option<T> {
+        if !self.meter().is_exhausted() {
+            let result = run(self);
+            if !self.meter().is_exhausted() {
+                return Some(result);
             }
-            residual = program.operand().saturating_sub(1);
         }
-        true
+        self.on_own_account(Account::Program(program), run)
+    }
+
+    #[cold]
+    fn on_own_account<T>(&mut self, account: Account, run: impl Fn(&mut Self) -> T) -> Option<T> {
+        self.meter().open(account);
+        let result = (!self.meter().is_exhausted()).then(|| run(self));
+        self.meter().close(account).then_some(result)?
+    }
+
+    #[inline(always)]
+    pub(super) fn residual_holds(&mut self, residual: u32, element: u32) -> Option<bool> {
+        if residual == 0 {
+            return Some(true);
+        }
+        self.metered(residual, |this| {
+            this.searches = 0;
+            let mut program = Twig::at(this.code, residual as usize);
+            while this.hold(program.body(), element) {
+                match program.operand() {
+                    0 | 1 => return true,
+                    rest => program = Twig::at(this.code, rest as usize - 1),
+                }
+            }
+            false
+        })
     }
 
     /// Makes the tests of a residual that read only the element's own value, and returns the rest if they hold.
     pub(super) fn after_own_tests(&mut self, residual: u32, element: u32) -> Option<u32> {
         let program = Twig::at(self.code, residual as usize);
-        program
-            .operand()
-            .checked_sub(1)
-            .map_or(Some(residual), |rest| self.hold(program.body(), element).then_some(rest))
+        let Some(rest) = program.operand().checked_sub(1) else { return Some(residual) };
+        match self.metered(residual, |this| this.hold(program.body(), element)) {
+            Some(holds) => holds.then_some(rest),
+            None => Some(residual),
+        }
     }
 
     #[inline(always)]
@@ -113,8 +143,9 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     #[inline(always)]
     fn number(&mut self, element: u32) -> f64 {
-        let numbers = &mut self.memos.numbers;
-        numbers.get(element, 0).unwrap_or_else(|| numbers.put(element, 0, parse_number(self.message.document, element)))
+        let Memos { numbers, meter, .. } = self.memos;
+        let document = self.message.document;
+        numbers.get(element, 0).unwrap_or_else(|| numbers.put(element, 0, parse_number(document, element, meter)))
     }
 
     #[inline(always)]
@@ -122,7 +153,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let place = ((op.words().as_ptr().addr() - self.code.as_ptr().addr()) / 8) as u32;
         self.memos.anchors.get(anchor, place).unwrap_or_else(|| {
             let holds = self.hold(op.body(), anchor);
-            self.memos.anchors.put(anchor, place, holds)
+            !self.meter().is_exhausted() && self.memos.anchors.put(anchor, place, holds)
         })
     }
 
@@ -182,7 +213,8 @@ impl<'a, 'd> Verifier<'a, 'd> {
         match twig.kind() {
             Kind::All => self.all_hold(twig, element),
             Kind::Descendant => self.search(twig, element, |this| {
-                this.descendants(element, twig.symbol()).any(|below| this.all_hold(twig, below))
+                this.find_below(element, twig.symbol(), |this, below| this.all_hold(twig, below).then_some(()))
+                    .is_some()
             }),
             Kind::Text => {
                 let holds = || document.find_text(element, |text| values::all_pass(twig, text).then_some(()));
@@ -193,8 +225,10 @@ impl<'a, 'd> Verifier<'a, 'd> {
             }
             Kind::Children => self.child_at(twig, element) != 0,
             Kind::Ancestor => self.search(twig, element, |this| {
-                this.ancestors(element)
-                    .any(|above| this.message.is_named(above, twig.symbol()) && this.all_hold(twig, above))
+                this.ancestors(element).any(|above| {
+                    this.meter().spend(1);
+                    this.message.is_named(above, twig.symbol()) && this.all_hold(twig, above)
+                })
             }),
             _ => self.holds_for_value(twig, element),
         }
@@ -204,10 +238,16 @@ impl<'a, 'd> Verifier<'a, 'd> {
     fn holds_for_value(&mut self, test: Twig, element: u32) -> bool {
         match self.message.document.element_value(element) {
             long if long.len() > LONG => {
-                self.remember(test, element, |_| [values::passes(test, long).into(), 0])[0] != 0
+                self.remember(test, element, |this| [this.passes(test, long).into(), 0])[0] != 0
             }
-            value => values::passes(test, value),
+            value => self.passes(test, value),
         }
+    }
+
+    #[inline(always)]
+    fn passes(&mut self, test: Twig, value: &str) -> bool {
+        self.meter().spend(value.len() / BYTES_PER_STEP);
+        values::passes(test, value)
     }
 
     #[inline(always)]
@@ -217,12 +257,13 @@ impl<'a, 'd> Verifier<'a, 'd> {
 
     /// Where an `Up` or `AtDepth` leads.
     #[inline(always)]
-    fn anchor(&self, op: Twig, mut element: u32) -> u32 {
+    fn anchor(&mut self, op: Twig, mut element: u32) -> u32 {
         let mut levels = match (op.kind(), op.operand()) {
             (Kind::Up, levels) => levels,
             (_, 0) => return 0,
             (_, depth) => (self.ancestors(element).count() as u32 + 1).saturating_sub(depth),
         };
+        self.meter().spend(levels as usize);
         while levels > 0 {
             // Keeps this short loop from being unrolled.
             (element, levels) = (self.parent(element), std::hint::black_box(levels) - 1);
@@ -243,10 +284,14 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memos.children.named(&self.message, parent, symbol)
     }
 
+    /// The first result that `visit` gives for a descendant of this name.
     #[inline(always)]
-    fn descendants(&self, top: u32, symbol: Symbol) -> impl Iterator<Item = u32> + use<'a, 'd> {
-        let message = self.message;
-        (top + 1..message.element(top).end).filter(move |&below| message.is_named(below, symbol))
+    fn find_below<T>(&mut self, top: u32, symbol: Symbol, visit: impl Fn(&mut Self, u32) -> Option<T>) -> Option<T> {
+        let (message, mut below) = (self.message, top + 1..self.message.element(top).end);
+        let found =
+            below.by_ref().filter(|&below| message.is_named(below, symbol)).find_map(|below| visit(self, below));
+        self.meter().spend((below.start - top) as usize);
+        found
     }
 
     #[inline(always)]
@@ -291,25 +336,27 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let next = || Twig::at(step.body(), 0);
         match step.kind() {
             Kind::Child => named.iter(self.message, step.symbol()).find_map(|child| self.first(next(), child)),
-            Kind::Descendant => self.descendants(element, step.symbol()).find_map(|below| self.first(next(), below)),
+            Kind::Descendant => self.find_below(element, step.symbol(), |this, below| this.first(next(), below)),
             _ => self.message.document.find_text(element, |text| Some(values::all_pass(step, text))),
         }
     }
 
     /// The least and the greatest number that a view selects. Under a `Not` they change places.
     #[inline(always)]
-    pub(super) fn extent(&mut self, view: u32, element: u32) -> [f64; 2] {
+    pub(super) fn extent(&mut self, view: u32, element: u32) -> Option<[f64; 2]> {
         if view == 0 {
-            return NO_NUMBERS;
+            return Some(NO_NUMBERS);
         }
         if (view, element) != (self.last_extent.0, self.last_extent.1) {
             let is_negated = Op(self.code[view as usize]).kind() == Kind::Not;
             let twig = Twig::at(self.code, view as usize + usize::from(is_negated));
-            let anchor = self.anchor(twig, element);
-            let [least, greatest] = self.numbers(twig.body(), anchor);
+            let [least, greatest] = self.metered(view, |this| {
+                let anchor = this.anchor(twig, element);
+                this.numbers(twig.body(), anchor)
+            })?;
             self.last_extent = (view, element, if is_negated { [greatest, least] } else { [least, greatest] });
         }
-        self.last_extent.2
+        Some(self.last_extent.2)
     }
 
     /// The extent of what a chain of steps selects from `element`.
@@ -360,15 +407,19 @@ impl<'a, 'd> Verifier<'a, 'd> {
         if let Some(&known) = self.memos.results.get(&key) {
             return known;
         }
-        let result = run(self);
-        self.memos.keep_result(key, result);
+        let result = if self.meter().is_exhausted() { [0; 2] } else { run(self) };
+        if !self.meter().is_exhausted() {
+            self.memos.keep_result(key, result);
+        }
         result
     }
 }
 
 #[inline(never)]
-fn parse_number(document: &Document, element: u32) -> f64 {
-    number::parse(document.element_value(element))
+fn parse_number(document: &Document, element: u32, meter: &mut Meter) -> f64 {
+    let value = document.element_value(element);
+    meter.spend(value.len() / BYTES_PER_STEP);
+    number::parse(value)
 }
 
 /// These comparisons are false for NaN, which is how text that is no number drops out.

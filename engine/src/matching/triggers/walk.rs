@@ -11,6 +11,8 @@ use crate::matching::transitions::next_element;
 
 /// Watched nodes are read once so many are listed.
 const STOPS: usize = 1024;
+/// Reading this much for each element is no great work, however they nest.
+const SHORT_VALUE: usize = 512;
 
 pub(super) struct WalkScratch {
     /// By element.
@@ -114,13 +116,9 @@ fn add_child(dfa: &mut Dfa, is_new: bool, reader: &Reader, number: usize, states
 #[inline(never)]
 fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
     let (document, readings) = (reader.sieve.message.document, &dfa.readings);
-    for &Stop { state, element, attribute } in stops {
+    for stop @ &Stop { state, element, attribute } in stops {
         let (state, is_own_text) = (dfa.state(state), attribute == Stop::NO_ATTRIBUTE);
-        let value = match is_own_text {
-            true => document.sole_text(element).filter(|value| !value.is_empty()),
-            false => Some(document.attribute_value(attribute)),
-        };
-        match (value, state.apart.map(|apart| &dfa.apart[apart as usize])) {
+        match (stop.simple_value(document), state.apart.map(|apart| &dfa.apart[apart as usize])) {
             (Some(value), _) => reader.read(readings, &state.whole, Node { element, value, is_own_text }),
             (None, Some([of_value, of_text])) => read_apart(readings, of_value, Some(of_text), reader, element),
             (None, None) => read_apart(readings, &state.whole, None, reader, element),
@@ -132,7 +130,10 @@ fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
 fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>, reader: &mut Reader, element: u32) {
     let document = reader.sieve.message.document;
     let value = if of_value.needs_value { document.element_value(element) } else { "" };
-    reader.read(readings, of_value, Node { element, value, is_own_text: false });
+    let is_nested = value.len() > SHORT_VALUE && document.tape().elements()[element as usize].end > element + 1;
+    if !is_nested || reader.sieve.may_read_nested(readings, of_value, value.len()) {
+        reader.read(readings, of_value, Node { element, value, is_own_text: false });
+    }
     let Some(of_text) = of_text else { return };
     let mut last = None;
     document.find_text(element, |value| {

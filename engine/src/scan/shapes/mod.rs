@@ -64,8 +64,6 @@ pub(super) struct Shapes {
     steps: Vec<Step>,
     shapes: Vec<Shape>,
     pools: Pools,
-    /// The shape that the scanner's nodes hold.
-    loaded: Option<u16>,
     spent_steps: usize,
     credit: u32,
     misses: u32,
@@ -80,7 +78,6 @@ impl Default for Shapes {
             steps: vec![Step::default()],
             shapes: Vec::new(),
             pools: Pools::default(),
-            loaded: None,
             spent_steps: 0,
             credit: MAX_CREDIT,
             misses: 0,
@@ -105,7 +102,6 @@ impl Shapes {
             }
             (self.misses, self.credit) = (self.misses.wrapping_add(1), MAX_CREDIT.min(self.credit + 1));
         }
-        self.loaded = None;
         false
     }
 
@@ -147,7 +143,7 @@ impl Shapes {
     #[inline(always)]
     fn load(&mut self, number: u16, nodes: &mut Nodes) {
         let (shape, pools) = (&self.shapes[usize::from(number)], &self.pools);
-        if self.loaded.replace(number) != Some(number) {
+        if nodes.shape != Some(shape.id) {
             nodes.restart(shape.is_json);
             nodes.shape = Some(shape.id);
             pools.elements[shape.elements.clone()].clone_into(&mut nodes.elements);
@@ -161,11 +157,6 @@ impl Shapes {
                 None => elements[usize::from(target)].value = value,
             }
         }
-    }
-
-    #[cfg(test)]
-    pub(super) fn has_just_hit(&self) -> bool {
-        self.loaded.is_some()
     }
 
     /// Offers a well-formed UTF-8 message without a DTD, and its nodes.
