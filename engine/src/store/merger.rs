@@ -97,7 +97,7 @@ pub(super) fn life_at(place: usize) -> Life {
 pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: Layout, stop: impl Fn() -> bool) -> Run {
     let mut batch = Batch::new(layout);
     batch.replay(runs[first..].iter().map(|run| &run.sources), &stop);
-    if stop() { Batch::new(layout) } else { batch }.into_run(life_at(first))
+    if stop() { Batch::new(layout) } else { batch }.take_run(life_at(first))
 }
 
 fn weight(runs: &[Arc<Run>]) -> usize {

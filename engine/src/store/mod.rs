@@ -169,7 +169,7 @@ impl Store {
             let mut batch = sources::Batch::new(layout);
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
             own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;
-            Ok(Arc::new(batch.into_run(Life::Long)))
+            Ok(Arc::new(batch.take_run(Life::Long)))
         });
         let runs = runs.into_iter().collect::<Result<_, _>>()?;
         let mut writer = self.0.lock();

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -250,17 +251,30 @@ impl Batch {
         (Sources { texts, ids, id_range: least..=greatest, removed }, plans)
     }
 
-    pub(super) fn into_run(self, life: Life) -> Run {
+    /// Indexes the changes, and is left empty.
+    pub(super) fn take_run(&mut self, life: Life) -> Run {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let gates = (life == Life::Short).then(|| self.gates()).flatten();
-        let (layout, (sources, plans)) = (self.layout, self.into_parts());
-        let indexes = plans.build(shards, life, |text| sources.ids.get(text));
+        let (sources, indexes) =
+            self.take_with(|sources, plans| plans.build(shards, life, |text| sources.ids.get(text)));
         Run {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
             gates,
             sources,
-            layout,
+            layout: self.layout,
+        }
+    }
+
+    /// If `build` panics, the changes stay. A host may carry on after that, and must not miss their matches.
+    fn take_with<T>(&mut self, build: impl FnOnce(&Sources, Plans) -> T) -> (Sources, T) {
+        let (sources, plans) = self.take().into_parts();
+        match panic::catch_unwind(AssertUnwindSafe(|| build(&sources, plans))) {
+            Ok(built) => (sources, built),
+            Err(panic) => {
+                self.replay([&sources].into_iter(), || false);
+                panic::resume_unwind(panic)
+            }
         }
     }
 
@@ -282,5 +296,23 @@ impl Batch {
             !stop()
         });
         self.changes.splice(..0, removed.iter().map(|id| [id, REMOVED]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_outlive_a_panic_in_indexing() {
+        let mut batch = Batch::new(Layout::new(&crate::Options::default(), 1));
+        batch.remove(7);
+        batch.add_all("/a", &Arc::default(), &[1, 2]).unwrap();
+        let failing = AssertUnwindSafe(|| batch.take_with(|_, _| panic!("a fault in indexing")));
+        assert!(panic::catch_unwind(failing).is_err());
+
+        let sources = batch.take_run(Life::Long).sources;
+        assert_eq!((sources.texts.get(0).0, sources.ids.get(0)), ("/a", &[1, 2][..]));
+        assert!(sources.removed.contains(7));
     }
 }

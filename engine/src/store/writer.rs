@@ -1,6 +1,7 @@
 //! What one writer at a time does: it records changes, and decides how matchers come to see them.
 
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -71,13 +72,13 @@ impl Writer {
 
     /// Takes on a batch of adds, unless one of their ids is in use.
     pub(super) fn adopt(&mut self, adds: Batch, shared: &Arc<Shared>) -> Result<(), u32> {
+        if self.batch.len() > 0 {
+            self.seal(shared);
+        }
         let id = |number| adds.change(number).0;
         if let Some(refused) = (0..adds.len()).find(|&number| !self.live.insert(id(number))) {
             (0..refused).for_each(|number| _ = self.live.remove(id(number)));
             return Err(id(refused));
-        }
-        if self.batch.len() > 0 {
-            self.seal(shared);
         }
         self.batch = adds;
         Ok(())
@@ -144,17 +145,24 @@ impl Writer {
         if self.tail.is_some() && self.batch.len() == 0 && !self.batch.is_wasteful() {
             return;
         }
-        let run = self.batch.take().into_run(merger::life_at(self.runs.len()));
+        let life = merger::life_at(self.runs.len());
+        let run = panic::catch_unwind(AssertUnwindSafe(|| self.batch.take_run(life))).unwrap_or_else(|panic| {
+            // The changes are still pending, so the next match must try again.
+            self.tail = None;
+            self.publish(shared);
+            panic::resume_unwind(panic)
+        });
         self.splice(self.runs.len()..self.runs.len(), run);
+        (self.tail, self.in_tail) = (Some(Tail::default()), 0);
+        self.publish(shared);
         let unclaimed = self.merger.claimed();
         if self.runs.len() - unclaimed >= BACKLOG
             && let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
         {
             let merged = merger::merge(&self.runs, first, self.layout, || false);
             self.splice(first..self.runs.len(), merged);
+            self.publish(shared);
         }
-        (self.tail, self.in_tail) = (Some(Tail::default()), 0);
-        self.publish(shared);
         if self.runs.len() > 1 {
             self.merger.wake(shared);
         }
