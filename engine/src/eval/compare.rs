@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 
+use super::hashed::with_hash;
 use super::memo::Kept;
 use super::node::Node;
 use super::search::Goal;
@@ -20,7 +21,7 @@ pub(super) enum Test<'t> {
 /// The values of a node-set, as either texts or numbers, ready to be joined with others.
 #[derive(Default)]
 pub(super) struct ValueSet {
-    /// The hash of each text and a node that has it, sorted. Unlike a hash table, this clears in no time.
+    /// The hash of each text and a node that has it, sorted.
     texts: Vec<(u64, Node)>,
     longest_text: usize,
     /// Sorted, and without NaN.
@@ -49,6 +50,7 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let expression = self.expression;
+        // Only a run that remembers has tables to join by.
         if comparison == Comparison::Equal && !self.memory.uses.is_empty() {
             for (path, other) in [(left, right), (right, left)] {
                 if let Some(holds) = self.join(path, other, context)? {
@@ -206,8 +208,7 @@ impl Run<'_, '_> {
         }
         let hash = self.hash(value)?;
         self.budget.spend_on_search(values.texts.len())?;
-        let first = values.texts.partition_point(|&(other, _)| other < hash);
-        for &(_, node) in values.texts[first..].iter().take_while(|&&(other, _)| other == hash) {
+        for &(_, node) in with_hash(&values.texts, |&(hash, _)| hash, hash) {
             if self.same_text(value, self.tree.value(node))? {
                 return Ok(true);
             }

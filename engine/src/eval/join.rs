@@ -3,6 +3,7 @@
 //! Once the step has a table, its nodes are filed under the hashes of the values that they lead to.
 //! The nodes of one hash are a table themselves, of which the axis is a slice.
 
+use super::hashed::with_hash;
 use super::node::Node;
 use super::step::Hop;
 use super::table::{Route, Use};
@@ -28,7 +29,9 @@ impl Run<'_, '_> {
         }
         let entries = match self.memory.uses[hop.number()].join.take() {
             Some(entries) => entries,
-            None if self.budget.can_spare(self.table(hop).len() * size_of::<Entry>()) => self.file_by_value(hop)?,
+            None if self.budget.can_spare(self.table(hop).nodes.len() * size_of::<Entry>()) => {
+                self.file_by_value(hop)?
+            }
             None => return Ok(None),
         };
         let mut holds = false;
@@ -62,10 +65,10 @@ impl Run<'_, '_> {
     }
 
     fn file_by_value(&mut self, hop: &Hop) -> Outcome<Vec<Entry>> {
-        let (mut entries, count) = (self.memory.joins.take(self.budget), self.table(hop).len());
+        let (mut entries, count) = (self.memory.joins.take(self.budget), self.table(hop).nodes.len());
         self.budget.reserve(&mut entries, count)?;
         for place in 0..count {
-            let mut ends = self.list_of(self.table(hop)[place])?;
+            let mut ends = self.list_of(self.table(hop).nodes[place])?;
             self.follow(hop.rest, &mut ends)?;
             for &end in &ends {
                 let hash = self.hash(self.tree.value(end))?;
@@ -80,9 +83,8 @@ impl Run<'_, '_> {
     fn leads_to(&mut self, value: &str, hop: &Hop, from: Node, entries: &[Entry]) -> Outcome<bool> {
         let hash = self.hash(value)?;
         self.budget.spend_on_search(entries.len())?;
-        let entries = &entries[entries.partition_point(|entry| entry.hash < hash)..];
-        let entries = &entries[..entries.partition_point(|entry| entry.hash == hash)];
-        let node_of = |run: &Self, entry: &Entry| run.table(hop)[entry.place as usize];
+        let entries = with_hash(entries, |entry| entry.hash, hash);
+        let node_of = |run: &Self, entry: &Entry| run.table(hop).nodes[entry.place as usize];
         let route =
             Route::through(entries, |entry| node_of(self, entry), &self.tree, hop.axis, from, self.walk(hop, from));
         let (range, below) = match route {

@@ -2,6 +2,7 @@
 
 use super::axis::Walk;
 use super::node::{Kind, Node, Tree};
+use super::table::Table;
 use super::{Context, Outcome, Run};
 use crate::xpath::{Axis, ExprId};
 
@@ -24,13 +25,13 @@ impl Run<'_, '_> {
         let nodes = self.tree.elements.len() + self.tree.tape.attributes().len();
         let used = &self.memory.languages;
         if remembers && used.table.is_none() && used.visits >= self.budget.passes * nodes {
-            self.memory.languages.table = Some(self.inherit(|tree, element| own_language(tree, element, &mut visits))?);
+            self.memory.languages.table = Some(self.list_languages(&mut visits)?);
         }
         let tree = &self.tree;
         let found = match &self.memory.languages.table {
             Some(table) => {
                 let element = if node.kind() == Kind::Element { node.anchor() } else { tree.parent_number(node) };
-                Some(table[element as usize]).filter(|&attribute| attribute != Node::NONE)
+                table.nearest(element)
             }
             None => std::iter::successors(Some(node), |&node| tree.parent(node))
                 .find_map(|node| own_language(tree, node, &mut visits)),
@@ -40,6 +41,16 @@ impl Run<'_, '_> {
         }
         self.budget.spend(2 * visits)?;
         Ok(found)
+    }
+
+    fn list_languages(&mut self, visits: &mut usize) -> Outcome<Table> {
+        let mut nodes = self.new_list();
+        for element in (0..self.tree.elements.len() as u32).map(Node::element) {
+            if let Some(attribute) = own_language(&self.tree, element, visits) {
+                self.budget.push(&mut nodes, attribute)?;
+            }
+        }
+        Ok(Table { lines: self.lines(&nodes, |attribute| Node::element(attribute.anchor()))?, nodes })
     }
 }
 

@@ -8,7 +8,9 @@
 mod axis;
 mod budget;
 mod buffers;
+mod call;
 mod compare;
+mod hashed;
 mod join;
 mod language;
 mod memo;
@@ -45,6 +47,7 @@ struct Memory {
     strings: Spares<String>,
     numbers: Spares<Vec<f64>>,
     texts: Spares<Vec<(u64, Node)>>,
+    lines: Spares<Vec<table::Line>>,
     joins: Spares<Vec<join::Entry>>,
     replacements: Spares<Vec<text::Replacement>>,
     /// Seeded at random. Values whose hashes collide all the same are paid for from the budget.

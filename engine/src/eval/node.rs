@@ -61,6 +61,7 @@ impl Node {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Name<'d> {
     pub(super) uri: &'d str,
     pub(super) local: &'d str,

@@ -28,7 +28,7 @@ impl Run<'_, '_> {
                 Ok(nodes)
             }
             Expr::Union(operands) => self.union(operands, context),
-            Expr::Call(_, arguments) => self.select_by_id(self.expression.list(arguments)[0], context),
+            Expr::Call(function, arguments) => self.call_for_nodes(function, self.expression.list(arguments), context),
             _ => unreachable!("the parser lets nothing else stand for nodes"),
         }
     }
@@ -52,7 +52,7 @@ impl Run<'_, '_> {
             && self.expression.steps(hop.rest).is_empty()
         {
             let route = self.candidates(hop, from, None)?.route;
-            return self.count_route(hop, &route);
+            return Ok(route.known_len(&self.tree, self.table(hop)));
         }
         Ok(None)
     }
@@ -141,7 +141,7 @@ impl Run<'_, '_> {
     }
 
     /// The function `id()`.
-    fn select_by_id(&mut self, ids: ExprId, context: Context) -> Outcome<Vec<Node>> {
+    pub(super) fn select_by_id(&mut self, ids: ExprId, context: Context) -> Outcome<Vec<Node>> {
         let (mut found, mut distinct) = (self.new_list(), 0);
         if self.expression.type_of(ids) == Type::Nodes {
             let nodes = self.select(ids, context)?;
@@ -161,7 +161,7 @@ impl Run<'_, '_> {
     fn look_up_ids(&mut self, ids: &str, found: &mut Vec<Node>, distinct: &mut usize) -> Outcome<()> {
         self.budget.spend(ids.len() / 2)?;
         for id in normalize_space(ids) {
-            self.budget.spend(32)?;
+            self.budget.spend(64)?;
             if let Some(element) = self.tree.document.element_by_id(id) {
                 self.budget.push(found, Node::element(element))?;
             }

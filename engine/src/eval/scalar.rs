@@ -1,9 +1,9 @@
-//! Booleans and numbers: operators, functions and conversions.
+//! Booleans and numbers: operators and conversions.
 
 use super::memo::Kept;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Arithmetic, Expr, ExprId, Function, Type, is_space, number};
+use crate::xpath::{Arithmetic, Expr, ExprId, Type, is_space, number};
 
 /// The work of one operator or call, apart from its operands.
 pub(super) const OPERATION: usize = 3;
@@ -33,15 +33,8 @@ impl Run<'_, '_> {
             Expr::Or(operands) => self.any_holds(id, self.expression.list(operands), context)?,
             Expr::And(operands) => !self.any_is(false, self.expression.list(operands), context)?,
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right, context)?,
-            Expr::Call(function, arguments) if function != Function::Id => {
-                let arguments = self.expression.list(arguments);
-                match function {
-                    Function::Boolean => self.boolean(arguments[0], context)?,
-                    Function::Not => !self.boolean(arguments[0], context)?,
-                    Function::Contains | Function::StartsWith => self.has_part(function, arguments, context)?,
-                    Function::Lang => self.is_in_language(arguments[0], context)?,
-                    constant => constant == Function::True,
-                }
+            Expr::Call(function, arguments) if function.result() == Type::Boolean => {
+                self.call_for_boolean(function, self.expression.list(arguments), context)?
             }
             _ => self.find(id, context, &Goal::Exists)?.is_some(),
         };
@@ -95,20 +88,8 @@ impl Run<'_, '_> {
                 }
             }
             Expr::Negate(operand) => -self.number(operand, context)?,
-            Expr::Call(Function::Position, _) => f64::from(context.position),
-            Expr::Call(Function::Last, _) => f64::from(context.size),
             Expr::Call(function, arguments) => {
-                let argument = self.expression.list(arguments)[0];
-                match function {
-                    Function::Count => self.count(argument, context)? as f64,
-                    Function::Sum => self.sum(argument, context)?,
-                    Function::StringLength => self.string_length(argument, context)? as f64,
-                    Function::Ceiling => self.number(argument, context)?.ceil(),
-                    Function::Floor => self.number(argument, context)?.floor(),
-                    Function::Round => round(self.number(argument, context)?),
-                    Function::Number => self.number(argument, context)?,
-                    _ => unreachable!("no other function gives a number"),
-                }
+                self.call_for_number(function, self.expression.list(arguments), context)?
             }
             _ => unreachable!("nothing else gives a number"),
         };
@@ -137,7 +118,7 @@ impl Run<'_, '_> {
         Ok(if read == text.len() { number::parse(text) } else { f64::NAN })
     }
 
-    fn sum(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+    pub(super) fn sum(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
         let (nodes, mut sum) = (self.select(id, context)?, 0.0);
         for &node in &nodes {
             sum += self.read_number(self.tree.value(node))?;

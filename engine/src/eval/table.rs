@@ -18,10 +18,33 @@ use crate::xpath::Axis;
 #[derive(Default)]
 pub(super) struct Use {
     pub(super) visits: usize,
-    /// In document order, and grouped by parent for an axis of siblings. For an upward axis, it holds
-    /// for each element the nearest listed one among itself and its ancestors.
-    pub(super) table: Option<Vec<Node>>,
+    pub(super) table: Option<Table>,
     pub(super) join: Option<Vec<Entry>>,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    /// In document order, but grouped by parent for an axis of siblings.
+    pub(super) nodes: Vec<Node>,
+    /// One for each element, if the axis takes or leaves out ancestors.
+    pub(super) lines: Vec<Line>,
+}
+
+static NO_TABLE: Table = Table { nodes: Vec::new(), lines: Vec::new() };
+
+/// The listed nodes among an element and its ancestors. The ends are places in the table.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Line {
+    count: u32,
+    nearest: u32,
+    farthest: u32,
+}
+
+impl Table {
+    pub(super) fn nearest(&self, element: u32) -> Option<Node> {
+        let line = self.lines[element as usize];
+        (line.count > 0).then(|| self.nodes[line.nearest as usize])
+    }
 }
 
 pub(super) enum Route {
@@ -50,12 +73,8 @@ impl Route {
         };
         match (axis, course) {
             _ if at == Node::NONE => Self::Walk(walk),
-            (Axis::Parent, _) => {
-                let index = at.anchor() as usize;
-                Self::Slice(index..index + usize::from(node_of(&table[index]) == at))
-            }
             (_, Course::Upward) if at.kind() == Kind::Element => Self::Ancestors(Some(at)),
-            (Axis::Attribute, _) | (_, Course::Onward) => Self::Slice(place(at)..place(bound)),
+            (Axis::Attribute | Axis::Parent, _) | (_, Course::Onward) => Self::Slice(place(at)..place(bound)),
             (_, Course::Siblings) => {
                 let parent = if axis == Axis::Child { from.anchor() } else { tree.parent_number(from) };
                 Self::Slice(place_under(parent, at)..place_under(parent, bound))
@@ -75,29 +94,46 @@ impl Route {
     }
 
     /// Skips all nodes but the last, where that is quicker than taking them.
-    pub(super) fn skip_to_last(&mut self, tree: &Tree, table: &[Node], visits: &mut usize) {
+    pub(super) fn skip_to_last(&mut self, tree: &Tree, table: &Table, visits: &mut usize) {
         match self {
             Self::Slice(range) => range.start += range.len().saturating_sub(1),
             Self::ReversedSlice(range, below) => {
                 let is_skipped = |&&node: &&Node| below.is_some_and(|below| tree.is_ancestor(node, below));
-                let skipped = table[range.clone()].iter().take_while(is_skipped).count();
+                let skipped = table.nodes[range.clone()].iter().take_while(is_skipped).count();
                 *visits += skipped;
                 *range = range.start + skipped..range.end.min(range.start + skipped + 1);
             }
-            _ => {}
+            Self::Ancestors(Some(at)) => {
+                let line = table.lines[at.anchor() as usize];
+                *self = Self::Slice(line.farthest as usize..(line.farthest + line.count.min(1)) as usize);
+            }
+            Self::Walk(_) | Self::Ancestors(None) => {}
         }
     }
 
-    pub(super) fn next_listed(&mut self, tree: &Tree, table: &[Node], visits: &mut usize) -> Option<Node> {
+    /// How many nodes it has, if that is known without taking them.
+    pub(super) fn known_len(&self, tree: &Tree, table: &Table) -> Option<usize> {
+        let line_len = |element: Option<Node>| element.map_or(0, |at| table.lines[at.anchor() as usize].count as usize);
         match self {
             Self::Walk(_) => None,
-            Self::Slice(range) => range.next().map(|place| table[place]),
-            Self::ReversedSlice(range, below) => range.rev().map(|place| table[place]).find(|&node| {
+            Self::Slice(range) => Some(range.len()),
+            Self::ReversedSlice(range, below) => {
+                Some(range.len() - line_len(below.and_then(|below| tree.parent(below))))
+            }
+            Self::Ancestors(at) => Some(line_len(*at)),
+        }
+    }
+
+    pub(super) fn next_listed(&mut self, tree: &Tree, table: &Table, visits: &mut usize) -> Option<Node> {
+        match self {
+            Self::Walk(_) => None,
+            Self::Slice(range) => range.next().map(|place| table.nodes[place]),
+            Self::ReversedSlice(range, below) => range.rev().map(|place| table.nodes[place]).find(|&node| {
                 *visits += 1;
                 below.is_none_or(|below| !tree.is_ancestor(node, below))
             }),
             Self::Ancestors(at) => {
-                let nearest = Some(table[at.take()?.anchor() as usize]).filter(|&node| node != Node::NONE)?;
+                let nearest = table.nearest(at.take()?.anchor())?;
                 *at = tree.parent(nearest);
                 Some(nearest)
             }
@@ -107,27 +143,15 @@ impl Route {
 
 impl Run<'_, '_> {
     /// Empty if the hop has none.
-    pub(super) fn table(&self, hop: &Hop) -> &[Node] {
-        self.memory.uses.get(hop.number()).and_then(|used| used.table.as_deref()).unwrap_or_default()
+    pub(super) fn table(&self, hop: &Hop) -> &Table {
+        self.memory.uses.get(hop.number()).and_then(|used| used.table.as_ref()).unwrap_or(&NO_TABLE)
     }
 
     pub(super) fn release_use(&mut self, used: Use) {
-        self.release_list(used.table.unwrap_or_default());
+        let Table { nodes, lines } = used.table.unwrap_or_default();
+        self.release_list(nodes);
+        self.memory.lines.give_back(lines, self.budget);
         self.memory.joins.give_back(used.join.unwrap_or_default(), self.budget);
-    }
-
-    /// How many nodes a route has, if that is known without taking them.
-    pub(super) fn count_route(&mut self, hop: &Hop, route: &Route) -> Outcome<Option<usize>> {
-        let (Route::Slice(range) | Route::ReversedSlice(range, _)) = route else { return Ok(None) };
-        let mut count = range.len();
-        if let Route::ReversedSlice(_, Some(mut node)) = *route {
-            while let Some(parent) = self.tree.parent(node) {
-                self.budget.spend_on_search(range.len())?;
-                count -= usize::from(self.table(hop)[range.clone()].binary_search(&parent).is_ok());
-                node = parent;
-            }
-        }
-        Ok(Some(count))
     }
 
     #[inline]
@@ -155,11 +179,11 @@ impl Run<'_, '_> {
             self.pay_for_namespaces(from)?;
         }
         let walk = self.walk(hop, from);
-        let Some(Use { table: Some(table), .. }) = self.memory.uses.get(hop.number()) else {
+        let Some(Use { table: Some(Table { nodes, .. }), .. }) = self.memory.uses.get(hop.number()) else {
             return Ok(Candidates::new(Route::Walk(walk)));
         };
-        self.budget.spend_on_search(table.len())?;
-        Ok(Candidates::new(Route::through(table, |&node| node, &self.tree, hop.axis, from, walk)))
+        self.budget.spend_on_search(nodes.len())?;
+        Ok(Candidates::new(Route::through(nodes, |&node| node, &self.tree, hop.axis, from, walk)))
     }
 
     fn is_due(&self, hop: &Hop) -> bool {
@@ -169,7 +193,7 @@ impl Run<'_, '_> {
         used.table.is_none()
             && used.visits >= self.budget.passes * nodes
             && !matches!(hop.axis, Axis::Itself | Axis::Namespace)
-            && self.budget.can_spare(nodes * size_of::<Node>())
+            && self.budget.can_spare(nodes * (size_of::<Node>() + size_of::<Line>()))
     }
 
     fn build_table(&mut self, hop: &Hop, goal: Option<&Goal>) -> Outcome<()> {
@@ -204,28 +228,35 @@ impl Run<'_, '_> {
     }
 
     fn store_table(&mut self, hop: &Hop, mut nodes: Vec<Node>) -> Outcome<()> {
-        if hop.goes_up() {
-            let mut listed = nodes.iter().copied().peekable();
-            let table = self.inherit(|_, element| listed.next_if_eq(&element))?;
-            self.release_list(std::mem::replace(&mut nodes, table));
-        } else if matches!(hop.axis, Axis::Child | Axis::FollowingSibling | Axis::PrecedingSibling) {
-            nodes.retain(|&node| node != Node::DOCUMENT);
-            self.budget.sort_by_key(&mut nodes, |&node| (self.tree.parent_number(node), node))?;
+        let mut lines = Vec::new();
+        match hop.axis {
+            Axis::Ancestor | Axis::AncestorOrSelf | Axis::Preceding => lines = self.lines(&nodes, |node| node)?,
+            Axis::Child | Axis::FollowingSibling | Axis::PrecedingSibling => {
+                nodes.retain(|&node| node != Node::DOCUMENT);
+                self.budget.sort_by_key(&mut nodes, |&node| (self.tree.parent_number(node), node))?;
+            }
+            _ => {}
         }
-        self.memory.uses[hop.number()].table = Some(nodes);
+        self.memory.uses[hop.number()].table = Some(Table { nodes, lines });
         Ok(())
     }
 
-    /// For each element, the node that `own` gives for it, or else that of its parent.
-    pub(super) fn inherit(&mut self, mut own: impl FnMut(&Tree, Node) -> Option<Node>) -> Outcome<Vec<Node>> {
-        let mut table = self.new_list();
-        self.budget.spend(self.tree.elements.len())?;
-        self.budget.reserve(&mut table, self.tree.elements.len())?;
+    /// The line of each element. `nodes` are in document order, and each counts where it `stands_for` an element.
+    pub(super) fn lines(&mut self, nodes: &[Node], stands_for: impl Fn(Node) -> Node) -> Outcome<Vec<Line>> {
+        let mut lines = self.memory.lines.take(self.budget);
+        self.budget.spend(self.tree.elements.len() + nodes.len())?;
+        self.budget.reserve(&mut lines, self.tree.elements.len())?;
+        let listed = (0..).zip(nodes.iter().map(|&node| stands_for(node)));
+        let mut listed = listed.filter(|(_, node)| node.kind() == Kind::Element).peekable();
         for (number, element) in (0..).zip(self.tree.elements) {
-            let inherited = table.get(element.parent as usize).copied().unwrap_or(Node::NONE);
-            table.push(own(&self.tree, Node::element(number)).unwrap_or(inherited));
+            let mut line = lines.get(element.parent as usize).copied().unwrap_or_default();
+            if let Some((place, _)) = listed.next_if(|(_, node)| node.anchor() == number) {
+                let farthest = if line.count == 0 { place } else { line.farthest };
+                line = Line { count: line.count + 1, nearest: place, farthest };
+            }
+            lines.push(line);
         }
-        Ok(table)
+        Ok(lines)
     }
 
     /// The document lists the namespaces of each scope once, and keeps them. Many scopes may each repeat a long list.

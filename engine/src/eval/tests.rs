@@ -183,7 +183,11 @@ fn random_content(random: &mut fastrand::Rng, depth: u32) -> String {
         (0, ..) => "<!--1-->".to_owned(),
         (1..4, _, value) => value.to_string(),
         (_, name, 0) => {
-            format!("<{name}>{}</{name}>", if depth == 0 { "".into() } else { random_content(random, depth - 1) })
+            let language = random.choice(["", " xml:lang='en'", " xml:lang='da'"]).unwrap();
+            format!(
+                "<{name}{language}>{}</{name}>",
+                if depth == 0 { "".into() } else { random_content(random, depth - 1) }
+            )
         }
         (_, name, value) => format!("<{name} a='{value}' b='1'>{value}</{name}>"),
     };
@@ -208,6 +212,8 @@ fn random_path(random: &mut fastrand::Rng, depth: u32) -> String {
             "[# = 1]",
             "[count(#) > 1]",
             "[. = #]",
+            "[count(#) = 2]",
+            "[lang('en')]",
             "[string(@a) = #]",
         ]);
         format!("{axis}::{test}{}", predicate.unwrap().replace('#', &inner))
@@ -299,6 +305,7 @@ fn deep_nesting_takes_linear_work() {
             ("//a[count(.//b) = 0]", false),
             ("//a[last()]/d", false),
             ("//*[lang('en')]", false),
+            ("//*[count(ancestor::*) + count(preceding::*) < 0 or ancestor::*[last()]/d]", false),
         ],
     );
 }

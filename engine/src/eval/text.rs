@@ -10,7 +10,7 @@ use super::node::Node;
 use super::scalar::{OPERATION, round};
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Expr, ExprId, Function, Type, normalize_space, number};
+use crate::xpath::{Expr, ExprId, Type, normalize_space, number};
 
 /// For `translate()`: a character, its place in the list, and what it becomes.
 pub(super) type Replacement = (char, usize, Option<char>);
@@ -34,7 +34,7 @@ impl<'r> Run<'r, '_> {
                 if let Some(text) = self.recall_string(id, key)? {
                     return Ok(text);
                 }
-                let text = self.call(function, self.expression.list(arguments), context)?;
+                let text = self.call_for_string(function, self.expression.list(arguments), context)?;
                 return self.keep_string(id, key, text);
             }
             (_, Type::Boolean) => ["false", "true"][usize::from(self.boolean(id, context)?)],
@@ -63,7 +63,7 @@ impl<'r> Run<'r, '_> {
         Ok(text)
     }
 
-    fn first(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
+    pub(super) fn first(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
         let key = self.memo_key(id, context);
         if let Some(&mut Kept::First(node)) = self.recall(id, key) {
             return Ok(node);
@@ -83,34 +83,7 @@ impl<'r> Run<'r, '_> {
         Ok(Cow::Owned(text))
     }
 
-    #[inline]
-    fn call(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
-        match function {
-            Function::String => self.string(arguments[0], context),
-            Function::Concat => self.concat(arguments, context),
-            Function::Substring => self.substring(arguments, context),
-            Function::SubstringBefore | Function::SubstringAfter => self.beside(function, arguments, context),
-            Function::NormalizeSpace => self.normalize_space(arguments[0], context),
-            Function::Translate => self.translate(arguments, context),
-            _ => self.name_part(function, arguments[0], context).map(Cow::Borrowed),
-        }
-    }
-
-    fn name_part(&mut self, function: Function, nodes: ExprId, context: Context) -> Outcome<&'r str> {
-        let Some(node) = self.first(nodes, context, &Goal::FirstNode)? else {
-            return Ok("");
-        };
-        let name = self.tree.name(node);
-        self.budget.spend(name.qualified.len() / 16)?;
-        Ok(match function {
-            Function::Name => name.qualified,
-            Function::LocalName => name.local,
-            Function::NamespaceUri => name.uri,
-            _ => unreachable!("no other function gives a string"),
-        })
-    }
-
-    fn concat(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+    pub(super) fn concat(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let mut joined = self.new_string();
         for &argument in arguments {
             let text = self.string(argument, context)?;
@@ -120,7 +93,7 @@ impl<'r> Run<'r, '_> {
         Ok(Cow::Owned(joined))
     }
 
-    fn substring(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+    pub(super) fn substring(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let first = round(self.number(arguments[1], context)?);
         let end = match arguments.get(2) {
             Some(&length) => first + round(self.number(length, context)?),
@@ -152,31 +125,39 @@ impl<'r> Run<'r, '_> {
         Ok(Cow::Owned(part))
     }
 
-    /// The functions `substring-before()` and `substring-after()`.
-    fn beside(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+    /// The part of a text that `part` picks, given where a separator first stands in it, and its length.
+    pub(super) fn beside(
+        &mut self,
+        arguments: &[ExprId],
+        context: Context,
+        part: fn(Range<usize>, usize) -> Range<usize>,
+    ) -> Outcome<Cow<'r, str>> {
         let (text, separator) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
-        let range = match self.locate(&text, &separator)? {
-            None => 0..0,
-            Some(offset) if function == Function::SubstringBefore => 0..offset,
-            Some(offset) => offset + separator.len()..text.len(),
-        };
+        let range = self.locate(&text, &separator)?.map_or(0..0, |at| part(at..at + separator.len(), text.len()));
         self.release_text(separator);
         self.slice(text, range)
     }
 
-    /// The functions `contains()` and `starts-with()`.
-    pub(super) fn has_part(&mut self, function: Function, arguments: &[ExprId], context: Context) -> Outcome<bool> {
+    pub(super) fn starts_with(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
+        let (text, prefix) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        self.budget.spend(prefix.len() / 32)?;
+        let holds = text.starts_with(&*prefix);
+        self.release_text(prefix);
+        self.release_text(text);
+        Ok(holds)
+    }
+
+    pub(super) fn contains(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
         let (text, part) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
-        let has_part = match (function, &text, self.expression.expr(arguments[1])) {
-            (Function::StartsWith, ..) => self.budget.spend(part.len() / 32).map(|()| text.starts_with(&*part)),
-            (_, Cow::Borrowed(text), Expr::Literal(_)) if text.len() > 64 => {
-                self.contains_constant(text, &part, arguments[1])
+        let holds = match (&text, self.expression.expr(arguments[1])) {
+            (Cow::Borrowed(text), Expr::Literal(_)) if text.len() > 64 => {
+                self.contains_constant(text, &part, arguments[1])?
             }
-            _ => self.locate(&text, &part).map(|offset| offset.is_some()),
+            _ => self.locate(&text, &part)?.is_some(),
         };
         self.release_text(part);
         self.release_text(text);
-        has_part
+        Ok(holds)
     }
 
     fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
@@ -214,7 +195,7 @@ impl<'r> Run<'r, '_> {
         Ok(length)
     }
 
-    fn normalize_space(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
+    pub(super) fn normalize_space(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(id, context)?;
         self.rewrite(text, 1, |text, out| {
             for word in normalize_space(text) {
@@ -226,7 +207,7 @@ impl<'r> Run<'r, '_> {
         })
     }
 
-    fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+    pub(super) fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(arguments[0], context)?;
         let (from, to) = (self.string(arguments[1], context)?, self.string(arguments[2], context)?);
         self.budget.spend_on_sorting(from.len())?;

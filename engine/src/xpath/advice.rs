@@ -29,20 +29,17 @@ const OPERATORS: [(&str, &str); 19] = [
 
 impl Cursor<'_> {
     #[cold]
-    #[inline(never)]
     pub(super) fn error(&self, offset: usize, cause: impl Into<String>) -> SubscriptionError {
         SubscriptionError::at(self.text, offset, cause)
     }
 
     #[cold]
-    #[inline(never)]
     pub(super) fn unclosed(&self, open: usize, close: u8) -> SubscriptionError {
         let (opening, closing) = (char::from(self.text.as_bytes()[open]), char::from(close));
         self.error(open, format!("this `{opening}` is never closed; add `{closing}`"))
     }
 
     #[cold]
-    #[inline(never)]
     pub(super) fn expected(&self, wanted: &str) -> SubscriptionError {
         let token = self.token();
         let Some(first) = token.chars().next() else {
@@ -63,7 +60,6 @@ impl Cursor<'_> {
 
     /// For what follows a whole operand and cannot.
     #[cold]
-    #[inline(never)]
     pub(super) fn expected_operator(&self, wanted: &str) -> SubscriptionError {
         let token = self.token();
         let is_here = |wrong: &str| match self.at_name() {

@@ -1,5 +1,7 @@
 //! The syntax tree, in flat arrays that the next expression reuses.
 
+use super::Function;
+
 /// A parsed and checked expression. Its prefixes are resolved, and its abbreviations spelled out:
 /// `//` is a `descendant-or-self::node()` step, `.` is `self::node()`, and parentheses leave no trace.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +73,43 @@ impl Expression {
         self.type_of(predicate) == Type::Number || self.reads(predicate).any_of(Reads::POSITION | Reads::SIZE)
     }
 
+    /// What it reads of its context, apart from what its operands do.
+    #[inline(always)]
+    pub(super) fn own_reads(&self, expr: Expr) -> Reads {
+        match expr {
+            Expr::Call(function, _) => function.reads(),
+            Expr::Path(Start::Context, steps) => match self.steps(steps)[0].axis {
+                Axis::Parent | Axis::Ancestor => Reads::PARENT,
+                _ => Reads::NODE,
+            },
+            _ => Reads::NOTHING,
+        }
+    }
+
+    /// Visits the expressions one level below.
+    #[inline(always)]
+    pub(super) fn for_each_part(&self, expr: Expr, mut visit: impl FnMut(ExprId, Role)) {
+        let mut each = |ids: &[ExprId], role| ids.iter().for_each(|&id| visit(id, role));
+        match expr {
+            Expr::Literal(_) | Expr::Number(_) => {}
+            Expr::Or(list) | Expr::And(list) | Expr::Union(list) | Expr::Call(_, list) => {
+                each(self.list(list), Role::Operand)
+            }
+            Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => each(&[left, right], Role::Operand),
+            Expr::Negate(operand) => each(&[operand], Role::Operand),
+            Expr::Filter(nodes, predicates) => {
+                each(&[nodes], Role::Operand);
+                each(self.list(predicates), Role::Predicate);
+            }
+            Expr::Path(start, steps) => {
+                if let Start::Nodes(nodes) = start {
+                    each(&[nodes], Role::Operand);
+                }
+                self.steps(steps).iter().for_each(|step| each(self.list(step.predicates), Role::Predicate));
+            }
+        }
+    }
+
     /// Bytes on the heap.
     pub(crate) fn memory(&self) -> usize {
         self.exprs.capacity() * size_of::<Expr>()
@@ -80,6 +119,14 @@ impl Expression {
             + self.strings.capacity()
             + self.choices.capacity() * size_of::<ExprId>()
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It has the context of the expression that it is a part of.
+    Operand,
+    /// It has contexts of its own.
+    Predicate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -258,35 +305,4 @@ pub(crate) enum Arithmetic {
     Multiply,
     Divide,
     Modulo,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
-    Boolean,
-    Ceiling,
-    Concat,
-    Contains,
-    Count,
-    False,
-    Floor,
-    Id,
-    Lang,
-    Last,
-    LocalName,
-    Name,
-    NamespaceUri,
-    NormalizeSpace,
-    Not,
-    Number,
-    Position,
-    Round,
-    StartsWith,
-    String,
-    StringLength,
-    Substring,
-    SubstringAfter,
-    SubstringBefore,
-    Sum,
-    Translate,
-    True,
 }

@@ -24,7 +24,6 @@ impl Reader<'_> {
         Err(self.cursor.error(self.start_of(id), format!("`{user}` needs a path, but this is {found}{advice}")))
     }
 
-    #[inline(never)]
     pub(super) fn check_comparison(&self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<()> {
         for (side, other) in [(left, right), (right, left)] {
             if let Some(cause) = self.mistake(comparison, side, other) {

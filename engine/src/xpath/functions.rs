@@ -1,6 +1,37 @@
-//! The names and types of the functions.
+//! The names and types of the functions. `eval::call` has what they do.
 
-use super::{Function, Reads, Type};
+use super::{Reads, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Function {
+    Boolean,
+    Ceiling,
+    Concat,
+    Contains,
+    Count,
+    False,
+    Floor,
+    Id,
+    Lang,
+    Last,
+    LocalName,
+    Name,
+    NamespaceUri,
+    NormalizeSpace,
+    Not,
+    Number,
+    Position,
+    Round,
+    StartsWith,
+    String,
+    StringLength,
+    Substring,
+    SubstringAfter,
+    SubstringBefore,
+    Sum,
+    Translate,
+    True,
+}
 
 pub(super) struct Signature {
     pub(super) name: &'static str,
@@ -34,7 +65,7 @@ const fn signature(name: &'static str, function: Function, arity: Arity, paramet
     Signature { name, function, arity, parameters }
 }
 
-pub(super) static SIGNATURES: [Signature; 27] = [
+pub(super) static SIGNATURES: &[Signature] = &[
     signature("boolean", Function::Boolean, Arity::Exactly(1), "value"),
     signature("ceiling", Function::Ceiling, Arity::Exactly(1), "number"),
     signature("concat", Function::Concat, Arity::TwoOrMore, "text, text, ..."),
@@ -65,7 +96,7 @@ pub(super) static SIGNATURES: [Signature; 27] = [
 ];
 
 impl Function {
-    pub(super) fn result(self) -> Type {
+    pub(crate) fn result(self) -> Type {
         use Function::*;
         match self {
             Boolean | Contains | False | Lang | Not | StartsWith | True => Type::Boolean,

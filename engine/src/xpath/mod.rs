@@ -19,6 +19,7 @@ pub(crate) use crate::characters::is_space;
 pub(crate) use ast::*;
 pub(crate) use choice::{Choice, Constant};
 pub use error::{SubscriptionError, SubscriptionErrorKind};
+pub(crate) use functions::Function;
 pub(crate) use limits::{Limits, with_stack_for};
 pub use namespaces::Namespaces;
 pub(crate) use parser::Parser;

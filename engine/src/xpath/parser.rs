@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
-use super::{Axis, Expr, ExprId, Expression, List, Namespaces, Reads, Start, Step, SubscriptionError, Text, advice};
+use super::{Expr, ExprId, Expression, List, Namespaces, Role, Step, SubscriptionError, Text, advice};
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 
@@ -140,7 +140,6 @@ impl Reader<'_> {
         id
     }
 
-    #[inline(never)]
     fn join(&mut self, operator: Operator, first: usize) -> Parsed<ExprId> {
         let (left, right) = (self.parser.open_lists[first], self.parser.open_lists[first + 1]);
         let expr = match operator {
@@ -163,7 +162,6 @@ impl Reader<'_> {
         self.add(expr, self.start_of(left))
     }
 
-    #[inline(never)]
     fn negation(&mut self) -> Parsed<ExprId> {
         let start = self.cursor.offset;
         self.cursor.offset += 1;
@@ -190,7 +188,6 @@ impl Reader<'_> {
         if matches!(self.cursor.peek(), b'[' | b'/') { self.filtered(primary, start) } else { Ok(primary) }
     }
 
-    #[inline(never)]
     fn constant(&mut self) -> Parsed<ExprId> {
         let start = self.cursor.offset;
         let expr = match self.cursor.ahead(0) {
@@ -214,7 +211,6 @@ impl Reader<'_> {
     }
 
     /// If a function is called here, reads up to its `(`.
-    #[inline(never)]
     fn function(&mut self) -> Parsed<Option<&'static Signature>> {
         let mut ahead = self.cursor;
         if ahead.name().is_empty() {
@@ -236,7 +232,6 @@ impl Reader<'_> {
         Ok(Some(signature))
     }
 
-    #[inline(never)]
     fn call(&mut self, signature: &Signature, start: usize) -> Parsed<ExprId> {
         let (open, first) = (self.cursor.offset, self.parser.open_lists.len());
         self.cursor.offset += 1;
@@ -250,7 +245,6 @@ impl Reader<'_> {
         self.add_call(signature, first, start)
     }
 
-    #[inline(never)]
     fn add_call(&mut self, signature: &Signature, first: usize, start: usize) -> Parsed<ExprId> {
         let &Signature { name, function, arity, parameters } = signature;
         let count = self.parser.open_lists.len() - first;
@@ -293,31 +287,13 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn add(&mut self, expr: Expr, start: usize) -> Parsed<ExprId> {
         let Parser { tree, notes, .. } = &mut *self.parser;
-        let above = |ids: &[ExprId]| ids.iter().map(|id| notes[id.0 as usize].height + 1).max().unwrap_or(0);
-        let over = |ids: &[ExprId], own| (above(ids), ids.iter().fold(own, |reads, &id| reads | tree.reads(id)));
-        // Predicates have contexts of their own, so they add to the height only.
-        let ((height, reads), predicate_height) = match expr {
-            Expr::Literal(_) | Expr::Number(_) => ((0, Reads::NOTHING), 0),
-            Expr::Or(list) | Expr::And(list) | Expr::Union(list) => (over(tree.list(list), Reads::NOTHING), 0),
-            Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => {
-                (over(&[left, right], Reads::NOTHING), 0)
+        let (mut height, mut reads) = (0, tree.own_reads(expr));
+        tree.for_each_part(expr, |part, role| {
+            height = height.max(notes[part.0 as usize].height + 1);
+            if role == Role::Operand {
+                reads = reads | tree.reads(part);
             }
-            Expr::Negate(operand) => (over(&[operand], Reads::NOTHING), 0),
-            Expr::Call(function, arguments) => (over(tree.list(arguments), function.reads()), 0),
-            Expr::Filter(primary, predicates) => (over(&[primary], Reads::NOTHING), above(tree.list(predicates))),
-            Expr::Path(from, steps) => (
-                match from {
-                    Start::Document => (0, Reads::NOTHING),
-                    Start::Context if matches!(tree.steps(steps)[0].axis, Axis::Parent | Axis::Ancestor) => {
-                        (0, Reads::PARENT)
-                    }
-                    Start::Context => (0, Reads::NODE),
-                    Start::Nodes(nodes) => over(&[nodes], Reads::NOTHING),
-                },
-                tree.steps(steps).iter().map(|step| above(tree.list(step.predicates))).max().unwrap_or(0),
-            ),
-        };
-        let height = height.max(predicate_height);
+        });
         if height as usize > self.max_depth {
             return Err(self.too_deep(start));
         }
@@ -328,7 +304,6 @@ impl Reader<'_> {
     }
 
     #[cold]
-    #[inline(never)]
     fn too_deep(&self, offset: usize) -> SubscriptionError {
         let cause = format!(
             "operators, calls and brackets are nested more than {} deep; flatten or split the expression, \

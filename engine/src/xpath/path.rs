@@ -25,7 +25,6 @@ fn any_node(axis: Axis) -> Step {
 }
 
 impl Reader<'_> {
-    #[inline(never)]
     pub(super) fn location_path(&mut self) -> Parsed<ExprId> {
         let start = self.cursor.offset;
         if self.cursor.ahead(0) != b'/' {
@@ -45,7 +44,6 @@ impl Reader<'_> {
     }
 
     /// Reads the predicates and steps that follow a primary expression.
-    #[inline(never)]
     pub(super) fn filtered(&mut self, mut nodes: ExprId, start: usize) -> Parsed<ExprId> {
         if self.cursor.peek() == b'[' {
             self.check_nodes(nodes, "[...]")?;
@@ -94,7 +92,6 @@ impl Reader<'_> {
         found
     }
 
-    #[inline(never)]
     fn close_path(&mut self, from: Start, first: usize, start: usize) -> Parsed<ExprId> {
         let Parser { tree, open_steps, .. } = &mut *self.parser;
         let steps = Steps { start: tree.steps.len() as u32, end: (tree.steps.len() + open_steps.len() - first) as u32 };
@@ -114,7 +111,6 @@ impl Reader<'_> {
     }
 
     /// Reads a step up to its predicates.
-    #[inline(never)]
     fn step(&mut self) -> Parsed<()> {
         let step = if self.cursor.eat(b'.') {
             if self.cursor.ahead(0) == b'.' {
