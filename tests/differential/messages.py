@@ -54,7 +54,7 @@ class XmlWriter:
 
     def text(self) -> str:
         value = self.random.choice(VALUES)
-        rare = [f"<![CDATA[{value}]]>", "<![CDATA[<&]]>", "&#49;", "&lt;&amp;", "\r\n ", " "]
+        rare = [f"<![CDATA[{value}]]>", "<![CDATA[<&]]>", "<![CDATA[]]>", "&#49;", "&lt;&amp;", "\r\n ", " "]
         if self.has_doctype:
             rare += ["&word;", "&number;"]
         return value if self.random.random() < 0.75 else self.random.choice(rare)
