@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,7 +10,9 @@ ROOT = Path(__file__).parents[2]
 SEPARATOR = b"\x1f"
 
 # What the cases have little of.
-XML = [
+MESSAGES = [
+    b"[1.5]",
+    b"[-0.25,10,1e2]",
     b"<!DOCTYPE a [<!ENTITY % p '<!ENTITY e \"<b c=&#39;&f;&#39;/>\">'>%p;<!ENTITY f '&#38;#60;'>]><a>&e;&f;</a>",
     b"<!DOCTYPE a PUBLIC 'p' 's' [<!ELEMENT a (b|(c,d?)+)*><!ATTLIST a k ID #IMPLIED l (x|y) 'x'>]><a k=' 1 '/>",
     b"<!DOCTYPE a [<!NOTATION n SYSTEM 'n'><!ENTITY u SYSTEM 'u' NDATA n><?p d?><!ELEMENT a (#PCDATA|b)*>]><a/>",
@@ -22,14 +25,18 @@ EXPRESSIONS = [
 ]
 
 
-def near_miss(message: bytes) -> bytes:
-    """A head, an old middle, a new middle and a tail."""
-    half = len(message) // 2
-    return SEPARATOR.join([message[:half], message[half : half + 2], message[half : half + 3], message[half + 2 :]])
+def near_misses(message: bytes) -> list[bytes]:
+    """Each is a head, an old middle, a new middle and a tail. The middle is a value, some markup or the end."""
+    values = [found.span(1) for found in re.finditer(rb'[>":,] ?([\w.-]+)[<",}\]]', message)]
+    half, end = len(message) // 2, len(message)
+    return [
+        SEPARATOR.join([message[:start], message[start:stop], message[start:stop], message[stop:]])
+        for start, stop in [*values[-2:], (half, half + 2), (end - 1, end)]
+    ]
 
 
 def main() -> None:
-    messages, expressions = list(XML), list(EXPRESSIONS)
+    messages, expressions = list(MESSAGES), list(EXPRESSIONS)
     for line in (ROOT / "tests/cases.jsonl").read_bytes().splitlines():
         case = json.loads(line)
         message = base64.b64decode(case["message_base64"]) if "message_base64" in case else case["message"].encode()
@@ -42,7 +49,7 @@ def main() -> None:
         "json": [message for message in messages if b"{" in message or b"<" not in message],
         "expression": expressions,
         "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
-        "simd": [near_miss(message) for message in messages],
+        "simd": [seed for message in messages for seed in near_misses(message)],
         "index": [bytes([first]) + bytes(range(first, 256)) for first in range(50)],
     }
     for target, inputs in seeds.items():

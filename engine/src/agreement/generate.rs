@@ -118,13 +118,16 @@ impl Generator {
             if self.one_in(8) {
                 text += &self.value();
             }
+            if self.one_in(24) {
+                text += "<![CDATA[]]>";
+            }
             text += &self.xml(share, "");
         }
         if size == 1 || self.one_in(8) {
             text += &self.value();
         }
         if self.one_in(10) {
-            text += self.pick(&["<!--x-->y", "<![CDATA[x]]>", "&#120;", "<?a x?>"]);
+            text += self.pick(&["<!--x-->y", "<![CDATA[x]]>", "<![CDATA[]]>", "&#120;", "<?a x?>"]);
         }
         text + &format!("</{name}>")
     }
