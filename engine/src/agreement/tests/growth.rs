@@ -62,20 +62,22 @@ fn searches_that_nested_elements_repeat_go_to_the_evaluator() {
         "//a[@top]//a//b[.='x'][not(@k)]",
         "//*[contains(., 'z')]",
         "//a[@top or @k!=1][contains(., 'xy')]",
+        "//a[.=42]",
+        "//a[@k='1'][.>35]",
+        "//a[@k='1'][.>50]",
     ]
     .map(String::from)
     .into();
-    for n in 0..60 {
-        texts.extend([format!("//a[contains(., '{n}')]"), format!("//a[.>{n}]"), format!("//a[.>{n}][.<{}]", n + 9)]);
-    }
+    texts.extend((30..42).map(|low| format!("//a[@k='1'][.>{low}][.<{}]", low + 5)));
     (0..).zip(texts).for_each(|(id, text)| pair.put(id, text));
     pair.engine.prepare();
-    let (open, close, leaves) = ("<a k='1'>".repeat(1000), "</a>".repeat(1000), "<b>x</b>".repeat(12_000));
+    let (open, close, leaves) = ("<a k='1'>".repeat(1000), "</a>".repeat(1000), "<b>x</b>".repeat(3000));
     let nest = |inner: &str, after: &str| format!("<a k='1' top=''>{open}{inner}{close}{after}</a>");
     pair.check(&nest(&leaves, ""));
     assert_eq!(pair.matches, 3);
-    pair.check(&nest(&leaves, "<a><b>y</b>17</a>"));
-    pair.check(&nest(&format!("{}<b>42</b>", " ".repeat(20_000)), "<b>z</b>"));
-    pair.check(&nest(&" ".repeat(20_000), "<a><b>33</b></a>"));
-    assert!(pair.matches > 100);
+    pair.check(&nest(&leaves, "<a k='1'><b>y</b><b>z</b></a>"));
+    assert_eq!(pair.matches, 3 + 5);
+    // Only an element that comes after the work has run out matches.
+    pair.check(&nest(&format!("x{}", " ".repeat(30_000)), "<a k='1'>42</a><a/>"));
+    assert_eq!(pair.matches, 3 + 5 + 8);
 }

@@ -13,8 +13,6 @@ pub(super) const BYTES_PER_STEP: usize = 16;
 /// A test may make so many passes over the message, and take this much more.
 const PASSES: u64 = 8;
 const FLOOR: u64 = 1 << 19;
-/// The tests that share a reading pay for one more pass by so many.
-const SHARERS_PER_PASS: u64 = 8;
 
 /// What work is charged to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,9 +25,8 @@ pub(super) enum Account {
 #[derive(Default)]
 pub(super) struct Meter {
     /// In all, or by the account at hand.
-    pub(super) spent: u64,
-    pub(super) limit: u64,
-    pass: u64,
+    spent: u64,
+    limit: u64,
     /// Kept only once all together have spent what one may, which few messages come to.
     accounts: HashMap<Account, u64>,
 }
@@ -37,8 +34,8 @@ pub(super) struct Meter {
 impl Meter {
     #[inline(always)]
     pub(super) fn restart(&mut self, tape: Tape) {
-        self.pass = (tape.elements().len() + tape.message_len() / BYTES_PER_STEP) as u64;
-        (self.spent, self.limit) = (0, FLOOR + PASSES * self.pass);
+        let pass = (tape.elements().len() + tape.message_len() / BYTES_PER_STEP) as u64;
+        (self.spent, self.limit) = (0, FLOOR + PASSES * pass);
         reset(&mut self.accounts);
     }
 
@@ -68,6 +65,6 @@ impl Meter {
     pub(super) fn pays_for_reading(&mut self, reading: u32, len: usize, sharers: usize) -> bool {
         let spent = self.accounts.entry(Account::Reading(reading)).or_default();
         *spent += (len / BYTES_PER_STEP) as u64;
-        *spent <= self.limit + sharers as u64 / SHARERS_PER_PASS * self.pass
+        *spent <= self.limit * sharers as u64
     }
 }
