@@ -389,6 +389,14 @@ fn a_long_or_of_values_is_looked_up() {
 }
 
 #[test]
+fn searches_through_near_matches_are_stopped() {
+    let searches = vec!["substring-after(/, 'ababababba')"; 300].join(" or ");
+    with_document(&format!("<a>{}</a>", "ab".repeat(5_000)), |document| {
+        assert_eq!(Evaluator::new(300_000).matches(&parse(&searches), document), Err(OverBudget));
+    });
+}
+
+#[test]
 fn existence_stops_at_the_first_node() {
     with_document(&format!("<a>{}</a>", "<b>1</b>".repeat(10_000)), |document| {
         for text in ["//b", "/a/b = 1", "/a/b[2]", "contains(//b, '1')", "//b | //c"] {

@@ -162,7 +162,8 @@ impl<'r> Run<'r, '_> {
 
     fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
         let offset = memmem::find(text.as_bytes(), part.as_bytes());
-        self.budget.spend(8 + offset.unwrap_or(text.len()) / 16 + part.len())?;
+        // Priced for text that nearly matches everywhere, which is far slower to search than prose.
+        self.budget.spend(8 + offset.unwrap_or(text.len()) / 4 + part.len())?;
         Ok(offset)
     }
 
