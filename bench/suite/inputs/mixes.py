@@ -192,7 +192,7 @@ def sized(shape: str, size: int, rng: random.Random) -> Workload:
         symbol, price = ("symbol", "price") if shape == "json" else ("sym", "px")
         return f"/m/q[{symbol}='{subscriber.choice(symbols)}'][{price}>{subscriber.uniform(100, 600):.2f}]"
 
-    return Workload(message, subscription, 10_000, max(2, min(20_000, 10_000_000 // size)))
+    return Workload(message, subscription, 10_000, max(4, min(20_000, 10_000_000 // size)))
 
 
 MIXES: dict[str, Callable[[random.Random], Workload]] = {

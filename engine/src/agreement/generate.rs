@@ -10,6 +10,8 @@ pub(crate) enum Style {
     Strings,
     /// Long paths, with simple tests along the way.
     Spines,
+    /// Anything, with many steps that lead up or sideways.
+    Ordered,
 }
 
 #[derive(Clone)]
@@ -242,7 +244,7 @@ impl Generator {
         let is_structure = self.style == Style::Structure;
         let mut path = String::from(match is_top {
             true => self.pick(&["/", "//", "//", ""]),
-            false if !is_structure && self.one_in(30) => "//",
+            false if !is_structure && self.one_in(15) => self.pick(&["//", "/"]),
             false => self.pick(&["", "", "", ".//"]),
         });
         let steps = self.rng().u32(1..=1 + depth);
@@ -251,6 +253,19 @@ impl Generator {
                 1..8 if step == steps => {
                     self.pick(&["@k", "@k", "@l", "@*", "@p:k", "@*:k", "text()", "text()", ".", ".", "."])
                 }
+                9..13 if self.style == Style::Ordered => self.pick(&[
+                    "..",
+                    "..",
+                    "parent::a",
+                    "following-sibling::b",
+                    "following-sibling::*",
+                    "preceding-sibling::a",
+                    "following::c",
+                    "preceding::b",
+                    "ancestor::a",
+                    "ancestor-or-self::b",
+                    "self::*",
+                ]),
                 8 => self.pick(&[
                     "..",
                     "node()",

@@ -34,11 +34,11 @@ pub(crate) enum Kind {
     Position,
     /// It has as many children that pass the name test as the payload says, or more.
     Children,
+    /// The ancestor at the depth in the operand.
+    AtDepth,
     /// The ancestor that is as many levels up as the operand says. This and the rest lead
     /// outward from the element that triggered, so only residual tests have them.
     Up,
-    /// The ancestor at the depth in the operand.
-    AtDepth,
     /// The parent, if it is an element that passes the name test.
     Parent,
     Ancestor,
@@ -65,7 +65,7 @@ impl Kind {
 pub(crate) struct Op(pub(crate) u64);
 
 impl Op {
-    /// A twig stops growing here, well short of what the size field holds.
+    /// The planner writes a few times this many words at most, which the size field holds.
     pub(crate) const MAX_SIZE: usize = 1 << 21;
 
     pub(crate) fn new(kind: Kind, operand: u32) -> Self {
@@ -98,8 +98,8 @@ impl Op {
             14 => AtMost,
             15 => Position,
             16 => Children,
-            17 => Up,
-            18 => AtDepth,
+            17 => AtDepth,
+            18 => Up,
             19 => Parent,
             20 => Ancestor,
             _ => IsTop,

@@ -54,6 +54,11 @@ impl Expression {
         self.steps.len()
     }
 
+    /// The length of its names and literals.
+    pub(crate) fn text_len(&self) -> usize {
+        self.strings.len()
+    }
+
     pub(crate) fn type_of(&self, id: ExprId) -> Type {
         match self.expr(id) {
             Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,

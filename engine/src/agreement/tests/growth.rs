@@ -19,6 +19,23 @@ fn nested_unions_give_a_twig_in_proportion() {
 }
 
 #[test]
+fn what_follows_a_long_union_is_planned_in_proportion() {
+    let mut pair = Pair::new(0);
+    let union = (0..2000).map(|side| format!("b{side}")).collect::<Vec<_>>().join("|");
+    let long = "x".repeat(8000);
+    let ends = [
+        format!("='{long}'"),
+        format!("/{long}"),
+        "[1]".repeat(2000),
+        format!("[contains({}c,'x')]", "./".repeat(2000)),
+    ];
+    (0..).zip(ends).for_each(|(id, end)| pair.put(id, format!("({union}){end}")));
+    assert!(pair.engine.stats().memory_bytes < 8_000_000);
+    pair.check(&format!("<b1999><{long}/><c>{long}</c></b1999>"));
+    assert_eq!(pair.matches, 4);
+}
+
+#[test]
 fn each_value_of_a_long_or_is_a_key() {
     for count in [10_000, 21_000, 40_000] {
         let mut pair = Pair::new(0);

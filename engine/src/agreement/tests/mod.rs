@@ -8,7 +8,9 @@ mod guard_pages;
 use fastrand::Rng;
 
 use super::{Generator, Pair, Style};
-use crate::Engine;
+use crate::plan::{Symbols, plan};
+use crate::xpath::Parser;
+use crate::{Engine, Namespaces};
 
 /// More rounds for a long run: `XSIEVE_TEST_ROUNDS=1000 cargo test --release agreement`.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
@@ -23,6 +25,34 @@ fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: 
         (0..count).for_each(|id| pair.put(id.wrapping_mul(0x9e37_79b1), generator.subscription()));
         (0..40).for_each(|_| pair.check(&generator.message(largest_message)));
         assert!(count < subscriptions || pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+}
+
+#[test]
+fn steps_up_and_sideways() {
+    agrees(Style::Ordered, 6, 600, 30);
+}
+
+#[test]
+fn an_ordered_twig_is_woken_by_its_unordered_twig() {
+    let twig_of = |text: &str| {
+        let (mut symbols, mut code) = (Symbols::default(), Vec::new());
+        ["a", "b", "c", "d"].into_iter().for_each(|name| _ = symbols.intern(Some(""), name));
+        plan(Parser::default().parse(text, &Namespaces::new(), false).unwrap(), &mut symbols, &mut code);
+        code
+    };
+    for (ordered, unordered) in [
+        ("/a/b[following-sibling::c='1']", "/a[b][c='1']"),
+        ("/a/b/preceding-sibling::c[2]/following-sibling::d", "/a[b][d][c]"),
+        ("/a//b/following-sibling::c", "/a[.//b][.//c]"),
+        ("/a/b[following::c[d>1]]", "/a/b and //c[d>1]"),
+        ("/a/b/c[../../d='1']", "/a[b/c][d='1']"),
+        ("//a/@b[../c]", "//a[@b][c]"),
+        ("/a//b/../c", "/a[.//b][.//c]"),
+        ("//a[ancestor::b[@c='1']]", "//a and //b[@c='1']"),
+        ("/a/b[/a/c='1']", "/a/b and /a/c='1'"),
+    ] {
+        assert_eq!(twig_of(ordered), twig_of(unordered), "{ordered}");
     }
 }
 

@@ -177,7 +177,8 @@ impl<'a> Survey<'a> {
                 }
                 _ => salt,
             };
-            self.spots[parent].is_on_the_way |= !matches!(kind, Kind::Not | Kind::Position | Kind::Children);
+            self.spots[parent].is_on_the_way |=
+                !matches!(kind, Kind::Not | Kind::Position | Kind::Children | Kind::AtDepth);
             let (end, is_checked, is_on_the_way) = (number + 1, false, false);
             self.spots.push(Spot {
                 twig,

@@ -7,6 +7,8 @@ use crate::plan::Symbol;
 /// So many times a message, an element with few descendants is searched as it stands.
 const MOST_SCANS: u32 = 2;
 const FEW: u32 = 10;
+/// And always, once there are so many entries.
+const MOST_FOR_FEW: usize = 4096;
 
 /// The first and the last child of one element that pass one name test. Without any, both are 0.
 #[derive(Clone, Copy, Default)]
@@ -96,9 +98,9 @@ impl Children {
     #[inline(never)]
     fn enter(&mut self, message: &Message, parent: u32, symbol: Symbol) -> Named {
         let end = message.element(parent).end;
-        // A small message may well ask just once, and then one look is less work than the entries.
-        if self.scans < MOST_SCANS && end - parent <= FEW {
-            self.scans += 1;
+        // A small message may well ask just once, and for a large one the entries would outgrow the CPU's cache.
+        if end - parent <= FEW && (self.scans < MOST_SCANS || self.len > MOST_FOR_FEW) {
+            self.scans = self.scans.saturating_add(1);
             let mut all = Named { first: parent + 1, last: end - 1 }.iter(*message, symbol);
             return all.next().map_or_else(Named::default, |first| Named { first, last: all.last().unwrap_or(first) });
         }

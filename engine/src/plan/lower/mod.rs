@@ -1,11 +1,18 @@
 //! Writes an expression as a twig. What a twig cannot say is left out in the direction that loses no match.
 
+mod lifts;
 mod paths;
 mod values;
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
 use super::twig::{Kind, Op, Twig, Write};
-use super::{LONG_CHOICE, Symbols};
-use crate::xpath::{Expr, ExprId, Expression, Function, Step, Type};
+use super::{LONG_CHOICE, Symbol, Symbols};
+use crate::xpath::{Expr, ExprId, Expression, Function, Reads, Step, Type};
+use lifts::Frame;
 use values::{Constant, Test};
 
 /// Deeper twigs are cut off, so that all recursion over a twig is shallow.
@@ -13,6 +20,8 @@ const MAX_NESTING: u32 = 48;
 /// What follows a union is written once for each of its sides, so nested unions would take exponential time.
 /// A twig is cut off after this many visits for each part of its expression.
 const VISITS_PER_PART: usize = 64;
+/// A word of a name or a literal counts as a part, and reading it as a visit.
+const WORD: usize = size_of::<u64>();
 
 /// What the context node is, and which way to err.
 #[derive(Clone, Copy)]
@@ -21,6 +30,7 @@ struct Place {
     /// Under an odd number of negations, a twig must hold too seldom rather than too often.
     negative: bool,
     nesting: u32,
+    frame: usize,
     /// A name test that the step's symbol already makes.
     implied: Option<ExprId>,
 }
@@ -53,8 +63,10 @@ pub(super) struct Lowering<'a> {
     expression: &'a Expression,
     symbols: &'a mut Symbols,
     code: &'a mut Vec<u64>,
-    start: usize,
-    visits_left: usize,
+    visits_left: Cell<usize>,
+    frames: SmallVec<[Frame; 16]>,
+    /// By frame, the twigs that wait for it to close.
+    lifted: BTreeMap<usize, Vec<u64>>,
     has_long_choice: bool,
     exact: bool,
     negates: bool,
@@ -69,11 +81,22 @@ impl<'a> Lowering<'a> {
         code: &'a mut Vec<u64>,
     ) -> (bool, bool) {
         let start = code.open(Kind::All, 0);
-        let visits_left = VISITS_PER_PART * (expression.expr_count() + expression.step_count());
-        let mut lowering =
-            Self { expression, symbols, code, start, visits_left, has_long_choice: false, exact: true, negates: false };
-        let place = Place { node: Node::Document, negative: false, nesting: 0, implied: None };
-        if !lowering.condition(expression.root(), negated, place) {
+        let visits =
+            VISITS_PER_PART * (expression.expr_count() + expression.step_count() + expression.text_len() / WORD);
+        let (visits_left, frames, lifted) = (Cell::new(visits.min(Op::MAX_SIZE)), SmallVec::new(), BTreeMap::new());
+        let mut lowering = Self {
+            expression,
+            symbols,
+            code,
+            visits_left,
+            frames,
+            lifted,
+            has_long_choice: false,
+            exact: true,
+            negates: false,
+        };
+        let place = Place { node: Node::Document, negative: false, nesting: 0, frame: 0, implied: None };
+        if !lowering.framed(None, place, |this, place| this.condition(expression.root(), negated, place)) {
             lowering.code.truncate(start + 1);
             lowering.code.open(Kind::Any, 0);
         }
@@ -86,10 +109,14 @@ impl<'a> Lowering<'a> {
         !place.negative
     }
 
+    fn spend(&self, visits: usize) {
+        self.visits_left.set(self.visits_left.get().saturating_sub(visits));
+    }
+
     /// Counts a visit.
-    fn is_too_big(&mut self, place: Place) -> bool {
-        self.visits_left = self.visits_left.saturating_sub(1);
-        self.visits_left == 0 || place.nesting > MAX_NESTING || self.code.len() - self.start > Op::MAX_SIZE
+    fn is_too_big(&self, place: Place) -> bool {
+        self.spend(1);
+        self.visits_left.get() == 0 || place.nesting > MAX_NESTING
     }
 
     fn wrap(&mut self, kind: Kind, operand: u32, body: impl FnOnce(&mut Self) -> bool) -> bool {
@@ -99,6 +126,11 @@ impl<'a> Lowering<'a> {
         possible
     }
 
+    /// Writes a step, below which `body` tests the node at `inner`.
+    fn step(&mut self, kind: Kind, symbol: Symbol, inner: Place, body: impl FnOnce(&mut Self, Place) -> bool) -> bool {
+        self.wrap(kind, symbol.0, |this| this.framed(Some(kind), inner, body))
+    }
+
     fn not_if(&mut self, negated: bool, place: Place, body: impl FnOnce(&mut Self, Place) -> bool) -> bool {
         if !negated {
             return body(self, place);
@@ -106,7 +138,7 @@ impl<'a> Lowering<'a> {
         self.negates = true;
         let at = self.code.len();
         let inner = Place { negative: !place.negative, ..place.inside(place.node) };
-        let possible = self.wrap(Kind::Not, 0, |this| body(this, inner));
+        let possible = self.wrap(Kind::Not, 0, |this| this.framed(None, inner, body));
         let certain = possible && self.code.len() == at + 1;
         if !possible {
             self.code.truncate(at);
@@ -114,11 +146,16 @@ impl<'a> Lowering<'a> {
         !certain
     }
 
-    fn any<T>(&mut self, items: impl IntoIterator<Item = T>, mut body: impl FnMut(&mut Self, T) -> bool) -> bool {
+    fn any<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        place: Place,
+        mut body: impl FnMut(&mut Self, T, Place) -> bool,
+    ) -> bool {
         let any = self.code.open(Kind::Any, 0);
         for item in items {
             let at = self.code.len();
-            if !self.wrap(Kind::All, 0, |this| body(this, item)) {
+            if !self.wrap(Kind::All, 0, |this| this.framed(None, place, |this, place| body(this, item, place))) {
                 self.code.truncate(at);
             } else if self.code.len() == at + 1 {
                 self.code.truncate(any);
@@ -139,6 +176,9 @@ impl<'a> Lowering<'a> {
         let inner = place.inside(place.node);
         match *expression.expr(id) {
             _ if place.implied == Some(id) => !negated,
+            _ if place.node != Node::Document && expression.reads(id) == Reads::NOTHING => {
+                self.at_document(id, negated, place)
+            }
             whole @ (Expr::And(list) | Expr::Or(list)) => {
                 let operands = expression.list(list);
                 if operands.len() > LONG_CHOICE && expression.choice(id).is_some() {
@@ -150,7 +190,7 @@ impl<'a> Lowering<'a> {
                 if matches!(whole, Expr::And(_)) != negated {
                     operands.iter().all(|&operand| self.condition(operand, negated, inner))
                 } else {
-                    self.any(operands, |this, &operand| this.condition(operand, negated, inner))
+                    self.any(operands, inner, |this, &operand, place| this.condition(operand, negated, place))
                 }
             }
             Expr::Call(Function::Not, arguments) => self.condition(expression.list(arguments)[0], !negated, inner),

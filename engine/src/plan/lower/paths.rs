@@ -1,7 +1,7 @@
 //! Location paths, as steps of a twig.
 
-use super::values::Constant;
-use super::{Lowering, Node, Place, Then};
+use super::values::{Constant, Test};
+use super::{Lowering, Node, Place, Then, WORD};
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Write};
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
@@ -12,10 +12,15 @@ impl<'a> Lowering<'a> {
         match test {
             NodeTest::Name { uri: None, local: None } => Some(Symbol::ANY),
             NodeTest::Name { uri, local: Some(local) } => {
-                Some(self.symbols.intern(uri.map(|uri| expression.str(uri)), expression.str(local)))
+                Some(self.intern(uri.map(|uri| expression.str(uri)), expression.str(local)))
             }
             _ => None,
         }
+    }
+
+    fn intern(&mut self, uri: Option<&str>, local: &str) -> Symbol {
+        self.spend((uri.map_or(0, str::len) + local.len()) / WORD);
+        self.symbols.intern(uri, local)
     }
 
     /// Some node of `id` passes `then`.
@@ -34,7 +39,9 @@ impl<'a> Lowering<'a> {
             Expr::Filter(nodes, predicates) => {
                 self.nodes(nodes, &Then::Predicates(expression.list(predicates), then), inner)
             }
-            Expr::Union(list) => self.any(expression.list(list), |this, &nodes| this.nodes(nodes, then, inner)),
+            Expr::Union(list) => {
+                self.any(expression.list(list), inner, |this, &nodes, place| this.nodes(nodes, then, place))
+            }
             _ => self.unknown(place),
         }
     }
@@ -42,7 +49,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn then(&mut self, then: &Then, place: Place) -> bool {
         match *then {
             Then::Exists => true,
-            Then::Test(_) if self.is_too_big(place) => self.unknown(place),
+            Then::Test(test) if self.is_too_long(test, place) => self.unknown(place),
             Then::Test(test) => self.not_if(test.negated, place, |this, _| {
                 match test.constant {
                     Constant::Text(text) => this.code.put_text(test.kind, text.as_bytes()),
@@ -51,7 +58,12 @@ impl<'a> Lowering<'a> {
                 true
             }),
             Then::Steps(steps, then) => self.steps(steps, then, place),
+            Then::Predicates([], then) => self.then(then, place),
             Then::Predicates(predicates, then) => {
+                self.spend(predicates.len());
+                if self.is_too_big(place) {
+                    return self.unknown(place);
+                }
                 let mut holds = |&predicate: &ExprId| match self.expression.is_positional(predicate) {
                     true => self.unknown(place),
                     false => self.condition(predicate, false, place),
@@ -59,6 +71,11 @@ impl<'a> Lowering<'a> {
                 predicates.iter().all(&mut holds) && self.then(then, place)
             }
         }
+    }
+
+    fn is_too_long(&self, test: Test, place: Place) -> bool {
+        self.spend(test.words());
+        self.is_too_big(place)
     }
 
     fn steps(&mut self, steps: &[Step], then: &Then, place: Place) -> bool {
@@ -72,39 +89,41 @@ impl<'a> Lowering<'a> {
             (Axis::Itself, NodeTest::Node, _) => {
                 self.then(&Then::Predicates(predicates, &after), place.inside(place.node))
             }
-            _ if place.node == Node::Value => self.unknown(place),
+            _ if place.node == Node::Value => self.unordered(step, rest, then, place),
+            (Axis::Attribute, ..) if place.node == Node::Document => false,
             (Axis::DescendantOrSelf, NodeTest::Node, [next, rest @ ..]) if predicates.is_empty() => {
                 match (next.axis, next.test) {
                     (Axis::Child, NodeTest::Name { .. }) => {
                         self.named_step(Kind::Descendant, next, &Then::Steps(rest, then), place)
                     }
                     (Axis::Child, NodeTest::Text) | (Axis::Attribute, _) => {
-                        let below = |this: &mut Self| {
-                            this.wrap(Kind::Descendant, Symbol::ANY.0, |this| {
-                                this.then(&after, place.inside(Node::Element))
-                            })
+                        let here = |this: &mut Self, place: Place| this.then(&after, place.inside(place.node));
+                        let below = |this: &mut Self, place: Place| {
+                            this.step(Kind::Descendant, Symbol::ANY, place.inside(Node::Element), here)
                         };
                         match place.node {
-                            Node::Document => below(self),
-                            _ => self.any([true, false], |this, here| {
-                                if here { this.then(&after, place.inside(place.node)) } else { below(this) }
+                            Node::Document => below(self, place),
+                            _ => self.any([true, false], place, |this, is_here, place| {
+                                if is_here { here(this, place) } else { below(this, place) }
                             }),
                         }
                     }
                     _ => self.unknown(place),
                 }
             }
-            (Axis::Child, NodeTest::Text, _) => self.wrap(Kind::Text, 0, |this| {
-                this.then(&Then::Predicates(predicates, &after), place.inside(Node::Value))
-            }),
+            (Axis::Child, NodeTest::Text, _) => {
+                self.step(Kind::Text, Symbol::ANY, place.inside(Node::Value), |this, place| {
+                    this.then(&Then::Predicates(predicates, &after), place)
+                })
+            }
             (Axis::Child, NodeTest::Name { .. }, _) => self.named_step(Kind::Child, step, &after, place),
             (Axis::Descendant, NodeTest::Name { .. }, _) => self.named_step(Kind::Descendant, step, &after, place),
             (Axis::Attribute, NodeTest::Name { .. }, _) => self.named_step(Kind::Attribute, step, &after, place),
-            _ => self.unknown(place),
+            _ => self.unordered(step, rest, then, place),
         }
     }
 
-    fn named_step(&mut self, kind: Kind, step: &Step, then: &Then, place: Place) -> bool {
+    pub(super) fn named_step(&mut self, kind: Kind, step: &Step, then: &Then, place: Place) -> bool {
         let mut predicates = self.expression.list(step.predicates);
         let mut inner = place.inside(if kind == Kind::Attribute { Node::Value } else { Node::Element });
         let tested = self.symbol(step.test);
@@ -115,9 +134,9 @@ impl<'a> Lowering<'a> {
         if symbol == Symbol::ANY
             && let Some((local, implied)) = predicates.first().and_then(|&first| self.name_tested_by(first, inner))
         {
-            (symbol, inner.implied) = (self.symbols.intern(None, local), implied);
+            (symbol, inner.implied) = (self.intern(None, local), implied);
         }
-        self.wrap(kind, symbol.0, |this| {
+        self.step(kind, symbol, inner, |this, inner| {
             if let (Axis::Child, Some(_), [first, rest @ ..]) = (step.axis, tested, predicates)
                 && let Some(position) = this.position(*first)
             {
@@ -140,7 +159,10 @@ impl<'a> Lowering<'a> {
     fn name_tested_by(&self, predicate: ExprId, place: Place) -> Option<(&'a str, Option<ExprId>)> {
         let expression = self.expression;
         match *expression.expr(predicate) {
-            Expr::And(list) => expression.list(list).iter().find_map(|&operand| self.name_tested_by(operand, place)),
+            _ if self.is_too_big(place) => None,
+            Expr::And(list) => {
+                expression.list(list).iter().find_map(|&operand| self.name_tested_by(operand, place.inside(place.node)))
+            }
             Expr::Compare(Comparison::Equal, left, right) => match (*expression.expr(left), self.constant(right)?) {
                 (Expr::Call(function @ (Function::LocalName | Function::Name), arguments), Constant::Text(name))
                     if self.bare_steps(expression.list(arguments)[0], place)?.is_empty() =>

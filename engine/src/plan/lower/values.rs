@@ -1,7 +1,7 @@
 //! Comparisons and string functions, as tests of one node's value.
 
-use super::{Lowering, MAX_NESTING, Node, Place, Then};
-use crate::plan::twig::{Kind, Op, Write};
+use super::{Lowering, Node, Place, Then, WORD};
+use crate::plan::twig::{Kind, Write};
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, number};
 
 #[derive(Clone, Copy)]
@@ -36,6 +36,14 @@ impl<'a> Test<'a> {
             Comparison::GreaterOrEqual => (Kind::AtLeast, number),
         };
         number.is_finite().then_some(Self { kind, constant: Constant::Number(bound), negated })
+    }
+
+    /// About how many it takes in a twig.
+    pub(super) fn words(self) -> usize {
+        match self.constant {
+            Constant::Text(text) => text.len() / WORD,
+            Constant::Number(_) => 1,
+        }
     }
 
     fn holds_for_no_text(self) -> bool {
@@ -118,7 +126,8 @@ impl<'a> Lowering<'a> {
             }
             _ => return None,
         };
-        if steps.iter().any(|step| !expression.list(step.predicates).is_empty()) {
+        self.spend(steps.len());
+        if self.is_too_big(place) || steps.iter().any(|step| !expression.list(step.predicates).is_empty()) {
             return None;
         }
         while let [Step { axis: Axis::Itself, test: NodeTest::Node, .. }, rest @ ..] = steps {
@@ -146,15 +155,24 @@ impl<'a> Lowering<'a> {
                     this.then(&then, place.inside(Node::Element))
                 })
             }
-            Some(steps) if this.comes_in_order(steps, place) => {
-                this.wrap(Kind::First, 0, |this| this.nodes(id, &then, place))
-            }
+            Some(steps) if this.comes_in_order(steps) => this.first_of_chain(id, &then, place),
             _ => this.unknown(place) && this.nodes(id, &then, place),
         })
     }
 
+    fn first_of_chain(&mut self, id: ExprId, then: &Then, place: Place) -> bool {
+        let (at, was_exact) = (self.code.len(), std::mem::replace(&mut self.exact, true));
+        let possible = self.wrap(Kind::First, 0, |this| this.nodes(id, then, place));
+        if !self.exact {
+            // The chain was cut off, and what is left of it is needed of some node.
+            self.code.remove(at);
+        }
+        self.exact &= was_exact;
+        possible
+    }
+
     /// Whether the steps make a plain chain that a walk from the top selects in document order.
-    fn comes_in_order(&mut self, steps: &[Step], place: Place) -> bool {
+    fn comes_in_order(&mut self, steps: &[Step]) -> bool {
         let (leading, last) = match steps {
             [leading @ .., Step { axis: Axis::DescendantOrSelf, test: NodeTest::Node, .. }, last]
                 if last.axis == Axis::Child =>
@@ -169,11 +187,7 @@ impl<'a> Lowering<'a> {
             matches!((last.axis, last.test), (Axis::Child, NodeTest::Text)) && leading.len() + 1 == steps.len();
         let is_named =
             matches!(last.axis, Axis::Child | Axis::Descendant | Axis::Attribute) && self.symbol(last.test).is_some();
-        // The chain must be written whole, so leave room below the limits.
-        let fits = place.nesting as usize + 2 * steps.len() + 4 < MAX_NESTING as usize
-            && self.visits_left > 2 * MAX_NESTING as usize
-            && self.code.len() - self.start < Op::MAX_SIZE / 2;
-        fits && (is_own_text || is_named)
+        (is_own_text || is_named)
             && leading.iter().all(|step| step.axis == Axis::Child && self.symbol(step.test).is_some())
     }
 }
