@@ -7,7 +7,7 @@ use super::memo::Kept;
 use super::node::Node;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Axis, Choice, Comparison, Constant, Expr, ExprId, Reads, Start, Step, Type};
+use crate::xpath::{Axis, Choice, Comparison, Constant, Expr, ExprId, Function, Reads, Start, Step, Type};
 
 /// What a node's value is compared with. The value stands on the left.
 pub(super) enum Test<'t> {
@@ -106,7 +106,14 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let text = self.string(right, context)?;
-        let holds = self.side_passes(left, context, Test::Text(comparison, &text), self.expression.reads(right));
+        let holds = match *self.expression.expr(left) {
+            // A value that contexts share is better made once, and kept.
+            Expr::Call(Function::NormalizeSpace, arguments) if !self.is_shared(left) => {
+                let is_equal = self.normalizes_to(self.expression.list(arguments)[0], context, &text)?;
+                Ok(is_equal == (comparison == Comparison::Equal))
+            }
+            _ => self.side_passes(left, context, Test::Text(comparison, &text), self.expression.reads(right)),
+        };
         self.release_text(text);
         holds
     }

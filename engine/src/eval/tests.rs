@@ -98,6 +98,10 @@ fn string_functions() {
         "<r><t> añ\n <i>b</i>  c </t></r>",
         &[
             ("normalize-space()", "añ b c"),
+            ("count(//*[normalize-space() = 'añ b c'])", "2"),
+            ("count(//*[normalize-space() != 'b'])", "2"),
+            ("count(//*[normalize-space() = ' b' or normalize-space() = 'añ  b c' or normalize-space() = ''])", "0"),
+            ("count(//text()[normalize-space(@none) = ''][normalize-space(@none) != ' '])", "3"),
             ("string-length(//t)", "10"),
             ("concat(1.0, true(), //i, //none)", "1trueb"),
             ("substring('añbcd', 1.5, 2.6)", "ñbc"),
@@ -301,6 +305,7 @@ fn deep_nesting_takes_linear_work() {
             ("count(//a//b//c/ancestor::a) > 1", true),
             ("//*[contains(., 'z')]", false),
             ("//*[. = 'z' or . > 1]", false),
+            ("//*[normalize-space() = 'z']", false),
             ("//c[ancestor::d]", false),
             ("//a[count(.//b) = 0]", false),
             ("//a[last()]/d", false),

@@ -10,7 +10,7 @@ use super::node::Node;
 use super::scalar::{OPERATION, round};
 use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::xpath::{Expr, ExprId, Type, normalize_space, number};
+use crate::xpath::{Expr, ExprId, Type, is_space, normalize_space, number};
 
 /// For `translate()`: a character, its place in the list, and what it becomes.
 pub(super) type Replacement = (char, usize, Option<char>);
@@ -206,6 +206,16 @@ impl<'r> Run<'r, '_> {
                 out.push_str(word);
             }
         })
+    }
+
+    /// Whether `normalize-space(id) = wanted`. It reads no further than the text can fit, so ancestors are cheap to test.
+    pub(super) fn normalizes_to(&mut self, id: ExprId, context: Context, wanted: &str) -> Outcome<bool> {
+        let text = self.string(id, context)?;
+        let excess = text.char_indices().filter(|&(_, character)| !is_space(character)).nth(wanted.len());
+        self.budget.spend(excess.map_or(text.len(), |(offset, _)| offset) + wanted.len() / 2)?;
+        let is_equal = excess.is_none() && normalize_space(&text).eq(wanted.split(' ').filter(|_| !wanted.is_empty()));
+        self.release_text(text);
+        Ok(is_equal)
     }
 
     pub(super) fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
