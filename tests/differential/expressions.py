@@ -137,7 +137,8 @@ class Writer:
             # libxml2 puts the nodes of id() in document order only when it stands in parentheses, and misses an ID
             # after leading white space.
             by_id = ["(id('i1 x i3'))", "(id((P)[. = normalize-space()]))", "id('i2')"]
-            text = self.choose(["(P | P)", "(P | P)", "(P)", *by_id], depth)
+            # Its shortcut for `[1]` right after a union can pick the wrong node.
+            text = self.choose(["(P | P)[true()]", "(P | P)[true()]", "(P)", *by_id], depth)
             with self.moving():
                 self.at_attribute = self.at_attribute or "@" in text or "attribute::" in text
                 return text + self.predicates(depth) + (f"/{self.steps(depth - 1)}" if random.random() < 0.4 else "")
