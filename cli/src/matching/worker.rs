@@ -76,7 +76,7 @@ impl<'a> Worker<'a> {
                 self.hand_over(turn, false)?;
                 is_too_much = true;
             }
-            let text = *line.message.as_ref().unwrap_or(&&[][..]);
+            let text = line.message.as_ref().copied().unwrap_or_default();
             if !self.answer(Some(line.number), line.message) {
                 self.explain_returns(text);
             }

@@ -92,6 +92,7 @@ impl fmt::Display for Excerpt<'_> {
 #[cold]
 pub(super) fn expected<T>(text: &str, at: usize, wanted: &str) -> Scanned<T> {
     match text.get(at..).and_then(|rest| rest.chars().next()) {
+        Some('\u{A0}') => fault(at, format!("expected {wanted}, found a no-break space (U+00A0)")),
         Some(found) => fault(at, format!("expected {wanted}, found {found:?}")),
         None => fault(at, format!("expected {wanted}, but the message ends")),
     }

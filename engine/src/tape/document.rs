@@ -89,7 +89,7 @@ impl<'a> Document<'a> {
     }
 
     /// The value of an element whose only child is a text node that is not empty, or that has no child.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sole_text(&self, element: u32) -> Option<&'a str> {
         let (content, value) = self.only_text(element)?;
         (!value.is_empty() || !self.tape.is_empty_cdata(content)).then_some(value)
@@ -106,7 +106,7 @@ impl<'a> Document<'a> {
     }
 
     /// The content and the value of an element that holds nothing but text, if that.
-    #[inline]
+    #[inline(always)]
     fn only_text(&self, element: u32) -> Option<(Span, &'a str)> {
         let content = self.tape.content(element)?;
         if !content.is_encoded() {

@@ -7,8 +7,7 @@ use bumpalo::collections::Vec as BumpVec;
 use super::decode::{push_lines, push_text, split_at};
 use super::search::{CHUNK, first_stop, len_before};
 use super::{Document, Leaf, LeafKind, Span, Tape};
-
-const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
+use crate::characters::is_space;
 
 pub(super) struct Joined<'a> {
     pub(super) text: &'a str,
@@ -209,6 +208,6 @@ fn read_aside(markup: &str) -> (LeafKind, &str, &str, &str) {
         return (LeafKind::Comment, "", body, rest);
     }
     let (body, rest) = split_at(&markup["<?".len()..], "?>");
-    let (target, value) = body.split_once(SPACE).unwrap_or((body, ""));
-    (LeafKind::Instruction, target, value.trim_start_matches(SPACE), rest)
+    let (target, value) = body.split_once(is_space).unwrap_or((body, ""));
+    (LeafKind::Instruction, target, value.trim_start_matches(is_space), rest)
 }

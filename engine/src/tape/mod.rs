@@ -181,7 +181,7 @@ impl<'a> Tape<'a> {
     }
 
     /// Whether content whose value is empty was written as CDATA, which libxml2 takes for a text node.
-    #[inline]
+    #[inline(never)]
     fn is_empty_cdata(&self, content: Span) -> bool {
         // A lone section stands without its brackets.
         content.is_encoded() || self.text[..content.range().start].ends_with(b"[")

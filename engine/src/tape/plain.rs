@@ -4,7 +4,7 @@ use memchr::{memchr, memchr3};
 
 use super::decode::{push_lines, push_text, split_at};
 use super::{Document, Leaf, LeafKind, Span};
-use crate::xpath::is_space;
+use crate::characters::is_space;
 
 /// None for JSON.
 pub(crate) fn plain_leaves<'a>(document: &Document<'a>) -> Option<Vec<Leaf<'a>>> {

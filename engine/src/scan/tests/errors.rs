@@ -86,3 +86,10 @@ fn a_form_that_cannot_be_read_is_named() {
     }
     assert!(refusal(b"\x1F\x8B\x08\0").cause().contains("gzip"));
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    for message in ["<a\u{A0}b=''/>", "\u{A0}<a/>", "{\"a\":\u{A0}1}"] {
+        assert!(refusal(message).cause().ends_with("found a no-break space (U+00A0)"), "{message}");
+    }
+}

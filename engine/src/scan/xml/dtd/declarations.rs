@@ -36,7 +36,8 @@ pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOption
 impl Reader {
     fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
         let (at, in_entity) = (cursor.at, place.depth > 0);
-        if if in_entity { cursor.peek().is_none() } else { cursor.eat("]") } {
+        let has_ended = if in_entity { cursor.peek().is_none() } else { cursor.eat("]") };
+        if has_ended {
             return Ok(Flow::Finish);
         }
         cursor.skip_miscellany()?;
