@@ -115,6 +115,7 @@ fn what_a_huge_message_took_is_given_back_with_its_answer() {
     let siblings = "<a>1</a>".repeat(300_000);
     let messages = [
         format!("<a>{siblings}</a>"),
+        format!("<a{}><a>1</a></a>", repeat(300_000, |n| format!(" b{n}=''"))),
         format!("<a><a>1</a><b>{}</b></a>", "&lt;".repeat(2_000_000)),
         format!("<!DOCTYPE a [<!ENTITY e '{}'>]><a>{}</a>", &siblings[..8000], "&e;".repeat(300)),
         format!("{{\"a\":{{\"a\":[{}\"\\n\"]}}}}", "1,".repeat(300_000)),

@@ -163,7 +163,7 @@ impl State {
 
     #[cold]
     fn give_back(&mut self, weight: usize) {
-        self.shards.iter_mut().for_each(|shard| unlocked(shard).give_back());
+        self.shards.iter_mut().for_each(|shard| unlocked(shard).give_back(&self.version));
         if weight > WORTH_TRIMMING {
             release_freed_pages();
         }

@@ -95,11 +95,15 @@ impl Search {
         }
     }
 
+    pub(super) fn forget(&mut self, index: &Index) {
+        *self = Self::new(index, self.cache_bytes);
+    }
+
     #[cold]
     fn learn_names(&mut self, index: &Index, document: &Document) {
         let names = document.tape().names();
         if names.generation() != self.generation && self.classes.len() > 1 {
-            *self = Self::new(index, self.cache_bytes);
+            self.forget(index);
         }
         self.generation = names.generation();
         self.classes.resize(names.len(), Class::default());

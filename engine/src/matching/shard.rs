@@ -82,8 +82,13 @@ impl Shard {
         }
     }
 
-    /// Frees what grows with a message, and keeps the answers.
-    pub(super) fn give_back(&mut self) {
+    /// Frees what grows with a message, and the caches, whose names the scanner has forgotten. The answers stay.
+    pub(super) fn give_back(&mut self, version: &Version) {
+        for (run, search) in version.runs.iter().zip(&mut self.searches) {
+            if let Some((search, _)) = search {
+                search.forget(&run.indexes[self.number]);
+            }
+        }
         (self.scratch, self.decoded) = Default::default();
         self.opened.give_back();
     }
