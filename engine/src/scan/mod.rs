@@ -115,8 +115,7 @@ impl Scanner {
             self.start_afresh();
         }
         // An early fault must not leave the last message's nodes to be weighed.
-        self.nodes.elements.clear();
-        self.nodes.attributes.clear();
+        self.nodes.restart(false);
         self.unweighed = Some(message.len());
         let scanned = if self.is_json(message) {
             let text = self.json.scan(message, &mut self.names, &mut self.nodes);
