@@ -50,7 +50,7 @@ def main() -> None:
         "expression": expressions,
         "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
         "simd": [seed for message in messages for seed in near_misses(message)],
-        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(50)],
+        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(60)],
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)
