@@ -74,7 +74,7 @@ impl Engine {
 
     pub(crate) fn with_layout(layout: Layout, options: Options, level: Level) -> Self {
         let core = Arc::new(Core {
-            store: Store::new(layout),
+            store: Store::new(layout.clone()),
             options,
             level,
             shards: layout.shards,

@@ -19,6 +19,7 @@ mod batch;
 #[cfg(test)]
 mod cases;
 mod characters;
+mod costs;
 mod engine;
 mod eval;
 pub mod files;
@@ -42,6 +43,7 @@ mod words;
 mod xpath;
 
 pub use batch::{Batch, Message};
+pub use costs::Costs;
 pub use engine::{Engine, Stats};
 pub use matching::{Matcher, Matches, NamespaceHint};
 pub use options::{Options, OptionsError};

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::Costs;
 use crate::scan::{Format, ScanOptions};
 
 /// The settings of an [`Engine`](crate::Engine). Start from the default, and set fields.
@@ -35,6 +36,8 @@ pub struct Options {
     /// same message. That cuts the time of a slow match, and costs throughput. The default is 1, which starts
     /// no thread. No more are used than the process has cores.
     pub shards: usize,
+    /// What the edits of `approximately()` cost, and the synonyms that it knows.
+    pub costs: Costs,
 }
 
 impl Default for Options {
@@ -51,6 +54,7 @@ impl Default for Options {
             work_budget: 30_000_000,
             cache_bytes: None,
             shards: 1,
+            costs: Costs::default(),
         }
     }
 }

@@ -12,12 +12,12 @@ use crate::store::Listed;
 use crate::{Engine, Format, Namespaces, Options};
 
 const MAGIC: &[u8; 8] = b"\x89xsieve\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HEADER: usize = MAGIC.len() + 4 + 8;
 const FORMATS: [(Format, u64); 3] = [(Format::Detect, 0), (Format::Xml, 1), (Format::Json, 2)];
 
 /// Options by name; sets of prefixes, the engine's own first; expressions with their set and
-/// their number of ids; and all ids, in that order.
+/// their number of ids; and all ids, in that order. From version 2 on, the text of the costs follows.
 type Body<'a> = (Vec<(&'a str, u64)>, Vec<Vec<(&'a str, &'a str)>>, Vec<(&'a str, u32, u32)>, Vec<u32>);
 
 /// A saved engine cannot be loaded.
@@ -126,7 +126,8 @@ impl Engine {
             all_ids,
         );
         let header = [&MAGIC[..], &VERSION.to_le_bytes(), &[0; 8]].concat();
-        let mut bytes = postcard::to_extend(&body, header).expect("strings and numbers can be written to a vector");
+        let mut bytes = postcard::to_extend(&(body, self.options().costs.text()), header)
+            .expect("strings and numbers can be written to a vector");
         let length = bytes.len() as u64 + 4;
         bytes[HEADER - 8..HEADER].copy_from_slice(&length.to_le_bytes());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -170,8 +171,8 @@ fn read_options(list: &[(&str, u64)]) -> Result<Options, Cause> {
     Ok(options)
 }
 
-/// The body, once the frame around it is found whole.
-fn unframe(bytes: &[u8]) -> Result<&[u8], Cause> {
+/// The version and the body, once the frame around it is found whole.
+fn unframe(bytes: &[u8]) -> Result<(u32, &[u8]), Cause> {
     if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
         return Err(Cause::Foreign);
     }
@@ -187,13 +188,16 @@ fn unframe(bytes: &[u8]) -> Result<&[u8], Cause> {
         });
     }
     match u32::from_le_bytes(*version) {
-        VERSION => Ok(body),
+        known @ 1..=VERSION => Ok((known, body)),
         other => Err(Cause::Newer(other)),
     }
 }
 
 fn decode(bytes: &[u8]) -> Result<Engine, Cause> {
-    let (options, sets, expressions, ids): Body = postcard::from_bytes(unframe(bytes)?).map_err(damaged)?;
+    let (version, body) = unframe(bytes)?;
+    let ((options, sets, expressions, ids), rest): (Body, _) = postcard::take_from_bytes(body).map_err(damaged)?;
+    let costs: &str = if version == 1 { "" } else { postcard::from_bytes(rest).map_err(damaged)? };
+    let options = Options { costs: costs.parse().map_err(damaged)?, ..read_options(&options)? };
     let read_set = |bindings: &Vec<(&str, &str)>| {
         let mut namespaces = Namespaces::new();
         bindings.iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri)).map(|()| Arc::new(namespaces))
@@ -207,7 +211,7 @@ fn decode(bytes: &[u8]) -> Result<Engine, Cause> {
     let (Some(listed), Some(own), []) = (listed, sets.first(), ids) else {
         return Err(damaged("its parts do not fit together"));
     };
-    let engine = Engine::with_options(read_options(&options)?).map_err(Cause::Unsupported)?;
+    let engine = Engine::with_options(options).map_err(Cause::Unsupported)?;
     engine.store().fill(own, &listed).map_err(damaged)?;
     Ok(engine)
 }

@@ -78,9 +78,9 @@ fn every_cut_and_every_changed_bit_is_refused() {
 #[test]
 fn a_later_version_is_refused_as_such() {
     let mut bytes = VERSION_1[..VERSION_1.len() - 4].to_vec();
-    bytes[8] = 2;
+    bytes[8] = 3;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    assert!(Engine::from_bytes(&bytes).unwrap_err().to_string().starts_with("saved in format version 2"));
+    assert!(Engine::from_bytes(&bytes).unwrap_err().to_string().starts_with("saved in format version 3"));
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Pair {
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
         let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
         let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, if seed % 4 == 3 { 3 } else { 1 }) };
-        let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
+        let engine = Engine::with_layout(layout.clone(), options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();
         Self {
@@ -47,7 +47,7 @@ impl Pair {
     }
 
     pub(crate) fn put(&mut self, id: u32, text: String) {
-        let mut parser = Parser::default();
+        let mut parser = Parser::default().with_costs(&self.engine.options().costs);
         match parser.parse(&text, &self.namespaces, self.engine.options().ignore_namespaces) {
             Ok(expression) => {
                 let was_there = self.expressions.insert(id, (text.clone(), expression.clone())).is_some();

@@ -17,6 +17,7 @@ impl<'r> Run<'r, '_> {
         context: Context,
     ) -> Outcome<bool> {
         match function {
+            Function::Approximately => Ok(self.cheapest(arguments[0], context)?.is_some()),
             Function::Boolean => self.boolean(arguments[0], context),
             Function::Contains => self.contains(arguments, context),
             Function::False => Ok(false),

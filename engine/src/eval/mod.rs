@@ -5,6 +5,7 @@
 //! step that is walked over and over, and `join` files those by value. They change only how soon the
 //! answer comes.
 
+mod approximate;
 mod axis;
 mod budget;
 mod buffers;
@@ -43,6 +44,7 @@ pub(crate) struct Evaluator {
 
 #[derive(Default)]
 struct Memory {
+    approximate: approximate::Memory,
     lists: Spares<Vec<Node>>,
     strings: Spares<String>,
     numbers: Spares<Vec<f64>>,

@@ -1,5 +1,6 @@
 //! Reads subscriptions and messages from files and pipes, by the rules of the `xsieve` command.
 
+mod costs;
 mod labels;
 mod lines;
 mod subscriptions;

@@ -12,7 +12,7 @@ use crate::{Engine, Namespaces, SubscriptionError};
 const LABEL_BYTES: usize = 1 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// Why a subscriptions file was not loaded.
+/// Why a subscriptions file or a costs file was not loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
     /// It could not be read.
@@ -23,7 +23,7 @@ pub enum LoadError {
     BadLines(Vec<BadLine>),
 }
 
-/// A refused line of a subscriptions file.
+/// A refused line of a subscriptions file or a costs file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BadLine {
@@ -38,7 +38,7 @@ pub struct BadLine {
 }
 
 impl BadLine {
-    fn new(number: u64, cause: String) -> Self {
+    pub(super) fn new(number: u64, cause: String) -> Self {
         Self { number, column: None, cause, excerpt: None }
     }
 }
@@ -67,7 +67,7 @@ pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, 
         labels: UniqueLabels::default(),
         max_expression_bytes: engine.options().max_expression_bytes,
     };
-    loader.read(reader)?;
+    read_lines(reader, loader.max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
     loader.staging.publish().map_err(|id| {
         LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
     })?;
@@ -81,30 +81,31 @@ struct Loader<'a> {
     max_expression_bytes: usize,
 }
 
-impl Loader<'_> {
-    fn read(&mut self, reader: impl Read) -> Result<(), LoadError> {
-        let mut reader = LineReader::new(reader, self.max_expression_bytes + LABEL_BYTES);
-        let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
-        while reader.read(&mut chunk, CHUNK_BYTES)? {
-            bad_lines.extend(chunk.lines().filter_map(|line| self.take(line).err()));
-        }
-        if bad_lines.is_empty() { Ok(()) } else { Err(LoadError::BadLines(bad_lines)) }
+/// Goes on after a bad line, so that all are reported.
+pub(super) fn read_lines(
+    reader: impl Read,
+    max_bytes: usize,
+    mut take: impl FnMut(Line) -> Result<(), BadLine>,
+) -> Result<(), LoadError> {
+    let mut reader = LineReader::new(reader, max_bytes);
+    let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
+    while reader.read(&mut chunk, CHUNK_BYTES)? {
+        bad_lines.extend(chunk.lines().filter_map(|line| take(line).err()));
     }
+    if bad_lines.is_empty() { Ok(()) } else { Err(LoadError::BadLines(bad_lines)) }
+}
 
+impl Loader<'_> {
     fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
         let bad = |cause: String| BadLine::new(number, cause);
         let bytes = message.map_err(|_| {
             let most = self.max_expression_bytes;
             bad(format!("the line is far longer than the limit of {most} bytes (max_expression_bytes)"))
         })?;
-        let line = text_of(bytes).map_err(bad)?.trim_start_matches('\u{FEFF}').trim_end();
+        let line = line_text(bytes).map_err(bad)?;
         let content = line.trim_start();
-        if content.is_empty() || content.starts_with('#') {
+        if content.is_empty() || content.starts_with('#') || bind(content, &mut self.namespaces).map_err(bad)? {
             return Ok(());
-        }
-        if let Some(binding) = content.strip_prefix("xmlns").filter(|rest| rest.trim_start().starts_with([':', '='])) {
-            let (prefix, uri) = prefix_and_uri(binding).ok_or_else(|| bad(BINDING_FORM.into()))?;
-            return self.namespaces.bind(prefix, uri).map_err(|error| bad(error.cause().into()));
         }
         let id = u32::try_from(number).map_err(|_| bad("the line's number does not fit a 32-bit id".into()))?;
         let xpath = self.strip_label(id, content).map_err(bad)?;
@@ -133,7 +134,7 @@ const BINDING_FORM: &str =
 const MISSING_TAB: &str =
     "a label ends with a tab, not with spaces; if the first word is a step of the path, remove the spaces after it";
 
-fn text_of(line: &[u8]) -> Result<&str, String> {
+pub(super) fn line_text(line: &[u8]) -> Result<&str, String> {
     let text = simdutf8::compat::from_utf8(line).map_err(|error| {
         format!("the byte 0x{:02X} is not UTF-8; save the file as UTF-8", line[error.valid_up_to()])
     })?;
@@ -141,8 +142,17 @@ fn text_of(line: &[u8]) -> Result<&str, String> {
     match memchr::memchr2(b'\0', b'\r', line.trim_ascii_end()).map(|at| line[at]) {
         Some(b'\0') => Err("the line has a NUL byte, as UTF-16 does; save the file as UTF-8".into()),
         Some(_) => Err("the line has a CR inside it; end lines with LF or CRLF".into()),
-        None => Ok(text),
+        None => Ok(text.trim_start_matches('\u{FEFF}').trim_end()),
     }
+}
+
+/// Returns whether the line is a binding.
+pub(super) fn bind(line: &str, namespaces: &mut Namespaces) -> Result<bool, String> {
+    let Some(binding) = line.strip_prefix("xmlns").filter(|rest| rest.trim_start().starts_with([':', '='])) else {
+        return Ok(false);
+    };
+    let (prefix, uri) = prefix_and_uri(binding).ok_or(BINDING_FORM)?;
+    namespaces.bind(prefix, uri).map(|()| true).map_err(|error| error.cause().into())
 }
 
 /// Reads what follows `xmlns`.

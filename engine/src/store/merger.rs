@@ -94,10 +94,10 @@ pub(super) fn life_at(place: usize) -> Life {
 }
 
 /// Merges the runs from `first` on.
-pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: Layout, stop: impl Fn() -> bool) -> Run {
-    let mut batch = Batch::new(layout);
+pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: &Layout, stop: impl Fn() -> bool) -> Run {
+    let mut batch = Batch::new(layout.clone());
     batch.replay(runs[first..].iter().map(|run| &run.sources), &stop);
-    if stop() { Batch::new(layout) } else { batch }.take_run(life_at(first))
+    if stop() { Batch::new(layout.clone()) } else { batch }.take_run(life_at(first))
 }
 
 fn weight(runs: &[Arc<Run>]) -> usize {
@@ -137,7 +137,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         if std::mem::replace(&mut epoch, now) != now {
             last_change = Instant::now();
         }
-        let (runs, layout) = (Arc::clone(&writer.runs), writer.layout);
+        let (runs, layout) = (Arc::clone(&writer.runs), writer.layout.clone());
         let is_awaited = replaced.strong_count() > 0 && last_change.elapsed() < LINGER;
         if runs.len() <= 1 && !writer.has_tail() && !is_awaited {
             writer.merger.is_running = false;
@@ -162,7 +162,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         merged_weight += if range.start == 0 { weight(&runs) } else { 0 };
         drop(writer);
         let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
-        let job = move || merge(&runs, first, layout, is_closing);
+        let job = move || merge(&runs, first, &layout, is_closing);
         match is_heavy.then(|| thread::Builder::new().name("xsieve-merge".into()).spawn_scoped(scope, job.clone())) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),

@@ -19,7 +19,7 @@ use arc_swap::ArcSwap;
 
 use crate::fork::{self, Locked};
 use crate::index::Life;
-use crate::xpath::{Limits, Namespaces, SubscriptionError};
+use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
 pub(crate) use merger::release_freed_pages;
@@ -66,10 +66,11 @@ pub(crate) struct Listed<'a> {
 }
 
 /// How runs are built.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layout {
     pub(crate) ignore_namespaces: bool,
     pub(crate) limits: Limits,
+    pub(crate) costs: crate::Costs,
     pub(crate) shards: usize,
     /// A run with fewer expressions is not split into shards.
     pub(crate) fewest_to_split: usize,
@@ -77,7 +78,17 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn new(options: &Options, shards: usize) -> Self {
-        Self { ignore_namespaces: options.ignore_namespaces, limits: Limits::of(options), shards, fewest_to_split: 512 }
+        Self {
+            ignore_namespaces: options.ignore_namespaces,
+            limits: Limits::of(options),
+            costs: options.costs.clone(),
+            shards,
+            fewest_to_split: 512,
+        }
+    }
+
+    fn parser(&self) -> Parser {
+        Parser::new(self.limits).with_costs(&self.costs)
     }
 }
 
@@ -163,10 +174,10 @@ impl Store {
         if let Some(&repeated) = listed.iter().flat_map(|listed| listed.ids).find(|&&id| !live.insert(id)) {
             return Err(SubscriptionError::id_in_use(repeated));
         }
-        let layout = self.0.lock().layout;
+        let layout = self.0.lock().layout.clone();
         let parts = (listed.len() / FEWEST_PER_LOADED_RUN).clamp(1, pool::cores().min(MOST_LOADED_RUNS));
         let runs = pool::in_parallel(parts, &|part| {
-            let mut batch = sources::Batch::new(layout);
+            let mut batch = sources::Batch::new(layout.clone());
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
             own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;
             Ok(Arc::new(batch.take_run(Life::Long)))

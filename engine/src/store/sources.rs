@@ -92,7 +92,7 @@ pub(crate) struct Run {
 impl Run {
     /// Visits the expressions whose first id `is_wanted`, each with all its ids.
     pub(crate) fn parse_again(&self, is_wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(&Expression, &[u32])) {
-        let mut parser = Parser::new(self.layout.limits);
+        let mut parser = self.layout.parser();
         list([&self.sources].into_iter(), |text, namespaces, ids| {
             if is_wanted(ids[0]) {
                 visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), ids);
@@ -129,7 +129,7 @@ fn spread(hash: u32) -> u64 {
 
 impl Batch {
     pub(super) fn new(layout: Layout) -> Self {
-        Self { layout, parser: Parser::new(layout.limits), ..Self::default() }
+        Self { parser: layout.parser(), layout, ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -227,7 +227,7 @@ impl Batch {
     }
 
     pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.layout))
+        std::mem::replace(self, Self::new(self.layout.clone()))
     }
 
     fn into_parts(self) -> (Sources, Plans) {
@@ -262,7 +262,7 @@ impl Batch {
             indexes,
             gates,
             sources,
-            layout: self.layout,
+            layout: self.layout.clone(),
         }
     }
 
@@ -280,7 +280,7 @@ impl Batch {
 
     /// The same changes, less those that cancel out.
     pub(super) fn compacted(self) -> Self {
-        let mut batch = Self::new(self.layout);
+        let mut batch = Self::new(self.layout.clone());
         batch.replay([&self.into_parts().0].into_iter(), || false);
         batch
     }

@@ -14,7 +14,7 @@ pub(crate) struct Staging<'a> {
 
 impl<'a> Staging<'a> {
     pub(crate) fn new(store: &'a Store) -> Self {
-        Self { store, batch: Batch::new(store.0.lock().layout) }
+        Self { store, batch: Batch::new(store.0.lock().layout.clone()) }
     }
 
     pub(crate) fn add(&mut self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<(), SubscriptionError> {

@@ -36,7 +36,7 @@ impl Writer {
             namespaces: Arc::default(),
             runs: Arc::default(),
             merger: Merger::default(),
-            layout,
+            layout: layout.clone(),
             batch: Batch::new(layout),
             tail: None,
             in_tail: 0,
@@ -159,7 +159,7 @@ impl Writer {
         if self.runs.len() - unclaimed >= BACKLOG
             && let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
         {
-            let merged = merger::merge(&self.runs, first, self.layout, || false);
+            let merged = merger::merge(&self.runs, first, &self.layout, || false);
             self.splice(first..self.runs.len(), merged);
             self.publish(shared);
         }

@@ -14,6 +14,8 @@ pub(crate) struct Expression {
     pub(super) strings: String,
     /// The `or`s that are choices, ascending.
     pub(super) choices: Vec<ExprId>,
+    /// Ascending by their twigs.
+    pub(super) approximations: Vec<super::Approximation>,
     pub(super) root: ExprId,
     pub(super) depth: u32,
 }
@@ -122,6 +124,7 @@ impl Expression {
             + self.lists.capacity() * size_of::<ExprId>()
             + self.steps.capacity() * size_of::<Step>()
             + self.strings.capacity()
+            + self.approximations.iter().map(super::Approximation::memory).sum::<usize>()
             + self.choices.capacity() * size_of::<ExprId>()
     }
 }

@@ -114,7 +114,7 @@ impl fmt::Display for SubscriptionError {
 impl std::error::Error for SubscriptionError {}
 
 /// The user's text, cut and cleaned to stand in a one-line message.
-pub(super) fn shown(text: &str) -> String {
+pub(crate) fn shown(text: &str) -> String {
     let cut = if text.chars().nth(WINDOW).is_some() { "..." } else { "" };
     text.chars().take(WINDOW).map(printable).chain(cut.chars()).collect()
 }

@@ -4,6 +4,7 @@ use super::{Reads, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
+    Approximately,
     Boolean,
     Ceiling,
     Concat,
@@ -66,6 +67,7 @@ const fn signature(name: &'static str, function: Function, arity: Arity, paramet
 }
 
 pub(super) static SIGNATURES: &[Signature] = &[
+    signature("approximately", Function::Approximately, Arity::Exactly(2), "twig, cost"),
     signature("boolean", Function::Boolean, Arity::Exactly(1), "value"),
     signature("ceiling", Function::Ceiling, Arity::Exactly(1), "number"),
     signature("concat", Function::Concat, Arity::TwoOrMore, "text, text, ..."),
@@ -99,7 +101,7 @@ impl Function {
     pub(crate) fn result(self) -> Type {
         use Function::*;
         match self {
-            Boolean | Contains | False | Lang | Not | StartsWith | True => Type::Boolean,
+            Approximately | Boolean | Contains | False | Lang | Not | StartsWith | True => Type::Boolean,
             Ceiling | Count | Floor | Last | Number | Position | Round | StringLength | Sum => Type::Number,
             Concat | LocalName | Name | NamespaceUri | NormalizeSpace | String | Substring | SubstringAfter
             | SubstringBefore | Translate => Type::String,

@@ -1,6 +1,7 @@
 //! The expression language: from a subscription's text to a checked syntax tree.
 
 mod advice;
+mod approximate;
 mod ast;
 mod check;
 mod choice;
@@ -16,8 +17,10 @@ mod path;
 mod tests;
 
 pub(crate) use crate::characters::is_space;
+pub(crate) use approximate::{Approximation, Label, Price, TermKind, name_bit};
 pub(crate) use ast::*;
 pub(crate) use choice::{Choice, Constant};
+pub(crate) use error::shown;
 pub use error::{SubscriptionError, SubscriptionErrorKind};
 pub(crate) use functions::Function;
 pub(crate) use limits::{Limits, with_stack_for};

@@ -11,6 +11,7 @@ pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 #[derive(Debug, Default)]
 pub(crate) struct Parser {
     limits: Limits,
+    pub(super) costs: crate::Costs,
     pub(super) tree: Expression,
     /// One for each expression of the tree.
     notes: Vec<Note>,
@@ -32,6 +33,10 @@ struct Note {
 impl Parser {
     pub(crate) fn new(limits: Limits) -> Self {
         Self { limits, ..Self::default() }
+    }
+
+    pub(crate) fn with_costs(self, costs: &crate::Costs) -> Self {
+        Self { costs: costs.clone(), ..self }
     }
 
     /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
@@ -70,7 +75,8 @@ impl Parser {
     }
 
     fn reset(&mut self, text: &str) {
-        let Expression { exprs, reads, lists, steps, strings, choices, root: _, depth: _ } = &mut self.tree;
+        let Expression { exprs, reads, lists, steps, strings, choices, approximations: _, root: _, depth: _ } =
+            &mut self.tree;
         exprs.clear();
         reads.clear();
         lists.clear();
@@ -78,6 +84,7 @@ impl Parser {
         choices.clear();
         // One copy of the whole text serves every name and literal.
         text.clone_into(strings);
+        self.tree.approximations.clear();
         self.notes.clear();
         self.open_lists.clear();
         self.open_steps.clear();
@@ -94,7 +101,7 @@ pub(super) struct Reader<'p> {
     /// What is open around the cursor. Together these bound the parser's own recursion.
     levels: usize,
     parentheses: usize,
-    max_depth: usize,
+    pub(super) max_depth: usize,
 }
 
 impl Reader<'_> {
@@ -259,6 +266,9 @@ impl Reader<'_> {
         }
         if function.takes_nodes() {
             self.check_nodes(self.parser.open_lists[first], name)?;
+        }
+        if let (super::Function::Approximately, &[twig, limit]) = (function, &self.parser.open_lists[first..]) {
+            self.approximate(twig, limit, start)?;
         }
         let arguments = self.close_list(first);
         self.add(Expr::Call(function, arguments), start)

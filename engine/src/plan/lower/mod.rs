@@ -195,6 +195,10 @@ impl<'a> Lowering<'a> {
             }
             Expr::Call(Function::Not, arguments) => self.condition(expression.list(arguments)[0], !negated, inner),
             Expr::Call(Function::Boolean, arguments) => self.condition(expression.list(arguments)[0], negated, inner),
+            Expr::Call(Function::Approximately, arguments) => self.not_if(negated, place, |this, place| {
+                this.unknown(place)
+                    && this.condition(expression.approximation(expression.list(arguments)[0]).implied, false, place)
+            }),
             Expr::Call(Function::True, _) => !negated,
             Expr::Call(Function::False, _) => negated,
             Expr::Call(function @ (Function::Contains | Function::StartsWith), arguments) => {
