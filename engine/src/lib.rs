@@ -39,6 +39,7 @@ mod simd;
 mod sorter;
 mod store;
 mod tape;
+mod text;
 mod words;
 mod xpath;
 

@@ -26,6 +26,9 @@ pub struct Options {
     pub max_expression_depth: usize,
     /// A longer expression is refused. The default is 1 MiB.
     pub max_expression_bytes: usize,
+    /// An expression is refused if the patterns of its `matches()` calls would together compile to more than about
+    /// this many bytes. The default is 4 MiB.
+    pub max_pattern_bytes: usize,
     /// The steps, of a few nanoseconds each, that one subscription may take on a small message before it is
     /// undecided. A larger message gets more, in proportion to this and to its size. The default is 30 million.
     pub work_budget: usize,
@@ -51,6 +54,7 @@ impl Default for Options {
             max_expansion_ratio: 100,
             max_expression_depth: 200,
             max_expression_bytes: 1 << 20,
+            max_pattern_bytes: 4 << 20,
             work_budget: 30_000_000,
             cache_bytes: None,
             shards: 1,
@@ -67,7 +71,7 @@ pub(crate) struct Limit<'a> {
 }
 
 impl Options {
-    pub(crate) fn limits(&mut self) -> [Limit<'_>; 7] {
+    pub(crate) fn limits(&mut self) -> [Limit<'_>; 8] {
         let limit = |name, value, most| Limit { name, value, allowed: 1..=most };
         [
             limit("max_depth", &mut self.max_depth, usize::MAX),
@@ -76,6 +80,7 @@ impl Options {
             limit("max_expansion_ratio", &mut self.max_expansion_ratio, usize::MAX),
             limit("max_expression_depth", &mut self.max_expression_depth, 1000),
             limit("max_expression_bytes", &mut self.max_expression_bytes, 1 << 30),
+            limit("max_pattern_bytes", &mut self.max_pattern_bytes, 1 << 30),
             limit("work_budget", &mut self.work_budget, usize::MAX),
         ]
     }

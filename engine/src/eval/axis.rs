@@ -57,9 +57,9 @@ impl Walk {
                 run(Kind::Namespace, 0, tree.document.namespaces(from.anchor()).len() as u32)
             }
             Axis::Parent => tree.parent(from).map_or(Self::EMPTY, only),
-            Axis::Ancestor if from != Node::DOCUMENT => walk(Course::Upward, parent(), Node::NONE),
+            Axis::Ancestor if from.has_parent() => walk(Course::Upward, parent(), Node::NONE),
             Axis::AncestorOrSelf => walk(Course::Upward, from, Node::NONE),
-            Axis::Following => walk(Course::Onward, tree.after_end(from, leaves), tree.end()),
+            Axis::Following if from.has_parent() => walk(Course::Onward, tree.after_end(from, leaves), tree.end()),
             Axis::FollowingSibling if is_child => {
                 walk(Course::Siblings, tree.after_end(from, leaves), tree.after_end(parent(), leaves))
             }

@@ -6,12 +6,14 @@ use super::node::{Name, Node};
 use super::scalar::round;
 use super::search::Goal;
 use super::{Context, Outcome, Run};
+use crate::text::Form;
 use crate::xpath::{ExprId, Function};
 
 impl<'r> Run<'r, '_> {
     #[inline]
     pub(super) fn call_for_boolean(
         &mut self,
+        call: ExprId,
         function: Function,
         arguments: &[ExprId],
         context: Context,
@@ -20,10 +22,16 @@ impl<'r> Run<'r, '_> {
             Function::Approximately => Ok(self.cheapest(arguments[0], context)?.is_some()),
             Function::Boolean => self.boolean(arguments[0], context),
             Function::Contains => self.contains(arguments, context),
+            Function::ContainsWord => self.contains_word(arguments, context),
+            Function::Empty => Ok(!self.exists(arguments[0], context)?),
+            Function::EndsWith => self.has_edge(arguments, context, |text, suffix| text.ends_with(suffix)),
+            Function::Exists => self.exists(arguments[0], context),
             Function::False => Ok(false),
+            Function::InCidr => self.in_cidr(arguments, context),
             Function::Lang => self.is_in_language(arguments[0], context),
+            Function::Matches => self.matches_pattern(call, arguments[0], context),
             Function::Not => Ok(!self.boolean(arguments[0], context)?),
-            Function::StartsWith => self.starts_with(arguments, context),
+            Function::StartsWith => self.has_edge(arguments, context, |text, prefix| text.starts_with(prefix)),
             Function::True => Ok(true),
             _ => unreachable!("{function:?} gives no boolean"),
         }
@@ -39,6 +47,7 @@ impl<'r> Run<'r, '_> {
         Ok(match function {
             Function::Ceiling => self.number(arguments[0], context)?.ceil(),
             Function::Count => self.count(arguments[0], context)? as f64,
+            Function::Date | Function::DateTime => self.date(function, arguments[0], context)?,
             Function::Floor => self.number(arguments[0], context)?.floor(),
             Function::Last => f64::from(context.size),
             Function::Number => self.number(arguments[0], context)?,
@@ -60,6 +69,7 @@ impl<'r> Run<'r, '_> {
         match function {
             Function::Concat => self.concat(arguments, context),
             Function::LocalName => Ok(self.first_name(arguments[0], context)?.local.into()),
+            Function::LowerCase => self.in_form(Form::Lower, arguments[0], context),
             Function::Name => Ok(self.first_name(arguments[0], context)?.qualified.into()),
             Function::NamespaceUri => Ok(self.first_name(arguments[0], context)?.uri.into()),
             Function::NormalizeSpace => self.normalize_space(arguments[0], context),
@@ -68,6 +78,7 @@ impl<'r> Run<'r, '_> {
             Function::SubstringAfter => self.beside(arguments, context, |separator, len| separator.end..len),
             Function::SubstringBefore => self.beside(arguments, context, |separator, _| 0..separator.start),
             Function::Translate => self.translate(arguments, context),
+            Function::UpperCase => self.in_form(Form::Upper, arguments[0], context),
             _ => unreachable!("{function:?} gives no string"),
         }
     }

@@ -76,6 +76,10 @@ impl Run<'_, '_> {
         };
         match (expression.type_of(left), expression.type_of(right)) {
             (Type::Boolean, _) | (_, Type::Boolean) => self.compare_with_boolean(comparison, left, right, context),
+            (Type::Date, _) => {
+                let (left, right) = (self.number(left, context)?, self.number(right, context)?);
+                Ok(comparison.holds(left, right) && !left.is_nan() && !right.is_nan())
+            }
             (_, Type::Nodes) => self.compare_with_nodes(comparison, left, right, context),
             (Type::Nodes | Type::String, Type::String) if comparison.is_equality() => {
                 self.compare_with_text(comparison, left, right, context)
@@ -168,6 +172,12 @@ impl Run<'_, '_> {
         match test {
             Test::Number(comparison, number) => Ok(comparison.holds(self.number(side, context)?, number)),
             Test::AnyNumber(comparison, values) => Ok(values.holds_for_number(comparison, self.number(side, context)?)),
+            Test::OneOf(choice) if self.expression.type_of(side) != Type::String => {
+                self.budget.spend(2 * choice.probes())?;
+                let number = self.number(side, context)?;
+                let is_no_date = number.is_nan() && self.expression.type_of(side) == Type::Date;
+                Ok(!is_no_date && choice.holds_for(Constant::Number(number)))
+            }
             Test::Text(..) | Test::AnyText(..) | Test::OneOf(_) => {
                 let text = self.string(side, context)?;
                 let passes = self.value_passes(&text, &test);
@@ -183,9 +193,8 @@ impl Run<'_, '_> {
             Test::Number(comparison, number) => Ok(comparison.holds(self.read_number(value)?, number)),
             Test::OneOf(choice) => {
                 self.budget.spend(choice.probes() * (2 + value.len() / 256))?;
-                let value =
-                    if choice.is_numeric { Constant::Number(self.read_number(value)?) } else { Constant::Text(value) };
-                Ok(choice.contains(value))
+                Ok(choice.has_texts && choice.holds_for(Constant::Text(value))
+                    || choice.has_numbers && choice.holds_for(Constant::Number(self.read_number(value)?)))
             }
             Test::AnyText(Comparison::Equal, values) => self.is_among(value, values),
             Test::AnyText(_, values) => match values.texts[..] {

@@ -11,6 +11,7 @@ mod budget;
 mod buffers;
 mod call;
 mod compare;
+mod forms;
 mod hashed;
 mod join;
 mod language;
@@ -32,11 +33,12 @@ use node::{Node, Tree};
 
 use crate::Options;
 use crate::tape::Document;
+use crate::text::Searcher;
 use crate::xpath::{Expression, with_stack_for};
 
 type Outcome<T> = Result<T, OverBudget>;
 
-/// One thread's memory for evaluating. Between runs it holds a few megabytes at most.
+/// One thread's memory for evaluating. Between runs it holds a few megabytes at most, and compiled patterns.
 pub(crate) struct Evaluator {
     work_budget: usize,
     memory: Memory,
@@ -61,6 +63,7 @@ struct Memory {
     languages: table::Use,
     /// The addresses of the lists of namespaces that the run has paid for.
     scopes: foldhash::HashSet<usize>,
+    searcher: Searcher,
 }
 
 impl Evaluator {
@@ -74,6 +77,7 @@ impl Evaluator {
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {
+        self.memory.searcher.start_round();
         let mut run =
             Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
         let answer =

@@ -32,6 +32,19 @@ impl Node {
         Self::new(element, Kind::Element, 0)
     }
 
+    /// A property has no parent, and stands where the document node's namespaces would.
+    pub(super) const fn property(index: u32) -> Self {
+        Self::new(0, Kind::Namespace, index)
+    }
+
+    pub(super) fn is_property(self) -> bool {
+        !self.has_parent() && self.kind() == Kind::Namespace
+    }
+
+    pub(super) fn has_parent(self) -> bool {
+        self.anchor() != 0
+    }
+
     /// The element that it is, belongs to or, for a leaf, stands before.
     pub(super) fn anchor(self) -> u32 {
         (self.0 >> (INDEX_BITS + 2)) as u32
@@ -106,7 +119,7 @@ impl<'r, 'd> Tree<'r, 'd> {
 
     #[inline]
     pub(super) fn parent(&self, node: Node) -> Option<Node> {
-        (node != Node::DOCUMENT).then(|| Node::element(self.parent_number(node)))
+        node.has_parent().then(|| Node::element(self.parent_number(node)))
     }
 
     pub(super) fn is_ancestor(&self, ancestor: Node, node: Node) -> bool {
@@ -120,9 +133,16 @@ impl<'r, 'd> Tree<'r, 'd> {
         match node.kind() {
             Kind::Leaf => self.leaf(node).value,
             Kind::Element => self.document.element_value(node.anchor()),
-            Kind::Namespace => self.document.namespaces(node.anchor())[node.index()].1,
+            Kind::Namespace => self.pair(node).1,
             Kind::Attribute => self.document.attribute_value(node.index() as u32),
         }
+    }
+
+    /// The name and value of a namespace or a property.
+    fn pair(&self, node: Node) -> (&'d str, &'d str) {
+        let pairs =
+            if node.has_parent() { self.document.namespaces(node.anchor()) } else { self.document.properties() };
+        pairs[node.index()]
     }
 
     /// Of an element or an attribute.
@@ -138,7 +158,7 @@ impl<'r, 'd> Tree<'r, 'd> {
         let plain = |name| Name { uri: "", local: name, qualified: name };
         match node.kind() {
             Kind::Leaf => plain(self.leaf(node).target),
-            Kind::Namespace => plain(self.document.namespaces(node.anchor())[node.index()].0),
+            Kind::Namespace => plain(self.pair(node).0),
             Kind::Element if node == Node::DOCUMENT => plain(""),
             Kind::Element | Kind::Attribute => {
                 let (names, id) = (self.tape.names(), self.name_id(node));

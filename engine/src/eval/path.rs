@@ -29,8 +29,19 @@ impl Run<'_, '_> {
             }
             Expr::Union(operands) => self.union(operands, context),
             Expr::Call(function, arguments) => self.call_for_nodes(function, self.expression.list(arguments), context),
+            Expr::Property(name) => self.select_properties(self.expression.str(name)),
             _ => unreachable!("the parser lets nothing else stand for nodes"),
         }
+    }
+
+    fn select_properties(&mut self, wanted: &str) -> Outcome<Vec<Node>> {
+        let mut nodes = self.new_list();
+        for (index, &(name, _)) in (0..).zip(self.tree.document.properties()) {
+            if self.same_text(name, wanted)? {
+                self.budget.push(&mut nodes, Node::property(index))?;
+            }
+        }
+        Ok(nodes)
     }
 
     pub(super) fn count(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
@@ -78,6 +89,7 @@ impl Run<'_, '_> {
                 self.keep_compact(nodes, &mut distinct)?;
                 // The next origin shares its earlier ancestors with this one.
                 match hop.axis {
+                    _ if origin.is_property() => {}
                     Axis::Ancestor if !hop.has_positions() => floor = origin,
                     Axis::AncestorOrSelf if !hop.has_positions() => floor = origin.successor(),
                     _ => {}
@@ -106,13 +118,14 @@ impl Run<'_, '_> {
                 });
             }
             Axis::Following => {
+                origins.retain(|origin| origin.has_parent());
                 let widest =
                     origins.iter().copied().min_by_key(|&origin| tree.after_end(origin, tree.leaves(hop.sees_leaves)));
                 origins.retain(|&origin| Some(origin) == widest);
             }
             Axis::Preceding => drop(origins.drain(..origins.len() - 1)),
             Axis::Parent | Axis::FollowingSibling | Axis::PrecedingSibling => {
-                origins.retain(|&origin| origin != Node::DOCUMENT && (hop.axis == Axis::Parent || origin.is_content()));
+                origins.retain(|&origin| origin.has_parent() && (hop.axis == Axis::Parent || origin.is_content()));
                 self.budget.sort_by_key(origins, |&node| (tree.parent_number(node), node))?;
                 if hop.axis == Axis::PrecedingSibling {
                     origins.reverse();

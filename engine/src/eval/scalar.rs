@@ -22,6 +22,7 @@ impl Run<'_, '_> {
         self.budget.spend(OPERATION)?;
         match self.expression.type_of(id) {
             Type::Number => return self.number(id, context).map(|number| number != 0.0 && !number.is_nan()),
+            Type::Date => return self.number(id, context).map(|instant| !instant.is_nan()),
             Type::String => return self.has_text(id, context),
             Type::Boolean | Type::Nodes => {}
         }
@@ -34,7 +35,7 @@ impl Run<'_, '_> {
             Expr::And(operands) => !self.any_is(false, self.expression.list(operands), context)?,
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right, context)?,
             Expr::Call(function, arguments) if function.result() == Type::Boolean => {
-                self.call_for_boolean(function, self.expression.list(arguments), context)?
+                self.call_for_boolean(id, function, self.expression.list(arguments), context)?
             }
             _ => self.find(id, context, &Goal::Exists)?.is_some(),
         };
@@ -53,6 +54,11 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
+    /// A string or a number is one item, whatever its value.
+    pub(super) fn exists(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
+        Ok(!matches!(self.expression.type_of(id), Type::Nodes | Type::Date) || self.boolean(id, context)?)
+    }
+
     fn has_text(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
         let text = self.string(id, context)?;
         let has_text = !text.is_empty();
@@ -66,7 +72,7 @@ impl Run<'_, '_> {
             (&Expr::Number(value), _) => return Ok(value),
             (_, Type::Boolean) => return self.boolean(id, context).map(f64::from),
             (_, Type::String | Type::Nodes) => return self.read_string(id, context),
-            (_, Type::Number) => {}
+            (_, Type::Number | Type::Date) => {}
         }
         let key = self.memo_key(id, context);
         if let Some(&mut Kept::Number(value)) = self.recall(id, key) {

@@ -138,11 +138,17 @@ impl<'r> Run<'r, '_> {
         self.slice(text, range)
     }
 
-    pub(super) fn starts_with(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
-        let (text, prefix) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
-        self.budget.spend(prefix.len() / 32)?;
-        let holds = text.starts_with(&*prefix);
-        self.release_text(prefix);
+    /// Whether a text starts, or ends, with another.
+    pub(super) fn has_edge(
+        &mut self,
+        arguments: &[ExprId],
+        context: Context,
+        has: impl Fn(&str, &str) -> bool,
+    ) -> Outcome<bool> {
+        let (text, edge) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        self.budget.spend(edge.len() / 32)?;
+        let holds = has(&text, &edge);
+        self.release_text(edge);
         self.release_text(text);
         Ok(holds)
     }
@@ -160,7 +166,7 @@ impl<'r> Run<'r, '_> {
         Ok(holds)
     }
 
-    fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
+    pub(super) fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
         let offset = memmem::find(text.as_bytes(), part.as_bytes());
         // Priced for text that nearly matches everywhere, which is far slower to search than prose.
         self.budget.spend(8 + offset.unwrap_or(text.len()) / 4 + part.len())?;

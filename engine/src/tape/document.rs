@@ -41,6 +41,7 @@ pub(crate) struct Document<'a> {
     tape: Tape<'a>,
     memory: &'a Decoded,
     derived: OnceCell<&'a Derived<'a>>,
+    properties: &'a [(&'a str, &'a str)],
 }
 
 #[derive(Default)]
@@ -62,7 +63,18 @@ impl<'a> Document<'a> {
         if memory.used.get() {
             memory.recycle(tape.message_len());
         }
-        Self { tape, memory, derived: OnceCell::new() }
+        Self { tape, memory, derived: OnceCell::new(), properties: &[] }
+    }
+
+    #[inline]
+    pub(crate) fn with_properties(self, properties: &'a [(&'a str, &'a str)]) -> Self {
+        Self { properties, ..self }
+    }
+
+    /// The names and values that were passed beside the message. A name may repeat.
+    #[inline]
+    pub(crate) fn properties(&self) -> &'a [(&'a str, &'a str)] {
+        self.properties
     }
 
     #[inline]

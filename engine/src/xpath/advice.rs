@@ -48,7 +48,6 @@ impl Cursor<'_> {
         let advice = match first {
             '‘' | '’' | '“' | '”' | '„' | '`' | '´' => "; write a straight quote, ' or \"",
             '!' => "; to negate, write `not(...)`",
-            '$' => "; variables are not supported, so write the value or a path",
             _ => "",
         };
         let found = match first {
@@ -87,8 +86,8 @@ impl Cursor<'_> {
 /// Says that `name` is no `kind`, and suggests the known name that it may be a slip for.
 pub(super) fn unknown<'k>(kind: &str, name: &str, known: impl Iterator<Item = &'k str> + Clone) -> String {
     let name = shown(name);
-    let plain = name.rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
-    let nearest = known.clone().map(|known| (strsim::osa_distance(&plain, known), known)).min();
+    let plain = |name: &str| name.rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
+    let nearest = known.clone().map(|known| (strsim::osa_distance(&plain(&name), &plain(known)), known)).min();
     match nearest {
         Some((distance, known)) if distance <= (known.len() / 3).min(2) => {
             format!("unknown {kind} `{name}`; did you mean `{known}`?")

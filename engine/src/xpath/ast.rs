@@ -1,6 +1,7 @@
 //! The syntax tree, in flat arrays that the next expression reuses.
 
 use super::Function;
+use crate::text::Pattern;
 
 /// A parsed and checked expression. Its prefixes are resolved, and its abbreviations spelled out:
 /// `//` is a `descendant-or-self::node()` step, `.` is `self::node()`, and parentheses leave no trace.
@@ -16,6 +17,8 @@ pub(crate) struct Expression {
     pub(super) choices: Vec<ExprId>,
     /// Ascending by their twigs.
     pub(super) approximations: Vec<super::Approximation>,
+    /// The calls of `matches()`, ascending.
+    pub(super) patterns: Vec<(ExprId, Pattern)>,
     pub(super) root: ExprId,
     pub(super) depth: u32,
 }
@@ -66,9 +69,21 @@ impl Expression {
             Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,
             Expr::Arithmetic(..) | Expr::Negate(_) | Expr::Number(_) => Type::Number,
             Expr::Literal(_) => Type::String,
-            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) => Type::Nodes,
+            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) | Expr::Property(_) => Type::Nodes,
             Expr::Call(function, _) => function.result(),
         }
+    }
+
+    /// The number of a constant date.
+    pub(crate) fn instant(&self, id: ExprId) -> Option<f64> {
+        let Expr::Call(Function::Date | Function::DateTime, arguments) = *self.expr(id) else { return None };
+        let Expr::Number(instant) = *self.expr(self.list(arguments)[0]) else { return None };
+        Some(instant)
+    }
+
+    /// The pattern of a call of `matches()`.
+    pub(crate) fn pattern(&self, call: ExprId) -> Option<&Pattern> {
+        self.patterns.binary_search_by_key(&call, |&(id, _)| id).ok().map(|place| &self.patterns[place].1)
     }
 
     pub(crate) fn reads(&self, id: ExprId) -> Reads {
@@ -98,7 +113,7 @@ impl Expression {
     pub(super) fn for_each_part(&self, expr: Expr, mut visit: impl FnMut(ExprId, Role)) {
         let mut each = |ids: &[ExprId], role| ids.iter().for_each(|&id| visit(id, role));
         match expr {
-            Expr::Literal(_) | Expr::Number(_) => {}
+            Expr::Literal(_) | Expr::Number(_) | Expr::Property(_) => {}
             Expr::Or(list) | Expr::And(list) | Expr::Union(list) | Expr::Call(_, list) => {
                 each(self.list(list), Role::Operand)
             }
@@ -126,6 +141,7 @@ impl Expression {
             + self.strings.capacity()
             + self.approximations.iter().map(super::Approximation::memory).sum::<usize>()
             + self.choices.capacity() * size_of::<ExprId>()
+            + self.patterns.iter().map(|entry| size_of_val(entry) + entry.1.memory()).sum::<usize>()
     }
 }
 
@@ -143,6 +159,8 @@ pub(crate) enum Type {
     Number,
     String,
     Nodes,
+    /// An instant or none. It is compared only with another, and as a condition it says whether there is one.
+    Date,
 }
 
 /// The parts of its own context that an expression's value depends on.
@@ -215,6 +233,8 @@ pub(crate) enum Expr {
     Union(List),
     Literal(Text),
     Number(f64),
+    /// `$name`
+    Property(Text),
     /// An argument that defaults to the context node is filled in as `.`.
     Call(Function, List),
     /// `(primary)[predicate]...`

@@ -3,6 +3,7 @@
 use super::error::shown;
 use super::parser::{Parsed, Reader};
 use super::{Comparison, Expr, ExprId, Function, Start, Type, number};
+use crate::text::Moment;
 
 /// From here on, neighbouring integers are the same `f64`.
 const FIRST_INEXACT_INTEGER: f64 = (1u64 << 53) as f64;
@@ -11,6 +12,8 @@ impl Reader<'_> {
     pub(super) fn check_nodes(&self, id: ExprId, user: &str) -> Parsed<()> {
         let found = match self.tree().type_of(id) {
             Type::Nodes => return Ok(()),
+            _ if self.is_list(id) => return Err(self.misplaced_list(id)),
+            Type::Date => "a date",
             Type::Boolean => "true or false",
             Type::Number => "a number",
             Type::String => "a string",
@@ -22,6 +25,15 @@ impl Reader<'_> {
             _ => "",
         };
         Err(self.cursor.error(self.start_of(id), format!("`{user}` needs a path, but this is {found}{advice}")))
+    }
+
+    /// For an operand that is to be read as a string or a number.
+    pub(super) fn check_no_date(&self, id: ExprId) -> Parsed<()> {
+        if self.tree().type_of(id) != Type::Date {
+            return Ok(());
+        }
+        let cause = "a date is no string or number, and can only be compared with another date";
+        Err(self.cursor.error(self.start_of(id), cause))
     }
 
     pub(super) fn check_comparison(&self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<()> {
@@ -39,6 +51,18 @@ impl Reader<'_> {
         let mut written = self.cursor;
         written.offset = self.start_of(side);
         match *tree.expr(side) {
+            _ if tree.type_of(other) == Type::Date && tree.type_of(side) != Type::Date => {
+                let name =
+                    if matches!(tree.expr(other), Expr::Call(Function::Date, _)) { "xs:date" } else { "xs:dateTime" };
+                let example = match (*tree.expr(side), tree.type_of(side)) {
+                    (Expr::Literal(text), _) if Moment::parse(tree.str(text)).is_some() => {
+                        format!("'{}'", shown(tree.str(text)))
+                    }
+                    (Expr::Literal(_), _) | (_, Type::Number | Type::Boolean) => "'2026-03-01'".into(),
+                    _ => "...".into(),
+                };
+                Some(format!("a date can only be compared with a date; write this side as {name}({example})"))
+            }
             Expr::Path(Start::Context, steps) if matches!(written.ahead(0), b't' | b'f' | b'n') => {
                 let name = written.name();
                 let is_bare = written.ahead(0) != b':'
@@ -60,11 +84,14 @@ impl Reader<'_> {
                 ))
             }
             Expr::Literal(text) if !comparison.is_equality() && number::parse(tree.str(text)).is_nan() => {
-                Some(format!(
-                    "'{}' is not a number, and `<` and `>` compare only numbers, so this is never true; \
-                 write a number, or use `=` or starts-with()",
-                    shown(tree.str(text))
-                ))
+                let (is_date, text) = (Moment::parse(tree.str(text)).is_some(), shown(tree.str(text)));
+                let advice = match is_date {
+                    true => {
+                        format!("to compare dates, write xs:dateTime(...) on both sides, as in xs:dateTime('{text}')")
+                    }
+                    false => "write a number, use `=` or starts-with(), or compare dates with xs:dateTime()".into(),
+                };
+                Some(format!("'{text}' is not a number, so ordering a path against it is never true; {advice}"))
             }
             Expr::Number(value) if comparison.is_equality() && value.abs() >= FIRST_INEXACT_INTEGER => {
                 written.offset += written.rest().find(|character: char| character.is_ascii_digit())?;

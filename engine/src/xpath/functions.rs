@@ -1,6 +1,6 @@
 //! The names and types of the functions. `eval::call` has what they do.
 
-use super::{Reads, Type};
+use super::{Namespaces, Reads, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -9,13 +9,22 @@ pub(crate) enum Function {
     Ceiling,
     Concat,
     Contains,
+    ContainsWord,
     Count,
+    Date,
+    DateTime,
+    Empty,
+    EndsWith,
+    Exists,
     False,
     Floor,
     Id,
+    InCidr,
     Lang,
     Last,
     LocalName,
+    LowerCase,
+    Matches,
     Name,
     NamespaceUri,
     NormalizeSpace,
@@ -32,6 +41,7 @@ pub(crate) enum Function {
     Sum,
     Translate,
     True,
+    UpperCase,
 }
 
 pub(super) struct Signature {
@@ -72,13 +82,20 @@ pub(super) static SIGNATURES: &[Signature] = &[
     signature("ceiling", Function::Ceiling, Arity::Exactly(1), "number"),
     signature("concat", Function::Concat, Arity::TwoOrMore, "text, text, ..."),
     signature("contains", Function::Contains, Arity::Exactly(2), "text, part"),
+    signature("contains-word", Function::ContainsWord, Arity::Exactly(2), "text, words"),
     signature("count", Function::Count, Arity::Exactly(1), "path"),
+    signature("empty", Function::Empty, Arity::Exactly(1), "path"),
+    signature("ends-with", Function::EndsWith, Arity::Exactly(2), "text, suffix"),
+    signature("exists", Function::Exists, Arity::Exactly(1), "path"),
     signature("false", Function::False, Arity::Exactly(0), ""),
     signature("floor", Function::Floor, Arity::Exactly(1), "number"),
     signature("id", Function::Id, Arity::Exactly(1), "ids"),
+    signature("in-cidr", Function::InCidr, Arity::Exactly(2), "address, network"),
     signature("lang", Function::Lang, Arity::Exactly(1), "language"),
     signature("last", Function::Last, Arity::Exactly(0), ""),
     signature("local-name", Function::LocalName, Arity::Defaulted, "path"),
+    signature("lower-case", Function::LowerCase, Arity::Exactly(1), "text"),
+    signature("matches", Function::Matches, Arity::TwoOrThree, "text, pattern, flags"),
     signature("name", Function::Name, Arity::Defaulted, "path"),
     signature("namespace-uri", Function::NamespaceUri, Arity::Defaulted, "path"),
     signature("normalize-space", Function::NormalizeSpace, Arity::Defaulted, "text"),
@@ -95,7 +112,28 @@ pub(super) static SIGNATURES: &[Signature] = &[
     signature("sum", Function::Sum, Arity::Exactly(1), "path"),
     signature("translate", Function::Translate, Arity::Exactly(3), "text, from, to"),
     signature("true", Function::True, Arity::Exactly(0), ""),
+    signature("upper-case", Function::UpperCase, Arity::Exactly(1), "text"),
+    signature("xs:date", Function::Date, Arity::Exactly(1), "text"),
+    signature("xs:dateTime", Function::DateTime, Arity::Exactly(1), "text"),
 ];
+
+/// The prefixes that functions may have without a binding, and the URIs for which any other prefix may stand.
+const PREFIXES: [(&str, &str); 2] =
+    [("fn", "http://www.w3.org/2005/xpath-functions"), ("xs", "http://www.w3.org/2001/XMLSchema")];
+
+impl Signature {
+    /// With no `namespaces`, which are then ignored, any prefix will do.
+    pub(super) fn named(name: &str, namespaces: Option<&Namespaces>) -> Option<&'static Self> {
+        SIGNATURES.iter().find(|signature| signature.name == name).or_else(|| {
+            let (prefix, local) = name.split_once(':')?;
+            SIGNATURES.iter().find(|signature| {
+                let (own_prefix, own_local) = signature.name.split_once(':').unwrap_or(("fn", signature.name));
+                let is_bound = |bound: &Namespaces| PREFIXES.contains(&(own_prefix, bound.get(prefix).unwrap_or("")));
+                own_local == local && (own_prefix == prefix || namespaces.is_none_or(is_bound))
+            })
+        })
+    }
+}
 
 impl Function {
     pub(crate) fn result(self) -> Type {
@@ -105,11 +143,14 @@ impl Function {
             Ceiling | Count | Floor | Last | Number | Position | Round | StringLength | Sum => Type::Number,
             Concat | LocalName | Name | NamespaceUri | NormalizeSpace | String | Substring | SubstringAfter
             | SubstringBefore | Translate => Type::String,
+            ContainsWord | Empty | EndsWith | Exists | InCidr | Matches => Type::Boolean,
+            LowerCase | UpperCase => Type::String,
+            Date | DateTime => Type::Date,
             Id => Type::Nodes,
         }
     }
 
-    /// Nothing converts to nodes, so these arguments are the only ones that can have a wrong type.
+    /// Nothing converts to nodes, so these arguments must be paths.
     pub(super) fn takes_nodes(self) -> bool {
         matches!(self, Self::Count | Self::LocalName | Self::Name | Self::NamespaceUri | Self::Sum)
     }

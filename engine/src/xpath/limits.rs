@@ -11,11 +11,16 @@ const STACK_PER_LEVEL: usize = 16 << 10;
 pub(crate) struct Limits {
     pub(super) depth: usize,
     pub(super) bytes: usize,
+    pub(super) pattern_bytes: usize,
 }
 
 impl Limits {
     pub(crate) fn of(options: &Options) -> Self {
-        Self { depth: options.max_expression_depth, bytes: options.max_expression_bytes }
+        Self {
+            depth: options.max_expression_depth,
+            bytes: options.max_expression_bytes,
+            pattern_bytes: options.max_pattern_bytes,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod advice;
 mod approximate;
+mod arguments;
 mod ast;
 mod check;
 mod choice;
@@ -9,6 +10,7 @@ mod cursor;
 mod error;
 mod functions;
 mod limits;
+mod list;
 mod namespaces;
 pub(crate) mod number;
 mod parser;

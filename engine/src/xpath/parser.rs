@@ -3,14 +3,14 @@
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
-use super::{Expr, ExprId, Expression, List, Namespaces, Role, Step, SubscriptionError, Text, advice};
+use super::{Comparison, Expr, ExprId, Expression, List, Namespaces, Role, Step, SubscriptionError, Text, advice};
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 
 /// Parses one expression after another in the same memory.
 #[derive(Debug, Default)]
 pub(crate) struct Parser {
-    limits: Limits,
+    pub(super) limits: Limits,
     pub(super) costs: crate::Costs,
     pub(super) tree: Expression,
     /// One for each expression of the tree.
@@ -18,6 +18,8 @@ pub(crate) struct Parser {
     /// The members of the lists and paths that are still open, innermost last.
     pub(super) open_lists: Vec<ExprId>,
     pub(super) open_steps: Vec<Step>,
+    /// The lists in parentheses that no comparison has taken yet, ascending.
+    pub(super) loose_lists: Vec<ExprId>,
     /// For each namespace binding, the last run that copied its URI into a tree, and where to.
     pub(super) copied_uris: Vec<(u64, Text)>,
     pub(super) run: u64,
@@ -46,7 +48,7 @@ impl Parser {
         namespaces: &Namespaces,
         ignore_namespaces: bool,
     ) -> Parsed<&Expression> {
-        let Limits { depth, bytes } = self.limits;
+        let Limits { depth, bytes, .. } = self.limits;
         if text.len() > bytes {
             return Err(SubscriptionError::new(format!(
                 "the expression has {} bytes, and the limit is {bytes}; split it into several subscriptions, \
@@ -65,29 +67,43 @@ impl Parser {
     fn read(&mut self, text: &str, namespaces: Option<&Namespaces>, max_depth: usize) -> Parsed<()> {
         self.reset(text);
         let cursor = Cursor::new(text);
-        let mut reader = Reader { parser: self, cursor, namespaces, levels: 0, parentheses: 0, max_depth };
+        let mut reader = Reader {
+            parser: self,
+            cursor,
+            namespaces,
+            levels: 0,
+            parentheses: 0,
+            max_depth,
+            pairs: 0,
+            pattern_bytes: 0,
+        };
         let root = reader.expression(0)?;
         if reader.cursor.offset < text.len() {
             return Err(reader.cursor.expected_operator("an operator"));
+        }
+        if let Some(&list) = reader.parser.loose_lists.first() {
+            return Err(reader.misplaced_list(list));
         }
         (self.tree.root, self.tree.depth) = (root, self.notes[root.0 as usize].height);
         Ok(())
     }
 
     fn reset(&mut self, text: &str) {
-        let Expression { exprs, reads, lists, steps, strings, choices, approximations: _, root: _, depth: _ } =
+        let Expression { exprs, reads, lists, steps, strings, choices, patterns, approximations: _, root: _, depth: _ } =
             &mut self.tree;
         exprs.clear();
         reads.clear();
         lists.clear();
         steps.clear();
         choices.clear();
+        patterns.clear();
         // One copy of the whole text serves every name and literal.
         text.clone_into(strings);
         self.tree.approximations.clear();
         self.notes.clear();
         self.open_lists.clear();
         self.open_steps.clear();
+        self.loose_lists.clear();
         self.run += 1;
     }
 }
@@ -102,6 +118,9 @@ pub(super) struct Reader<'p> {
     levels: usize,
     parentheses: usize,
     pub(super) max_depth: usize,
+    /// The comparisons that lists have made so far, and what the patterns will compile to.
+    pub(super) pairs: usize,
+    pub(super) pattern_bytes: usize,
 }
 
 impl Reader<'_> {
@@ -160,13 +179,31 @@ impl Reader<'_> {
                 Expr::Union(self.close_list(first))
             }
             Operator::Compare(comparison) => {
-                self.check_comparison(comparison, left, right)?;
-                Expr::Compare(comparison, left, right)
+                self.parser.open_lists.truncate(first);
+                if self.is_list(left) || self.is_list(right) {
+                    return self.compare_lists(comparison, left, right);
+                }
+                return self.compare(comparison, left, right, self.start_of(left));
             }
-            Operator::Arithmetic(arithmetic) => Expr::Arithmetic(arithmetic, left, right),
+            Operator::Arithmetic(arithmetic) => {
+                self.check_no_date(left).and(self.check_no_date(right))?;
+                Expr::Arithmetic(arithmetic, left, right)
+            }
         };
         self.parser.open_lists.truncate(first);
         self.add(expr, self.start_of(left))
+    }
+
+    #[inline]
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        left: ExprId,
+        right: ExprId,
+        start: usize,
+    ) -> Parsed<ExprId> {
+        self.check_comparison(comparison, left, right)?;
+        self.add(Expr::Compare(comparison, left, right), start)
     }
 
     fn negation(&mut self) -> Parsed<ExprId> {
@@ -178,6 +215,7 @@ impl Reader<'_> {
             self.parser.notes[operand.0 as usize].start = start as u32;
             return Ok(operand);
         }
+        self.check_no_date(operand)?;
         self.add(Expr::Negate(operand), start)
     }
 
@@ -187,6 +225,7 @@ impl Reader<'_> {
         let primary = match (self.cursor.ahead(0), self.cursor.ahead(1)) {
             (b'\'' | b'"' | b'0'..=b'9', _) | (b'.', b'0'..=b'9') => self.constant()?,
             (b'(', _) => self.parenthesized()?,
+            (b'$', _) => self.property()?,
             _ => match self.function()? {
                 Some(signature) => self.call(signature, start)?,
                 None => return self.location_path(),
@@ -204,15 +243,36 @@ impl Reader<'_> {
         self.add(expr, start)
     }
 
+    fn property(&mut self) -> Parsed<ExprId> {
+        let start = self.cursor.offset;
+        self.cursor.offset += 1;
+        let name = match self.cursor.ahead(0) {
+            quote @ (b'\'' | b'"') => self.cursor.enclosed(quote)?,
+            _ if self.cursor.name().is_empty() || matches!(self.cursor.ahead(0), b':' | b'{') => {
+                let cause =
+                    "expected a property's name after `$`; put one with other signs in quotes, as in $'unit price'";
+                return Err(self.cursor.error(start, cause));
+            }
+            _ => self.cursor.since(start + 1),
+        };
+        self.add(Expr::Property(name), start)
+    }
+
     fn parenthesized(&mut self) -> Parsed<ExprId> {
         let open = self.cursor.offset;
         if self.parentheses == self.max_depth {
             return Err(self.too_deep(open));
         }
         self.cursor.offset += 1;
+        if self.cursor.peek() == b')' {
+            return self.list(open, None);
+        }
         self.parentheses += 1;
         let inner = self.expression(0)?;
         self.parentheses -= 1;
+        if self.cursor.peek() == b',' {
+            return self.list(open, Some(inner));
+        }
         self.close(open, b')', "an operator or `)`")?;
         Ok(inner)
     }
@@ -231,7 +291,7 @@ impl Reader<'_> {
         if ahead.peek() != b'(' || matches!(name, "text" | "node" | "comment" | "processing-instruction") {
             return Ok(None);
         }
-        let Some(signature) = SIGNATURES.iter().find(|signature| signature.name == name) else {
+        let Some(signature) = Signature::named(name, self.namespaces) else {
             let known = SIGNATURES.iter().map(|signature| signature.name);
             return Err(self.cursor.error(self.cursor.offset, advice::unknown("function", name, known)));
         };
@@ -253,7 +313,7 @@ impl Reader<'_> {
     }
 
     fn add_call(&mut self, signature: &Signature, first: usize, start: usize) -> Parsed<ExprId> {
-        let &Signature { name, function, arity, parameters } = signature;
+        let &Signature { name, arity, parameters, .. } = signature;
         let count = self.parser.open_lists.len() - first;
         if !arity.allows(count) {
             let plural = if count == 1 { "" } else { "s" };
@@ -264,9 +324,7 @@ impl Reader<'_> {
             let context = self.context_node(start)?;
             self.parser.open_lists.push(context);
         }
-        if function.takes_nodes() {
-            self.check_nodes(self.parser.open_lists[first], name)?;
-        }
+        let function = self.check_arguments(signature, first)?;
         if let (super::Function::Approximately, &[twig, limit]) = (function, &self.parser.open_lists[first..]) {
             self.approximate(twig, limit, start)?;
         }

@@ -24,6 +24,7 @@ fn spell(tree: &Expression, id: ExprId) -> String {
         Expr::Arithmetic(operator, left, right) => format!("({})", join(&[left, right], &format!(" {operator:?} "))),
         Expr::Negate(operand) => format!("Negate({})", spell(tree, operand)),
         Expr::Literal(text) => format!("'{}'", tree.str(text)),
+        Expr::Property(name) => format!("${}", tree.str(name)),
         Expr::Number(value) => value.to_string(),
         Expr::Call(function, arguments) => format!("{function:?}({})", join(tree.list(arguments), ", ")),
         Expr::Filter(nodes, list) => format!("({}){}", spell(tree, nodes), predicates(list)),

@@ -199,6 +199,11 @@ impl<'a> Lowering<'a> {
                 this.unknown(place)
                     && this.condition(expression.approximation(expression.list(arguments)[0]).implied, false, place)
             }),
+            Expr::Call(function @ (Function::Exists | Function::Empty), arguments)
+                if expression.type_of(expression.list(arguments)[0]) == Type::Nodes =>
+            {
+                self.condition(expression.list(arguments)[0], negated != (function == Function::Empty), inner)
+            }
             Expr::Call(Function::True, _) => !negated,
             Expr::Call(Function::False, _) => negated,
             Expr::Call(function @ (Function::Contains | Function::StartsWith), arguments) => {

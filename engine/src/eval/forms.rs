@@ -1,0 +1,76 @@
+//! The functions that read a text as words, a date or an address, change its case, or search it with a pattern.
+
+use std::borrow::Cow;
+
+use super::{Context, Outcome, OverBudget, Run};
+use crate::text::{Form, Moment, Network};
+use crate::xpath::{Expr, ExprId, Function, is_space};
+
+/// The work of reading a date or an address.
+const PARSING: usize = 32;
+
+impl<'r> Run<'r, '_> {
+    pub(super) fn in_form(&mut self, form: Form, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
+        let text = self.string(id, context)?;
+        // Beyond ASCII each character is looked up, and punctuation in a word wakes the segmenter.
+        let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
+        self.budget.spend(match form {
+            Form::Words => 8 + text.len() + 4 * wide,
+            _ => 4 + text.len() / 16 + 4 * wide,
+        })?;
+        let mut out = self.new_string();
+        self.budget.reserve(&mut out, form.most_bytes(&text))?;
+        form.write(&text, &mut out);
+        self.release_text(text);
+        Ok(Cow::Owned(out))
+    }
+
+    pub(super) fn contains_word(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
+        let words = self.in_form(Form::Words, arguments[0], context)?;
+        let phrase = self.in_form(Form::Words, arguments[1], context)?;
+        let holds = self.locate(&words, &phrase)?.is_some();
+        self.release_text(phrase);
+        self.release_text(words);
+        Ok(holds)
+    }
+
+    /// NaN if the text is no date.
+    pub(super) fn date(&mut self, function: Function, id: ExprId, context: Context) -> Outcome<f64> {
+        if let Expr::Number(instant) = *self.expression.expr(id) {
+            return Ok(instant);
+        }
+        let text = self.string(id, context)?;
+        let moment = Moment::parse(self.trimmed(&text)?);
+        self.release_text(text);
+        Ok(moment.map_or(f64::NAN, if function == Function::Date { Moment::day } else { Moment::instant }))
+    }
+
+    pub(super) fn in_cidr(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
+        let (address, network) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        let holds = match Network::parse(self.trimmed(&network)?) {
+            Some(network) => network.contains(self.trimmed(&address)?),
+            None => false,
+        };
+        self.release_text(network);
+        self.release_text(address);
+        Ok(holds)
+    }
+
+    /// Pays for reading a value. Long text is turned down at once, so only the white space around it counts.
+    fn trimmed<'t>(&mut self, text: &'t str) -> Outcome<&'t str> {
+        let trimmed = text.trim_matches(is_space);
+        self.budget.spend(PARSING + (text.len() - trimmed.len()) / 2)?;
+        Ok(trimmed)
+    }
+
+    pub(super) fn matches_pattern(&mut self, call: ExprId, text: ExprId, context: Context) -> Outcome<bool> {
+        let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
+        let text = self.string(text, context)?;
+        let allowed = self.budget.limit - self.budget.spent;
+        let mut credit = allowed;
+        let found = self.memory.searcher.is_match(pattern, &text, &mut credit);
+        self.budget.spent += allowed - credit;
+        self.release_text(text);
+        found.ok_or(OverBudget)
+    }
+}

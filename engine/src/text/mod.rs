@@ -1,0 +1,58 @@
+//! What the functions beyond XPath 1.0 make of a text. The evaluator and the index both use these.
+
+mod address;
+mod case;
+mod date;
+mod pattern;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub(crate) use address::Network;
+pub(crate) use date::Moment;
+pub(crate) use pattern::{Flags, Literal, Needs, Pattern, PatternError, Searcher};
+
+/// A rewriting of a text, after which a test of it is one of equality, prefix, substring or number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub(crate) enum Form {
+    Lower,
+    Upper,
+    /// One character for each, and the same for all that a pattern's `i` flag takes as alike.
+    Folded,
+    /// The folded words, each after one space, and then one more space.
+    Words,
+    /// [`Moment::instant`] as a decimal number, or nothing.
+    DateTime,
+    /// [`Moment::day`] as a decimal number, or nothing.
+    Date,
+    /// 8 hex digits for IPv4, `:` and 32 for IPv6, or nothing.
+    Address,
+}
+
+impl Form {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Lower, Self::Upper, Self::Folded, Self::Words, Self::DateTime, Self::Date, Self::Address];
+
+    /// Appends this form of `text`.
+    pub(crate) fn write(self, text: &str, out: &mut String) {
+        match self {
+            Self::Lower => case::push_lower(text, out),
+            Self::Upper => case::push_upper(text, out),
+            Self::Folded => case::push_folded(text, out),
+            Self::Words => words::push_words(text, out),
+            Self::DateTime => date::push_seconds(Moment::parse(text).map(Moment::instant), out),
+            Self::Date => date::push_seconds(Moment::parse(text).map(Moment::day), out),
+            Self::Address => address::push_digits(text, out),
+        }
+    }
+
+    /// The most that [`Self::write`] appends.
+    pub(crate) fn most_bytes(self, text: &str) -> usize {
+        match self {
+            Self::DateTime | Self::Date | Self::Address => 33,
+            _ if text.is_ascii() => text.len() + 2,
+            _ => 3 * text.len() + 2,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Lists, as in `a = ('x', 'y')`. Each becomes an `or` of comparisons, and leaves no other trace in the tree.
+
+use super::parser::{Parsed, Reader};
+use super::{Comparison, Constant, Expr, ExprId, SubscriptionError, Type, number};
+
+/// Two lists may make this many comparisons, or one for each byte of the expression.
+const FEW_PAIRS: usize = 4096;
+
+impl Reader<'_> {
+    /// Reads the rest of the list that opens at `open`. It stands as an `or` until a comparison takes it.
+    pub(super) fn list(&mut self, open: usize, first_item: Option<ExprId>) -> Parsed<ExprId> {
+        let first = self.parser.open_lists.len();
+        self.parser.open_lists.extend(first_item);
+        while self.cursor.eat(b',') {
+            let item = self.nested(0)?;
+            self.parser.open_lists.push(item);
+        }
+        self.close(open, b')', "an operator, `,` or `)`")?;
+        let items = self.close_list(first);
+        let list = self.add(Expr::Or(items), open)?;
+        self.parser.loose_lists.push(list);
+        Ok(list)
+    }
+
+    pub(super) fn is_list(&self, id: ExprId) -> bool {
+        self.parser.loose_lists.binary_search(&id).is_ok()
+    }
+
+    #[cold]
+    pub(super) fn misplaced_list(&self, list: ExprId) -> SubscriptionError {
+        let cause = "a list can only be one side of a comparison, as in `a = ('x', 'y')`; to join paths, write `|`";
+        self.cursor.error(self.start_of(list), cause)
+    }
+
+    /// A comparison of which one side or both are lists.
+    #[cold]
+    pub(super) fn compare_lists(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<ExprId> {
+        let start = self.start_of(left);
+        let (rights, lefts) = (self.take_items(right)?, self.take_items(left)?);
+        let are_constant = |items: &[ExprId]| items.iter().all(|&item| self.tree().constant(item).is_some());
+        let (comparison, subjects, values) = match (&lefts[..], &rights[..]) {
+            _ if are_constant(&rights) => (comparison, lefts, rights),
+            _ if are_constant(&lefts) => (comparison.mirrored(), rights, lefts),
+            (&[left], &[right]) => return self.compare(comparison, left, right, start),
+            _ => {
+                let cause = "a list that holds more than paths needs constants on one side of the comparison; \
+                             join several comparisons with `or`";
+                return Err(self.cursor.error(start, cause));
+            }
+        };
+        let pairs = subjects.len().saturating_mul(values.len());
+        self.pairs = self.pairs.saturating_add(pairs);
+        if self.pairs > FEW_PAIRS.max(self.cursor.text.len()) {
+            return Err(self.cursor.error(start, format!("these two lists make {pairs} comparisons; shorten one")));
+        }
+        let first = self.parser.open_lists.len();
+        for subject in subjects {
+            let any = self.compare_with_constants(comparison, subject, &values, start)?;
+            self.parser.open_lists.push(any);
+        }
+        self.close_or(first, start)
+    }
+
+    /// A list of paths is their union, and what is no list is its own one item.
+    fn take_items(&mut self, side: ExprId) -> Parsed<Vec<ExprId>> {
+        let (Expr::Or(list), true) = (*self.tree().expr(side), self.is_list(side)) else { return Ok(vec![side]) };
+        let items = self.tree().list(list).to_vec();
+        match self.parser.loose_lists.pop() {
+            Some(last) if last != side => return Err(self.misplaced_list(last)),
+            _ => {}
+        }
+        if let Some(&inner) = items.iter().find(|&&item| self.is_list(item)) {
+            return Err(self.misplaced_list(inner));
+        }
+        if items.is_empty() || items.iter().any(|&item| self.tree().type_of(item) != Type::Nodes) {
+            return Ok(items);
+        }
+        items.iter().try_for_each(|&item| self.check_comparison(Comparison::Equal, item, item))?;
+        Ok(vec![self.add(Expr::Union(list), self.start_of(side))?])
+    }
+
+    /// The comparisons share their subject. They make a choice, so that it is evaluated once for all.
+    fn compare_with_constants(
+        &mut self,
+        comparison: Comparison,
+        subject: ExprId,
+        values: &[ExprId],
+        start: usize,
+    ) -> Parsed<ExprId> {
+        values.iter().try_for_each(|&value| self.check_item(comparison, subject, value, values.len()))?;
+        let first = self.parser.open_lists.len();
+        for value in self.deciding(comparison, values) {
+            let operand = self.add(Expr::Compare(comparison, subject, value), start)?;
+            self.parser.open_lists.push(operand);
+        }
+        if self.parser.open_lists.len() > first + 1 {
+            self.note_choice();
+        }
+        self.close_or(first, start)
+    }
+
+    fn check_item(&self, comparison: Comparison, subject: ExprId, value: ExprId, count: usize) -> Parsed<()> {
+        self.check_comparison(comparison, subject, value)?;
+        let cause = match (self.tree().type_of(subject), self.tree().type_of(value)) {
+            (Type::Boolean, _) if count > 1 => "true or false cannot be compared with a list",
+            (Type::Number, Type::String) if count > 1 => "a number is compared with this list; write it without quotes",
+            _ => return Ok(()),
+        };
+        Err(self.cursor.error(self.start_of(value), cause))
+    }
+
+    /// The values that the answer depends on, in the order of a choice.
+    fn deciding(&self, comparison: Comparison, values: &[ExprId]) -> Vec<ExprId> {
+        let tree = self.tree();
+        let as_number = |value: &ExprId| match tree.constant(*value) {
+            Some(Constant::Text(text)) => number::parse(text),
+            Some(Constant::Number(number)) => number,
+            None => f64::NAN,
+        };
+        if !comparison.is_equality() {
+            let is_laxer =
+                |one, other| as_number(&other).is_nan() || comparison.holds(as_number(&other), as_number(&one));
+            let laxest = values.iter().copied().reduce(|best, value| if is_laxer(value, best) { value } else { best });
+            return laxest.into_iter().collect();
+        }
+        let mut values = values.to_vec();
+        values.sort_unstable_by(|&one, &other| Constant::order(tree.constant(one), tree.constant(other)));
+        values.dedup_by_key(|&mut value| tree.constant(value));
+        if comparison == Comparison::NotEqual {
+            // Nothing equals two strings, or two numbers.
+            let kinds = values.chunk_by(|&one, &other| tree.type_of(one) == tree.type_of(other));
+            return kinds.flat_map(|kind| kind.iter().take(2).copied()).collect();
+        }
+        values
+    }
+
+    fn close_or(&mut self, first: usize, start: usize) -> Parsed<ExprId> {
+        if let [only] = self.parser.open_lists[first..] {
+            self.parser.open_lists.truncate(first);
+            return Ok(only);
+        }
+        let operands = self.close_list(first);
+        self.add(Expr::Or(operands), start)
+    }
+}
