@@ -12,6 +12,8 @@ pub(crate) enum Style {
     Spines,
     /// Anything, with many steps that lead up or sideways.
     Ordered,
+    /// Anything, with the functions and properties that XPath 1.0 lacks.
+    Extended,
 }
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ pub(crate) struct Generator {
 }
 
 const VALUES: &[&str] = &["", "x", "y", "xy", "xyx", " x  y ", "x y", "1", "2", "3", "2.0", "-0", "1e999", "0", " 2 "];
-const COMPARISONS: &[&str] = &["=", "=", "=", "!=", "<", "<=", ">", ">="];
+pub(super) const COMPARISONS: &[&str] = &["=", "=", "=", "!=", "<", "<=", ">", ">="];
 
 impl Generator {
     pub(crate) fn new(seed: u64, style: Style) -> Self {
@@ -55,11 +57,11 @@ impl Generator {
         &mut self.rng
     }
 
-    fn pick(&mut self, choices: &[&'static str]) -> &'static str {
+    pub(super) fn pick(&mut self, choices: &[&'static str]) -> &'static str {
         choices[self.rng().usize(..choices.len())]
     }
 
-    fn one_in(&mut self, count: u32) -> bool {
+    pub(super) fn one_in(&mut self, count: u32) -> bool {
         self.rng().u32(..count) == 0
     }
 
@@ -67,7 +69,7 @@ impl Generator {
         (0..self.rng().usize(1..=longest)).map(|_| self.pick(&["x", "y", "x", "y", "x", "é"])).collect()
     }
 
-    fn value(&mut self) -> String {
+    pub(super) fn value(&mut self) -> String {
         let own = self.own_value();
         self.varied = self.varied.rotate_right(1);
         if self.varied & 1 == 0 { own } else { Self::new(self.other_values.u64(..), self.style).own_value() }
@@ -76,6 +78,7 @@ impl Generator {
     fn own_value(&mut self) -> String {
         match (self.style, self.one_in(8)) {
             (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
+            (Style::Extended, _) => self.extended_value(),
             (Style::Strings, _) => {
                 let longest = if self.one_in(10) { 700 } else { 20 };
                 self.letters(longest)
@@ -205,6 +208,10 @@ impl Generator {
             }
             4 => format!("not({})", self.condition(depth - 1, is_top)),
             _ if is_structure => self.path(depth, is_top),
+            0 | 5..10 if self.style == Style::Extended => {
+                let path = self.path(depth.min(1), is_top);
+                self.extended_test(path)
+            }
             _ => self.test(depth, is_top),
         }
     }

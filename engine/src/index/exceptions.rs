@@ -131,7 +131,7 @@ impl Splitter {
             return None;
         }
         let (at, exceptions, steps) = (self.usual.open(kind, twig.operand()), self.exceptions.len(), self.steps.len());
-        self.steps.extend(twig.is_step().then(|| Op::new(kind, twig.operand())));
+        self.steps.extend((twig.is_step() || kind == Kind::As).then(|| Op::new(kind, twig.operand())));
         let is_settled = match kind {
             Kind::Any => twig.children().any(|child| self.write(child) == Some(true)),
             _ => !self.write_children(twig),

@@ -39,6 +39,9 @@ impl Opened {
                 self.keys.push(Gate::new(bit, document.element_value(number).as_bytes()).key);
             }
         }
+        for (name, value) in document.properties() {
+            self.keys.push(Gate::new(Gate::name_bit(name), value.as_bytes()).key);
+        }
         for (attribute, number) in tape.attributes().iter().zip(0..) {
             if let Some(bit) = gated(attribute.name) {
                 self.keys.push(Gate::new(bit, document.attribute_value(number).as_bytes()).key);

@@ -4,6 +4,7 @@ use std::fmt;
 
 use foldhash::HashMap;
 
+use crate::plan::PROPERTIES;
 use crate::store::Version;
 use crate::tape::Tape;
 
@@ -30,7 +31,9 @@ impl fmt::Display for NamespaceHint {
 
 pub(super) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
     let mut tested: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
-    for (uri, local) in version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter()) {
+    for (uri, local) in
+        version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter()).filter(|name| name.0 != Some(PROPERTIES))
+    {
         tested.entry(local).or_default().push(uri);
     }
     tape.elements()[1..].iter().find_map(|element| {

@@ -6,7 +6,7 @@ use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::triggers::{TriggerScratch, TriggerSearch};
 use crate::index::Index;
-use crate::plan::{Class, Symbol};
+use crate::plan::{Class, Symbol, Symbols};
 use crate::tape::{Document, Element, NameId};
 
 /// A message as one index sees it.
@@ -14,6 +14,7 @@ use crate::tape::{Document, Element, NameId};
 pub(super) struct Message<'a, 'd> {
     pub(super) document: &'a Document<'d>,
     pub(super) level: Level,
+    pub(super) symbols: &'a Symbols,
     elements: &'d [Element],
     /// One for each of the tape's names.
     classes: &'a [Class],
@@ -83,7 +84,13 @@ impl Search {
         if names.len() != self.learnt || names.generation() != self.generation {
             self.learn_names(index, document);
         }
-        let message = Message { document, classes: &self.classes, elements: document.tape().elements(), level };
+        let message = Message {
+            document,
+            classes: &self.classes,
+            elements: document.tape().elements(),
+            level,
+            symbols: &index.symbols,
+        };
         if let Some(triggers) = &mut self.triggers {
             triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
         }

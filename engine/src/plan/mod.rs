@@ -4,7 +4,7 @@ mod lower;
 mod symbols;
 pub(crate) mod twig;
 
-pub(crate) use symbols::{Class, Symbol, Symbols};
+pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols};
 
 use crate::xpath::Expression;
 use lower::Lowering;

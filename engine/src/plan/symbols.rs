@@ -5,6 +5,9 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+/// The namespace of properties. No message can have it.
+pub(crate) const PROPERTIES: &str = "\0";
+
 /// A name test: any name, a local name in any namespace, or a local name in one namespace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Symbol(pub(crate) u32);
@@ -79,6 +82,10 @@ impl Symbols {
     pub(crate) fn name(&self, symbol: Symbol) -> (Option<&str>, &str) {
         let name = &self.names[symbol.0 as usize - 1];
         (name.uri.as_deref(), &name.local)
+    }
+
+    pub(crate) fn property(&self, name: &str) -> Option<Symbol> {
+        self.find(Some(PROPERTIES), name)
     }
 
     pub(crate) fn class(&self, uri: &str, local: &str) -> Class {

@@ -3,6 +3,7 @@
 //! So a twig can be copied, hashed and compared as a slice, and is read without chasing a pointer.
 
 use super::Symbol;
+use crate::text::Form;
 
 /// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,9 +16,11 @@ pub(crate) enum Kind {
     /// Some child element passes the name test in the operand, and the op's children hold for it.
     Child,
     Descendant,
-    /// Only value tests stand below this and `Text`.
+    /// Only value tests stand below this and `Text`. The attributes of the document node are the properties.
     Attribute,
     Text,
+    /// Its value tests hold for the value in the [`Form`] that the operand numbers.
+    As,
     /// A chain of steps selects a node, and the value tests at its end hold for the first one.
     First,
     /// The string value against the text in the payload, whose length is the operand.
@@ -26,6 +29,7 @@ pub(crate) enum Kind {
     Normalized,
     StartsWith,
     Contains,
+    EndsWith,
     /// The number value against the number in the payload.
     NumberIs,
     AtLeast,
@@ -34,14 +38,19 @@ pub(crate) enum Kind {
     Position,
     /// It has as many children that pass the name test as the payload says, or more.
     Children,
+    /// Some element on the axis of that name passes the name test, and the op's children hold for it.
+    FollowingSibling,
+    PrecedingSibling,
+    Following,
+    Preceding,
+    Ancestor,
+    Parent,
+    /// The parent, be it an element or the document node.
+    Above,
     /// The ancestor at the depth in the operand.
     AtDepth,
-    /// The ancestor that is as many levels up as the operand says. This and the rest lead
-    /// outward from the element that triggered, so only residual tests have them.
+    /// The ancestor that is as many levels up as the operand says. Only residual tests have this and the next.
     Up,
-    /// The parent, if it is an element that passes the name test.
-    Parent,
-    Ancestor,
     /// The parent is the document node.
     IsTop,
 }
@@ -53,7 +62,13 @@ impl Kind {
         matches!(self, Self::Equals | Self::Normalized | Self::StartsWith | Self::Contains | Self::NumberIs)
     }
 
-    /// Ops stand below it, and no payload. Those that lead outward are left aside.
+    /// It, or something below it, can wake a twig.
+    #[inline]
+    pub(crate) fn can_trigger(self) -> bool {
+        self as u8 <= Self::AtMost as u8 && self != Self::Not
+    }
+
+    /// Ops stand below it, and it leads neither up nor sideways.
     #[inline]
     pub(crate) fn has_children(self) -> bool {
         self as u8 <= Self::First as u8
@@ -88,20 +103,27 @@ impl Op {
             4 => Descendant,
             5 => Attribute,
             6 => Text,
-            7 => First,
-            8 => Equals,
-            9 => Normalized,
-            10 => StartsWith,
-            11 => Contains,
-            12 => NumberIs,
-            13 => AtLeast,
-            14 => AtMost,
-            15 => Position,
-            16 => Children,
-            17 => AtDepth,
-            18 => Up,
-            19 => Parent,
-            20 => Ancestor,
+            7 => As,
+            8 => First,
+            9 => Equals,
+            10 => Normalized,
+            11 => StartsWith,
+            12 => Contains,
+            13 => EndsWith,
+            14 => NumberIs,
+            15 => AtLeast,
+            16 => AtMost,
+            17 => Position,
+            18 => Children,
+            19 => FollowingSibling,
+            20 => PrecedingSibling,
+            21 => Following,
+            22 => Preceding,
+            23 => Ancestor,
+            24 => Parent,
+            25 => Above,
+            26 => AtDepth,
+            27 => Up,
             _ => IsTop,
         }
     }
@@ -185,6 +207,11 @@ impl<'a> Twig<'a> {
     #[inline]
     pub(crate) fn text(self) -> &'a [u8] {
         &bytemuck::cast_slice(self.body())[..self.operand() as usize]
+    }
+
+    #[inline]
+    pub(crate) fn form(self) -> Form {
+        Form::ALL[self.operand() as usize]
     }
 
     #[inline]

@@ -8,6 +8,7 @@ mod guard_pages;
 use fastrand::Rng;
 
 use super::{Generator, Pair, Style};
+use crate::plan::twig::{Twig, Write};
 use crate::plan::{Symbols, plan};
 use crate::xpath::Parser;
 use crate::{Engine, Namespaces};
@@ -29,17 +30,35 @@ fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: 
 }
 
 #[test]
+fn functions_and_properties_beyond_xpath_1() {
+    agrees(Style::Extended, 8, 900, 20);
+}
+
+#[test]
 fn steps_up_and_sideways() {
     agrees(Style::Ordered, 6, 600, 30);
 }
 
 #[test]
 fn an_ordered_twig_is_woken_by_its_unordered_twig() {
+    fn write_waking_part(twig: Twig, code: &mut Vec<u64>) {
+        match twig.kind() {
+            kind if !kind.can_trigger() => {}
+            kind if !kind.has_children() => twig.copy_to(code),
+            kind => {
+                let at = code.open(kind, twig.operand());
+                twig.children().for_each(|child| write_waking_part(child, code));
+                code.close(at);
+            }
+        }
+    }
     let twig_of = |text: &str| {
         let (mut symbols, mut code) = (Symbols::default(), Vec::new());
         ["a", "b", "c", "d"].into_iter().for_each(|name| _ = symbols.intern(Some(""), name));
         plan(Parser::default().parse(text, &Namespaces::new(), false).unwrap(), &mut symbols, &mut code);
-        code
+        let mut waking = Vec::new();
+        write_waking_part(Twig::at(&code, 0), &mut waking);
+        waking
     };
     for (ordered, unordered) in [
         ("/a/b[following-sibling::c='1']", "/a[b][c='1']"),

@@ -1,6 +1,6 @@
 //! Twigs filed under a value or node that they need, each with a residual test for the rest.
 //!
-//! A *channel* is a kind of node: an element name with its value, its text or one attribute.
+//! A *channel* is a kind of node: an element name with its value, its text or one attribute, in one form.
 //! A *slot* is one linear path to a channel. A *key* is a test on a channel, and has a *record*
 //! with all that it wakes. Where a slot has only a few tests that a hash cannot answer, they are
 //! *checks*, and are simply tried.

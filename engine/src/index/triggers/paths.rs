@@ -6,6 +6,7 @@ use super::keys::KeyFilter;
 use crate::index::bytes;
 use crate::plan::twig::Kind;
 use crate::plan::{Class, Symbol};
+use crate::text::Form;
 
 /// What is read of an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +46,7 @@ pub(crate) mod mode {
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     pub(crate) subject: Subject,
+    pub(crate) form: Option<Form>,
     pub(crate) channel: u32,
     /// Its number among the slots of its channel.
     pub(crate) number: u32,
@@ -53,6 +55,13 @@ pub(crate) struct Slot {
     pub(crate) modes: u8,
     /// No longer value is tested for equality.
     pub(crate) longest: u32,
+    /// The slot for the same nodes in another form.
+    next: Option<u32>,
+}
+
+fn forms(slots: &[Slot], first: Option<u32>) -> impl Iterator<Item = Slot> {
+    let slot = |number: Option<u32>| number.map(|number| slots[number as usize]);
+    std::iter::successors(slot(first), move |previous| slot(previous.next))
 }
 
 /// Links are 0 where there is none, as nothing leads back to the document.
@@ -118,13 +127,13 @@ impl Paths {
     pub(super) fn watch(
         &mut self,
         node: u32,
-        subject: Subject,
+        (subject, form): (Subject, Option<Form>),
         modes: u8,
         length: u32,
         channel: impl FnOnce() -> u32,
     ) -> Slot {
         let own = &mut self.nodes[node as usize];
-        let slot = match subject {
+        let first = match subject {
             Subject::Value => &mut own.slots[0],
             Subject::Text => &mut own.slots[1],
             Subject::Attribute(symbol) => {
@@ -132,16 +141,19 @@ impl Paths {
                 self.attribute_slots.entry((node, symbol)).or_default()
             }
         };
-        let slot = *slot.get_or_insert_with(|| {
+        let known = forms(&self.slots, *first).find(|slot| slot.form == form).map(|slot| slot.id);
+        let slot = known.unwrap_or_else(|| {
             let channel = channel();
             self.widths.resize(self.widths.len().max(channel as usize + 1), 0);
             self.slots.push(Slot {
                 subject,
+                form,
                 channel,
                 number: self.widths[channel as usize],
                 id: self.slots.len() as u32,
                 modes,
                 longest: 0,
+                next: first.replace(self.slots.len() as u32),
             });
             self.filters.push(KeyFilter::default());
             self.widths[channel as usize] += 1;
@@ -154,14 +166,14 @@ impl Paths {
 
     /// Those of the element itself.
     pub(crate) fn slots(&self, node: u32) -> impl Iterator<Item = Slot> {
-        self.nodes[node as usize].slots.into_iter().flatten().map(|slot| self.slots[slot as usize])
+        self.nodes[node as usize].slots.into_iter().flat_map(|first| forms(&self.slots, first))
     }
 
     pub(crate) fn attribute_slots(&self, node: u32, class: Class) -> impl Iterator<Item = Slot> {
         let symbols = class.named().chain([Symbol::ANY]).filter(move |_| self.watches_attributes(node));
         symbols
-            .filter_map(move |symbol| *self.attribute_slots.get(&(node, symbol))?)
-            .map(|slot| self.slots[slot as usize])
+            .filter_map(move |symbol| self.attribute_slots.get(&(node, symbol)))
+            .flat_map(|&first| forms(&self.slots, first))
     }
 
     pub(crate) fn watches_attributes(&self, node: u32) -> bool {

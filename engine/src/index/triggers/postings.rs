@@ -12,6 +12,7 @@ use super::{Channel, Filing};
 use crate::index::Life;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig, Write};
+use crate::text::Form;
 
 /// A twig with more spots goes without facts, as finding them for each trigger is quadratic.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
@@ -50,7 +51,7 @@ pub(super) struct Postings<'a> {
     pub(super) programs: Programs,
     survey: Survey<'a>,
     key_numbers: HashTable<u32>,
-    channel_numbers: HashMap<(Symbol, Subject), u32>,
+    channel_numbers: HashMap<(Symbol, Subject, Option<Form>), u32>,
     /// For each spot of the twig at hand, its node in `paths` once that is needed.
     path_nodes: Vec<Option<u32>>,
 }
@@ -163,8 +164,8 @@ impl<'a> Postings<'a> {
         };
         let node = self.path_node(number);
         let length = if modes & (mode::EQUALS | mode::NORMALIZED) != 0 { spot.twig.operand() } else { 0 };
-        let slot = self.paths.watch(node, spot.subject, modes, length, || {
-            *self.channel_numbers.entry((spot.element, spot.subject)).or_insert_with(|| {
+        let slot = self.paths.watch(node, (spot.subject, spot.form), modes, length, || {
+            *self.channel_numbers.entry((spot.element, spot.subject, spot.form)).or_insert_with(|| {
                 self.channels.push(Channel { salt: spot.salt, ..Channel::default() });
                 self.channels.len() as u32 - 1
             })

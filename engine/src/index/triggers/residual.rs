@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::survey::Survey;
 use crate::plan::twig::{Kind, Op, Twig, Write};
@@ -90,11 +91,37 @@ impl Bound {
     pub(super) const NONE: Self = Self { view: 0, low: f64::NEG_INFINITY, high: f64::INFINITY };
 }
 
+/// Lists the ops that lead from `twig` to one kind of value, and returns what stands after them.
+fn follow_view<'a>(mut twig: Twig<'a>, links: &mut SmallVec<[Op; 8]>) -> Twig<'a> {
+    loop {
+        let mut children = twig.children();
+        let next = match twig.kind() {
+            Kind::Child | Kind::Attribute | Kind::As | Kind::First => {
+                [children.next(), children.next(), children.next()]
+            }
+            _ => return twig,
+        };
+        let is_first = |op: Twig| op.kind() == Kind::Position && op.operand() == twig.operand() && op.body() == [1];
+        let link = Op::new(twig.kind(), twig.operand());
+        twig = match next {
+            [Some(only), None, _] => only,
+            [Some(position), Some(test), None]
+                if is_first(position) && matches!(test.kind(), Kind::As | Kind::AtLeast | Kind::AtMost) =>
+            {
+                links.push(Op::new(Kind::First, 0));
+                test
+            }
+            _ => return twig,
+        };
+        links.push(link);
+    }
+}
+
 fn reads_only_value(twig: Twig) -> bool {
     use Kind::*;
     match twig.kind() {
-        All | Any | Not | Text | First => twig.children().all(reads_only_value),
-        kind => matches!(kind, Equals | Normalized | StartsWith | Contains | NumberIs | AtLeast | AtMost),
+        All | Any | Not | Text | As | First => twig.children().all(reads_only_value),
+        kind => kind.is_keyed() || matches!(kind, EndsWith | AtLeast | AtMost),
     }
 }
 
@@ -143,12 +170,14 @@ impl<'a> Residual<'a> {
             |spot: usize| matches!(twig(spot).kind(), Kind::AtLeast | Kind::AtMost) && !survey.spots[spot].is_checked;
         match twig(self.chain[index]).kind() {
             Kind::First => false,
-            // A residual test starts at an element, so it cannot tell which attribute or text fired.
-            Kind::Attribute | Kind::Text => self.chain[index..].iter().all(|&spot| match twig(spot).kind() {
-                _ if is_bound(spot) => false,
-                Kind::Any => true,
-                _ => survey.children(spot).all(|child| self.chain.contains(&child)),
-            }),
+            // A residual test starts at an element, so it cannot tell which attribute, text or form fired.
+            Kind::Attribute | Kind::Text | Kind::As => {
+                self.chain[index..].iter().all(|&spot| match twig(spot).kind() {
+                    _ if is_bound(spot) => false,
+                    Kind::Any => true,
+                    _ => survey.children(spot).all(|child| self.chain.contains(&child)),
+                })
+            }
             _ => !is_bound(self.chain[index]),
         }
     }
@@ -173,14 +202,14 @@ impl<'a> Residual<'a> {
         let mut bounds = [Bound::NONE; 2];
         let mut tests = std::mem::take(&mut self.tests);
         tests.retain(|&(level, twig)| {
-            let is_link = |link: &Twig| matches!(link.kind(), Kind::Child | Kind::Attribute);
             let negated = Some(twig).filter(|twig| twig.kind() == Kind::Not).and_then(Twig::sole_child);
-            let chain = std::iter::successors(negated.or(Some(twig)), |link| Some(*link).filter(is_link)?.sole_child());
-            let (is_low, limit) = match (chain.clone().last().map(|last| (last.kind(), last)), negated) {
-                (Some((Kind::AtLeast, last)), None) => (true, last.number()),
-                (Some((Kind::AtMost, last)), None) => (false, last.number()),
-                (Some((Kind::AtLeast, last)), Some(_)) => (false, last.number().next_down()),
-                (Some((Kind::AtMost, last)), Some(_)) => (true, last.number().next_up()),
+            let mut links = SmallVec::<[Op; 8]>::new();
+            let last = follow_view(negated.unwrap_or(twig), &mut links);
+            let (is_low, limit) = match (last.kind(), negated) {
+                (Kind::AtLeast, None) => (true, last.number()),
+                (Kind::AtMost, None) => (false, last.number()),
+                (Kind::AtLeast, Some(_)) => (false, last.number().next_down()),
+                (Kind::AtMost, Some(_)) => (true, last.number().next_up()),
                 _ => return true,
             };
             let Some(anchor) = self.anchor(level).filter(|_| limit.abs() < f64::MAX) else { return true };
@@ -188,9 +217,7 @@ impl<'a> Residual<'a> {
                 let start = code.len();
                 code.extend(negated.map(|_| Op::new(Kind::Not, 0).0));
                 code.push(anchor.0);
-                for link in chain.filter(is_link) {
-                    code.open(link.kind(), link.operand());
-                }
+                code.extend(links.iter().map(|link| link.0));
                 (start..code.len()).for_each(|at| code.close(at));
             });
             let Some(bound) = bounds.iter_mut().find(|bound| bound.view == view || bound.view == 0) else {

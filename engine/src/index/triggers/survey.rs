@@ -10,6 +10,7 @@ use super::paths::Subject;
 use crate::index::Life;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{LONG_CHOICE, Symbol};
+use crate::text::Form;
 
 /// An op of a twig that no `not` stands above. Spots are numbered in prefix order.
 #[derive(Clone, Copy)]
@@ -23,6 +24,7 @@ pub(super) struct Spot<'a> {
     /// The channel of the node that it selects or tests.
     pub(super) element: Symbol,
     pub(super) subject: Subject,
+    pub(super) form: Option<Form>,
     pub(super) salt: u64,
     pub(super) hash: u64,
     /// A hash of the steps that lead to it.
@@ -38,6 +40,17 @@ pub(super) struct Spot<'a> {
 }
 
 impl Spot<'_> {
+    #[inline]
+    fn enter_channel(&mut self, seed: u64) {
+        let form = self.form.map_or(0, |form| form as u64 + 1);
+        self.salt = keys::hash(
+            keys::hash(seed, Kind::As, form),
+            Kind::All,
+            (u64::from(self.element.0) << 34) ^ self.subject.code(),
+        );
+        (self.hash, self.path) = (self.salt, keys::hash(self.path, self.twig.kind(), self.salt));
+    }
+
     pub(super) fn is_equality(&self) -> bool {
         matches!(self.twig.kind(), Kind::Equals | Kind::Normalized | Kind::NumberIs)
     }
@@ -125,77 +138,53 @@ impl<'a> Survey<'a> {
         self.counts[hash as usize & (self.counts.len() - 1)]
     }
 
-    fn salt(&self, element: Symbol, subject: Subject) -> u64 {
-        keys::hash(self.seed, Kind::All, (u64::from(element.0) << 34) ^ subject.code())
-    }
-
     fn list(&mut self, twig: Twig<'a>) {
-        let (element, subject) = (DOCUMENT, Subject::Value);
-        let salt = self.salt(element, subject);
-        self.spots.clear();
-        let (parent, end, scope, best) = (0, 0, 0, 0);
-        let (is_checked, is_on_the_way) = (false, false);
-        self.spots.push(Spot {
+        let mut root = Spot {
             twig,
-            parent,
-            end,
-            scope,
-            element,
-            subject,
-            salt,
-            hash: salt,
-            path: salt,
-            is_checked,
-            is_on_the_way,
+            parent: 0,
+            end: 0,
+            scope: 0,
+            element: DOCUMENT,
+            subject: Subject::Value,
+            form: None,
+            salt: 0,
+            hash: 0,
+            path: 0,
+            is_checked: false,
+            is_on_the_way: false,
             cost: 0.0,
-            best,
-        });
+            best: 0,
+        };
+        root.enter_channel(self.seed);
+        self.spots.clear();
+        self.spots.push(root);
         self.list_below(0, twig);
     }
 
     fn list_below(&mut self, parent: usize, above: Twig<'a>) {
         for twig in above.children() {
             let (number, kind) = (self.spots.len(), twig.kind());
-            let Spot { mut scope, mut element, mut subject, mut salt, mut path, .. } = self.spots[parent];
+            let mut spot =
+                Spot { twig, parent, end: number + 1, is_on_the_way: false, best: number, ..self.spots[parent] };
+            spot.hash = spot.salt;
             match kind {
-                Kind::Child | Kind::Descendant => element = twig.symbol(),
-                Kind::Attribute => subject = Subject::Attribute(twig.symbol()),
-                Kind::Text => subject = Subject::Text,
+                Kind::Child | Kind::Descendant => spot.element = twig.symbol(),
+                Kind::Attribute => spot.subject = Subject::Attribute(twig.symbol()),
+                Kind::Text => spot.subject = Subject::Text,
+                Kind::As => spot.form = Some(twig.form()),
+                Kind::NumberIs => spot.hash = keys::hash(spot.salt, kind, twig.number().to_bits()),
+                _ if kind.is_keyed() => spot.hash = keys::hash(spot.salt, kind, keys::digest(twig.text())),
                 _ => {}
             }
-            if twig.is_step() {
-                salt = self.salt(element, subject);
-                path = keys::hash(path, kind, salt);
+            if twig.is_step() || kind == Kind::As {
+                spot.enter_channel(self.seed);
             }
             if above.kind() == Kind::Any {
-                scope = number;
+                spot.scope = number;
             }
-            let hash = match kind {
-                Kind::NumberIs => keys::hash(salt, kind, twig.number().to_bits()),
-                Kind::Equals | Kind::Normalized | Kind::StartsWith | Kind::Contains => {
-                    keys::hash(salt, kind, keys::digest(twig.text()))
-                }
-                _ => salt,
-            };
-            self.spots[parent].is_on_the_way |=
-                !matches!(kind, Kind::Not | Kind::Position | Kind::Children | Kind::AtDepth);
-            let (end, is_checked, is_on_the_way) = (number + 1, false, false);
-            self.spots.push(Spot {
-                twig,
-                parent,
-                end,
-                scope,
-                element,
-                subject,
-                salt,
-                hash,
-                path,
-                is_checked,
-                is_on_the_way,
-                cost: 0.0,
-                best: number,
-            });
-            if twig.is_step() || matches!(kind, Kind::All | Kind::Any | Kind::First) {
+            self.spots[parent].is_on_the_way |= kind.can_trigger();
+            self.spots.push(spot);
+            if kind.has_children() && kind != Kind::Not {
                 self.list_below(number, twig);
             }
         }

@@ -3,7 +3,6 @@
 use super::outcomes::slice;
 use super::reading::{Reading, Readings};
 use super::sift::Sieve;
-use crate::index::triggers::paths::mode;
 use crate::index::triggers::record::{self, Answer, Ladder, Record, Target};
 
 /// What has been doubted as a whole.
@@ -47,16 +46,13 @@ impl Sieve<'_, '_> {
 
     /// Whether a value of this length, which others may contain, is to be read. If not, all that it might wake is doubted.
     #[cold]
-    pub(super) fn may_read_nested(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
+    pub(super) fn may_read(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
         let triggers = self.triggers;
         let checks = &readings.checks[reading.checks[0] as usize..reading.checks[4] as usize];
-        if reading.modes & mode::READS_ALL == 0 && checks.is_empty() {
-            return true;
-        }
         let channels = slice(&readings.watches, &reading.watches).iter();
         let records = channels.map(|watch| &triggers.channels[watch.channel as usize].records);
         let sharers = checks.len() + records.clone().map(Vec::len).sum::<usize>();
-        if self.verifier.meter().pays_for_reading(reading.number, len, sharers) {
+        if self.verifier.meter().pays_for_reading(reading.number, len, sharers.max(1)) {
             return true;
         }
         if self.is_news(Doubted::Reading(reading.number)) {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::children::Children;
 use super::epoch::Epoch;
+use super::formed::Formed;
 use super::meter::Meter;
 use crate::tape::{ShapeId, Tape};
 
@@ -18,6 +19,7 @@ pub(super) struct Memos {
     pub(super) numbers: Recent<f64>,
     /// Whether the tests at an anchor hold, by the op's place and the anchor.
     pub(super) anchors: Recent<bool>,
+    pub(super) formed: Formed,
     pub(super) meter: Meter,
     /// Of long searches, by the address of an op and an element. These are never displaced.
     pub(super) results: HashMap<(usize, u32), [u64; 2]>,
@@ -32,6 +34,7 @@ impl Memos {
         }
         self.numbers.restart(elements);
         self.anchors.restart(elements);
+        self.formed.restart();
         self.meter.restart(tape);
         reset(&mut self.results);
     }

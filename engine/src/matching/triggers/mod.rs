@@ -8,6 +8,7 @@ mod dfa;
 mod doubt;
 mod epoch;
 mod facts;
+mod formed;
 mod marks;
 mod memos;
 mod meter;

@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use super::formed::Formed;
 use super::outcomes::{LONGEST_VALUE, Outcomes, slice};
 use super::reading::{Reading, Readings, Watch};
 use super::sift::{Hit, Sieve, Woken};
@@ -11,6 +12,7 @@ use crate::index::triggers::keys::{self, Fact, Found, KeyTable, NO_FACT};
 use crate::index::triggers::paths::mode;
 use crate::index::triggers::{Triggers, record};
 use crate::plan::twig::Kind;
+use crate::text::Form;
 use crate::words;
 use crate::xpath::number;
 
@@ -22,7 +24,7 @@ const RECENT: usize = 256;
 
 struct Probe<'d> {
     hash: u64,
-    value: &'d str,
+    source: (&'d str, Option<Form>),
     channel: u32,
     kind: Kind,
     hit: Hit,
@@ -52,11 +54,13 @@ pub(super) struct Reader<'a, 'd> {
 
 /// A node to read.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'d> {
-    pub(super) element: u32,
-    pub(super) value: &'d str,
+struct Node<'v, 'd> {
+    element: u32,
+    value: &'v str,
+    /// The message's own value, and the form that `value` is of it.
+    source: (&'d str, Option<Form>),
     /// It is the element itself, and the value is its one text node.
-    pub(super) is_own_text: bool,
+    is_own_text: bool,
 }
 
 impl<'a, 'd> Reader<'a, 'd> {
@@ -65,8 +69,46 @@ impl<'a, 'd> Reader<'a, 'd> {
         Self { sieve, outcomes, scratch, probes: ArrayVec::new() }
     }
 
+    /// Reads a value of an element, or of an attribute of it.
     #[inline(always)]
-    pub(super) fn read(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+    pub(super) fn read(
+        &mut self,
+        readings: &Readings,
+        reading: &Reading,
+        element: u32,
+        value: &'d str,
+        is_own_text: bool,
+    ) {
+        self.read_node(readings, reading, Node { element, value, source: (value, None), is_own_text });
+        if !reading.forms.is_empty() {
+            self.read_forms(readings, reading, element, value, false);
+        }
+    }
+
+    /// Reads a long value of an element that has others in it, as far as the meter allows.
+    #[cold]
+    pub(super) fn read_nested(&mut self, readings: &Readings, reading: &Reading, element: u32, value: &'d str) {
+        let is_quick = reading.modes & mode::READS_ALL == 0 && reading.checks.first() == reading.checks.last();
+        if is_quick || self.sieve.may_read(readings, reading, value.len()) {
+            self.read_node(readings, reading, Node { element, value, source: (value, None), is_own_text: false });
+        }
+        self.read_forms(readings, reading, element, value, true);
+    }
+
+    #[inline(never)]
+    fn read_forms(&mut self, readings: &Readings, reading: &Reading, element: u32, value: &'d str, is_metered: bool) {
+        for &(form, ref reading) in slice(&readings.forms, &reading.forms) {
+            if !is_metered || self.sieve.may_read(readings, reading, value.len()) {
+                let loan = self.sieve.verifier.formed().borrow(form, value);
+                let node = Node { element, value: &loan.text, source: (value, Some(form)), is_own_text: false };
+                self.read_node(readings, reading, node);
+                self.sieve.verifier.formed().give_back(loan);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read_node(&mut self, readings: &Readings, reading: &Reading, node: Node<'_, 'd>) {
         if reading.keeps_outcomes && node.value.len() <= LONGEST_VALUE {
             self.read_by_outcome(readings, reading, node);
         } else {
@@ -88,7 +130,7 @@ impl<'a, 'd> Reader<'a, 'd> {
     }
 
     #[inline(never)]
-    fn read_by_outcome(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+    fn read_by_outcome(&mut self, readings: &Readings, reading: &Reading, node: Node<'_, 'd>) {
         let (value, number) = (node.value.as_bytes(), 2 * reading.number + u32::from(node.is_own_text));
         let hash = keys::hash(number.into(), Kind::All, keys::digest(value));
         if let Some(outcome) = self.outcomes.get(hash, number, value) {
@@ -116,7 +158,7 @@ impl<'a, 'd> Reader<'a, 'd> {
     }
 
     #[inline(always)]
-    fn read_afresh<const KEEP: bool>(&mut self, readings: &Readings, reading: &Reading, node: Node<'d>) {
+    fn read_afresh<const KEEP: bool>(&mut self, readings: &Readings, reading: &Reading, node: Node<'_, 'd>) {
         let may_equal = reading.modes & mode::EQUALS != 0 && node.value.len() <= reading.longest as usize;
         let digest = if may_equal { keys::digest(node.value.as_bytes()) } else { 0 };
         for watch in slice(&readings.watches, &reading.watches) {
@@ -136,7 +178,7 @@ impl<'a, 'd> Reader<'a, 'd> {
     }
 
     #[inline(never)]
-    fn read_more<const KEEP: bool>(&mut self, readings: &Readings, watch: &Watch, node: Node<'d>) {
+    fn read_more<const KEEP: bool>(&mut self, readings: &Readings, watch: &Watch, node: Node<'_, 'd>) {
         let channel = &self.sieve.triggers.channels[watch.channel as usize];
         let hit = Hit { record: channel.present, element: node.element, slots: watch.slots };
         if watch.modes & mode::WAKES != 0 {
@@ -224,14 +266,14 @@ impl<'a, 'd> Reader<'a, 'd> {
         watch: &Watch,
         kind: Kind,
         constant: u64,
-        Node { element, value, .. }: Node<'d>,
+        Node { element, source, .. }: Node<'_, 'd>,
     ) {
         let hash = keys::hash(watch.salt, kind, constant);
         self.note::<KEEP>(keys::fact(hash));
         let (is_wanted, waiting) = (watch.filter.may_have(hash), self.probes.len());
         self.sieve.triggers.table.prefetch(std::hint::select_unpredictable(is_wanted, hash, 0));
         let hit = Hit { record: 0, element, slots: watch.slots };
-        self.probes.push(Probe { hash, value, channel: watch.channel, kind, hit });
+        self.probes.push(Probe { hash, source, channel: watch.channel, kind, hit });
         // SAFETY: this keeps the probe or drops it, as `truncate` would with a branch that cannot be predicted.
         unsafe { self.probes.set_len(waiting + usize::from(is_wanted)) };
         if self.probes.is_full() {
@@ -242,6 +284,7 @@ impl<'a, 'd> Reader<'a, 'd> {
     /// Makes the look-ups that wait.
     #[inline(never)]
     pub(super) fn look_up(&mut self) {
+        let formed = self.sieve.verifier.formed();
         let (Triggers { table, records, .. }, hits) = (self.sieve.triggers, &mut self.sieve.scratch.woken.hits);
         // Those that find nothing drop out without a branch.
         let (mut found, mut count) = ([0_u8; PROBES], 0);
@@ -257,8 +300,11 @@ impl<'a, 'd> Reader<'a, 'd> {
             if count <= 2 {
                 record::prefetch::<4>(records, probe.hit.record + 16);
             }
-            let record =
-                if probe.has_key(records, probe.hit.record) { probe.hit.record } else { probe.search(table, records) };
+            let record = if probe.has_key(records, probe.hit.record, formed) {
+                probe.hit.record
+            } else {
+                probe.search(table, records, formed)
+            };
             if record != 0 {
                 hits.push(Hit { record, ..probe.hit });
             }
@@ -269,18 +315,18 @@ impl<'a, 'd> Reader<'a, 'd> {
 
 impl Probe<'_> {
     #[inline(always)]
-    fn has_key(&self, records: &[u64], record: u32) -> bool {
+    fn has_key(&self, records: &[u64], record: u32, formed: &mut Formed) -> bool {
         let (channel, test) = record::key(records, record);
         (channel == self.channel) & (test.kind() == self.kind)
-            && if self.kind == Kind::Equals {
-                values::equals(test, self.value)
-            } else {
-                values::passes(test, self.value)
+            && match self.source {
+                (value, None) if self.kind == Kind::Equals => values::equals(test, value),
+                (value, None) => values::passes(test, value, formed),
+                (value, Some(form)) => formed.with(form, value, |text, formed| values::passes(test, text, formed)),
             }
     }
 
     #[cold]
-    fn search(&self, table: &KeyTable, records: &[u64]) -> u32 {
-        table.candidates(self.hash).find(|&record| self.has_key(records, record)).unwrap_or(0)
+    fn search(&self, table: &KeyTable, records: &[u64], formed: &mut Formed) -> u32 {
+        table.candidates(self.hash).find(|&record| self.has_key(records, record, formed)).unwrap_or(0)
     }
 }

@@ -7,6 +7,7 @@ use crate::index::triggers::Triggers;
 use crate::index::triggers::checks::CheckKind;
 use crate::index::triggers::keys::KeyFilter;
 use crate::index::triggers::paths::{Slot, mode};
+use crate::text::Form;
 
 /// With this many checks, a look-up among known outcomes is the quicker way.
 const MANY_CHECKS: u32 = 2;
@@ -31,6 +32,8 @@ pub(super) struct Reading {
     pub(super) checks: [u32; CheckKind::ALL.len() + 1],
     /// No longer value is tested for equality.
     pub(super) longest: u32,
+    /// The readings of the value's other forms.
+    pub(super) forms: Range<u32>,
     pub(super) modes: u8,
     pub(super) needs_value: bool,
     pub(super) keeps_outcomes: bool,
@@ -41,12 +44,28 @@ pub(super) struct Readings {
     pub(super) watches: Vec<Watch>,
     pub(super) slot_bits: Vec<u64>,
     pub(super) checks: Vec<u32>,
+    pub(super) forms: Vec<(Form, Reading)>,
     count: u32,
 }
 
 impl Readings {
     pub(super) fn add(&mut self, triggers: &Triggers, slots: &mut [Slot]) -> Reading {
-        slots.sort_unstable_by_key(|slot| slot.channel);
+        slots.sort_unstable_by_key(|slot| (slot.form, slot.channel));
+        let (plain, formed) = slots.split_at(slots.partition_point(|slot| slot.form.is_none()));
+        let first = self.forms.len() as u32;
+        for slots in formed.chunk_by(|a, b| a.form == b.form) {
+            let reading = self.add_one(triggers, slots);
+            self.forms.extend(slots[0].form.map(|form| (form, reading)));
+        }
+        let reading = self.add_one(triggers, plain);
+        Reading {
+            forms: first..self.forms.len() as u32,
+            needs_value: reading.needs_value || !formed.is_empty(),
+            ..reading
+        }
+    }
+
+    fn add_one(&mut self, triggers: &Triggers, slots: &[Slot]) -> Reading {
         let (first, mut all_modes, mut longest) = (self.watches.len() as u32, 0, 0);
         for slots in slots.chunk_by(|a, b| a.channel == b.channel) {
             let (channel, start) = (slots[0].channel, self.slot_bits.len());
@@ -77,6 +96,7 @@ impl Readings {
             watches,
             checks,
             longest,
+            forms: 0..0,
             modes: all_modes,
             needs_value,
             keeps_outcomes: end - start >= MANY_CHECKS,
@@ -84,6 +104,6 @@ impl Readings {
     }
 
     pub(super) fn memory(&self) -> usize {
-        bytes(&self.watches) + bytes(&self.slot_bits) + bytes(&self.checks)
+        bytes(&self.watches) + bytes(&self.slot_bits) + bytes(&self.checks) + bytes(&self.forms)
     }
 }

@@ -1,5 +1,6 @@
 //! Tests on one node's string value.
 
+use super::formed::Formed;
 use crate::plan::twig::{Kind, Twig};
 use crate::words;
 use crate::xpath::{is_space, normalize_space, number};
@@ -14,19 +15,19 @@ pub(super) fn equals(test: Twig, value: &str) -> bool {
         }
 }
 
-pub(super) fn passes(test: Twig, value: &str) -> bool {
+pub(super) fn passes(test: Twig, value: &str, formed: &mut Formed) -> bool {
     match test.kind() {
         Kind::Equals => equals(test, value),
         Kind::StartsWith => words::starts_with(value.as_bytes(), test.text()),
         Kind::NumberIs => number::parse(value) == test.number(),
         Kind::AtLeast => number::parse(value) >= test.number(),
         Kind::AtMost => number::parse(value) <= test.number(),
-        _ => passes_other(test, value),
+        _ => passes_other(test, value, formed),
     }
 }
 
 #[inline(never)]
-fn passes_other(test: Twig, value: &str) -> bool {
+fn passes_other(test: Twig, value: &str, formed: &mut Formed) -> bool {
     match test.kind() {
         Kind::Contains => words::contains(value.as_bytes(), test.text()),
         Kind::Normalized if is_normal(value) => value.as_bytes() == test.text(),
@@ -37,17 +38,21 @@ fn passes_other(test: Twig, value: &str) -> bool {
                 after_space.and_then(|text| text.strip_prefix(word.as_bytes())).map(|after| rest = after).is_some()
             }) && rest.is_empty()
         }
-        Kind::Any => test.children().any(|test| passes(test, value)),
-        Kind::Not => !all_pass(test, value),
-        Kind::All => all_pass(test, value),
+        Kind::EndsWith => value.as_bytes().ends_with(test.text()),
+        Kind::As => formed.with(test.form(), value, |text, formed| all_pass(test, text, formed)),
+        Kind::Any => test.children().any(|test| passes(test, value, formed)),
+        Kind::Not => !all_pass(test, value, formed),
+        Kind::All => all_pass(test, value, formed),
         kind => unreachable!("the planner puts no {kind:?} below an attribute or text"),
     }
 }
 
 /// Whether all children of `parent` pass.
 #[inline]
-pub(super) fn all_pass(parent: Twig, value: &str) -> bool {
-    parent.children().all(|test| if test.kind() == Kind::Equals { equals(test, value) } else { passes(test, value) })
+pub(super) fn all_pass(parent: Twig, value: &str, formed: &mut Formed) -> bool {
+    parent
+        .children()
+        .all(|test| if test.kind() == Kind::Equals { equals(test, value) } else { passes(test, value, formed) })
 }
 
 /// Whether it is short, and `normalize-space` leaves it as it is.

@@ -4,10 +4,12 @@ use smallvec::SmallVec;
 
 use super::dfa::{Dfa, StateId};
 use super::outcomes::Outcomes;
-use super::reader::{Node, Reader};
+use super::reader::Reader;
 use super::reading::{Reading, Readings};
 use super::tours::Stop;
 use crate::matching::transitions::next_element;
+use crate::plan::{Class, Symbol};
+use crate::tape::NameId;
 
 /// Watched nodes are read once so many are listed.
 const STOPS: usize = 1024;
@@ -28,6 +30,9 @@ impl Default for WalkScratch {
 
 #[inline(always)]
 pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut WalkScratch) {
+    if dfa.start.watches_attributes() {
+        read_properties(dfa, reader);
+    }
     let shape = reader.sieve.message.document.tape().shape();
     match dfa.tours.get(shape) {
         Some(stops) => read(dfa, reader, stops),
@@ -39,6 +44,21 @@ pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scrat
     }
     reader.look_up();
     reader.sieve.finish(&dfa.readings, reader.outcomes);
+}
+
+/// In the DFA, a property's symbol stands for its name.
+#[inline(never)]
+fn read_properties(dfa: &mut Dfa, reader: &mut Reader) {
+    let (triggers, message) = (reader.sieve.triggers, reader.sieve.message);
+    for &(name, value) in message.document.properties() {
+        let Some(symbol) = message.symbols.property(name) else { continue };
+        let (name, class) = (NameId(symbol.0), Class { exact: symbol, local: Symbol::ANY });
+        let state =
+            dfa.known_attribute(dfa.start, name).unwrap_or_else(|| dfa.add_attribute(triggers, dfa.start, name, class));
+        if state.watches() {
+            reader.read(&dfa.readings, &dfa.state(state).whole, 0, value, false);
+        }
+    }
 }
 
 /// Returns how many stops are left to read, and whether that is all of them.
@@ -119,7 +139,7 @@ fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
     for stop @ &Stop { state, element, attribute } in stops {
         let (state, is_own_text) = (dfa.state(state), attribute == Stop::NO_ATTRIBUTE);
         match (stop.simple_value(document), state.apart.map(|apart| &dfa.apart[apart as usize])) {
-            (Some(value), _) => reader.read(readings, &state.whole, Node { element, value, is_own_text }),
+            (Some(value), _) => reader.read(readings, &state.whole, element, value, is_own_text),
             (None, Some([of_value, of_text])) => read_apart(readings, of_value, Some(of_text), reader, element),
             (None, None) => read_apart(readings, &state.whole, None, reader, element),
         }
@@ -130,16 +150,17 @@ fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
 fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>, reader: &mut Reader, element: u32) {
     let document = reader.sieve.message.document;
     let value = if of_value.needs_value { document.element_value(element) } else { "" };
-    let is_nested = value.len() > SHORT_VALUE && document.tape().elements()[element as usize].end > element + 1;
-    if !is_nested || reader.sieve.may_read_nested(readings, of_value, value.len()) {
-        reader.read(readings, of_value, Node { element, value, is_own_text: false });
+    if value.len() > SHORT_VALUE && document.tape().elements()[element as usize].end > element + 1 {
+        reader.read_nested(readings, of_value, element, value);
+    } else {
+        reader.read(readings, of_value, element, value, false);
     }
     let Some(of_text) = of_text else { return };
     let mut last = None;
     document.find_text(element, |value| {
         // Indentation repeats, and tells nothing new.
         if last.replace(value) != Some(value) {
-            reader.read(readings, of_text, Node { element, value, is_own_text: false });
+            reader.read(readings, of_text, element, value, false);
         }
         None::<()>
     });

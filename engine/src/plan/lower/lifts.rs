@@ -3,6 +3,7 @@
 //! `a[following-sibling::b]` needs a `b` under the parent of `a`, and `a[/c]` needs a `c` at the top.
 
 use super::{Lowering, Node, Place, Then};
+use crate::plan::Symbol;
 use crate::plan::twig::Kind;
 use crate::xpath::{Axis, ExprId, NodeTest, Step};
 
@@ -55,11 +56,38 @@ impl Lowering<'_> {
         }
     }
 
-    /// A step that a twig cannot say. What the path needs whatever the order of the nodes is written instead.
-    pub(super) fn unordered(&mut self, step: &Step, rest: &[Step], then: &Then, place: Place) -> bool {
-        if !self.unknown(place) {
+    /// A step that does not lead down. No trigger is taken from it, so what it needs in any order is written too.
+    pub(super) fn other_step(&mut self, step: &Step, rest: &[Step], then: &Then, place: Place) -> bool {
+        let Some((kind, symbol)) = self.op_for(step).filter(|_| place.node == Node::Element && !place.is_implied)
+        else {
+            return self.unknown(place) && self.unordered(step, rest, then, place);
+        };
+        let after = Then::Predicates(self.expression.list(step.predicates), &Then::Steps(rest, then));
+        let test = |this: &mut Self, place| this.then(&after, place);
+        if !self.wrap(kind, symbol.0, |this| this.framed(None, place.inside(Node::Element), test)) {
             return false;
         }
+        let was_exact = self.exact;
+        let possible = place.negative || self.unordered(step, rest, then, Place { is_implied: true, ..place });
+        self.exact = was_exact;
+        possible
+    }
+
+    fn op_for(&mut self, step: &Step) -> Option<(Kind, Symbol)> {
+        let kind = match (step.axis, step.test) {
+            (Axis::Parent, NodeTest::Node) => return Some((Kind::Above, Symbol::ANY)),
+            (Axis::Parent, _) => Kind::Parent,
+            (Axis::Ancestor, _) => Kind::Ancestor,
+            (Axis::FollowingSibling, _) => Kind::FollowingSibling,
+            (Axis::PrecedingSibling, _) => Kind::PrecedingSibling,
+            (Axis::Following, _) => Kind::Following,
+            (Axis::Preceding, _) => Kind::Preceding,
+            _ => return None,
+        };
+        Some((kind, self.symbol(step.test)?))
+    }
+
+    fn unordered(&mut self, step: &Step, rest: &[Step], then: &Then, place: Place) -> bool {
         let (predicates, after) = (self.expression.list(step.predicates), Then::Steps(rest, then));
         let stay = |this: &mut Self, place| this.then(&Then::Predicates(predicates, &after), place);
         let is_named = matches!(step.test, NodeTest::Name { .. });

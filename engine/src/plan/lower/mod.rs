@@ -1,5 +1,6 @@
 //! Writes an expression as a twig. What a twig cannot say is left out in the direction that loses no match.
 
+mod functions;
 mod lifts;
 mod paths;
 mod values;
@@ -13,7 +14,7 @@ use super::twig::{Kind, Op, Twig, Write};
 use super::{LONG_CHOICE, Symbol, Symbols};
 use crate::xpath::{Expr, ExprId, Expression, Function, Reads, Step, Type};
 use lifts::Frame;
-use values::{Constant, Test};
+use values::Test;
 
 /// Deeper twigs are cut off, so that all recursion over a twig is shallow.
 const MAX_NESTING: u32 = 48;
@@ -31,6 +32,8 @@ struct Place {
     negative: bool,
     nesting: u32,
     frame: usize,
+    /// What is written follows from other parts of the twig, and serves only to wake it.
+    is_implied: bool,
     /// A name test that the step's symbol already makes.
     implied: Option<ExprId>,
 }
@@ -95,7 +98,8 @@ impl<'a> Lowering<'a> {
             exact: true,
             negates: false,
         };
-        let place = Place { node: Node::Document, negative: false, nesting: 0, frame: 0, implied: None };
+        let place =
+            Place { node: Node::Document, negative: false, nesting: 0, frame: 0, is_implied: false, implied: None };
         if !lowering.framed(None, place, |this, place| this.condition(expression.root(), negated, place)) {
             lowering.code.truncate(start + 1);
             lowering.code.open(Kind::Any, 0);
@@ -206,14 +210,21 @@ impl<'a> Lowering<'a> {
             }
             Expr::Call(Function::True, _) => !negated,
             Expr::Call(Function::False, _) => negated,
-            Expr::Call(function @ (Function::Contains | Function::StartsWith), arguments) => {
-                let kind = if function == Function::Contains { Kind::Contains } else { Kind::StartsWith };
-                let arguments = expression.list(arguments);
-                match self.constant(arguments[1]) {
-                    Some(Constant::Text("")) => !negated,
-                    Some(constant @ Constant::Text(_)) => {
-                        self.first(arguments[0], Test { kind, constant, negated }, place)
-                    }
+            Expr::Call(
+                function @ (Function::Contains
+                | Function::StartsWith
+                | Function::EndsWith
+                | Function::ContainsWord
+                | Function::InCidr
+                | Function::Matches),
+                arguments,
+            ) => self.text_test(id, function, expression.list(arguments), negated, place),
+            Expr::Compare(comparison, left, right)
+                if expression.instant(left).or(expression.instant(right)).is_some() =>
+            {
+                match (expression.instant(left), expression.instant(right)) {
+                    (None, Some(instant)) => self.date_test(left, comparison, instant, negated, place),
+                    (Some(instant), None) => self.date_test(right, comparison.mirrored(), instant, negated, place),
                     _ => self.unknown(place),
                 }
             }

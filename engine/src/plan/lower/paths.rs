@@ -2,8 +2,8 @@
 
 use super::values::{Constant, Test};
 use super::{Lowering, Node, Place, Then, WORD};
-use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Write};
+use crate::plan::{PROPERTIES, Symbol};
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 
 impl<'a> Lowering<'a> {
@@ -39,6 +39,10 @@ impl<'a> Lowering<'a> {
             Expr::Filter(nodes, predicates) => {
                 self.nodes(nodes, &Then::Predicates(expression.list(predicates), then), inner)
             }
+            Expr::Property(name) if place.node == Node::Document => {
+                let symbol = self.intern(Some(PROPERTIES), expression.str(name));
+                self.step(Kind::Attribute, symbol, place.inside(Node::Value), |this, place| this.then(then, place))
+            }
             Expr::Union(list) => {
                 self.any(expression.list(list), inner, |this, &nodes, place| this.nodes(nodes, then, place))
             }
@@ -51,10 +55,7 @@ impl<'a> Lowering<'a> {
             Then::Exists => true,
             Then::Test(test) if self.is_too_long(test, place) => self.unknown(place),
             Then::Test(test) => self.not_if(test.negated, place, |this, _| {
-                match test.constant {
-                    Constant::Text(text) => this.code.put_text(test.kind, text.as_bytes()),
-                    Constant::Number(number) => this.code.put(test.kind, 0, number.to_bits()),
-                }
+                test.write(this.code);
                 true
             }),
             Then::Steps(steps, then) => self.steps(steps, then, place),
@@ -89,7 +90,7 @@ impl<'a> Lowering<'a> {
             (Axis::Itself, NodeTest::Node, _) => {
                 self.then(&Then::Predicates(predicates, &after), place.inside(place.node))
             }
-            _ if place.node == Node::Value => self.unordered(step, rest, then, place),
+            _ if place.node == Node::Value => self.other_step(step, rest, then, place),
             (Axis::Attribute, ..) if place.node == Node::Document => false,
             (Axis::DescendantOrSelf, NodeTest::Node, [next, rest @ ..]) if predicates.is_empty() => {
                 match (next.axis, next.test) {
@@ -119,7 +120,7 @@ impl<'a> Lowering<'a> {
             (Axis::Child, NodeTest::Name { .. }, _) => self.named_step(Kind::Child, step, &after, place),
             (Axis::Descendant, NodeTest::Name { .. }, _) => self.named_step(Kind::Descendant, step, &after, place),
             (Axis::Attribute, NodeTest::Name { .. }, _) => self.named_step(Kind::Attribute, step, &after, place),
-            _ => self.unordered(step, rest, then, place),
+            _ => self.other_step(step, rest, then, place),
         }
     }
 

@@ -2,10 +2,12 @@
 
 use super::{Lowering, Node, Place, Then, WORD};
 use crate::plan::twig::{Kind, Write};
+use crate::text::Form;
 use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, number};
 
 #[derive(Clone, Copy)]
 pub(super) struct Test<'a> {
+    pub(super) form: Option<Form>,
     pub(super) kind: Kind,
     pub(super) constant: Constant<'a>,
     pub(super) negated: bool,
@@ -15,17 +17,26 @@ pub(super) struct Test<'a> {
 pub(super) enum Constant<'a> {
     Text(&'a str),
     Number(f64),
+    /// A whole twig of value tests, which fails for no text.
+    Written(&'a [u64]),
 }
 
 impl<'a> Test<'a> {
+    pub(super) fn written(form: Option<Form>, code: &'a [u64], negated: bool) -> Self {
+        Self { form, kind: Kind::All, constant: Constant::Written(code), negated }
+    }
+
     /// `value <comparison> constant`, unless the constant is not a finite number where it must be.
-    fn comparing(comparison: Comparison, constant: Constant<'a>) -> Option<Self> {
+    pub(super) fn comparing(comparison: Comparison, constant: Constant<'a>) -> Option<Self> {
         let negated = comparison == Comparison::NotEqual;
         let is_equality = negated || comparison == Comparison::Equal;
         let number = match constant {
-            Constant::Text(_) if is_equality => return Some(Self { kind: Kind::Equals, constant, negated }),
+            Constant::Text(_) if is_equality => {
+                return Some(Self { form: None, kind: Kind::Equals, constant, negated });
+            }
             Constant::Text(text) => number::parse(text),
             Constant::Number(number) => number,
+            Constant::Written(_) => return None,
         };
         let (kind, bound) = match comparison {
             // Adding zero turns -0 into 0, so that equal numbers have equal bits.
@@ -35,7 +46,7 @@ impl<'a> Test<'a> {
             Comparison::Greater => (Kind::AtLeast, number.next_up()),
             Comparison::GreaterOrEqual => (Kind::AtLeast, number),
         };
-        number.is_finite().then_some(Self { kind, constant: Constant::Number(bound), negated })
+        number.is_finite().then_some(Self { form: None, kind, constant: Constant::Number(bound), negated })
     }
 
     /// About how many it takes in a twig.
@@ -43,7 +54,19 @@ impl<'a> Test<'a> {
         match self.constant {
             Constant::Text(text) => text.len() / WORD,
             Constant::Number(_) => 1,
+            Constant::Written(code) => code.len(),
         }
+    }
+
+    /// Writes it, but for its negation.
+    pub(super) fn write(self, code: &mut Vec<u64>) {
+        let at = self.form.map(|form| code.open(Kind::As, form as u32));
+        match self.constant {
+            Constant::Text(text) => code.put_text(self.kind, text.as_bytes()),
+            Constant::Number(number) => code.put(self.kind, 0, number.to_bits()),
+            Constant::Written(words) => code.extend_from_slice(words),
+        }
+        at.into_iter().for_each(|at| code.close(at));
     }
 
     fn holds_for_no_text(self) -> bool {
@@ -74,11 +97,9 @@ impl<'a> Lowering<'a> {
         };
         let test = Test { negated: test.negated != negated, ..test };
         match (function, self.expression.list(arguments), test.constant) {
-            (Function::String, &[nodes], _) | (Function::Number, &[nodes], Constant::Number(_)) => {
-                self.first(nodes, test, place)
-            }
-            (Function::NormalizeSpace, &[nodes], Constant::Text(_)) => {
-                self.first(nodes, Test { kind: Kind::Normalized, ..test }, place)
+            (Function::Number, &[nodes], Constant::Number(_)) => self.first(nodes, test, place),
+            (Function::String | Function::NormalizeSpace | Function::LowerCase | Function::UpperCase, ..) => {
+                self.first(id, test, place)
             }
             (Function::Count, &[nodes], Constant::Number(bound)) => {
                 let (least, most) = match test.kind {
@@ -136,8 +157,25 @@ impl<'a> Lowering<'a> {
         (steps.is_empty() || place.node != Node::Value).then_some(steps)
     }
 
+    /// Moves the functions that are applied to some text into its test, as far as a test can say them.
+    fn absorb<'t>(&self, mut id: ExprId, mut test: Test<'t>) -> (ExprId, Test<'t>) {
+        while let Expr::Call(function, arguments) = *self.expression.expr(id) {
+            self.spend(1);
+            match (function, test.form) {
+                (Function::String, _) => {}
+                (Function::LowerCase, None) => test.form = Some(Form::Lower),
+                (Function::UpperCase, None) => test.form = Some(Form::Upper),
+                (Function::NormalizeSpace, _) if test.kind == Kind::Equals => test.kind = Kind::Normalized,
+                _ => break,
+            }
+            id = self.expression.list(arguments)[0];
+        }
+        (id, test)
+    }
+
     /// The test holds for the string value of `id`, which is its first node's, or empty.
     pub(super) fn first(&mut self, id: ExprId, test: Test, place: Place) -> bool {
+        let (id, test) = self.absorb(id, test);
         let steps = self.bare_steps(id, place);
         if let Some([]) = steps {
             return self.then(&Then::Test(test), place);
@@ -156,6 +194,7 @@ impl<'a> Lowering<'a> {
                 })
             }
             Some(steps) if this.comes_in_order(steps) => this.first_of_chain(id, &then, place),
+            _ if matches!(this.expression.expr(id), Expr::Property(_)) => this.first_of_chain(id, &then, place),
             _ => this.unknown(place) && this.nodes(id, &then, place),
         })
     }

@@ -1,14 +1,17 @@
 //! Runs residual tests on the tape.
 
+mod first;
+mod views;
+
 use super::children::Named;
+use super::formed::Formed;
 use super::memos::Memos;
 use super::meter::{Account, BYTES_PER_STEP, Meter};
 use super::values;
 use crate::matching::search::Message;
-use crate::plan::Symbol;
-use crate::plan::twig::{Kind, Op, Twig, split_first};
-use crate::tape::Document;
-use crate::xpath::number;
+use crate::plan::twig::{Kind, Twig, split_first};
+use crate::plan::{PROPERTIES, Symbol};
+use views::NO_NUMBERS;
 
 /// A search over more elements than this is remembered, as the next trigger may well repeat it.
 const LARGE: u32 = 256;
@@ -18,9 +21,6 @@ const LONG: usize = 4096;
 const PATIENCE: u32 = 512;
 /// The tests at an anchor with more descendants are remembered, as several triggers may lie below it.
 const SHARED_ANCHOR: u32 = 24;
-
-/// The least and greatest of no numbers.
-const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 pub(super) struct Verifier<'a, 'd> {
     message: Message<'a, 'd>,
@@ -35,6 +35,10 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(message: &Message<'a, 'd>, code: &'a [u64], memos: &'a mut Memos) -> Self {
         Self { message: *message, code, memos, searches: 0, last_extent: (0, 0, NO_NUMBERS) }
+    }
+
+    pub(super) fn formed(&mut self) -> &mut Formed {
+        &mut self.memos.formed
     }
 
     pub(super) fn meter(&mut self) -> &mut Meter {
@@ -123,7 +127,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
                     Kind::IsTop => break self.parent(at) == 0,
                     Kind::Attribute => break self.holds_for_attribute(twig, at),
                     Kind::Position => break self.has_position(twig, at),
-                    Kind::First => break self.first(Twig::at(twig.body(), 0), at) == Some(true),
+                    Kind::First => break self.first::<false>(twig.body(), at) == Some(1),
                     Kind::StartsWith | Kind::Contains | Kind::Normalized => break self.holds_for_value(twig, at),
                     _ => break self.holds_rare(twig, at),
                 };
@@ -139,13 +143,6 @@ impl<'a, 'd> Verifier<'a, 'd> {
             code = rest;
         }
         true
-    }
-
-    #[inline(always)]
-    fn number(&mut self, element: u32) -> f64 {
-        let Memos { numbers, meter, .. } = self.memos;
-        let document = self.message.document;
-        numbers.get(element, 0).unwrap_or_else(|| numbers.put(element, 0, parse_number(document, element, meter)))
     }
 
     #[inline(always)]
@@ -168,7 +165,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(never)]
     fn holds_for_attribute(&mut self, step: Twig, element: u32) -> bool {
         self.read_attributes(step, element, |this| {
-            [this.attributes(element, step.symbol()).any(|value| values::all_pass(step, value)).into(), 0]
+            [this.attributes(element, step.symbol()).any(|value| this.all_pass(step, value)).into(), 0]
         })[0]
             != 0
     }
@@ -217,11 +214,16 @@ impl<'a, 'd> Verifier<'a, 'd> {
                     .is_some()
             }),
             Kind::Text => {
-                let holds = || document.find_text(element, |text| values::all_pass(twig, text).then_some(()));
+                let holds =
+                    |this: &mut Self| document.find_text(element, |text| this.all_pass(twig, text).then_some(()));
                 match document.sole_text(element) {
-                    Some(text) if text.len() <= LONG => holds().is_some(),
-                    _ => self.remember(twig, element, |_| [holds().is_some().into(), 0])[0] != 0,
+                    Some(text) if text.len() <= LONG => holds(self).is_some(),
+                    _ => self.remember(twig, element, |this| [holds(this).is_some().into(), 0])[0] != 0,
                 }
+            }
+            Kind::Above => element != 0 && self.all_hold(twig, self.parent(element)),
+            Kind::FollowingSibling | Kind::PrecedingSibling | Kind::Following | Kind::Preceding => {
+                self.search(twig, element, |this| this.holds_beside(twig, element))
             }
             Kind::Children => self.child_at(twig, element) != 0,
             Kind::Ancestor => self.search(twig, element, |this| {
@@ -232,6 +234,26 @@ impl<'a, 'd> Verifier<'a, 'd> {
             }),
             _ => self.holds_for_value(twig, element),
         }
+    }
+
+    fn holds_beside(&mut self, step: Twig, element: u32) -> bool {
+        let (message, parent) = (self.message, self.parent(element));
+        let end = |element: u32| message.element(element).end;
+        let (mut other, limit, is_sibling) = match step.kind() {
+            Kind::FollowingSibling => (end(element), end(parent), true),
+            Kind::PrecedingSibling => (parent + 1, element, true),
+            Kind::Following => (end(element), end(0), false),
+            _ => (1, element, false),
+        };
+        while other < limit && !self.meter().is_exhausted() {
+            self.meter().spend(1);
+            // An ancestor starts before the element, but does not precede it.
+            if end(other) <= limit && message.is_named(other, step.symbol()) && self.all_hold(step, other) {
+                return true;
+            }
+            other = if is_sibling { end(other) } else { other + 1 };
+        }
+        false
     }
 
     #[inline(always)]
@@ -247,7 +269,13 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     fn passes(&mut self, test: Twig, value: &str) -> bool {
         self.meter().spend(value.len() / BYTES_PER_STEP);
-        values::passes(test, value)
+        values::passes(test, value, self.formed())
+    }
+
+    #[inline(always)]
+    fn all_pass(&mut self, parent: Twig, value: &str) -> bool {
+        self.meter().spend(value.len() / BYTES_PER_STEP);
+        values::all_pass(parent, value, self.formed())
     }
 
     #[inline(always)]
@@ -300,90 +328,13 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let named = tape
             .attributes_of(element)
             .filter(move |&attribute| message.class(tape.attributes()[attribute as usize].name).passes(symbol));
-        named.map(move |attribute| message.document.attribute_value(attribute))
-    }
-
-    /// Whether the tests at the end of a chain of steps hold for the first node that it selects, if there is one.
-    fn first(&mut self, mut twig: Twig, mut element: u32) -> Option<bool> {
-        loop {
-            let named = match twig.kind() {
-                Kind::Child => self.named(element, twig.symbol()),
-                Kind::Attribute => {
-                    let [is_there, holds] = self.read_attributes(twig, element, |this| {
-                        let first = this.attributes(element, twig.symbol()).next();
-                        first.map_or([0; 2], |value| [1, values::all_pass(twig, value).into()])
-                    });
-                    return (is_there != 0).then_some(holds != 0);
-                }
-                Kind::Descendant | Kind::Text => Named::default(),
-                _ => return Some(self.holds_for_value(twig, element)),
-            };
-            if named.first != 0 && named.first == named.last {
-                (twig, element) = (Twig::at(twig.body(), 0), named.first);
-            } else if self.is_large(element) {
-                let [is_there, holds] = self.remember(twig, element, |this| {
-                    this.first_of_many(twig, element, named).map_or([0; 2], |holds| [1, holds.into()])
-                });
-                return (is_there != 0).then_some(holds != 0);
-            } else {
-                return self.first_of_many(twig, element, named);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn first_of_many(&mut self, step: Twig, element: u32, named: Named) -> Option<bool> {
-        let next = || Twig::at(step.body(), 0);
-        match step.kind() {
-            Kind::Child => named.iter(self.message, step.symbol()).find_map(|child| self.first(next(), child)),
-            Kind::Descendant => self.find_below(element, step.symbol(), |this, below| this.first(next(), below)),
-            _ => self.message.document.find_text(element, |text| Some(values::all_pass(step, text))),
-        }
-    }
-
-    /// The least and the greatest number that a view selects. Under a `Not` they change places.
-    #[inline(always)]
-    pub(super) fn extent(&mut self, view: u32, element: u32) -> Option<[f64; 2]> {
-        if view == 0 {
-            return Some(NO_NUMBERS);
-        }
-        if (view, element) != (self.last_extent.0, self.last_extent.1) {
-            let is_negated = Op(self.code[view as usize]).kind() == Kind::Not;
-            let twig = Twig::at(self.code, view as usize + usize::from(is_negated));
-            let [least, greatest] = self.metered(view, |this| {
-                let anchor = this.anchor(twig, element);
-                this.numbers(twig.body(), anchor)
-            })?;
-            self.last_extent = (view, element, if is_negated { [greatest, least] } else { [least, greatest] });
-        }
-        Some(self.last_extent.2)
-    }
-
-    /// The extent of what a chain of steps selects from `element`.
-    fn numbers(&mut self, mut steps: &[u64], mut element: u32) -> [f64; 2] {
-        while let Some((step, _)) = split_first(steps) {
-            if step.kind() == Kind::Attribute {
-                let gather = |this: &mut Self| {
-                    let texts = this.attributes(element, step.symbol());
-                    texts.fold(NO_NUMBERS, |extent, text| widen(extent, [number::parse(text); 2])).map(f64::to_bits)
-                };
-                return self.read_attributes(step, element, gather).map(f64::from_bits);
-            }
-            match self.named(element, step.symbol()) {
-                Named { first, last } if first != 0 && first == last => (steps, element) = (step.body(), first),
-                named => return self.numbers_of_many(step, element, named),
-            }
-        }
-        widen(NO_NUMBERS, [self.number(element); 2])
-    }
-
-    #[inline(never)]
-    fn numbers_of_many(&mut self, step: Twig, parent: u32, named: Named) -> [f64; 2] {
-        let gather = |this: &mut Self| {
-            let children = named.iter(this.message, step.symbol());
-            children.fold(NO_NUMBERS, |extent, child| widen(extent, this.numbers(step.body(), child))).map(f64::to_bits)
-        };
-        if self.is_large(parent) { self.remember(step, parent, gather) } else { gather(self) }.map(f64::from_bits)
+        let properties = if element == 0 { message.document.properties() } else { &[] };
+        let properties = properties
+            .iter()
+            .filter(move |(name, _)| symbol != Symbol::ANY && message.symbols.name(symbol) == (Some(PROPERTIES), name));
+        named
+            .map(move |attribute| message.document.attribute_value(attribute))
+            .chain(properties.map(|(_, value)| *value))
     }
 
     #[inline(always)]
@@ -413,17 +364,4 @@ impl<'a, 'd> Verifier<'a, 'd> {
         }
         result
     }
-}
-
-#[inline(never)]
-fn parse_number(document: &Document, element: u32, meter: &mut Meter) -> f64 {
-    let value = document.element_value(element);
-    meter.spend(value.len() / BYTES_PER_STEP);
-    number::parse(value)
-}
-
-/// These comparisons are false for NaN, which is how text that is no number drops out.
-#[inline(always)]
-fn widen([least, greatest]: [f64; 2], [low, high]: [f64; 2]) -> [f64; 2] {
-    [if low < least { low } else { least }, if high > greatest { high } else { greatest }]
 }
