@@ -1,5 +1,6 @@
 //! Matches many messages at once, on several threads.
 
+mod message;
 mod results;
 
 use std::collections::BTreeMap;
@@ -9,45 +10,15 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::pool::{self, LazyPool, Pool};
 use crate::{Engine, Matcher, Matches, MessageError, fork};
+pub use message::Message;
 pub use results::Batch;
 
-/// Work is counted in bytes of message, and each message costs this many more.
+/// Work is counted in bytes of message, and each message and property costs this many more.
 const MESSAGE_WEIGHT: usize = 64;
 /// A lighter block is not worth waking a thread for, and a heavier one's answers fall out of the cache.
 const LIGHTEST_BLOCK: usize = 2 << 10;
 const HEAVIEST_BLOCK: usize = 64 << 10;
 const BLOCKS_PER_THREAD: usize = 16;
-
-/// A message in either of the forms that a [`Matcher`] takes.
-#[derive(Clone, Copy, Debug)]
-pub enum Message<'a> {
-    /// As for [`Matcher::matches`].
-    Bytes(&'a [u8]),
-    /// As for [`Matcher::matches_str`]: already decoded.
-    Text(&'a str),
-}
-
-impl<'a> Message<'a> {
-    /// Its bytes, in UTF-8 if it is text.
-    pub fn as_bytes(self) -> &'a [u8] {
-        match self {
-            Self::Bytes(bytes) => bytes,
-            Self::Text(text) => text.as_bytes(),
-        }
-    }
-
-    /// Matches it, by the method that suits its form.
-    ///
-    /// # Errors
-    /// If it is malformed or past a limit.
-    #[inline]
-    pub fn match_with(self, matcher: &mut Matcher) -> Result<Matches<'_>, MessageError> {
-        match self {
-            Self::Bytes(bytes) => matcher.matches(bytes),
-            Self::Text(text) => matcher.matches_str(text),
-        }
-    }
-}
 
 /// What an engine keeps between batches.
 #[derive(Default)]
@@ -86,13 +57,63 @@ impl Engine {
         view: impl Fn(&T) -> Message<'_> + Sync,
         threads: Option<usize>,
     ) {
-        let match_into = |batch: &mut Batch, matcher: &mut Matcher, items: &[T]| {
+        let weigh = |item| view(item).as_bytes().len();
+        self.share_out(batch, items, weigh, |item, matcher| view(item).match_with(matcher), threads);
+    }
+
+    /// As [`extend_batch`](Self::extend_batch), but `view` also finds each message's
+    /// [properties](Matcher::matches_with).
+    ///
+    /// ```
+    /// let (engine, mut batch) = (xsieve::Engine::new(), xsieve::Batch::new());
+    /// engine.add(7, "$topic = 'orders' and /a")?;
+    /// let items = [("orders", "<a/>"), ("returns", "<a/>")];
+    /// engine.extend_batch_with(&mut batch, &items, |&(topic, body)| (body.into(), [("topic", topic)]), None);
+    /// assert_eq!((batch.offsets(), batch.ids()), (&[0, 1, 1][..], &[7][..]));
+    /// # Ok::<(), xsieve::SubscriptionError>(())
+    /// ```
+    pub fn extend_batch_with<'a, T: Sync, N, V, P>(
+        &self,
+        batch: &mut Batch,
+        items: &'a [T],
+        view: impl Fn(&'a T) -> (Message<'a>, P) + Sync,
+        threads: Option<usize>,
+    ) where
+        N: AsRef<str> + ?Sized + 'a,
+        V: AsRef<str> + ?Sized + 'a,
+        P: IntoIterator<Item = (&'a N, &'a V)>,
+    {
+        let weigh = |item| {
+            let (message, properties) = view(item);
+            message.as_bytes().len() + properties.into_iter().size_hint().0.min(HEAVIEST_BLOCK) * MESSAGE_WEIGHT
+        };
+        self.share_out(
+            batch,
+            items,
+            weigh,
+            |item, matcher| {
+                let (message, properties) = view(item);
+                matcher.matches_with(message, properties)
+            },
+            threads,
+        );
+    }
+
+    fn share_out<'a, T: Sync>(
+        &self,
+        batch: &mut Batch,
+        items: &'a [T],
+        weigh: impl Fn(&'a T) -> usize,
+        match_one: impl for<'m> Fn(&'a T, &'m mut Matcher) -> Result<Matches<'m>, MessageError> + Sync,
+        threads: Option<usize>,
+    ) {
+        let match_into = |batch: &mut Batch, matcher: &mut Matcher, items: &'a [T]| {
             for item in items {
-                batch.push(view(item).match_with(matcher));
+                batch.push(match_one(item, matcher));
             }
         };
         let threads = Self::batch_threads(threads);
-        let weights = items.iter().map(|item| view(item).as_bytes().len() + MESSAGE_WEIGHT);
+        let weights = items.iter().map(|item| weigh(item) + MESSAGE_WEIGHT);
         let blocks = if threads > 1 { cut(weights, threads) } else { Vec::new() };
         if blocks.len() < 2 {
             return self.with_matcher(|matcher| match_into(batch, matcher, items));

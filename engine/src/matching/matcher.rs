@@ -4,12 +4,14 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::hint::{self, NamespaceHint};
+use super::properties::{self, Properties};
 use super::shard::Shard;
+use crate::Message;
 use crate::engine::Core;
 use crate::pool::Pool;
 use crate::scan::{MessageError, Scanner};
 use crate::store::{Version, release_freed_pages};
-use crate::tape::Tape;
+use crate::tape::{Span, Tape};
 
 /// Trimming walks the host's whole heap, which only a message of this weight repays.
 const WORTH_TRIMMING: usize = 16 << 20;
@@ -20,6 +22,8 @@ const WORTH_TRIMMING: usize = 16 << 20;
 pub struct Matcher {
     scanner: Scanner,
     state: State,
+    /// Empty between messages.
+    properties: Properties<'static>,
 }
 
 /// The subscriptions that one message matches.
@@ -61,7 +65,7 @@ impl Matcher {
             id_count: 0,
             undecided: Vec::new(),
         };
-        Self { scanner, state }
+        Self { scanner, state, properties: Vec::new() }
     }
 
     /// If not, the calling thread matches every shard itself.
@@ -75,7 +79,7 @@ impl Matcher {
     /// If the message is malformed or past a limit. The next one is unaffected.
     #[inline]
     pub fn matches(&mut self, message: &[u8]) -> Result<Matches<'_>, MessageError> {
-        let outcome = self.scanner.scan(message).map(|tape| self.state.run(tape));
+        let outcome = self.scanner.scan(message).map(|tape| self.state.run(tape, &[]));
         self.finish(outcome)
     }
 
@@ -85,8 +89,45 @@ impl Matcher {
     /// If the message is malformed or past a limit.
     #[inline]
     pub fn matches_str(&mut self, message: &str) -> Result<Matches<'_>, MessageError> {
-        let outcome = self.scanner.scan_str(message).map(|tape| self.state.run(tape));
+        let outcome = self.scanner.scan_str(message).map(|tape| self.state.run(tape, &[]));
         self.finish(outcome)
+    }
+
+    /// Matches a message with properties, the names and values that subscriptions read as `$name`.
+    ///
+    /// A name may repeat. The message is bytes or decoded text.
+    ///
+    /// ```
+    /// let engine = xsieve::Engine::new();
+    /// engine.add(7, "$topic = 'orders' and /total > 100")?;
+    /// assert_eq!(engine.matcher().matches_with(r#"{"total": 120}"#, [("topic", "orders")])?.ids(), [7]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit. Each property counts toward
+    /// `max_message_bytes`, with its name, its value and 8 bytes more.
+    #[inline]
+    pub fn matches_with<'a, N: AsRef<str> + ?Sized + 'a, V: AsRef<str> + ?Sized + 'a>(
+        &mut self,
+        message: impl Into<Message<'a>>,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+    ) -> Result<Matches<'_>, MessageError> {
+        let (message, mut list) = (message.into(), std::mem::take(&mut self.properties));
+        let given = properties.into_iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+        let limit = self.state.engine.options().max_message_bytes.min(Span::MAX_TEXT);
+        let checked = properties::check(&mut list, given, message.as_bytes().len(), limit);
+        let outcome = checked.and_then(|()| self.run_with(message, &list));
+        self.properties = properties::emptied(list);
+        self.finish(outcome)
+    }
+
+    fn run_with(&mut self, message: Message, properties: &[(&str, &str)]) -> Result<(), MessageError> {
+        let tape = match message {
+            Message::Bytes(bytes) => self.scanner.scan(bytes),
+            Message::Text(text) => self.scanner.scan_str(text),
+        };
+        tape.map(|tape| self.state.run(tape, properties))
     }
 
     #[inline(always)]
@@ -141,14 +182,14 @@ fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 
 impl State {
     #[inline(always)]
-    fn run(&mut self, tape: Tape) {
+    fn run(&mut self, tape: Tape, properties: &[(&str, &str)]) {
         if self.epoch != Some(self.engine.store().epoch()) {
             self.catch_up();
         }
         if self.is_split {
-            return self.match_in_shards(tape);
+            return self.match_in_shards(tape, properties);
         }
-        unlocked(&mut self.shards[0]).run(&self.version, tape, self.engine.level);
+        unlocked(&mut self.shards[0]).run(&self.version, tape, properties, self.engine.level);
     }
 
     /// Those of the last run.
@@ -170,7 +211,7 @@ impl State {
     }
 
     #[inline(never)]
-    fn match_in_shards(&mut self, tape: Tape) {
+    fn match_in_shards(&mut self, tape: Tape, properties: &[(&str, &str)]) {
         let Self { engine, version, shards, ids, undecided, .. } = self;
         let most = version.most_ids();
         if !(most..=4 * most).contains(&ids.len()) {
@@ -180,7 +221,7 @@ impl State {
         let output = Mutex::new((&mut ids[..], &mut *undecided));
         let work = |number: usize| {
             let mut shard = shards[number].lock().unwrap_or_else(PoisonError::into_inner);
-            shard.run(version, tape, engine.level);
+            shard.run(version, tape, properties, engine.level);
             // Each worker copies its own ids, which are in its cache, outside the lock.
             let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
             output.1.extend_from_slice(&shard.answers.undecided);

@@ -5,6 +5,7 @@ mod gates;
 mod hint;
 mod lanes;
 mod matcher;
+mod properties;
 mod removals;
 mod search;
 mod shard;

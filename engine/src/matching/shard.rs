@@ -56,10 +56,10 @@ impl Shard {
     }
 
     #[inline(always)]
-    pub(super) fn run(&mut self, version: &Version, tape: Tape, level: Level) {
+    pub(super) fn run(&mut self, version: &Version, tape: Tape, properties: &[(&str, &str)], level: Level) {
         let answers = &mut self.answers;
         answers.clear();
-        let document = Document::new(tape, &mut self.decoded);
+        let document = Document::new(tape, &mut self.decoded).with_properties(properties);
         self.opened.read(&document);
         for (number, (run, search)) in version.runs.iter().zip(&mut self.searches).enumerate() {
             let Some((search, removals)) = search else { continue };
