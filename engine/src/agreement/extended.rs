@@ -1,6 +1,6 @@
 //! Random tests that go beyond XPath 1.0, and the values and properties that they are about.
 
-use super::generate::{COMPARISONS, Generator};
+use super::generate::{COMPARISONS, Generator, Style};
 
 const VALUES: &[&str] = &[
     "",
@@ -36,7 +36,8 @@ impl Generator {
     }
 
     pub(crate) fn properties(&mut self) -> Vec<(&'static str, String)> {
-        (0..self.rng().usize(..4)).map(|_| (self.pick(&["a", "k", "k", "other"]), self.value())).collect()
+        let count = if self.style == Style::Extended { self.rng().usize(..4) } else { 0 };
+        (0..count).map(|_| (self.pick(&["a", "k", "k", "other"]), self.value())).collect()
     }
 
     pub(super) fn extended_test(&mut self, path: String) -> String {
@@ -64,8 +65,17 @@ impl Generator {
                 format!("contains-word({text}, '{}')", self.pick(&["x", "Y", "x y", "éX", "ssy", "sk", "2026 03", "2"]))
             }
             8 => {
-                let networks =
-                    ["10.0.0.0/8", "10.0.0.0/15", "10.0.0.1/32", "0.0.0.0/0", "128.0.0.0/1", "2001:db8::/33", "::/0"];
+                let networks = [
+                    "10.0.0.0/8",
+                    "10.0.0.0/15",
+                    "10.0.0.1/32",
+                    "0.0.0.0/0",
+                    "128.0.0.0/1",
+                    "2001:db8::/33",
+                    "2001:db8::1",
+                    "::/1",
+                    "::/0",
+                ];
                 format!("in-cidr({text}, '{}')", self.pick(&networks))
             }
             9 | 10 => {

@@ -13,6 +13,8 @@ use crate::{Engine, Matcher, Namespaces, Options, simd};
 pub(crate) struct Pair {
     pub(crate) engine: Engine,
     pub(crate) matcher: Matcher,
+    /// Passed with each message.
+    pub(crate) properties: Vec<(&'static str, String)>,
     namespaces: Namespaces,
     pub(super) expressions: BTreeMap<u32, (String, Expression)>,
     /// Subscriptions that match no message, and that only the engine has.
@@ -36,6 +38,7 @@ impl Pair {
         Self {
             matcher: engine.matcher(),
             engine,
+            properties: Vec::new(),
             namespaces,
             expressions: BTreeMap::new(),
             fillers: 0,
@@ -69,17 +72,24 @@ impl Pair {
     /// Returns how many subscriptions ran out of budget on either side, or none if both refuse the message.
     pub(crate) fn compare(&mut self, message: &[u8]) -> Option<usize> {
         let mut scanner = Scanner::new(simd::levels()[0], ScanOptions::default());
-        let (tape, answer, shown) = (scanner.scan(message), self.matcher.matches(message), message.escape_ascii());
+        let properties: Vec<_> = self.properties.iter().map(|(name, value)| (*name, &**value)).collect();
+        let answer = match properties[..] {
+            [] => self.matcher.matches(message),
+            _ => self.matcher.matches_with(message, properties.iter().copied()),
+        };
+        let (tape, shown) = (scanner.scan(message), message.escape_ascii());
         assert_eq!(answer.as_ref().err(), tape.as_ref().err(), "{shown}");
         let (mut decoded, mut evaluator) = (Decoded::default(), Evaluator::default());
-        let (document, answer) = (Document::new(tape.ok()?, &mut decoded), answer.ok()?);
+        let (document, answer) = (Document::new(tape.ok()?, &mut decoded).with_properties(&properties), answer.ok()?);
         let mut found = answer.ids().to_vec();
         found.sort_unstable();
         let (mut count, mut undecided) = (0, 0);
         for (id, (text, expression)) in &self.expressions {
             let is_found = found.binary_search(id).is_ok();
             match evaluator.matches(expression, &document) {
-                Ok(expected) if !answer.undecided().contains(id) => assert_eq!(is_found, expected, "{text} on {shown}"),
+                Ok(expected) if !answer.undecided().contains(id) => {
+                    assert_eq!(is_found, expected, "{text} on {shown} {properties:?}")
+                }
                 _ => undecided += 1,
             }
             count += usize::from(is_found);

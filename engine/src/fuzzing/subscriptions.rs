@@ -114,7 +114,7 @@ fn follow(script: &[u8], style: Style, pair: &mut Pair) {
                 pair.check(&message);
             }
             _ => {
-                message = generator.message(30);
+                (pair.properties, message) = (generator.properties(), generator.message(30));
                 pair.check(&message);
             }
         }

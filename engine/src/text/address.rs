@@ -57,6 +57,11 @@ impl Network {
         })
     }
 
+    /// The least and the greatest [`Form::Ipv4`](super::Form) inside, unless it is IPv6.
+    pub(crate) fn ipv4_range(&self) -> Option<[u32; 2]> {
+        (!self.is_v6).then(|| [self.bits, self.bits | !self.mask()].map(|bits| (bits >> 96) as u32))
+    }
+
     fn of_address(text: &str) -> Option<Self> {
         let text = trimmed(text)?;
         let address = text.parse().ok().or_else(|| {
@@ -103,5 +108,11 @@ fn trimmed(text: &str) -> Option<&str> {
 pub(super) fn push_digits(text: &str, out: &mut String) {
     if let Some(address) = Network::of_address(text) {
         address.push_digits(out);
+    }
+}
+
+pub(super) fn push_number(text: &str, out: &mut String) {
+    if let Some([number, _]) = Network::of_address(text).and_then(|address| address.ipv4_range()) {
+        out.push_str(itoa::Buffer::new().format(number));
     }
 }

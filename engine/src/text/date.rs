@@ -86,7 +86,7 @@ impl Moment {
 pub(super) fn push_seconds(seconds: Option<f64>, out: &mut String) {
     let written = match seconds {
         None => Ok(()),
-        Some(seconds) if seconds as i64 as f64 == seconds => write!(out, "{}", seconds as i64),
+        Some(seconds) if seconds as i64 as f64 == seconds => out.write_str(itoa::Buffer::new().format(seconds as i64)),
         Some(seconds) => write!(out, "{seconds}"),
     };
     written.expect("a string takes any text");

@@ -24,7 +24,10 @@ fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: 
         // Few subscriptions leave most nodes unwatched, and many share keys and words.
         let count = if seed % 3 == 2 { 30 } else { subscriptions };
         (0..count).for_each(|id| pair.put(id.wrapping_mul(0x9e37_79b1), generator.subscription()));
-        (0..40).for_each(|_| pair.check(&generator.message(largest_message)));
+        for _ in 0..40 {
+            pair.properties = generator.properties();
+            pair.check(&generator.message(largest_message));
+        }
         assert!(count < subscriptions || pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
     }
 }
@@ -32,6 +35,24 @@ fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: 
 #[test]
 fn functions_and_properties_beyond_xpath_1() {
     agrees(Style::Extended, 8, 900, 20);
+}
+
+#[test]
+fn crowds_of_each_form_and_newly_added_properties() {
+    for seed in seeds(5) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Extended));
+        for id in 0..3000 {
+            let path = ["a", ".", "@k", "b/a"][id as usize % 4];
+            let tests = [path, "b"].map(|path| format!("[{}]", generator.extended_test(path.into())));
+            pair.put(id, format!("//*{}", tests[..1 + id as usize % 3 / 2].concat()));
+        }
+        for id in 3000..3030 {
+            pair.put(id, format!("$k='{}'", generator.value()));
+            pair.properties = generator.properties();
+            pair.check(&generator.message(12));
+        }
+        assert!(pair.matches.min(pair.misses) > 10_000, "too one-sided to prove much");
+    }
 }
 
 #[test]

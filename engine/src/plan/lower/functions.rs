@@ -28,6 +28,9 @@ impl Lowering<'_> {
             }
             Function::InCidr => {
                 let Some(network) = Network::parse(text) else { return self.unknown(place) };
+                if let Some(range) = network.ipv4_range() {
+                    return self.not_if(negated, place, |this, place| this.in_ipv4_range(arguments[0], range, place));
+                }
                 write_network(&network.prefixes().collect::<Vec<_>>(), &mut code);
                 Some(Form::Address)
             }
@@ -44,6 +47,15 @@ impl Lowering<'_> {
         };
         self.spend(code.len());
         self.first(arguments[0], Test::written(form, &code, negated), place)
+    }
+
+    fn in_ipv4_range(&mut self, subject: ExprId, [least, greatest]: [u32; 2], place: Place) -> bool {
+        let tests = [(Kind::AtLeast, least), (Kind::AtMost, greatest)];
+        let tests = if least == greatest { &[(Kind::NumberIs, least)] } else { &tests[..] };
+        tests.iter().all(|&(kind, limit)| {
+            let constant = Constant::Number(limit.into());
+            self.first(subject, Test { form: Some(Form::Ipv4), kind, constant, negated: false }, place)
+        })
     }
 
     /// The literals that a pattern needs.
@@ -105,9 +117,7 @@ fn write_all<'t>(
 /// The prefixes differ in their last digit, so what they share is the one key, and the digit is tested after.
 fn write_network(prefixes: &[String], code: &mut Vec<u64>) {
     let all = code.open(Kind::All, 0);
-    if let [first, _, ..] = prefixes
-        && first.len() > 1
-    {
+    if let [first, _, ..] = prefixes {
         code.put_text(Kind::StartsWith, &first.as_bytes()[..first.len() - 1]);
     }
     write_all(Kind::Any, prefixes.iter().map(|prefix| (Kind::StartsWith, &**prefix)), code);

@@ -174,6 +174,9 @@ impl<'a, 'd> Verifier<'a, 'd> {
     #[inline(always)]
     fn read_attributes(&mut self, step: Twig, element: u32, read: impl FnOnce(&mut Self) -> [u64; 2]) -> [u64; 2] {
         let tape = self.message.document.tape();
+        if element == 0 {
+            self.memos.meter.spend(self.message.document.properties().len());
+        }
         let numbers = tape.attributes_of(element);
         let own = &tape.attributes()[numbers.start as usize..numbers.end as usize];
         match (own.first(), own.last()) {
