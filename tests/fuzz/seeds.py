@@ -19,6 +19,11 @@ MESSAGES = [
     b"<?xml version='1.0' encoding='Shift_JIS' standalone='yes'?><a>\x82\xa0</a>",
 ]
 EXPRESSIONS = [
+    b"//b[matches(lower-case(.), '^(x|[a-c]+) ?y{2,}$', 'im')]\x1f<b>X yY</b>",
+    b"//b[contains-word(., 'x y') or ends-with(upper-case(@l), ('X', 'Y'))] and $a != (1, 'x')\x1f<b>z x, y</b>",
+    b"/a[xs:dateTime(.) >= xs:dateTime('2024-02-29T00:00:00Z')]\x1f<a>2024-02-29T23:59:59.5+14:00</a>",
+    b"/a[in-cidr(., '10.0.0.0/9') or in-cidr(@k, 'fe80::/10')]\x1f<a k='fe80::1'>10.1.2.3</a>",
+    b"approximately(/a[b/c = 'x'][d], 2)",
     b"substring(concat(//b, translate(name(/*), 'ab', 'c')), 1.5, 0 div 0) = substring-after(//@k, '1')",
     b"sum(//b[position() < last()]/preceding::text()) mod 2 >= -round(count(id('x')/namespace::*))",
     b"(//comment() | /processing-instruction('a'))[1]/following-sibling::node()[lang('en')]/ancestor-or-self::p:*",
@@ -50,7 +55,7 @@ def main() -> None:
         "expression": expressions,
         "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
         "simd": [seed for message in messages for seed in near_misses(message)],
-        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(60)],
+        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(100)],
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)

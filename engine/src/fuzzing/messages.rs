@@ -43,6 +43,15 @@ pub fn xml(message: &[u8]) {
 
 /// The direct reader, simd-json and serde_json must accept the same messages, and read the same values.
 pub fn json(message: &[u8]) {
+    compare_readers(message);
+    // Numbers are checked without branches, so coverage leads to few of their forms. The input also spells one.
+    let characters = b"0001234599..-+eE";
+    let spell = |&byte: &u8| characters[usize::from(byte) % characters.len()];
+    let number: Vec<u8> = message.iter().rev().take(1 + message.len() % 36).map(spell).collect();
+    compare_readers(&[b"[", &number[..], b"]"].concat());
+}
+
+fn compare_readers(message: &[u8]) {
     thread_local!(static WARM: RefCell<Judges> = Judges::new(options(Format::Json)).into());
     WARM.with_borrow_mut(|judges| judges.agree_on(message));
 
