@@ -96,6 +96,10 @@ pub(crate) struct SubscriptionArguments {
     /// Match names by their local part alone
     #[arg(long)]
     pub(crate) ignore_namespaces: bool,
+
+    /// A file with the costs of the edits that approximately() makes, and with synonyms
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) costs: Option<PathBuf>,
 }
 
 #[derive(Args)]

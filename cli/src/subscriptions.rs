@@ -4,13 +4,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use xsieve::files::{Labels, LoadError, load_subscriptions};
-use xsieve::{Engine, Options};
+use xsieve::{Costs, Engine, Options};
 
 use crate::args::SubscriptionArguments;
 use crate::{Failure, input, tell};
 
 pub(crate) fn load(arguments: &SubscriptionArguments, mut options: Options) -> Result<(Engine, Labels), Failure> {
     options.ignore_namespaces = arguments.ignore_namespaces;
+    if let Some(path) = &arguments.costs {
+        options.costs = read_file(path, "costs", Costs::read)?;
+    }
     let engine = Engine::with_options(options)?;
     for (prefix, uri) in &arguments.namespaces {
         engine.bind_prefix(prefix, uri)?;
@@ -27,19 +30,29 @@ pub(crate) fn load(arguments: &SubscriptionArguments, mut options: Options) -> R
 }
 
 fn add_file(engine: &Engine, path: &Path) -> Result<Labels, Failure> {
+    let labels = read_file(path, "subscriptions", |reader| load_subscriptions(engine, reader))?;
+    if engine.is_empty() {
+        tell(format_args!("{} has no subscriptions, so nothing will match", path.display()));
+    }
+    Ok(labels)
+}
+
+fn read_file<T>(
+    path: &Path,
+    content: &str,
+    read: impl FnOnce(input::Reader) -> Result<T, LoadError>,
+) -> Result<T, Failure> {
     let name = path.display();
-    match input::open(path).map_err(LoadError::Io).and_then(|reader| load_subscriptions(engine, reader)) {
-        Ok(labels) => {
-            if engine.is_empty() {
-                tell(format_args!("{name} has no subscriptions, so nothing will match"));
-            }
-            Ok(labels)
-        }
+    match input::open(path).map_err(LoadError::Io).and_then(read) {
+        Ok(read) => Ok(read),
         Err(LoadError::Io(error)) => Err(format!("cannot read {name}: {error}").into()),
-        Err(LoadError::BadLines(lines)) => Err(report(lines.into_iter().map(|line| {
-            let column = line.column.map(|column| format!(":{column}")).unwrap_or_default();
-            (format!("{name}:{}{column}: {}", line.number, line.cause), line.excerpt)
-        }))),
+        Err(LoadError::BadLines(lines)) => Err(report(
+            content,
+            lines.into_iter().map(|line| {
+                let column = line.column.map(|column| format!(":{column}")).unwrap_or_default();
+                (format!("{name}:{}{column}: {}", line.number, line.cause), line.excerpt)
+            }),
+        )),
     }
 }
 
@@ -48,11 +61,11 @@ fn add_expressions(engine: &Engine, expressions: &[String]) -> Result<(), Failur
     if errors.is_empty() {
         return Ok(());
     }
-    Err(report(errors.iter().map(|error| (error.to_string(), error.excerpt().map(String::from)))))
+    Err(report("subscriptions", errors.iter().map(|error| (error.to_string(), error.excerpt().map(String::from)))))
 }
 
 /// Prints each fault with its excerpt, and sums them up.
-fn report(faults: impl ExactSizeIterator<Item = (String, Option<String>)>) -> Failure {
+fn report(content: &str, faults: impl ExactSizeIterator<Item = (String, Option<String>)>) -> Failure {
     let (count, mut out) = (faults.len(), BufWriter::new(io::stderr().lock()));
     for (fault, excerpt) in faults {
         _ = writeln!(out, "{fault}");
@@ -60,5 +73,5 @@ fn report(faults: impl ExactSizeIterator<Item = (String, Option<String>)>) -> Fa
             _ = writeln!(out, "    {line}");
         }
     }
-    format!("{count} {} in the subscriptions; no message was read", if count == 1 { "error" } else { "errors" }).into()
+    format!("{count} {} in the {content}; no message was read", if count == 1 { "error" } else { "errors" }).into()
 }

@@ -42,6 +42,7 @@ const VALUES: &[&str] = &[
     "//*[text() = 'c#']",
 ];
 const EVALUATED: &[&str] = &[
+    "approximately(/order[customer = 'c#']/price/text(), 1)",
     "/order[sum(item/price) > #0]",
     "/order[count(//text() | //comment()) > #]",
     "//item[last()][preceding-sibling::item/price = #]",

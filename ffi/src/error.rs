@@ -37,7 +37,7 @@ pub enum xsieve_status {
     XSIEVE_INTERNAL_ERROR = 8,
     /// The file cannot be read or written.
     XSIEVE_IO_ERROR = 9,
-    /// The file is cut, damaged, in a later version's format, or not a saved engine.
+    /// The file is cut, damaged, in a later version's format, or not a saved engine; or a costs file has bad lines.
     XSIEVE_BAD_FILE = 10,
 }
 

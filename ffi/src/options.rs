@@ -1,9 +1,15 @@
 //! Options, as a struct that can grow.
 
-use xsieve::{Format, Options};
+use std::ffi::c_char;
+use std::fs::File;
+use std::path::Path;
 
-use crate::arguments::{array, refuse};
+use xsieve::files::LoadError;
+use xsieve::{Costs, Format, Options};
+
+use crate::arguments::{self, array, refuse};
 use crate::error::Result;
+use crate::saved::file_error;
 
 /// A message is JSON if it starts with `{` or `[`, and XML otherwise.
 pub const XSIEVE_FORMAT_DETECT: u32 = 0;
@@ -43,6 +49,9 @@ pub struct xsieve_options {
     /// The steps that one subscription may take on a small message before it is undecided. A larger message gets
     /// more, in proportion to this and to its size. The default is 30 million.
     pub work_budget: usize,
+    /// The path of a costs file for approximately(), or null. It is read at once, and fails as the file of
+    /// xsieve_engine_load() does.
+    pub costs: *const c_char,
 }
 
 /// Checks the `sizeof` that a caller gave for a struct made of whole words.
@@ -54,7 +63,7 @@ pub(crate) fn check_struct_size(size: usize) -> Result {
 /// Reads the struct as an older or a newer header laid it out.
 ///
 /// # Safety
-/// `options` is null, or points to `size` bytes.
+/// `options` is null, or points to `size` bytes. A path in them is as [`arguments::path`] needs it.
 pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result<Options> {
     check_struct_size(size)?;
     // SAFETY: the caller's duty.
@@ -64,7 +73,7 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
         return Err(refuse("options", concat!("sets a field that xsieve ", env!("CARGO_PKG_VERSION"), " lacks")));
     }
     let mut given = xsieve_options::default();
-    // SAFETY: `known` is no longer than the struct, whose fields are integers.
+    // SAFETY: `known` is no longer than the struct, whose fields can hold any bytes.
     unsafe { (&raw mut given).cast::<u8>().copy_from_nonoverlapping(known.as_ptr(), known.len()) };
 
     let set = |value: usize| (value != 0).then_some(value);
@@ -85,5 +94,16 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.work_budget = set(given.work_budget).unwrap_or(options.work_budget);
     options.cache_bytes = set(given.cache_bytes);
     options.shards = set(given.shards).unwrap_or(options.shards);
+    if !given.costs.is_null() {
+        // SAFETY: the caller's duty.
+        options.costs = read_costs(unsafe { arguments::path(given.costs) }?)?;
+    }
     Ok(options)
+}
+
+fn read_costs(path: &Path) -> Result<Costs> {
+    File::open(path).map_err(LoadError::Io).and_then(Costs::read).map_err(|error| {
+        let cause = if let LoadError::Io(cause) = &error { Some(cause) } else { None };
+        file_error(cause, format_args!("{}: {error}", path.display()))
+    })
 }

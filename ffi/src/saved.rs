@@ -1,6 +1,7 @@
 //! Saving an engine, and loading it.
 
 use std::ffi::c_char;
+use std::fmt::Display;
 use std::io::{self, ErrorKind};
 
 use xsieve::Engine;
@@ -30,13 +31,18 @@ pub unsafe extern "C" fn xsieve_engine_save(engine: Option<&xsieve_engine>, path
 pub unsafe extern "C" fn xsieve_engine_load(path: *const c_char) -> Option<Box<xsieve_engine>> {
     handle_of(|| {
         // SAFETY: the caller's duty.
-        Engine::load(unsafe { arguments::path(path) }?).map(xsieve_engine).map_err(|error| {
-            let status = match error.io_error().map(io::Error::kind) {
-                Some(ErrorKind::NotFound) => XSIEVE_NOT_FOUND,
-                Some(_) => XSIEVE_IO_ERROR,
-                None => XSIEVE_BAD_FILE,
-            };
-            Error::new(status, error)
-        })
+        Engine::load(unsafe { arguments::path(path) }?)
+            .map(xsieve_engine)
+            .map_err(|error| file_error(error.io_error(), &error))
     })
+}
+
+/// Without a cause from the system, the file was read and refused.
+pub(crate) fn file_error(cause: Option<&io::Error>, text: impl Display) -> Box<Error> {
+    let status = match cause.map(io::Error::kind) {
+        Some(ErrorKind::NotFound) => XSIEVE_NOT_FOUND,
+        Some(_) => XSIEVE_IO_ERROR,
+        None => XSIEVE_BAD_FILE,
+    };
+    Error::new(status, text)
 }

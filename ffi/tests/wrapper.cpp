@@ -1,6 +1,7 @@
 // The C++ wrapper.
 #include <xsieve.hpp>
 
+#include <fstream>
 #include <set>
 #include <type_traits>
 
@@ -43,6 +44,13 @@ int main() {
   xsieve_options options{};
   options.format = 9;
   CHECK(thrown([&] { xsieve::Engine refused(options); }).status == XSIEVE_BAD_ARGUMENT);
+  std::ofstream("wrapper.costs") << "rename a b 1\n";
+  options = {};
+  options.costs = "wrapper.costs";
+  xsieve::Engine forgiving(options);
+  forgiving.add(1, "approximately(/a, 1)");
+  xsieve::Matcher near = forgiving.matcher();
+  CHECK(set(near.match("<b/>").ids) == Set({1}));
 
   engine.save("wrapper.xsieve");
   xsieve::Matcher loaded = xsieve::Engine::load("wrapper.xsieve").matcher();

@@ -38,6 +38,7 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///         A larger message gets more. The default is 30 million.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
 ///     shards: Splits a large index over this many pinned threads, which match each message together.
+///     costs: The path of a costs file for approximately(), or a binary file. Bad lines raise SubscriptionError.
 #[pyclass(frozen, weakref, module = "xsieve")]
 pub(crate) struct Engine {
     engine: xsieve::Engine,
@@ -94,6 +95,7 @@ impl Engine {
         *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
         max_depth=None, max_message_bytes=None, max_expansion_bytes=None, max_expansion_ratio=None,
         max_expression_depth=None, max_expression_bytes=None, work_budget=None, cache_bytes=None, shards=None,
+        costs=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
@@ -110,6 +112,7 @@ impl Engine {
         work_budget: Option<i64>,
         cache_bytes: Option<i64>,
         shards: Option<i64>,
+        costs: Option<&Bound<PyAny>>,
     ) -> PyResult<Self> {
         let mut options = Options::default();
         options.ignore_namespaces = ignore_namespaces;
@@ -132,6 +135,7 @@ impl Engine {
             *setting = arguments::count(name, given, 1)?.unwrap_or(*setting);
         }
         options.cache_bytes = arguments::count("cache_bytes", cache_bytes, 0)?;
+        options.costs = costs.map(files::costs).transpose()?.unwrap_or_default();
         let engine = xsieve::Engine::with_options(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
         let default_binding = default_namespace.map(|uri| (String::new(), uri));
         for (prefix, uri) in arguments::bindings(namespaces)?.into_iter().chain(default_binding) {

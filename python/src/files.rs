@@ -83,14 +83,22 @@ fn read_error(py: Python, error: io::Error, name: &str) -> PyErr {
 
 /// Adds the subscriptions of a file, and gives their labels.
 pub(crate) fn add<'py>(engine: &xsieve::Engine, source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
-    let (py, (reader, name)) = (source.py(), Source::open(source)?);
-    let labels = py.detach(|| load_subscriptions(engine, reader)).map_err(|error| match error {
-        LoadError::Io(error) => read_error(py, error, &name),
-        LoadError::BadLines(lines) => bad_file(py, &name, lines),
-    })?;
+    let (py, labels) = (source.py(), load(source, |reader| load_subscriptions(engine, reader))?);
     let by_id = PyDict::new(py);
     labels.iter().try_for_each(|(id, label)| by_id.set_item(id, PyString::new(py, label)))?;
     Ok(by_id)
+}
+
+pub(crate) fn costs(source: &Bound<PyAny>) -> PyResult<xsieve::Costs> {
+    load(source, xsieve::Costs::read)
+}
+
+fn load<T: Send>(source: &Bound<PyAny>, read: impl FnOnce(Source) -> Result<T, LoadError> + Send) -> PyResult<T> {
+    let (py, (reader, name)) = (source.py(), Source::open(source)?);
+    py.detach(|| read(reader)).map_err(|error| match error {
+        LoadError::Io(error) => read_error(py, error, &name),
+        LoadError::BadLines(lines) => bad_file(py, &name, lines),
+    })
 }
 
 fn bad_file(py: Python, name: &str, lines: Vec<BadLine>) -> PyErr {

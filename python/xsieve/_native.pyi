@@ -30,6 +30,7 @@ class Engine:
         work_budget: int | None = None,
         cache_bytes: int | None = None,
         shards: int | None = None,
+        costs: _Source | None = None,
     ) -> Self: ...
     def save(self, path: StrPath) -> None: ...
     @staticmethod

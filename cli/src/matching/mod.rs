@@ -43,7 +43,13 @@ struct Run {
 
 pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     let MatchArguments { files, lines, threads, shards, no_progress, subscriptions, messages, limits } = arguments;
-    match files.iter().chain(&subscriptions.file).filter(|path| input::is_stdin(path)).count() {
+    match files
+        .iter()
+        .chain(&subscriptions.file)
+        .chain(&subscriptions.costs)
+        .filter(|path| input::is_stdin(path))
+        .count()
+    {
         2.. => return Err("standard input can be read only once; name a file".into()),
         1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
         _ => {}

@@ -1,5 +1,6 @@
 //! Runs the built command as a user would.
 
+mod approximate;
 #[cfg(unix)]
 mod docs;
 mod inputs;

@@ -2,6 +2,7 @@
 //!
 //! The seeded property tests and the fuzz targets share the generator and the pair.
 
+mod approximate;
 mod extended;
 mod generate;
 mod pair;

@@ -26,11 +26,12 @@ pub(crate) struct Pair {
 }
 
 impl Pair {
-    /// The seed chooses the SIMD level, the size of the cache, the shards and whether namespaces count.
+    /// The seed chooses the SIMD level, the size of the cache, the shards, the costs and whether namespaces count.
     pub(crate) fn new(seed: u64) -> Self {
         let levels = simd::levels();
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
-        let options = Options { cache_bytes, ignore_namespaces: seed % 7 == 6, ..Options::default() };
+        let costs = super::approximate::costs(seed);
+        let options = Options { cache_bytes, costs, ignore_namespaces: seed % 7 == 6, ..Options::default() };
         let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, if seed % 4 == 3 { 3 } else { 1 }) };
         let engine = Engine::with_layout(layout.clone(), options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();

@@ -1,5 +1,6 @@
 //! Seeded property tests.
 
+mod approximate;
 mod crowds;
 mod growth;
 #[cfg(unix)]
