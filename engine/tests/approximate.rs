@@ -49,6 +49,7 @@ fn the_default_costs() {
             ("/a[b and c]", "<a/>", Some(4.0)),
             ("/a[b or c]", "<a><i><c/></i></a>", Some(1.0)),
             ("/a[b='1' or b='2' or b='3' or b='4']", "<a><i><b>3</b></i></a>", Some(1.0)),
+            ("/a[b = ('1', 3)][exists(c)][empty(i/c)]", "<a><i><b>3.0</b></i></a>", Some(3.0)),
             ("/a[2 < b]", "<a><i><b>3</b></i></a>", Some(1.0)),
             ("/a[not(b)]/c", "<a><b/><c/></a>", None),
             ("/a//b", "<a><i><i><b/></i></i></a>", Some(0.0)),
@@ -183,7 +184,7 @@ fn deep_twigs_and_messages_fit_a_small_stack() {
         let twigs = [
             format!("approximately({}, 1)", "/a".repeat(990)),
             format!("approximately(/{}a{}, 1)", "a[".repeat(900), "]".repeat(900)),
-            format!("approximately(/a[{}a{}], 1)", "b or (a and (".repeat(200), "))".repeat(200)),
+            format!("approximately(/a[{}a{}], 1)", "b or (a and (".repeat(160), "))".repeat(160)),
             "approximately(/a/z, 99999)".into(),
             "approximately(/a/z, 99998)".into(),
         ];

@@ -16,7 +16,7 @@ pub(super) fn costs(choice: u64) -> Costs {
 }
 
 impl Generator {
-    pub(crate) fn approximate(&mut self) -> String {
+    pub(super) fn approximate(&mut self) -> String {
         let cost = self.pick(&["0", "0.5", "1", "1", "2", "2", "2.5", "3", "4", "6"]);
         let (start, twig) = (self.pick(&["/", "/", "//"]), self.twig(2));
         match self.rng().u32(..12) {
@@ -38,7 +38,18 @@ impl Generator {
                 path += &match self.rng().u32(..10) {
                     0 => format!("[{} {} {}]", self.twig(depth - 1), self.pick(&["and", "or"]), self.twig(0)),
                     1 => format!("[{} or {}]", self.pick(&[". = 'x'", "not(@k)"]), self.twig(0)),
-                    2 => self.pick(&["[not(c)]", "[contains(., 'x')]", "[. > 1]", "[(a | @k) = 'x']", "[/a]"]).into(),
+                    2 => self
+                        .pick(&[
+                            "[not(c)]",
+                            "[contains(., 'x')]",
+                            "[. > 1]",
+                            "[upper-case(.) = ('X', 'Y')]",
+                            "[exists(b)]",
+                            "[empty(b)]",
+                            "[(a | @k) = 'x']",
+                            "[/a]",
+                        ])
+                        .into(),
                     _ => format!("[{}]", self.twig(depth - 1)),
                 };
             }
@@ -47,7 +58,17 @@ impl Generator {
         path += self.pick(&["a", "a", "b", "b", "c", "@k", "@k", "@l", "@*", "text()"]);
         match self.rng().u32(..8) {
             0..4 => format!("{path} = '{}'", self.value()),
-            4 => path + self.pick(&[" > 1", " = 2", " != 'x'", "[starts-with(., 'x')]"]),
+            4 => {
+                path + self.pick(&[
+                    " > 1",
+                    " = 2",
+                    " = ('x', 2, '1')",
+                    " != ('x', 'y')",
+                    " = ()",
+                    " != 'x'",
+                    "[starts-with(., 'x')]",
+                ])
+            }
             _ => path,
         }
     }

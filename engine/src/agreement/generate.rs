@@ -14,6 +14,7 @@ pub(crate) enum Style {
     Ordered,
     /// Anything, with the functions and properties that XPath 1.0 lacks.
     Extended,
+    Approximate,
 }
 
 #[derive(Clone)]
@@ -154,6 +155,7 @@ impl Generator {
         match self.style {
             Style::Ranges => self.ranges(),
             Style::Spines => self.spine(),
+            Style::Approximate => self.approximate(),
             Style::Strings => {
                 let (function, target) =
                     (self.pick(&["contains", "contains", "starts-with"]), self.pick(&[".", ".", "@k", "a"]));

@@ -12,8 +12,16 @@ const MESSAGES: [&str; 2] = [
     "<?a x?><a xmlns:q='urn:p' k='1' xml:lang='en'><b l='x' xml:id='x'>2</b> x  y <!--x--><q:a q:k='é'><c/>-0.5</q:a><b/></a>",
     r#"{"a":{"b":[1,"x",[2.50]],"c":null},"b":"xy"}"#,
 ];
-const STYLES: [Style; 7] =
-    [Style::Anything, Style::Structure, Style::Ranges, Style::Strings, Style::Spines, Style::Ordered, Style::Extended];
+const STYLES: [Style; 8] = [
+    Style::Anything,
+    Style::Structure,
+    Style::Ranges,
+    Style::Strings,
+    Style::Spines,
+    Style::Ordered,
+    Style::Extended,
+    Style::Approximate,
+];
 /// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
 const CONFIGURATIONS: u8 = 10;
 

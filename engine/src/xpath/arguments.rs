@@ -36,7 +36,7 @@ impl Reader<'_> {
         Some(self.tree().str(text))
     }
 
-    fn refuse(&self, id: ExprId, cause: impl Into<String>) -> SubscriptionError {
+    pub(super) fn refuse(&self, id: ExprId, cause: impl Into<String>) -> SubscriptionError {
         self.cursor.error(self.start_of(id), cause)
     }
 

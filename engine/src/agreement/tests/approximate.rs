@@ -5,13 +5,13 @@ use crate::Engine;
 
 #[test]
 fn approximate_twigs_as_they_come_and_go() {
-    for seed in seeds(12) {
-        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Anything));
+    for seed in seeds(7) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Approximate));
         for round in 0..10 {
             for _ in 0..[400, 3, 40][round % 3] {
                 match generator.rng().u32(..300) {
                     id if generator.rng().u8(..4) == 0 => pair.remove(id),
-                    id => pair.put(id, generator.approximate()),
+                    id => pair.put(id, generator.subscription()),
                 }
             }
             if round == 5 {

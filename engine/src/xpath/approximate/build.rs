@@ -1,11 +1,10 @@
 //! Turns the arguments of `approximately()` into terms, and refuses what is no twig.
 
 use super::{Approximation, Label, Term, TermKind, name_bit};
-use crate::Costs;
 use crate::costs::{Cost, Name};
 use crate::xpath::parser::{Parsed, Reader};
 use crate::xpath::{
-    Axis, Comparison, Expr, ExprId, Function, List, NodeTest, Reads, Role, Start, Step, SubscriptionError, Text, Type,
+    Axis, Comparison, Constant, Expr, ExprId, Function, List, NodeTest, Reads, Role, Start, Step, Text, Type,
     with_stack_for,
 };
 
@@ -37,7 +36,7 @@ impl Reader<'_> {
         let Some(limit) = (if let Expr::Number(number) = *self.tree().expr(limit) { Cost::of(number) } else { None })
         else {
             let cause = "the cost must be a number, zero or more, as in approximately(/a/b, 2)";
-            return Err(self.cursor.error(self.start_of(limit), cause));
+            return Err(self.refuse(limit, cause));
         };
         let mut approximation = Approximation {
             twig,
@@ -64,10 +63,6 @@ impl Reader<'_> {
 }
 
 impl Builder<'_, '_> {
-    fn refuse(&self, id: ExprId, cause: &str) -> SubscriptionError {
-        self.reader.cursor.error(self.reader.start_of(id), cause)
-    }
-
     fn open(&mut self, out: &mut Approximation, kind: TermKind) -> Parsed<()> {
         if out.terms.len() == MOST_TERMS {
             let cause = format!("the twig has more than {MOST_TERMS} steps, tests and operators; split it");
@@ -130,17 +125,22 @@ impl Builder<'_, '_> {
         match *tree.expr(id) {
             _ if is_edited(id) => self.path(out, id, &[], part),
             Expr::And(operands) => self.all_of(out, operands, part),
-            Expr::Or(operands) => self.any_of(out, operands, |this, out, side| this.condition(out, side, part)),
+            Expr::Or(operands) if tree.choice(id).is_none() => {
+                self.any_of(out, operands, |this, out, side| this.condition(out, side, part))
+            }
             Expr::Call(Function::Boolean, arguments) => self.all_of(out, arguments, part),
-            _ if part == Part::Main => Err(self.refuse(
+            Expr::Call(Function::Exists, arguments) if self.is_path(tree.list(arguments)[0]) => {
+                self.all_of(out, arguments, part)
+            }
+            _ if part == Part::Main => Err(self.reader.refuse(
                 id,
                 "approximately() takes paths, each perhaps compared with a constant; \
                  put this test in a predicate, as in `/a/b[contains(., 'x')]`, or outside the call",
             )),
-            Expr::Call(Function::Not, _) => self.test(out, id, Cost::FREE),
+            Expr::Call(Function::Not | Function::Empty, _) => self.test(out, id, Cost::FREE),
             _ => match self.other_node_read_by(id) {
                 None => self.test(out, id, Cost::FREE),
-                Some(path) => Err(self.refuse(
+                Some(path) => Err(self.reader.refuse(
                     path,
                     "approximately() cannot edit a path that is used in this way; \
                      compare it with a constant, or move the test onto its last step, as in `a/b[contains(., 'x')]`",
@@ -168,7 +168,7 @@ impl Builder<'_, '_> {
             _ => None,
         };
         let Expr::Or(operands) = *tree.expr(id) else { return sides(id).map(|(subject, one)| (subject, vec![one])) };
-        let (subject, _) = sides(tree.list(operands)[0])?;
+        let (subject, _) = sides(*tree.list(operands).first()?)?;
         let is_choice = tree.choice(id).is_some();
         let alike = |&operand| sides(operand).filter(|sides| is_choice || sides.0 == subject).map(|sides| sides.1);
         Some((subject, tree.list(operands).iter().map(alike).collect::<Option<_>>()?))
@@ -195,10 +195,14 @@ impl Builder<'_, '_> {
             Expr::Union(sides) => return self.any_of(out, sides, |this, out, side| this.path(out, side, ending, part)),
             Expr::Path(Start::Context, steps) => (false, steps),
             Expr::Path(Start::Document, steps) if part == Part::Main => (true, steps),
-            _ => return Err(self.refuse(id, "approximately() takes plain paths; write `a/c | b/c` for `(a | b)/c`")),
+            _ => {
+                return Err(self
+                    .reader
+                    .refuse(id, "approximately() takes plain paths; write `a/c | b/c` for `(a | b)/c`"));
+            }
         };
         if part == Part::Main && self.is_absolute.replace(is_absolute) == Some(!is_absolute) {
-            return Err(self.refuse(id, "the paths of one twig must start alike; start each with `/`, or none"));
+            return Err(self.reader.refuse(id, "the paths of one twig must start alike; start each with `/`, or none"));
         }
         let steps = self.reader.tree().steps(steps).to_vec();
         let last = steps.iter().rposition(|step| step.axis != Axis::Itself).filter(|_| part == Part::Main);
@@ -207,7 +211,9 @@ impl Builder<'_, '_> {
             let (tree, is_kept) = (self.reader.tree(), Some(number) == last);
             let predicates = tree.list(step.predicates);
             if let Some(&position) = predicates.iter().find(|&&predicate| tree.is_positional(predicate)) {
-                return Err(self.refuse(position, "edits change positions, so approximately() takes none; remove it"));
+                return Err(self
+                    .reader
+                    .refuse(position, "edits change positions, so approximately() takes none; remove it"));
             }
             match (step.axis, step.test) {
                 (Axis::Itself, NodeTest::Node) if !is_deep => {}
@@ -226,7 +232,7 @@ impl Builder<'_, '_> {
                 _ => {
                     let cause = "a twig in approximately() leads only downward; \
                                  write its steps as `a`, `*`, `@a` or `text()`, joined by `/` or `//`";
-                    return Err(self.refuse(id, cause));
+                    return Err(self.reader.refuse(id, cause));
                 }
             }
             self.all_of(out, step.predicates, Part::Branch)?;
@@ -271,7 +277,7 @@ impl Builder<'_, '_> {
         if ending.is_empty() {
             return Ok(());
         }
-        let (costs, node): (Costs, _) = (out.costs.clone(), self.reader.context_node(self.start)?);
+        let (costs, node) = (out.costs.clone(), self.reader.context_node(self.start)?);
         let mut ways = Vec::new();
         for &(comparison, constant) in ending {
             ways.push((Cost::FREE, self.add(Expr::Compare(comparison, node, constant))?));
@@ -286,11 +292,25 @@ impl Builder<'_, '_> {
         ways.sort_by_key(|&(cost, _)| cost);
         let fill = |this: &mut Self, out: &mut Approximation| {
             ways.chunk_by(|one, other| one.0 == other.0).try_for_each(|alike| {
-                let test = this.join(Expr::Or, &alike.iter().map(|way| way.1).collect::<Vec<_>>())?;
+                let test = this.one_of(alike.iter().map(|way| way.1).collect())?;
                 this.test(out, test, alike[0].0)
             })
         };
         if ways[ways.len() - 1].0 == Cost::FREE { fill(self, out) } else { self.group(out, TermKind::Any, fill) }
+    }
+
+    /// Joins comparisons of one subject. Equalities become a choice, in which the value is looked up.
+    fn one_of(&mut self, mut comparisons: Vec<ExprId>) -> Parsed<ExprId> {
+        let tree = self.reader.tree();
+        let constant = |id: ExprId| match *tree.expr(id) {
+            Expr::Compare(Comparison::Equal, _, constant) => tree.constant(constant),
+            _ => None,
+        };
+        if comparisons.len() > 1 && comparisons.iter().all(|&id| constant(id).is_some()) {
+            comparisons.sort_unstable_by(|&one, &other| Constant::order(constant(one), constant(other)));
+            self.reader.note_choice();
+        }
+        self.join(Expr::Or, &comparisons)
     }
 
     fn text(&mut self, text: &str) -> Text {

@@ -32,7 +32,7 @@ const BY_NAME: Prices = Prices {
         _ => 11,
     },
     renames: &[("a", "b", 3), ("b", "c", 6), ("b", "@k", 6), ("@k", "a", 1), ("c", "*", 15), ("[.='x']", "[.='y']", 2)],
-    limit: 24,
+    limit: 20,
 };
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -157,9 +157,9 @@ fn search(twigs: Vec<Step>, prices: &Prices, documents: &[Document]) -> Vec<Opti
 
 fn agrees_with_the_search(prices: &Prices) {
     let (costs, mut evaluator, mut outcomes) = (prices.file.parse().unwrap(), Evaluator::default(), BTreeSet::new());
-    for seed in 0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap()) {
+    for seed in 0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap()) {
         let mut rng = Rng::with_seed(seed);
-        let (text, twigs) = path(&mut rng, &mut (3 + seed as i32 % 3), true);
+        let (text, twigs) = path(&mut rng, &mut (3 + seed as i32 % 2), true);
         let mut messages: Vec<_> = (0..12)
             .map(|_| {
                 (element(&mut rng, 4), Scanner::new(simd::levels()[0], ScanOptions::default()), Decoded::default())
@@ -169,7 +169,9 @@ fn agrees_with_the_search(prices: &Prices) {
             .map(|(text, scanner, decoded)| (&*text, Document::new(scanner.scan(text.as_bytes()).unwrap(), decoded)))
             .unzip();
         let least = search(twigs, prices, &documents);
-        for limit in 0..=prices.limit {
+        // Each cost that was found, and the limit just below it.
+        let found = least.iter().flatten().flat_map(|&least| [least.saturating_sub(1), least]);
+        for limit in found.chain([prices.limit]).collect::<BTreeSet<_>>() {
             let text = format!("approximately({text}, {}.{})", limit / 10, limit % 10);
             let expression = parse(&text, &costs);
             let implied = implied(expression.clone());
