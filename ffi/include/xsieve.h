@@ -83,7 +83,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_IO_ERROR = 9,
   /**
-   * The file is cut, damaged, in a later version's format, or not a saved engine.
+   * The file is cut, damaged, in a later version's format, or not a saved engine; or a costs file has bad lines.
    */
   XSIEVE_BAD_FILE = 10,
 } xsieve_status;
@@ -156,6 +156,11 @@ typedef struct xsieve_options {
    * more, in proportion to this and to its size. The default is 30 million.
    */
   size_t work_budget;
+  /**
+   * The path of a costs file for approximately(), or null. It is read at once, and fails as the file of
+   * xsieve_engine_load() does.
+   */
+  const char *costs;
 } xsieve_options;
 
 /**
