@@ -141,6 +141,10 @@ pub(crate) struct LimitArguments {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_expression_bytes: Option<usize>,
 
+    /// Refuse an expression whose patterns would compile to more [default: 4MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_pattern_bytes: Option<usize>,
+
     /// The steps that one subscription may take on a small message; a larger one gets more
     #[arg(long, value_name = "STEPS", default_value_t = Options::default().work_budget)]
     work_budget: usize,
@@ -174,6 +178,7 @@ impl LimitArguments {
         options.max_expansion_ratio = self.max_expansion_ratio;
         options.max_expression_depth = self.max_expression_depth;
         options.max_expression_bytes = self.max_expression_bytes.unwrap_or(options.max_expression_bytes);
+        options.max_pattern_bytes = self.max_pattern_bytes.unwrap_or(options.max_pattern_bytes);
         options.work_budget = self.work_budget;
     }
 }

@@ -189,3 +189,53 @@ fn ordinary_subscriptions_get_their_answer() {
         assert_eq!(indexed_answer(&engine, xpath, message), Some(expected), "{xpath}");
     }
 }
+
+#[test]
+fn the_deepest_patterns_fit_a_small_stack() {
+    on_small_stack(|| {
+        let nested = |open: &str, close: &str, depth| format!("{}b{}", open.repeat(depth), close.repeat(depth));
+        let classes = format!("{}[c]{}", "[a-c-".repeat(60), "]".repeat(60));
+        for pattern in [nested("(", ")", 250), nested("(a|", ")+", 80), nested("(a?", ")", 120), classes] {
+            let xpath = format!("{}matches(/a, '{pattern}'){}", "boolean(".repeat(14), ")".repeat(14));
+            assert_eq!(answer_at_every_stage(Engine::new(), &xpath, "<a>bcé</a>"), Some(true), "{pattern:.9}");
+        }
+        let error = Engine::new().add(1, &format!("matches(/a, '{}')", nested("(", ")", 50_000))).unwrap_err();
+        assert!(error.cause().contains("nested"), "{error}");
+    });
+}
+
+#[test]
+fn a_pattern_answers_in_linear_time_or_is_undecided() {
+    let (engine, mut random) = (Engine::new(), fastrand::Rng::with_seed(1));
+    let message = format!("<a>{}!</a>", "a".repeat(1 << 20));
+    assert_eq!(indexed_answer(&engine, "matches(/a, '^(a+)+$')", &message), Some(false));
+    let message = format!("<a>c{}</a>", (0..100_000).map(|_| random.char('a'..='b')).collect::<String>());
+    assert_eq!(indexed_answer(&engine, "matches(/a, 'a[ab]{2000}c')", &message), None);
+}
+
+#[test]
+fn long_lists_are_searched() {
+    let dates = |day| format!("{}-01-{:02}", 1000 + day / 20, 1 + day % 20);
+    let list = |item: &dyn Fn(u32) -> String| (0..10_000).map(|number| item(2 * number)).collect::<Vec<_>>().join(",");
+    for (subject, items, value) in [
+        (".", list(&|number| format!("'v{number}'")), &(|number| format!("v{number}")) as &dyn Fn(u32) -> String),
+        (".", list(&|number| number.to_string()), &|number| number.to_string()),
+        ("xs:date(.)", list(&|day| format!("xs:date('{}')", dates(day))), &dates),
+    ] {
+        let message =
+            format!("<a>{}</a>", (0..20_000).map(|number| format!("<b>{}</b>", value(number))).collect::<String>());
+        let xpath = format!("count(//b[{subject} = ({items})]) = 10000");
+        assert_eq!(answer_at_every_stage(Engine::new(), &xpath, &message), Some(true), "{subject}");
+    }
+}
+
+#[test]
+fn nested_lists_do_not_multiply() {
+    let nested = format!("{}.{}", "string(".repeat(60), " = ('true', 'x'))".repeat(60));
+    let paths = format!("{}.{}", "self::*[".repeat(60), " = ('x', 'y')]".repeat(60));
+    for xpath in
+        [format!("/a[{nested} = 'true']"), format!("approximately(/a[{nested} = 'true'], 1)"), format!("/a[{paths}]")]
+    {
+        assert_eq!(answer_at_every_stage(Engine::new(), &xpath, "<a>x</a>"), Some(true));
+    }
+}

@@ -51,7 +51,7 @@ fn every_limit_is_kept() {
     let mut options = Options::default();
     (options.max_depth, options.max_message_bytes, options.work_budget) = (1, 2, usize::MAX);
     (options.max_expansion_bytes, options.max_expansion_ratio) = (3, 4);
-    (options.max_expression_depth, options.max_expression_bytes) = (5, 6);
+    (options.max_expression_depth, options.max_expression_bytes, options.max_pattern_bytes) = (5, 6, 7);
     let bytes = Engine::with_options(options.clone()).unwrap().to_bytes();
     assert_eq!(Engine::from_bytes(&bytes).unwrap().options(), &options);
 }

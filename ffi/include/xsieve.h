@@ -161,6 +161,10 @@ typedef struct xsieve_options {
    * xsieve_engine_load() does.
    */
   const char *costs;
+  /**
+   * An expression whose patterns would compile to more is refused. The default is 4 MiB.
+   */
+  size_t max_pattern_bytes;
 } xsieve_options;
 
 /**

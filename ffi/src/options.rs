@@ -52,6 +52,8 @@ pub struct xsieve_options {
     /// The path of a costs file for approximately(), or null. It is read at once, and fails as the file of
     /// xsieve_engine_load() does.
     pub costs: *const c_char,
+    /// An expression whose patterns would compile to more is refused. The default is 4 MiB.
+    pub max_pattern_bytes: usize,
 }
 
 /// Checks the `sizeof` that a caller gave for a struct made of whole words.
@@ -91,6 +93,7 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.max_expansion_ratio = set(given.max_expansion_ratio).unwrap_or(options.max_expansion_ratio);
     options.max_expression_depth = set(given.max_expression_depth).unwrap_or(options.max_expression_depth);
     options.max_expression_bytes = set(given.max_expression_bytes).unwrap_or(options.max_expression_bytes);
+    options.max_pattern_bytes = set(given.max_pattern_bytes).unwrap_or(options.max_pattern_bytes);
     options.work_budget = set(given.work_budget).unwrap_or(options.work_budget);
     options.cache_bytes = set(given.cache_bytes);
     options.shards = set(given.shards).unwrap_or(options.shards);

@@ -167,12 +167,13 @@ static void options_apply(void) {
 static void limits_apply(void) {
   const char *expanding = "<!DOCTYPE a [<!ENTITY b '0123456789012345678901234567890123456789'>]><a>&b;&b;&b;</a>";
   xsieve_options options = {.max_expansion_bytes = 1, .max_expansion_ratio = 1, .max_expression_depth = 3,
-                            .max_expression_bytes = 40, .work_budget = 1};
+                            .max_expression_bytes = 40, .max_pattern_bytes = 9, .work_budget = 1};
   restart(&options, sizeof options);
   FAILS(match(expanding), XSIEVE_BAD_MESSAGE, "1 bytes (max_expansion_bytes) and 1 times");
   FAILS(xsieve_add(engine, 0, "a[a[a[a[a[a]]]]]"), XSIEVE_BAD_SUBSCRIPTION, "max_expression_depth");
   FAILS(xsieve_add(engine, 0, "/a = '0123456789012345678901234567890123456789'"), XSIEVE_BAD_SUBSCRIPTION,
         "max_expression_bytes");
+  FAILS(xsieve_add(engine, 0, "matches(., 'ab')"), XSIEVE_BAD_SUBSCRIPTION, "max_pattern_bytes");
   OK(xsieve_add(engine, 0, "count(//a/following::a) = 2"));
   CHECK(match("<a><a/><a/><a/></a>") == XSIEVE_UNDECIDED);
   REFUSED(xsieve_engine_new_with(&(xsieve_options){.max_expression_depth = SIZE_MAX}, sizeof options),

@@ -34,6 +34,7 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///         more than both so many bytes and so many times its length. The defaults are 8 MiB and 100.
 ///     max_expression_depth: An expression that nests deeper is refused. The default is 200.
 ///     max_expression_bytes: A longer expression is refused. The default is 1 MiB.
+///     max_pattern_bytes: An expression whose patterns would compile to more is refused. The default is 4 MiB.
 ///     work_budget: The steps that one subscription may take on a small message before it is undecided.
 ///         A larger message gets more. The default is 30 million.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
@@ -94,8 +95,8 @@ impl Engine {
     #[pyo3(signature = (
         *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
         max_depth=None, max_message_bytes=None, max_expansion_bytes=None, max_expansion_ratio=None,
-        max_expression_depth=None, max_expression_bytes=None, work_budget=None, cache_bytes=None, shards=None,
-        costs=None,
+        max_expression_depth=None, max_expression_bytes=None, max_pattern_bytes=None,
+        work_budget=None, cache_bytes=None, shards=None, costs=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
@@ -109,6 +110,7 @@ impl Engine {
         max_expansion_ratio: Option<i64>,
         max_expression_depth: Option<i64>,
         max_expression_bytes: Option<i64>,
+        max_pattern_bytes: Option<i64>,
         work_budget: Option<i64>,
         cache_bytes: Option<i64>,
         shards: Option<i64>,
@@ -129,6 +131,7 @@ impl Engine {
             ("max_expansion_ratio", max_expansion_ratio, &mut options.max_expansion_ratio),
             ("max_expression_depth", max_expression_depth, &mut options.max_expression_depth),
             ("max_expression_bytes", max_expression_bytes, &mut options.max_expression_bytes),
+            ("max_pattern_bytes", max_pattern_bytes, &mut options.max_pattern_bytes),
             ("work_budget", work_budget, &mut options.work_budget),
             ("shards", shards, &mut options.shards),
         ] {

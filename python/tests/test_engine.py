@@ -82,6 +82,7 @@ def test_a_refused_expression_shows_its_place(engine):
         (lambda _: xsieve.Engine(max_expression_depth=10**6), ValueError, "max_expression_depth must be at most"),
         (lambda _: xsieve.Engine(max_expression_depth=2).add(1, "a[a[a[a]]]"), ValueError, "max_expression_depth"),
         (lambda _: xsieve.Engine(max_expression_bytes=2).add(1, "//a"), ValueError, "max_expression_bytes"),
+        (lambda _: xsieve.Engine(max_pattern_bytes=9).add(1, "matches(., 'ab')"), ValueError, "max_pattern_bytes"),
         (lambda _: xsieve.Engine(shards=0), ValueError, "shards must be at least 1, not 0"),
     ],
 )

@@ -27,6 +27,7 @@ class Engine:
         max_expansion_ratio: int | None = None,
         max_expression_depth: int | None = None,
         max_expression_bytes: int | None = None,
+        max_pattern_bytes: int | None = None,
         work_budget: int | None = None,
         cache_bytes: int | None = None,
         shards: int | None = None,

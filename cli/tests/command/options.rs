@@ -77,6 +77,7 @@ fn bad_arguments_name_their_cause() {
         ("match -e /a --max-expression-depth 1000000", "max_expression_depth must be at most"),
         ("match -e a[a[a[a]]] --max-expression-depth 2", "(max_expression_depth)"),
         ("match -e //a --max-expression-bytes 2", "(max_expression_bytes)"),
+        ("match -e matches(.,'a{99}') --max-pattern-bytes 1000", "(max_pattern_bytes)"),
         ("match -s -", "only once"),
         ("match -e /a - -", "only once"),
     ] {

@@ -182,6 +182,80 @@ fn a_search_in_an_ancestor_answers_for_its_descendants() {
     );
 }
 
+#[test]
+fn a_list_answers_as_its_comparisons_do() {
+    let (mut random, mut evaluator) = (fastrand::Rng::with_seed(4), Evaluator::default());
+    let subjects = ["a", "@a", "following::b", "preceding-sibling::*", "../b", "//a/@a", "string(b)", "count(*)"];
+    for _ in 0..30 {
+        with_document(&format!("<a>{}</a>", random_content(&mut random, 2)), |document| {
+            for _ in 0..40 {
+                let subject = random.choice(subjects).unwrap();
+                let operator = random.choice(["=", "=", "!=", "<", "<=", ">", ">="]).unwrap();
+                let values = ["0", "1", "2", "12", "'1'", "'2'", "'01'", "b", "../@b", "1 + 1"];
+                let most = if subject == "count(*)" { 4 } else { random.choice([7, 7, 10]).unwrap() };
+                let items: Vec<_> = (0..random.usize(..6)).map(|_| values[random.usize(..most)]).collect();
+                let is_mirrored = random.bool();
+                let compare = |other: &str| match is_mirrored {
+                    true => format!("{other} {operator} {subject}"),
+                    false => format!("{subject} {operator} {other}"),
+                };
+                let listed = compare(&format!("({})", items.join(", ")));
+                let spelled: String = items.iter().map(|item| compare(item) + " or ").collect();
+                assert!(
+                    !answer(&mut evaluator, &format!("//*[({listed}) != ({spelled} false())]"), document),
+                    "{listed}"
+                );
+            }
+        });
+    }
+}
+
+#[test]
+fn a_property_is_a_node_with_no_relatives() {
+    let properties = [("tag", "x"), ("unit price", "7"), ("tag", "y"), ("empty", ""), ("sent", "2026-03-01")];
+    let mut scanner = Scanner::new(simd::level().unwrap(), ScanOptions::default());
+    let mut decoded = Decoded::default();
+    let tape = scanner.scan(b"<!--c--><r xml:lang='en'><a>y</a><b>7</b></r>").unwrap();
+    let (document, mut evaluator) =
+        (Document::new(tape, &mut decoded).with_properties(&properties), Evaluator::default());
+    for text in [
+        "$tag = 'x' and $tag = 'y' and string($tag) = 'x' and $tag[2] = /r/a and count($tag | $tag) = 2",
+        "$'unit price' > 6 and //b[. = $'unit price'] and name($'unit price') = 'unit price'",
+        "$empty and $empty = '' and not($none or $Tag or $none = '' or $none != '') and empty($none)",
+        "$tag[ends-with(., 'y')] and $tag = ('w', 'y') and xs:date($sent) = xs:date('2026-03-01')",
+        "not($tag[lang('en')] or $tag[../r] or $tag/self::tag) and count($tag/self::node()) = 2",
+    ] {
+        assert!(answer(&mut evaluator, text, &document), "{text}");
+    }
+    let axes = "ancestor ancestor-or-self attribute child descendant descendant-or-self following following-sibling \
+        namespace parent preceding preceding-sibling self";
+    for (axis, others) in axes.split(' ').flat_map(|axis| ["/none", "/", "//a", "//b"].map(|others| (axis, others))) {
+        let own = if axis.ends_with("self") { 2 } else { 0 };
+        let text = format!(
+            "count(($tag | {others})/{axis}::node()) = count(({others})/{axis}::node()) + {own} \
+             and count($tag[{axis}::node()]) = {own} and count($tag[count({axis}::node()) = 1]) = {own}"
+        );
+        assert!(answer(&mut evaluator, &text, &document), "{text}");
+    }
+}
+
+#[test]
+fn reading_text_is_paid_for() {
+    let message = |size| format!("<a>{}{}</a>", " ".repeat(size), "é b ".repeat(size));
+    for call in [
+        "lower-case(/)",
+        "upper-case(/)",
+        "contains-word(/, 'c')",
+        "matches(/, 'c')",
+        "xs:date(/)",
+        "in-cidr(/, '::1')",
+    ] {
+        let [small, large] =
+            [10_000, 40_000].map(|size| with_document(&message(size), |document| work(call, document).1));
+        assert!((3 * small..5 * small).contains(&large), "{call}: {small} and {large}");
+    }
+}
+
 fn random_content(random: &mut fastrand::Rng, depth: u32) -> String {
     let item = |_| match (random.u32(..8), random.char('a'..='b'), random.u32(..3)) {
         (0, ..) => "<!--1-->".to_owned(),

@@ -60,7 +60,7 @@ pub(super) fn push_words(mut text: &str, out: &mut String) {
 pub(super) fn push_segmented(text: &str, out: &mut String) {
     for word in text.unicode_words() {
         // A mark that follows spaces makes one word with them.
-        push_folded(word.trim_start_matches(' '), out);
+        push_folded(word.trim_start(), out);
         out.push(' ');
     }
 }

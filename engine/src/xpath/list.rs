@@ -1,10 +1,12 @@
 //! Lists, as in `a = ('x', 'y')`. Each becomes an `or` of comparisons, and leaves no other trace in the tree.
 
 use super::parser::{Parsed, Reader};
-use super::{Comparison, Constant, Expr, ExprId, SubscriptionError, Type, number};
+use super::{Comparison, Constant, Expr, ExprId, List, SubscriptionError, Type, number};
 
 /// Two lists may make this many comparisons, or one for each byte of the expression.
 const FEW_PAIRS: usize = 4096;
+/// And this many if neither is all constants.
+const FEW_MIXED_PAIRS: usize = 64;
 
 impl Reader<'_> {
     /// Reads the rest of the list that opens at `open`. It stands as an `or` until a comparison takes it.
@@ -37,16 +39,20 @@ impl Reader<'_> {
     pub(super) fn compare_lists(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<ExprId> {
         let start = self.start_of(left);
         let (rights, lefts) = (self.take_items(right)?, self.take_items(left)?);
-        let are_constant = |items: &[ExprId]| items.iter().all(|&item| self.tree().constant(item).is_some());
+        let are_constant =
+            |this: &Self, items: &[ExprId]| items.iter().all(|&item| this.tree().constant(item).is_some());
+        let holds_a_list = self.last_listed.replace(start) >= Some(start);
         let (comparison, subjects, values) = match (&lefts[..], &rights[..]) {
-            _ if are_constant(&rights) => (comparison, lefts, rights),
-            _ if are_constant(&lefts) => (comparison.mirrored(), rights, lefts),
+            _ if are_constant(self, &rights) => (comparison, lefts, rights),
+            _ if are_constant(self, &lefts) => (comparison.mirrored(), rights, lefts),
             (&[left], &[right]) => return self.compare(comparison, left, right, start),
-            _ => {
-                let cause = "a list that holds more than paths needs constants on one side of the comparison; \
-                             join several comparisons with `or`";
+            // Each side is evaluated once for each item of the other, so nesting would multiply the work.
+            _ if holds_a_list || lefts.len() * rights.len() > FEW_MIXED_PAIRS => {
+                let cause = "a list that mixes paths and values is too much for so large a comparison; \
+                             join several with `or`";
                 return Err(self.cursor.error(start, cause));
             }
+            _ => return self.compare_in_pairs(comparison, &lefts, &rights, start),
         };
         let pairs = subjects.len().saturating_mul(values.len());
         self.pairs = self.pairs.saturating_add(pairs);
@@ -77,6 +83,31 @@ impl Reader<'_> {
         }
         items.iter().try_for_each(|&item| self.check_comparison(Comparison::Equal, item, item))?;
         Ok(vec![self.add(Expr::Union(list), self.start_of(side))?])
+    }
+
+    fn compare_in_pairs(
+        &mut self,
+        comparison: Comparison,
+        lefts: &[ExprId],
+        rights: &[ExprId],
+        start: usize,
+    ) -> Parsed<ExprId> {
+        let first = self.parser.open_lists.len();
+        for (&left, &right) in lefts.iter().flat_map(|left| rights.iter().map(move |right| (left, right))) {
+            self.check_comparison(comparison, left, right)?;
+            let (left, right) = (self.own_use(left)?, self.own_use(right)?);
+            let operand = self.add(Expr::Compare(comparison, left, right), start)?;
+            self.parser.open_lists.push(operand);
+        }
+        self.close_or(first, start)
+    }
+
+    /// The evaluator remembers what a search of a path was for. Behind a filter, a path is only ever selected whole.
+    fn own_use(&mut self, side: ExprId) -> Parsed<ExprId> {
+        match self.tree().type_of(side) {
+            Type::Nodes => self.add(Expr::Filter(side, List::default()), self.start_of(side)),
+            _ => Ok(side),
+        }
     }
 
     /// The comparisons share their subject. They make a choice, so that it is evaluated once for all.

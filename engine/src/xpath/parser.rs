@@ -76,6 +76,7 @@ impl Parser {
             max_depth,
             pairs: 0,
             pattern_bytes: 0,
+            last_listed: None,
         };
         let root = reader.expression(0)?;
         if reader.cursor.offset < text.len() {
@@ -121,6 +122,8 @@ pub(super) struct Reader<'p> {
     /// The comparisons that lists have made so far, and what the patterns will compile to.
     pub(super) pairs: usize,
     pub(super) pattern_bytes: usize,
+    /// Where the latest comparison with a list starts.
+    pub(super) last_listed: Option<usize>,
 }
 
 impl Reader<'_> {

@@ -75,6 +75,13 @@ fn builds_the_tree() {
         ("name() = \"it's\"", "(Name(Itself::Node) Equal 'it's')"),
         ("p:a/p:*/*:b/Q{u}c/Q{u}*/Q{}d/Q", "{urn:p}a/{urn:p}*/{*}b/{u}c/{u}*/d/Q"),
         ("/año/名前", "/año/名前"),
+        ("$content-type | $X.y | $'unit price'[1]", "($content-type | $X.y | ($unit price)[1])"),
+        ("('y', 2, 'x', 'y') = a", "((a Equal 'x') or (a Equal 'y') or (a Equal 2))"),
+        ("a != (3, 1, 2)", "((a NotEqual 1) or (a NotEqual 2))"),
+        ("a < (3, '7', 5) and (3, 1, 2) <= b", "((a Less '7') and (b GreaterOrEqual 1))"),
+        ("(a, b) = 1", "((a | b) Equal 1)"),
+        ("fn:exists(xs:date(xs:dateTime(a)))", "Exists(Date(a))"),
+        ("xs:date(xs:dateTime('1970-01-02T23:00:00-05:00'))", "Date(86400)"),
     ] {
         assert_eq!(spelled(text, &namespaces(), false), tree, "{text}");
     }
@@ -97,6 +104,22 @@ fn a_reused_parser_takes_the_new_bindings() {
     namespaces.bind("p", "other").unwrap();
     let tree = parser.parse("p:a/@xml:lang", &namespaces, false).unwrap();
     assert_eq!(spell(tree, tree.root()), format!("{{other}}a/Attribute::{{{XML_NAMESPACE}}}lang"));
+}
+
+#[test]
+fn a_function_takes_any_prefix_for_its_namespace() {
+    let mut namespaces = Namespaces::new();
+    namespaces.bind("xsd", "http://www.w3.org/2001/XMLSchema").unwrap();
+    namespaces.bind("f", "http://www.w3.org/2005/xpath-functions").unwrap();
+    namespaces.bind("xs", "urn:other").unwrap();
+    assert_eq!(
+        spelled("f:not(xsd:date(a) = xs:date(xs:b))", &namespaces, false),
+        "Not((Date(a) Equal Date({urn:other}b)))"
+    );
+    assert_eq!(spelled("unbound:date(a)", &namespaces, true), "Date({*}a)");
+    for text in ["f:date(a)", "xsd:not(a)", "fn:date(a)", "xs:not(a)"] {
+        assert!(Parser::default().parse(text, &namespaces, false).is_err(), "{text}");
+    }
 }
 
 #[test]

@@ -17,6 +17,8 @@ const NAME_REST: &str = "\\-.0-9\u{b7}\u{300}-\u{36f}\u{203f}\u{2040}";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Detail {
     Exact,
+    /// Right for ASCII text, and far smaller.
+    Ascii,
     /// `\w` stands in for each large class that has a letter of its own, as it is quick to read.
     Rough,
 }
@@ -99,9 +101,7 @@ impl<'s> Rewritten<'s> {
             (']', _) => self.close_classes()?,
             // Doubled, these are operators to the crate.
             ('&' | '~', _) => self.text.extend(['\\', character]),
-            ('-', _) if self.text.ends_with('-') || self.rest().starts_with('-') && self.text.ends_with(['[', '^']) => {
-                self.text.push_str("\\-");
-            }
+            ('-', _) if self.text.ends_with('-') && !self.text.ends_with("\\-") => self.text.push_str("\\-"),
             _ => self.text.push(character),
         }
         Ok(())
@@ -151,6 +151,8 @@ impl<'s> Rewritten<'s> {
         let class = match letter {
             's' | 'S' => [plain, r" \t\n\r", "", "]"],
             'w' | 'W' | 'i' | 'I' | 'c' | 'C' if self.detail == Detail::Rough => [r"\w", "", "", ""],
+            'w' | 'W' if self.detail == Detail::Ascii => [plain, r"$+0-9<=>A-Z\^`a-z|\~", "", "]"],
+            'd' | 'D' if self.detail == Detail::Ascii => [plain, "0-9", "", "]"],
             'w' | 'W' => [negated, r"\p{P}\p{Z}\p{C}", "", "]"],
             'i' | 'I' => [plain, NAME_START, "", "]"],
             'c' | 'C' => [plain, NAME_START, NAME_REST, "]"],

@@ -5,6 +5,8 @@ mod dialect;
 mod needs;
 mod search;
 mod sketch;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use needs::{Literal, Needs};
 pub(crate) use search::Searcher;

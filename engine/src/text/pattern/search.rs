@@ -11,7 +11,7 @@ use super::Pattern;
 use super::dialect::{Detail, Rewritten};
 
 /// What one thread keeps of compiled patterns. Past it, all are dropped.
-const KEPT_BYTES: usize = 16 << 20;
+pub(super) const KEPT_BYTES: usize = 16 << 20;
 /// What the states of one DFA may take, besides twice its pattern's size.
 const STATE_BYTES: usize = 1 << 20;
 /// The compiler recurses on a pattern's nesting.
@@ -23,13 +23,14 @@ const STATE_WORK: usize = 32;
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
-    compiled: HashMap<Pattern, Box<Compiled>>,
+    /// For any text, and for ASCII.
+    compiled: [HashMap<Pattern, Box<Compiled>>; 2],
     bytes: usize,
     /// Counts evaluations.
     round: u64,
 }
 
-struct Compiled {
+pub(super) struct Compiled {
     dfa: DFA,
     states: Cache,
     /// For `\b` in text beyond ASCII, which a DFA cannot see.
@@ -48,21 +49,23 @@ impl Searcher {
 
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
-        spend(credit, 16 + pattern.source.len() / 16)?;
-        let compiled = match self.compiled.get_mut(pattern) {
+        spend(credit, 16 + pattern.source.len() / 16 + text.len() / 64)?;
+        let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
+        let kept = &mut self.compiled[usize::from(detail == Detail::Ascii)];
+        let compiled = match kept.get_mut(pattern) {
             Some(compiled) => compiled,
             None if pattern.size.bytes as u64 > *credit => return None,
-            None => self.compiled.entry(pattern.clone()).or_insert(Compiled::new(pattern)?),
+            None => kept.entry(pattern.clone()).or_insert(Compiled::new(pattern, detail)?),
         };
         let is_paid = compiled.paid_in.replace(self.round) == Some(self.round);
         let found = spend(credit, if is_paid { 0 } else { pattern.size.bytes })
             .and_then(|()| compiled.search(text, pattern.size.places, credit));
         let bytes = compiled.memory() + size_of::<Pattern>() + pattern.memory();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut compiled.bytes, bytes);
-        // One that is larger than all the room stays alone, and is not compiled again for each node.
-        if self.bytes > KEPT_BYTES && self.compiled.len() > 1 {
-            self.compiled.retain(|kept, _| kept == pattern);
-            self.bytes = bytes;
+        if self.bytes > KEPT_BYTES {
+            // This one stays however large it is, or it would be compiled again for each node.
+            self.compiled.iter_mut().for_each(|kept| kept.retain(|other, _| other == pattern));
+            self.bytes = self.compiled.iter().flat_map(HashMap::values).map(|compiled| compiled.bytes).sum();
         }
         found
     }
@@ -80,12 +83,11 @@ fn spend(credit: &mut u64, work: usize) -> Option<()> {
 
 impl Compiled {
     #[cold]
-    fn new(pattern: &Pattern) -> Option<Box<Self>> {
+    pub(super) fn new(pattern: &Pattern, detail: Detail) -> Option<Box<Self>> {
         let levels = 3 * pattern.source.matches(['(', '*', '+', '?', '{']).count();
         let stack = STACK_BYTES + STACK_PER_LEVEL * levels.min(super::dialect::MAX_NESTING as usize);
         stacker::maybe_grow(stack, 2 * stack, || {
-            let (flags, rewritten) =
-                (pattern.flags, Rewritten::new(&pattern.source, pattern.flags, Detail::Exact).ok()?);
+            let (flags, rewritten) = (pattern.flags, Rewritten::new(&pattern.source, pattern.flags, detail).ok()?);
             let tree = TranslatorBuilder::new()
                 .case_insensitive(flags.ignores_case)
                 .multi_line(flags.is_multi_line)
@@ -104,13 +106,13 @@ impl Compiled {
         })
     }
 
-    fn memory(&self) -> usize {
+    pub(super) fn memory(&self) -> usize {
         // Vectors have room for up to twice what they hold.
         let states = self.states.memory_usage() + self.slow.as_ref().map_or(0, |slow| slow.1.memory_usage());
         size_of::<Self>() + self.dfa.get_nfa().memory_usage() + 2 * states
     }
 
-    fn search(&mut self, text: &str, places: usize, credit: &mut u64) -> Option<bool> {
+    pub(super) fn search(&mut self, text: &str, places: usize, credit: &mut u64) -> Option<bool> {
         let Self { dfa, states, .. } = self;
         let mut state = dfa.start_state_forward(states, &Input::new(text).anchored(Anchored::No)).ok()?;
         let mut bytes = text.bytes();

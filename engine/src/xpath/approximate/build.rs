@@ -181,6 +181,9 @@ impl Builder<'_, '_> {
             let stays = |step: &Step| step.axis == Axis::Itself && tree.list(step.predicates).is_empty();
             return (!tree.steps(steps).iter().all(stays)).then_some(id);
         }
+        if let Some(choice) = tree.choice(id) {
+            return self.other_node_read_by(choice.subject);
+        }
         let mut found = None;
         tree.for_each_part(*tree.expr(id), |operand, role| {
             if role == Role::Operand && found.is_none() {

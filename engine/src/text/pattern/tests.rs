@@ -1,0 +1,157 @@
+use fastrand::Rng;
+
+use super::dialect::Detail;
+use super::search::{Compiled, KEPT_BYTES};
+use super::*;
+use crate::text::Form;
+
+const LIMIT: usize = 4 << 20;
+
+fn read(source: &str, flags: &str) -> Result<Pattern, PatternError> {
+    Pattern::new(source, Flags::parse(flags).unwrap(), LIMIT)
+}
+
+fn is_match(searcher: &mut Searcher, pattern: &Pattern, text: &str) -> bool {
+    searcher.is_match(pattern, text, &mut { u64::MAX }).unwrap_or_else(|| panic!("{pattern:?} did not run"))
+}
+
+#[test]
+fn patterns_are_read_as_xpath_reads_them() {
+    let mut searcher = Searcher::default();
+    for (source, flags, matched, unmatched) in [
+        ("", "", &["", "a"][..], &[][..]),
+        ("^a.c$", "", &["abc", "aéc"], &["a\nc", "a\rc", "abc\n", "ac"]),
+        ("a.c", "s", &["a\nc", "a\rc"], &["ac"]),
+        ("^b$", "m", &["a\nb\nc"], &["a\rb", "b\r\n"]),
+        ("^kσ$", "i", &["KΣ", "\u{212a}ς"], &["ks"]),
+        (r"\p{Lu}", "i", &["É"], &["é"]),
+        ("a b[ ]#c\\ d", "x", &["ab #c7"], &["a b #c7", "ab"]),
+        ("a.[ \\", "qix", &["A.[ \\"], &["ab[ \\"]),
+        (r"^\w+$", "", &["a1+$", "é中"], &["a_b", "a-b", "é b", "é’"]),
+        (r"^[\W]$", "i", &["_", "’"], &["k", "S", "ſ"]),
+        (r"^\d\D$", "", &["1a", "٣é"], &["11", "1٣"]),
+        (r"\s", "", &["\t", "\r"], &["\u{a0}", "\u{c}"]),
+        (r"^\i\c*$", "", &["_a-1.b:c", "é·"], &["1a", "a b"]),
+        ("^[a-z-[aeiou]]$", "", &["b"], &["e", "-"]),
+        ("^[^a-c-[x]]$", "", &["d"], &["a", "x"]),
+        ("^[a-e-[b-d-[c]]]$", "", &["a", "c"], &["b"]),
+        ("^[a&&b~~.-]+$", "", &["a&b~.-"], &["c"]),
+        ("^[+--]$", "", &[",", "-"], &["."]),
+        (r"^[\--/]$", "", &["-", ".", "/"], &[","]),
+        ("^[:alpha:]$", "", &[":", "p"], &["b"]),
+        (r"\<a\>", "", &["<a>"], &["a"]),
+        (r"(?i)\bé(?:b|c)+?\b", "", &["- Éb é"], &["aéb", "ébé"]),
+    ] {
+        let pattern = read(source, flags).unwrap();
+        matched.iter().for_each(|text| assert!(is_match(&mut searcher, &pattern, text), "{source} on {text:?}"));
+        unmatched.iter().for_each(|text| assert!(!is_match(&mut searcher, &pattern, text), "{source} on {text:?}"));
+    }
+}
+
+#[test]
+fn needs_are_few_and_telling() {
+    for (source, flags, expected) in [
+        ("^storm", "", "^storm"),
+        ("^storm", "m", "storm"),
+        ("^STORMS?", "i", "^storm"),
+        (r"\d+ (flood|storm) warning.*issued", "", " flood warning| storm warning & issued"),
+        (r"^[\w.]+@example\.(com|org)$", "", "@example.com|@example.org"),
+        ("colou?r|gr[ae]y", "", "color|colour|gray|grey"),
+        ("a.*rain|^b.*snow", "", "rain|snow"),
+        ("(ab)+x*", "", "ab"),
+        ("rain|.", "", ""),
+        (r"(rain)?\d", "", ""),
+    ] {
+        let needs = read(source, flags).unwrap().needs();
+        let spell = |one: &Literal| format!("{}{}", if one.is_prefix { "^" } else { "" }, one.text);
+        let lists: Vec<_> = needs.all.iter().map(|list| list.iter().map(spell).collect::<Vec<_>>().join("|")).collect();
+        assert_eq!((&*lists.join(" & "), needs.is_folded), (expected, flags == "i"), "{source}");
+    }
+}
+
+fn random_source(random: &mut Rng, depth: u32) -> String {
+    let atoms =
+        r"a b ab K é É ſ ^ $ . \n \b \w \W \d \S [ab] [^a] [a-k] [Kk] [a-c-[B]] [a-[^A]] [\s] \p{Lu} (?i) (?-i) (?m)";
+    let atoms: Vec<_> = atoms.split(' ').collect();
+    let count = random.usize(1..5);
+    let part = |_| {
+        let atom = match random.u32(..8) {
+            0 if depth > 0 => format!("({})", random_source(random, depth - 1)),
+            1 if depth > 0 => format!("({}|{})", random_source(random, depth - 1), random_source(random, depth - 1)),
+            ..5 => atoms[random.usize(..7)].to_owned(),
+            _ => atoms[random.usize(..atoms.len())].to_owned(),
+        };
+        let repeats =
+            if atom.starts_with("(?") { &[""][..] } else { &["", "", "", "", "", "?", "*", "+", "{2}", "{0,2}"] };
+        atom + random.choice(repeats).unwrap()
+    };
+    (0..count).map(part).collect()
+}
+
+#[test]
+fn a_text_that_matches_has_what_is_needed() {
+    let (mut random, mut searcher, mut checked) = (Rng::with_seed(1), Searcher::default(), 0);
+    for _ in 0..1_000 {
+        let (source, flags) = (random_source(&mut random, 2), random.choice(["", "", "i", "m", "is"]).unwrap());
+        let pattern = read(&source, flags).unwrap();
+        let (needs, mut exact) = (pattern.needs(), Compiled::new(&pattern, Detail::Exact).unwrap());
+        assert!(exact.memory() < 2 * pattern.compiled_bytes() + 8_000, "{source}");
+        for _ in 0..60 {
+            let letters = ["a", "a", "b", "ab", "A", "B", "k", "K", "\u{212a}", "é", "É", "s", "\n", "1", "_", "+"];
+            let mut text: String = (0..random.usize(..7)).map(|_| random.choice(letters).unwrap()).collect();
+            let found = is_match(&mut searcher, &pattern, &text);
+            assert_eq!(exact.search(&text, 0, &mut { u64::MAX }), Some(found), "{source} with {flags:?} on {text:?}");
+            if needs.is_folded {
+                Form::Folded.write(&std::mem::take(&mut text), &mut text);
+            }
+            let has =
+                |one: &Literal| if one.is_prefix { text.starts_with(&one.text) } else { text.contains(&one.text) };
+            assert!(!found || needs.all.iter().all(|list| list.iter().any(has)), "{source} on {text:?}: {needs:?}");
+            checked += usize::from(found && !needs.all.is_empty());
+        }
+    }
+    assert!(checked > 3_000, "{checked}");
+}
+
+#[test]
+fn whatever_is_accepted_compiles() {
+    let pieces = r"[ [ ] ] ^ - - \ \ ( ) ? : { } 1 , * | a i u x p P w d c L {L} {sc!=Greek} {Nope} b & < > = é . (?";
+    let pieces: Vec<_> = pieces.split(' ').chain([" "]).collect();
+    let (mut random, mut searcher, mut accepted) = (Rng::with_seed(2), Searcher::default(), 0);
+    for _ in 0..20_000 {
+        let source: String = (0..random.usize(1..8)).map(|_| *random.choice(&pieces).unwrap()).collect();
+        match read(&source, random.choice(["", "i", "x"]).unwrap()) {
+            Ok(pattern) => {
+                accepted += 1;
+                pattern.needs();
+                _ = ["a", "é"].map(|text| is_match(&mut searcher, &pattern, text));
+            }
+            Err(PatternError::Invalid(_, offset)) => assert!(source.is_char_boundary(offset), "{source}"),
+            Err(PatternError::TooLarge) => {}
+        }
+    }
+    assert!(accepted > 3_000, "{accepted}");
+}
+
+#[test]
+fn large_patterns_are_refused_before_they_are_built() {
+    for source in ["((a{999}){999}){999}", "a{4294967295}", r"\w{200}", &"a".repeat(200_000), &r"\p{L}".repeat(9_000)] {
+        assert!(matches!(read(source, ""), Err(PatternError::TooLarge)), "{source:.20}");
+    }
+    assert!(matches!(read(&"[ -\u{10ffff}]".repeat(100), "i"), Err(PatternError::TooLarge)));
+    assert!(read(r"^\w{1,64}@[a-z.]{1,255}$", "i").is_ok());
+}
+
+#[test]
+fn states_are_paid_for_and_memory_is_bounded() {
+    let (mut random, mut searcher) = (Rng::with_seed(3), Searcher::default());
+    let text: String = (0..20_000).map(|_| random.char('a'..='b')).collect();
+    assert_eq!(searcher.is_match(&read("^(a|b)*c", "").unwrap(), &text, &mut 20_000), Some(false));
+    assert_eq!(searcher.is_match(&read("a[ab]{99}c", "").unwrap(), &text, &mut 1_000_000), None);
+    let mut most = 0;
+    for number in 0..60 {
+        assert!(!is_match(&mut searcher, &read(&format!("a[ab]{{12}}c{number}"), "").unwrap(), &text[..5_000]));
+        most = most.max(searcher.bytes());
+    }
+    assert!((KEPT_BYTES / 2..=KEPT_BYTES).contains(&most) && searcher.bytes() < most, "{most}");
+}
