@@ -77,7 +77,6 @@ impl Evaluator {
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {
-        self.memory.searcher.start_round();
         let mut run =
             Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
         let answer =

@@ -10,7 +10,7 @@ mod words;
 
 pub(crate) use address::Network;
 pub(crate) use date::Moment;
-pub(crate) use pattern::{Flags, Literal, Needs, Pattern, PatternError, Searcher};
+pub(crate) use pattern::{Flags, Pattern, PatternError, Searcher};
 
 /// A rewriting of a text, after which a test of it is one of equality, prefix, substring or number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -14,12 +14,12 @@ const NAME_START: &str = ":A-Z_a-z\u{c0}-\u{d6}\u{d8}-\u{f6}\u{f8}-\u{2ff}\u{370
     \u{2070}-\u{218f}\u{2c00}-\u{2fef}\u{3001}-\u{d7ff}\u{f900}-\u{fdcf}\u{fdf0}-\u{fffd}\u{10000}-\u{effff}";
 const NAME_REST: &str = "\\-.0-9\u{b7}\u{300}-\u{36f}\u{203f}\u{2040}";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Detail {
     Exact,
     /// Right for ASCII text, and far smaller.
     Ascii,
-    /// `\w` stands in for each large class that has a letter of its own, as it is quick to read.
+    /// `.` and `\w` are left as they are, for a reader that knows what XPath means by them.
     Rough,
 }
 
@@ -32,6 +32,8 @@ pub(super) struct Rewritten<'s> {
     offset: usize,
     /// How many classes are open.
     classes: usize,
+    /// Whether a class may have a subtraction.
+    subtracts: bool,
 }
 
 impl<'s> Rewritten<'s> {
@@ -68,7 +70,8 @@ impl<'s> Rewritten<'s> {
     }
 
     fn start(source: &'s str, flags: Flags, detail: Detail) -> Self {
-        Self { source, flags, detail, text: String::with_capacity(source.len() + 16), offset: 0, classes: 0 }
+        let text = String::with_capacity(source.len() + 16);
+        Self { source, flags, detail, text, offset: 0, classes: 0, subtracts: source.contains("-[") }
     }
 
     fn rest(&self) -> &'s str {
@@ -88,7 +91,7 @@ impl<'s> Rewritten<'s> {
             _ if self.flags.is_quoted => regex_syntax::escape_into(character.encode_utf8(&mut [0; 4]), &mut self.text),
             ('\\', _) => self.escape()?,
             // A dot takes neither a line feed nor a carriage return.
-            ('.', 0) => self.text.push_str("(?R:.)"),
+            ('.', 0) if self.detail != Detail::Rough => self.text.push_str("(?R:.)"),
             ('(', 0) if self.rest().starts_with('?') => self.group()?,
             ('[', 0) => self.open_class()?,
             (_, 0) => self.text.push(character),
@@ -101,10 +104,15 @@ impl<'s> Rewritten<'s> {
             (']', _) => self.close_classes()?,
             // Doubled, these are operators to the crate.
             ('&' | '~', _) => self.text.extend(['\\', character]),
-            ('-', _) if self.text.ends_with('-') && !self.text.ends_with("\\-") => self.text.push_str("\\-"),
+            ('-', _) if self.is_after_plain_hyphen() => self.text.push_str("\\-"),
             _ => self.text.push(character),
         }
         Ok(())
+    }
+
+    fn is_after_plain_hyphen(&self) -> bool {
+        let backslashes = |before: &str| before.len() - before.trim_end_matches('\\').len();
+        self.text.strip_suffix('-').is_some_and(|before| backslashes(before).is_multiple_of(2))
     }
 
     fn group(&mut self) -> Result<(), &'static str> {
@@ -125,7 +133,7 @@ impl<'s> Rewritten<'s> {
             return Err("a class cannot be empty; a `]` inside it must be written `\\]`");
         }
         self.classes += 1;
-        self.text.push_str("[[");
+        self.text.push_str(if self.subtracts { "[[" } else { "[" });
         // The crate would read `[:alpha:]` as a name.
         if self.rest().starts_with(':') {
             self.text.push('\\');
@@ -134,7 +142,7 @@ impl<'s> Rewritten<'s> {
     }
 
     fn close_classes(&mut self) -> Result<(), &'static str> {
-        self.text.push_str("]]");
+        self.text.push_str(if self.subtracts { "]]" } else { "]" });
         for _ in 1..self.classes {
             if self.next() != Some(']') {
                 return Err("a subtraction must end its class, as in `[a-z-[aeiou]]`");
@@ -148,12 +156,16 @@ impl<'s> Rewritten<'s> {
     fn escape(&mut self) -> Result<(), &'static str> {
         let letter = self.next().ok_or("the pattern ends in a `\\`; for the character itself write `\\\\`")?;
         let (plain, negated) = if letter.is_ascii_lowercase() { ("[", "[^") } else { ("[^", "[") };
+        // What is left of ASCII is far quicker to fold than what is left of Unicode.
+        let within = |members| match (self.detail, plain) {
+            (Detail::Ascii, "[^") => [r"[\x00-\x7f--[", members, "]", "]"],
+            _ => [plain, members, "", "]"],
+        };
         let class = match letter {
-            's' | 'S' => [plain, r" \t\n\r", "", "]"],
-            'w' | 'W' | 'i' | 'I' | 'c' | 'C' if self.detail == Detail::Rough => [r"\w", "", "", ""],
-            'w' | 'W' if self.detail == Detail::Ascii => [plain, r"$+0-9<=>A-Z\^`a-z|\~", "", "]"],
-            'd' | 'D' if self.detail == Detail::Ascii => [plain, "0-9", "", "]"],
-            'w' | 'W' => [negated, r"\p{P}\p{Z}\p{C}", "", "]"],
+            's' | 'S' => within(r" \t\n\r"),
+            'w' | 'W' if self.detail == Detail::Ascii => within(r"$+0-9<=>A-Z\^`a-z|\~"),
+            'd' | 'D' if self.detail == Detail::Ascii => within("0-9"),
+            'w' | 'W' if self.detail == Detail::Exact => [negated, r"\p{P}\p{Z}\p{C}", "", "]"],
             'i' | 'I' => [plain, NAME_START, "", "]"],
             'c' | 'C' => [plain, NAME_START, NAME_REST, "]"],
             'p' | 'P' if self.rest().starts_with("{Is") => {

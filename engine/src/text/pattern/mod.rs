@@ -1,23 +1,28 @@
-//! The regular expressions of `matches()`. A pattern is only checked and measured when it is added.
-//! Most never run, so each thread compiles those that it needs.
+//! The regular expressions of `matches()`. A pattern is checked and measured when it is added, and a small one is
+//! written as a `program`. What that cannot answer, each thread compiles to an automaton when it first needs to.
 
 mod dialect;
 mod needs;
+mod part;
+mod program;
 mod search;
-mod sketch;
+mod survey;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use needs::{Literal, Needs};
+use needs::{Needs, Packed};
+use program::Program;
 pub(crate) use search::Searcher;
-use sketch::{Size, Sketch};
+use survey::{Size, Survey};
 
 /// A pattern that is known to compile.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     source: Box<str>,
     flags: Flags,
     size: Size,
+    program: Option<Program>,
+    needs: Packed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,8 +62,9 @@ impl Flags {
 impl Pattern {
     /// Takes time in proportion to `most_bytes` at worst.
     pub(crate) fn new(source: &str, flags: Flags, most_bytes: usize) -> Result<Self, PatternError> {
-        let size = Sketch::new(source, flags, most_bytes)?.size;
-        Ok(Self { source: source.into(), flags, size })
+        let Survey { whole, size, ignores_case } = Survey::new(source, flags, most_bytes)?;
+        let (program, needs) = (Program::new(&whole), Packed::new(&whole, ignores_case));
+        Ok(Self { source: source.into(), flags, size, program, needs })
     }
 
     /// About what it takes once it is compiled.
@@ -68,12 +74,12 @@ impl Pattern {
 
     /// Bytes on the heap.
     pub(crate) fn memory(&self) -> usize {
-        self.source.len()
+        self.source.len() + self.program.as_ref().map_or(0, Program::memory) + self.needs.memory()
     }
 
     /// What every text that it matches has.
     pub(crate) fn needs(&self) -> Needs {
-        Sketch::new(&self.source, self.flags, usize::MAX).ok().and_then(Needs::of).unwrap_or_default()
+        self.needs.unpack()
     }
 }
 

@@ -2,15 +2,12 @@
 
 use std::cmp::Reverse;
 
-use regex_syntax::hir::translate::TranslatorBuilder;
-use regex_syntax::hir::{Class, Hir, HirKind, Look};
-
-use super::sketch::Sketch;
+use super::part::{Beyond, CAPITALS, Class, Edge, Part};
 use super::with_stack;
 use crate::text::case::fold;
 
 /// A class of more characters is not spelled out.
-const FEW_CHARACTERS: usize = 4;
+const FEW_CHARACTERS: u32 = 4;
 /// Two lists are not multiplied into more literals than this.
 const FEW_LITERALS: usize = 16;
 const MOST_LITERALS: usize = 4096;
@@ -41,15 +38,49 @@ enum Known {
     Has(Vec<Vec<Literal>>),
 }
 
-impl Needs {
-    pub(super) fn of(sketch: Sketch) -> Option<Self> {
-        let mut translator = TranslatorBuilder::new().multi_line(sketch.is_multi_line).build();
-        let tree = translator.translate(&sketch.text, &sketch.tree).ok()?;
-        let mut all = known(&tree, sketch.ignores_case).lists();
-        let mut rank = 0..;
-        all.retain(|list| rank.next() == Some(0) || worth(list).0 >= 3);
-        all.truncate(MOST_LISTS);
-        Some(Self { is_folded: sketch.ignores_case, all })
+/// Needs in the little memory that a pattern keeps them in: each literal's bytes, after a byte of length and marks.
+#[derive(Clone, Debug)]
+pub(super) struct Packed {
+    is_folded: bool,
+    bytes: Box<[u8]>,
+}
+
+const STARTS_LIST: u8 = 1 << 7;
+const IS_PREFIX: u8 = 1 << 6;
+
+impl Packed {
+    pub(super) fn new(whole: &Part, is_folded: bool) -> Self {
+        let lists = known(whole, is_folded).lists();
+        let mut bytes = Vec::with_capacity(2 * LONG);
+        for list in lists.iter().take(MOST_LISTS) {
+            if !bytes.is_empty() && worth(list).0 < 3 {
+                break;
+            }
+            for (place, Literal { text, is_prefix }) in list.iter().enumerate() {
+                bytes
+                    .push(text.len() as u8 | (u8::from(place == 0) * STARTS_LIST) | (u8::from(*is_prefix) * IS_PREFIX));
+                bytes.extend(text.as_bytes());
+            }
+        }
+        Self { is_folded, bytes: bytes[..].into() }
+    }
+
+    pub(super) fn unpack(&self) -> Needs {
+        let (mut all, mut bytes): (Vec<Vec<_>>, _) = (Vec::new(), &self.bytes[..]);
+        while let [head, rest @ ..] = bytes {
+            let (text, rest) = rest.split_at(usize::from(head % IS_PREFIX));
+            let literal = Literal { text: String::from_utf8_lossy(text).into(), is_prefix: head & IS_PREFIX != 0 };
+            match all.last_mut() {
+                Some(list) if head & STARTS_LIST == 0 => list.push(literal),
+                _ => all.push(vec![literal]),
+            }
+            bytes = rest;
+        }
+        Needs { is_folded: self.is_folded, all }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.bytes.len()
     }
 }
 
@@ -68,7 +99,7 @@ impl Known {
             list.sort_unstable();
             list.dedup_by(|long, short| long.text.starts_with(&short.text) && long.is_prefix >= short.is_prefix);
         }
-        lists.sort_by_cached_key(|list| Reverse(worth(list)));
+        lists.sort_by_key(|list| Reverse(worth(list)));
         lists.dedup();
         lists
     }
@@ -80,35 +111,28 @@ fn worth(list: &[Literal]) -> (usize, Reverse<usize>) {
     (shortest.saturating_sub(list.len().ilog2() as usize / 2), Reverse(list.len()))
 }
 
-fn known(tree: &Hir, is_folded: bool) -> Known {
-    let spell = |character| if is_folded { fold(character) } else { character };
+fn known(part: &Part, is_folded: bool) -> Known {
     let literal = |text| Literal { text, is_prefix: false };
-    with_stack(|| match tree.kind() {
-        HirKind::Look(Look::Start) => Known::Is(vec![Literal { text: String::new(), is_prefix: true }]),
-        HirKind::Empty | HirKind::Look(_) => Known::Is(vec![Literal::default()]),
-        HirKind::Literal(bytes) => str::from_utf8(&bytes.0)
-            .map_or(Known::NOTHING, |text| Known::Is(vec![literal(text.chars().map(spell).collect())])),
-        HirKind::Class(Class::Unicode(class)) => {
-            let members = class.iter().flat_map(|range| range.start()..=range.end());
-            let mut members: Vec<_> = members.take(4 * FEW_CHARACTERS).map(spell).collect();
-            let is_whole = members.len() < 4 * FEW_CHARACTERS;
-            members.sort_unstable();
-            members.dedup();
-            match is_whole && members.len() <= FEW_CHARACTERS {
-                true => Known::Is(members.into_iter().map(|member| literal(member.into())).collect()),
-                false => Known::NOTHING,
+    match part {
+        Part::Edge(edge) => Known::Is(vec![Literal { text: String::new(), is_prefix: *edge == Edge::Start }]),
+        Part::Text { text, .. } if is_folded => Known::Is(vec![literal(text.chars().map(fold).collect())]),
+        Part::Text { text, .. } => Known::Is(vec![literal(text.clone())]),
+        &Part::Class(Class { ascii, beyond }) => {
+            let members = if is_folded { ascii & !CAPITALS | (ascii & CAPITALS) << 32 } else { ascii };
+            if beyond != Beyond::None || members.count_ones() > FEW_CHARACTERS {
+                return Known::NOTHING;
             }
+            let members = (0..128u8).filter(|byte| members >> byte & 1 == 1);
+            Known::Is(members.map(|byte| literal(char::from(byte).into())).collect())
         }
-        HirKind::Class(Class::Bytes(_)) => Known::NOTHING,
-        HirKind::Capture(group) => known(&group.sub, is_folded),
-        HirKind::Repetition(repeat) => match (known(&repeat.sub, is_folded), repeat.min, repeat.max) {
+        Part::Repeat { part, least, most } => match (with_stack(|| known(part, is_folded)), least, most) {
             (Known::Is(list), 0, Some(1)) => Known::Is(list.into_iter().chain([Literal::default()]).collect()),
             (_, 0, _) => Known::NOTHING,
             (once, ..) => Known::Has(once.lists()),
         },
-        HirKind::Concat(parts) => in_a_row(parts.iter().map(|part| known(part, is_folded))),
-        HirKind::Alternation(branches) => either(branches.iter().map(|branch| known(branch, is_folded)).collect()),
-    })
+        Part::Row(parts) => with_stack(|| in_a_row(parts.iter().map(|part| known(part, is_folded)))),
+        Part::Either(branches) => with_stack(|| either(branches.iter().map(|part| known(part, is_folded)).collect())),
+    }
 }
 
 fn in_a_row(parts: impl Iterator<Item = Known>) -> Known {
@@ -116,7 +140,7 @@ fn in_a_row(parts: impl Iterator<Item = Known>) -> Known {
     for part in parts {
         match part {
             Known::Is(next) if can_join(&row, &next) => {
-                row = row.iter().flat_map(|first| next.iter().map(|second| joined(first, second))).collect();
+                row = joined(row, next);
                 continue;
             }
             Known::Is(next) => lists.push(std::mem::replace(&mut row, next)),
@@ -140,9 +164,23 @@ fn can_join(row: &[Literal], next: &[Literal]) -> bool {
     is_start || row.len() * next.len() <= FEW_LITERALS && is_short(row) && is_short(next)
 }
 
-fn joined(first: &Literal, second: &Literal) -> Literal {
-    let is_prefix = first.is_prefix || first.text.is_empty() && second.is_prefix;
-    Literal { text: [&*first.text, &second.text].concat(), is_prefix }
+/// Each of `row`, followed by each of `next`.
+fn joined(mut row: Vec<Literal>, mut next: Vec<Literal>) -> Vec<Literal> {
+    let append = |first: &mut Literal, second: &Literal| {
+        first.is_prefix |= first.text.is_empty() && second.is_prefix;
+        first.text.push_str(&second.text);
+    };
+    if let [first] = &row[..]
+        && first.text.is_empty()
+    {
+        next.iter_mut().for_each(|second| second.is_prefix |= first.is_prefix);
+        return next;
+    }
+    if next.len() != 1 {
+        row = row.into_iter().flat_map(|first| std::iter::repeat_n(first, next.len())).collect();
+    }
+    row.iter_mut().zip(next.iter().cycle()).for_each(|(first, second)| append(first, second));
+    row
 }
 
 fn either(branches: Vec<Known>) -> Known {

@@ -1,14 +1,15 @@
-//! Runs patterns, each as a lazy DFA that is stepped from here, so that every state that it builds is paid for.
+//! Runs a pattern as its program, or else as a lazy DFA. That is stepped from here, so that each new state is paid for.
 
-use hashbrown::HashMap;
+use hashbrown::{Equivalent, HashMap};
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::pikevm::{self, PikeVM};
 use regex_automata::nfa::thompson::{Compiler, Config, WhichCaptures};
 use regex_automata::{Anchored, Input};
 use regex_syntax::hir::translate::TranslatorBuilder;
 
-use super::Pattern;
 use super::dialect::{Detail, Rewritten};
+use super::program::Untried;
+use super::{Flags, Pattern};
 
 /// What one thread keeps of compiled patterns. Past it, all are dropped.
 pub(super) const KEPT_BYTES: usize = 16 << 20;
@@ -23,11 +24,9 @@ const STATE_WORK: usize = 32;
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
-    /// For any text, and for ASCII.
-    compiled: [HashMap<Pattern, Box<Compiled>>; 2],
+    compiled: HashMap<Key<Box<str>>, Box<Compiled>>,
     bytes: usize,
-    /// Counts evaluations.
-    round: u64,
+    untried: Untried,
 }
 
 pub(super) struct Compiled {
@@ -37,35 +36,51 @@ pub(super) struct Compiled {
     slow: Option<Box<(PikeVM, pikevm::Cache)>>,
     /// As the searcher last counted them.
     bytes: usize,
-    paid_in: Option<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key<S> {
+    source: S,
+    flags: Flags,
+    detail: Detail,
+}
+
+impl Equivalent<Key<Box<str>>> for Key<&str> {
+    fn equivalent(&self, other: &Key<Box<str>>) -> bool {
+        (self.source, self.flags, self.detail) == (&other.source, other.flags, other.detail)
+    }
 }
 
 impl Searcher {
-    /// Each evaluation pays for compiling its patterns, whether or not an earlier one has left them here.
-    #[inline]
-    pub(crate) fn start_round(&mut self) {
-        self.round += 1;
-    }
-
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
-        spend(credit, 16 + pattern.source.len() / 16 + text.len() / 64)?;
+        spend(credit, 16 + pattern.source.len() / 16 + text.len() / 32)?;
         let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
-        let kept = &mut self.compiled[usize::from(detail == Detail::Ascii)];
-        let compiled = match kept.get_mut(pattern) {
+        let key = Key { source: &*pattern.source, flags: pattern.flags, detail };
+        if let Some(program) = &pattern.program
+            && !self.compiled.contains_key(&key)
+        {
+            let (found, steps) = program.search(text, &mut self.untried);
+            spend(credit, steps)?;
+            if found.is_some() {
+                return found;
+            }
+        }
+        let compiled = match self.compiled.get_mut(&key) {
             Some(compiled) => compiled,
-            None if pattern.size.bytes as u64 > *credit => return None,
-            None => kept.entry(pattern.clone()).or_insert(Compiled::new(pattern, detail)?),
+            None => {
+                spend(credit, pattern.size.bytes)?;
+                let key = Key { source: pattern.source.clone(), flags: pattern.flags, detail };
+                self.compiled.entry(key).or_insert(Compiled::new(pattern, detail)?)
+            }
         };
-        let is_paid = compiled.paid_in.replace(self.round) == Some(self.round);
-        let found = spend(credit, if is_paid { 0 } else { pattern.size.bytes })
-            .and_then(|()| compiled.search(text, pattern.size.places, credit));
-        let bytes = compiled.memory() + size_of::<Pattern>() + pattern.memory();
+        let found = compiled.search(text, pattern.size.places, credit);
+        let bytes = compiled.memory() + pattern.source.len();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut compiled.bytes, bytes);
         if self.bytes > KEPT_BYTES {
             // This one stays however large it is, or it would be compiled again for each node.
-            self.compiled.iter_mut().for_each(|kept| kept.retain(|other, _| other == pattern));
-            self.bytes = self.compiled.iter().flat_map(HashMap::values).map(|compiled| compiled.bytes).sum();
+            self.compiled.retain(|other, _| key.equivalent(other));
+            self.bytes = bytes;
         }
         found
     }
@@ -102,7 +117,7 @@ impl Compiled {
                 .skip_cache_capacity_check(true)
                 .unicode_word_boundary(true);
             let dfa = DFA::builder().configure(config).build_from_nfa(nfa).ok()?;
-            Some(Box::new(Self { states: dfa.create_cache(), dfa, slow: None, bytes: 0, paid_in: None }))
+            Some(Box::new(Self { states: dfa.create_cache(), dfa, slow: None, bytes: 0 }))
         })
     }
 

@@ -1,6 +1,7 @@
 use fastrand::Rng;
 
 use super::dialect::Detail;
+use super::needs::Literal;
 use super::search::{Compiled, KEPT_BYTES};
 use super::*;
 use crate::text::Form;
@@ -49,6 +50,18 @@ fn patterns_are_read_as_xpath_reads_them() {
 }
 
 #[test]
+fn the_short_classes_have_the_ascii_of_the_full_ones() {
+    for source in [r"\w", r"\W", r"\d", r"[\D]", r"\s", ".", r"\c"] {
+        let pattern = read(source, "i").unwrap();
+        let mut both = [Detail::Exact, Detail::Ascii].map(|detail| Compiled::new(&pattern, detail).unwrap());
+        for text in ('\0'..='\x7f').map(String::from) {
+            let found = pattern.program.as_ref().unwrap().search(&text, &mut Vec::new()).0;
+            assert_eq!(both.each_mut().map(|one| one.search(&text, 0, &mut { u64::MAX })), [found; 2], "{text:?}");
+        }
+    }
+}
+
+#[test]
 fn needs_are_few_and_telling() {
     for (source, flags, expected) in [
         ("^storm", "", "^storm"),
@@ -70,8 +83,7 @@ fn needs_are_few_and_telling() {
 }
 
 fn random_source(random: &mut Rng, depth: u32) -> String {
-    let atoms =
-        r"a b ab K é É ſ ^ $ . \n \b \w \W \d \S [ab] [^a] [a-k] [Kk] [a-c-[B]] [a-[^A]] [\s] \p{Lu} (?i) (?-i) (?m)";
+    let atoms = r"a b ab K é É ſ ^ $ . \n \b \w \W \d \S [ab] [^a] [a-k] [Kk] [a-c-[B]] [a-[^A]] [\s] \p{Lu} [\P{Lu}] [^\W\d] [é-ſ] \B () (?s) (?i) (?-i) (?m)";
     let atoms: Vec<_> = atoms.split(' ').collect();
     let count = random.usize(1..5);
     let part = |_| {
@@ -89,18 +101,23 @@ fn random_source(random: &mut Rng, depth: u32) -> String {
 }
 
 #[test]
-fn a_text_that_matches_has_what_is_needed() {
-    let (mut random, mut searcher, mut checked) = (Rng::with_seed(1), Searcher::default(), 0);
+fn programs_and_needs_agree_with_the_automaton() {
+    let (mut random, mut answered, mut checked) = (Rng::with_seed(1), 0, 0);
     for _ in 0..1_000 {
         let (source, flags) = (random_source(&mut random, 2), random.choice(["", "", "i", "m", "is"]).unwrap());
         let pattern = read(&source, flags).unwrap();
-        let (needs, mut exact) = (pattern.needs(), Compiled::new(&pattern, Detail::Exact).unwrap());
+        let needs = pattern.needs();
+        let [mut exact, mut ascii] =
+            [Detail::Exact, Detail::Ascii].map(|detail| Compiled::new(&pattern, detail).unwrap());
         assert!(exact.memory() < 2 * pattern.compiled_bytes() + 8_000, "{source}");
         for _ in 0..60 {
             let letters = ["a", "a", "b", "ab", "A", "B", "k", "K", "\u{212a}", "é", "É", "s", "\n", "1", "_", "+"];
             let mut text: String = (0..random.usize(..7)).map(|_| random.choice(letters).unwrap()).collect();
-            let found = is_match(&mut searcher, &pattern, &text);
-            assert_eq!(exact.search(&text, 0, &mut { u64::MAX }), Some(found), "{source} with {flags:?} on {text:?}");
+            let found = exact.search(&text, 0, &mut { u64::MAX }).unwrap();
+            let by_program = pattern.program.as_ref().and_then(|program| program.search(&text, &mut Vec::new()).0);
+            let by_ascii = text.is_ascii().then(|| ascii.search(&text, 0, &mut { u64::MAX }).unwrap());
+            assert!(![by_program, by_ascii].contains(&Some(!found)), "{source} with {flags:?} on {text:?}");
+            answered += usize::from(by_program.is_some());
             if needs.is_folded {
                 Form::Folded.write(&std::mem::take(&mut text), &mut text);
             }
@@ -110,7 +127,7 @@ fn a_text_that_matches_has_what_is_needed() {
             checked += usize::from(found && !needs.all.is_empty());
         }
     }
-    assert!(checked > 3_000, "{checked}");
+    assert!(checked > 3_000 && answered > 45_000, "{checked} and {answered}");
 }
 
 #[test]
@@ -123,8 +140,11 @@ fn whatever_is_accepted_compiles() {
         match read(&source, random.choice(["", "i", "x"]).unwrap()) {
             Ok(pattern) => {
                 accepted += 1;
-                pattern.needs();
-                _ = ["a", "é"].map(|text| is_match(&mut searcher, &pattern, text));
+                let mut exact = Compiled::new(&pattern, Detail::Exact).unwrap_or_else(|| panic!("{source}"));
+                for text in ["a", "é", "-", "\\", ",", "&", "^", "]", "1:"] {
+                    let found = exact.search(text, 0, &mut { u64::MAX });
+                    assert_eq!(Some(is_match(&mut searcher, &pattern, text)), found, "{source} on {text}");
+                }
             }
             Err(PatternError::Invalid(_, offset)) => assert!(source.is_char_boundary(offset), "{source}"),
             Err(PatternError::TooLarge) => {}
@@ -139,6 +159,8 @@ fn large_patterns_are_refused_before_they_are_built() {
         assert!(matches!(read(source, ""), Err(PatternError::TooLarge)), "{source:.20}");
     }
     assert!(matches!(read(&"[ -\u{10ffff}]".repeat(100), "i"), Err(PatternError::TooLarge)));
+    assert!(matches!(read(&r"[\Sa]".repeat(100), "i"), Err(PatternError::TooLarge)));
+    assert!(read(r"a[\s\S]{0,200}b", "i").is_ok());
     assert!(read(r"^\w{1,64}@[a-z.]{1,255}$", "i").is_ok());
 }
 
@@ -149,8 +171,8 @@ fn states_are_paid_for_and_memory_is_bounded() {
     assert_eq!(searcher.is_match(&read("^(a|b)*c", "").unwrap(), &text, &mut 20_000), Some(false));
     assert_eq!(searcher.is_match(&read("a[ab]{99}c", "").unwrap(), &text, &mut 1_000_000), None);
     let mut most = 0;
-    for number in 0..60 {
-        assert!(!is_match(&mut searcher, &read(&format!("a[ab]{{12}}c{number}"), "").unwrap(), &text[..5_000]));
+    for number in 0..30 {
+        assert!(!is_match(&mut searcher, &read(&format!("a[ab]{{12}}c{number}"), "").unwrap(), &text));
         most = most.max(searcher.bytes());
     }
     assert!((KEPT_BYTES / 2..=KEPT_BYTES).contains(&most) && searcher.bytes() < most, "{most}");

@@ -1,0 +1,198 @@
+//! A small pattern as a few bytes that run at once, by backtracking.
+//!
+//! Among many patterns each is seldom run, and compiling it would take a hundred times as long as this search.
+//! The search gives up after a number of steps in proportion to the text, and then the automaton answers.
+
+use super::part::{ASCII_TWINS, Beyond, Edge, Part};
+use super::with_stack;
+use crate::text::case::fold;
+
+const MOST_OPS: usize = u8::MAX as usize;
+/// Longer text repays compiling.
+const LONGEST_TEXT: usize = 16 << 10;
+/// The steps after which a search gives up.
+const STEPS: usize = 4096;
+const STEPS_PER_BYTE: usize = 8;
+
+#[derive(Clone, Debug)]
+pub(super) struct Program {
+    ops: Box<[Op]>,
+    /// The ASCII members of each class.
+    classes: Box<[u128]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Op {
+    Byte(u8),
+    Folded(u16),
+    Class(u8, Beyond),
+    Edge(Edge),
+    /// Goes to the first, and to the second if that fails.
+    Fork(u8, u8),
+    Jump(u8),
+}
+
+/// The ops and the offsets of the text that are left to try.
+pub(super) type Untried = Vec<(u8, u16)>;
+
+#[derive(Default)]
+struct Writer {
+    ops: arrayvec::ArrayVec<Op, MOST_OPS>,
+    classes: Vec<u128>,
+}
+
+impl Writer {
+    fn next(&self) -> u8 {
+        self.ops.len() as u8
+    }
+
+    /// Gives its number.
+    fn push(&mut self, op: Op) -> Option<u8> {
+        self.ops.try_push(op).ok().map(|()| self.next() - 1)
+    }
+
+    fn part(&mut self, part: &Part) -> Option<()> {
+        match *part {
+            Part::Text { ref text, ignores_case: false } => {
+                text.bytes().try_for_each(|byte| self.push(Op::Byte(byte)).map(drop))
+            }
+            Part::Text { ref text, ignores_case: true } => {
+                text.chars().try_for_each(|letter| self.push(Op::Folded(u16::try_from(fold(letter)).ok()?)).map(drop))
+            }
+            Part::Class(class) => {
+                let number = self.classes.iter().position(|&known| known == class.ascii).unwrap_or_else(|| {
+                    self.classes.push(class.ascii);
+                    self.classes.len() - 1
+                });
+                self.push(Op::Class(number as u8, class.beyond)).map(drop)
+            }
+            Part::Edge(Edge::Other) => None,
+            Part::Edge(edge) => self.push(Op::Edge(edge)).map(drop),
+            Part::Row(ref parts) => with_stack(|| parts.iter().try_for_each(|part| self.part(part))),
+            Part::Either(ref branches) => with_stack(|| self.either(branches)),
+            Part::Repeat { ref part, least, most } => with_stack(|| self.repeat(part, least, most)),
+        }
+    }
+
+    fn either(&mut self, branches: &[Part]) -> Option<()> {
+        let (last, others) = branches.split_last()?;
+        let mut exits = Vec::new();
+        for branch in others {
+            let fork = self.push(Op::Jump(0))?;
+            self.part(branch)?;
+            exits.push(self.push(Op::Jump(0))?);
+            self.ops[usize::from(fork)] = Op::Fork(fork + 1, self.next());
+        }
+        self.part(last)?;
+        let end = self.next();
+        exits.into_iter().for_each(|exit| self.ops[usize::from(exit)] = Op::Jump(end));
+        Some(())
+    }
+
+    fn repeat(&mut self, part: &Part, least: u32, most: Option<u32>) -> Option<()> {
+        let mut latest = self.next();
+        for _ in 0..least {
+            latest = self.next();
+            self.part(part)?;
+        }
+        let mut forks = Vec::new();
+        for _ in least..most.unwrap_or(1) {
+            forks.push(self.push(Op::Jump(0))?);
+            latest = self.next();
+            self.part(part)?;
+        }
+        if most.is_none() {
+            self.push(Op::Fork(latest, self.next().checked_add(1)?))?;
+        }
+        let end = self.next();
+        forks.into_iter().for_each(|fork| self.ops[usize::from(fork)] = Op::Fork(fork + 1, end));
+        Some(())
+    }
+}
+
+impl Program {
+    /// Unless the pattern is too large.
+    pub(super) fn new(whole: &Part) -> Option<Self> {
+        let mut writer = Writer::default();
+        writer.part(whole)?;
+        Some(Self { ops: writer.ops[..].into(), classes: writer.classes[..].into() })
+    }
+
+    /// Bytes on the heap.
+    pub(super) fn memory(&self) -> usize {
+        size_of_val(&*self.ops) + size_of_val(&*self.classes)
+    }
+
+    /// The answer, unless it gives up, and the steps that it took.
+    pub(super) fn search(&self, text: &str, untried: &mut Untried) -> (Option<bool>, usize) {
+        if text.len() > LONGEST_TEXT {
+            return (None, 0);
+        }
+        let allowed = STEPS + STEPS_PER_BYTE * text.len();
+        let mut left = allowed;
+        let mut try_at = |start| self.matches_at(text, start, untried, &mut left);
+        let is_final = |found: &Option<bool>| *found != Some(false);
+        let found = match self.ops.first() {
+            Some(Op::Edge(Edge::Start)) => Some(try_at(0)),
+            Some(&Op::Byte(first)) => memchr::memchr_iter(first, text.as_bytes()).map(try_at).find(is_final),
+            _ => (0..=text.len()).filter(|&start| text.is_char_boundary(start)).map(try_at).find(is_final),
+        };
+        (found.unwrap_or(Some(false)), allowed - left)
+    }
+
+    #[inline]
+    fn matches_at(&self, text: &str, mut at: usize, untried: &mut Untried, steps: &mut usize) -> Option<bool> {
+        untried.clear();
+        let mut next = 0;
+        while let Some(&op) = self.ops.get(next) {
+            *steps = steps.checked_sub(1)?;
+            next += 1;
+            let taken = match op {
+                Op::Byte(byte) => (text.as_bytes().get(at) == Some(&byte)).then_some(1),
+                Op::Folded(folded) => text[at..]
+                    .chars()
+                    .next()
+                    .filter(|&letter| u32::from(fold(letter)) == folded.into())
+                    .map(char::len_utf8),
+                Op::Class(number, beyond) => match text[at..].chars().next() {
+                    Some(letter) if letter.is_ascii() => {
+                        (self.classes[usize::from(number)] >> u32::from(letter) & 1 == 1).then_some(1)
+                    }
+                    Some(letter) if beyond == Beyond::Some || ASCII_TWINS.iter().any(|twin| twin.0 == letter) => {
+                        return None;
+                    }
+                    letter => letter.filter(|_| beyond == Beyond::All).map(char::len_utf8),
+                },
+                Op::Edge(edge) => is_edge(edge, text.split_at(at)).then_some(0),
+                Op::Fork(first, second) => {
+                    untried.push((second, at as u16));
+                    next = first.into();
+                    continue;
+                }
+                Op::Jump(target) => {
+                    next = target.into();
+                    continue;
+                }
+            };
+            if let Some(length) = taken {
+                at += length;
+            } else if let Some((op, offset)) = untried.pop() {
+                (next, at) = (op.into(), offset.into());
+            } else {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+}
+
+fn is_edge(edge: Edge, (before, after): (&str, &str)) -> bool {
+    let is_word = regex_syntax::is_word_character;
+    match edge {
+        Edge::Start => before.is_empty(),
+        Edge::End => after.is_empty(),
+        Edge::LineStart => before.is_empty() || before.ends_with('\n'),
+        Edge::LineEnd => after.is_empty() || after.starts_with('\n'),
+        _ => (before.ends_with(is_word) != after.starts_with(is_word)) == (edge == Edge::Word),
+    }
+}
