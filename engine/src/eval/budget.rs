@@ -1,7 +1,7 @@
 //! Bounds the time and the memory that one subscription takes on one message.
 
 use super::Outcome;
-use crate::tape::Tape;
+use crate::tape::Document;
 use crate::xpath::Expression;
 
 /// Work is counted in units of a few nanoseconds: a node looked at, or several bytes read.
@@ -38,8 +38,11 @@ pub(super) struct Budget {
 
 impl Budget {
     #[inline]
-    pub(super) fn new(work_budget: usize, expression: &Expression, tape: Tape) -> Self {
-        let nodes = (tape.elements().len() + tape.attributes().len() + tape.message_len() / BYTES_PER_NODE) as u32;
+    pub(super) fn new(work_budget: usize, expression: &Expression, document: &Document) -> Self {
+        let (tape, bytes) = (document.tape(), document.tape().message_len() + document.property_bytes());
+        let nodes =
+            (tape.elements().len() + tape.attributes().len() + document.properties().len() + bytes / BYTES_PER_NODE)
+                as u32;
         let parts = (expression.expr_count() + expression.step_count()) as u32;
         let for_pairs = (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
         Self {

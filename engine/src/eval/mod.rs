@@ -73,7 +73,7 @@ impl Evaluator {
 
     /// Whether `boolean(expression)` is true at the document node.
     pub(crate) fn matches(&mut self, expression: &Expression, document: &Document) -> Outcome<bool> {
-        self.run(expression, document, &mut Budget::new(self.work_budget, expression, document.tape()))
+        self.run(expression, document, &mut Budget::new(self.work_budget, expression, document))
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {

@@ -42,6 +42,7 @@ pub(crate) struct Document<'a> {
     memory: &'a Decoded,
     derived: OnceCell<&'a Derived<'a>>,
     properties: &'a [(&'a str, &'a str)],
+    property_bytes: usize,
 }
 
 #[derive(Default)]
@@ -63,12 +64,13 @@ impl<'a> Document<'a> {
         if memory.used.get() {
             memory.recycle(tape.message_len());
         }
-        Self { tape, memory, derived: OnceCell::new(), properties: &[] }
+        Self { tape, memory, derived: OnceCell::new(), properties: &[], property_bytes: 0 }
     }
 
     #[inline]
     pub(crate) fn with_properties(self, properties: &'a [(&'a str, &'a str)]) -> Self {
-        Self { properties, ..self }
+        let property_bytes = properties.iter().map(|(name, value)| name.len() + value.len()).sum();
+        Self { properties, property_bytes, ..self }
     }
 
     /// The names and values that were passed beside the message. A name may repeat.
@@ -80,6 +82,12 @@ impl<'a> Document<'a> {
     #[inline]
     pub(crate) fn tape(&self) -> Tape<'a> {
         self.tape
+    }
+
+    /// Of their names and values.
+    #[inline]
+    pub(crate) fn property_bytes(&self) -> usize {
+        self.property_bytes
     }
 
     /// XPath's string-value.

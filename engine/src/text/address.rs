@@ -45,10 +45,10 @@ impl Network {
         Self::of_address(text).is_some_and(|one| one.is_v6 == self.is_v6 && (one.bits ^ self.bits) & self.mask() == 0)
     }
 
-    /// An address is inside if its [`Form::Address`](super::Form) starts with one of these. They differ only in
-    /// their last character, and none is empty. There are up to 8, or 16 for all of IPv4.
+    /// An address is inside an IPv6 network if its [`Form::Ipv6`](super::Form) starts with one of these.
+    /// There are up to 8, which differ only in their last character.
     pub(crate) fn prefixes(&self) -> impl Iterator<Item = String> + use<> {
-        let (network, digits) = (*self, self.length.div_ceil(4).max(u32::from(!self.is_v6)));
+        let (network, digits) = (*self, self.length.div_ceil(4));
         (0..1u128 << (4 * digits - self.length)).map(move |last| {
             let mut prefix = String::new();
             let bits = network.bits | last.unbounded_shl(128 - 4 * digits);
@@ -84,9 +84,7 @@ impl Network {
     }
 
     fn push_digits(&self, out: &mut String) {
-        if self.is_v6 {
-            out.push(':');
-        }
+        out.push(':');
         let nibbles = self.bits.to_be_bytes().into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
         out.extend(nibbles.take(self.length as usize / 4).filter_map(|nibble| char::from_digit(nibble.into(), 16)));
     }
@@ -106,7 +104,7 @@ fn trimmed(text: &str) -> Option<&str> {
 }
 
 pub(super) fn push_digits(text: &str, out: &mut String) {
-    if let Some(address) = Network::of_address(text) {
+    if let Some(address) = Network::of_address(text).filter(|address| address.is_v6) {
         address.push_digits(out);
     }
 }

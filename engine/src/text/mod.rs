@@ -26,15 +26,15 @@ pub(crate) enum Form {
     DateTime,
     /// [`Moment::day`] as a decimal number, or nothing.
     Date,
-    /// 8 hex digits for IPv4, `:` and 32 for IPv6, or nothing.
-    Address,
+    /// An IPv6 address as `:` and 32 hex digits, or nothing.
+    Ipv6,
     /// An IPv4 address as a decimal number, or nothing.
     Ipv4,
 }
 
 impl Form {
     pub(crate) const ALL: [Self; 8] =
-        [Self::Lower, Self::Upper, Self::Folded, Self::Words, Self::DateTime, Self::Date, Self::Address, Self::Ipv4];
+        [Self::Lower, Self::Upper, Self::Folded, Self::Words, Self::DateTime, Self::Date, Self::Ipv6, Self::Ipv4];
 
     /// Appends this form of `text`.
     pub(crate) fn write(self, text: &str, out: &mut String) {
@@ -46,14 +46,14 @@ impl Form {
             Self::DateTime => date::push_seconds(Moment::parse(text).map(Moment::instant), out),
             Self::Date => date::push_seconds(Moment::parse(text).map(Moment::day), out),
             Self::Ipv4 => address::push_number(text, out),
-            Self::Address => address::push_digits(text, out),
+            Self::Ipv6 => address::push_digits(text, out),
         }
     }
 
     /// The most that [`Self::write`] appends.
     pub(crate) fn most_bytes(self, text: &str) -> usize {
         match self {
-            Self::DateTime | Self::Date | Self::Address | Self::Ipv4 => 33,
+            Self::DateTime | Self::Date | Self::Ipv6 | Self::Ipv4 => 33,
             _ if text.is_ascii() => text.len() + 2,
             _ => 3 * text.len() + 2,
         }

@@ -131,15 +131,15 @@ fn microseconds_stay_apart_and_read_back() {
 #[test]
 fn addresses_become_digits() {
     for (text, digits) in [
-        (" 10.0.2.255\n", "0a0002ff"),
-        ("::FFFF:10.0.2.255", "0a0002ff"),
+        (" 10.0.2.255\n", "167772927"),
+        ("::FFFF:10.0.2.255", "167772927"),
         ("2001:DB8::1", ":20010db8000000000000000000000001"),
         ("fe80::1%eth0", ":fe800000000000000000000000000001"),
     ] {
-        assert_eq!(written(Form::Address, text), digits);
+        assert_eq!(written(Form::Ipv4, text) + &written(Form::Ipv6, text), digits);
     }
     for text in ["", "10.0.2", "010.0.2.1", "10.0.2.256", "10.0.2.1:80", "10.0.2.1/32", "10.0.2.1%a", "[::1]", "::1%"] {
-        assert_eq!(written(Form::Address, text), "", "{text}");
+        assert_eq!(written(Form::Ipv4, text) + &written(Form::Ipv6, text), "", "{text}");
     }
     for text in ["10.0.0.0/33", "::/129", "10.0.0.0/", "10.0.0.0/+8", "10/8", "10.0.0.1/8", "::ffff:0:0/95"] {
         assert_eq!(Network::parse(text), None, "{text}");
@@ -148,7 +148,7 @@ fn addresses_become_digits() {
 }
 
 #[test]
-fn a_network_has_the_addresses_with_its_prefixes() {
+fn a_network_has_the_addresses_that_their_forms_say() {
     let mut random = Rng::with_seed(4);
     let spell = |bits: u128, width| match width {
         32 => Ipv4Addr::from_bits((bits >> 96) as u32).to_string(),
@@ -158,13 +158,16 @@ fn a_network_has_the_addresses_with_its_prefixes() {
         let bits = random.u128(..);
         let first = spell(bits & !u128::MAX.unbounded_shr(length), width);
         let network = Network::parse(&format!("{first}/{length}")).unwrap();
-        let prefixes: Vec<_> = network.prefixes().collect();
-        assert!(prefixes.len() <= if (width, length) == (32, 0) { 16 } else { 8 });
+        let has_form_of = |address: &str| match network.ipv4_range() {
+            Some([least, most]) => {
+                written(Form::Ipv4, address).parse().is_ok_and(|number| (least..=most).contains(&number))
+            }
+            None => network.prefixes().take(8).any(|prefix| written(Form::Ipv6, address).starts_with(&prefix)),
+        };
         let near = (0..width).map(|flipped| (spell(bits ^ 1 << (127 - flipped), width), flipped >= length));
         for (address, is_inside) in near.chain([(spell(bits, 160 - width), false), ("none".into(), false)]) {
-            let digits = written(Form::Address, &address);
             assert_eq!(network.contains(&address), is_inside, "{address} in {network}");
-            assert_eq!(prefixes.iter().any(|prefix| digits.starts_with(prefix)), is_inside, "{address} in {network}");
+            assert_eq!(has_form_of(&address), is_inside, "{address} in {network}");
         }
     }
 }

@@ -4,41 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::case::push_folded;
 
-const BLOCK: usize = 256;
-
-/// A byte needs the segmenter if its `needs` share a bit with the next byte's `offers`.
-#[derive(Clone, Copy)]
-#[repr(align(4))]
-struct Class {
-    /// In lower case, or a space if it is no part of a word.
-    written: u8,
-    is_word: u8,
-    needs: u8,
-    offers: u8,
-}
-
-const ANYTHING: u8 = 1;
-const MORE_WORD: u8 = 2;
-
-static CLASSES: [Class; 256] = {
-    let mut table = [Class { written: b' ', is_word: 0, needs: 0, offers: ANYTHING }; 256];
-    let mut index = 0;
-    while index < table.len() {
-        let (byte, class) = (index as u8, &mut table[index]);
-        match byte {
-            b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
-                *class =
-                    Class { written: byte.to_ascii_lowercase(), is_word: 1, needs: 0, offers: ANYTHING | MORE_WORD }
-            }
-            // These may stand inside a word, as in `don't` and `3.14`.
-            b'.' | b',' | b';' | b':' | b'\'' => class.needs = MORE_WORD,
-            b'_' | 0x80.. => (class.needs, class.offers) = (ANYTHING, ANYTHING | MORE_WORD),
-            _ => {}
-        }
-        index += 1;
-    }
-    table
-};
+const BLOCK: usize = 64;
 
 pub(super) fn push_words(mut text: &str, out: &mut String) {
     out.push(' ');
@@ -67,26 +33,44 @@ pub(super) fn push_segmented(text: &str, out: &mut String) {
 
 /// Goes on up to the first byte that needs the segmenter, and gives its offset.
 fn push_plain(text: &[u8], out: &mut String) -> Option<usize> {
-    let (mut buffer, mut was_word) = ([0; BLOCK], 0);
-    let mut class = CLASSES[usize::from(*text.first()?)];
-    let mut passed = 0;
-    for block in text[1..].chunks(BLOCK).chain([&b" "[..]]) {
-        let mut length = 0;
-        let stop = block.iter().position(|&next| {
-            let next = CLASSES[usize::from(next)];
-            if class.needs & next.offers != 0 {
-                return true;
-            }
-            buffer[length % BLOCK] = class.written;
-            length += usize::from(class.is_word | was_word);
-            (was_word, class) = (class.is_word, next);
-            false
-        });
-        out.push_str(str::from_utf8(&buffer[..length]).expect("the table holds only ASCII"));
-        if let Some(stop) = stop {
-            return Some(passed + stop);
+    for start in (0..text.len()).step_by(BLOCK) {
+        // The block, with a byte on each side.
+        let mut window = [b' '; BLOCK + 2];
+        let known = &text[start.saturating_sub(1)..text.len().min(start + BLOCK + 1)];
+        window[usize::from(start == 0)..][..known.len()].copy_from_slice(known);
+        // The compiler makes vector instructions of this loop.
+        let (mut written, mut is_kept, mut is_special) = ([0; BLOCK], [0u8; BLOCK], [false; BLOCK]);
+        for at in 0..BLOCK {
+            let (before, byte, after) = (window[at], window[at + 1], window[at + 2]);
+            // A space has the bit that lowers a capital, and so has every digit.
+            written[at] = b' ' | if is_plain(byte) { byte } else { 0 };
+            is_kept[at] = u8::from(is_plain(before) | is_plain(byte));
+            is_special[at] = is_unusual(byte) | (may_join(byte) & (is_plain(after) | is_unusual(after)));
         }
-        passed += block.len();
+        let has_special = is_special.iter().fold(false, |any, &is_special| any | is_special);
+        let stop = if has_special { is_special.iter().position(|&is_special| is_special) } else { None };
+        let (mut packed, mut length) = ([0; BLOCK], 0);
+        for (&byte, &is_kept) in written.iter().zip(&is_kept).take(stop.unwrap_or(BLOCK)) {
+            packed[length % BLOCK] = byte;
+            length += usize::from(is_kept);
+        }
+        out.push_str(&simdutf8::basic::from_utf8(&packed).expect("it is ASCII")[..length]);
+        if let Some(stop) = stop {
+            return Some(start + stop);
+        }
     }
     None
+}
+
+fn is_plain(byte: u8) -> bool {
+    ((byte | b' ').wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10)
+}
+
+fn is_unusual(byte: u8) -> bool {
+    (byte == b'_') | !byte.is_ascii()
+}
+
+/// These may stand inside a word, as in `don't` and `3.14`.
+fn may_join(byte: u8) -> bool {
+    (byte == b'.') | (byte == b',') | (byte == b';') | (byte == b':') | (byte == b'\'')
 }

@@ -32,7 +32,7 @@ impl Lowering<'_> {
                     return self.not_if(negated, place, |this, place| this.in_ipv4_range(arguments[0], range, place));
                 }
                 write_network(&network.prefixes().collect::<Vec<_>>(), &mut code);
-                Some(Form::Address)
+                Some(Form::Ipv6)
             }
             _ if text.is_empty() => return !negated,
             Function::EndsWith => {

@@ -3,21 +3,20 @@
 //! Among many patterns each is seldom run, and compiling it would take a hundred times as long as this search.
 //! The search gives up after a number of steps in proportion to the text, and then the automaton answers.
 
-use super::part::{ASCII_TWINS, Beyond, Edge, Part};
+use super::part::{ASCII_TWINS, Beyond, CAPITALS, Edge, Part};
 use super::with_stack;
 use crate::text::case::fold;
 
 const MOST_OPS: usize = u8::MAX as usize;
 /// Longer text repays compiling.
 const LONGEST_TEXT: usize = 16 << 10;
-/// The steps after which a search gives up.
-const STEPS: usize = 4096;
-const STEPS_PER_BYTE: usize = 8;
+/// A search gives up after so many steps, and one more for each byte.
+const STEPS: usize = 2048;
 
 #[derive(Clone, Debug)]
 pub(super) struct Program {
     ops: Box<[Op]>,
-    /// The ASCII members of each class.
+    /// The ASCII members of each class, and last the ASCII characters with which a match can start.
     classes: Box<[u128]>,
 }
 
@@ -74,6 +73,30 @@ impl Writer {
         }
     }
 
+    /// All of ASCII if a match can be empty.
+    fn starts(&self) -> u128 {
+        let (mut starts, mut is_reached) = (0, [false; MOST_OPS + 1]);
+        is_reached[0] = true;
+        // A jump back leads only to what has been reached on the way.
+        for (number, &op) in self.ops.iter().enumerate() {
+            match op {
+                _ if !is_reached[number] => {}
+                Op::Byte(byte) => starts |= 1u128.unbounded_shl(byte.into()),
+                Op::Folded(letter) => {
+                    let own = 1u128.unbounded_shl(letter.into());
+                    starts |= own | (own >> 32) & CAPITALS;
+                }
+                Op::Class(class, _) => starts |= self.classes[usize::from(class)],
+                Op::Edge(_) => is_reached[number + 1] = true,
+                Op::Fork(first, second) => {
+                    (is_reached[usize::from(first)], is_reached[usize::from(second)]) = (true, true)
+                }
+                Op::Jump(target) => is_reached[usize::from(target)] = true,
+            }
+        }
+        if is_reached[self.ops.len()] { u128::MAX } else { starts }
+    }
+
     fn either(&mut self, branches: &[Part]) -> Option<()> {
         let (last, others) = branches.split_last()?;
         let mut exits = Vec::new();
@@ -115,6 +138,7 @@ impl Program {
     pub(super) fn new(whole: &Part) -> Option<Self> {
         let mut writer = Writer::default();
         writer.part(whole)?;
+        writer.classes.push(writer.starts());
         Some(Self { ops: writer.ops[..].into(), classes: writer.classes[..].into() })
     }
 
@@ -128,16 +152,22 @@ impl Program {
         if text.len() > LONGEST_TEXT {
             return (None, 0);
         }
-        let allowed = STEPS + STEPS_PER_BYTE * text.len();
+        let allowed = STEPS + text.len();
         let mut left = allowed;
         let mut try_at = |start| self.matches_at(text, start, untried, &mut left);
         let is_final = |found: &Option<bool>| *found != Some(false);
         let found = match self.ops.first() {
             Some(Op::Edge(Edge::Start)) => Some(try_at(0)),
             Some(&Op::Byte(first)) => memchr::memchr_iter(first, text.as_bytes()).map(try_at).find(is_final),
-            _ => (0..=text.len()).filter(|&start| text.is_char_boundary(start)).map(try_at).find(is_final),
+            _ => {
+                let starts = self.classes[self.classes.len() - 1];
+                let starts = [starts as u64, (starts >> 64) as u64, 0, u64::MAX];
+                let may_start = |&(_, byte): &(usize, u8)| starts[usize::from(byte / 64)] >> (byte % 64) & 1 == 1;
+                let offsets = text.bytes().enumerate().filter(may_start).map(|(offset, _)| offset);
+                offsets.chain([text.len()]).map(try_at).find(is_final)
+            }
         };
-        (found.unwrap_or(Some(false)), allowed - left)
+        (found.unwrap_or(Some(false)), allowed - left + text.len() / 4)
     }
 
     #[inline]
@@ -152,7 +182,7 @@ impl Program {
                 Op::Folded(folded) => text[at..]
                     .chars()
                     .next()
-                    .filter(|&letter| u32::from(fold(letter)) == folded.into())
+                    .filter(|&letter| u32::from(fold(letter)) == u32::from(folded))
                     .map(char::len_utf8),
                 Op::Class(number, beyond) => match text[at..].chars().next() {
                     Some(letter) if letter.is_ascii() => {
