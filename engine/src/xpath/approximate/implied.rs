@@ -1,7 +1,7 @@
 //! Writes an ordinary expression that every approximate match implies, for the index to wake it by.
 //!
-//! It has the *frame*, which is the steps that no affordable edit removes, and an `or` for each group of other
-//! steps that cannot all be dropped.
+//! It has the *frame*, which is the steps that no affordable edit removes, and says which of the other steps,
+//! the *needs*, must be left.
 
 use std::ops::Add;
 
@@ -11,7 +11,8 @@ use crate::costs::{Cost, Name};
 use crate::xpath::parser::Parsed;
 use crate::xpath::{Axis, Comparison, Expr, ExprId, List, NodeTest, Start, Step, Steps};
 
-/// Up to so many steps with tests, every group of them is listed, so that the index can choose the rarest values.
+/// Up to so many steps with tests, each least group that can be left is listed, which makes ten at most.
+/// The index then chooses the rarest value of each.
 const FEW_NEEDS: usize = 5;
 /// The most steps that groups are drawn from.
 const MOST_NEEDS: usize = u32::BITS as usize;
@@ -28,16 +29,28 @@ impl Builder<'_, '_> {
         ranked.truncate(MOST_NEEDS);
         let tested = ranked.partition_point(|&(rank, _)| rank < Rank::Named);
         let needs: Vec<_> = ranked.into_iter().map(|(_, step)| step).collect();
+        let mut costs = Vec::new();
+        let mut is_needed =
+            |group| cost_without(twig, members(group).map(|member| needs[member]), &mut costs) > twig.limit;
         let mut written = vec![None; needs.len()];
-        for group in groups(twig, &needs, tested) {
-            let mut sides = Vec::new();
+        let mut write = |this: &mut Self, operator: fn(List) -> Expr, group| {
+            let mut operands = Vec::new();
             for member in members(group) {
                 if written[member].is_none() {
-                    written[member] = Some(self.need(twig, needs[member])?);
+                    written[member] = Some(this.need(twig, needs[member])?);
                 }
-                sides.extend(written[member]);
+                operands.extend(written[member]);
             }
-            conditions.push(self.join(Expr::Or, &sides)?);
+            this.join(operator, &operands)
+        };
+        if (1..=FEW_NEEDS).contains(&tested) && is_needed((1 << tested) - 1) {
+            let ways = sufficient(tested, is_needed).into_iter().map(|group| write(self, Expr::And, group));
+            let ways = ways.collect::<Parsed<Vec<_>>>()?;
+            conditions.push(self.join(Expr::Or, &ways)?);
+        } else {
+            for group in necessary(needs.len(), is_needed) {
+                conditions.push(write(self, Expr::Or, group)?);
+            }
         }
         let predicates = self.list(&conditions);
         let start = if twig.is_absolute { Start::Document } else { Start::Context };
@@ -215,30 +228,29 @@ fn cost_without(twig: &Approximation, steps: impl Iterator<Item = usize>, costs:
     costs[0]
 }
 
-/// Groups of `needs` that cannot all be dropped, and that have no member to spare. The first `tested` have tests.
-fn groups(twig: &Approximation, needs: &[usize], tested: usize) -> Vec<Group> {
-    let mut costs = Vec::new();
-    let mut is_needed = |group| cost_without(twig, members(group).map(|member| needs[member]), &mut costs) > twig.limit;
-    let mut groups = Vec::new();
-    if tested <= FEW_NEEDS {
-        // A group's subsets come before it.
-        for group in 1..1 << tested {
-            if groups.iter().all(|smaller| group & smaller != *smaller) && is_needed(group) {
-                groups.push(group);
-            }
+/// The least groups of the first `count` needs beside which all the others can be dropped.
+fn sufficient(count: usize, mut is_needed: impl FnMut(Group) -> bool) -> Vec<Group> {
+    let (all, mut groups) = ((1 << count) - 1, Vec::new());
+    // A group's subsets come before it.
+    for group in 1..=all {
+        if groups.iter().all(|smaller| group & smaller != *smaller) && !is_needed(all & !group) {
+            groups.push(group);
         }
     }
-    if groups.is_empty() {
-        let mut group = 0;
-        for need in 0..needs.len() {
-            group |= 1 << need;
-            if is_needed(group) {
-                for member in (0..need).rev() {
-                    let without = group & !(1 << member);
-                    group = if without != group && is_needed(without) { without } else { group };
-                }
-                groups.push(std::mem::take(&mut group));
+    groups
+}
+
+/// Disjoint groups of the first `count` needs that cannot be dropped whole, and have no member to spare.
+fn necessary(count: usize, mut is_needed: impl FnMut(Group) -> bool) -> Vec<Group> {
+    let (mut group, mut groups) = (0, Vec::new());
+    for need in 0..count {
+        group |= 1 << need;
+        if is_needed(group) {
+            for member in (0..need).rev() {
+                let without = group & !(1 << member);
+                group = if without != group && is_needed(without) { without } else { group };
             }
+            groups.push(std::mem::take(&mut group));
         }
     }
     groups
