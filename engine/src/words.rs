@@ -45,7 +45,7 @@ const SHORT_TEXT: usize = 512;
 #[inline]
 pub(crate) fn contains(text: &[u8], needle: &[u8]) -> bool {
     if text.len() > SHORT_TEXT || needle.is_empty() {
-        return memmem::find(text, needle).is_some();
+        return text.len() >= needle.len() && memmem::find(text, needle).is_some();
     }
     text.len() >= needle.len() && dispatch!(Level::baseline(), simd => contains_short(simd, text, needle))
 }

@@ -71,6 +71,10 @@ fn write_any_of(alternatives: &[u64], conditions: &[u64], code: &mut Vec<u64>) -
     all
 }
 
+fn ends_in_a_step(chain: Twig) -> bool {
+    chain.is_step() && chain.children().all(ends_in_a_step)
+}
+
 #[derive(Default)]
 struct Splitter {
     hasher: RandomState,
@@ -130,7 +134,7 @@ impl Splitter {
             twig.copy_to(&mut self.usual);
             return None;
         }
-        let (at, exceptions, steps) = (self.usual.open(kind, twig.operand()), self.exceptions.len(), self.steps.len());
+        let (at, steps) = (self.usual.open(kind, twig.operand()), self.steps.len());
         self.steps.extend((twig.is_step() || kind == Kind::As).then(|| Op::new(kind, twig.operand())));
         let is_settled = match kind {
             Kind::Any => twig.children().any(|child| self.write(child) == Some(true)),
@@ -141,11 +145,12 @@ impl Splitter {
             self.usual.truncate(at);
             return Some(is_settled == matches!(kind, Kind::Any | Kind::Not));
         }
-        // Without its test, the first node is as good as any.
-        if kind == Kind::First && self.exceptions.len() > exceptions {
-            self.usual[at] = Op::new(Kind::All, 0).0;
-        }
         self.usual.close(at);
+        // Without its test, the first node is as good as any.
+        if kind == Kind::First && ends_in_a_step(Twig::at(&self.usual, at + 1)) {
+            self.usual[at] = Op::new(Kind::All, 0).0;
+            self.usual.close(at);
+        }
         None
     }
 }

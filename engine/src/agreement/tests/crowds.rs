@@ -158,6 +158,8 @@ fn groups_that_differ_in_values_that_they_do_not_need() {
         "/r[not(a>N) and normalize-space(b)!='V']",
         "/r/b[not(a/@k<=N)][not(.>=V)]",
         "/r[not(*[text()='V' or not(@k=V)])]",
+        "/r[not(ends-with(b/a, 'V')) and lower-case(a)!='N']",
+        "/r[a!='V' and not(contains-word(b/a/@k, 'N'))]",
         "not(/r/a='V') and /r/b[a!=V]",
     ];
     for seed in seeds(5) {
@@ -179,4 +181,26 @@ fn groups_that_differ_in_values_that_they_do_not_need() {
         }
         assert!(pair.matches.min(pair.misses) > 50_000, "too one-sided to prove much");
     }
+}
+
+#[test]
+fn a_first_node_whose_test_is_only_partly_rare() {
+    let mut pair = Pair::new(0);
+    for id in 0..400 {
+        let length = if id < 8 { 35 } else { [32, 36][id as usize % 2] };
+        pair.put(id, format!("/a[b!='v{id}' and not(in-cidr(x/y, '2001:db8::/{length}'))]"));
+    }
+    pair.check("<a><b>q</b><x><y>::1</y><y>2001:db8::1</y></x></a>");
+    assert_eq!(pair.matches, 400);
+}
+
+#[test]
+fn a_sweep_over_more_names_than_it_holds_rows_for() {
+    let mut pair = Pair::new(1);
+    let twigs: Vec<_> = (0..10_000).map(|n| (n, format!("/r/n{n}/{}", ["a", "b"][n as usize % 2]))).collect();
+    pair.engine.add_many(&twigs).unwrap();
+    let children: String = (0..10_000).map(|n| format!("<n{n}><a/></n{n}>")).collect();
+    let mut ids = pair.matcher.matches_str(&format!("<r>{children}</r>")).unwrap().ids().to_vec();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq((0..10_000).step_by(2)));
 }

@@ -36,6 +36,16 @@ fn what_follows_a_long_union_is_planned_in_proportion() {
 }
 
 #[test]
+fn a_long_needle_that_nearly_fits_everywhere() {
+    let mut pair = Pair::new(0);
+    (0..60).for_each(|id| pair.put(id, format!("contains(/r, 'word{id}')")));
+    let needle = format!("{}b{}", "a".repeat(200_000), "a".repeat(40));
+    pair.put(60, format!("contains(/r, '{needle}')"));
+    pair.check(&format!("<r>{}{needle}</r>", "a".repeat(2_000_000)));
+    assert_eq!(pair.matches, 1);
+}
+
+#[test]
 fn each_value_of_a_long_or_is_a_key() {
     for count in [10_000, 21_000, 40_000] {
         let mut pair = Pair::new(0);

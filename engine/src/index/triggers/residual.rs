@@ -170,6 +170,12 @@ impl<'a> Residual<'a> {
             |spot: usize| matches!(twig(spot).kind(), Kind::AtLeast | Kind::AtMost) && !survey.spots[spot].is_checked;
         match twig(self.chain[index]).kind() {
             Kind::First => false,
+            // Read from its parent, a first child is the same view as in the twig's other limits.
+            Kind::Child if self.chain.last().is_some_and(|&trigger| is_bound(trigger)) => {
+                let mut links = SmallVec::new();
+                follow_view(twig(self.chain[index]), &mut links);
+                links.first().is_none_or(|link| link.kind() != Kind::First)
+            }
             // A residual test starts at an element, so it cannot tell which attribute, text or form fired.
             Kind::Attribute | Kind::Text | Kind::As => {
                 self.chain[index..].iter().all(|&spot| match twig(spot).kind() {

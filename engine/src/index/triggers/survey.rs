@@ -81,6 +81,8 @@ impl Spot<'_> {
 
 /// With more tests of one kind on one path, a look-up beats trying each.
 const CROWD: u16 = 48;
+/// A look-up compares a needle whole at each place that fits, so a longer one is searched for by itself.
+const LONGEST_NEEDLE: u32 = 256;
 /// The cost of a step with more below it, for each twig that shares it.
 const STEP_ON_THE_WAY: f32 = 16384.0;
 /// With more distinct paths, the DFA that told them all apart would outgrow the CPU's caches.
@@ -211,7 +213,8 @@ impl<'a> Survey<'a> {
             if cost >= STEP_ON_THE_WAY && self.spots[number].twig.kind() != Kind::Any {
                 let spot = &self.spots[number];
                 let crowd = spot.crowd_kind().map(|kind| self.count(spot.crowd(kind, self.has_exact_paths)));
-                self.spots[number].is_checked = crowd.is_some_and(|crowd| crowd <= CROWD);
+                let is_long = spot.twig.kind() == Kind::Contains && spot.twig.operand() > LONGEST_NEEDLE;
+                self.spots[number].is_checked = is_long || crowd.is_some_and(|crowd| crowd <= CROWD);
                 if self.own_cost(number) <= cost {
                     (cost, best) = (self.own_cost(number), number);
                 }

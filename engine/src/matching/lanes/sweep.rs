@@ -7,8 +7,11 @@ use fearless_simd::{Simd, dispatch, prelude::*, u64x4};
 use super::load;
 use crate::index::lanes::{Bits, Group, Lanes, Plane, WORDS};
 use crate::matching::search::Message;
+use crate::plan::Class;
 
 const WORK_FOR_PLANE: usize = 2;
+/// Groups are taken so many at a time that their rows for all names of the message are no more than this.
+const MOST_ROWS: usize = 1 << 18;
 
 /// An element, or the document.
 #[derive(Clone, Copy)]
@@ -27,8 +30,9 @@ pub(super) struct Scratch {
     events: Vec<Event>,
     /// By symbol, the number of the names for which it is the narrowest test; 0 if none has come.
     numbers: Vec<u32>,
-    symbols: Vec<u32>,
-    /// For each name of the message, its row in each group.
+    /// Of the names numbered from 1.
+    classes: Vec<Class>,
+    /// For each name of the message, its row in each of some groups.
     rows: Vec<u16>,
     /// For each level and plane, the lanes whose step is met below the open element there.
     /// Level 0 has none, and plane 0, which stands for a missing branch, has all.
@@ -43,14 +47,22 @@ pub(super) fn work(lanes: &Lanes) -> usize {
 /// Writes a bit for each lane: whether it matches.
 pub(super) fn run(lanes: &Lanes, message: &Message, scratch: &mut Scratch, matched: &mut [u64]) {
     scratch.read(lanes, message);
-    let Scratch { events, rows, met, .. } = scratch;
+    let Scratch { events, classes, rows, met, .. } = scratch;
     let stride = lanes.groups.iter().map(|group| group.planes.len()).max().unwrap_or(1);
     let levels = events.iter().map(|event| event.level as usize + 1).max().unwrap_or(1);
     met.resize(met.len().max(levels * stride), Bits::default());
     met[..stride].fill(Bits::default());
     met.iter_mut().step_by(stride).take(levels).for_each(|missing| *missing = !Bits::default());
+    let groups = (MOST_ROWS / (classes.len() + 1)).clamp(1, lanes.groups.len());
     for (number, (group, matched)) in lanes.groups.iter().zip(matched.as_chunks_mut().0).enumerate() {
-        let pass = Pass { group, events, rows: &rows[number..], groups: lanes.groups.len(), met, stride };
+        if number % groups == 0 {
+            rows.clear();
+            rows.resize((classes.len() + 1) * groups, 0);
+            for (&class, rows) in classes.iter().zip(rows.chunks_mut(groups).skip(1)) {
+                lanes.rows_for(class, |group, row| _ = rows.get_mut(group.wrapping_sub(number)).map(|own| *own = row));
+            }
+        }
+        let pass = Pass { group, events, rows: &rows[number % groups..], groups, met, stride };
         *matched = match group.is_plain {
             true => dispatch!(message.level, simd => pass.run::<_, true>(simd)),
             false => dispatch!(message.level, simd => pass.run::<_, false>(simd)),
@@ -59,24 +71,19 @@ pub(super) fn run(lanes: &Lanes, message: &Message, scratch: &mut Scratch, match
 }
 
 impl Scratch {
-    /// Lists the events and their rows.
+    /// Lists the events and their names.
     fn read(&mut self, lanes: &Lanes, message: &Message) {
-        let (elements, groups) = (message.document.tape().elements(), lanes.groups.len());
+        let elements = message.document.tape().elements();
         self.events.clear();
         self.events.push(Event { name: 0, is_leaf: elements.len() == 1, level: 1, siblings: 0 });
-        self.rows.clear();
-        self.rows.resize(groups, 0);
+        self.classes.clear();
         for (number, element) in elements.iter().enumerate().skip(1) {
             let class = message.class(element.name);
             let symbol = lanes.narrowest(class).0;
             self.numbers.resize(self.numbers.len().max(symbol as usize + 1), 0);
             if symbol != 0 && self.numbers[symbol as usize] == 0 {
-                self.symbols.push(symbol);
-                self.numbers[symbol as usize] = self.symbols.len() as u32;
-                let start = self.rows.len();
-                self.rows.resize(start + groups, 0);
-                let rows = &mut self.rows[start..];
-                lanes.rows_for(class, |group, row| rows[group] = row);
+                self.classes.push(class);
+                self.numbers[symbol as usize] = self.classes.len() as u32;
             }
             let parent = self.events[element.parent as usize];
             self.events.push(Event {
@@ -86,7 +93,7 @@ impl Scratch {
                 siblings: if element.end == elements[element.parent as usize].end { 0 } else { parent.level },
             });
         }
-        self.symbols.drain(..).for_each(|symbol| self.numbers[symbol as usize] = 0);
+        self.classes.iter().for_each(|&class| self.numbers[lanes.narrowest(class).0 as usize] = 0);
     }
 }
 

@@ -8,7 +8,7 @@ use super::formed::Formed;
 use super::meter::Meter;
 use crate::tape::{ShapeId, Tape};
 
-const MOST_RESULTS: usize = 1 << 20;
+const MOST_RESULTS: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Memos {
