@@ -13,7 +13,7 @@ from pathlib import Path
 from . import machine
 from .inputs.datasets import Cache
 from .report import Report
-from .sections import bindings, changes, command, cores, peers, speed, wide
+from .sections import beyond, bindings, changes, command, cores, peers, speed, wide
 from .session import ROOT, TARGET, Session
 
 SECTIONS = {
@@ -21,6 +21,7 @@ SECTIONS = {
     "peers": peers,
     "command": command,
     "wide": wide,
+    "beyond": beyond,
     "cores": cores,
     "changes": changes,
     "bindings": bindings,

@@ -1,7 +1,7 @@
 //! A whole match on one core, beside a parser.
 
 use serde_json::{Value, json};
-use xsieve::Options;
+use xsieve::{Costs, Options};
 
 use crate::Result;
 use crate::input::{Files, Message, Subscriptions};
@@ -21,6 +21,9 @@ pub struct Speed {
     /// Then times this many passes over all of the messages.
     #[arg(long, default_value_t = 0)]
     passes: usize,
+    /// The costs of approximate matching.
+    #[arg(long)]
+    costs: Option<Costs>,
 }
 
 impl Speed {
@@ -30,10 +33,12 @@ impl Speed {
         let (seen, unseen) = messages.split_at(messages.len() / 2);
         let [first, rest @ ..] = seen else { return Err("too few messages".into()) };
 
+        let mut options = Options::default();
+        options.costs = self.costs.clone().unwrap_or_default();
         let resident_before = resident_bytes()?;
         // Up to the first answer, so that deferred work counts.
         let (matcher, load) = timed(|| -> Result<_> {
-            let mut matcher = subscriptions.load(Options::default())?.matcher();
+            let mut matcher = subscriptions.load(options)?.matcher();
             ids(&mut matcher, first);
             Ok(matcher)
         });

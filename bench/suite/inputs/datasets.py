@@ -10,8 +10,10 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from . import real, reference
+from .beyond import BEYOND
 from .mixes import MIXES, SIZED
 from .parts import Workload
+from .spellings import Spelling
 from .workloads import WORKLOADS
 
 Answers = list[list[int]]
@@ -36,6 +38,8 @@ class Dataset:
     count: int
     subscriptions: Path
     messages: Path
+    twin: "Dataset | None" = None  # the same subscriptions, as libxml2 can read them
+    judge: type[reference.Loop] = reference.Loop
 
     def lines(self) -> Iterator[str]:
         with self.subscriptions.open(encoding="utf-8", newline="\n") as file:
@@ -47,12 +51,14 @@ class Dataset:
     @cached_property
     def expected(self) -> tuple[int, Answers]:
         """How many lines libxml2 was asked about, and its answers to some messages, from the last backwards."""
+        if self.twin:
+            return self.twin.expected
 
         def ask() -> list[bytes]:
             messages = self.read_messages()[::-1]
             cost = len(messages[0]) + 1000
-            loop = reference.Loop(self.lines(), max(10, min(300_000, CHECK_BUDGET // cost // 2)))
-            count = min(200, max(1, CHECK_BUDGET // cost // len(loop.queries)))
+            loop = self.judge(self.lines(), max(10, min(300_000, CHECK_BUDGET // cost // 2)))
+            count = min(200, max(1, CHECK_BUDGET // cost // max(1, len(loop.queries))))
             return [json.dumps([loop.lines, [loop.answer(message) for message in messages[:count]]]).encode()]
 
         path = self.subscriptions.with_name(f"{self.subscriptions.stem}.{self.messages.stem}.json")
@@ -81,6 +87,12 @@ class Cache:
 
     def generated(self, name: str, count: int | None = None) -> Dataset:
         return self._dataset(name, (WORKLOADS | MIXES | SIZED)[name], count)
+
+    def beyond(self, name: str, count: int, spelling: Spelling) -> Dataset:
+        def make(rng: random.Random) -> Workload:
+            return BEYOND[name](rng, count // self.shrink).spelled(spelling, count)
+
+        return self._dataset(f"{name}-{count}-{spelling}", make, None)
 
     def family(self, folder: Path) -> tuple[Dataset, Dataset]:
         """Subscriptions for real messages: with those messages repeated, and with each just once."""

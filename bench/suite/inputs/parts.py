@@ -17,7 +17,6 @@ class Workload:
     messages: int  # that are timed; as many come before them, to warm up with
     namespaces: dict[str, str] = field(default_factory=dict)
     encoding: str = "utf-8"
-    costs: str = ""  # the text of a costs file
 
 
 def words(rng: random.Random, count: int, shortest: int = 3, longest: int = 10) -> list[str]:

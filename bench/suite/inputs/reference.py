@@ -69,9 +69,10 @@ class Loop:
                 namespaces[binding[1]] = binding[2]
             else:
                 ids.setdefault(line, []).append(self.lines)
+        regexp = "re" in namespaces
         # lxml starts at the root element, and a subscription at the document.
         self.queries = [
-            (etree.XPath(f"boolean(/self::node()[boolean({xpath})])", namespaces=namespaces, regexp=False), same)
+            (etree.XPath(f"boolean(/self::node()[boolean({xpath})])", namespaces=namespaces, regexp=regexp), same)
             for xpath, same in ids.items()
         ]
 
