@@ -10,6 +10,7 @@ Examples:
   xsieve match -s subscriptions.txt alerts/*.xml
   xsieve match -e '/total > 100' -e \"/items/sku = 'tea'\" orders.jsonl
   xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
+  xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
   tail -f events.log | xsieve match -s subscriptions.txt --lines
 
 Output is one JSON line a message, in input order:
@@ -51,6 +52,14 @@ pub(crate) struct MatchArguments {
     /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
     #[arg(short, long)]
     pub(crate) lines: bool,
+
+    /// A value that subscriptions read as $NAME, beside every message; repeat it for more
+    #[arg(short, long = "property", value_name = "NAME=VALUE", value_parser = property)]
+    pub(crate) properties: Vec<(String, String)>,
+
+    /// Read no message, and match the properties alone
+    #[arg(long, conflicts_with_all = ["files", "lines"])]
+    pub(crate) no_message: bool,
 
     /// Threads that match [default: one a core, or 1 with shards]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -186,6 +195,15 @@ impl LimitArguments {
 fn binding(text: &str) -> Result<(String, String), &'static str> {
     let (prefix, uri) = text.split_once('=').ok_or("write PREFIX=URI, or use --default-namespace URI")?;
     Ok((prefix.into(), uri.into()))
+}
+
+fn property(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        None | Some(("", _)) => Err("write NAME=VALUE, as in topic=alerts"),
+        Some((name, _)) if name.starts_with('$') => Err("write the name without $, as in topic=alerts"),
+        Some((name, _)) if name.contains(char::is_whitespace) => Err("a name has no spaces; write NAME=VALUE"),
+        Some((name, value)) => Ok((name.into(), value.into())),
+    }
 }
 
 fn size(text: &str) -> Result<usize, String> {

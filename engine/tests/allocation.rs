@@ -111,3 +111,23 @@ fn with_triggers() {
 fn with_evaluated_subscriptions() {
     assert_ne!(assert_no_allocations(EVALUATED).stats().evaluated, 0);
 }
+
+#[test]
+fn with_properties() {
+    let engine = Engine::new();
+    let subscriptions = (0..20).map(|id| (id, format!("$topic = 't{id}' and $size > {id} and /a")));
+    engine.add_many(&subscriptions.collect::<Vec<_>>()).unwrap();
+    engine.prepare();
+    let mut matcher = engine.matcher();
+    let mut allocations_in = |count| {
+        let before = ALLOCATIONS.get();
+        for _ in 0..count {
+            let properties = [("topic", "t7"), ("size", "9")];
+            assert_eq!(matcher.matches_with("<a/>", properties).unwrap().ids(), [7]);
+            assert!(matcher.matches_with(xsieve::Message::Absent, properties).unwrap().ids().is_empty());
+        }
+        ALLOCATIONS.get() - before
+    };
+    assert_ne!(allocations_in(3000), 0, "a cold matcher must be seen to allocate");
+    assert_eq!(allocations_in(500), 0);
+}

@@ -1,4 +1,4 @@
-"""A Mosquitto on loopback, and just enough MQTT 3.1.1 to test and time it."""
+"""A Mosquitto on loopback, and just enough MQTT to test and time it."""
 
 from __future__ import annotations
 
@@ -23,9 +23,10 @@ class Message(NamedTuple):
     qos: int = 0
     retain: bool = False
 
-    def encode(self) -> bytes:
+    def encode(self, properties: bytes = b"") -> bytes:
         packet_id = b"\0\1" if self.qos else b""
-        return packet(PUBLISH | self.qos << 1 | self.retain, string(self.topic) + packet_id + self.payload)
+        body = string(self.topic) + packet_id + properties + self.payload
+        return packet(PUBLISH | self.qos << 1 | self.retain, body)
 
 
 def string(text: str) -> bytes:
@@ -33,7 +34,11 @@ def string(text: str) -> bytes:
 
 
 def packet(kind: int, body: bytes = b"") -> bytes:
-    head, length = [kind], len(body)
+    return bytes([kind]) + counted(body)
+
+
+def counted(body: bytes) -> bytes:
+    head, length = [], len(body)
     while length > 127:
         length, low = divmod(length, 128)
         head.append(low | 128)
@@ -41,13 +46,16 @@ def packet(kind: int, body: bytes = b"") -> bytes:
 
 
 class Client:
-    def __init__(self, port: int, user: str) -> None:
+    """With version 5 it can only publish."""
+
+    def __init__(self, port: int, user: str, version: int) -> None:
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.reader = self.socket.makefile("rb")
-        clean_session_with_user = b"\4\x82\0\0"
+        clean_session_with_user = bytes([version]) + b"\x82\0\0" + (counted(b"") if version == 5 else b"")
         self.socket.sendall(packet(CONNECT, string("MQTT") + clean_session_with_user + string("") + string(user)))
-        if self.read_packet() != (0x20, b"\0\0"):
+        kind, body = self.read_packet()
+        if (kind, body[:2]) != (0x20, b"\0\0"):
             raise ConnectionError("the broker refused the connection")
 
     def close(self) -> None:
@@ -107,8 +115,8 @@ class Broker:
                 raise TimeoutError(self.log())
             time.sleep(0.01)
 
-    def connect(self, user: str = "anyone") -> Client:
-        self.clients.append(Client(self.port, user))
+    def connect(self, user: str = "anyone", version: int = 4) -> Client:
+        self.clients.append(Client(self.port, user, version))
         return self.clients[-1]
 
     def reload(self) -> None:

@@ -6,10 +6,12 @@
 #include <mosquitto.h>
 #include <mosquitto_broker.h>
 #include <mosquitto_plugin.h>
+#include <mqtt_protocol.h>
 
 #include "rules.h"
 
 #define PLUGIN_INTERFACE 5
+#define TOPIC "topic"
 
 struct plugin {
   mosquitto_plugin_id_t *id;
@@ -46,6 +48,42 @@ static void log_undecided(const struct rules *rules, const char *topic) {
                        (unsigned long)lines[0], topic);
 }
 
+static xsieve_property property(const char *name, const char *value) {
+  return (xsieve_property){name, strlen(name), value, strlen(value)};
+}
+
+static const mosquitto_property *user_property(const mosquitto_property *from, char **name, char **value) {
+  return mosquitto_property_read_string_pair(from, MQTT_PROP_USER_PROPERTY, name, value, false);
+}
+
+static size_t count_user_properties(const mosquitto_property *from) {
+  size_t count = 0;
+  for (; from; from = mosquitto_property_next(from))
+    if (mosquitto_property_identifier(from) == MQTT_PROP_USER_PROPERTY) count++;
+  return count;
+}
+
+/* Matches the payload, with $topic and the user properties of MQTT 5. Returns false if memory ran out. */
+static bool match(xsieve_matcher *matcher, const struct mosquitto_evt_message *message, xsieve_status *status,
+                  const uint32_t **lines, size_t *count) {
+  size_t unread = count_user_properties(message->properties), used = 1;
+  xsieve_property only, *list = unread ? calloc(1 + unread, sizeof *list) : &only;
+  if (!list) return false;
+  list[0] = property(TOPIC, message->topic);
+  char *name, *value;
+  const mosquitto_property *at = message->properties;
+  for (; unread && (at = user_property(at, &name, &value)); unread--) {
+    /* The publisher must not add to $topic. */
+    if (strcmp(name, TOPIC) == 0) free(name), free(value);
+    else list[used++] = property(name, value);
+    at = mosquitto_property_next(at);
+  }
+  if (!unread) *status = xsieve_match_with(matcher, message->payload, message->payloadlen, list, used, lines, count);
+  while (--used) free((char *)list[used].name), free((char *)list[used].value);
+  if (list != &only) free(list);
+  return !unread;
+}
+
 /* Always succeeds, so that the original goes its way. */
 static int on_message(int event, void *event_data, void *user_data) {
   (void)event;
@@ -56,7 +94,11 @@ static int on_message(int event, void *event_data, void *user_data) {
 
   const uint32_t *lines;
   size_t count;
-  xsieve_status status = xsieve_match(rules->matcher, message->payload, message->payloadlen, &lines, &count);
+  xsieve_status status;
+  if (!match(rules->matcher, message, &status, &lines, &count)) {
+    mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: out of memory; a message on %s is not matched", message->topic);
+    return MOSQ_ERR_SUCCESS;
+  }
   if (status == XSIEVE_UNDECIDED) {
     log_undecided(rules, message->topic);
   } else if (status != XSIEVE_OK) {

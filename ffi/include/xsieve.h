@@ -1,7 +1,7 @@
 /*
  * xsieve matches XML and JSON messages against millions of XPath subscriptions.
  *
- * - Strings are UTF-8 and end in a zero byte. Messages are bytes with a length.
+ * - Strings are UTF-8 and end in a zero byte. Messages and properties have a length instead.
  * - The library keeps no pointer that it is given: it copies what it needs.
  * - A pointer must be null, or point to what its type and its length say. Null gives
  *   XSIEVE_BAD_ARGUMENT, but an array of length 0 may be null.
@@ -21,6 +21,9 @@
 
 /** The version of this header. */
 #define XSIEVE_VERSION "0.1.0"
+
+/** The length of a null message, where there are only properties. Subscriptions then see an empty document. */
+#define XSIEVE_NO_MESSAGE SIZE_MAX
 
 /**
  * A message is JSON if it starts with `{` or `[`, and XML otherwise.
@@ -206,12 +209,33 @@ typedef struct xsieve_subscription {
 } xsieve_subscription;
 
 /**
+ * A value that subscriptions read as `$name`, such as a topic, a header or a column. Both parts are
+ * UTF-8, and need no terminator.
+ */
+typedef struct xsieve_property {
+  const char *name;
+  size_t name_length;
+  const char *value;
+  size_t value_length;
+} xsieve_property;
+
+/**
  * A message's bytes.
  */
 typedef struct xsieve_message {
   const char *data;
   size_t length;
 } xsieve_message;
+
+/**
+ * A message's bytes, and its properties.
+ */
+typedef struct xsieve_envelope {
+  const char *data;
+  size_t length;
+  const struct xsieve_property *properties;
+  size_t property_count;
+} xsieve_envelope;
 
 #ifdef __cplusplus
 extern "C" {
@@ -348,6 +372,20 @@ enum xsieve_status xsieve_match(struct xsieve_matcher *matcher,
                                 size_t *count);
 
 /**
+ * As xsieve_match(), with properties beside the message. A name may repeat.
+ *
+ * Each property counts toward `max_message_bytes`, with its name, its value and 8 bytes more. One that is
+ * not UTF-8 gives XSIEVE_BAD_MESSAGE. For properties alone, pass a null message and XSIEVE_NO_MESSAGE.
+ */
+enum xsieve_status xsieve_match_with(struct xsieve_matcher *matcher,
+                                     const char *message,
+                                     size_t length,
+                                     const struct xsieve_property *properties,
+                                     size_t property_count,
+                                     const uint32_t **ids,
+                                     size_t *count);
+
+/**
  * The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
  * match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
  */
@@ -362,6 +400,14 @@ struct xsieve_batch *xsieve_match_batch(const struct xsieve_engine *engine,
                                         const struct xsieve_message *messages,
                                         size_t count,
                                         size_t threads);
+
+/**
+ * As xsieve_match_batch(), with each message's own properties, which follow the rules of xsieve_match_with().
+ */
+struct xsieve_batch *xsieve_match_batch_with(const struct xsieve_engine *engine,
+                                             const struct xsieve_envelope *messages,
+                                             size_t count,
+                                             size_t threads);
 
 /**
  * Frees a batch, and with it the ids that were read from it. Null is allowed.

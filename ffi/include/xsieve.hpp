@@ -2,6 +2,8 @@
 #ifndef XSIEVE_HPP
 #define XSIEVE_HPP
 
+#include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -57,6 +59,11 @@ struct Subscription {
   std::string xpath;
 };
 
+/// A value that subscriptions read as `$name`.
+struct Property {
+  std::string_view name, value;
+};
+
 using Namespaces = std::vector<Namespace>;
 using Subscriptions = std::vector<Subscription>;
 
@@ -97,6 +104,17 @@ template <class T> auto to_c(const std::vector<T> &items) {
   return list;
 }
 
+inline xsieve_message view(std::optional<std::string_view> message) {
+  return message ? xsieve_message{message->data(), message->size()} : xsieve_message{nullptr, XSIEVE_NO_MESSAGE};
+}
+
+template <class Properties> void append(std::vector<xsieve_property> &list, const Properties &properties) {
+  for (const auto &[first, second] : properties) {
+    const std::string_view name = first, value = second;
+    list.push_back({name.data(), name.size(), value.data(), value.size()});
+  }
+}
+
 } // namespace detail
 
 /// One thread's working memory. It keeps its engine alive.
@@ -106,16 +124,31 @@ public:
 
   /// Valid until the next match. Throws for a malformed message.
   [[nodiscard]] Matches match(std::string_view message) & {
-    Matches found;
-    auto &[ids, undecided] = found;
-    if (!detail::check(xsieve_match(get(), message.data(), message.size(), &ids.data_, &ids.size_), XSIEVE_UNDECIDED))
-      detail::check(xsieve_undecided(get(), &undecided.data_, &undecided.size_));
-    return found;
+    Ids ids;
+    return answer(xsieve_match(get(), message.data(), message.size(), &ids.data_, &ids.size_), ids);
+  }
+
+  /// Takes a container of names and values, such as a map. The message may be std::nullopt.
+  template <class Properties = std::initializer_list<Property>>
+  [[nodiscard]] Matches match(std::optional<std::string_view> message, const Properties &properties) & {
+    static thread_local std::vector<xsieve_property> list;
+    list.clear();
+    detail::append(list, properties);
+    const auto [data, length] = detail::view(message);
+    Ids ids;
+    return answer(xsieve_match_with(get(), data, length, list.data(), list.size(), &ids.data_, &ids.size_), ids);
   }
 
   xsieve_matcher *get() const noexcept { return handle_.get(); }
 
 private:
+  Matches answer(xsieve_status status, const Ids &ids) const {
+    Ids undecided;
+    if (!detail::check(status, XSIEVE_UNDECIDED))
+      detail::check(xsieve_undecided(get(), &undecided.data_, &undecided.size_));
+    return {ids, undecided};
+  }
+
   detail::Handle<xsieve_matcher> handle_;
 };
 
@@ -192,6 +225,25 @@ public:
     std::vector<xsieve_message> list;
     for (std::string_view message : messages) list.push_back({message.data(), message.size()});
     return Batch(xsieve_match_batch(get(), list.data(), list.size(), threads));
+  }
+
+  /// As match_batch(), with a container of properties for each message. A message may be std::nullopt.
+  template <class Messages = std::vector<std::optional<std::string_view>>,
+            class Lists = std::vector<std::vector<Property>>>
+  [[nodiscard]] Batch match_batch_with(const Messages &messages, const Lists &properties, size_t threads = 0) const {
+    if (std::size(messages) != std::size(properties))
+      throw std::invalid_argument("xsieve: each message needs one list of properties");
+    std::vector<xsieve_property> all;
+    for (const auto &own : properties) detail::append(all, own);
+    std::vector<xsieve_envelope> list;
+    const xsieve_property *next = all.data();
+    auto message = std::begin(messages);
+    for (const auto &own : properties) {
+      const auto [data, length] = detail::view(*message++);
+      list.push_back({data, length, next, std::size(own)});
+      next += std::size(own);
+    }
+    return Batch(xsieve_match_batch_with(get(), list.data(), list.size(), threads));
   }
 
   xsieve_engine *get() const noexcept { return handle_.get(); }

@@ -8,6 +8,7 @@ use xsieve::{Batch, Matches, MessageError};
 use crate::arguments::{IdsOut, array, refuse, required};
 use crate::engine::xsieve_engine;
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of, xsieve_status};
+use crate::properties::xsieve_envelope;
 
 /// The answers for many messages. It never changes, so any number of threads may read it at once.
 pub struct xsieve_batch(Batch);
@@ -40,6 +41,24 @@ pub unsafe extern "C" fn xsieve_match_batch(
             array(messages, count, "messages")?.iter().map(|one| array(one.data.cast(), one.length, "data")).collect()
         };
         Ok(xsieve_batch(required(engine, "engine")?.0.match_batch(&messages?, Some(threads))))
+    })
+}
+
+/// As xsieve_match_batch(), with each message's own properties, which follow the rules of xsieve_match_with().
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_match_batch_with(
+    engine: Option<&xsieve_engine>,
+    messages: *const xsieve_envelope,
+    count: usize,
+    threads: usize,
+) -> Option<Box<xsieve_batch>> {
+    handle_of(|| {
+        // SAFETY: the caller's duty.
+        let opened: Result<Vec<_>> =
+            unsafe { array(messages, count, "messages")?.iter().map(|one| one.open("data")).collect() };
+        let (engine, mut batch) = (&required(engine, "engine")?.0, Batch::new());
+        engine.extend_batch_with(&mut batch, &opened?, |one| (one.message, one.properties()), Some(threads));
+        Ok(xsieve_batch(batch))
     })
 }
 

@@ -16,3 +16,4 @@ mod matcher;
 
 mod batch;
 mod error;
+mod properties;

@@ -6,12 +6,13 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use xsieve::{Engine, Matcher};
+use xsieve::{Engine, Matcher, Matches, MessageError};
 
 use crate::arguments::{IdsOut, array, required, shared};
 use crate::engine::xsieve_engine;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY};
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
+use crate::properties::{xsieve_envelope, xsieve_property};
 
 /// One thread's working memory and caches. Make one a thread, and keep it. It may move between
 /// threads, but a call that overlaps another gives XSIEVE_BUSY.
@@ -58,6 +59,21 @@ impl xsieve_matcher {
             Err(Error::of_panic(payload))
         })
     }
+
+    #[inline(always)]
+    fn answer(
+        &self,
+        out: IdsOut,
+        run: impl FnOnce(&mut Matcher) -> std::result::Result<Matches<'_>, MessageError>,
+    ) -> Result {
+        self.lend(|state| {
+            state.undecided = &[];
+            let matches = run(&mut state.matcher).map_err(|error| Error::of_message(&error))?;
+            out.set(matches.ids());
+            state.undecided = matches.undecided();
+            check_decided(matches.undecided())
+        })
+    }
 }
 
 /// A matcher, which keeps its engine alive, or null if `engine` is. Free it with xsieve_matcher_free().
@@ -92,13 +108,30 @@ pub unsafe extern "C" fn xsieve_match(
         let out = IdsOut::new(ids, count)?;
         // SAFETY: the caller's duty.
         let (matcher, message) = unsafe { (shared(matcher, "matcher")?, array(message.cast(), length, "message")?) };
-        matcher.lend(|state| {
-            state.undecided = &[];
-            let matches = state.matcher.matches(message).map_err(|error| Error::of_message(&error))?;
-            out.set(matches.ids());
-            state.undecided = matches.undecided();
-            check_decided(matches.undecided())
-        })
+        matcher.answer(out, |matcher| matcher.matches(message))
+    })
+}
+
+/// As xsieve_match(), with properties beside the message. A name may repeat.
+///
+/// Each property counts toward `max_message_bytes`, with its name, its value and 8 bytes more. One that is
+/// not UTF-8 gives XSIEVE_BAD_MESSAGE. For properties alone, pass a null message and XSIEVE_NO_MESSAGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_match_with(
+    matcher: *mut xsieve_matcher,
+    message: *const c_char,
+    length: usize,
+    properties: *const xsieve_property,
+    property_count: usize,
+    ids: Option<&mut MaybeUninit<*const u32>>,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> xsieve_status {
+    status_of(|| {
+        let out = IdsOut::new(ids, count)?;
+        let envelope = xsieve_envelope { data: message, length, properties, property_count };
+        // SAFETY: the caller's duty.
+        let (matcher, opened) = unsafe { (shared(matcher, "matcher")?, envelope.open("message")?) };
+        matcher.answer(out, |matcher| matcher.matches_with(opened.message, opened.properties()))
     })
 }
 

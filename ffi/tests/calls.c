@@ -21,13 +21,15 @@ static xsieve_status match(const char *message) {
   return status;
 }
 
-/* The ids that match, as bits. */
-static unsigned matched(const char *message) {
+/* The ids of a call that succeeded, as bits. */
+static unsigned bits_of(xsieve_status status) {
   unsigned bits = 0;
-  OK(match(message));
+  OK(status);
   for (size_t index = 0; index < count; index++) bits += 1u << ids[index];
   return bits;
 }
+
+static unsigned matched(const char *message) { return bits_of(match(message)); }
 
 static void restart(const xsieve_options *options, size_t size) {
   xsieve_engine_free(engine);
@@ -362,6 +364,55 @@ static void threads_share_an_engine_and_not_their_errors(void) {
   CHECK(refused_id() == 9);
 }
 
+static void properties_go_beside_a_message(void) {
+  const xsieve_property all[] = {{"topical", 5, "ab", 1}, {"tag", 3, NULL, 0}, {"tag", 3, "a\0b", 3}};
+  OK(xsieve_add(engine, 0, "$topic = 'a'"));
+  OK(xsieve_add(engine, 1, "/m"));
+  OK(xsieve_add(engine, 2, "$tag = '' and $tag[string-length() = 3]"));
+  CHECK(bits_of(xsieve_match_with(matcher, "<m/>", 4, all, 3, &ids, &count)) == 7);
+  CHECK(bits_of(xsieve_match_with(matcher, "<m/>", 4, NULL, 0, &ids, &count)) == 2 && matched("<m/>") == 2);
+  CHECK(bits_of(xsieve_match_with(matcher, NULL, XSIEVE_NO_MESSAGE, all, 1, &ids, &count)) == 1);
+
+  const xsieve_property binary = {"key", 3, "\xff", 1};
+  const xsieve_envelope messages[] = {{"<m/>", 4, all, 1}, {"<m/>", 4, &binary, 1}, {NULL, XSIEVE_NO_MESSAGE, all, 3}};
+  xsieve_batch *batch = xsieve_match_batch_with(engine, messages, 3, 0);
+  CHECK(bits_of(xsieve_batch_matches(batch, 0, &ids, &count)) == 3);
+  FAILS(xsieve_batch_matches(batch, 1, &ids, &count), XSIEVE_BAD_MESSAGE, "property \"key\" is not valid UTF-8");
+  CHECK(bits_of(xsieve_batch_matches(batch, 2, &ids, &count)) == 5);
+  xsieve_batch_free(batch);
+}
+
+static void bad_properties_are_refused(void) {
+  const xsieve_property bad[] = {{NULL, 1, "", 0}, {"a", 1, NULL, 1}, {"a", 1, "b", (size_t)-1}, {"\xc3", 1, "", 0}};
+  const char *causes[] = {"`name` is null", "`value` is null", "negative"};
+  for (int index = 0; index < 3; index++) {
+    const xsieve_envelope message = {"<m/>", 4, &bad[index], 1};
+    MISUSE(xsieve_match_with(matcher, "<m/>", 4, &bad[index], 1, &ids, &count), causes[index]);
+    REFUSED(xsieve_match_batch_with(engine, &message, 1, 0), causes[index]);
+  }
+  FAILS(xsieve_match_with(matcher, "<m/>", 4, &bad[3], 1, &ids, &count), XSIEVE_BAD_MESSAGE, "0xC3 in the name");
+  FAILS(xsieve_match_with(matcher, NULL, 0, NULL, 0, &ids, &count), XSIEVE_BAD_MESSAGE, "1:1: ");
+  MISUSE(xsieve_match_with(matcher, "<m/>", 4, NULL, 1, &ids, &count), "`properties` is null");
+  MISUSE(xsieve_match_with(matcher, NULL, 4, NULL, 0, &ids, &count), "`message` is null");
+  MISUSE(xsieve_match_with(matcher, "<m/>", XSIEVE_NO_MESSAGE, NULL, 0, &ids, &count), "negative");
+  MISUSE(xsieve_match_with(matcher, "<m/>", 4, NULL, 0, NULL, &count), "`ids` is null");
+  MISUSE(xsieve_match_with(NULL, "<m/>", 4, NULL, 0, &ids, &count), "`matcher` is null");
+  REFUSED(xsieve_match_batch_with(engine, NULL, 1, 0), "`messages` is null");
+  REFUSED(xsieve_match_batch_with(NULL, NULL, 0, 0), "`engine` is null");
+}
+
+static void words_patterns_dates_networks_and_lists(void) {
+  const xsieve_property source = {"source", 6, "10.1.2.3", 8};
+  const char *message = "{\"title\": \"Flash Flood\", \"sent\": \"2026-03-02T00:00:00Z\", \"level\": \"Severe\"}";
+  OK(xsieve_add(engine, 0, "contains-word(/title, 'flood')"));
+  OK(xsieve_add(engine, 1, "matches(/title, '^flash', 'i')"));
+  OK(xsieve_add(engine, 2, "xs:dateTime(/sent) > xs:dateTime('2026-03-01T00:00:00Z')"));
+  OK(xsieve_add(engine, 3, "in-cidr($source, '10.0.0.0/8')"));
+  OK(xsieve_add(engine, 4, "/level = ('Severe', 'Extreme')"));
+  CHECK(bits_of(xsieve_match_with(matcher, message, strlen(message), &source, 1, &ids, &count)) == 31);
+  CHECK(matched("{\"title\": \"No floods\", \"sent\": \"2026-02-02T00:00:00Z\", \"level\": \"Minor\"}") == 0);
+}
+
 int main(void) {
   void (*tests[])(void) = {
       changes_are_seen,
@@ -370,6 +421,9 @@ int main(void) {
       a_bad_message_has_a_place_and_no_ids,
       undecided_leaves_the_other_answers,
       a_batch_answers_as_a_matcher_does,
+      properties_go_beside_a_message,
+      bad_properties_are_refused,
+      words_patterns_dates_networks_and_lists,
       options_apply,
       limits_apply,
       structs_of_older_and_newer_headers_work,

@@ -8,7 +8,14 @@ fn the_header_is_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let version = env!("CARGO_PKG_VERSION");
-    config.after_includes = Some(format!("\n/** The version of this header. */\n#define XSIEVE_VERSION \"{version}\""));
+    config.after_includes = Some(format!(
+        r#"
+/** The version of this header. */
+#define XSIEVE_VERSION "{version}"
+
+/** The length of a null message, where there are only properties. Subscriptions then see an empty document. */
+#define XSIEVE_NO_MESSAGE SIZE_MAX"#
+    ));
     let mut made = Vec::new();
     cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs")).generate().unwrap().write(&mut made);
 

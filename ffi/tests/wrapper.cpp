@@ -2,6 +2,7 @@
 #include <xsieve.hpp>
 
 #include <fstream>
+#include <map>
 #include <set>
 #include <type_traits>
 
@@ -22,7 +23,26 @@ template <class Error = xsieve::Error, class Call> static Error thrown(Call call
 
 static_assert(!std::is_copy_constructible_v<xsieve::Engine> && std::is_nothrow_move_assignable_v<xsieve::Matcher>);
 
+static void properties() {
+  xsieve::Engine engine;
+  engine.add_many({{1, "$topic = 'a'"}, {2, "/m"}, {3, "count($tag) = 2"}});
+  xsieve::Matcher matcher = engine.matcher();
+  const std::map<std::string, std::string> headers{{"topic", "a"}};
+  CHECK(set(matcher.match("<m/>", {{"topic", "a"}}).ids) == Set({1, 2}));
+  CHECK(set(matcher.match(std::string("<m/>"), headers).ids) == Set({1, 2}));
+  CHECK(set(matcher.match(std::nullopt, {{"tag", ""}, {"tag", "b"}}).ids) == Set({3}));
+  CHECK(thrown([&] { (void)matcher.match(std::string_view(), headers); }).status == XSIEVE_BAD_MESSAGE);
+
+  const xsieve::Batch batch =
+      engine.match_batch_with({"<m/>", "<m/>", std::nullopt}, {{{"tag", "x"}, {"tag", "y"}}, {}, {{"topic", "a"}}});
+  CHECK(set(batch[0].ids) == Set({2, 3}) && set(batch[1].ids) == Set({2}) && set(batch[2].ids) == Set({1}));
+  const xsieve::Batch owned = engine.match_batch_with(std::vector<std::string>{"<m/>"}, std::vector(1, headers), 1);
+  CHECK(set(owned[0].ids) == Set({1, 2}));
+  thrown<std::invalid_argument>([&] { (void)engine.match_batch_with({"<m/>"}, {}); });
+}
+
 int main() {
+  properties();
   xsieve::Engine engine;
   xsieve::Matcher matcher = engine.matcher();
   engine.bind_prefix("p", "urn:shared");

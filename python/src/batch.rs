@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyList, PyMemoryView, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 
 use crate::array::{self, Column};
-use crate::message::HeldMessage;
+use crate::chunk::{Chunk, Source};
 use crate::rows::{Pickled, Rows};
 use crate::{answers, arguments};
 
@@ -38,31 +38,35 @@ impl From<Rows> for Batch {
 }
 
 impl Batch {
-    pub(crate) fn gather(engine: &xsieve::Engine, messages: &Bound<PyAny>, threads: Option<usize>) -> PyResult<Self> {
+    pub(crate) fn gather<'py>(
+        engine: &xsieve::Engine,
+        messages: &Bound<'py, PyAny>,
+        properties: Option<&Bound<'py, PyAny>>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
         let (py, threads) = (messages.py(), xsieve::Engine::batch_threads(threads));
-        let mut messages = arguments::iterate(messages, "match_batch takes an iterable of messages, such as a list")?;
-        let (mut rows, mut chunk) = (xsieve::Batch::new(), Vec::new());
+        let (mut rows, mut chunk) = (xsieve::Batch::new(), Chunk::default());
+        let mut source = Source::new(messages, properties, &mut chunk)?;
         let (mut wanted_bytes, mut has_ended) = (FEWEST_BYTES * threads, false);
         while !has_ended {
             let mut bytes = 0;
             while chunk.len() < FEWEST_MESSAGES * threads
                 || (bytes < wanted_bytes && chunk.len() < MOST_MESSAGES * threads)
             {
-                let Some(message) = messages.next() else {
+                let drawn = source.draw(&mut chunk);
+                let Some(more) = drawn.map_err(|error| arguments::at_index(py, error, rows.len() + chunk.len()))?
+                else {
                     has_ended = true;
                     break;
                 };
-                let message = HeldMessage::new(message?)
-                    .map_err(|error| arguments::at_index(py, error, rows.len() + chunk.len()))?;
-                bytes += message.view().as_bytes().len();
-                chunk.push(message);
+                bytes += more;
             }
             let took = py.detach(|| {
                 let start = Instant::now();
-                engine.extend_batch(&mut rows, &chunk, HeldMessage::view, Some(threads));
+                chunk.match_into(&mut rows, engine, threads);
                 start.elapsed()
             });
-            chunk.clear();
+            source.clear(&mut chunk);
             py.check_signals()?;
             let growth = CHUNK_TIME.div_duration_f64(took).min(16.0);
             wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);

@@ -14,6 +14,7 @@ use crate::answers::{self, LoadError, subscription_error};
 use crate::batch::Batch;
 use crate::message::HeldMessage;
 use crate::pace::Pace;
+use crate::properties::Properties;
 use crate::{arguments, files};
 
 /// A message this long is taken to be slow, whatever those before it were.
@@ -74,6 +75,22 @@ impl Engine {
             change(Some(&namespaces))
         });
         changed.map_err(subscription_error)
+    }
+
+    /// Runs a match that reads this many bytes.
+    #[inline(always)]
+    fn answer<'py>(
+        &self,
+        py: Python<'py>,
+        bytes: usize,
+        run: impl FnOnce(&mut xsieve::Matcher) -> Result<xsieve::Matches<'_>, xsieve::MessageError> + Send,
+    ) -> PyResult<Bound<'py, PyList>> {
+        self.engine.with_matcher(|matcher| {
+            let looks_slow = bytes >= LONG_MESSAGE || !matcher.is_current();
+            let answer = self.pace.run(py, looks_slow, || run(matcher));
+            let matches = answer.map_err(|error| answers::message_error(&error))?;
+            answers::matches(py, matches.ids(), matches.undecided())
+        })
     }
 
     fn add_all(
@@ -232,25 +249,41 @@ impl Engine {
     /// The ids of the subscriptions that an XML or JSON message matches, ascending.
     ///
     /// The message is bytes, any other buffer, or a str, whose declared encoding is ignored.
+    /// properties maps names to the values that subscriptions read as $name: str, bytes, numbers, bools, dates, or lists
+    /// of those. None and NaN are not passed. With properties, the message may be None.
     /// Raises MessageError if it is malformed or past a limit, and UndecidedError if a subscription runs out of budget.
-    #[pyo3(name = "match")]
-    fn match_one<'py>(&self, py: Python<'py>, message: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
-        let held = HeldMessage::new(message)?;
-        let message = held.view();
-        self.engine.with_matcher(|matcher| {
-            let looks_slow = message.as_bytes().len() >= LONG_MESSAGE || !matcher.is_current();
-            let answer = self.pace.run(py, looks_slow, || message.match_with(matcher));
-            let matches = answer.map_err(|error| answers::message_error(&error))?;
-            answers::matches(py, matches.ids(), matches.undecided())
+    #[pyo3(name = "match", signature = (message, *, properties=None))]
+    fn match_one<'py>(
+        &self,
+        py: Python<'py>,
+        message: Bound<'py, PyAny>,
+        properties: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let Some(given) = properties else {
+            let held = HeldMessage::new(message)?;
+            let message = held.view();
+            return self.answer(py, message.as_bytes().len(), |matcher| message.match_with(matcher));
+        };
+        let held = HeldMessage::or_absent(message)?;
+        Properties::with_spare(|properties| {
+            let (message, row) = (held.view(), properties.read(given)?);
+            let bytes = message.as_bytes().len() + properties.bytes();
+            self.answer(py, bytes, |matcher| matcher.matches_with(message, properties.get(&row)))
         })
     }
 
     /// Matches each message of an iterable, on every core or on at most that many threads, and returns a Batch.
     ///
-    /// A refused message raises nothing here: see Batch.errors.
-    #[pyo3(signature = (messages, threads=None))]
-    fn match_batch(&self, messages: &Bound<PyAny>, threads: Option<i64>) -> PyResult<Batch> {
-        Batch::gather(&self.engine, messages, arguments::count("threads", threads, 1)?)
+    /// properties is one mapping for all messages, or an iterable with one for each. With the latter, messages may be
+    /// None. A refused message raises nothing here: see Batch.errors.
+    #[pyo3(signature = (messages, threads=None, *, properties=None))]
+    fn match_batch(
+        &self,
+        messages: &Bound<PyAny>,
+        threads: Option<i64>,
+        properties: Option<&Bound<PyAny>>,
+    ) -> PyResult<Batch> {
+        Batch::gather(&self.engine, messages, properties, arguments::count("threads", threads, 1)?)
     }
 
     fn __len__(&self, py: Python) -> usize {

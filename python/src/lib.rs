@@ -4,10 +4,12 @@ mod answers;
 mod arguments;
 mod array;
 mod batch;
+mod chunk;
 mod engine;
 mod files;
 mod message;
 mod pace;
+mod properties;
 mod rows;
 
 use pyo3::prelude::*;

@@ -16,6 +16,7 @@ pub(crate) enum HeldMessage {
     Text(PyBackedStr),
     /// A contiguous, non-empty part of a `bytes` object.
     Part(PyUntypedBuffer),
+    Absent,
 }
 
 impl HeldMessage {
@@ -25,6 +26,12 @@ impl HeldMessage {
             Ok(bytes) => Ok(Self::Bytes(bytes.into())),
             Err(other) => Self::from_other(other.into_inner()),
         }
+    }
+
+    /// Beside properties, `None` is no mistake.
+    #[inline]
+    pub(crate) fn or_absent(message: Bound<PyAny>) -> PyResult<Self> {
+        if message.is_none() { Ok(Self::Absent) } else { Self::new(message) }
     }
 
     fn from_other(message: Bound<PyAny>) -> PyResult<Self> {
@@ -61,6 +68,7 @@ impl HeldMessage {
         match self {
             Self::Bytes(bytes) => Message::Bytes(bytes),
             Self::Text(text) => Message::Text(text),
+            Self::Absent => Message::Absent,
             Self::Part(buffer) => {
                 // SAFETY: the buffer is contiguous and not null, and keeps alive a `bytes` object, which cannot change.
                 Message::Bytes(unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) })

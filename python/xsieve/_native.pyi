@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Self, SupportsIndex, TypeAlias, final
 
-from _typeshed import ReadableBuffer, StrPath, SupportsRead
+from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
 from . import MessageError
 
@@ -10,6 +10,8 @@ __version__: str
 
 _Message: TypeAlias = str | ReadableBuffer
 _Namespaces: TypeAlias = Mapping[str, str] | Mapping[str | None, str]
+# A value's type is checked at run time, as those of NumPy and pandas cannot be named here.
+_Properties: TypeAlias = SupportsItems[str, object] | Iterable[tuple[str, object]]
 _Source: TypeAlias = StrPath | SupportsRead[bytes]
 
 @final
@@ -51,8 +53,14 @@ class Engine:
     def remove(self, id: SupportsIndex) -> bool: ...
     def prepare(self) -> None: ...
     def stats(self) -> Stats: ...
-    def match(self, message: _Message) -> list[int]: ...
-    def match_batch(self, messages: Iterable[_Message], threads: int | None = None) -> Batch: ...
+    def match(self, message: _Message | None, *, properties: _Properties | None = None) -> list[int]: ...
+    def match_batch(
+        self,
+        messages: Iterable[_Message | None] | None,
+        threads: int | None = None,
+        *,
+        properties: Mapping[str, object] | Iterable[_Properties | None] | None = None,
+    ) -> Batch: ...
     def __len__(self) -> int: ...
     def __contains__(self, id: object, /) -> bool: ...
 

@@ -34,6 +34,8 @@ const LONG_RUN: Duration = Duration::from_secs(1);
 struct Run {
     engine: Engine,
     names: Names,
+    properties: Vec<(String, String)>,
+    no_message: bool,
     jobs: Mutex<Jobs>,
     output: OrderedOutput<io::Stdout>,
     progress: Progress,
@@ -42,14 +44,20 @@ struct Run {
 }
 
 pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
-    let MatchArguments { files, lines, threads, shards, no_progress, subscriptions, messages, limits } = arguments;
-    match files
-        .iter()
-        .chain(&subscriptions.file)
-        .chain(&subscriptions.costs)
-        .filter(|path| input::is_stdin(path))
-        .count()
-    {
+    let MatchArguments {
+        files,
+        lines,
+        properties,
+        no_message,
+        threads,
+        shards,
+        no_progress,
+        subscriptions,
+        messages,
+        limits,
+    } = arguments;
+    let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.file).chain(&subscriptions.costs);
+    match inputs.filter(|path| input::is_stdin(path)).count() {
         2.. => return Err("standard input can be read only once; name a file".into()),
         1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
         _ => {}
@@ -67,6 +75,8 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     let run = Arc::new(Run {
         engine,
         names: Names::new(labels),
+        properties,
+        no_message,
         jobs: Mutex::new(jobs),
         output: OrderedOutput::new(io::stdout()),
         progress,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use xsieve::files::LineChunk;
-use xsieve::{Matcher, MessageError};
+use xsieve::{Matcher, Message, MessageError};
 
 use super::Run;
 use super::jobs::{Job, Work};
@@ -41,6 +41,7 @@ impl<'a> Worker<'a> {
         while let Some(Job { turn, path, work }) = self.draw(&mut chunk) {
             self.records.set_source(&path);
             match work {
+                Work::File if self.run.no_message => _ = self.answer(None, Ok(Message::Absent)),
                 Work::File => self.answer_file(&path, &mut buffer).unwrap_or_else(|error| self.give_up(&path, &error)),
                 Work::Lines => self.answer_lines(turn, &chunk)?,
                 Work::Unreadable(error) => self.give_up(&path, &error),
@@ -62,7 +63,9 @@ impl<'a> Worker<'a> {
 
     fn answer_file(&mut self, path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
         let message = input::read(path, self.run.engine.options().max_message_bytes, buffer)?;
-        if !self.answer(None, message) && self.run.hints.holds_several(&mut self.matcher, buffer, b'\n') {
+        if !self.answer(None, message.map(Message::Bytes))
+            && self.run.hints.holds_several(&mut self.matcher, buffer, b'\n')
+        {
             self.run.progress.tell(format_args!("if each line of {} is a message, add --lines", path.display()));
         }
         self.run.progress.advance(1, buffer.len());
@@ -77,7 +80,7 @@ impl<'a> Worker<'a> {
                 is_too_much = true;
             }
             let text = line.message.as_ref().copied().unwrap_or_default();
-            if !self.answer(Some(line.number), line.message) {
+            if !self.answer(Some(line.number), line.message.map(Message::Bytes)) {
                 self.explain_returns(text);
             }
             messages += 1;
@@ -91,8 +94,15 @@ impl<'a> Worker<'a> {
 
     /// Returns whether the message was accepted.
     #[inline]
-    fn answer(&mut self, line: Option<u64>, message: Result<&[u8], MessageError>) -> bool {
-        match message.and_then(|message| Ok((message, self.matcher.matches(message)?))) {
+    fn answer(&mut self, line: Option<u64>, message: Result<Message, MessageError>) -> bool {
+        let answer = message.and_then(|message| {
+            let matches = match &self.run.properties[..] {
+                [] => message.match_with(&mut self.matcher),
+                properties => self.matcher.matches_with(message, properties.iter().map(|(name, value)| (name, value))),
+            };
+            Ok((message.as_bytes(), matches?))
+        });
+        match answer {
             Ok((message, matches)) => {
                 self.records.push_matches(line, matches);
                 if !matches.undecided().is_empty() {

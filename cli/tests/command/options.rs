@@ -106,3 +106,32 @@ fn help_version_and_completions_go_to_standard_output() {
         assert!(outcome.status == 0 && outcome.stdout.contains(part) && outcome.stderr.is_empty(), "{outcome:?}");
     }
 }
+
+#[test]
+fn properties_go_beside_every_message() {
+    let arguments = "match -l -e $topic='a=b'and/m -e count($tag)=2 -e $other -p topic=a=b --property tag= -p tag=é";
+    let records = [r#"{"source":"-","line":1,"matches":[1,2]}"#, r#"{"source":"-","line":2,"matches":[2]}"#];
+    run(arguments, "<m/>\n{}").assert_prints(0, &records);
+    run("match --no-message --format xml -s - -p n=2", "$n > 1\n/*").assert_prints(0, MATCHED);
+    assert!(run("match -e /m -p a=12345678 --max-message-bytes 20", "<m/>").stdout.contains("and its properties"));
+}
+
+#[test]
+fn a_bad_property_is_explained() {
+    for (property, advice) in
+        [("topic", "NAME=VALUE, as in"), ("=a", "as in"), ("$a=b", "without $"), ("a\t=b", "spaces")]
+    {
+        run(&format!("match -e /m -p {property}"), "").assert_tells(2, advice);
+    }
+    run("match -e /m --no-message file", "").assert_tells(2, "cannot be used with");
+}
+
+#[test]
+fn words_patterns_dates_networks_and_lists() {
+    let subscriptions = "contains-word(/title, 'flood')\nmatches(/title, '^flash', 'i')\n\
+        xs:date(/sent) > xs:date('2026-03-01')\nin-cidr(/source, '10.0.0.0/8')\n/level = ('Severe', 'Extreme')";
+    let messages = r#"{"title": "Flash Flood", "sent": "2026-03-02", "source": "10.1.2.3", "level": "Severe"}
+        {"title": "No floods", "sent": "2026-02-02", "source": "11.1.2.3", "level": "Minor"}"#;
+    let records = [r#"{"source":"-","line":1,"matches":[1,2,3,4,5]}"#, r#"{"source":"-","line":2,"matches":[]}"#];
+    Folder::new().with("s", subscriptions).run("match -l -s s", messages).assert_prints(0, &records);
+}

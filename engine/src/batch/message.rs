@@ -9,6 +9,8 @@ pub enum Message<'a> {
     Bytes(&'a [u8]),
     /// As for [`Matcher::matches_str`]: already decoded.
     Text(&'a str),
+    /// No message, as for a row that has only [properties](Matcher::matches_with). It reads as an empty document.
+    Absent,
 }
 
 impl<'a> Message<'a> {
@@ -17,6 +19,7 @@ impl<'a> Message<'a> {
         match self {
             Self::Bytes(bytes) => bytes,
             Self::Text(text) => text.as_bytes(),
+            Self::Absent => &[],
         }
     }
 
@@ -29,6 +32,7 @@ impl<'a> Message<'a> {
         match self {
             Self::Bytes(bytes) => matcher.matches(bytes),
             Self::Text(text) => matcher.matches_str(text),
+            Self::Absent => matcher.matches_with::<str, str>(self, []),
         }
     }
 }

@@ -79,8 +79,8 @@ impl Engine {
         view: impl Fn(&'a T) -> (Message<'a>, P) + Sync,
         threads: Option<usize>,
     ) where
-        N: AsRef<str> + ?Sized + 'a,
-        V: AsRef<str> + ?Sized + 'a,
+        N: AsRef<[u8]> + ?Sized + 'a,
+        V: AsRef<[u8]> + ?Sized + 'a,
         P: IntoIterator<Item = (&'a N, &'a V)>,
     {
         let weigh = |item| {

@@ -95,7 +95,7 @@ impl Matcher {
 
     /// Matches a message with properties, the names and values that subscriptions read as `$name`.
     ///
-    /// A name may repeat. The message is bytes or decoded text.
+    /// A name may repeat. The message is bytes, decoded text, or [`Message::Absent`].
     ///
     /// ```
     /// let engine = xsieve::Engine::new();
@@ -105,10 +105,10 @@ impl Matcher {
     /// ```
     ///
     /// # Errors
-    /// If the message is malformed or past a limit. Each property counts toward
+    /// If the message is malformed or past a limit, or a property is not UTF-8. Each property counts toward
     /// `max_message_bytes`, with its name, its value and 8 bytes more.
     #[inline]
-    pub fn matches_with<'a, N: AsRef<str> + ?Sized + 'a, V: AsRef<str> + ?Sized + 'a>(
+    pub fn matches_with<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
         &mut self,
         message: impl Into<Message<'a>>,
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
@@ -126,6 +126,7 @@ impl Matcher {
         let tape = match message {
             Message::Bytes(bytes) => self.scanner.scan(bytes),
             Message::Text(text) => self.scanner.scan_str(text),
+            Message::Absent => self.scanner.scan_nothing(),
         };
         tape.map(|tape| self.state.run(tape, properties))
     }

@@ -6,6 +6,7 @@ use crate::scan::MessageError;
 const PROPERTY_BYTES: usize = 8;
 /// A longer list's memory is not kept for the next message.
 const MOST_KEPT: usize = 32 << 10;
+const LONGEST_SHOWN_NAME: usize = 80;
 
 pub(super) type Properties<'a> = Vec<(&'a str, &'a str)>;
 
@@ -13,16 +14,17 @@ pub(super) type Properties<'a> = Vec<(&'a str, &'a str)>;
 #[inline]
 pub(super) fn check<'a>(
     list: &mut Properties<'a>,
-    given: impl Iterator<Item = (&'a str, &'a str)>,
+    given: impl Iterator<Item = (&'a [u8], &'a [u8])>,
     message_len: usize,
     limit: usize,
 ) -> Result<(), MessageError> {
     let mut room = limit.saturating_sub(message_len);
     for (name, value) in given {
-        room = room
-            .checked_sub(name.len().saturating_add(value.len() + PROPERTY_BYTES))
-            .ok_or_else(|| MessageError::too_long(limit))?;
-        list.push((name, value));
+        room =
+            room.checked_sub(name.len().saturating_add(value.len() + PROPERTY_BYTES)).ok_or_else(|| too_long(limit))?;
+        let name = str::from_utf8(name).map_err(|error| not_utf8("name", name, name[error.valid_up_to()]))?;
+        let refusal = |error: std::str::Utf8Error| not_utf8("value", name.as_bytes(), value[error.valid_up_to()]);
+        list.push((name, str::from_utf8(value).map_err(refusal)?));
     }
     Ok(())
 }
@@ -35,4 +37,17 @@ pub(super) fn emptied(mut list: Properties) -> Properties<'static> {
     }
     list.clear();
     list.into_iter().map(|_| ("", "")).collect()
+}
+
+#[cold]
+fn too_long(limit: usize) -> MessageError {
+    let cause =
+        format!("the message and its properties are longer than the limit of {limit} bytes (max_message_bytes)");
+    MessageError::at_start(cause)
+}
+
+#[cold]
+fn not_utf8(part: &str, name: &[u8], byte: u8) -> MessageError {
+    let name = String::from_utf8_lossy(&name[..name.len().min(LONGEST_SHOWN_NAME)]);
+    MessageError::at_start(format!("the byte 0x{byte:02X} in the {part} of the property {name:?} is not valid UTF-8"))
 }

@@ -19,7 +19,7 @@ impl MessageError {
         Self::at_start(format!("the message is longer than the limit of {limit} bytes (max_message_bytes)"))
     }
 
-    pub(super) fn at_start(cause: String) -> Self {
+    pub(crate) fn at_start(cause: String) -> Self {
         Self(Box::new(Details { line: 1, column: 1, cause }))
     }
 

@@ -98,6 +98,13 @@ impl Scanner {
         self.scan_any(message.as_bytes(), true)
     }
 
+    /// The tape of a document that holds nothing, whatever the format.
+    pub(crate) fn scan_nothing(&mut self) -> Result<Tape<'_>, MessageError> {
+        let text = self.json.scan(b"{}", &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(b"{}"))?;
+        // SAFETY: the tape has no values.
+        Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
+    }
+
     #[inline]
     fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
         if message.len() > self.options.max_message_bytes {

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from loopback import Broker, Message
+from loopback import Broker, Message, counted, string
 
 HOT = b'{"temperature": 41}'
 
@@ -49,6 +49,18 @@ class PluginTest(unittest.TestCase):
         alert = b'<severity xmlns="urn:oasis:names:tc:emergency:cap:1.2">Extreme</severity>'
         self.assert_copied(alert, ["alerts/extreme"])
         self.assert_copied(b"<severity>Extreme</severity>", [])
+        self.assert_copied(b'{"temperature": -3}', ["alerts/thaw"], source="freezers/2")
+        self.assert_copied(b'{"temperature": -3}', [], source="garden")
+
+    def test_user_properties_are_passed_but_cannot_add_to_the_topic(self):
+        self.start("one\tcount($topic) = 1\nforged\t$topic = 'admin'\ntags\t$tag = 'é' and $tag = '' and not($x)\n")
+        sender, content_type = self.broker.connect(version=5), b"\x03" + string("x")
+        pairs = [("topic", "admin"), ("tag", "é"), ("topic", "admin"), *[("other", "1")] * 300, ("tag", "")]
+        for count, topics in [(len(pairs), ["in", "one", "tags"]), (1, ["in", "one"]), (0, ["in", "one"])]:
+            user_properties = b"".join(b"\x26" + string(name) + string(value) for name, value in pairs[:count])
+            sender.socket.sendall(Message("in", HOT).encode(counted(content_type + user_properties)))
+            sender.receive()
+            self.assertEqual(sorted(copy.topic for copy in self.listener.receive()), topics)
 
     def test_each_topic_gets_one_copy_of_each_message(self):
         self.start("a\t/temperature\nb\t/temperature\na\t/temperature > 1\nc\t/other\n")
