@@ -249,8 +249,8 @@ impl Engine {
     /// The ids of the subscriptions that an XML or JSON message matches, ascending.
     ///
     /// The message is bytes, any other buffer, or a str, whose declared encoding is ignored.
-    /// properties maps names to the values that subscriptions read as $name: str, bytes, numbers, bools, dates, or lists
-    /// of those. None and NaN are not passed. With properties, the message may be None.
+    /// properties maps names to the values that subscriptions read as $name: str, bytes, numbers, bools, dates, or
+    /// lists of those. None and NaN are not passed. With properties, the message may be None.
     /// Raises MessageError if it is malformed or past a limit, and UndecidedError if a subscription runs out of budget.
     #[pyo3(name = "match", signature = (message, *, properties=None))]
     fn match_one<'py>(

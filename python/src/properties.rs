@@ -1,6 +1,6 @@
 //! Turns Python's values into the text of properties.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::io::Write;
 use std::ops::Range;
 
@@ -22,19 +22,22 @@ pub(crate) struct Properties {
 }
 
 impl Properties {
-    /// Lends the thread's own, empty. It is taken, not borrowed: reading a value can run code that matches too.
+    /// Lends the thread's own, empty. Reading a value can run code that matches too, and that gets a new one.
     #[inline]
-    pub(crate) fn with_spare<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn with_spare<T>(mut work: impl FnMut(&mut Self) -> T) -> T {
         thread_local! {
-            static SPARE: Cell<Properties> = Cell::default();
+            static SPARE: RefCell<Properties> = RefCell::default();
         }
-        let mut spare = SPARE.try_with(Cell::take).unwrap_or_default();
-        let result = work(&mut spare);
-        if spare.bytes() <= MOST_KEPT {
+        let lent = SPARE.try_with(|spare| {
+            let mut spare = spare.try_borrow_mut().ok()?;
             spare.clear();
-            _ = SPARE.try_with(|slot| slot.set(spare));
-        }
-        result
+            let result = work(&mut spare);
+            if spare.bytes() > MOST_KEPT {
+                *spare = Self::default();
+            }
+            Some(result)
+        });
+        lent.ok().flatten().unwrap_or_else(|| work(&mut Self::default()))
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -87,7 +90,7 @@ impl Properties {
 
     #[inline]
     fn push_name(&mut self, name: &Bound<PyAny>) -> PyResult<Range<usize>> {
-        let name = name.cast::<PyString>().map_err(|_| wrong_type("a property's name must be a str", name))?;
+        let name = as_string(name).ok_or_else(|| wrong_type("a property's name must be a str", name))?;
         let start = self.text.len();
         self.text.extend_from_slice(name.to_str()?.as_bytes());
         Ok(start..self.text.len())
@@ -117,7 +120,7 @@ impl Properties {
     #[inline]
     fn push_plain(&mut self, name: &Range<usize>, value: &Bound<PyAny>) -> PyResult<bool> {
         let start = self.text.len();
-        if let Ok(text) = value.cast::<PyString>() {
+        if let Some(text) = as_string(value) {
             let Ok(text) = text.to_str() else { return Ok(false) };
             self.text.extend_from_slice(text.as_bytes());
         } else if let Ok(truth) = value.cast::<PyBool>() {
@@ -142,6 +145,12 @@ impl Properties {
         self.places.push([name.clone(), start..self.text.len()]);
         Ok(true)
     }
+}
+
+/// The exact type is a comparison, where a subclass takes a call into Python.
+#[inline]
+fn as_string<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyString>> {
+    value.cast_exact().ok().or_else(|| value.cast().ok())
 }
 
 fn as_pair<'py>(pair: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {

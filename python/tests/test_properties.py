@@ -120,3 +120,14 @@ def test_words_patterns_dates_networks_and_lists():
     near, far = {"sent": datetime.date(2026, 3, 2), "source": "10.1.2.3"}, {"sent": "2026-02-02", "source": "::1"}
     assert engine.match('{"title": "Flash Flood", "level": "Severe"}', properties=near) == [0, 1, 2, 3, 4]
     assert engine.match('{"title": "No floods", "level": "Minor"}', properties=far) == []
+
+
+def test_a_value_may_match_while_it_is_read():
+    engine = engine_of("$a = 1 and $b = 2", "$c")
+
+    class Meddler(datetime.date):
+        def isoformat(self):
+            assert engine.match(None, properties={"c": 1}) == [1]
+            return "2"
+
+    assert engine.match(None, properties={"a": 1, "b": Meddler(2026, 3, 1)}) == [0]
