@@ -12,12 +12,7 @@ const PARSING: usize = 32;
 impl<'r> Run<'r, '_> {
     pub(super) fn in_form(&mut self, form: Form, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(id, context)?;
-        // Beyond ASCII each character is looked up, and punctuation in a word wakes the segmenter.
-        let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
-        self.budget.spend(match form {
-            Form::Words => 8 + text.len() + 4 * wide,
-            _ => 4 + text.len() / 16 + 4 * wide,
-        })?;
+        self.budget.spend(form.work(&text))?;
         let mut out = self.new_string();
         self.budget.reserve(&mut out, form.most_bytes(&text))?;
         form.write(&text, &mut out);

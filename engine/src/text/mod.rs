@@ -50,6 +50,16 @@ impl Form {
         }
     }
 
+    /// About what [`Self::write`] takes, in steps of the work budget.
+    pub(crate) fn work(self, text: &str) -> usize {
+        // Beyond ASCII, each character is looked up.
+        let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
+        match self {
+            Self::Words => 16 + text.len() / 2 + 4 * wide + 16 * words::count_joiners(text),
+            _ => 4 + text.len() / 16 + 2 * wide,
+        }
+    }
+
     /// The most that [`Self::write`] appends.
     pub(crate) fn most_bytes(self, text: &str) -> usize {
         match self {

@@ -5,6 +5,9 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::case::push_folded;
 
 const BLOCK: usize = 64;
+/// In place of a byte that needs the segmenter, and of one that is neither in a word nor right after one.
+const STOP: u8 = u8::MAX;
+const DROPPED: u8 = 0;
 
 pub(super) fn push_words(mut text: &str, out: &mut String) {
     out.push(' ');
@@ -33,26 +36,23 @@ pub(super) fn push_segmented(text: &str, out: &mut String) {
 
 /// Goes on up to the first byte that needs the segmenter, and gives its offset.
 fn push_plain(text: &[u8], out: &mut String) -> Option<usize> {
+    let (mut padded, mut written) = ([b' '; BLOCK + 2], [0; BLOCK]);
     for start in (0..text.len()).step_by(BLOCK) {
-        // The block, with a byte on each side.
-        let mut window = [b' '; BLOCK + 2];
         let known = &text[start.saturating_sub(1)..text.len().min(start + BLOCK + 1)];
-        window[usize::from(start == 0)..][..known.len()].copy_from_slice(known);
-        // The compiler makes vector instructions of this loop.
-        let (mut written, mut is_kept, mut is_special) = ([0; BLOCK], [0u8; BLOCK], [false; BLOCK]);
-        for at in 0..BLOCK {
-            let (before, byte, after) = (window[at], window[at + 1], window[at + 2]);
-            // A space has the bit that lowers a capital, and so has every digit.
-            written[at] = b' ' | if is_plain(byte) { byte } else { 0 };
-            is_kept[at] = u8::from(is_plain(before) | is_plain(byte));
-            is_special[at] = is_unusual(byte) | (may_join(byte) & (is_plain(after) | is_unusual(after)));
-        }
-        let has_special = is_special.iter().fold(false, |any, &is_special| any | is_special);
-        let stop = if has_special { is_special.iter().position(|&is_special| is_special) } else { None };
+        let window = known.try_into().unwrap_or_else(|_| {
+            padded.fill(b' ');
+            padded[usize::from(start == 0)..][..known.len()].copy_from_slice(known);
+            &padded
+        });
+        let stop = translate(window, &mut written).then(|| written.iter().position(|&byte| byte == STOP)).flatten();
         let (mut packed, mut length) = ([0; BLOCK], 0);
-        for (&byte, &is_kept) in written.iter().zip(&is_kept).take(stop.unwrap_or(BLOCK)) {
+        let mut pack = |&byte: &u8| {
             packed[length % BLOCK] = byte;
-            length += usize::from(is_kept);
+            length += usize::from(byte != DROPPED);
+        };
+        match stop {
+            None => written.iter().for_each(&mut pack),
+            Some(stop) => written[..stop].iter().for_each(&mut pack),
         }
         out.push_str(&simdutf8::basic::from_utf8(&packed).expect("it is ASCII")[..length]);
         if let Some(stop) = stop {
@@ -60,6 +60,29 @@ fn push_plain(text: &[u8], out: &mut String) -> Option<usize> {
         }
     }
     None
+}
+
+/// Gives what each byte of a block becomes, and whether any is a [`STOP`]. The window has a byte more on each side.
+// On its own, this is compiled to vector instructions.
+#[inline(never)]
+fn translate(window: &[u8; BLOCK + 2], written: &mut [u8; BLOCK]) -> bool {
+    let mut all = 0;
+    for at in 0..BLOCK {
+        let (before, byte, after) = (window[at], window[at + 1], window[at + 2]);
+        let is_special = is_unusual(byte) | (may_join(byte) & (is_plain(after) | is_unusual(after)));
+        // A space has the bit that lowers a capital, and so has every digit.
+        written[at] = (u8::from(is_plain(byte)) * (byte | b' '))
+            | (u8::from(is_plain(before)) * b' ')
+            | (u8::from(is_special) * STOP);
+        all |= written[at];
+    }
+    !all.is_ascii()
+}
+
+/// The ASCII bytes that may each need a call of the segmenter.
+pub(super) fn count_joiners(text: &str) -> usize {
+    let count = |block: &[u8]| block.iter().map(|&byte| u8::from(may_join(byte) | (byte == b'_'))).sum::<u8>();
+    text.as_bytes().chunks(2 * BLOCK).map(|block| usize::from(count(block))).sum()
 }
 
 fn is_plain(byte: u8) -> bool {
