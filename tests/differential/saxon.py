@@ -1,7 +1,9 @@
 """Random uses of what xsieve takes from XPath 2.0, with Saxon's answers.
 
 Saxon is asked in XPath 2.0's own terms: it is told to read a path's first node, to convert text to a number as
-XPath 1.0 does, and that text which is no date fails. The cases keep away from the documented differences.
+XPath 1.0 does, and that text which is no date fails. The cases keep away from the documented differences, and from
+three points where Saxon 13.1 departs from the standards: it lowers a final `Σ` to `σ`, finds `A` in `[^a-[1]]` with the
+flag `i`, and misses some matches of a repeated group that can be empty.
 """
 
 import os
@@ -19,10 +21,22 @@ from saxonche import PySaxonProcessor
 CALLS = ["ends-with(", "lower-case(", "upper-case(", "exists(", "empty(", "matches(", "xs:date(", "xs:dateTime("]
 OPERATORS = ["=", "!=", "<", "<=", ">", ">="]
 
-PIECES = ["a", "a", "b", "ab", "A", "B", "k", "1", "22", " ", "\n", "-", "_", "+", "é", "É", "ß", "Σ", "σ", "٣", "𐐀"]
+PIECES = ["a", "a", "b", "ab", "A", "B", "k", "1", "22", " ", "\n", "-", "_", "+", "é", "É", "ß", "Ω", "ω", "٣", "𐐀"]
 NUMBERS = ["0", "1", "2", "2.0", "-1", "10", "0.5"]
-ATOMS = r"a a b ab A k é σ 𐐀 1 - \- \+ . . \n \s \S \d \D \w \W \i \c \p{Lu} \P{L} \p{Nd}".split()
-CLASSES = r"[ab] [^a] [a-k] [A-Z_] [^\s1] [\w-[ab]] [a-z-[b]] [^a-[1]] [é&&] [+-] [\d.]".split()
+ATOMS = [*"aabAkéω𐐀1-..", "ab", *(f"\\{letter}" for letter in "-+nsSdDwWic"), r"\p{Lu}", r"\P{L}", r"\p{Nd}"]
+CLASSES = [
+    "[ab]",
+    "[^a]",
+    "[a-k]",
+    "[A-Z_]",
+    r"[^\s1]",
+    r"[\w-[ab]]",
+    "[a-z-[b]]",
+    "[^a-b-[1]]",
+    "[é&&]",
+    "[+-]",
+    r"[\d.]",
+]
 REPEATS = ["", "", "", "", "?", "*", "+", "+?", "{2}", "{0,2}", "{1,}"]
 DAYS = ["2026-02-28", "2026-03-01", "2026-03-01", "2024-02-29", "1969-12-31"]
 TIMES = ["00:00:00", "01:00:00", "23:00:00", "23:00:00.5", "23:00:00.500001", "24:00:00"]
@@ -76,10 +90,13 @@ def random_message(random: Random) -> Message:
 def random_pattern(random: Random, depth: int) -> str:
     def atom() -> str:
         if depth and random.random() < 0.2:
-            return f"({'|'.join(random_pattern(random, depth - 1) for _ in range(random.randint(1, 2)))})"
-        return random.choice(random.choice([ATOMS, ATOMS, CLASSES]))
+            branches = [random_pattern(random, depth - 1) for _ in range(random.randint(1, 2))]
+            if random.random() < 0.5:
+                return f"({'|'.join(branches)})"
+            return f"({'|'.join(branch + random.choice(ATOMS) for branch in branches)}){random.choice(REPEATS)}"
+        return random.choice(random.choice([ATOMS, ATOMS, CLASSES])) + random.choice(REPEATS)
 
-    return "".join(atom() + random.choice(REPEATS) for _ in range(random.randint(1, 3)))
+    return "".join(atom() for _ in range(random.randint(1, 3)))
 
 
 def string(random: Random, path: str) -> Both:
