@@ -49,3 +49,9 @@ impl<T: Copy + Default> Groups<T> {
         bytes(&self.starts) + bytes(&self.items)
     }
 }
+
+/// A group that is known by its range.
+#[inline]
+pub(crate) fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &items[range.start as usize..range.end as usize]
+}

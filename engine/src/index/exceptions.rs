@@ -136,14 +136,17 @@ impl Splitter {
         }
         let (at, steps) = (self.usual.open(kind, twig.operand()), self.steps.len());
         self.steps.extend((twig.is_step() || kind == Kind::As).then(|| Op::new(kind, twig.operand())));
-        let is_settled = match kind {
-            Kind::Any => twig.children().any(|child| self.write(child) == Some(true)),
-            _ => !self.write_children(twig),
+        let is_empty = |this: &Self| this.usual.len() == at + 1;
+        let constant = match kind {
+            Kind::Any if twig.children().any(|child| self.write(child) == Some(true)) => Some(true),
+            Kind::Any => is_empty(self).then_some(false),
+            _ if !self.write_children(twig) => Some(false),
+            _ => (is_empty(self) && !twig.is_step()).then_some(true),
         };
         self.steps.truncate(steps);
-        if is_settled || self.usual.len() == at + 1 && !twig.is_step() {
+        if let Some(constant) = constant {
             self.usual.truncate(at);
-            return Some(is_settled == matches!(kind, Kind::Any | Kind::Not));
+            return Some(constant != (kind == Kind::Not));
         }
         self.usual.close(at);
         // Without its test, the first node is as good as any.

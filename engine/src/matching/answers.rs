@@ -70,10 +70,11 @@ impl Answers {
     pub(super) fn resolve_doubts(&mut self, run: &Run, document: &Document, starts: [usize; 2]) {
         let mut doubted = std::mem::take(&mut self.doubts.ids);
         doubted.sort_unstable();
+        doubted.dedup();
         let is_doubted = |id: u32| doubted.binary_search(&id).is_ok();
         for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
             ids.extract_if(start.., |id| is_doubted(*id)).for_each(drop);
         }
-        run.parse_again(is_doubted, |expression, ids| self.evaluate(expression, document, ids));
+        run.parse_again(&doubted, |expression, ids| self.evaluate(expression, document, ids));
     }
 }

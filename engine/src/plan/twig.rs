@@ -2,11 +2,13 @@
 //!
 //! So a twig can be copied, hashed and compared as a slice, and is read without chasing a pointer.
 
+use bytemuck::Contiguous;
+
 use super::Symbol;
 use crate::text::Form;
 
 /// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
 pub(crate) enum Kind {
     All,
@@ -65,13 +67,14 @@ impl Kind {
     /// It, or something below it, can wake a twig.
     #[inline]
     pub(crate) fn can_trigger(self) -> bool {
-        self as u8 <= Self::AtMost as u8 && self != Self::Not
+        self.has_children() && self != Self::Not || self.is_keyed() || matches!(self, Self::AtLeast | Self::AtMost)
     }
 
     /// Ops stand below it, and it leads neither up nor sideways.
     #[inline]
     pub(crate) fn has_children(self) -> bool {
-        self as u8 <= Self::First as u8
+        use Kind::*;
+        matches!(self, All | Any | Not | Child | Descendant | Attribute | Text | As | First)
     }
 }
 
@@ -93,39 +96,7 @@ impl Op {
 
     #[inline]
     pub(crate) fn kind(self) -> Kind {
-        use Kind::*;
-        // The compiler makes this no more than a comparison.
-        match self.0 as u8 {
-            0 => All,
-            1 => Any,
-            2 => Not,
-            3 => Child,
-            4 => Descendant,
-            5 => Attribute,
-            6 => Text,
-            7 => As,
-            8 => First,
-            9 => Equals,
-            10 => Normalized,
-            11 => StartsWith,
-            12 => Contains,
-            13 => EndsWith,
-            14 => NumberIs,
-            15 => AtLeast,
-            16 => AtMost,
-            17 => Position,
-            18 => Children,
-            19 => FollowingSibling,
-            20 => PrecedingSibling,
-            21 => Following,
-            22 => Preceding,
-            23 => Ancestor,
-            24 => Parent,
-            25 => Above,
-            26 => AtDepth,
-            27 => Up,
-            _ => IsTop,
-        }
+        Kind::from_integer(self.0 as u8).unwrap_or(Kind::IsTop)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -87,18 +87,22 @@ pub(crate) struct Run {
     pub(crate) gates: Option<Gates>,
     pub(crate) index_bytes: usize,
     layout: Layout,
+    /// The numbers of the texts, which few runs are ever asked for.
+    by_first_id: OnceLock<HashMap<u32, u32>>,
 }
 
 impl Run {
-    /// Visits the expressions whose first id `is_wanted`, each with all its ids.
-    pub(crate) fn parse_again(&self, is_wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(&Expression, &[u32])) {
-        let mut parser = self.layout.parser();
-        list([&self.sources].into_iter(), |text, namespaces, ids| {
-            if is_wanted(ids[0]) {
-                visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), ids);
-            }
-            true
+    /// Visits the expressions that `ids` are the first ids of, each with all its ids.
+    pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
+        let (Sources { texts, ids: groups, .. }, mut parser) = (&self.sources, self.layout.parser());
+        let by_first_id = self.by_first_id.get_or_init(|| {
+            (0..texts.ends.len() as u32).filter_map(|text| Some((*groups.get(text as usize).first()?, text))).collect()
         });
+        for &number in ids.iter().filter_map(|id| by_first_id.get(id)) {
+            let (text, bindings) = texts.get(number);
+            let parsed = parser.parse(text, &texts.namespaces[bindings as usize], self.layout.ignore_namespaces);
+            visit(parsed.expect("it parsed before"), groups.get(number as usize));
+        }
     }
 }
 
@@ -261,6 +265,7 @@ impl Batch {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
             gates,
+            by_first_id: OnceLock::new(),
             sources,
             layout: self.layout.clone(),
         }

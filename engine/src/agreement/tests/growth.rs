@@ -1,6 +1,7 @@
 //! Input whose work would grow with its square, or faster, if nothing held it back.
 
 use super::Pair;
+use crate::{Engine, Options};
 
 #[test]
 fn nested_unions_give_a_twig_in_proportion() {
@@ -107,4 +108,19 @@ fn searches_that_nested_elements_repeat_go_to_the_evaluator() {
     // Only an element that comes after the work has run out matches.
     pair.check(&nest(&format!("x{}", " ".repeat(30_000)), "<a k='1'>42</a><a/>"));
     assert_eq!(pair.matches, 3 + 5 + 8);
+}
+
+#[test]
+fn a_ladder_is_not_handed_over_for_what_all_its_rungs_share() {
+    let engine = Engine::with_options(Options { work_budget: 1, ..Options::default() }).unwrap();
+    let thresholds = (0..200).map(|id| (id, format!("//a[. > {id}]")));
+    let siblings = (200..400).map(|id| (id, format!("//b[following-sibling::c and ../@k > {id}]")));
+    engine.add_many(&thresholds.chain(siblings).collect::<Vec<_>>()).unwrap();
+    engine.prepare();
+    let (open, close, digits) = ("<a>".repeat(1000), "</a>".repeat(1000), "0".repeat(20_000));
+    let message = format!("<r k='999'><c/>{}{open}{digits}50{close}</r>", "<b/>".repeat(1000));
+    let mut matcher = engine.matcher();
+    let matches = matcher.matches_str(&message).unwrap();
+    // With this budget, whatever reaches the evaluator is undecided.
+    assert_eq!((matches.ids().len(), matches.undecided()), (50, &[][..]));
 }

@@ -55,8 +55,9 @@ pub(crate) struct Channel {
     pub(crate) salt: u64,
     /// The record that any node here wakes.
     pub(crate) present: u32,
-    /// All its records.
+    /// All its records, and how many postings they hold.
     pub(crate) records: Vec<u32>,
+    pub(crate) postings: u32,
     pub(crate) prefixes: Option<Box<Prefixes>>,
     pub(crate) needles: Option<Box<Needles>>,
 }

@@ -27,6 +27,7 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
         group.extend(by_key.get(number).iter().map(|&posting| postings[posting as usize]));
         let record = if group.is_empty() { 0 } else { packer.record(key, &mut group) };
         channels[key.channel as usize].records.extend((record != 0).then_some(record));
+        channels[key.channel as usize].postings += group.len() as u32;
         match key.test {
             None => channels[key.channel as usize].present = record,
             Some(test) if is_in_dictionary(test) => {

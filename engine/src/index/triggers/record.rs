@@ -95,7 +95,7 @@ pub(crate) struct Ladder {
     pub(crate) view: u32,
     /// 1 if the thresholds are upper limits, negated, and 0 if they are lower limits.
     pub(super) is_upper: u32,
-    pub(super) rungs: u32,
+    pub(crate) rungs: u32,
     /// The place of the thresholds. After them stand how many ids each one ends, and then the ids.
     pub(crate) at: u32,
 }

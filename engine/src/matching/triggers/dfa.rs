@@ -6,9 +6,9 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::outcomes::slice;
 use super::reading::{Reading, Readings};
 use super::tours::Tours;
+use crate::grouping::slice;
 use crate::index::bytes;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::paths::{Paths, Slot, Subject};
@@ -54,6 +54,8 @@ pub(super) struct State {
 
 /// Sets the name of an attribute apart from an element's.
 const ATTRIBUTE: u32 = 1 << 31;
+/// Sets a symbol apart from a name.
+const BY_SYMBOL: u32 = 1 << 30;
 
 #[derive(Default)]
 pub(super) struct Dfa {
@@ -92,13 +94,32 @@ impl Dfa {
     }
 
     pub(super) fn add_child(&mut self, triggers: &Triggers, parent: StateId, name: NameId, class: Class) -> StateId {
-        self.active.clear();
-        for &node in slice(&self.sets, &self.states[parent.number()].nodes) {
-            triggers.paths.advance(node, class, &mut self.active);
-        }
-        let child = self.intern_active(triggers);
-        self.transitions.insert(parent.0, name.0, child.0);
-        child
+        self.add_transition(parent, name.0, 0, class, |dfa| {
+            dfa.active.clear();
+            for &node in slice(&dfa.sets, &dfa.states[parent.number()].nodes) {
+                triggers.paths.advance(node, class, &mut dfa.active);
+            }
+            dfa.intern_active(triggers)
+        })
+    }
+
+    /// Names that no twig tells apart share the work of `make`.
+    fn add_transition(
+        &mut self,
+        from: StateId,
+        name: u32,
+        flag: u32,
+        class: Class,
+        make: impl FnOnce(&mut Self) -> StateId,
+    ) -> StateId {
+        let symbol = class.named().next().unwrap_or_default().0 | BY_SYMBOL | flag;
+        let state = self.transitions.get(from.0, symbol).unwrap_or_else(|| {
+            let state = make(self).0;
+            self.transitions.insert(from.0, symbol, state);
+            state
+        });
+        self.transitions.insert(from.0, name | flag, state);
+        StateId(state)
     }
 
     #[inline(always)]
@@ -115,12 +136,12 @@ impl Dfa {
         class: Class,
     ) -> StateId {
         self.has_new_attributes = true;
-        let nodes = slice(&self.sets, &self.states[element.number()].nodes);
-        self.slots.clear();
-        self.slots.extend(nodes.iter().flat_map(|&node| triggers.paths.attribute_slots(node, class)));
-        let state = if self.slots.is_empty() { StateId(0) } else { self.push(triggers, 0..0, 0) };
-        self.transitions.insert(element.0, name.0 | ATTRIBUTE, state.0);
-        state
+        self.add_transition(element, name.0, ATTRIBUTE, class, |dfa| {
+            let nodes = slice(&dfa.sets, &dfa.states[element.number()].nodes);
+            dfa.slots.clear();
+            dfa.slots.extend(nodes.iter().flat_map(|&node| triggers.paths.attribute_slots(node, class)));
+            if dfa.slots.is_empty() { StateId(0) } else { dfa.push(triggers, 0..0, 0) }
+        })
     }
 
     /// Makes a state that reads for `self.slots`.

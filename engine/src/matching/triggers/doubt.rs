@@ -1,37 +1,41 @@
 //! Hands the subscriptions whose tests the meter has stopped over to the evaluator.
 
-use super::outcomes::slice;
+use super::meter::Account;
 use super::reading::{Reading, Readings};
 use super::sift::Sieve;
+use crate::grouping::slice;
 use crate::index::triggers::record::{self, Answer, Ladder, Record, Target};
 
-/// What has been doubted as a whole.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Doubted {
-    Ladder(u32),
-    Boxes(usize),
-    Reading(u32),
+impl Account {
+    #[inline(always)]
+    pub(super) fn of_ladder(ladder: &Ladder) -> Self {
+        Self::Ladder { at: ladder.at, twigs: ladder.rungs }
+    }
 }
 
 impl Sieve<'_, '_> {
-    fn is_news(&mut self, doubted: Doubted) -> bool {
-        self.scratch.doubted.insert(doubted, ()).is_none()
+    #[inline(always)]
+    pub(super) fn account_of_boxes(&self, number: usize) -> Account {
+        Account::Boxes { number, twigs: self.triggers.boxes[number].rows.len() as u32 }
     }
 
     #[cold]
     pub(super) fn doubt(&mut self, answer: Answer) {
+        if self.marks.has(answer) {
+            return;
+        }
         let doubts = &mut self.answers.doubts;
         match answer.target() {
             Target::Id(id) => doubts.ids.push(id),
             Target::Ids(at) => doubts.ids.extend_from_slice(record::id_list(&self.triggers.records, at)),
             Target::Deferred(entry) => doubts.entries.push(entry),
         }
-        self.marks.give(&[answer]);
+        self.marks.give_new(answer);
     }
 
     #[cold]
     pub(super) fn doubt_ladder(&mut self, ladder: &Ladder) {
-        if self.is_news(Doubted::Ladder(ladder.at)) {
+        if self.verifier.meter().hand_over(Account::of_ladder(ladder)) {
             let all = ladder.passed(&self.triggers.records, [f64::NEG_INFINITY, f64::INFINITY]);
             self.answers.doubts.ids.extend_from_slice(all);
         }
@@ -39,7 +43,8 @@ impl Sieve<'_, '_> {
 
     #[cold]
     pub(super) fn doubt_boxes(&mut self, number: usize) {
-        if self.is_news(Doubted::Boxes(number)) {
+        let account = self.account_of_boxes(number);
+        if self.verifier.meter().hand_over(account) {
             self.triggers.boxes[number].rows.iter().for_each(|boxed| self.doubt(boxed.row.answer));
         }
     }
@@ -49,16 +54,18 @@ impl Sieve<'_, '_> {
     pub(super) fn may_read(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
         let triggers = self.triggers;
         let checks = &readings.checks[reading.checks[0] as usize..reading.checks[4] as usize];
-        let channels = slice(&readings.watches, &reading.watches).iter();
-        let records = channels.map(|watch| &triggers.channels[watch.channel as usize].records);
-        let sharers = checks.len() + records.clone().map(Vec::len).sum::<usize>();
-        if self.verifier.meter().pays_for_reading(reading.number, len, sharers.max(1)) {
+        let channels =
+            slice(&readings.watches, &reading.watches).iter().map(|watch| &triggers.channels[watch.channel as usize]);
+        let twigs = checks.len() as u32 + channels.clone().map(|channel| channel.postings).sum::<u32>();
+        let (account, meter) = (Account::Reading { number: reading.number, twigs }, self.verifier.meter());
+        if meter.pays(account, len) {
             return true;
         }
-        if self.is_news(Doubted::Reading(reading.number)) {
+        if meter.hand_over(account) {
             self.scratch.facts.note_all();
             checks.iter().for_each(|&check| self.doubt(triggers.checks.rows[check as usize].answer));
-            for record in records.flatten().map(|&record| Record::at(&triggers.records, record)) {
+            for &record in channels.flat_map(|channel| &channel.records) {
+                let record = Record::at(&triggers.records, record);
                 record.rows.iter().for_each(|row| self.doubt(row.answer));
                 record.ladders().iter().for_each(|ladder| self.doubt_ladder(ladder));
                 record.boxes().for_each(|boxes| self.doubt_boxes(boxes));

@@ -13,6 +13,7 @@ mod marks;
 mod memos;
 mod meter;
 mod outcomes;
+mod probes;
 mod reader;
 mod reading;
 mod sift;

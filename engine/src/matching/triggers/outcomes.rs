@@ -8,6 +8,7 @@ use std::ops::Range;
 use hashbrown::HashTable;
 
 use super::sift::Hit;
+use crate::grouping::slice;
 use crate::index::bytes;
 use crate::index::triggers::keys::Fact;
 use crate::index::triggers::record::{Answer, Row};
@@ -47,10 +48,6 @@ pub(super) struct Outcomes {
     budget: usize,
     is_full: bool,
     message: u64,
-}
-
-pub(super) fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
-    &items[range.start as usize..range.end as usize]
 }
 
 impl Outcomes {

@@ -1,34 +1,22 @@
 //! Reads one watched node: notes its facts, looks up its value and tries its checks.
 
-use arrayvec::ArrayVec;
-
-use super::formed::Formed;
-use super::outcomes::{LONGEST_VALUE, Outcomes, slice};
+use super::outcomes::{LONGEST_VALUE, Outcomes};
+use super::probes::{Probe, Probes};
 use super::reading::{Reading, Readings, Watch};
 use super::sift::{Hit, Sieve, Woken};
 use super::values;
+use crate::grouping::slice;
 use crate::index::triggers::checks::Test;
-use crate::index::triggers::keys::{self, Fact, Found, KeyTable, NO_FACT};
+use crate::index::triggers::keys::{self, Fact, Found, NO_FACT};
 use crate::index::triggers::paths::mode;
-use crate::index::triggers::{Triggers, record};
 use crate::plan::twig::Kind;
 use crate::text::Form;
 use crate::words;
 use crate::xpath::number;
 
-/// Look-ups are made this many at a time, so that their cache misses overlap.
-const PROBES: usize = 32;
 /// A message that wakes more has that sifted on the way, without the help of facts.
 const MOST_WOKEN: usize = 1 << 16;
 const RECENT: usize = 256;
-
-struct Probe<'d> {
-    hash: u64,
-    source: (&'d str, Option<Form>),
-    channel: u32,
-    kind: Kind,
-    hit: Hit,
-}
 
 pub(super) struct ReaderScratch {
     normalized: Vec<u8>,
@@ -49,7 +37,7 @@ pub(super) struct Reader<'a, 'd> {
     pub(super) sieve: Sieve<'a, 'd>,
     pub(super) outcomes: &'a mut Outcomes,
     scratch: &'a mut ReaderScratch,
-    probes: ArrayVec<Probe<'d>, PROBES>,
+    probes: Probes<'d>,
 }
 
 /// A node to read.
@@ -66,7 +54,7 @@ struct Node<'v, 'd> {
 impl<'a, 'd> Reader<'a, 'd> {
     #[inline(always)]
     pub(super) fn new(sieve: Sieve<'a, 'd>, outcomes: &'a mut Outcomes, scratch: &'a mut ReaderScratch) -> Self {
-        Self { sieve, outcomes, scratch, probes: ArrayVec::new() }
+        Self { sieve, outcomes, scratch, probes: Probes::default() }
     }
 
     /// Reads a value of an element, or of an attribute of it.
@@ -88,7 +76,7 @@ impl<'a, 'd> Reader<'a, 'd> {
     /// Reads a long value of an element that has others in it, as far as the meter allows.
     #[cold]
     pub(super) fn read_nested(&mut self, readings: &Readings, reading: &Reading, element: u32, value: &'d str) {
-        let is_quick = reading.modes & mode::READS_ALL == 0 && reading.checks.first() == reading.checks.last();
+        let is_quick = reading.modes & mode::READS_ALL == 0 && !reading.has_checks();
         if is_quick || self.sieve.may_read(readings, reading, value.len()) {
             self.read_node(readings, reading, Node { element, value, source: (value, None), is_own_text: false });
         }
@@ -98,6 +86,11 @@ impl<'a, 'd> Reader<'a, 'd> {
     #[inline(never)]
     fn read_forms(&mut self, readings: &Readings, reading: &Reading, element: u32, value: &'d str, is_metered: bool) {
         for &(form, ref reading) in slice(&readings.forms, &reading.forms) {
+            // Changing its case leaves a third of a text at least.
+            let is_too_long = matches!(form, Form::Lower | Form::Upper) && value.len() > 3 * reading.longest as usize;
+            if is_too_long && reading.modes == mode::EQUALS && !reading.has_checks() {
+                continue;
+            }
             if !is_metered || self.sieve.may_read(readings, reading, value.len()) {
                 let loan = self.sieve.verifier.formed().borrow(form, value);
                 let node = Node { element, value: &loan.text, source: (value, Some(form)), is_own_text: false };
@@ -125,8 +118,6 @@ impl<'a, 'd> Reader<'a, 'd> {
         self.look_up();
         self.sieve.scratch.facts.note_all();
         self.sieve.drain(readings, self.outcomes);
-        // The readings may now be numbered anew.
-        self.sieve.scratch.doubted.clear();
     }
 
     #[inline(never)]
@@ -172,7 +163,7 @@ impl<'a, 'd> Reader<'a, 'd> {
                 self.read_more::<KEEP>(readings, watch, node);
             }
         }
-        if reading.checks.first() < reading.checks.last() {
+        if reading.has_checks() {
             self.try_checks(readings, reading.checks, node);
         }
     }
@@ -270,63 +261,16 @@ impl<'a, 'd> Reader<'a, 'd> {
     ) {
         let hash = keys::hash(watch.salt, kind, constant);
         self.note::<KEEP>(keys::fact(hash));
-        let (is_wanted, waiting) = (watch.filter.may_have(hash), self.probes.len());
-        self.sieve.triggers.table.prefetch(std::hint::select_unpredictable(is_wanted, hash, 0));
         let hit = Hit { record: 0, element, slots: watch.slots };
-        self.probes.push(Probe { hash, source, channel: watch.channel, kind, hit });
-        // SAFETY: this keeps the probe or drops it, as `truncate` would with a branch that cannot be predicted.
-        unsafe { self.probes.set_len(waiting + usize::from(is_wanted)) };
-        if self.probes.is_full() {
+        let probe = Probe { hash, source, channel: watch.channel, kind, hit };
+        if !self.probes.push_if(watch.filter.may_have(hash), probe, self.sieve.triggers) {
             self.look_up();
         }
     }
 
-    /// Makes the look-ups that wait.
     #[inline(never)]
     pub(super) fn look_up(&mut self) {
-        let formed = self.sieve.verifier.formed();
-        let (Triggers { table, records, .. }, hits) = (self.sieve.triggers, &mut self.sieve.scratch.woken.hits);
-        // Those that find nothing drop out without a branch.
-        let (mut found, mut count) = ([0_u8; PROBES], 0);
-        for (probe, number) in self.probes.iter_mut().zip(0..) {
-            probe.hit.record = table.first_candidate(probe.hash);
-            record::prefetch::<2>(records, probe.hit.record);
-            found[count % PROBES] = number;
-            count += usize::from(probe.hit.record != 0);
-        }
-        for &number in &found[..count] {
-            let probe = &self.probes[usize::from(number)];
-            // With few look-ups there is nothing else to overlap, and time to fetch what may not be needed.
-            if count <= 2 {
-                record::prefetch::<4>(records, probe.hit.record + 16);
-            }
-            let record = if probe.has_key(records, probe.hit.record, formed) {
-                probe.hit.record
-            } else {
-                probe.search(table, records, formed)
-            };
-            if record != 0 {
-                hits.push(Hit { record, ..probe.hit });
-            }
-        }
-        self.probes.clear();
-    }
-}
-
-impl Probe<'_> {
-    #[inline(always)]
-    fn has_key(&self, records: &[u64], record: u32, formed: &mut Formed) -> bool {
-        let (channel, test) = record::key(records, record);
-        (channel == self.channel) & (test.kind() == self.kind)
-            && match self.source {
-                (value, None) if self.kind == Kind::Equals => values::equals(test, value),
-                (value, None) => values::passes(test, value, formed),
-                (value, Some(form)) => formed.with(form, value, |text, formed| values::passes(test, text, formed)),
-            }
-    }
-
-    #[cold]
-    fn search(&self, table: &KeyTable, records: &[u64], formed: &mut Formed) -> u32 {
-        table.candidates(self.hash).find(|&record| self.has_key(records, record, formed)).unwrap_or(0)
+        let Sieve { triggers, verifier, scratch, .. } = &mut self.sieve;
+        self.probes.look_up(triggers, verifier.formed(), &mut scratch.woken.hits);
     }
 }

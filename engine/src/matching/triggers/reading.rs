@@ -39,6 +39,13 @@ pub(super) struct Reading {
     pub(super) keeps_outcomes: bool,
 }
 
+impl Reading {
+    #[inline(always)]
+    pub(super) fn has_checks(&self) -> bool {
+        self.checks.first() != self.checks.last()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Readings {
     pub(super) watches: Vec<Watch>,

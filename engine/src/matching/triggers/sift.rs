@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
-use super::doubt::Doubted;
 use super::facts::Facts;
 use super::marks::Marks;
-use super::memos::{Memos, reset};
-use super::outcomes::{Outcome, Outcomes, slice};
+use super::memos::Memos;
+use super::meter::Account;
+use super::outcomes::{Outcome, Outcomes};
 use super::reading::Readings;
 use super::verify::Verifier;
+use crate::grouping::slice;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::keys::Fact;
 use crate::index::triggers::record::{self, Answer, Guard, Ladder, Record, Row};
@@ -75,7 +74,6 @@ pub(super) struct SieveScratch {
     candidates: [Candidate; CANDIDATES],
     waiting: usize,
     queue: Vec<u32>,
-    pub(super) doubted: HashMap<Doubted, ()>,
 }
 
 impl Default for SieveScratch {
@@ -86,7 +84,6 @@ impl Default for SieveScratch {
             candidates: bytemuck::Zeroable::zeroed(),
             waiting: 0,
             queue: Vec::new(),
-            doubted: HashMap::default(),
         }
     }
 }
@@ -118,7 +115,6 @@ impl<'a, 'd> Sieve<'a, 'd> {
         answers: &'a mut Answers,
     ) -> Self {
         scratch.facts.restart();
-        reset(&mut scratch.doubted);
         Self {
             triggers,
             message,
@@ -264,7 +260,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         for at in 0..count {
             let Candidate { residual, element, answer } = self.scratch.candidates[at % CANDIDATES];
             if !self.marks.has(answer) {
-                match self.verifier.residual_holds(residual, element) {
+                match self.verifier.residual_holds(Account::Twig { mark: answer.mark() }, residual, element) {
                     Some(true) => self.marks.give_new(answer),
                     Some(false) => {}
                     None => self.doubt(answer),
@@ -275,7 +271,10 @@ impl<'a, 'd> Sieve<'a, 'd> {
 
     #[inline]
     fn climb(&mut self, ladder: &Ladder, element: u32) {
-        let Some(extent) = self.verifier.extent(ladder.view, element) else { return self.doubt_ladder(ladder) };
+        let account = Account::of_ladder(ladder);
+        let Some(extent) = self.verifier.extent(account, ladder.view, element) else {
+            return self.doubt_ladder(ladder);
+        };
         let ids = ladder.passed(&self.triggers.records, extent);
         if ids.is_empty() {
             return;
@@ -283,7 +282,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
         let mut unshared = 0;
         let height = if self.has_one_hit { &mut unshared } else { self.marks.height(ladder.at) };
         if ids.len() > *height {
-            match self.verifier.residual_holds(ladder.guard.residual, element) {
+            match self.verifier.residual_holds(account, ladder.guard.residual, element) {
                 Some(true) => self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]),
                 Some(false) => {}
                 None => self.doubt_ladder(ladder),
@@ -292,8 +291,8 @@ impl<'a, 'd> Sieve<'a, 'd> {
     }
 
     fn search(&mut self, number: usize, element: u32) {
-        let boxes = &self.triggers.boxes[number];
-        let [Some(first), Some(second)] = boxes.views.map(|view| self.verifier.extent(view, element)) else {
+        let (boxes, account) = (&self.triggers.boxes[number], self.account_of_boxes(number));
+        let [Some(first), Some(second)] = boxes.views.map(|view| self.verifier.extent(account, view, element)) else {
             return self.doubt_boxes(number);
         };
         let extents = [first, second];

@@ -101,6 +101,7 @@ fn list(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut Wa
                 read(dfa, reader, &stops[..count]);
                 (count, is_whole) = (0, false);
                 reader.drain_early(&dfa.readings);
+                reader.sieve.verifier.meter().forget_readings();
                 (*dfa, *reader.outcomes) = (Dfa::new(reader.sieve.triggers), Outcomes::new(cache_bytes));
             }
             add_child(dfa, is_full, reader, number, states)

@@ -35,7 +35,7 @@ struct Place {
     /// What is written follows from other parts of the twig, and serves only to wake it.
     is_implied: bool,
     /// A name test that the step's symbol already makes.
-    implied: Option<ExprId>,
+    name_test: Option<ExprId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,7 +99,7 @@ impl<'a> Lowering<'a> {
             negates: false,
         };
         let place =
-            Place { node: Node::Document, negative: false, nesting: 0, frame: 0, is_implied: false, implied: None };
+            Place { node: Node::Document, negative: false, nesting: 0, frame: 0, is_implied: false, name_test: None };
         if !lowering.framed(None, place, |this, place| this.condition(expression.root(), negated, place)) {
             lowering.code.truncate(start + 1);
             lowering.code.open(Kind::Any, 0);
@@ -179,7 +179,7 @@ impl<'a> Lowering<'a> {
         let expression = self.expression;
         let inner = place.inside(place.node);
         match *expression.expr(id) {
-            _ if place.implied == Some(id) => !negated,
+            _ if place.name_test == Some(id) => !negated,
             _ if place.node != Node::Document && expression.reads(id) == Reads::NOTHING => {
                 self.at_document(id, negated, place)
             }
@@ -219,25 +219,7 @@ impl<'a> Lowering<'a> {
                 | Function::Matches),
                 arguments,
             ) => self.text_test(id, function, expression.list(arguments), negated, place),
-            Expr::Compare(comparison, left, right)
-                if expression.instant(left).or(expression.instant(right)).is_some() =>
-            {
-                match (expression.instant(left), expression.instant(right)) {
-                    (None, Some(instant)) => self.date_test(left, comparison, instant, negated, place),
-                    (Some(instant), None) => self.date_test(right, comparison.mirrored(), instant, negated, place),
-                    _ => self.unknown(place),
-                }
-            }
-            Expr::Compare(comparison, left, right) => match (self.constant(left), self.constant(right)) {
-                (None, Some(constant)) => self.comparison(left, comparison, constant, negated, place),
-                (Some(constant), None) => self.comparison(right, comparison.mirrored(), constant, negated, place),
-                _ => self.not_if(negated, place, |this, place| {
-                    // Two node-sets, or one and a number or string, compare true only by way of a node.
-                    let by_nodes = [left, right].iter().all(|&side| expression.type_of(side) != Type::Boolean);
-                    let mut sets = [left, right].into_iter().filter(|&side| expression.type_of(side) == Type::Nodes);
-                    this.unknown(place) && (!by_nodes || sets.all(|set| this.nodes(set, &Then::Exists, place)))
-                }),
-            },
+            Expr::Compare(comparison, left, right) => self.compare(comparison, [left, right], negated, place),
             _ => self.not_if(negated, place, |this, place| this.nodes(id, &Then::Exists, place)),
         }
     }

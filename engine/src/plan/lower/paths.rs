@@ -133,9 +133,9 @@ impl<'a> Lowering<'a> {
         }
         let mut symbol = tested.unwrap_or(Symbol::ANY);
         if symbol == Symbol::ANY
-            && let Some((local, implied)) = predicates.first().and_then(|&first| self.name_tested_by(first, inner))
+            && let Some((local, name_test)) = predicates.first().and_then(|&first| self.name_tested_by(first, inner))
         {
-            (symbol, inner.implied) = (self.intern(None, local), implied);
+            (symbol, inner.name_test) = (self.intern(None, local), name_test);
         }
         self.step(kind, symbol, inner, |this, inner| {
             if let (Axis::Child, Some(_), [first, rest @ ..]) = (step.axis, tested, predicates)

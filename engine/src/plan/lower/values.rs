@@ -3,7 +3,7 @@
 use super::{Lowering, Node, Place, Then, WORD};
 use crate::plan::twig::{Kind, Write};
 use crate::text::Form;
-use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, number};
+use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, Type, number};
 
 #[derive(Clone, Copy)]
 pub(super) struct Test<'a> {
@@ -83,7 +83,24 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn comparison(
+    pub(super) fn compare(&mut self, comparison: Comparison, sides: [ExprId; 2], negated: bool, place: Place) -> bool {
+        let (expression, [left, right]) = (self.expression, sides);
+        for (subject, comparison, other) in [(left, comparison, right), (right, comparison.mirrored(), left)] {
+            if let Some(instant) = expression.instant(other) {
+                return self.date_test(subject, comparison, instant, negated, place);
+            } else if let Some(constant) = self.constant(other) {
+                return self.comparison(subject, comparison, constant, negated, place);
+            }
+        }
+        self.not_if(negated, place, |this, place| {
+            // Two node-sets, or one and a number or string, compare true only by way of a node.
+            let by_nodes = sides.iter().all(|&side| expression.type_of(side) != Type::Boolean);
+            let mut sets = sides.into_iter().filter(|&side| expression.type_of(side) == Type::Nodes);
+            this.unknown(place) && (!by_nodes || sets.all(|set| this.nodes(set, &Then::Exists, place)))
+        })
+    }
+
+    fn comparison(
         &mut self,
         id: ExprId,
         comparison: Comparison,

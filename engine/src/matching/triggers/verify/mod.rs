@@ -45,31 +45,32 @@ impl<'a, 'd> Verifier<'a, 'd> {
         &mut self.memos.meter
     }
 
-    /// Runs a program, unless it takes more than its share of work.
+    /// Runs a program on the pool of work, or once that is spent on an account, unless that is spent too.
     #[inline(always)]
-    fn metered<T>(&mut self, program: u32, run: impl Fn(&mut Self) -> T) -> Option<T> {
+    fn metered<T>(&mut self, account: Account, run: impl Fn(&mut Self) -> T) -> Option<T> {
         if !self.meter().is_exhausted() {
             let result = run(self);
             if !self.meter().is_exhausted() {
                 return Some(result);
             }
         }
-        self.on_own_account(Account::Program(program), run)
+        self.on_own_account(account, run)
     }
 
     #[cold]
     fn on_own_account<T>(&mut self, account: Account, run: impl Fn(&mut Self) -> T) -> Option<T> {
-        self.meter().open(account);
-        let result = (!self.meter().is_exhausted()).then(|| run(self));
-        self.meter().close(account).then_some(result)?
+        self.meter().swap(account);
+        let result = (!self.meter().is_exhausted()).then(|| run(self)).filter(|_| !self.meter().is_exhausted());
+        self.meter().swap(account);
+        result
     }
 
     #[inline(always)]
-    pub(super) fn residual_holds(&mut self, residual: u32, element: u32) -> Option<bool> {
+    pub(super) fn residual_holds(&mut self, account: Account, residual: u32, element: u32) -> Option<bool> {
         if residual == 0 {
             return Some(true);
         }
-        self.metered(residual, |this| {
+        self.metered(account, |this| {
             this.searches = 0;
             let mut program = Twig::at(this.code, residual as usize);
             while this.hold(program.body(), element) {
@@ -86,10 +87,8 @@ impl<'a, 'd> Verifier<'a, 'd> {
     pub(super) fn after_own_tests(&mut self, residual: u32, element: u32) -> Option<u32> {
         let program = Twig::at(self.code, residual as usize);
         let Some(rest) = program.operand().checked_sub(1) else { return Some(residual) };
-        match self.metered(residual, |this| this.hold(program.body(), element)) {
-            Some(holds) => holds.then_some(rest),
-            None => Some(residual),
-        }
+        // The value is short, so nothing is searched or remembered that the meter could stop.
+        self.hold(program.body(), element).then_some(rest)
     }
 
     #[inline(always)]
@@ -242,13 +241,17 @@ impl<'a, 'd> Verifier<'a, 'd> {
     fn holds_beside(&mut self, step: Twig, element: u32) -> bool {
         let (message, parent) = (self.message, self.parent(element));
         let end = |element: u32| message.element(element).end;
-        let (mut other, limit, is_sibling) = match step.kind() {
-            Kind::FollowingSibling => (end(element), end(parent), true),
-            Kind::PrecedingSibling => (parent + 1, element, true),
-            Kind::Following => (end(element), end(0), false),
-            _ => (1, element, false),
+        let is_sibling = matches!(step.kind(), Kind::FollowingSibling | Kind::PrecedingSibling);
+        let named = if is_sibling { self.named(parent, step.symbol()) } else { Named { first: 1, last: end(0) } };
+        let (from, limit) = match step.kind() {
+            Kind::FollowingSibling | Kind::Following => (end(element), end(0)),
+            _ => (1, element),
         };
-        while other < limit && !self.meter().is_exhausted() {
+        if step.kind() == Kind::FollowingSibling && step.body().is_empty() {
+            return element != 0 && named.last > element;
+        }
+        let mut other = from.max(named.first);
+        while other < limit.min(named.last + 1) && !self.meter().is_exhausted() {
             self.meter().spend(1);
             // An ancestor starts before the element, but does not precede it.
             if end(other) <= limit && message.is_named(other, step.symbol()) && self.all_hold(step, other) {

@@ -1,6 +1,6 @@
 //! The numbers that a view selects.
 
-use super::{BYTES_PER_STEP, Memos, Meter, Named, Verifier};
+use super::{Account, BYTES_PER_STEP, Memos, Meter, Named, Verifier};
 use crate::plan::twig::{Kind, Op, Twig, split_first};
 use crate::tape::Document;
 use crate::xpath::number;
@@ -36,14 +36,14 @@ impl Verifier<'_, '_> {
 
     /// The least and the greatest number that a view selects. Under a `Not` they change places.
     #[inline(always)]
-    pub(in super::super) fn extent(&mut self, view: u32, element: u32) -> Option<[f64; 2]> {
+    pub(in super::super) fn extent(&mut self, account: Account, view: u32, element: u32) -> Option<[f64; 2]> {
         if view == 0 {
             return Some(NO_NUMBERS);
         }
         if (view, element) != (self.last_extent.0, self.last_extent.1) {
             let is_negated = Op(self.code[view as usize]).kind() == Kind::Not;
             let twig = Twig::at(self.code, view as usize + usize::from(is_negated));
-            let [least, greatest] = self.metered(view, |this| {
+            let [least, greatest] = self.metered(account, |this| {
                 let anchor = this.anchor(twig, element);
                 this.numbers(twig.body(), anchor)
             })?;
