@@ -124,3 +124,15 @@ fn a_ladder_is_not_handed_over_for_what_all_its_rungs_share() {
     // With this budget, whatever reaches the evaluator is undecided.
     assert_eq!((matches.ids().len(), matches.undecided()), (50, &[][..]));
 }
+
+#[test]
+fn rows_that_siblings_share_beside_rows_that_they_do_not() {
+    let mut pair = Pair::new(0);
+    for n in 0..150 {
+        pair.put(n, format!("//a[b='x' and not(c[@k>{n} and @j])]"));
+        pair.put(200 + n, format!("//a/b[.='x'][not(@k[.>{n} or .=0])]"));
+    }
+    let siblings = "<b k='999'>x</b>".repeat(300);
+    pair.check(&format!("<r><a>{siblings}<b k='100'>x</b><c k='120' j=''/></a><a>{siblings}<c k='70' j=''/></a></r>"));
+    assert_eq!(pair.matches, 80 + 50);
+}

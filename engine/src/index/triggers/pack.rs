@@ -16,6 +16,8 @@ use crate::plan::twig::{Kind, Op, Twig, Write};
 
 /// Fewer rows with ranges are quicker to test one by one.
 const FEWEST_BOXES: usize = 12;
+/// Fewer rows are quicker to test again for each sibling than to be remembered.
+const FEWEST_OUTWARD: usize = 64;
 
 pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
     let Postings { postings, checks: mut to_check, keys, mut channels, paths, programs, .. } = postings;
@@ -132,11 +134,20 @@ impl<'a> Packer<'a> {
         }
         let first_boxes = self.boxes.len() as u32;
         self.take_boxes(&mut plain);
+        for posting in &mut plain {
+            posting.rest = self.programs.with_bounds(posting.rest, &posting.bounds);
+        }
+        let mut outward_rows = 0;
+        if plain.len() >= FEWEST_OUTWARD {
+            plain.sort_by_cached_key(|posting| self.programs.leads_outward(posting.rest));
+            outward_rows =
+                plain.iter().rev().take_while(|posting| self.programs.leads_outward(posting.rest)).count() as u32;
+        }
 
         let (rows, boxes) = (plain.len() as u32, self.boxes.len() as u32 - first_boxes);
         let record = append(
             &mut self.records,
-            &[Header { channel: key.channel, rows, ladders, boxes, first_boxes, padding: 0 }],
+            &[Header { channel: key.channel, rows, ladders, boxes, first_boxes, outward_rows }],
         );
         match key.test.filter(|&test| !is_in_dictionary(test)) {
             Some(test) => test.copy_to(&mut self.records),
@@ -149,8 +160,7 @@ impl<'a> Packer<'a> {
             overwrite(&mut self.records, at, &[ladder]);
         }
         for (at, posting) in rows_at.zip(&plain) {
-            let rest = self.programs.with_bounds(posting.rest, &posting.bounds);
-            let row = self.row(&Posting { rest, ..*posting });
+            let row = self.row(posting);
             overwrite(&mut self.records, at, &[row]);
         }
         (self.plain, self.rungs) = (plain, rungs);

@@ -17,7 +17,8 @@ pub(super) struct Header {
     pub(super) ladders: u32,
     pub(super) boxes: u32,
     pub(super) first_boxes: u32,
-    pub(super) padding: u32,
+    /// So many of the rows, the last ones, give the same for all children of one parent.
+    pub(super) outward_rows: u32,
 }
 
 /// What must hold of a triggering element, cheapest test first.
@@ -151,6 +152,11 @@ impl<'a> Record<'a> {
         let body = &records[at as usize + words::<Header>() + key(records, at).1.size()..];
         let (rows, rest) = body.split_at(header.rows as usize * words::<Row>());
         Self { rows: cast_slice(rows), header, after_rows: rest }
+    }
+
+    #[inline(always)]
+    pub(crate) fn outward_rows(&self) -> usize {
+        self.header.outward_rows as usize
     }
 
     #[inline(always)]

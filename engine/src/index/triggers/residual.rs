@@ -42,6 +42,16 @@ impl Programs {
         at
     }
 
+    /// Whether a residual test reads nothing of the triggering element but its ancestors.
+    pub(super) fn leads_outward(&self, residual: u32) -> bool {
+        let program = Twig::at(&self.code, residual as usize);
+        let is_outward = |test: Twig| match test.kind() {
+            Kind::Up => test.operand() > 0,
+            kind => matches!(kind, Kind::AtDepth | Kind::Parent | Kind::Ancestor | Kind::Above | Kind::IsTop),
+        };
+        program.operand() == 0 && program.children().all(is_outward)
+    }
+
     /// The residual test `rest` with `bounds` put back into it.
     pub(super) fn with_bounds(&mut self, rest: u32, bounds: &[Bound]) -> u32 {
         if bounds[0] == Bound::NONE {

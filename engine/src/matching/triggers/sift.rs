@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::facts::Facts;
 use super::marks::Marks;
-use super::memos::Memos;
+use super::memos::{Memos, reset};
 use super::meter::Account;
 use super::outcomes::{Outcome, Outcomes};
 use super::reading::Readings;
@@ -74,6 +76,8 @@ pub(super) struct SieveScratch {
     candidates: [Candidate; CANDIDATES],
     waiting: usize,
     queue: Vec<u32>,
+    /// Records with outward rows, each with the slots and the parent that it was sifted for.
+    sifted: HashMap<[u32; 3], ()>,
 }
 
 impl Default for SieveScratch {
@@ -84,6 +88,7 @@ impl Default for SieveScratch {
             candidates: bytemuck::Zeroable::zeroed(),
             waiting: 0,
             queue: Vec::new(),
+            sifted: HashMap::default(),
         }
     }
 }
@@ -183,9 +188,13 @@ impl<'a, 'd> Sieve<'a, 'd> {
             self.pick_strings();
         }
         for at in 0..self.scratch.woken.hits.len() {
-            let Hit { record, element, slots } = self.scratch.woken.hits[at];
+            let hit @ Hit { record, element, slots } = self.scratch.woken.hits[at];
             let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
-            self.offer(record.rows, |row, _| (row, element, leads_here(slot_bits, row.guard.slot)));
+            let repeats =
+                if record.outward_rows() > 0 && self.came_for_a_sibling(hit) { record.outward_rows() } else { 0 };
+            self.offer(&record.rows[..record.rows.len() - repeats], |row, _| {
+                (row, element, leads_here(slot_bits, row.guard.slot))
+            });
             if record.has_ranges() {
                 self.sift_ranges(&record, slot_bits, element);
             }
@@ -200,9 +209,16 @@ impl<'a, 'd> Sieve<'a, 'd> {
             self.scratch.woken.checks = checks;
         }
         self.scratch.woken.clear();
+        reset(&mut self.scratch.sifted);
         if let count @ 1.. = std::mem::take(&mut self.scratch.waiting) {
             self.verify(count);
         }
+    }
+
+    #[inline(never)]
+    fn came_for_a_sibling(&mut self, hit: Hit) -> bool {
+        let parent = self.message.element(hit.element).parent;
+        self.scratch.sifted.insert([hit.record, hit.slots, parent], ()).is_some()
     }
 
     /// Makes hits of the strings whose records are worth fetching.
