@@ -47,6 +47,7 @@ fn words_are_folded_and_spaced() {
         (" -- ", " "),
         ("Flash-FLOOD,  warning.", " flash flood warning "),
         ("don't pay 1,000.50 for a_b", " don't pay 1,000.50 for a_b "),
+        ("Don’t orage\u{202f}! storm\u{200e} Un\u{ad}wetter", " don't orage storm unwetter "),
         ("«Überflutung» 洪水", " überflutung 洪 水 "),
     ] {
         assert_eq!(written(Form::Words, text), words);

@@ -28,10 +28,21 @@ pub(super) fn push_words(mut text: &str, out: &mut String) {
 /// Appends each word and a space.
 pub(super) fn push_segmented(text: &str, out: &mut String) {
     for word in text.unicode_words() {
-        // A mark that follows spaces makes one word with them.
-        push_folded(word.trim_start(), out);
+        // A mark makes one word with the spaces before it, and a narrow no-break space with the word beside it.
+        let is_replaced = |character| character == '’' || is_invisible(character);
+        for piece in
+            word.trim_matches(|end: char| end.is_whitespace() || is_invisible(end)).split_inclusive(is_replaced)
+        {
+            push_folded(piece.trim_end_matches(is_replaced), out);
+            out.extend(piece.ends_with('’').then_some('\''));
+        }
         out.push(' ');
     }
+}
+
+/// The soft hyphen, the word joiners and the marks of direction.
+fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{ad}' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
 /// Goes on up to the first byte that needs the segmenter, and gives its offset.

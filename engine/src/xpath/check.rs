@@ -8,6 +8,10 @@ use crate::text::Moment;
 /// From here on, neighbouring integers are the same `f64`.
 const FIRST_INEXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
+fn is_bare_date(text: &str) -> bool {
+    text.matches('-').count() == 2 && Moment::parse(text).is_some()
+}
+
 impl Reader<'_> {
     pub(super) fn check_nodes(&self, id: ExprId, user: &str) -> Parsed<()> {
         let found = match self.tree().type_of(id) {
@@ -75,6 +79,20 @@ impl Reader<'_> {
                 Some(format!(
                     "a bare `{name}` is the name of a child element; write '{value}' for the value, or ./{name} for the element"
                 ))
+            }
+            Expr::Arithmetic(..) if written.rest().get(..10).is_some_and(is_bare_date) => {
+                let date = &written.rest()[..10];
+                Some(format!(
+                    "without quotes this is a subtraction; write '{date}', or xs:date('{date}') on both sides"
+                ))
+            }
+            Expr::Literal(text)
+                if !comparison.is_equality()
+                    && matches!(tree.expr(other), Expr::Call(..))
+                    && Moment::parse(tree.str(text)).is_some()
+                    && number::parse(tree.str(text)).is_nan() =>
+            {
+                Some("only numbers and dates have an order; write xs:dateTime(...) on both sides".into())
             }
             _ if tree.type_of(other) != Type::Nodes => None,
             Expr::Call(Function::True | Function::False, _) => {
