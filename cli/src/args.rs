@@ -201,7 +201,7 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         None | Some(("", _)) => Err("write NAME=VALUE, as in topic=alerts"),
         Some((name, _)) if name.starts_with('$') => Err("write the name without $, as in topic=alerts"),
-        Some((name, _)) if name.contains(char::is_whitespace) => Err("a name has no spaces; write NAME=VALUE"),
+        Some((name, _)) if name.trim() != name => Err("write NAME=VALUE, with no spaces around the name"),
         Some((name, value)) => Ok((name.into(), value.into())),
     }
 }

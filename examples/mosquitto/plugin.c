@@ -48,8 +48,15 @@ static void log_undecided(const struct rules *rules, const char *topic) {
                        (unsigned long)lines[0], topic);
 }
 
+/* Mosquitto 2.1 gives NULL for an empty name or value, and takes the others from its own allocator. */
+#if LIBMOSQUITTO_VERSION_NUMBER >= 2001000
+#define free_text(text) mosquitto_free((char *)(text))
+#else
+#define free_text(text) free((char *)(text))
+#endif
+
 static xsieve_property property(const char *name, const char *value) {
-  return (xsieve_property){name, strlen(name), value, strlen(value)};
+  return (xsieve_property){name, name ? strlen(name) : 0, value, value ? strlen(value) : 0};
 }
 
 static const mosquitto_property *user_property(const mosquitto_property *from, char **name, char **value) {
@@ -74,12 +81,12 @@ static bool match(xsieve_matcher *matcher, const struct mosquitto_evt_message *m
   const mosquitto_property *at = message->properties;
   for (; unread && (at = user_property(at, &name, &value)); unread--) {
     /* The publisher must not add to $topic. */
-    if (strcmp(name, TOPIC) == 0) free(name), free(value);
+    if (name && strcmp(name, TOPIC) == 0) free_text(name), free_text(value);
     else list[used++] = property(name, value);
     at = mosquitto_property_next(at);
   }
   if (!unread) *status = xsieve_match_with(matcher, message->payload, message->payloadlen, list, used, lines, count);
-  while (--used) free((char *)list[used].name), free((char *)list[used].value);
+  while (--used) free_text(list[used].name), free_text(list[used].value);
   if (list != &only) free(list);
   return !unread;
 }

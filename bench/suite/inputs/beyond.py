@@ -50,6 +50,7 @@ def patterns(rng: random.Random, count: int) -> Beyond:
     def message() -> str:
         host, user, verb, noun = rng.sample(names, 4)
         text = f"{verb.capitalize()} of /srv/{noun}/{rng.randrange(1000)} by {user} took {rng.randrange(2000)} ms"
+        text = f"{text} in {rng.choice(['Leeds', 'Porto', 'Köln', 'Kraków'])}"
         return f"<log><host>{host}-{rng.randrange(100)}.example.org</host><text>{text}</text></log>"
 
     def subscription() -> Spellings:
@@ -59,7 +60,7 @@ def patterns(rng: random.Random, count: int) -> Beyond:
                 ("host", rf"^{first}-\d+\.example\.(org|com)$", ""),
                 ("text", f"^{first} of", "i"),
                 ("text", f"/srv/({first}|{second})/[0-9]{{3}} ", ""),
-                ("text", rf"by {first} took \d{{4}} ms$", ""),
+                ("text", rf"by {first} took \d{{4}} ms in \w+$", ""),
             ]
         )
         test = f"({target},'{pattern}','{flags}')"
