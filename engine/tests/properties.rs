@@ -26,7 +26,7 @@ fn they_belong_to_one_message() {
     for _ in 0..5 {
         assert_eq!(sorted(matcher.matches_with(b"<m/>", [("tag", "x"), ("topic", "a"), ("tag", "é")])), [0, 2, 3]);
         assert_eq!(sorted(matcher.matches(b"<m/>")), [1]);
-        assert_eq!(sorted(matcher.matches_with(b"<m/>", [("topic", "")])), []);
+        assert_eq!(sorted(matcher.matches_with(b"<m/>", [("topic", "")])), [0_u32; 0]);
         assert!(matcher.matches_with("<m>", [("tag", "é")]).is_err());
         let headers = HashMap::from([("topic".to_owned(), b"a".to_vec())]);
         assert_eq!(sorted(matcher.matches_with(r#"{"m": 1}"#, &headers)), [0]);
@@ -38,7 +38,7 @@ fn text_is_already_decoded() {
     let mut matcher = engine(|_| {}, &["/a = $letter"]).matcher();
     let latin = "<?xml version='1.0' encoding='ISO-8859-1'?><a>é</a>";
     assert_eq!(sorted(matcher.matches_with(latin, [("letter", "é")])), [0]);
-    assert_eq!(sorted(matcher.matches_with(latin.as_bytes(), [("letter", "é")])), []);
+    assert_eq!(sorted(matcher.matches_with(latin.as_bytes(), [("letter", "é")])), [0_u32; 0]);
 }
 
 #[test]
