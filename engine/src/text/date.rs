@@ -12,6 +12,8 @@ use crate::characters::is_space;
 /// Longer text is no date, apart from the white space around it.
 const LONGEST: usize = 80;
 const DATE_LENGTH: usize = "2026-03-01".len();
+/// UTC, and the zones that RFC 2822 names by more than a letter.
+const ZONES: [&str; 11] = ["GMT", "UTC", "UT", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 const DAY: i64 = 24 * 60 * 60;
 
 /// A date and time as it was written.
@@ -78,7 +80,11 @@ impl Moment {
         // Feeds often name the wrong weekday.
         static PARSER: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
         let zoned = PARSER.parse_zoned_datetime(text).ok()?;
-        Some(Self::new(zoned.date(), zoned.time(), zoned.offset().seconds()))
+        // The parser takes any other name for UTC. Only a comment can follow the zone.
+        let dated = text.split('(').next()?.trim_end();
+        let name = dated.rsplit(|character: char| !character.is_ascii_alphabetic()).next()?;
+        (name.len() <= 1 || ZONES.iter().any(|zone| zone.eq_ignore_ascii_case(name)))
+            .then(|| Self::new(zoned.date(), zoned.time(), zoned.offset().seconds()))
     }
 }
 

@@ -94,6 +94,11 @@ fn dates_are_read_in_each_spelling() {
         ("Sun, 01 Mar 2026 09:30:00 GMT", 9.5, 0.0),
         ("Sun, 01 Mar 2026 09:30:00 UTC", 9.5, 0.0),
         ("Fri, 1 Mar 2026 22:00 EST", 27.0, 0.0),
+        ("1 Mar 2026 09:30 ut", 9.5, 0.0),
+        ("1 Mar 2026 09:30 Z", 9.5, 0.0),
+        ("1 Mar 2026 09:30 A", 9.5, 0.0),
+        ("1 Mar 2026 09:30 pdt (summer)", 16.5, 0.0),
+        ("1 Mar 2026 09:30 +0100 (CET)", 8.5, 0.0),
         ("28 Feb 26 23:00:00 -0100", 0.0, -1.0),
     ] {
         let read = [Form::DateTime, Form::Date].map(|form| number::parse(&written(form, text)));
@@ -103,6 +108,13 @@ fn dates_are_read_in_each_spelling() {
     assert_eq!(written(Form::Date, "1969-12-31T23:59:59Z"), "-86400");
     assert_eq!(written(Form::DateTime, "9999-12-31T23:59:59-14:00"), "253402351199");
     assert_eq!(written(Form::DateTime, "0001-01-01"), "-62135596800");
+}
+
+#[test]
+fn a_zone_of_unknown_name_makes_no_date() {
+    for zone in ["CET", "cest", "BST", "AEST", "CHADT", "ESTX", "XGMT", "J", "CET (GMT)", "CHADT(UTC)", "GMT+1"] {
+        assert!(Moment::parse(&format!("Sun, 01 Mar 2026 09:30:00 {zone}")).is_none(), "{zone}");
+    }
 }
 
 #[test]
