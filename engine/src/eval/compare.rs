@@ -179,7 +179,13 @@ impl Run<'_, '_> {
                 Ok(!is_no_date && choice.holds_for(Constant::Number(number)))
             }
             Test::Text(..) | Test::AnyText(..) | Test::OneOf(_) => {
-                let text = self.string(side, context)?;
+                let longest = match test {
+                    Test::Text(_, text) => text.len(),
+                    Test::AnyText(_, values) => values.longest_text,
+                    Test::OneOf(choice) if !choice.has_numbers => self.expression.text_len(),
+                    _ => usize::MAX,
+                };
+                let text = self.string_up_to(longest, side, context)?;
                 let passes = self.value_passes(&text, &test);
                 self.release_text(text);
                 passes

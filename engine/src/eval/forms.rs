@@ -12,6 +12,29 @@ const PARSING: usize = 32;
 impl<'r> Run<'r, '_> {
     pub(super) fn in_form(&mut self, form: Form, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(id, context)?;
+        self.write_form(form, text)
+    }
+
+    /// The string of `id`, or if that has more than `longest` bytes, perhaps another that has too.
+    /// Long text need then not change its case, so ancestors are cheap to test.
+    pub(super) fn string_up_to(&mut self, longest: usize, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
+        let (form, arguments) = match *self.expression.expr(id) {
+            // A value that contexts share is better made once, and kept.
+            _ if self.is_shared(id) => return self.string(id, context),
+            Expr::Call(Function::LowerCase, arguments) => (Form::Lower, arguments),
+            Expr::Call(Function::UpperCase, arguments) => (Form::Upper, arguments),
+            _ => return self.string(id, context),
+        };
+        let text = self.string(self.expression.list(arguments)[0], context)?;
+        // Each character leaves a byte at least.
+        if text.len() / char::MAX.len_utf8() > longest {
+            let end = text.ceil_char_boundary(longest + 1);
+            return self.slice(text, 0..end);
+        }
+        self.write_form(form, text)
+    }
+
+    fn write_form(&mut self, form: Form, text: Cow<'r, str>) -> Outcome<Cow<'r, str>> {
         self.budget.spend(form.work(&text))?;
         let mut out = self.new_string();
         self.budget.reserve(&mut out, form.most_bytes(&text))?;

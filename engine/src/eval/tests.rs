@@ -93,6 +93,23 @@ fn positions_count_within_each_step() {
 }
 
 #[test]
+fn case_is_compared_whatever_it_does_to_the_length() {
+    // The Kelvin sign has three bytes, and its lower case has one.
+    check(
+        "<r><a>\u{212a}\u{212a}</a><a>ß</a><a>kkéééééééé</a><a>00000000000000000000000000000007</a><b>kk</b></r>",
+        &[
+            ("count(//a[lower-case(.) = 'kk'])", "1"),
+            ("count(//a[lower-case(.) != 'kk'])", "3"),
+            ("count(//a[upper-case(.) = 'SS'])", "1"),
+            ("count(//a[lower-case(.) = ''])", "0"),
+            ("count(//a[lower-case(.) = //b])", "1"),
+            ("count(//a[lower-case(.) != //b])", "3"),
+            ("count(//a[lower-case(.) = ('kk', 7)])", "2"),
+        ],
+    );
+}
+
+#[test]
 fn string_functions() {
     check(
         "<r><t> añ\n <i>b</i>  c </t></r>",
@@ -380,6 +397,10 @@ fn deep_nesting_takes_linear_work() {
             ("//*[contains(., 'z')]", false),
             ("//*[. = 'z' or . > 1]", false),
             ("//*[normalize-space() = 'z']", false),
+            ("//*[lower-case(.) = 'z']", false),
+            ("//*['Z' = upper-case(.)]", false),
+            ("//*[not(lower-case(.) != 'z')]", false),
+            ("//*[lower-case(.) = ('y', 'z')]", false),
             ("//c[ancestor::d]", false),
             ("//a[count(.//b) = 0]", false),
             ("//a[last()]/d", false),

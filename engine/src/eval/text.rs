@@ -116,7 +116,7 @@ impl<'r> Run<'r, '_> {
         Ok(text[start..].char_indices().nth(count).map_or(text.len(), |(offset, _)| start + offset))
     }
 
-    fn slice(&mut self, text: Cow<'r, str>, range: Range<usize>) -> Outcome<Cow<'r, str>> {
+    pub(super) fn slice(&mut self, text: Cow<'r, str>, range: Range<usize>) -> Outcome<Cow<'r, str>> {
         if let Cow::Borrowed(text) = text {
             return Ok(Cow::Borrowed(&text[range]));
         }
