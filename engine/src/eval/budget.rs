@@ -43,7 +43,7 @@ impl Budget {
         let nodes =
             (tape.elements().len() + tape.attributes().len() + document.properties().len() + bytes / BYTES_PER_NODE)
                 as u32;
-        let parts = (expression.expr_count() + expression.step_count()) as u32;
+        let parts = expression.part_count();
         let for_pairs = (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
         Self {
             spent: 0,

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use crate::plan::twig::{Op, Twig};
 use crate::plan::{self, Fit, Symbol, Symbols};
 use crate::pool;
-use crate::xpath::Expression;
+use crate::xpath::{Expression, Shapes};
 use deferred::{Deferred, Effect};
 use lanes::Lanes;
 use triggers::{Filing, Triggers};
@@ -49,6 +49,7 @@ pub(crate) struct Plans {
     symbols: Symbols,
     code: Vec<u64>,
     plans: Vec<Plan>,
+    shapes: Shapes,
 }
 
 struct Plan {
@@ -61,7 +62,7 @@ impl Plans {
     pub(crate) fn push(&mut self, expression: &Expression) {
         let twig = self.code.len();
         let fit = plan::plan(expression, &mut self.symbols, &mut self.code);
-        self.plans.push(Plan { twig, fit, expression: (!fit.exact).then(|| Arc::new(expression.clone())) });
+        self.plans.push(Plan { twig, fit, expression: (!fit.exact).then(|| Arc::new(self.shapes.keep(expression))) });
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -124,8 +124,8 @@ impl Reader<'_> {
             ),
         })?;
         self.pattern_bytes += read.compiled_bytes();
-        let tree = &mut self.parser.tree;
-        tree.patterns.push((ExprId(tree.exprs.len() as u32), read));
+        let call = ExprId(self.tree().expr_count() as u32);
+        self.parser.tree.patterns.push((call, read));
         Ok(())
     }
 }

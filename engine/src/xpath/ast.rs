@@ -1,29 +1,34 @@
 //! The syntax tree, in flat arrays that the next expression reuses.
 
 use super::Function;
-use crate::text::Pattern;
 
-/// A parsed and checked expression. Its prefixes are resolved, and its abbreviations spelled out:
-/// `//` is a `descendant-or-self::node()` step, `.` is `self::node()`, and parentheses leave no trace.
+/// An [`Expression`](super::Expression) without its text and its patterns.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Expression {
+pub(crate) struct Shape {
     pub(super) exprs: Vec<Expr>,
     /// One for each of `exprs`.
     pub(super) reads: Vec<Reads>,
     pub(super) lists: Vec<ExprId>,
     pub(super) steps: Vec<Step>,
-    pub(super) strings: String,
     /// The `or`s that are choices, ascending.
     pub(super) choices: Vec<ExprId>,
     /// Ascending by their twigs.
     pub(super) approximations: Vec<super::Approximation>,
-    /// The calls of `matches()`, ascending.
-    pub(super) patterns: Vec<(ExprId, Pattern)>,
     pub(super) root: ExprId,
     pub(super) depth: u32,
+    pub(super) part_count: u32,
+    pub(super) evaluated: Lengths,
 }
 
-impl Expression {
+/// How much of each array the evaluator reads. What follows is implied by approximate twigs, for the planner.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Lengths {
+    pub(super) exprs: usize,
+    pub(super) lists: usize,
+    pub(super) steps: usize,
+}
+
+impl Shape {
     pub(crate) fn root(&self) -> ExprId {
         self.root
     }
@@ -45,10 +50,6 @@ impl Expression {
         &self.steps[steps.start as usize..steps.end as usize]
     }
 
-    pub(crate) fn str(&self, text: Text) -> &str {
-        &self.strings[text.start as usize..text.end as usize]
-    }
-
     /// Every [`ExprId`] is below this.
     pub(crate) fn expr_count(&self) -> usize {
         self.exprs.len()
@@ -59,9 +60,9 @@ impl Expression {
         self.steps.len()
     }
 
-    /// The length of its names and literals.
-    pub(crate) fn text_len(&self) -> usize {
-        self.strings.len()
+    /// The size that the work budget goes by.
+    pub(crate) fn part_count(&self) -> u32 {
+        self.part_count
     }
 
     pub(crate) fn type_of(&self, id: ExprId) -> Type {
@@ -79,11 +80,6 @@ impl Expression {
         let Expr::Call(Function::Date | Function::DateTime, arguments) = *self.expr(id) else { return None };
         let Expr::Number(instant) = *self.expr(self.list(arguments)[0]) else { return None };
         Some(instant)
-    }
-
-    /// The pattern of a call of `matches()`.
-    pub(crate) fn pattern(&self, call: ExprId) -> Option<&Pattern> {
-        self.patterns.binary_search_by_key(&call, |&(id, _)| id).ok().map(|place| &self.patterns[place].1)
     }
 
     pub(crate) fn reads(&self, id: ExprId) -> Reads {
@@ -133,15 +129,13 @@ impl Expression {
     }
 
     /// Bytes on the heap.
-    pub(crate) fn memory(&self) -> usize {
+    pub(super) fn memory(&self) -> usize {
         self.exprs.capacity() * size_of::<Expr>()
             + self.reads.capacity() * size_of::<Reads>()
             + self.lists.capacity() * size_of::<ExprId>()
             + self.steps.capacity() * size_of::<Step>()
-            + self.strings.capacity()
             + self.approximations.iter().map(super::Approximation::memory).sum::<usize>()
             + self.choices.capacity() * size_of::<ExprId>()
-            + self.patterns.iter().map(|entry| size_of_val(entry) + entry.1.memory()).sum::<usize>()
     }
 }
 
@@ -188,11 +182,11 @@ impl std::ops::BitOr for Reads {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ExprId(pub(crate) u32);
 
 /// A run of expressions: operands, arguments or predicates.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct List {
     pub(super) start: u32,
     pub(super) end: u32,
@@ -216,7 +210,7 @@ impl Steps {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Text {
     pub(super) start: u32,
     pub(super) end: u32,
@@ -249,14 +243,14 @@ pub(crate) enum Start {
     Nodes(ExprId),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
     pub(crate) axis: Axis,
     pub(crate) test: NodeTest,
     pub(crate) predicates: List,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Axis {
     Ancestor,
     AncestorOrSelf,
@@ -273,7 +267,7 @@ pub(crate) enum Axis {
     Itself,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum NodeTest {
     /// `None` stands for any. The empty URI is no namespace.
     Name {

@@ -108,7 +108,7 @@ impl Reader<'_> {
 
     /// The next expression to be added is a choice.
     pub(super) fn note_choice(&mut self) {
-        let tree = &mut self.parser.tree;
+        let tree = &mut *self.parser.tree;
         tree.choices.push(ExprId(tree.exprs.len() as u32));
     }
 }

@@ -3,7 +3,9 @@
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
-use super::{Comparison, Expr, ExprId, Expression, List, Namespaces, Role, Step, SubscriptionError, Text, advice};
+use super::{
+    Comparison, Expr, ExprId, Expression, Lengths, List, Namespaces, Role, Shape, Step, SubscriptionError, Text, advice,
+};
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 
@@ -85,22 +87,28 @@ impl Parser {
         if let Some(&list) = reader.parser.loose_lists.first() {
             return Err(reader.misplaced_list(list));
         }
-        (self.tree.root, self.tree.depth) = (root, self.notes[root.0 as usize].height);
+        let tree = &mut *reader.parser.tree;
+        tree.evaluated = Lengths { exprs: tree.exprs.len(), lists: tree.lists.len(), steps: tree.steps.len() };
+        if !tree.approximations.is_empty() {
+            reader.add_implied()?;
+        }
+        let tree = &mut *self.tree;
+        (tree.root, tree.depth) = (root, self.notes[root.0 as usize].height);
+        tree.part_count = (tree.exprs.len() + tree.steps.len()) as u32;
         Ok(())
     }
 
     fn reset(&mut self, text: &str) {
-        let Expression { exprs, reads, lists, steps, strings, choices, patterns, approximations: _, root: _, depth: _ } =
-            &mut self.tree;
+        let Shape { exprs, reads, lists, steps, choices, approximations, .. } = &mut *self.tree;
         exprs.clear();
         reads.clear();
         lists.clear();
         steps.clear();
         choices.clear();
-        patterns.clear();
+        approximations.clear();
+        self.tree.patterns.clear();
         // One copy of the whole text serves every name and literal.
-        text.clone_into(strings);
-        self.tree.approximations.clear();
+        text.clone_into(&mut self.tree.strings);
         self.notes.clear();
         self.open_lists.clear();
         self.open_steps.clear();
@@ -358,6 +366,7 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn add(&mut self, expr: Expr, start: usize) -> Parsed<ExprId> {
         let Parser { tree, notes, .. } = &mut *self.parser;
+        let tree: &mut Shape = tree;
         let (mut height, mut reads) = (0, tree.own_reads(expr));
         tree.for_each_part(expr, |part, role| {
             height = height.max(notes[part.0 as usize].height + 1);

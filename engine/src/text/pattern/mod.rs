@@ -10,19 +10,26 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use needs::{Needs, Packed};
+use std::sync::Arc;
+
+use needs::Needs;
 use program::Program;
 pub(crate) use search::Searcher;
 use survey::{Size, Survey};
 
+const USUAL_BYTES: usize = 512;
+
 /// A pattern that is known to compile.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
-    source: Box<str>,
+    /// Its program if it has one, its source, and its needs. Together they take few cache misses to fetch.
+    bytes: Arc<[u8]>,
+    program_len: u16,
+    source_len: u32,
     flags: Flags,
     size: Size,
-    program: Option<Program>,
-    needs: Packed,
+    /// Whether any part of it ignores case.
+    is_folded: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,8 +70,21 @@ impl Pattern {
     /// Takes time in proportion to `most_bytes` at worst.
     pub(crate) fn new(source: &str, flags: Flags, most_bytes: usize) -> Result<Self, PatternError> {
         let Survey { whole, size, ignores_case } = Survey::new(source, flags, most_bytes)?;
-        let (program, needs) = (Program::new(&whole), Packed::new(&whole, ignores_case));
-        Ok(Self { source: source.into(), flags, size, program, needs })
+        let source_len = u32::try_from(source.len()).map_err(|_| PatternError::TooLarge)?;
+        let mut bytes = Vec::with_capacity(USUAL_BYTES);
+        program::write(&whole, &mut bytes);
+        let program_len = bytes.len() as u16;
+        bytes.extend(source.as_bytes());
+        needs::write(&whole, ignores_case, &mut bytes);
+        Ok(Self { bytes: bytes.into(), program_len, source_len, flags, size, is_folded: ignores_case })
+    }
+
+    fn program(&self) -> Option<Program<'_>> {
+        Program::read(&self.bytes[..self.program_len.into()])
+    }
+
+    fn source(&self) -> &[u8] {
+        &self.bytes[self.program_len.into()..][..self.source_len as usize]
     }
 
     /// About what it takes once it is compiled.
@@ -74,12 +94,12 @@ impl Pattern {
 
     /// Bytes on the heap.
     pub(crate) fn memory(&self) -> usize {
-        self.source.len() + self.program.as_ref().map_or(0, Program::memory) + self.needs.memory()
+        self.bytes.len()
     }
 
     /// What every text that it matches has.
     pub(crate) fn needs(&self) -> Needs {
-        self.needs.unpack()
+        Needs::read(&self.bytes[usize::from(self.program_len) + self.source_len as usize..], self.is_folded)
     }
 }
 

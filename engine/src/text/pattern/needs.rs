@@ -2,6 +2,9 @@
 
 use std::cmp::Reverse;
 
+use arrayvec::ArrayString;
+use smallvec::{SmallVec, smallvec};
+
 use super::part::{Beyond, CAPITALS, Class, Edge, Part};
 use super::with_stack;
 use crate::text::case::fold;
@@ -20,67 +23,64 @@ pub(crate) struct Needs {
     /// The literals are folded, and it is the folded text that has them.
     pub(crate) is_folded: bool,
     /// The text has one literal of each list. The most telling list is first, and no list or literal is empty.
-    pub(crate) all: Vec<Vec<Literal>>,
+    pub(crate) all: Vec<List>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Literal {
-    pub(crate) text: String,
+    pub(crate) text: ArrayString<{ 2 * LONG }>,
     /// The text starts with it.
     pub(crate) is_prefix: bool,
 }
 
+type List = SmallVec<[Literal; 1]>;
+
 /// What is known of the stretch of text that a part of a pattern matches.
 enum Known {
     /// It is one of these.
-    Is(Vec<Literal>),
+    Is(List),
     /// It has one of each.
-    Has(Vec<Vec<Literal>>),
-}
-
-/// Needs in the little memory that a pattern keeps them in: each literal's bytes, after a byte of length and marks.
-#[derive(Clone, Debug)]
-pub(super) struct Packed {
-    is_folded: bool,
-    bytes: Box<[u8]>,
+    Has(Vec<List>),
 }
 
 const STARTS_LIST: u8 = 1 << 7;
 const IS_PREFIX: u8 = 1 << 6;
 
-impl Packed {
-    pub(super) fn new(whole: &Part, is_folded: bool) -> Self {
-        let lists = known(whole, is_folded).lists();
-        let mut bytes = Vec::with_capacity(2 * LONG);
-        for list in lists.iter().take(MOST_LISTS) {
-            if !bytes.is_empty() && worth(list).0 < 3 {
-                break;
-            }
-            for (place, Literal { text, is_prefix }) in list.iter().enumerate() {
-                bytes
-                    .push(text.len() as u8 | (u8::from(place == 0) * STARTS_LIST) | (u8::from(*is_prefix) * IS_PREFIX));
-                bytes.extend(text.as_bytes());
-            }
+/// Appends the needs in little memory: each literal's bytes, after a byte of length and marks.
+pub(super) fn write(whole: &Part, is_folded: bool, out: &mut Vec<u8>) {
+    for (number, list) in known(whole, is_folded).lists().iter().take(MOST_LISTS).enumerate() {
+        if number > 0 && worth(list).0 < 3 {
+            break;
         }
-        Self { is_folded, bytes: bytes[..].into() }
+        for (place, Literal { text, is_prefix }) in list.iter().enumerate() {
+            out.push(text.len() as u8 | (u8::from(place == 0) * STARTS_LIST) | (u8::from(*is_prefix) * IS_PREFIX));
+            out.extend(text.as_bytes());
+        }
     }
+}
 
-    pub(super) fn unpack(&self) -> Needs {
-        let (mut all, mut bytes): (Vec<Vec<_>>, _) = (Vec::new(), &self.bytes[..]);
+impl Needs {
+    pub(super) fn read(mut bytes: &[u8], is_folded: bool) -> Self {
+        let mut all: Vec<List> = Vec::new();
         while let [head, rest @ ..] = bytes {
             let (text, rest) = rest.split_at(usize::from(head % IS_PREFIX));
-            let literal = Literal { text: String::from_utf8_lossy(text).into(), is_prefix: head & IS_PREFIX != 0 };
+            let literal = Literal { is_prefix: head & IS_PREFIX != 0, ..Literal::of(&String::from_utf8_lossy(text)) };
             match all.last_mut() {
                 Some(list) if head & STARTS_LIST == 0 => list.push(literal),
-                _ => all.push(vec![literal]),
+                _ => all.push(smallvec![literal]),
             }
             bytes = rest;
         }
-        Needs { is_folded: self.is_folded, all }
+        Self { is_folded, all }
     }
+}
 
-    pub(super) fn memory(&self) -> usize {
-        self.bytes.len()
+impl Literal {
+    /// Text that does not fit is cut. It is still longer than `LONG`, so nothing gets joined to it.
+    fn of(text: &str) -> Self {
+        let mut literal = Self::default();
+        literal.text.push_str(&text[..text.floor_char_boundary(literal.text.capacity())]);
+        literal
     }
 }
 
@@ -88,16 +88,18 @@ impl Known {
     const NOTHING: Self = Self::Has(Vec::new());
 
     /// The most telling first.
-    fn lists(self) -> Vec<Vec<Literal>> {
+    fn lists(self) -> Vec<List> {
         let mut lists = match self {
             Self::Is(list) => vec![list],
             Self::Has(lists) => lists,
         };
         lists.retain(|list| (1..=MOST_LITERALS).contains(&list.len()) && list.iter().all(|one| !one.text.is_empty()));
         for list in &mut lists {
-            list.iter_mut().for_each(|one| one.text.truncate(one.text.floor_char_boundary(LONG)));
+            for Literal { text, .. } in list.iter_mut() {
+                text.truncate(text.floor_char_boundary(LONG));
+            }
             list.sort_unstable();
-            list.dedup_by(|long, short| long.text.starts_with(&short.text) && long.is_prefix >= short.is_prefix);
+            list.dedup_by(|long, short| long.text.starts_with(&*short.text) && long.is_prefix >= short.is_prefix);
         }
         lists.sort_by_key(|list| Reverse(worth(list)));
         lists.dedup();
@@ -112,18 +114,19 @@ fn worth(list: &[Literal]) -> (usize, Reverse<usize>) {
 }
 
 fn known(part: &Part, is_folded: bool) -> Known {
-    let literal = |text| Literal { text, is_prefix: false };
     match part {
-        Part::Edge(edge) => Known::Is(vec![Literal { text: String::new(), is_prefix: *edge == Edge::Start }]),
-        Part::Text { text, .. } if is_folded => Known::Is(vec![literal(text.chars().map(fold).collect())]),
-        Part::Text { text, .. } => Known::Is(vec![literal(text.clone())]),
+        Part::Edge(edge) => Known::Is(smallvec![Literal { is_prefix: *edge == Edge::Start, ..Literal::default() }]),
+        Part::Text { text, .. } if is_folded => {
+            Known::Is(smallvec![Literal::of(&text.chars().map(fold).collect::<String>())])
+        }
+        Part::Text { text, .. } => Known::Is(smallvec![Literal::of(text)]),
         &Part::Class(Class { ascii, beyond }) => {
             let members = if is_folded { ascii & !CAPITALS | (ascii & CAPITALS) << 32 } else { ascii };
             if beyond != Beyond::None || members.count_ones() > FEW_CHARACTERS {
                 return Known::NOTHING;
             }
             let members = (0..128u8).filter(|byte| members >> byte & 1 == 1);
-            Known::Is(members.map(|byte| literal(char::from(byte).into())).collect())
+            Known::Is(members.map(|byte| Literal::of(char::from(byte).encode_utf8(&mut [0]))).collect())
         }
         Part::Repeat { part, least, most } => match (with_stack(|| known(part, is_folded)), least, most) {
             (Known::Is(list), 0, Some(1)) => Known::Is(list.into_iter().chain([Literal::default()]).collect()),
@@ -136,7 +139,7 @@ fn known(part: &Part, is_folded: bool) -> Known {
 }
 
 fn in_a_row(parts: impl Iterator<Item = Known>) -> Known {
-    let (mut lists, mut row, mut is_whole) = (Vec::new(), vec![Literal::default()], true);
+    let (mut lists, mut row, mut is_whole) = (Vec::new(), smallvec![Literal::default()], true);
     for part in parts {
         match part {
             Known::Is(next) if can_join(&row, &next) => {
@@ -145,7 +148,7 @@ fn in_a_row(parts: impl Iterator<Item = Known>) -> Known {
             }
             Known::Is(next) => lists.push(std::mem::replace(&mut row, next)),
             Known::Has(more) => {
-                lists.push(std::mem::replace(&mut row, vec![Literal::default()]));
+                lists.push(std::mem::replace(&mut row, smallvec![Literal::default()]));
                 lists.extend(more);
             }
         }
@@ -165,7 +168,7 @@ fn can_join(row: &[Literal], next: &[Literal]) -> bool {
 }
 
 /// Each of `row`, followed by each of `next`.
-fn joined(mut row: Vec<Literal>, mut next: Vec<Literal>) -> Vec<Literal> {
+fn joined(mut row: List, mut next: List) -> List {
     let append = |first: &mut Literal, second: &Literal| {
         first.is_prefix |= first.text.is_empty() && second.is_prefix;
         first.text.push_str(&second.text);
@@ -185,7 +188,7 @@ fn joined(mut row: Vec<Literal>, mut next: Vec<Literal>) -> Vec<Literal> {
 
 fn either(branches: Vec<Known>) -> Known {
     let is_whole = branches.iter().all(|branch| matches!(branch, Known::Is(_)));
-    let mut all = Vec::new();
+    let mut all = List::new();
     for branch in branches {
         match branch {
             Known::Is(list) if is_whole => all.extend(list),

@@ -21,6 +21,11 @@ pub(super) enum Edge {
     Other,
 }
 
+impl Edge {
+    pub(super) const ALL: [Self; 7] =
+        [Self::Start, Self::End, Self::LineStart, Self::LineEnd, Self::Word, Self::NoWord, Self::Other];
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Class {
     pub(super) ascii: u128,
@@ -33,6 +38,10 @@ pub(super) enum Beyond {
     None,
     Some,
     All,
+}
+
+impl Beyond {
+    pub(super) const ALL: [Self; 3] = [Self::None, Self::Some, Self::All];
 }
 
 /// The characters beyond ASCII that are another case of a letter in it.

@@ -13,11 +13,10 @@ const LONGEST_TEXT: usize = 16 << 10;
 /// A search gives up after so many steps, and one more for each byte.
 const STEPS: usize = 2048;
 
-#[derive(Clone, Debug)]
-pub(super) struct Program {
-    ops: Box<[Op]>,
+pub(super) struct Program<'p> {
+    ops: &'p [[u8; 3]],
     /// The ASCII members of each class, and last the ASCII characters with which a match can start.
-    classes: Box<[u128]>,
+    classes: &'p [[u8; 16]],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,13 +30,38 @@ enum Op {
     Jump(u8),
 }
 
+impl Op {
+    fn to_bytes(self) -> [u8; 3] {
+        match self {
+            Self::Byte(byte) => [0, byte, 0],
+            Self::Folded(letter) => [1, letter as u8, (letter >> 8) as u8],
+            Self::Class(number, beyond) => [2, number, beyond as u8],
+            Self::Edge(edge) => [3, edge as u8, 0],
+            Self::Fork(first, second) => [4, first, second],
+            Self::Jump(target) => [5, target, 0],
+        }
+    }
+
+    #[inline(always)]
+    fn from_bytes([kind, first, second]: [u8; 3]) -> Self {
+        match kind {
+            0 => Self::Byte(first),
+            1 => Self::Folded(u16::from_le_bytes([first, second])),
+            2 => Self::Class(first, Beyond::ALL[usize::from(second)]),
+            3 => Self::Edge(Edge::ALL[usize::from(first)]),
+            4 => Self::Fork(first, second),
+            _ => Self::Jump(first),
+        }
+    }
+}
+
 /// The ops and the offsets of the text that are left to try.
 pub(super) type Untried = Vec<(u8, u16)>;
 
 #[derive(Default)]
 struct Writer {
     ops: arrayvec::ArrayVec<Op, MOST_OPS>,
-    classes: Vec<u128>,
+    classes: smallvec::SmallVec<[u128; 4]>,
 }
 
 impl Writer {
@@ -133,18 +157,30 @@ impl Writer {
     }
 }
 
-impl Program {
-    /// Unless the pattern is too large.
-    pub(super) fn new(whole: &Part) -> Option<Self> {
-        let mut writer = Writer::default();
-        writer.part(whole)?;
-        writer.classes.push(writer.starts());
-        Some(Self { ops: writer.ops[..].into(), classes: writer.classes[..].into() })
+/// Appends the number of ops, the ops and the classes, or nothing if the pattern is too large.
+pub(super) fn write(whole: &Part, out: &mut Vec<u8>) {
+    let mut writer = Writer::default();
+    if writer.part(whole).is_some() {
+        out.push(writer.next());
+        writer.ops.iter().for_each(|op| out.extend_from_slice(&op.to_bytes()));
+        writer.classes.iter().chain([&writer.starts()]).for_each(|class| out.extend_from_slice(&class.to_le_bytes()));
+    }
+}
+
+impl<'p> Program<'p> {
+    pub(super) fn read(bytes: &'p [u8]) -> Option<Self> {
+        let (&count, rest) = bytes.split_first()?;
+        let (ops, classes) = rest.split_at(3 * usize::from(count));
+        Some(Self { ops: ops.as_chunks().0, classes: classes.as_chunks().0 })
     }
 
-    /// Bytes on the heap.
-    pub(super) fn memory(&self) -> usize {
-        size_of_val(&*self.ops) + size_of_val(&*self.classes)
+    #[inline(always)]
+    fn op(&self, number: usize) -> Option<Op> {
+        self.ops.get(number).copied().map(Op::from_bytes)
+    }
+
+    fn class(&self, number: usize) -> u128 {
+        u128::from_le_bytes(self.classes[number])
     }
 
     /// The answer, unless it gives up, and the steps that it took.
@@ -156,11 +192,11 @@ impl Program {
         let mut left = allowed;
         let mut try_at = |start| self.matches_at(text, start, untried, &mut left);
         let is_final = |found: &Option<bool>| *found != Some(false);
-        let found = match self.ops.first() {
+        let found = match self.op(0) {
             Some(Op::Edge(Edge::Start)) => Some(try_at(0)),
-            Some(&Op::Byte(first)) => memchr::memchr_iter(first, text.as_bytes()).map(try_at).find(is_final),
+            Some(Op::Byte(first)) => memchr::memchr_iter(first, text.as_bytes()).map(try_at).find(is_final),
             _ => {
-                let starts = self.classes[self.classes.len() - 1];
+                let starts = self.class(self.classes.len() - 1);
                 let starts = [starts as u64, (starts >> 64) as u64, 0, u64::MAX];
                 let may_start = |&(_, byte): &(usize, u8)| starts[usize::from(byte / 64)] >> (byte % 64) & 1 == 1;
                 let offsets = text.bytes().enumerate().filter(may_start).map(|(offset, _)| offset);
@@ -174,7 +210,7 @@ impl Program {
     fn matches_at(&self, text: &str, mut at: usize, untried: &mut Untried, steps: &mut usize) -> Option<bool> {
         untried.clear();
         let mut next = 0;
-        while let Some(&op) = self.ops.get(next) {
+        while let Some(op) = self.op(next) {
             *steps = steps.checked_sub(1)?;
             next += 1;
             let taken = match op {
@@ -186,7 +222,7 @@ impl Program {
                     .map(char::len_utf8),
                 Op::Class(number, beyond) => match text[at..].chars().next() {
                     Some(letter) if letter.is_ascii() => {
-                        (self.classes[usize::from(number)] >> u32::from(letter) & 1 == 1).then_some(1)
+                        (self.class(number.into()) >> u32::from(letter) & 1 == 1).then_some(1)
                     }
                     Some(letter) if beyond == Beyond::Some || ASCII_TWINS.iter().any(|twin| twin.0 == letter) => {
                         return None;

@@ -24,7 +24,7 @@ const STATE_WORK: usize = 32;
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
-    compiled: HashMap<Key<Box<str>>, Box<Compiled>>,
+    compiled: HashMap<Key<Box<[u8]>>, Box<Compiled>>,
     bytes: usize,
     untried: Untried,
 }
@@ -45,8 +45,8 @@ struct Key<S> {
     detail: Detail,
 }
 
-impl Equivalent<Key<Box<str>>> for Key<&str> {
-    fn equivalent(&self, other: &Key<Box<str>>) -> bool {
+impl Equivalent<Key<Box<[u8]>>> for Key<&[u8]> {
+    fn equivalent(&self, other: &Key<Box<[u8]>>) -> bool {
         (self.source, self.flags, self.detail) == (&other.source, other.flags, other.detail)
     }
 }
@@ -54,10 +54,10 @@ impl Equivalent<Key<Box<str>>> for Key<&str> {
 impl Searcher {
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
-        spend(credit, 16 + pattern.source.len() / 16 + text.len() / 32)?;
+        spend(credit, 16 + pattern.source().len() / 16 + text.len() / 32)?;
         let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
-        let key = Key { source: &*pattern.source, flags: pattern.flags, detail };
-        if let Some(program) = &pattern.program
+        let key = Key { source: pattern.source(), flags: pattern.flags, detail };
+        if let Some(program) = pattern.program()
             && !self.compiled.contains_key(&key)
         {
             let (found, steps) = program.search(text, &mut self.untried);
@@ -70,12 +70,12 @@ impl Searcher {
             Some(compiled) => compiled,
             None => {
                 spend(credit, pattern.size.bytes)?;
-                let key = Key { source: pattern.source.clone(), flags: pattern.flags, detail };
+                let key = Key { source: pattern.source().into(), flags: pattern.flags, detail };
                 self.compiled.entry(key).or_insert(Compiled::new(pattern, detail)?)
             }
         };
         let found = compiled.search(text, pattern.size.places, credit);
-        let bytes = compiled.memory() + pattern.source.len();
+        let bytes = compiled.memory() + pattern.source().len();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut compiled.bytes, bytes);
         if self.bytes > KEPT_BYTES {
             // This one stays however large it is, or it would be compiled again for each node.
@@ -99,10 +99,11 @@ fn spend(credit: &mut u64, work: usize) -> Option<()> {
 impl Compiled {
     #[cold]
     pub(super) fn new(pattern: &Pattern, detail: Detail) -> Option<Box<Self>> {
-        let levels = 3 * pattern.source.matches(['(', '*', '+', '?', '{']).count();
+        let source = str::from_utf8(pattern.source()).ok()?;
+        let levels = 3 * source.matches(['(', '*', '+', '?', '{']).count();
         let stack = STACK_BYTES + STACK_PER_LEVEL * levels.min(super::dialect::MAX_NESTING as usize);
         stacker::maybe_grow(stack, 2 * stack, || {
-            let (flags, rewritten) = (pattern.flags, Rewritten::new(&pattern.source, pattern.flags, detail).ok()?);
+            let (flags, rewritten) = (pattern.flags, Rewritten::new(source, pattern.flags, detail).ok()?);
             let tree = TranslatorBuilder::new()
                 .case_insensitive(flags.ignores_case)
                 .multi_line(flags.is_multi_line)

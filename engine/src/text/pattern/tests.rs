@@ -55,7 +55,7 @@ fn the_short_classes_have_the_ascii_of_the_full_ones() {
         let pattern = read(source, "i").unwrap();
         let mut both = [Detail::Exact, Detail::Ascii].map(|detail| Compiled::new(&pattern, detail).unwrap());
         for text in ('\0'..='\x7f').map(String::from) {
-            let found = pattern.program.as_ref().unwrap().search(&text, &mut Vec::new()).0;
+            let found = pattern.program().unwrap().search(&text, &mut Vec::new()).0;
             assert_eq!(both.each_mut().map(|one| one.search(&text, 0, &mut { u64::MAX })), [found; 2], "{text:?}");
         }
     }
@@ -79,6 +79,14 @@ fn needs_are_few_and_telling() {
         let spell = |one: &Literal| format!("{}{}", if one.is_prefix { "^" } else { "" }, one.text);
         let lists: Vec<_> = needs.all.iter().map(|list| list.iter().map(spell).collect::<Vec<_>>().join("|")).collect();
         assert_eq!((&*lists.join(" & "), needs.is_folded), (expected, flags == "i"), "{source}");
+    }
+}
+
+#[test]
+fn a_long_literal_is_needed_by_its_start() {
+    for count in 24..60 {
+        let needs = read(&format!("({})[cd]e?", "é".repeat(count)), "").unwrap().needs();
+        assert_eq!(needs.all[0].last().unwrap().text.as_str(), "é".repeat(24), "{count}");
     }
 }
 
@@ -114,7 +122,7 @@ fn programs_and_needs_agree_with_the_automaton() {
             let letters = ["a", "a", "b", "ab", "A", "B", "k", "K", "\u{212a}", "é", "É", "s", "\n", "1", "_", "+"];
             let mut text: String = (0..random.usize(..7)).map(|_| random.choice(letters).unwrap()).collect();
             let found = exact.search(&text, 0, &mut { u64::MAX }).unwrap();
-            let by_program = pattern.program.as_ref().and_then(|program| program.search(&text, &mut Vec::new()).0);
+            let by_program = pattern.program().and_then(|program| program.search(&text, &mut Vec::new()).0);
             let by_ascii = text.is_ascii().then(|| ascii.search(&text, 0, &mut { u64::MAX }).unwrap());
             assert!(![by_program, by_ascii].contains(&Some(!found)), "{source} with {flags:?} on {text:?}");
             answered += usize::from(by_program.is_some());
@@ -122,7 +130,7 @@ fn programs_and_needs_agree_with_the_automaton() {
                 Form::Folded.write(&std::mem::take(&mut text), &mut text);
             }
             let has =
-                |one: &Literal| if one.is_prefix { text.starts_with(&one.text) } else { text.contains(&one.text) };
+                |one: &Literal| if one.is_prefix { text.starts_with(&*one.text) } else { text.contains(&*one.text) };
             assert!(!found || needs.all.iter().all(|list| list.iter().any(has)), "{source} on {text:?}: {needs:?}");
             checked += usize::from(found && !needs.all.is_empty());
         }

@@ -49,15 +49,29 @@ impl Reader<'_> {
             costs: self.parser.costs.clone(),
             ignores_namespaces: self.namespaces.is_none(),
             implied: twig,
+            depth: 0,
         };
         // What is added here is not the subscriber's nesting. Its tests are no deeper than the twig.
         let max_depth = std::mem::replace(&mut self.max_depth, usize::MAX);
         let mut builder = Builder { reader: self, start, open: Vec::new(), depth: 0, is_absolute: None };
         builder.group(&mut approximation, TermKind::All, |this, out| this.condition(out, twig, Part::Main))?;
         approximation.is_absolute = builder.is_absolute == Some(true);
-        approximation.implied = with_stack_for(builder.depth, || builder.imply(&approximation))?;
+        approximation.depth = builder.depth as u32;
         self.max_depth = max_depth;
         self.parser.tree.approximations.push(approximation);
+        Ok(())
+    }
+
+    /// Writes what each twig implies. That comes after the whole expression, so that a copy can leave it out.
+    pub(in crate::xpath) fn add_implied(&mut self) -> Parsed<()> {
+        self.max_depth = usize::MAX;
+        let mut twigs = std::mem::take(&mut self.parser.tree.approximations);
+        for twig in &mut twigs {
+            let start = self.start_of(twig.twig);
+            let mut builder = Builder { reader: self, start, open: Vec::new(), depth: 0, is_absolute: None };
+            twig.implied = with_stack_for(twig.depth as usize, || builder.imply(twig))?;
+        }
+        self.parser.tree.approximations = twigs;
         Ok(())
     }
 }

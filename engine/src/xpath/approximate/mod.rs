@@ -5,7 +5,7 @@ mod implied;
 #[cfg(test)]
 mod tests;
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
 use super::{ExprId, Expression, Text};
@@ -13,7 +13,7 @@ use crate::Costs;
 use crate::costs::{Cost, Name};
 use crate::index::bytes;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Approximation {
     /// The call's first argument.
     twig: ExprId,
@@ -28,11 +28,20 @@ pub(crate) struct Approximation {
     pub(crate) has_text_step: bool,
     pub(crate) costs: Costs,
     pub(crate) ignores_namespaces: bool,
-    /// An ordinary expression that holds wherever the twig matches.
+    /// An ordinary expression that holds wherever the twig matches. An index's copy does not have it.
     pub(crate) implied: ExprId,
+    /// The levels of its terms.
+    depth: u32,
 }
 
-#[derive(Clone, Debug)]
+/// Its names and the expression around it decide the rest.
+impl Hash for Approximation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.labels.iter().for_each(|label| label.bits.hash(state));
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Term {
     pub(crate) kind: TermKind,
     /// One past the last term below it.
@@ -41,7 +50,7 @@ pub(crate) struct Term {
     drop: Cost,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum TermKind {
     All,
     Any,
@@ -58,7 +67,7 @@ pub(crate) enum TermKind {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Label {
     pub(crate) name: Name<Text>,
     /// Those that its local name can have.
