@@ -78,10 +78,21 @@ impl<'s> Rewritten<'s> {
         &self.source[self.offset..]
     }
 
+    fn ignores(&self, character: char) -> bool {
+        self.flags.ignores_space && !self.flags.is_quoted && self.classes == 0 && is_space(character)
+    }
+
+    /// The characters that `next` will give.
+    fn ahead(&self) -> impl Iterator<Item = char> {
+        self.rest().chars().filter(|&character| !self.ignores(character))
+    }
+
+    fn skip_ignored(&mut self) {
+        self.offset = self.source.len() - self.rest().trim_start_matches(|character| self.ignores(character)).len();
+    }
+
     fn next(&mut self) -> Option<char> {
-        if self.flags.ignores_space && !self.flags.is_quoted && self.classes == 0 {
-            self.offset = self.source.len() - self.rest().trim_start_matches(is_space).len();
-        }
+        self.skip_ignored();
         self.rest().chars().next().inspect(|character| self.offset += character.len_utf8())
     }
 
@@ -92,7 +103,7 @@ impl<'s> Rewritten<'s> {
             ('\\', _) => self.escape()?,
             // A dot takes neither a line feed nor a carriage return.
             ('.', 0) if self.detail != Detail::Rough => self.text.push_str("(?R:.)"),
-            ('(', 0) if self.rest().starts_with('?') => self.group()?,
+            ('(', 0) if self.ahead().next() == Some('?') => self.group()?,
             ('[', 0) => self.open_class()?,
             (_, 0) => self.text.push(character),
             ('[', _) => return Err("a `[` inside a class must be written `\\[`"),
@@ -116,11 +127,11 @@ impl<'s> Rewritten<'s> {
     }
 
     fn group(&mut self) -> Result<(), &'static str> {
-        let mut letters = self.rest()[1..].chars().take_while(|&letter| letter.is_ascii_alphabetic() || letter == '-');
-        if self.rest().starts_with("?P=") {
+        if self.ahead().take(3).eq("?P=".chars()) {
             return Err(NO_BACK_REFERENCES);
         }
-        if letters.any(|letter| !"imsP-".contains(letter)) {
+        let is_flag = |letter: &char| letter.is_ascii_alphabetic() || *letter == '-';
+        if self.ahead().skip(1).take_while(is_flag).any(|letter| !"imsP-".contains(letter)) {
             return Err("only the flags i, m and s can be set inside a pattern");
         }
         self.text.push('(');
@@ -155,6 +166,9 @@ impl<'s> Rewritten<'s> {
 
     fn escape(&mut self) -> Result<(), &'static str> {
         let letter = self.next().ok_or("the pattern ends in a `\\`; for the character itself write `\\\\`")?;
+        if matches!(letter, 'p' | 'P') {
+            self.skip_ignored();
+        }
         let (plain, negated) = if letter.is_ascii_lowercase() { ("[", "[^") } else { ("[^", "[") };
         // What is left of ASCII is far quicker to fold than what is left of Unicode.
         let within = |members| match (self.detail, plain) {

@@ -1,6 +1,7 @@
 //! The regular expressions of `matches()`. A pattern is checked and measured when it is added, and a small one is
 //! written as a `program`. What that cannot answer, each thread compiles to an automaton when it first needs to.
 
+mod beyond;
 mod dialect;
 mod needs;
 mod part;

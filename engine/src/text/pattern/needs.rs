@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use arrayvec::ArrayString;
 use smallvec::{SmallVec, smallvec};
 
-use super::part::{Beyond, CAPITALS, Class, Edge, Part};
+use super::beyond::Beyond;
+use super::part::{CAPITALS, Class, Edge, Part};
 use super::with_stack;
 use crate::text::case::fold;
 
@@ -122,7 +123,7 @@ fn known(part: &Part, is_folded: bool) -> Known {
         Part::Text { text, .. } => Known::Is(smallvec![Literal::of(text)]),
         &Part::Class(Class { ascii, beyond }) => {
             let members = if is_folded { ascii & !CAPITALS | (ascii & CAPITALS) << 32 } else { ascii };
-            if beyond != Beyond::None || members.count_ones() > FEW_CHARACTERS {
+            if beyond != Beyond::NONE || members.count_ones() > FEW_CHARACTERS {
                 return Known::NOTHING;
             }
             let members = (0..128u8).filter(|byte| members >> byte & 1 == 1);

@@ -1,6 +1,8 @@
 //! A pattern as a small tree. Unlike the crate's own, it does not spell out what a class has beyond ASCII,
 //! which takes far longer than all the rest.
 
+use super::beyond::Beyond;
+
 pub(super) enum Part {
     Text { text: String, ignores_case: bool },
     Class(Class),
@@ -32,27 +34,15 @@ pub(super) struct Class {
     pub(super) beyond: Beyond,
 }
 
-/// Which characters beyond ASCII a class has. Nothing is said of the [`ASCII_TWINS`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Beyond {
-    None,
-    Some,
-    All,
-}
-
-impl Beyond {
-    pub(super) const ALL: [Self; 3] = [Self::None, Self::Some, Self::All];
-}
-
 /// The characters beyond ASCII that are another case of a letter in it.
 pub(super) const ASCII_TWINS: [(char, char); 2] = [('\u{17f}', 's'), ('\u{212a}', 'k')];
 
 pub(super) const CAPITALS: u128 = bits('A', 'Z');
 
 impl Class {
-    pub(super) const EMPTY: Self = Self { ascii: 0, beyond: Beyond::None };
-    pub(super) const LINE_ENDS: Self = Self { ascii: 1 << b'\n' | 1 << b'\r', beyond: Beyond::None };
-    pub(super) const DIGIT: Self = Self { ascii: bits('0', '9'), beyond: Beyond::Some };
+    pub(super) const EMPTY: Self = Self { ascii: 0, beyond: Beyond::NONE };
+    pub(super) const LINE_ENDS: Self = Self { ascii: 1 << b'\n' | 1 << b'\r', beyond: Beyond::NONE };
+    pub(super) const DIGIT: Self = Self { ascii: bits('0', '9'), beyond: Beyond::DIGITS };
     /// XPath's `\w` has symbols, and no punctuation.
     pub(super) const WORD: Self = Self {
         ascii: Self::DIGIT.ascii
@@ -60,7 +50,7 @@ impl Class {
             | bits('<', '>')
             | bits('`', 'z')
             | (1 << b'$' | 1 << b'+' | 1 << b'^' | 1 << b'|' | 1 << b'~'),
-        beyond: Beyond::Some,
+        beyond: Beyond::WORD,
     };
 
     pub(super) fn range(first: char, last: char, ignores_case: bool) -> Self {
@@ -70,11 +60,11 @@ impl Class {
             ascii = twins.fold(ascii, |ascii, &(_, letter)| ascii | bits(letter, letter));
             ascii |= (ascii & CAPITALS) << 32 | (ascii >> 32) & CAPITALS;
         }
-        Self { ascii, beyond: if last.is_ascii() { Beyond::None } else { Beyond::Some } }
+        Self { ascii, beyond: if last.is_ascii() { Beyond::NONE } else { Beyond::UNKNOWN } }
     }
 
     pub(super) fn or(self, other: Self) -> Self {
-        Self { ascii: self.ascii | other.ascii, beyond: self.beyond.max(other.beyond) }
+        Self { ascii: self.ascii | other.ascii, beyond: self.beyond.or(other.beyond) }
     }
 
     pub(super) fn without(self, other: Self) -> Self {
@@ -82,8 +72,7 @@ impl Class {
     }
 
     pub(super) fn negated_if(self, is_negated: bool) -> Self {
-        let opposite = [Beyond::All, Beyond::Some, Beyond::None][self.beyond as usize];
-        if is_negated { Self { ascii: !self.ascii, beyond: opposite } } else { self }
+        if is_negated { Self { ascii: !self.ascii, beyond: self.beyond.negated() } } else { self }
     }
 }
 

@@ -3,14 +3,14 @@
 //! Among many patterns each is seldom run, and compiling it would take a hundred times as long as this search.
 //! The search gives up after a number of steps in proportion to the text, and then the automaton answers.
 
-use super::part::{ASCII_TWINS, Beyond, CAPITALS, Edge, Part};
+use super::beyond::{Beyond, Kinds};
+use super::part::{ASCII_TWINS, CAPITALS, Edge, Part};
 use super::with_stack;
 use crate::text::case::fold;
 
 const MOST_OPS: usize = u8::MAX as usize;
-/// Longer text repays compiling.
-const LONGEST_TEXT: usize = 16 << 10;
-/// A search gives up after so many steps, and one more for each byte.
+const MOST_UNTRIED: usize = 1 << 15;
+/// A search gives up after so many steps, and a few more for each byte.
 const STEPS: usize = 2048;
 
 pub(super) struct Program<'p> {
@@ -35,7 +35,7 @@ impl Op {
         match self {
             Self::Byte(byte) => [0, byte, 0],
             Self::Folded(letter) => [1, letter as u8, (letter >> 8) as u8],
-            Self::Class(number, beyond) => [2, number, beyond as u8],
+            Self::Class(number, beyond) => [2, number, beyond.to_byte()],
             Self::Edge(edge) => [3, edge as u8, 0],
             Self::Fork(first, second) => [4, first, second],
             Self::Jump(target) => [5, target, 0],
@@ -47,7 +47,7 @@ impl Op {
         match kind {
             0 => Self::Byte(first),
             1 => Self::Folded(u16::from_le_bytes([first, second])),
-            2 => Self::Class(first, Beyond::ALL[usize::from(second)]),
+            2 => Self::Class(first, Beyond::from_byte(second)),
             3 => Self::Edge(Edge::ALL[usize::from(first)]),
             4 => Self::Fork(first, second),
             _ => Self::Jump(first),
@@ -55,8 +55,13 @@ impl Op {
     }
 }
 
-/// The ops and the offsets of the text that are left to try.
-pub(super) type Untried = Vec<(u8, u16)>;
+/// One thread's memory for searching.
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// The ops and the offsets of the text that are left to try.
+    untried: Vec<(u8, u32)>,
+    kinds: Kinds,
+}
 
 #[derive(Default)]
 struct Writer {
@@ -183,14 +188,16 @@ impl<'p> Program<'p> {
         u128::from_le_bytes(self.classes[number])
     }
 
+    /// Whether it has `\b` or `\B`.
+    pub(super) fn looks_for_words(&self) -> bool {
+        self.ops.iter().any(|&op| matches!(Op::from_bytes(op), Op::Edge(Edge::Word | Edge::NoWord)))
+    }
+
     /// The answer, unless it gives up, and the steps that it took.
-    pub(super) fn search(&self, text: &str, untried: &mut Untried) -> (Option<bool>, usize) {
-        if text.len() > LONGEST_TEXT {
-            return (None, 0);
-        }
-        let allowed = STEPS + text.len();
+    pub(super) fn search(&self, text: &str, steps_per_byte: usize, scratch: &mut Scratch) -> (Option<bool>, usize) {
+        let allowed = STEPS + steps_per_byte * text.len();
         let mut left = allowed;
-        let mut try_at = |start| self.matches_at(text, start, untried, &mut left);
+        let mut try_at = |start| self.matches_at(text, start, scratch, &mut left);
         let is_final = |found: &Option<bool>| *found != Some(false);
         let found = match self.op(0) {
             Some(Op::Edge(Edge::Start)) => Some(try_at(0)),
@@ -207,7 +214,8 @@ impl<'p> Program<'p> {
     }
 
     #[inline]
-    fn matches_at(&self, text: &str, mut at: usize, untried: &mut Untried, steps: &mut usize) -> Option<bool> {
+    fn matches_at(&self, text: &str, mut at: usize, scratch: &mut Scratch, steps: &mut usize) -> Option<bool> {
+        let Scratch { untried, kinds } = scratch;
         untried.clear();
         let mut next = 0;
         while let Some(op) = self.op(next) {
@@ -224,14 +232,14 @@ impl<'p> Program<'p> {
                     Some(letter) if letter.is_ascii() => {
                         (self.class(number.into()) >> u32::from(letter) & 1 == 1).then_some(1)
                     }
-                    Some(letter) if beyond == Beyond::Some || ASCII_TWINS.iter().any(|twin| twin.0 == letter) => {
-                        return None;
-                    }
-                    letter => letter.filter(|_| beyond == Beyond::All).map(char::len_utf8),
+                    Some(letter) if ASCII_TWINS.iter().any(|twin| twin.0 == letter) => return None,
+                    Some(letter) => beyond.has(letter, kinds)?.then_some(letter.len_utf8()),
+                    None => None,
                 },
                 Op::Edge(edge) => is_edge(edge, text.split_at(at)).then_some(0),
+                Op::Fork(..) if untried.len() == MOST_UNTRIED => return None,
                 Op::Fork(first, second) => {
-                    untried.push((second, at as u16));
+                    untried.push((second, at.try_into().ok()?));
                     next = first.into();
                     continue;
                 }
@@ -243,7 +251,7 @@ impl<'p> Program<'p> {
             if let Some(length) = taken {
                 at += length;
             } else if let Some((op, offset)) = untried.pop() {
-                (next, at) = (op.into(), offset.into());
+                (next, at) = (op.into(), offset as usize);
             } else {
                 return Some(false);
             }

@@ -8,7 +8,7 @@ use regex_automata::{Anchored, Input};
 use regex_syntax::hir::translate::TranslatorBuilder;
 
 use super::dialect::{Detail, Rewritten};
-use super::program::Untried;
+use super::program::Scratch;
 use super::{Flags, Pattern};
 
 /// What one thread keeps of compiled patterns. Past it, all are dropped.
@@ -21,12 +21,17 @@ const STACK_PER_LEVEL: usize = 8 << 10;
 /// The work of building a state, apart from the pattern's places.
 const STATE_WORK: usize = 32;
 
+/// Longer text repays compiling.
+const SHORT_TEXT: usize = 16 << 10;
+/// The steps for each byte that a program may take if the DFA would stop, and leave the text to a far slower search.
+const PATIENT_STEPS: usize = 8;
+
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
     compiled: HashMap<Key<Box<[u8]>>, Box<Compiled>>,
     bytes: usize,
-    untried: Untried,
+    scratch: Scratch,
 }
 
 pub(super) struct Compiled {
@@ -58,9 +63,11 @@ impl Searcher {
         let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
         let key = Key { source: pattern.source(), flags: pattern.flags, detail };
         if let Some(program) = pattern.program()
-            && !self.compiled.contains_key(&key)
+            && let stops_dfa = detail == Detail::Exact
+            && program.looks_for_words()
+            && (stops_dfa || text.len() <= SHORT_TEXT && !self.compiled.contains_key(&key))
         {
-            let (found, steps) = program.search(text, &mut self.untried);
+            let (found, steps) = program.search(text, if stops_dfa { PATIENT_STEPS } else { 1 }, &mut self.scratch);
             spend(credit, steps)?;
             if found.is_some() {
                 return found;

@@ -1,10 +1,11 @@
 //! Turns the crate's syntax tree into parts, checks the names of classes, and measures what it would all compile to.
 
 use regex_syntax::ast::{self, AssertionKind, Ast, ClassPerlKind, ClassSet, ClassSetItem, ClassUnicode, Flag};
-use regex_syntax::ast::{RepetitionKind, RepetitionRange};
+use regex_syntax::ast::{ClassUnicodeKind, RepetitionKind, RepetitionRange};
 use regex_syntax::hir::translate::Translator;
 use regex_syntax::hir::{self, HirKind};
 
+use super::beyond::Beyond;
 use super::dialect::{Detail, Rewritten};
 use super::part::{Class, Edge, Part};
 use super::{Flags, PatternError, with_stack};
@@ -227,13 +228,16 @@ impl Walk<'_> {
             return Err(self.rewritten.error(cause.into(), &class.span));
         };
         self.grow(0, 3 * ANY_STATES * STATE_BYTES)?;
-        let members = match found.kind() {
+        let mut members = match found.kind() {
             HirKind::Class(hir::Class::Unicode(class)) => class
                 .iter()
                 .try_fold(Class::EMPTY, |some, range| Ok(some.or(self.range(range.start(), range.end(), 1)?)))?,
             // A few have one character, which is beyond ASCII, or none.
-            _ => Class { ascii: 0, ..Class::DIGIT },
+            _ => Class { ascii: 0, beyond: Beyond::UNKNOWN },
         };
+        if matches!(&class.kind, ClassUnicodeKind::Named(name) if name == "L") {
+            members.beyond = Beyond::letters(self.flags.ignores_case);
+        }
         Ok(members.negated_if(class.is_negated()))
     }
 }

@@ -2,6 +2,7 @@ use fastrand::Rng;
 
 use super::dialect::Detail;
 use super::needs::Literal;
+use super::program::Scratch;
 use super::search::{Compiled, KEPT_BYTES};
 use super::*;
 use crate::text::Form;
@@ -27,6 +28,7 @@ fn patterns_are_read_as_xpath_reads_them() {
         ("^kσ$", "i", &["KΣ", "\u{212a}ς"], &["ks"]),
         (r"\p{Lu}", "i", &["É"], &["é"]),
         ("a b[ ]#c\\ d", "x", &["ab #c7"], &["a b #c7", "ab"]),
+        (r"\p {Lu}", "ix", &["É"], &["é"]),
         ("a.[ \\", "qix", &["A.[ \\"], &["ab[ \\"]),
         (r"^\w+$", "", &["a1+$", "é中"], &["a_b", "a-b", "é b", "é’"]),
         (r"^[\W]$", "i", &["_", "’"], &["k", "S", "ſ"]),
@@ -51,13 +53,50 @@ fn patterns_are_read_as_xpath_reads_them() {
 
 #[test]
 fn the_short_classes_have_the_ascii_of_the_full_ones() {
+    let mut scratch = Scratch::default();
     for source in [r"\w", r"\W", r"\d", r"[\D]", r"\s", ".", r"\c"] {
         let pattern = read(source, "i").unwrap();
         let mut both = [Detail::Exact, Detail::Ascii].map(|detail| Compiled::new(&pattern, detail).unwrap());
         for text in ('\0'..='\x7f').map(String::from) {
-            let found = pattern.program().unwrap().search(&text, &mut Vec::new()).0;
+            let found = pattern.program().unwrap().search(&text, 1, &mut scratch).0;
             assert_eq!(both.each_mut().map(|one| one.search(&text, 0, &mut { u64::MAX })), [found; 2], "{text:?}");
         }
+    }
+}
+
+#[test]
+fn the_large_classes_need_no_automaton_beyond_ascii() {
+    let mut scratch = Scratch::default();
+    let characters = || ('\u{80}'..'\u{700}').chain(('\u{700}'..=char::MAX).step_by(997)).chain("’€Ⅷⓐ\u{2003}".chars());
+    for source in
+        [r"\w", r"\W", r"\d", r"\D", r"[\w.-]", r"[^\W\d]", r"\p{L}", r"[\p{L}\d]", r"[\P{L}]", r"[\w-[\p{L}]]"]
+    {
+        for flags in ["", "i"] {
+            let pattern = read(source, flags).unwrap();
+            let mut exact = Compiled::new(&pattern, Detail::Exact).unwrap();
+            for text in characters().filter(|&character| character != 'ſ').map(String::from) {
+                let found = pattern.program().unwrap().search(&text, 1, &mut scratch).0;
+                if found.is_some() || flags.is_empty() || !source.contains('L') {
+                    assert_eq!(found, exact.search(&text, 0, &mut { u64::MAX }), "{source} with {flags:?} on {text:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn edges_of_words_take_little_work_in_long_text_beyond_ascii() {
+    let pattern = read(r"\b(storm|flood|hurricane|tornado)\b", "i").unwrap();
+    let prose = "it’s the first of these storms ".repeat(3_000);
+    for (text, expected) in [(prose.clone(), false), (prose + "Flood", true)] {
+        assert_eq!(Searcher::default().is_match(&pattern, &text, &mut (4 * text.len() as u64)), Some(expected));
+    }
+}
+
+#[test]
+fn ignored_space_hides_no_flag() {
+    for source in ["( ?-u)a", "(? -u)a", "(?i u)a", "(? P =a)"] {
+        assert!(matches!(read(source, "x"), Err(PatternError::Invalid(_, 0))), "{source}");
     }
 }
 
@@ -110,6 +149,7 @@ fn random_source(random: &mut Rng, depth: u32) -> String {
 
 #[test]
 fn programs_and_needs_agree_with_the_automaton() {
+    let mut scratch = Scratch::default();
     let (mut random, mut answered, mut checked) = (Rng::with_seed(1), 0, 0);
     for _ in 0..1_000 {
         let (source, flags) = (random_source(&mut random, 2), random.choice(["", "", "i", "m", "is"]).unwrap());
@@ -122,7 +162,7 @@ fn programs_and_needs_agree_with_the_automaton() {
             let letters = ["a", "a", "b", "ab", "A", "B", "k", "K", "\u{212a}", "é", "É", "s", "\n", "1", "_", "+"];
             let mut text: String = (0..random.usize(..7)).map(|_| random.choice(letters).unwrap()).collect();
             let found = exact.search(&text, 0, &mut { u64::MAX }).unwrap();
-            let by_program = pattern.program().and_then(|program| program.search(&text, &mut Vec::new()).0);
+            let by_program = pattern.program().and_then(|program| program.search(&text, 1, &mut scratch).0);
             let by_ascii = text.is_ascii().then(|| ascii.search(&text, 0, &mut { u64::MAX }).unwrap());
             assert!(![by_program, by_ascii].contains(&Some(!found)), "{source} with {flags:?} on {text:?}");
             answered += usize::from(by_program.is_some());
