@@ -32,7 +32,10 @@ impl Moment {
         if text.len() > LONGEST {
             return None;
         }
-        Self::of_iso(text).or_else(|| Self::of_schema(text)).or_else(|| Self::of_mail(text))
+        Self::of_iso(text)
+            .or_else(|| Self::of_schema(text))
+            .or_else(|| Self::of_mail(text))
+            .or_else(|| Self::of_loose(text))
     }
 
     /// Seconds since 1970 in UTC. Microseconds stay apart from 1698 to 2242.
@@ -74,6 +77,19 @@ impl Moment {
         write!(spelled, "{day}T00:00:00{rest}").ok()?;
         let midnight = Self::of_iso(&spelled).filter(|midnight| midnight.microseconds == 0)?;
         Some(Self { seconds: midnight.seconds + later, ..midnight })
+    }
+
+    /// ISO 8601 with a space before its zone, or RFC 2822 with no zone.
+    fn of_loose(text: &str) -> Option<Self> {
+        let (most, last) = text.rsplit_once(' ').filter(|_| text.contains(':'))?;
+        let mut spelled = ArrayString::<{ 2 * LONGEST }>::new();
+        let zone = match last {
+            "Z" | "UTC" | "GMT" => "Z",
+            _ if last.starts_with(['+', '-']) => last,
+            _ => return write!(spelled, "{text} GMT").ok().and_then(|()| Self::of_mail(&spelled)),
+        };
+        write!(spelled, "{most}{zone}").ok()?;
+        Self::of_iso(&spelled)
     }
 
     fn of_mail(text: &str) -> Option<Self> {

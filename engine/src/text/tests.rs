@@ -99,6 +99,10 @@ fn dates_are_read_in_each_spelling() {
         ("1 Mar 2026 09:30 A", 9.5, 0.0),
         ("1 Mar 2026 09:30 pdt (summer)", 16.5, 0.0),
         ("1 Mar 2026 09:30 +0100 (CET)", 8.5, 0.0),
+        ("Sun, 01 Mar 2026 09:30:00", 9.5, 0.0),
+        ("2026-03-01 09:30:00 +0100", 8.5, 0.0),
+        ("2026-03-01T09:30:00 -01:00", 10.5, 0.0),
+        ("2026-03-01 09:30:00 UTC", 9.5, 0.0),
         ("28 Feb 26 23:00:00 -0100", 0.0, -1.0),
     ] {
         let read = [Form::DateTime, Form::Date].map(|form| number::parse(&written(form, text)));
@@ -114,6 +118,7 @@ fn dates_are_read_in_each_spelling() {
 fn a_zone_of_unknown_name_makes_no_date() {
     for zone in ["CET", "cest", "BST", "AEST", "CHADT", "ESTX", "XGMT", "J", "CET (GMT)", "CHADT(UTC)", "GMT+1"] {
         assert!(Moment::parse(&format!("Sun, 01 Mar 2026 09:30:00 {zone}")).is_none(), "{zone}");
+        assert!(Moment::parse(&format!("2026-03-01 09:30:00 {zone}")).is_none(), "{zone}");
     }
 }
 
