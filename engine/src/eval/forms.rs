@@ -46,7 +46,8 @@ impl<'r> Run<'r, '_> {
     pub(super) fn contains_word(&mut self, arguments: &[ExprId], context: Context) -> Outcome<bool> {
         let words = self.in_form(Form::Words, arguments[0], context)?;
         let phrase = self.in_form(Form::Words, arguments[1], context)?;
-        let holds = self.locate(&words, &phrase)?.is_some();
+        // A text with no word has the form " ", which every other has in it.
+        let holds = phrase != " " && self.locate(&words, &phrase)?.is_some();
         self.release_text(phrase);
         self.release_text(words);
         Ok(holds)

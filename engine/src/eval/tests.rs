@@ -110,6 +110,12 @@ fn case_is_compared_whatever_it_does_to_the_length() {
 }
 
 #[test]
+fn a_phrase_with_no_word_is_never_found() {
+    let phrases = ["$w", "/nope", "//sign"].map(|phrase| format!("contains-word(/r, {phrase})"));
+    check("<r>a b<sign>+</sign></r>", &phrases.each_ref().map(|text| (&**text, "false")));
+}
+
+#[test]
 fn string_functions() {
     check(
         "<r><t> añ\n <i>b</i>  c </t></r>",
