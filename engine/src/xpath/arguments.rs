@@ -23,7 +23,7 @@ impl Reader<'_> {
             (Exists | Empty, &[test]) if self.tree().type_of(test) == Type::Boolean => self.check_nodes(test, name)?,
             (Date | DateTime, &[text]) => return self.read_date(signature, text, first),
             (ContainsWord, &[_, phrase]) => self.check_phrase(phrase)?,
-            (InCidr, &[_, network]) => self.check_network(network)?,
+            (InCidr, &[address, network]) => self.check_address(address).and(self.check_network(network))?,
             (Matches, &[_, pattern]) => self.read_pattern(pattern, None)?,
             (Matches, &[_, pattern, flags]) => self.read_pattern(pattern, Some(flags))?,
             _ => {}
@@ -81,6 +81,13 @@ impl Reader<'_> {
             return Err(
                 self.refuse(phrase, format!("'{}' has no word in it; use contains() to find signs", shown(text)))
             );
+        }
+        Ok(())
+    }
+
+    fn check_address(&self, address: ExprId) -> Parsed<()> {
+        if self.literal(address).is_some_and(|text| text.contains('/') && Network::around(text).is_some()) {
+            return Err(self.refuse(address, "the network comes second, as in in-cidr(/source, '10.0.0.0/8')"));
         }
         Ok(())
     }

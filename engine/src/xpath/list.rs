@@ -4,7 +4,7 @@ use super::parser::{Parsed, Reader};
 use super::{Comparison, Constant, Expr, ExprId, List, SubscriptionError, Type, number};
 
 /// Two lists may make this many comparisons, or one for each byte of the expression.
-const FEW_PAIRS: usize = 4096;
+const FEW_PAIRS: usize = 256;
 /// And this many if neither is all constants.
 const FEW_MIXED_PAIRS: usize = 64;
 

@@ -77,6 +77,7 @@ impl Parser {
             parentheses: 0,
             max_depth,
             pairs: 0,
+            twig_pairs: 0,
             pattern_bytes: 0,
             last_listed: None,
         };
@@ -130,6 +131,8 @@ pub(super) struct Reader<'p> {
     /// The comparisons that lists have made so far, and what the patterns will compile to.
     pub(super) pairs: usize,
     pub(super) pattern_bytes: usize,
+    /// The comparisons that approximate twigs have written out.
+    pub(super) twig_pairs: usize,
     /// Where the latest comparison with a list starts.
     pub(super) last_listed: Option<usize>,
 }

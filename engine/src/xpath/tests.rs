@@ -275,3 +275,15 @@ fn writes_numbers() {
         assert_eq!(written, text);
     }
 }
+
+#[test]
+fn lists_cannot_multiply_into_far_more_than_their_text() {
+    let parse = |text: String| Parser::default().parse(&text, &Namespaces::new(), false).map(drop);
+    let numbers = |count: usize| (0..count).map(|number| number.to_string()).collect::<Vec<_>>().join(",");
+    let lists = |count| parse(format!("({}) = ({})", vec!["string(a)"; count].join(","), numbers(count)));
+    let twig =
+        |sides, count| parse(format!("approximately(({}) = ({}), 1)", vec!["a"; sides].join("|"), numbers(count)));
+    assert!(lists(16).is_ok() && twig(10, 100).is_ok() && twig(4, 5_000).is_ok());
+    assert!(lists(64).unwrap_err().to_string().contains("4096 comparisons"));
+    assert!(twig(300, 5_000).unwrap_err().to_string().contains("too long a list"));
+}

@@ -9,6 +9,8 @@ use crate::xpath::{
 };
 
 const MOST_TERMS: usize = 1000;
+/// Twigs may write out this many comparisons, or one for each byte of the expression.
+const FEW_PAIRS: usize = 1024;
 
 /// Comparisons with constants, of which a path's last node must pass one. The node stands on the left.
 type Ending<'e> = &'e [(Comparison, ExprId)];
@@ -293,6 +295,11 @@ impl Builder<'_, '_> {
     fn end_with(&mut self, out: &mut Approximation, ending: Ending) -> Parsed<()> {
         if ending.is_empty() {
             return Ok(());
+        }
+        self.reader.twig_pairs += ending.len();
+        if self.reader.twig_pairs > FEW_PAIRS.max(self.reader.cursor.text.len()) {
+            let cause = "the twig compares too many paths with too long a list; shorten one";
+            return Err(self.reader.cursor.error(self.start, cause));
         }
         let (costs, node) = (out.costs.clone(), self.reader.context_node(self.start)?);
         let mut ways = Vec::new();
