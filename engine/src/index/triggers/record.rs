@@ -101,20 +101,52 @@ pub(crate) struct Ladder {
     pub(crate) at: u32,
 }
 
+const FEW_RUNGS: usize = 12;
+
+/// The first ids of a stretch of the records.
+#[derive(Clone, Copy)]
+pub(crate) struct IdList<'a> {
+    from: &'a [u32],
+    pub(crate) len: usize,
+}
+
+impl IdList<'_> {
+    #[inline(always)]
+    pub(crate) fn skip(self, count: usize) -> Self {
+        Self { from: &self.from[count..], len: self.len - count }
+    }
+
+    /// A short list is copied as a block of one size, as a branch on its length would be mispredicted.
+    #[inline(always)]
+    pub(crate) fn append_to(self, ids: &mut Vec<u32>) {
+        let end = ids.len() + self.len;
+        match self.from.first_chunk::<16>().filter(|block| self.len <= block.len()) {
+            Some(block) => ids.extend_from_slice(block),
+            None => ids.extend_from_slice(&self.from[..self.len]),
+        }
+        ids.truncate(end);
+    }
+}
+
 impl Ladder {
     /// The ids that a view with this least and greatest number passes.
     #[inline]
-    pub(crate) fn passed<'a>(&self, records: &'a [u64], [least, greatest]: [f64; 2]) -> &'a [u32] {
-        let (thresholds, rest) = records[self.at as usize..].split_at(self.rungs as usize);
-        let (ends, ids) = cast_slice::<u64, u32>(rest).split_at(self.rungs as usize + 1);
+    pub(crate) fn passed<'a>(&self, records: &'a [u64], [least, greatest]: [f64; 2]) -> IdList<'a> {
+        let (words, rungs) = (&records[self.at as usize..], self.rungs as usize);
+        let rest = &words[rungs..];
+        let (ends, ids) = cast_slice::<u64, u32>(rest).split_at(rungs + 1);
         let number = if self.is_upper == 0 { greatest } else { -least };
-        let thresholds = cast_slice::<u64, f64>(thresholds);
-        // Counting has no chain of loads, which makes it the quicker way for a few.
-        let passed = match thresholds.len() {
-            ..=16 => thresholds.iter().filter(|&&threshold| threshold <= number).count(),
-            _ => thresholds.partition_point(|&threshold| threshold <= number),
+        let thresholds = cast_slice::<u64, f64>(words);
+        // A few are compared all at once, with what follows them, which takes no branch and no chain of loads.
+        let passed = match thresholds.first_chunk::<FEW_RUNGS>().filter(|_| rungs <= FEW_RUNGS) {
+            Some(few) => {
+                let passes =
+                    few.iter().rev().fold(0_u32, |passes, &threshold| 2 * passes + u32::from(threshold <= number));
+                (passes.trailing_ones() as usize).min(rungs)
+            }
+            None => thresholds[..rungs].partition_point(|&threshold| threshold <= number),
         };
-        &ids[..ends[passed] as usize]
+        IdList { from: ids, len: ends[passed] as usize }
     }
 }
 
@@ -175,9 +207,9 @@ impl<'a> Record<'a> {
 }
 
 #[inline]
-pub(crate) fn id_list(records: &[u64], at: u32) -> &[u32] {
+pub(crate) fn id_list(records: &[u64], at: u32) -> IdList<'_> {
     let list: &[u32] = cast_slice(&records[at as usize..]);
-    &list[1..][..list[0] as usize]
+    IdList { from: &list[1..], len: list[0] as usize }
 }
 
 /// Appends `items`, padded to a whole word, and returns their place.

@@ -27,7 +27,7 @@ impl Sieve<'_, '_> {
         let doubts = &mut self.answers.doubts;
         match answer.target() {
             Target::Id(id) => doubts.ids.push(id),
-            Target::Ids(at) => doubts.ids.extend_from_slice(record::id_list(&self.triggers.records, at)),
+            Target::Ids(at) => record::id_list(&self.triggers.records, at).append_to(&mut doubts.ids),
             Target::Deferred(entry) => doubts.entries.push(entry),
         }
         self.marks.give_new(answer);
@@ -37,7 +37,7 @@ impl Sieve<'_, '_> {
     pub(super) fn doubt_ladder(&mut self, ladder: &Ladder) {
         if self.verifier.meter().hand_over(Account::of_ladder(ladder)) {
             let all = ladder.passed(&self.triggers.records, [f64::NEG_INFINITY, f64::INFINITY]);
-            self.answers.doubts.ids.extend_from_slice(all);
+            all.append_to(&mut self.answers.doubts.ids);
         }
     }
 

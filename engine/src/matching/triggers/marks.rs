@@ -83,7 +83,7 @@ impl Marks {
         for answer in &given[..others] {
             match answer.target() {
                 Target::Id(id) => answers.ids.push(id),
-                Target::Ids(at) => answers.ids.extend_from_slice(record::id_list(records, at)),
+                Target::Ids(at) => record::id_list(records, at).append_to(&mut answers.ids),
                 Target::Deferred(entry) => answers.woken.push(entry),
             }
         }

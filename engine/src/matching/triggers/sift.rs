@@ -292,14 +292,16 @@ impl<'a, 'd> Sieve<'a, 'd> {
             return self.doubt_ladder(ladder);
         };
         let ids = ladder.passed(&self.triggers.records, extent);
-        if ids.is_empty() {
+        if self.has_one_hit && ladder.guard.residual == 0 {
+            return ids.append_to(&mut self.answers.ids);
+        }
+        if ids.len == 0 {
             return;
         }
-        let mut unshared = 0;
-        let height = if self.has_one_hit { &mut unshared } else { self.marks.height(ladder.at) };
-        if ids.len() > *height {
+        let height = self.marks.height(ladder.at);
+        if ids.len > *height {
             match self.verifier.residual_holds(account, ladder.guard.residual, element) {
-                Some(true) => self.answers.ids.extend_from_slice(&ids[std::mem::replace(height, ids.len())..]),
+                Some(true) => ids.skip(std::mem::replace(height, ids.len)).append_to(&mut self.answers.ids),
                 Some(false) => {}
                 None => self.doubt_ladder(ladder),
             }
