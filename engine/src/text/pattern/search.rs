@@ -8,7 +8,7 @@ use regex_automata::{Anchored, Input};
 use regex_syntax::hir::translate::TranslatorBuilder;
 
 use super::dialect::{Detail, Rewritten};
-use super::program::Scratch;
+use super::program::{Program, Scratch};
 use super::{Flags, Pattern};
 
 /// What one thread keeps of compiled patterns. Past it, all are dropped.
@@ -62,9 +62,9 @@ impl Searcher {
         spend(credit, 16 + pattern.source().len() / 16 + text.len() / 32)?;
         let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
         let key = Key { source: pattern.source(), flags: pattern.flags, detail };
-        if let Some(program) = pattern.program()
-            && let stops_dfa = detail == Detail::Exact
-            && program.looks_for_words()
+        let program = pattern.program();
+        let stops_dfa = detail == Detail::Exact && program.as_ref().is_some_and(Program::looks_for_words);
+        if let Some(program) = program
             && (stops_dfa || text.len() <= SHORT_TEXT && !self.compiled.contains_key(&key))
         {
             let (found, steps) = program.search(text, if stops_dfa { PATIENT_STEPS } else { 1 }, &mut self.scratch);

@@ -94,6 +94,17 @@ fn edges_of_words_take_little_work_in_long_text_beyond_ascii() {
 }
 
 #[test]
+fn small_patterns_on_short_text_compile_nothing() {
+    let mut searcher = Searcher::default();
+    for source in [r"^\w+ 7$", r"\p{L} \d", r"\b7"] {
+        for text in ["Koln 7", "Köln 7"] {
+            assert!(is_match(&mut searcher, &read(source, "").unwrap(), text), "{source} on {text}");
+        }
+    }
+    assert_eq!(searcher.bytes(), 0);
+}
+
+#[test]
 fn ignored_space_hides_no_flag() {
     for source in ["( ?-u)a", "(? -u)a", "(?i u)a", "(? P =a)"] {
         assert!(matches!(read(source, "x"), Err(PatternError::Invalid(_, 0))), "{source}");
