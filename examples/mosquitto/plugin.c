@@ -101,7 +101,7 @@ static int on_message(int event, void *event_data, void *user_data) {
 
   const uint32_t *lines;
   size_t count;
-  xsieve_status status;
+  xsieve_status status = XSIEVE_OK;
   if (!match(rules->matcher, message, &status, &lines, &count)) {
     mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: out of memory; a message on %s is not matched", message->topic);
     return MOSQ_ERR_SUCCESS;

@@ -42,12 +42,8 @@ pub(super) struct Spot<'a> {
 impl Spot<'_> {
     #[inline]
     fn enter_channel(&mut self, seed: u64) {
-        let form = self.form.map_or(0, |form| form as u64 + 1);
-        self.salt = keys::hash(
-            keys::hash(seed, Kind::As, form),
-            Kind::All,
-            (u64::from(self.element.0) << 34) ^ self.subject.code(),
-        );
+        let seed = self.form.map_or(seed, |form| keys::hash(seed, Kind::As, form as u64));
+        self.salt = keys::hash(seed, Kind::All, (u64::from(self.element.0) << 34) ^ self.subject.code());
         (self.hash, self.path) = (self.salt, keys::hash(self.path, self.twig.kind(), self.salt));
     }
 
