@@ -60,6 +60,9 @@ impl Cursor<'_> {
     /// For what follows a whole operand and cannot.
     #[cold]
     pub(super) fn expected_operator(&self, wanted: &str) -> SubscriptionError {
+        if self.at_map() {
+            return self.error(self.offset, "`!` can only stand outside all brackets, before a final `map{...}`");
+        }
         let token = self.token();
         let is_here = |wrong: &str| match self.at_name() {
             true => token.eq_ignore_ascii_case(wrong),

@@ -25,7 +25,9 @@ impl Reader<'_> {
         let advice = match (user, self.tree().expr(id)) {
             ("|", _) => "; to join conditions, write `or`",
             (_, Expr::Literal(_)) => "; write a path without quotes",
-            (_, Expr::Compare(..)) => "; put the test in a predicate, as in `a[b = 1]`",
+            (_, Expr::Compare(..)) | ("! map", Expr::And(_) | Expr::Or(_) | Expr::Call(..)) => {
+                "; put the test in a predicate, as in `a[b = 1]`"
+            }
             _ => "",
         };
         Err(self.cursor.error(self.start_of(id), format!("`{user}` needs a path, but this is {found}{advice}")))

@@ -12,6 +12,7 @@ mod expression;
 mod functions;
 mod limits;
 mod list;
+mod map;
 mod namespaces;
 pub(crate) mod number;
 mod parser;

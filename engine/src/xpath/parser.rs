@@ -3,6 +3,7 @@
 use super::cursor::{Cursor, Operator};
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
+use super::map::Map;
 use super::{
     Comparison, Expr, ExprId, Expression, Lengths, List, Namespaces, Role, Shape, Step, SubscriptionError, Text, advice,
 };
@@ -25,6 +26,7 @@ pub(crate) struct Parser {
     /// For each namespace binding, the last run that copied its URI into a tree, and where to.
     pub(super) copied_uris: Vec<(u64, Text)>,
     pub(super) run: u64,
+    map: Option<Map>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +46,26 @@ impl Parser {
     }
 
     /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
+    /// A `! map{...}` is checked, and leaves no trace: the tree is that of its left side.
     pub(crate) fn parse(
         &mut self,
         text: &str,
         namespaces: &Namespaces,
         ignore_namespaces: bool,
     ) -> Parsed<&Expression> {
+        if let (_, Some(Map { start, .. })) = self.parse_with_map(text, namespaces, ignore_namespaces)? {
+            self.parse_with_map(&text[..start], namespaces, ignore_namespaces)?;
+        }
+        Ok(&self.tree)
+    }
+
+    /// The root is still the left side of a map, but the tree has the map's values too.
+    pub(crate) fn parse_with_map(
+        &mut self,
+        text: &str,
+        namespaces: &Namespaces,
+        ignore_namespaces: bool,
+    ) -> Parsed<(&Expression, Option<Map>)> {
         let Limits { depth, bytes, .. } = self.limits;
         if text.len() > bytes {
             return Err(SubscriptionError::new(format!(
@@ -63,7 +79,7 @@ impl Parser {
         if self.read(text, namespaces, depth.min(SHALLOW)).is_err() {
             with_stack_for(depth.min(text.len()), || self.read(text, namespaces, depth))?;
         }
-        Ok(&self.tree)
+        Ok((&self.tree, self.map.take()))
     }
 
     fn read(&mut self, text: &str, namespaces: Option<&Namespaces>, max_depth: usize) -> Parsed<()> {
@@ -82,9 +98,11 @@ impl Parser {
             last_listed: None,
         };
         let root = reader.expression(0)?;
-        if reader.cursor.offset < text.len() {
-            return Err(reader.cursor.expected_operator("an operator"));
-        }
+        let map = match reader.cursor.offset < text.len() {
+            true if reader.cursor.at_map() => Some(reader.map(root)?),
+            true => return Err(reader.cursor.expected_operator("an operator")),
+            false => None,
+        };
         if let Some(&list) = reader.parser.loose_lists.first() {
             return Err(reader.misplaced_list(list));
         }
@@ -94,7 +112,10 @@ impl Parser {
             reader.add_implied()?;
         }
         let tree = &mut *self.tree;
-        (tree.root, tree.depth) = (root, self.notes[root.0 as usize].height);
+        let height = |id: ExprId| self.notes[id.0 as usize].height;
+        let values = map.iter().flat_map(|map| &map.fields).map(|field| height(field.value));
+        (tree.root, tree.depth) = (root, values.fold(height(root), u32::max));
+        self.map = map;
         tree.part_count = (tree.exprs.len() + tree.steps.len()) as u32;
         Ok(())
     }

@@ -287,3 +287,12 @@ fn lists_cannot_multiply_into_far_more_than_their_text() {
     assert!(lists(64).unwrap_err().to_string().contains("4096 comparisons"));
     assert!(twig(300, 5_000).unwrap_err().to_string().contains("too long a list"));
 }
+
+#[test]
+fn a_map_leaves_the_tree_of_its_left_side() {
+    for left in ["/", ".", "//p:a[b > 3] | /c", "$topic", "/*[approximately(a/b, 1)]"] {
+        for map in ["!map{}", "! map { 'a' : p:b , \"\":matches(c, 'x+'), 'n': .[approximately(d, 2)] } "] {
+            assert_eq!(format!("{:?}", parse(&format!("{left}{map}")).unwrap()), format!("{:?}", parse(left).unwrap()));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `path ! map{'key': value, ...}`, which may end a subscription and shapes its results.
+
+use super::cursor::Cursor;
+use super::error::shown;
+use super::parser::{Parsed, Reader};
+use super::{ExprId, Text, Type};
+
+/// The right side of a `!`.
+#[derive(Clone, Debug)]
+pub(crate) struct Map {
+    /// Where the `!` stands.
+    pub(crate) start: usize,
+    pub(crate) fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    pub(crate) key: Text,
+    pub(crate) value: ExprId,
+}
+
+impl Cursor<'_> {
+    /// Whether `!` and a name come next.
+    pub(super) fn at_map(mut self) -> bool {
+        self.eat(b'!') && self.peek() != b'=' && self.at_name()
+    }
+}
+
+impl Reader<'_> {
+    /// Reads from the `!` after `nodes` to the end of the text.
+    #[cold]
+    pub(super) fn map(&mut self, nodes: ExprId) -> Parsed<Map> {
+        let start = self.cursor.offset;
+        self.cursor.eat(b'!');
+        self.cursor.peek();
+        if self.cursor.name() != "map" || self.cursor.peek() != b'{' {
+            let cause = "only a map can follow `!`, as in `//item ! map{'name': title}`; for a step, write `/`";
+            return Err(self.cursor.error(start, cause));
+        }
+        self.check_nodes(nodes, "! map")?;
+        let (open, mut fields, mut keys) = (self.cursor.offset, Vec::new(), foldhash::HashSet::default());
+        self.cursor.offset += 1;
+        let mut more = !matches!(self.cursor.peek(), b'}' | 0);
+        while more {
+            let key = self.key()?;
+            let name = &self.cursor.text[key.start as usize..key.end as usize];
+            if !keys.insert(name) {
+                let cause = format!("the map has the key '{}' already", shown(name));
+                return Err(self.cursor.error(key.start as usize - 1, cause));
+            }
+            fields.push(Field { key, value: self.field_value()? });
+            more = self.cursor.eat(b',');
+        }
+        self.close(open, b'}', "an operator, `,` or `}`")?;
+        self.cursor.peek();
+        if !self.cursor.rest().is_empty() {
+            let cause =
+                "the map must end the subscription; put a test in a predicate, as in `//item[a = 1] ! map{...}`";
+            return Err(self.cursor.error(self.cursor.offset, cause));
+        }
+        Ok(Map { start, fields })
+    }
+
+    /// Reads the colon too.
+    fn key(&mut self) -> Parsed<Text> {
+        let quote @ (b'\'' | b'"') = self.cursor.peek() else {
+            return Err(self.cursor.expected("a key in quotes, as in `map{'name': title}`"));
+        };
+        let key = self.cursor.enclosed(quote)?;
+        if self.cursor.eat(b':') { Ok(key) } else { Err(self.cursor.expected("`:` after the key")) }
+    }
+
+    fn field_value(&mut self) -> Parsed<ExprId> {
+        self.cursor.peek();
+        let (start, mut ahead) = (self.cursor.offset, self.cursor);
+        if matches!((ahead.name(), ahead.peek()), ("map" | "array", b'{') | ("", b'[' | b'{')) {
+            return Err(self.cursor.error(start, "a map cannot hold a map or an array; give each value its own key"));
+        }
+        let value = self.nested(0)?;
+        if self.tree().type_of(value) == Type::Date {
+            return Err(self.cursor.error(start, "a map cannot hold a date; write the path alone, for its text"));
+        }
+        Ok(value)
+    }
+}
