@@ -21,6 +21,10 @@ impl Cost {
     pub(crate) fn of(number: f64) -> Option<Self> {
         (number >= 0.0).then(|| Self(((number * Self::ONE as f64).round() as u64).min(u64::MAX - 1)))
     }
+
+    pub(crate) fn number(self) -> f64 {
+        self.0 as f64 / Self::ONE as f64
+    }
 }
 
 impl Add for Cost {

@@ -32,6 +32,11 @@ pub struct Options {
     /// The steps, of a few nanoseconds each, that one subscription may take on a small message before it is
     /// undecided. A larger message gets more, in proportion to this and to its size. The default is 30 million.
     pub work_budget: usize,
+    /// A subscription gets an error in place of its [results](crate::Matcher::results) if they are longer. Each
+    /// counts with 16 bytes more than its text. The default is 64 MiB.
+    pub max_result_bytes: usize,
+    /// The same for all the results of one message, with those of duplicates counted once. The default is 256 MiB.
+    pub max_total_result_bytes: usize,
     /// What each matcher may spend on caches, which change its speed and never its answers.
     /// The default is 32 MiB plus twice the size of the index.
     pub cache_bytes: Option<usize>,
@@ -56,6 +61,8 @@ impl Default for Options {
             max_expression_bytes: 1 << 20,
             max_pattern_bytes: 4 << 20,
             work_budget: 30_000_000,
+            max_result_bytes: 64 << 20,
+            max_total_result_bytes: 256 << 20,
             cache_bytes: None,
             shards: 1,
             costs: Costs::default(),
@@ -71,7 +78,7 @@ pub(crate) struct Limit<'a> {
 }
 
 impl Options {
-    pub(crate) fn limits(&mut self) -> [Limit<'_>; 8] {
+    pub(crate) fn limits(&mut self) -> [Limit<'_>; 10] {
         let limit = |name, value, most| Limit { name, value, allowed: 1..=most };
         [
             limit("max_depth", &mut self.max_depth, usize::MAX),
@@ -82,6 +89,8 @@ impl Options {
             limit("max_expression_bytes", &mut self.max_expression_bytes, 1 << 30),
             limit("max_pattern_bytes", &mut self.max_pattern_bytes, 1 << 30),
             limit("work_budget", &mut self.work_budget, usize::MAX),
+            limit("max_result_bytes", &mut self.max_result_bytes, usize::MAX),
+            limit("max_total_result_bytes", &mut self.max_total_result_bytes, usize::MAX),
         ]
     }
 

@@ -18,6 +18,7 @@ mod language;
 mod memo;
 mod node;
 mod path;
+mod results;
 mod scalar;
 mod search;
 mod step;

@@ -1,5 +1,7 @@
 //! One thread's way in.
 
+mod results;
+
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,6 +11,7 @@ use super::shard::Shard;
 use crate::Message;
 use crate::engine::Core;
 use crate::pool::Pool;
+use crate::results::Collector;
 use crate::scan::{MessageError, Scanner};
 use crate::store::{Version, release_freed_pages};
 use crate::tape::{Span, Tape};
@@ -24,6 +27,8 @@ pub struct Matcher {
     state: State,
     /// Empty between messages.
     properties: Properties<'static>,
+    /// Made when results are first asked for.
+    collector: Option<Box<Collector>>,
 }
 
 /// The subscriptions that one message matches.
@@ -65,7 +70,7 @@ impl Matcher {
             id_count: 0,
             undecided: Vec::new(),
         };
-        Self { scanner, state, properties: Vec::new() }
+        Self { scanner, state, properties: Vec::new(), collector: None }
     }
 
     /// If not, the calling thread matches every shard itself.
@@ -113,22 +118,29 @@ impl Matcher {
         message: impl Into<Message<'a>>,
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
     ) -> Result<Matches<'_>, MessageError> {
-        let (message, mut list) = (message.into(), std::mem::take(&mut self.properties));
-        let given = properties.into_iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
-        let limit = self.state.engine.options().max_message_bytes.min(Span::MAX_TEXT);
-        let checked = properties::check(&mut list, given, message.as_bytes().len(), limit);
-        let outcome = checked.and_then(|()| self.run_with(message, &list));
-        self.properties = properties::emptied(list);
+        let outcome = self.with_properties(message.into(), properties, Self::run_with);
         self.finish(outcome)
     }
 
+    /// Checks the properties, and hands them to `run`.
+    #[inline(always)]
+    fn with_properties<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: Message,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+        run: impl FnOnce(&mut Self, Message, &[(&str, &str)]) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
+        let mut list = std::mem::take(&mut self.properties);
+        let given = properties.into_iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+        let limit = self.state.engine.options().max_message_bytes.min(Span::MAX_TEXT);
+        let checked = properties::check(&mut list, given, message.as_bytes().len(), limit);
+        let outcome = checked.and_then(|()| run(self, message, &list));
+        self.properties = properties::emptied(list);
+        outcome
+    }
+
     fn run_with(&mut self, message: Message, properties: &[(&str, &str)]) -> Result<(), MessageError> {
-        let tape = match message {
-            Message::Bytes(bytes) => self.scanner.scan(bytes),
-            Message::Text(text) => self.scanner.scan_str(text),
-            Message::Absent => self.scanner.scan_nothing(),
-        };
-        tape.map(|tape| self.state.run(tape, properties))
+        scan(&mut self.scanner, message).map(|tape| self.state.run(tape, properties))
     }
 
     #[inline(always)]
@@ -152,6 +164,15 @@ impl Matcher {
         let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(&version, tape));
         _ = self.finish(Ok(()));
         hint
+    }
+}
+
+#[inline(always)]
+fn scan<'a>(scanner: &'a mut Scanner, message: Message<'a>) -> Result<Tape<'a>, MessageError> {
+    match message {
+        Message::Bytes(bytes) => scanner.scan(bytes),
+        Message::Text(text) => scanner.scan_str(text),
+        Message::Absent => scanner.scan_nothing(),
     }
 }
 

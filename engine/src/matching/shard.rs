@@ -82,6 +82,11 @@ impl Shard {
         }
     }
 
+    /// Reads the tape again, for work that follows a match.
+    pub(super) fn reread<'a>(&'a mut self, tape: Tape<'a>) -> (Document<'a>, &'a mut Evaluator) {
+        (Document::new(tape, &mut self.decoded), &mut self.answers.evaluator)
+    }
+
     /// Frees what grows with a message, and the caches, whose names the scanner has forgotten. The answers stay.
     pub(super) fn give_back(&mut self, version: &Version) {
         for (run, search) in version.runs.iter().zip(&mut self.searches) {

@@ -7,6 +7,7 @@
 mod gates;
 mod ids;
 mod merger;
+mod places;
 mod sources;
 mod staging;
 mod tail;
@@ -23,6 +24,7 @@ use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
 pub(crate) use merger::release_freed_pages;
+pub(crate) use places::Place;
 pub(crate) use sources::Run;
 pub(crate) use staging::Staging;
 pub(crate) use tail::Tail;

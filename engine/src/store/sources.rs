@@ -10,6 +10,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::ids::IdSet;
+use super::places::TextNumbers;
+use super::tail::Added;
 use super::{Gate, Gates, Layout};
 use crate::grouping::Groups;
 use crate::index::{Index, Life, Plans, bytes};
@@ -32,13 +34,18 @@ impl Texts {
             self.bindings[number],
         )
     }
+
+    fn with_namespaces(&self, number: u32) -> (&str, &Arc<Namespaces>) {
+        let (text, bindings) = self.get(number);
+        (text, &self.namespaces[bindings as usize])
+    }
 }
 
 /// The net effect of some changes.
 pub(crate) struct Sources {
     texts: Texts,
     /// By the number of their text.
-    ids: Groups<u32>,
+    pub(super) ids: Groups<u32>,
     /// From the least of `ids` to the greatest.
     pub(crate) id_range: RangeInclusive<u32>,
     /// Taken out of older runs. One that is among `ids` too was replaced.
@@ -46,6 +53,14 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
+    pub(super) fn text_count(&self) -> usize {
+        self.texts.ends.len()
+    }
+
+    pub(super) fn text(&self, number: u32) -> (&str, &Arc<Namespaces>) {
+        self.texts.with_namespaces(number)
+    }
+
     /// A measure of the work of merging them.
     pub(crate) fn weight(&self) -> usize {
         self.ids.len() + self.removed.len()
@@ -89,6 +104,8 @@ pub(crate) struct Run {
     layout: Layout,
     /// The numbers of the texts, which few runs are ever asked for.
     by_first_id: OnceLock<HashMap<u32, u32>>,
+    /// The same for all ids, which only results ask for.
+    pub(super) by_id: OnceLock<TextNumbers>,
 }
 
 impl Run {
@@ -179,12 +196,11 @@ impl Batch {
         Ok(number)
     }
 
-    pub(super) fn expression(&mut self, number: u32) -> Expression {
-        let (text, bindings) = self.texts.get(number);
-        self.parser
-            .parse(text, &self.texts.namespaces[bindings as usize], self.layout.ignore_namespaces)
-            .expect("it parsed before")
-            .clone()
+    /// A subscription as the tail keeps it.
+    pub(super) fn added(&mut self, id: u32, number: u32) -> Added {
+        let (text, namespaces) = self.texts.with_namespaces(number);
+        let expression = self.parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before");
+        Added { expression: expression.clone(), id, text: text.into(), namespaces: Arc::clone(namespaces) }
     }
 
     pub(super) fn gate(&self, number: u32) -> Option<Gate> {
@@ -266,6 +282,7 @@ impl Batch {
             indexes,
             gates,
             by_first_id: OnceLock::new(),
+            by_id: OnceLock::new(),
             sources,
             layout: self.layout.clone(),
         }

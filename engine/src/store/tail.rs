@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::gates::{Gate, Gates};
-use crate::xpath::Expression;
+use crate::xpath::{Expression, Namespaces};
 
 /// With more changes than this, the tail is indexed by the writer, or left to the next match.
 pub(super) const LONGEST_TAIL: usize = 256;
@@ -11,6 +11,8 @@ pub(super) const LONGEST_TAIL: usize = 256;
 pub(crate) struct Added {
     pub(crate) expression: Expression,
     pub(crate) id: u32,
+    pub(super) text: Box<str>,
+    pub(super) namespaces: Arc<Namespaces>,
 }
 
 #[derive(Clone)]
@@ -30,8 +32,8 @@ impl Default for Tail {
 }
 
 impl Tail {
-    pub(super) fn add(&mut self, id: u32, expression: Expression, gate: Option<Gate>) {
-        let added = Arc::new(Added { expression, id });
+    pub(super) fn add(&mut self, added: Added, gate: Option<Gate>) {
+        let added = Arc::new(added);
         let Some(gate) = gate else { return self.open.push(added) };
         self.gates.add(gate);
         self.gated.push((gate.key, added));

@@ -126,7 +126,7 @@ impl Writer {
             }
             for number in std::mem::replace(&mut self.in_tail, self.batch.len())..self.batch.len() {
                 match self.batch.change(number) {
-                    (id, Some(text)) => tail.add(id, self.batch.expression(text), self.batch.gate(text)),
+                    (id, Some(text)) => tail.add(self.batch.added(id, text), self.batch.gate(text)),
                     (id, None) => tail.remove(id),
                 }
             }

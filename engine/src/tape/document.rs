@@ -1,13 +1,15 @@
 //! One thread's reading of a tape: whatever is worked out on demand.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::ops::Range;
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as BumpVec;
+use smallvec::SmallVec;
 
 use super::decode::{push_attribute_value, push_content, push_float};
 use super::joined::Joined;
-use super::{Leaf, ScopeId, Span, Tape, UriId, leaves};
+use super::{Leaf, ScopeId, Span, Tape, UriId, extents, leaves};
 
 /// Memory that one [`Document`] after another reuses.
 #[derive(Default)]
@@ -56,6 +58,7 @@ struct Derived<'a> {
     namespaces: OnceCell<&'a [OnceCell<Namespaces<'a>>]>,
     /// Sorted pairs of an ID and its element.
     ids: OnceCell<&'a [(&'a str, u32)]>,
+    extents: OnceCell<&'a [Span]>,
 }
 
 impl<'a> Document<'a> {
@@ -172,6 +175,40 @@ impl<'a> Document<'a> {
     /// How many declarations [`Self::namespaces`] goes through, with the hidden ones. It lists none of them.
     pub(crate) fn declarations_around(&self, element: u32) -> usize {
         self.tape.names().declaration_count(self.scope_at(element).1)
+    }
+
+    /// Those of [`Self::namespaces`] that the element's own tag would have to declare to stand alone.
+    pub(crate) fn inherited_namespaces(&self, element: u32) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let parent = self.tape.elements()[element as usize].parent;
+        let own = self.tape.names().declarations(self.scope_at(element).1);
+        let own = own.take(self.declarations_around(element) - self.declarations_around(parent));
+        let mut own: SmallVec<[&str; 4]> = own.map(|(prefix, _)| prefix).collect();
+        own.sort_unstable();
+        let is_needed = move |&(prefix, _): &(&str, &str)| prefix != "xml" && own.binary_search(&prefix).is_err();
+        self.namespaces(parent).iter().copied().filter(is_needed)
+    }
+
+    /// An XML element as it is written, in UTF-8 and with its DTD applied.
+    pub(crate) fn markup(&self, element: u32) -> &'a str {
+        let xml = self.tape.written(Span::plain(0..self.tape.message_len()));
+        let nearby = extents::nearby_in_xml(self.tape, xml, element);
+        &xml[nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_xml(self.tape, xml, all)))]
+    }
+
+    /// A JSON element as it is written in `message`, which the tape was made from.
+    pub(crate) fn json<'m>(&self, element: u32, message: &'m [u8]) -> &'m str {
+        let nearby = extents::nearby_in_json(self.tape, message, element);
+        let extent = nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_json(message, all)));
+        simdutf8::basic::from_utf8(&message[extent]).expect("the scanner checked it")
+    }
+
+    fn extent(&self, element: u32, find_all: impl FnOnce(&mut [Span])) -> Range<usize> {
+        let all = self.derived().extents.get_or_init(|| {
+            let all = self.arena().alloc_slice_fill_default(self.tape.elements().len());
+            find_all(all);
+            all
+        });
+        all[element as usize].range()
     }
 
     /// The first element that has this `xml:id`, or this value in an attribute that the DTD declares an ID.

@@ -181,7 +181,7 @@ impl RareText<'_, '_> {
 
 /// The end of the last attribute, or else of the name, in the start tag at `at`.
 #[inline(always)]
-fn known_part_end(tape: Tape, element: u32, at: usize) -> usize {
+pub(super) fn known_part_end(tape: Tape, element: u32, at: usize) -> usize {
     match tape.attributes_of(element).next_back() {
         Some(last) => tape.attributes()[last as usize].value.range().end + "\"".len(),
         None => at + "<".len() + tape.names().qualified_len(tape.elements()[element as usize].name),
@@ -190,7 +190,7 @@ fn known_part_end(tape: Tape, element: u32, at: usize) -> usize {
 
 /// Goes on from `at`, outside quotes, to the end of a tag.
 #[inline(always)]
-fn finish_tag(message: &str, mut at: usize) -> usize {
+pub(super) fn finish_tag(message: &str, mut at: usize) -> usize {
     let bytes = message.as_bytes();
     while bytes[at] != b'>' {
         at += len_before(&bytes[at..], *b">\"'");

@@ -4,6 +4,7 @@
 
 mod decode;
 mod document;
+mod extents;
 mod interner;
 mod joined;
 mod leaves;
@@ -165,6 +166,14 @@ impl<'a> Tape<'a> {
     #[inline]
     pub(crate) fn shape(&self) -> Option<ShapeId> {
         self.nodes.shape
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.nodes.is_json
+    }
+
+    pub(crate) fn declares_namespaces(&self) -> bool {
+        !self.nodes.scopes.is_empty()
     }
 
     /// Its length in UTF-8, with entities expanded.

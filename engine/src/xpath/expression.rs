@@ -64,6 +64,11 @@ impl Expression {
         &self.strings[text.start as usize..text.end as usize]
     }
 
+    /// The text that it was parsed from, given its length.
+    pub(crate) fn written(&self, len: usize) -> &str {
+        &self.strings[..len]
+    }
+
     /// The length of its names and literals.
     pub(crate) fn text_len(&self) -> usize {
         self.strings.len()

@@ -29,6 +29,7 @@ pub use error::{SubscriptionError, SubscriptionErrorKind};
 pub(crate) use expression::{Expression, Shapes};
 pub(crate) use functions::Function;
 pub(crate) use limits::{Limits, with_stack_for};
+pub(crate) use map::Field;
 pub use namespaces::Namespaces;
 pub(crate) use parser::Parser;
 

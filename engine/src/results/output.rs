@@ -1,0 +1,164 @@
+//! Writes results one after another into one string, within their limits.
+
+use std::ops::Range;
+
+use super::{Entry, ItemKind, ResultError, json};
+use crate::Options;
+use crate::costs::Cost;
+use crate::eval::OverBudget;
+use crate::tape::{Document, Leaf, LeafKind};
+use crate::xpath::number;
+
+/// What a result counts for beyond its text, so that the limits bound their number too.
+const ITEM_BYTES: usize = 16;
+
+type Written = Result<(), ResultError>;
+
+/// The value of a record's field.
+pub(crate) enum Scalar<'a> {
+    Null,
+    Boolean(bool),
+    Number(f64),
+    Text(&'a str),
+}
+
+/// The results of one message.
+pub(crate) struct Output<'a> {
+    text: &'a mut String,
+    entries: &'a mut Vec<Entry>,
+    options: &'a Options,
+    /// The message as it came. The tape's copy of JSON has lost its escapes.
+    message: &'a [u8],
+    /// Where the result in hand starts.
+    start: usize,
+    /// The size that the subscription in hand may bring them to, and what it is to go past that.
+    limit: (usize, ResultError),
+}
+
+impl<'a> Output<'a> {
+    pub(super) fn new(
+        text: &'a mut String,
+        entries: &'a mut Vec<Entry>,
+        options: &'a Options,
+        message: &'a [u8],
+    ) -> Self {
+        Self { text, entries, options, message, start: 0, limit: (0, ResultError::OverBudget) }
+    }
+
+    /// Has `write` add one subscription's results, and takes them back if it fails.
+    pub(super) fn list(&mut self, write: impl FnOnce(&mut Self) -> Written) -> Result<Range<usize>, ResultError> {
+        let Options { max_result_bytes: own, max_total_result_bytes: total, .. } = *self.options;
+        self.limit = match self.size().saturating_add(own) {
+            most if most <= total => (most, ResultError::TooLarge(own)),
+            _ => (total, ResultError::TotalTooLarge(total)),
+        };
+        let (start, first) = (self.start, self.entries.len());
+        write(self).map(|()| first..self.entries.len()).inspect_err(|_| {
+            self.start = start;
+            self.text.truncate(start);
+            self.entries.truncate(first);
+        })
+    }
+
+    fn size(&self) -> usize {
+        self.text.len() + ITEM_BYTES * self.entries.len()
+    }
+
+    fn check_room(&self, more: usize) -> Written {
+        if self.size() + ITEM_BYTES + more <= self.limit.0 { Ok(()) } else { Err(self.limit.1) }
+    }
+
+    /// Ends the result in hand with `parts`.
+    fn close(&mut self, kind: ItemKind, parts: &[&str]) -> Written {
+        self.check_room(parts.iter().map(|part| part.len()).sum())?;
+        self.text.extend(parts.iter().copied());
+        self.entries.push(Entry { kind, text: self.start..self.text.len() });
+        self.start = self.text.len();
+        Ok(())
+    }
+
+    pub(crate) fn text(&mut self, text: &str) -> Written {
+        self.close(ItemKind::Text, &[text])
+    }
+
+    pub(crate) fn number(&mut self, value: f64) -> Written {
+        _ = number::write(value, self.text);
+        self.close(ItemKind::Number, &[])
+    }
+
+    pub(crate) fn cost(&mut self, cost: Cost) -> Written {
+        _ = number::write(cost.number(), self.text);
+        self.close(ItemKind::Cost, &[])
+    }
+
+    pub(crate) fn leaf(&mut self, &Leaf { kind, target, value, .. }: &Leaf) -> Written {
+        match kind {
+            LeafKind::Text => self.text(value),
+            LeafKind::Comment => self.close(ItemKind::Xml, &["<!--", value, "-->"]),
+            LeafKind::Instruction if value.is_empty() => self.close(ItemKind::Xml, &["<?", target, "?>"]),
+            LeafKind::Instruction => self.close(ItemKind::Xml, &["<?", target, " ", value, "?>"]),
+        }
+    }
+
+    /// Copies an element, or the document node, from the message. `spend` hears of work that leaves no text.
+    pub(crate) fn element(
+        &mut self,
+        document: &Document,
+        element: u32,
+        spend: impl FnOnce(usize) -> Result<(), OverBudget>,
+    ) -> Written {
+        let tape = document.tape();
+        if tape.is_json() {
+            return self.close(ItemKind::Json, &[document.json(element, self.message)]);
+        }
+        let element = element.max(1);
+        let markup = document.markup(element);
+        let (name, rest) =
+            markup.split_at("<".len() + tape.names().qualified(tape.elements()[element as usize].name).len());
+        self.check_room(markup.len())?;
+        self.text.push_str(name);
+        if tape.declares_namespaces() {
+            spend(document.declarations_around(element))?;
+            for (prefix, uri) in document.inherited_namespaces(element) {
+                self.check_room(prefix.len() + uri.len())?;
+                self.text.extend([if prefix.is_empty() { " xmlns" } else { " xmlns:" }, prefix, "=\""]);
+                push_attribute_value(self.text, uri);
+                self.text.push('"');
+            }
+        }
+        self.close(ItemKind::Xml, &[rest])
+    }
+
+    pub(crate) fn open_record(&mut self) {
+        self.text.push('{');
+    }
+
+    pub(crate) fn field(&mut self, key: &str, value: Scalar) -> Written {
+        self.check_room(key.len() + if let Scalar::Text(text) = value { text.len() } else { 0 })?;
+        if self.text.len() > self.start + "{".len() {
+            self.text.push(',');
+        }
+        json::push_string(self.text, key);
+        self.text.push(':');
+        match value {
+            Scalar::Null => self.text.push_str("null"),
+            Scalar::Boolean(value) => self.text.push_str(if value { "true" } else { "false" }),
+            Scalar::Number(value) => json::push_number(self.text, value),
+            Scalar::Text(text) => json::push_string(self.text, text),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn close_record(&mut self) -> Written {
+        self.close(ItemKind::Record, &["}"])
+    }
+}
+
+/// A reader would turn a plain tab or line end into a space.
+fn push_attribute_value(out: &mut String, mut text: &str) {
+    while let Some(at) = text.bytes().position(|byte| matches!(byte, b'&' | b'<' | b'"' | b'\t' | b'\n' | b'\r')) {
+        out.extend([&text[..at], "&#", itoa::Buffer::new().format(text.as_bytes()[at]), ";"]);
+        text = &text[at + 1..];
+    }
+    out.push_str(text);
+}
