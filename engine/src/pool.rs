@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
+use core_affinity::CoreId;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::fork;
@@ -34,9 +36,14 @@ impl LazyPool {
     }
 }
 
+/// A caller looks out for its workers this long before it sleeps, as being woken takes a good part of that.
+const VIGIL: Duration = Duration::from_micros(50);
+
 pub(crate) struct Pool {
-    /// `None` if the system would not start the threads.
-    pool: Option<ThreadPool>,
+    /// One of helpers, or one for each pinned thread. There is none if the system would not start the threads.
+    teams: Vec<ThreadPool>,
+    /// By team.
+    pins: Vec<CoreId>,
     threads: Vec<JoinHandle<()>>,
     /// The fork count when it was started. In a later process the threads are gone.
     forks: u64,
@@ -45,7 +52,7 @@ pub(crate) struct Pool {
 impl Pool {
     /// Threads that help a caller, so that every core is busy.
     pub(crate) fn of_helpers() -> Self {
-        Self::start("xsieve-batch", cores() - 1, &[])
+        Self::start("xsieve-batch", 1, cores() - 1, Vec::new())
     }
 
     /// Threads that each keep to a core, where the system allows that.
@@ -55,39 +62,46 @@ impl Pool {
         let mut allowed = core_affinity::get_core_ids().filter(|allowed| allowed.len() >= size).unwrap_or_default();
         let first = NEXT_CORE.fetch_add(size, Ordering::Relaxed).checked_rem(allowed.len());
         allowed.rotate_left(first.unwrap_or(0));
-        Self::start("xsieve-shard", size, &allowed)
+        allowed.truncate(size);
+        Self::start("xsieve-shard", size, 1, allowed)
     }
 
-    fn start(name: &str, size: usize, pins: &[core_affinity::CoreId]) -> Self {
+    fn start(name: &str, teams: usize, team_size: usize, pins: Vec<CoreId>) -> Self {
         let mut threads = Vec::new();
-        let builder = ThreadPoolBuilder::new().num_threads(size).spawn_handler(|worker| {
-            let pin = pins.get(worker.index()).copied();
-            threads.push(thread::Builder::new().name(name.into()).spawn(move || {
-                // A thread that may not be pinned works all the same.
-                if pin.is_some_and(core_affinity::set_for_current) {
-                    wake_gently();
-                }
-                worker.run();
-            })?);
-            Ok(())
-        });
-        Self { pool: builder.build().ok(), threads, forks: fork::count() }
+        let team = |number: usize| {
+            let pin = pins.get(number).copied();
+            let builder = ThreadPoolBuilder::new().num_threads(team_size).spawn_handler(|worker| {
+                threads.push(thread::Builder::new().name(name.into()).spawn(move || {
+                    // A thread that may not be pinned works all the same.
+                    if pin.is_some_and(core_affinity::set_for_current) {
+                        wake_gently();
+                    }
+                    worker.run();
+                })?);
+                Ok(())
+            });
+            builder.build()
+        };
+        let teams = (0..teams).map(team).collect::<Result<_, _>>().unwrap_or_default();
+        Self { teams, pins, threads, forks: fork::count() }
     }
 
     pub(crate) fn is_usable(&self) -> bool {
-        self.pool.is_some() && self.forks == fork::count()
+        !self.teams.is_empty() && self.forks == fork::count()
     }
 
     /// A thread of the host's rayon pool does all the work itself. While it waited for ours, it would take up
     /// the host's other jobs, and those could nest without end.
-    fn for_this_thread(&self) -> Option<&ThreadPool> {
-        self.pool.as_ref().filter(|_| rayon::current_thread_index().is_none())
+    fn serves_this_thread(&self) -> bool {
+        !self.teams.is_empty() && rayon::current_thread_index().is_none()
     }
 
     /// Runs `work` on the calling thread and on `helpers` others, and waits for them all.
     pub(crate) fn run(&self, helpers: usize, work: impl Fn() + Sync) {
-        let Some(pool) = self.for_this_thread() else { return work() };
-        pool.in_place_scope(|scope| {
+        if !self.serves_this_thread() {
+            return work();
+        }
+        self.teams[0].in_place_scope(|scope| {
             for _ in 0..helpers {
                 scope.spawn(|_| work());
             }
@@ -95,13 +109,48 @@ impl Pool {
         });
     }
 
-    /// Runs `work(n)` on thread `n` of the pool's `size`, and waits for them all.
+    /// Runs `work(n)` on the core of pinned thread `n` of `size`, and waits for them all. The caller stands in
+    /// for the thread whose core it is on, which saves both a switch.
     pub(crate) fn run_on_each(&self, size: usize, work: impl Fn(usize) + Sync) {
-        match self.for_this_thread() {
-            Some(pool) => _ = pool.broadcast(|thread| work(thread.index())),
-            None => (0..size).for_each(work),
+        if !self.serves_this_thread() {
+            return (0..size).for_each(work);
         }
+        let own = current_core().and_then(|core| self.pins.iter().position(|pin| pin.id == core));
+        let unfinished = AtomicUsize::new(size);
+        let work = |number: usize| {
+            work(number);
+            unfinished.fetch_sub(1, Ordering::Relaxed);
+        };
+        self.hand_out((0..size).filter(|&number| Some(number) != own), &work, || {
+            own.into_iter().for_each(work);
+            let start = Instant::now();
+            while unfinished.load(Ordering::Relaxed) > 0 && start.elapsed() < VIGIL {
+                thread::yield_now();
+            }
+        });
     }
+
+    /// Has some teams work while the caller runs `meanwhile`.
+    fn hand_out(
+        &self,
+        mut teams: impl Iterator<Item = usize>,
+        work: &(impl Fn(usize) + Sync),
+        meanwhile: impl FnOnce(),
+    ) {
+        let Some(team) = teams.next() else { return meanwhile() };
+        self.teams[team].in_place_scope(|scope| {
+            scope.spawn(move |_| work(team));
+            self.hand_out(teams, work, meanwhile);
+        });
+    }
+}
+
+fn current_core() -> Option<usize> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no argument, and changes nothing.
+    return usize::try_from(unsafe { libc::sched_getcpu() }).ok();
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// Keeps this thread from taking its core the moment that it is woken. The waker may be on that core,
@@ -116,11 +165,11 @@ pub(crate) fn wake_gently() {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let (pool, threads) = (self.pool.take(), std::mem::take(&mut self.threads));
+        let (teams, threads) = (std::mem::take(&mut self.teams), std::mem::take(&mut self.threads));
         if self.forks != fork::count() {
-            return std::mem::forget((pool, threads));
+            return std::mem::forget((teams, threads));
         }
-        drop(pool);
+        drop(teams);
         // A host may unload the library next, so no thread may still be in its code.
         for thread in threads {
             _ = thread.join();
