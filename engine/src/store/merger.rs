@@ -18,6 +18,8 @@ const TAIL_TIME: Duration = Duration::from_millis(16);
 const MERGE_RATIO: usize = 4;
 /// All runs become one after a lull of this long for each subscription, which is some ten times the work.
 const LULL: Duration = Duration::from_micros(25);
+/// Each change since the oldest run takes so many subscriptions off that count, so a burst is merged at once.
+const LULL_PER_CHANGE: usize = 16;
 const SHORTEST_LULL: Duration = Duration::from_millis(100);
 /// A heavier merge gets a thread of its own, so that the light ones go on meanwhile.
 const HEAVY_MERGE: usize = 1 << 16;
@@ -104,6 +106,11 @@ fn weight(runs: &[Arc<Run>]) -> usize {
     runs.iter().map(|run| run.sources.weight()).sum()
 }
 
+fn lull(runs: &[Arc<Run>]) -> Duration {
+    let changes = weight(runs.get(1..).unwrap_or_default());
+    SHORTEST_LULL + LULL.mul_f64(weight(runs).saturating_sub(LULL_PER_CHANGE * changes) as f64)
+}
+
 fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     let is_closing = || shared.is_closing.load(Ordering::Relaxed);
     // Frees what matchers have left, and says whether they may leave more.
@@ -149,7 +156,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             return;
         }
         let free = heavy.as_ref().map_or(0, |(range, _)| range.end);
-        let rest_of_lull = (SHORTEST_LULL + LULL.mul_f64(weight(&runs) as f64)).saturating_sub(last_change.elapsed());
+        let rest_of_lull = lull(&runs).saturating_sub(last_change.elapsed());
         let due =
             if rest_of_lull.is_zero() && runs.len() > free + 1 { Some(0) } else { lopsided(&runs[free..], usize::MAX) };
         let Some(range) = due.map(|first| free + first..runs.len()) else {
