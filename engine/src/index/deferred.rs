@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bytes;
+use crate::grouping::slice;
 use crate::xpath::Expression;
 
 #[derive(Default)]
@@ -52,8 +53,7 @@ impl Deferred {
     }
 
     pub(crate) fn ids(&self, entry: &Entry) -> &[u32] {
-        let all = if entry.effect == Effect::Evaluates { &self.others } else { &self.presumed };
-        &all[entry.ids.start as usize..entry.ids.end as usize]
+        slice(if entry.effect == Effect::Evaluates { &self.others } else { &self.presumed }, &entry.ids)
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -40,6 +40,7 @@ impl Answers {
     /// Answers the entries that were woken, and matches the presumed ones that were not.
     pub(super) fn settle(&mut self, deferred: &Deferred, document: &Document) {
         self.woken.sort_unstable();
+        self.doubts.entries.sort_unstable();
         let mut presumed = 0..deferred.always_presumed as usize;
         for at in 0..self.woken.len() {
             let entry = &deferred.entries[self.woken[at] as usize];
@@ -54,7 +55,9 @@ impl Answers {
                 }
                 _ => {}
             }
-            if let Some(expression) = &entry.expression {
+            if let Some(expression) = &entry.expression
+                && self.doubts.entries.binary_search(&self.woken[at]).is_err()
+            {
                 self.evaluate(expression, document, deferred.ids(entry));
             }
         }

@@ -40,7 +40,9 @@ impl Opened {
             }
         }
         for (name, value) in document.properties() {
-            self.keys.push(Gate::new(Gate::name_bit(name), value.as_bytes()).key);
+            if let bit @ 1.. = Gate::name_bit(name) & wanted {
+                self.keys.push(Gate::new(bit, value.as_bytes()).key);
+            }
         }
         for (attribute, number) in tape.attributes().iter().zip(0..) {
             if let Some(bit) = gated(attribute.name) {
