@@ -11,6 +11,7 @@ Examples:
   xsieve match -e '/total > 100' -e \"/items/sku = 'tea'\" orders.jsonl
   xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
   xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
+  xsieve match --results -e \"/items ! map{'sku': sku}\" orders.jsonl
   tail -f events.log | xsieve match -s subscriptions.txt --lines
 
 Output is one JSON line a message, in input order:
@@ -18,7 +19,7 @@ Output is one JSON line a message, in input order:
 
 Exit status:
   0  every message was answered, with or without matches
-  1  a message was unreadable or refused, or left a subscription undecided
+  1  a message was unreadable or refused, or left a subscription undecided or without its results
   2  bad arguments or subscriptions, or the output could not be written";
 
 /// Matches XML and JSON messages against XPath subscriptions
@@ -60,6 +61,10 @@ pub(crate) struct MatchArguments {
     /// Read no message, and match the properties alone
     #[arg(long, conflicts_with_all = ["files", "lines"])]
     pub(crate) no_message: bool,
+
+    /// Add what each match selects: its nodes, the records of its ! map{...}, or its approximate cost
+    #[arg(long)]
+    pub(crate) results: bool,
 
     /// Threads that match [default: one a core, or 1 with shards]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -157,6 +162,14 @@ pub(crate) struct LimitArguments {
     /// The steps that one subscription may take on a small message; a larger one gets more
     #[arg(long, value_name = "STEPS", default_value_t = Options::default().work_budget)]
     work_budget: usize,
+
+    /// Give an error in place of a subscription's results if they are longer [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_result_bytes: Option<usize>,
+
+    /// The same for all the results of one message [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_total_result_bytes: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -189,6 +202,8 @@ impl LimitArguments {
         options.max_expression_bytes = self.max_expression_bytes.unwrap_or(options.max_expression_bytes);
         options.max_pattern_bytes = self.max_pattern_bytes.unwrap_or(options.max_pattern_bytes);
         options.work_budget = self.work_budget;
+        options.max_result_bytes = self.max_result_bytes.unwrap_or(options.max_result_bytes);
+        options.max_total_result_bytes = self.max_total_result_bytes.unwrap_or(options.max_total_result_bytes);
     }
 }
 

@@ -59,3 +59,7 @@ pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/results.md")]
+struct ResultsPage;

@@ -92,6 +92,36 @@ typedef enum xsieve_status {
 } xsieve_status;
 
 /**
+ * How to read an item's text. The numbers are fixed.
+ */
+typedef enum xsieve_item_kind {
+  /**
+   * An element with the namespaces in scope declared, a comment or a processing instruction.
+   */
+  XSIEVE_ITEM_XML = 0,
+  /**
+   * A value of a JSON message, as the message writes it.
+   */
+  XSIEVE_ITEM_JSON = 1,
+  /**
+   * The plain value of an attribute, a text node, a namespace, a property or an expression that gives a string.
+   */
+  XSIEVE_ITEM_TEXT = 2,
+  /**
+   * The JSON object that `! map{...}` makes of one node.
+   */
+  XSIEVE_ITEM_RECORD = 3,
+  /**
+   * The value of an expression that gives a number.
+   */
+  XSIEVE_ITEM_NUMBER = 4,
+  /**
+   * What the cheapest edits of approximately() cost.
+   */
+  XSIEVE_ITEM_COST = 5,
+} xsieve_item_kind;
+
+/**
  * The answers for many messages. It never changes, so any number of threads may read it at once.
  */
 typedef struct xsieve_batch xsieve_batch;
@@ -168,6 +198,14 @@ typedef struct xsieve_options {
    * An expression whose patterns would compile to more is refused. The default is 4 MiB.
    */
   size_t max_pattern_bytes;
+  /**
+   * A subscription gets an error in place of its results if they are longer. The default is 64 MiB.
+   */
+  size_t max_result_bytes;
+  /**
+   * The same for all the results of one message. The default is 256 MiB.
+   */
+  size_t max_total_result_bytes;
 } xsieve_options;
 
 /**
@@ -236,6 +274,38 @@ typedef struct xsieve_envelope {
   const struct xsieve_property *properties;
   size_t property_count;
 } xsieve_envelope;
+
+/**
+ * A node, a record, a value or a cost.
+ */
+typedef struct xsieve_item {
+  enum xsieve_item_kind kind;
+  /**
+   * UTF-8, without a terminator.
+   */
+  const char *text;
+  size_t length;
+  /**
+   * The value of XSIEVE_ITEM_NUMBER and XSIEVE_ITEM_COST, and otherwise 0.
+   */
+  double number;
+} xsieve_item;
+
+/**
+ * The results of a subscription that matches. Duplicates share their items.
+ */
+typedef struct xsieve_result {
+  uint32_t id;
+  /**
+   * In document order.
+   */
+  const struct xsieve_item *items;
+  size_t item_count;
+  /**
+   * Null, unless the results are past a limit or the work budget. It then says which, and there are no items.
+   */
+  const char *error;
+} xsieve_result;
 
 #ifdef __cplusplus
 extern "C" {
@@ -471,6 +541,30 @@ size_t xsieve_last_error_column(void);
  * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.
  */
 bool xsieve_last_error_id(uint32_t *id);
+
+/**
+ * As xsieve_match(), but `*results` has the `*count` matches, by ascending id, each with the records of its
+ * `! map{...}`, or else the nodes that it selects, its number or string, or the cost of its approximate twig.
+ *
+ * The status is XSIEVE_UNDECIDED also if a result has an error. The matcher owns the results and their texts,
+ * which are valid until its next match or until it is freed.
+ */
+enum xsieve_status xsieve_results(struct xsieve_matcher *matcher,
+                                  const char *message,
+                                  size_t length,
+                                  const struct xsieve_result **results,
+                                  size_t *count);
+
+/**
+ * As xsieve_results(), with properties as for xsieve_match_with().
+ */
+enum xsieve_status xsieve_results_with(struct xsieve_matcher *matcher,
+                                       const char *message,
+                                       size_t length,
+                                       const struct xsieve_property *properties,
+                                       size_t property_count,
+                                       const struct xsieve_result **results,
+                                       size_t *count);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -50,6 +50,43 @@ struct Matches {
   Ids ids, undecided;
 };
 
+/// A node, a record, a value or a cost. A Matcher owns its text.
+struct Item {
+  xsieve_item_kind kind;
+  std::string_view text;
+  double number;
+};
+
+/// The results of a subscription that matches.
+class Result {
+public:
+  uint32_t id;
+  /// Null, unless the results are past a limit or the work budget.
+  const char *error;
+
+  /// Throws if there is an error, so that it never reads as no items.
+  std::vector<Item> items() const {
+    if (error) throw std::length_error(error);
+    std::vector<Item> list;
+    list.reserve(count_);
+    for (auto item = items_; item != items_ + count_; ++item)
+      list.push_back({item->kind, {item->text, item->length}, item->number});
+    return list;
+  }
+
+  Result(const xsieve_result &laid) : id(laid.id), error(laid.error), items_(laid.items), count_(laid.item_count) {}
+
+private:
+  const xsieve_item *items_;
+  size_t count_;
+};
+
+/// The matches of one message by ascending id, with their results.
+struct Results {
+  std::vector<Result> matches;
+  Ids undecided;
+};
+
 struct Namespace {
   std::string prefix, uri;
 };
@@ -137,6 +174,19 @@ public:
     const auto [data, length] = detail::view(message);
     Ids ids;
     return answer(xsieve_match_with(get(), data, length, list.data(), list.size(), &ids.data_, &ids.size_), ids);
+  }
+
+  /// As match(), with what each match selects. Valid until the next match.
+  template <class Properties = std::initializer_list<Property>>
+  [[nodiscard]] Results results(std::optional<std::string_view> message, const Properties &properties = {}) & {
+    std::vector<xsieve_property> list;
+    detail::append(list, properties);
+    const auto [data, length] = detail::view(message);
+    const xsieve_result *first;
+    size_t count;
+    const xsieve_status status = xsieve_results_with(get(), data, length, list.data(), list.size(), &first, &count);
+    const Ids undecided = answer(status, {}).undecided;
+    return {{first, first + count}, undecided};
   }
 
   xsieve_matcher *get() const noexcept { return handle_.get(); }

@@ -67,25 +67,38 @@ pub(crate) unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -
     Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
 }
 
-/// Where a list of ids goes.
-pub(crate) struct IdsOut<'a> {
-    ids: &'a mut *const u32,
+/// Where a list goes.
+pub(crate) struct ListOut<'a, T> {
+    items: &'a mut *const T,
     count: &'a mut usize,
 }
 
+pub(crate) type IdsOut<'a> = ListOut<'a, u32>;
+
 impl<'a> IdsOut<'a> {
-    /// Writes the empty list, so that a caller who overlooks a failure reads no stale ids.
     #[inline]
     pub(crate) fn new(
         ids: Option<&'a mut MaybeUninit<*const u32>>,
         count: Option<&'a mut MaybeUninit<usize>>,
     ) -> Result<Self> {
-        let (ids, count) = (ids.map(|ids| ids.write([].as_ptr())), count.map(|count| count.write(0)));
-        Ok(Self { ids: required(ids, "ids")?, count: required(count, "count")? })
+        Self::named("ids", ids, count)
+    }
+}
+
+impl<'a, T> ListOut<'a, T> {
+    /// Writes the empty list, so that a caller who overlooks a failure reads no stale items.
+    #[inline]
+    pub(crate) fn named(
+        name: &str,
+        items: Option<&'a mut MaybeUninit<*const T>>,
+        count: Option<&'a mut MaybeUninit<usize>>,
+    ) -> Result<Self> {
+        let (items, count) = (items.map(|items| items.write([].as_ptr())), count.map(|count| count.write(0)));
+        Ok(Self { items: required(items, name)?, count: required(count, "count")? })
     }
 
     #[inline]
-    pub(crate) fn set(self, ids: *const [u32]) {
-        (*self.ids, *self.count) = (ids.cast(), ids.len());
+    pub(crate) fn set(self, items: *const [T]) {
+        (*self.items, *self.count) = (items.cast(), items.len());
     }
 }

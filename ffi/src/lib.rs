@@ -17,3 +17,4 @@ mod matcher;
 mod batch;
 mod error;
 mod properties;
+mod results;

@@ -13,6 +13,7 @@ use crate::engine::xsieve_engine;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY};
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
 use crate::properties::{xsieve_envelope, xsieve_property};
+use crate::results::Laid;
 
 /// One thread's working memory and caches. Make one a thread, and keep it. It may move between
 /// threads, but a call that overlaps another gives XSIEVE_BUSY.
@@ -23,15 +24,16 @@ pub struct xsieve_matcher {
     engine: Engine,
 }
 
-struct State {
-    matcher: Matcher,
+pub(crate) struct State {
+    pub(crate) matcher: Matcher,
     /// Of the last match. It points into `matcher`, and only C reads through it.
-    undecided: *const [u32],
+    pub(crate) undecided: *const [u32],
+    pub(crate) results: Laid,
 }
 
 impl State {
     fn new(engine: &Engine) -> Self {
-        Self { matcher: engine.matcher(), undecided: &[] }
+        Self { matcher: engine.matcher(), undecided: &[], results: Laid::default() }
     }
 }
 
@@ -47,7 +49,7 @@ impl Drop for Release<'_> {
 impl xsieve_matcher {
     /// Lends the state to one call at a time. A panic may leave its caches half-written, so it gets new ones.
     #[inline(always)]
-    fn lend(&self, work: impl FnOnce(&mut State) -> Result) -> Result {
+    pub(crate) fn lend(&self, work: impl FnOnce(&mut State) -> Result) -> Result {
         if self.is_busy.swap(true, Ordering::Acquire) {
             return Err(Error::new(XSIEVE_BUSY, "the matcher is in another call; give each thread its own"));
         }

@@ -54,6 +54,10 @@ pub struct xsieve_options {
     pub costs: *const c_char,
     /// An expression whose patterns would compile to more is refused. The default is 4 MiB.
     pub max_pattern_bytes: usize,
+    /// A subscription gets an error in place of its results if they are longer. The default is 64 MiB.
+    pub max_result_bytes: usize,
+    /// The same for all the results of one message. The default is 256 MiB.
+    pub max_total_result_bytes: usize,
 }
 
 /// Checks the `sizeof` that a caller gave for a struct made of whole words.
@@ -95,6 +99,8 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.max_expression_bytes = set(given.max_expression_bytes).unwrap_or(options.max_expression_bytes);
     options.max_pattern_bytes = set(given.max_pattern_bytes).unwrap_or(options.max_pattern_bytes);
     options.work_budget = set(given.work_budget).unwrap_or(options.work_budget);
+    options.max_result_bytes = set(given.max_result_bytes).unwrap_or(options.max_result_bytes);
+    options.max_total_result_bytes = set(given.max_total_result_bytes).unwrap_or(options.max_total_result_bytes);
     options.cache_bytes = set(given.cache_bytes);
     options.shards = set(given.shards).unwrap_or(options.shards);
     if !given.costs.is_null() {

@@ -23,6 +23,18 @@ template <class Error = xsieve::Error, class Call> static Error thrown(Call call
 
 static_assert(!std::is_copy_constructible_v<xsieve::Engine> && std::is_nothrow_move_assignable_v<xsieve::Matcher>);
 
+static void results() {
+  xsieve_options options{};
+  options.max_result_bytes = 20;
+  xsieve::Engine engine(options);
+  engine.add_many({{1, "//b"}, {2, "/a"}});
+  xsieve::Matcher matcher = engine.matcher();
+  const xsieve::Results found = matcher.results("<a><b/></a>");
+  CHECK(found.matches.size() == 2 && found.undecided.empty() && found.matches[0].items().at(0).text == "<b/>");
+  CHECK(strstr(thrown<std::length_error>([&] { found.matches[1].items(); }).what(), "max_result_bytes"));
+  CHECK(thrown([&] { (void)matcher.results("<a>"); }).status == XSIEVE_BAD_MESSAGE);
+}
+
 static void properties() {
   xsieve::Engine engine;
   engine.add_many({{1, "$topic = 'a'"}, {2, "/m"}, {3, "count($tag) = 2"}});
@@ -43,6 +55,7 @@ static void properties() {
 
 int main() {
   properties();
+  results();
   xsieve::Engine engine;
   xsieve::Matcher matcher = engine.matcher();
   engine.bind_prefix("p", "urn:shared");

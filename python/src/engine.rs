@@ -15,7 +15,7 @@ use crate::batch::Batch;
 use crate::message::HeldMessage;
 use crate::pace::Pace;
 use crate::properties::Properties;
-use crate::{arguments, files};
+use crate::{arguments, files, results};
 
 /// A message this long is taken to be slow, whatever those before it were.
 const LONG_MESSAGE: usize = 32 << 10;
@@ -38,6 +38,8 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///     max_pattern_bytes: An expression whose patterns would compile to more is refused. The default is 4 MiB.
 ///     work_budget: The steps that one subscription may take on a small message before it is undecided.
 ///         A larger message gets more. The default is 30 million.
+///     max_result_bytes, max_total_result_bytes: The most that the results of one subscription, and of one message,
+///         may take. The defaults are 64 MiB and 256 MiB.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
 ///     shards: Splits a large index over this many pinned threads, which match each message together.
 ///     costs: The path of a costs file for approximately(), or a binary file. Bad lines raise SubscriptionError.
@@ -113,7 +115,8 @@ impl Engine {
         *, namespaces=None, default_namespace=None, ignore_namespaces=false, format=None,
         max_depth=None, max_message_bytes=None, max_expansion_bytes=None, max_expansion_ratio=None,
         max_expression_depth=None, max_expression_bytes=None, max_pattern_bytes=None,
-        work_budget=None, cache_bytes=None, shards=None, costs=None,
+        work_budget=None, max_result_bytes=None, max_total_result_bytes=None,
+        cache_bytes=None, shards=None, costs=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
@@ -129,6 +132,8 @@ impl Engine {
         max_expression_bytes: Option<i64>,
         max_pattern_bytes: Option<i64>,
         work_budget: Option<i64>,
+        max_result_bytes: Option<i64>,
+        max_total_result_bytes: Option<i64>,
         cache_bytes: Option<i64>,
         shards: Option<i64>,
         costs: Option<&Bound<PyAny>>,
@@ -150,6 +155,8 @@ impl Engine {
             ("max_expression_bytes", max_expression_bytes, &mut options.max_expression_bytes),
             ("max_pattern_bytes", max_pattern_bytes, &mut options.max_pattern_bytes),
             ("work_budget", work_budget, &mut options.work_budget),
+            ("max_result_bytes", max_result_bytes, &mut options.max_result_bytes),
+            ("max_total_result_bytes", max_total_result_bytes, &mut options.max_total_result_bytes),
             ("shards", shards, &mut options.shards),
         ] {
             *setting = arguments::count(name, given, 1)?.unwrap_or(*setting);
@@ -269,6 +276,30 @@ impl Engine {
             let (message, row) = (held.view(), properties.read(given)?);
             let bytes = message.as_bytes().len() + properties.bytes();
             self.answer(py, bytes, |matcher| matcher.matches_with(message, properties.get(&row)))
+        })
+    }
+
+    /// As match, but gives a dict from each id to a list of what it selects.
+    ///
+    /// That is a dict for each node of `path ! map{...}`, or else each node as a str of XML, JSON or plain text.
+    /// A number or a string gives itself, approximately() gives {"cost": ...}, and any other condition nothing.
+    /// Duplicate subscriptions share one list.
+    /// Raises MessageError as match does, and ResultsError if anything is undecided or past a limit on results.
+    #[pyo3(signature = (message, *, properties=None))]
+    fn results<'py>(
+        &self,
+        py: Python<'py>,
+        message: Bound<'py, PyAny>,
+        properties: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let held = if properties.is_some() { HeldMessage::or_absent(message) } else { HeldMessage::new(message) }?;
+        Properties::with_spare(|list| {
+            let (message, row) = (held.view(), properties.map_or(Ok(0..0), |given| list.read(given))?);
+            self.engine.with_matcher(|matcher| {
+                let looks_slow = message.as_bytes().len() + list.bytes() >= LONG_MESSAGE || !matcher.is_current();
+                let found = self.pace.run(py, looks_slow, || matcher.results_with(message, list.get(&row)));
+                results::to_dict(py, found.map_err(|error| answers::message_error(&error))?)
+            })
         })
     }
 

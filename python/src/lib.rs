@@ -10,6 +10,7 @@ mod files;
 mod message;
 mod pace;
 mod properties;
+mod results;
 mod rows;
 
 use pyo3::prelude::*;

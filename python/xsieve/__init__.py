@@ -7,7 +7,8 @@
 [7]
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ._native import Batch, Engine, MessageReader, Stats, __version__, read_messages
 
@@ -17,6 +18,7 @@ __all__ = [
     "LoadError",
     "MessageError",
     "MessageReader",
+    "ResultsError",
     "Stats",
     "SubscriptionError",
     "UndecidedError",
@@ -78,6 +80,27 @@ class UndecidedError(MessageError):
         super().__init__(text)
         self.matches = list(matches)
         self.undecided = list(undecided)
+
+
+class ResultsError(UndecidedError):
+    """Some subscriptions are undecided, or their results are past a limit or the work budget. All others stand.
+
+    Attributes:
+        results: What Engine.results would have returned for the others.
+        errors: For each id that matches and has no results, the cause.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        matches: Iterable[int] = (),
+        undecided: Iterable[int] = (),
+        results: Mapping[int, list[Any]] | None = None,
+        errors: Mapping[int, str] | None = None,
+    ) -> None:
+        super().__init__(text, matches, undecided)
+        self.results = dict(results or {})
+        self.errors = dict(errors or {})
 
 
 class LoadError(ValueError):

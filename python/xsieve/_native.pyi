@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, Self, SupportsIndex, TypeAlias, final
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
@@ -31,6 +31,8 @@ class Engine:
         max_expression_bytes: int | None = None,
         max_pattern_bytes: int | None = None,
         work_budget: int | None = None,
+        max_result_bytes: int | None = None,
+        max_total_result_bytes: int | None = None,
         cache_bytes: int | None = None,
         shards: int | None = None,
         costs: _Source | None = None,
@@ -54,6 +56,7 @@ class Engine:
     def prepare(self) -> None: ...
     def stats(self) -> Stats: ...
     def match(self, message: _Message | None, *, properties: _Properties | None = None) -> list[int]: ...
+    def results(self, message: _Message | None, *, properties: _Properties | None = None) -> dict[int, list[Any]]: ...
     def match_batch(
         self,
         messages: Iterable[_Message | None] | None,

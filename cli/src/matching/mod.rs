@@ -5,6 +5,7 @@ mod jobs;
 mod output;
 mod progress;
 mod records;
+mod results;
 mod worker;
 
 use std::fmt::Display;
@@ -36,6 +37,7 @@ struct Run {
     names: Names,
     properties: Vec<(String, String)>,
     no_message: bool,
+    results: bool,
     jobs: Mutex<Jobs>,
     output: OrderedOutput<io::Stdout>,
     progress: Progress,
@@ -49,6 +51,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         lines,
         properties,
         no_message,
+        results,
         threads,
         shards,
         no_progress,
@@ -77,6 +80,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         names: Names::new(labels),
         properties,
         no_message,
+        results,
         jobs: Mutex::new(jobs),
         output: OrderedOutput::new(io::stdout()),
         progress,

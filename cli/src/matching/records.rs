@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use xsieve::files::Labels;
-use xsieve::{IdSorter, Matches};
+use xsieve::{IdSorter, Matches, Results};
+
+use super::results::ResultWriter;
 
 /// The labels, each quoted and followed by a comma, ready for all the answers that name them.
 pub(super) struct Names {
@@ -22,6 +24,19 @@ impl Names {
         }
         starts.push(quoted.len());
         Self { quoted, starts }
+    }
+
+    /// A label, or else the id as a string.
+    pub(super) fn push_quoted(&self, out: &mut Vec<u8>, id: u32) {
+        match self.starts.get(id as usize..).unwrap_or_default() {
+            &[start, end, ..] if start < end => out.extend_from_slice(&self.quoted[start..end - 1]),
+            _ => {
+                out.push(b'"');
+                push_numbers(out, &[id]);
+                out.pop();
+                out.push(b'"');
+            }
+        }
     }
 
     /// The ids must be ascending.
@@ -47,11 +62,18 @@ pub(super) struct Records<'a> {
     /// How each record of the current source starts.
     opening: Vec<u8>,
     sorter: IdSorter,
+    results: ResultWriter,
 }
 
 impl<'a> Records<'a> {
     pub(super) fn new(names: &'a Names) -> Self {
-        Self { bytes: Vec::new(), names, opening: Vec::new(), sorter: IdSorter::default() }
+        Self {
+            bytes: Vec::new(),
+            names,
+            opening: Vec::new(),
+            sorter: IdSorter::default(),
+            results: ResultWriter::default(),
+        }
     }
 
     pub(super) fn set_source(&mut self, path: &Path) {
@@ -61,13 +83,23 @@ impl<'a> Records<'a> {
         self.opening.push(b',');
     }
 
-    pub(super) fn push_matches(&mut self, line: Option<u64>, matches: Matches) {
+    /// `drain` may empty the bytes in the middle of long results.
+    pub(super) fn push_matches(
+        &mut self,
+        line: Option<u64>,
+        matches: Matches,
+        results: Option<Results>,
+        drain: impl FnMut(&mut Vec<u8>),
+    ) {
         self.open(line);
         self.bytes.extend_from_slice(br#""matches":"#);
         self.names.push_list(&mut self.bytes, self.sorter.sort(matches.ids()));
         if !matches.undecided().is_empty() {
             self.bytes.extend_from_slice(br#","undecided":"#);
             self.names.push_list(&mut self.bytes, self.sorter.sort(matches.undecided()));
+        }
+        if let Some(results) = results {
+            self.results.push(&mut self.bytes, self.names, results, drain);
         }
         self.bytes.extend_from_slice(b"}\n");
     }
@@ -88,7 +120,7 @@ impl<'a> Records<'a> {
     }
 }
 
-fn push_string(out: &mut Vec<u8>, text: &str) {
+pub(super) fn push_string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a vector takes any string");
 }
 

@@ -28,17 +28,26 @@ pub(super) struct Worker<'a> {
     matcher: Matcher,
     records: Records<'a>,
     chunk_bytes: usize,
+    /// Of the job in hand.
+    turn: u64,
 }
 
 impl<'a> Worker<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
-        Self { run, matcher: run.engine.matcher(), records: Records::new(&run.names), chunk_bytes: SMALLEST_CHUNK }
+        Self {
+            run,
+            matcher: run.engine.matcher(),
+            records: Records::new(&run.names),
+            chunk_bytes: SMALLEST_CHUNK,
+            turn: 0,
+        }
     }
 
     /// Works until the jobs run out, or the output fails.
     pub(super) fn work(&mut self) -> io::Result<()> {
         let (mut chunk, mut buffer) = (LineChunk::default(), Vec::new());
         while let Some(Job { turn, path, work }) = self.draw(&mut chunk) {
+            self.turn = turn;
             self.records.set_source(&path);
             match work {
                 Work::File if self.run.no_message => _ = self.answer(None, Ok(Message::Absent)),
@@ -96,16 +105,27 @@ impl<'a> Worker<'a> {
     #[inline]
     fn answer(&mut self, line: Option<u64>, message: Result<Message, MessageError>) -> bool {
         let answer = message.and_then(|message| {
-            let matches = match &self.run.properties[..] {
-                [] => message.match_with(&mut self.matcher),
-                properties => self.matcher.matches_with(message, properties.iter().map(|(name, value)| (name, value))),
+            let properties = self.run.properties.iter().map(|(name, value)| (name, value));
+            if self.run.results {
+                let results = self.matcher.results_with(message, properties)?;
+                return Ok((message.as_bytes(), results.matches(), Some(results)));
+            }
+            let matches = match properties.len() {
+                0 => message.match_with(&mut self.matcher),
+                _ => self.matcher.matches_with(message, properties),
             };
-            Ok((message.as_bytes(), matches?))
+            Ok((message.as_bytes(), matches?, None))
         });
         match answer {
-            Ok((message, matches)) => {
-                self.records.push_matches(line, matches);
-                if !matches.undecided().is_empty() {
+            Ok((message, matches, results)) => {
+                self.records.push_matches(line, matches, results, |bytes| {
+                    if bytes.len() > MOST_ANSWERS {
+                        // A failure comes back from the next write.
+                        _ = self.run.output.write(self.turn, bytes, false);
+                        bytes.clear();
+                    }
+                });
+                if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
                     self.run.is_incomplete.store(true, Relaxed);
                 }
                 match matches.ids() {
