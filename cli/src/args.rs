@@ -12,6 +12,7 @@ Examples:
   xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
   xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
   xsieve match --results -e \"/items ! map{'sku': sku}\" orders.jsonl
+  xsieve match -s subscriptions.txt --records '/*:feed/*:entry' archive.xml.gz
   tail -f events.log | xsieve match -s subscriptions.txt --lines
 
 Output is one JSON line a message, in input order:
@@ -46,7 +47,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct MatchArguments {
-    /// Files that each hold one message; none, or -, is standard input
+    /// Files that each hold one message, perhaps as .gz; none, or -, is standard input
     #[arg(value_name = "FILE", value_hint = ValueHint::FilePath, default_value = "-", hide_default_value = true)]
     pub(crate) files: Vec<PathBuf>,
 
@@ -83,6 +84,9 @@ pub(crate) struct MatchArguments {
 
     #[command(flatten)]
     pub(crate) messages: MessageArguments,
+
+    #[command(flatten)]
+    pub(crate) cuts: crate::matching::CutArguments,
 
     #[command(flatten)]
     pub(crate) limits: LimitArguments,
@@ -221,7 +225,7 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-fn size(text: &str) -> Result<usize, String> {
+pub(crate) fn size(text: &str) -> Result<usize, String> {
     let bytes = parse_size::parse_size(text).map_err(|error| format!("{error}; write a size such as 4096 or 16MiB"))?;
     Ok(bytes.try_into().unwrap_or(usize::MAX))
 }

@@ -1,11 +1,12 @@
-//! A file named on the command line, where `-` is standard input.
+//! A file named on the command line, where `-` is standard input, and one that ends in `.gz` is decompressed.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
 use xsieve::MessageError;
-use xsieve::files::{read_message, read_message_file};
+use xsieve::files::{is_gzip, read_message, read_message_file};
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
@@ -14,7 +15,11 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 }
 
 pub(crate) fn open(path: &Path) -> io::Result<Reader> {
-    Ok(if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+    if is_stdin(path) {
+        return Ok(Box::new(io::stdin()));
+    }
+    let file = File::open(path)?;
+    Ok(if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
 /// Reads all of it as one message.
@@ -23,8 +28,8 @@ pub(crate) fn read<'a>(
     max_bytes: usize,
     buffer: &'a mut Vec<u8>,
 ) -> io::Result<Result<&'a [u8], MessageError>> {
-    if is_stdin(path) {
-        read_message(io::stdin(), max_bytes, buffer)
+    if is_stream(path) {
+        read_message(open(path)?, max_bytes, buffer)
     } else {
         read_message_file(path, max_bytes, buffer)
     }
@@ -32,5 +37,9 @@ pub(crate) fn read<'a>(
 
 /// Its length, unless it is a stream.
 pub(crate) fn size(path: &Path) -> Option<u64> {
-    path.metadata().ok().filter(|metadata| metadata.is_file() && !is_stdin(path)).map(|metadata| metadata.len())
+    path.metadata().ok().filter(|metadata| metadata.is_file() && !is_stream(path)).map(|metadata| metadata.len())
+}
+
+fn is_stream(path: &Path) -> bool {
+    is_stdin(path) || is_gzip(path)
 }

@@ -87,6 +87,10 @@ impl Engine {
         &self.core.store
     }
 
+    pub(crate) fn level(&self) -> Level {
+        self.core.level
+    }
+
     pub(crate) fn workers(&self) -> &Workers {
         &self.workers
     }

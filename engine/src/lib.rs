@@ -39,6 +39,7 @@ mod scan;
 mod simd;
 mod sorter;
 mod store;
+mod stream;
 mod tape;
 mod text;
 mod words;
@@ -53,6 +54,7 @@ pub use results::{Item, ItemKind, Items, ResultError, Results};
 pub use saved::LoadError;
 pub use scan::{Format, MessageError};
 pub use sorter::IdSorter;
+pub use stream::{RecordChunk, Records, Until};
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 
 /// Runs the README's example.

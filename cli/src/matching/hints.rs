@@ -15,6 +15,7 @@ pub(super) struct Hints {
     namespace: OnceLock<NamespaceHint>,
     has_told_namespace: AtomicBool,
     has_suggested_lines: AtomicBool,
+    has_told_miss: AtomicBool,
 }
 
 impl Hints {
@@ -56,6 +57,11 @@ impl Hints {
             _ => format!("bind its prefix, or the default namespace, to {uri}"),
         };
         Some(format!("{hint}; {remedy}, or add --ignore-namespaces"))
+    }
+
+    /// The hint for a line that has no element at the path. Only the first such line gets one.
+    pub(super) fn for_line(&self, hint: impl FnOnce() -> Option<String>) -> Option<String> {
+        (!self.has_told_miss.load(Relaxed)).then(hint)?.filter(|_| !self.has_told_miss.swap(true, Relaxed))
     }
 
     /// Whether this is the first refused message whose first two lines are messages by themselves.

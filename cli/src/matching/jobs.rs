@@ -3,31 +3,57 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use xsieve::files::{LineChunk, LineReader, has_line_messages};
+use xsieve::{RecordChunk, Records};
 
+use super::cutting::Cutting;
 use crate::input::{self, Reader};
 
 pub(super) struct Job {
     /// Its place in the output, from 0.
     pub(super) turn: u64,
-    pub(super) path: Arc<Path>,
+    pub(super) source: Arc<Source>,
     pub(super) work: Work,
+}
+
+/// An input, which several jobs may share.
+pub(super) struct Source {
+    pub(super) path: PathBuf,
+    pub(super) is_last: bool,
+    /// A fault has ended it, and the answers of its later jobs are void.
+    pub(super) has_failed: AtomicBool,
 }
 
 pub(super) enum Work {
     /// The file is one message. The worker reads it, so that files are read side by side.
     File,
-    /// The worker's chunk has been filled.
+    /// The worker's chunk of lines has been filled.
     Lines,
+    /// The worker's chunk of records has been filled.
+    Records,
+    /// The document has ended without a record, and this is the hint.
+    NoRecord(String),
     Unreadable(io::Error),
+}
+
+#[derive(Default)]
+pub(super) struct Chunks {
+    pub(super) lines: LineChunk,
+    pub(super) records: RecordChunk,
+}
+
+enum Stream {
+    Lines(LineReader<Reader>),
+    Records(Reader, Box<Records>),
 }
 
 pub(super) struct Jobs {
     paths: std::vec::IntoIter<PathBuf>,
     are_all_lines: bool,
     max_message_bytes: usize,
-    open: Option<(Arc<Path>, LineReader<Reader>)>,
+    open: Option<(Arc<Source>, Stream)>,
     drawn: u64,
 }
 
@@ -37,37 +63,56 @@ impl Jobs {
     }
 
     /// How many there can be.
-    pub(super) fn most(&self) -> usize {
-        if self.paths.as_slice().iter().any(|path| self.is_lines(path)) { usize::MAX } else { self.paths.len() }
+    pub(super) fn most(&self, cutting: &Cutting) -> usize {
+        let has_stream = cutting.has_records() || self.paths.as_slice().iter().any(|path| self.is_lines(path));
+        if has_stream { usize::MAX } else { self.paths.len() }
     }
 
-    pub(super) fn draw(&mut self, chunk: &mut LineChunk, wanted_bytes: usize) -> Option<Job> {
-        let (path, work) = self.next_work(chunk, wanted_bytes)?;
+    pub(super) fn draw(&mut self, cutting: &Cutting, chunks: &mut Chunks, wanted_bytes: usize) -> Option<Job> {
+        let (source, work) = self.next_work(cutting, chunks, wanted_bytes)?;
         self.drawn += 1;
-        Some(Job { turn: self.drawn - 1, path, work })
+        Some(Job { turn: self.drawn - 1, source, work })
     }
 
-    fn next_work(&mut self, chunk: &mut LineChunk, wanted_bytes: usize) -> Option<(Arc<Path>, Work)> {
+    fn next_work(&mut self, cutting: &Cutting, chunks: &mut Chunks, wanted: usize) -> Option<(Arc<Source>, Work)> {
         loop {
-            if let Some((path, mut reader)) = self.open.take() {
-                match reader.read(chunk, wanted_bytes) {
-                    Ok(true) => return Some((Arc::clone(&self.open.insert((path, reader)).0), Work::Lines)),
-                    Ok(false) => {}
-                    Err(error) => return Some((path, Work::Unreadable(error))),
+            if let Some((source, mut stream)) = self.open.take().filter(|open| !open.0.has_failed.load(Relaxed)) {
+                match stream.read(chunks, wanted).unwrap_or_else(|error| Some(Work::Unreadable(error))) {
+                    Some(work @ (Work::Lines | Work::Records)) => {
+                        return Some((Arc::clone(&self.open.insert((source, stream)).0), work));
+                    }
+                    Some(last_work) => return Some((source, last_work)),
+                    None => {}
                 }
             }
-            let path = Arc::from(self.paths.next()?);
-            if !self.is_lines(&path) {
-                return Some((path, Work::File));
+            let (path, is_last) = (self.paths.next()?, self.paths.len() == 0);
+            let source = Arc::new(Source { path, is_last, has_failed: AtomicBool::new(false) });
+            let is_lines = self.is_lines(&source.path);
+            if !is_lines && !cutting.has_records() {
+                return Some((source, Work::File));
             }
-            match input::open(&path) {
-                Ok(reader) => self.open = Some((path, LineReader::new(reader, self.max_message_bytes))),
-                Err(error) => return Some((path, Work::Unreadable(error))),
-            }
+            let stream = match (input::open(&source.path), (!is_lines).then(|| cutting.records()).flatten()) {
+                (Ok(reader), Some(records)) => Stream::Records(reader, Box::new(records)),
+                (Ok(reader), None) => Stream::Lines(LineReader::new(reader, self.max_message_bytes)),
+                (Err(error), _) => return Some((source, Work::Unreadable(error))),
+            };
+            self.open = Some((source, stream));
         }
     }
 
     fn is_lines(&self, path: &Path) -> bool {
         self.are_all_lines || has_line_messages(path)
+    }
+}
+
+impl Stream {
+    fn read(&mut self, chunks: &mut Chunks, wanted_bytes: usize) -> io::Result<Option<Work>> {
+        Ok(match self {
+            Self::Lines(reader) => reader.read(&mut chunks.lines, wanted_bytes)?.then_some(Work::Lines),
+            Self::Records(reader, records) => match records.read(reader, &mut chunks.records, wanted_bytes)? {
+                true => Some(Work::Records),
+                false => records.hint().map(Work::NoRecord),
+            },
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! `xsieve match`. Workers take turns to draw a job from the inputs, and its answers are written in the same order.
 
+mod cutting;
 mod hints;
 mod jobs;
 mod output;
@@ -19,12 +20,14 @@ use xsieve::Engine;
 
 use crate::args::MatchArguments;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
+pub(crate) use cutting::CutArguments;
+use cutting::Cutting;
 use hints::Hints;
 use jobs::Jobs;
 use output::OrderedOutput;
 use progress::Progress;
 use records::Names;
-use worker::Worker;
+use worker::{Ending, Worker};
 
 const STACK: usize = 8 << 20;
 const TICK: Duration = Duration::from_millis(100);
@@ -38,6 +41,7 @@ struct Run {
     properties: Vec<(String, String)>,
     no_message: bool,
     results: bool,
+    cutting: Cutting,
     jobs: Mutex<Jobs>,
     output: OrderedOutput<io::Stdout>,
     progress: Progress,
@@ -57,6 +61,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         no_progress,
         subscriptions,
         messages,
+        cuts,
         limits,
     } = arguments;
     let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.file).chain(&subscriptions.costs);
@@ -69,18 +74,20 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     limits.apply_to(&mut options);
     options.shards = shards.map_or(options.shards, usize::from);
     let (engine, labels) = subscriptions::load(&subscriptions, options)?;
+    let cutting = Cutting::new(cuts, &engine, &labels)?;
     let progress = Progress::new(&files, !no_progress);
     let jobs = Jobs::new(files, lines, engine.options().max_message_bytes);
     // The shards' workers already take the cores.
     let threads = threads.or(shards.map(|_| 1));
     let threads = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let threads = threads.min(jobs.most());
+    let threads = threads.min(jobs.most(&cutting));
     let run = Arc::new(Run {
         engine,
         names: Names::new(labels),
         properties,
         no_message,
         results,
+        cutting,
         jobs: Mutex::new(jobs),
         output: OrderedOutput::new(io::stdout()),
         progress,
@@ -88,7 +95,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         is_incomplete: AtomicBool::new(false),
     });
 
-    // The workers are not joined: when the output closes, one of them may be waiting on a silent input.
+    // The workers are not joined: when the run ends early, one of them may be waiting on a silent input.
     let (shared, (sender, endings)) = (Arc::clone(&run), mpsc::channel());
     let work = move || _ = sender.send(Worker::new(&shared).work());
     let cannot_start = |error: &dyn Display| format!("cannot start {threads} threads: {error}");
@@ -110,11 +117,14 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
 
 impl Run {
     /// Keeps the user informed until every worker has ended, or one could not write.
-    fn watch(&self, endings: &Receiver<io::Result<()>>, mut working: usize) -> io::Result<()> {
+    fn watch(&self, endings: &Receiver<io::Result<Ending>>, mut working: usize) -> io::Result<()> {
         let start = Instant::now();
         while working > 0 {
             match endings.recv_timeout(TICK) {
-                Ok(ending) => working -= ending.map(|()| 1)?,
+                Ok(ending) => match ending? {
+                    Ending::OfWorker => working -= 1,
+                    Ending::OfRun => break,
+                },
                 Err(RecvTimeoutError::Timeout) if start.elapsed() < LONG_RUN => {}
                 Err(RecvTimeoutError::Timeout) => {
                     if let Some(hint) = self.hints.take_for_no_match() {

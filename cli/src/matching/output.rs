@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use super::jobs::Source;
 
 /// Past this, a worker that is ahead waits for its turn.
 const MOST_PARKED_BYTES: usize = 16 << 20;
@@ -18,7 +21,7 @@ struct State<W> {
     writer: W,
     turn: u64,
     /// The answers of jobs that were finished before their turn.
-    parked: BTreeMap<u64, Box<[u8]>>,
+    parked: BTreeMap<u64, (Arc<Source>, Box<[u8]>)>,
     parked_bytes: usize,
     failure: Option<ErrorKind>,
 }
@@ -30,7 +33,7 @@ impl<W: Write> OrderedOutput<W> {
     }
 
     /// Takes some of a job's answers, or the last of them. After one failure, every call fails.
-    pub(super) fn write(&self, turn: u64, answers: &[u8], is_last: bool) -> io::Result<()> {
+    pub(super) fn write(&self, turn: u64, source: &Arc<Source>, answers: &[u8], is_last: bool) -> io::Result<()> {
         let cost = answers.len() + PARKING_BYTES;
         let must_wait = |state: &mut State<W>| {
             let can_park = is_last && state.parked_bytes + cost <= MOST_PARKED_BYTES;
@@ -42,11 +45,11 @@ impl<W: Write> OrderedOutput<W> {
             return Err(kind.into());
         }
         if state.turn != turn {
-            state.parked.insert(turn, answers.into());
+            state.parked.insert(turn, (Arc::clone(source), answers.into()));
             state.parked_bytes += cost;
             return Ok(());
         }
-        let written = state.write(answers, is_last);
+        let written = state.write(source, answers, is_last);
         state.failure = written.as_ref().err().map(io::Error::kind);
         self.turn_passed.notify_all();
         written
@@ -54,11 +57,14 @@ impl<W: Write> OrderedOutput<W> {
 }
 
 impl<W: Write> State<W> {
-    fn write(&mut self, answers: &[u8], is_last: bool) -> io::Result<()> {
-        self.writer.write_all(answers)?;
+    fn write(&mut self, source: &Source, answers: &[u8], is_last: bool) -> io::Result<()> {
+        let mut write_unless_void = |source: &Source, answers: &[u8]| {
+            if source.has_failed.load(Relaxed) { Ok(()) } else { self.writer.write_all(answers) }
+        };
+        write_unless_void(source, answers)?;
         self.turn += u64::from(is_last);
-        while let Some(parked) = self.parked.remove(&self.turn) {
-            self.writer.write_all(&parked)?;
+        while let Some((source, parked)) = self.parked.remove(&self.turn) {
+            write_unless_void(&source, &parked)?;
             self.parked_bytes -= parked.len() + PARKING_BYTES;
             self.turn += 1;
         }
@@ -70,16 +76,22 @@ impl<W: Write> State<W> {
 mod tests {
     use super::*;
 
+    fn source() -> Arc<Source> {
+        Arc::new(Source { path: "-".into(), is_last: false, has_failed: false.into() })
+    }
+
     #[test]
     fn answers_come_out_in_turn_whether_they_park_or_wait() {
         let (output, huge) = (OrderedOutput::new(Vec::new()), vec![b'd'; MOST_PARKED_BYTES]);
-        output.write(1, b"c", true).unwrap();
+        output.write(1, &source(), b"c", true).unwrap();
         std::thread::scope(|scope| {
-            scope.spawn(|| output.write(3, b"e", false).and_then(|()| output.write(3, b"f", true)).unwrap());
-            scope.spawn(|| output.write(2, &huge, true).unwrap());
-            output.write(0, b"a", false).unwrap();
+            scope.spawn(|| {
+                output.write(3, &source(), b"e", false).and_then(|()| output.write(3, &source(), b"f", true)).unwrap()
+            });
+            scope.spawn(|| output.write(2, &source(), &huge, true).unwrap());
+            output.write(0, &source(), b"a", false).unwrap();
             assert_eq!(output.state.lock().unwrap().parked.len(), 1);
-            output.write(0, b"b", true).unwrap();
+            output.write(0, &source(), b"b", true).unwrap();
         });
         assert!(output.state.into_inner().unwrap().writer == [b"abc", &huge[..], b"ef"].concat());
     }
@@ -88,8 +100,8 @@ mod tests {
     fn a_failure_releases_those_that_wait() {
         let output = OrderedOutput::new(&mut [][..]);
         std::thread::scope(|scope| {
-            scope.spawn(|| output.write(1, b"b", false).unwrap_err());
-            output.write(0, b"a", true).unwrap_err();
+            scope.spawn(|| output.write(1, &source(), b"b", false).unwrap_err());
+            output.write(0, &source(), b"a", true).unwrap_err();
         });
     }
 }

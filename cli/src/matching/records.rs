@@ -55,6 +55,13 @@ impl Names {
     }
 }
 
+/// Which message of its source an answer is for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    pub(super) line: Option<u64>,
+    pub(super) record: Option<u64>,
+}
+
 /// One worker's answers that have yet to be written.
 pub(super) struct Records<'a> {
     pub(super) bytes: Vec<u8>,
@@ -86,12 +93,12 @@ impl<'a> Records<'a> {
     /// `drain` may empty the bytes in the middle of long results.
     pub(super) fn push_matches(
         &mut self,
-        line: Option<u64>,
+        place: Place,
         matches: Matches,
         results: Option<Results>,
         drain: impl FnMut(&mut Vec<u8>),
     ) {
-        self.open(line);
+        self.open(place);
         self.bytes.extend_from_slice(br#""matches":"#);
         self.names.push_list(&mut self.bytes, self.sorter.sort(matches.ids()));
         if !matches.undecided().is_empty() {
@@ -104,17 +111,21 @@ impl<'a> Records<'a> {
         self.bytes.extend_from_slice(b"}\n");
     }
 
-    pub(super) fn push_error(&mut self, line: Option<u64>, error: &str) {
-        self.open(line);
+    pub(super) fn push_error(&mut self, place: Place, error: &str) {
+        self.open(place);
         self.bytes.extend_from_slice(br#""error":"#);
         push_string(&mut self.bytes, error);
         self.bytes.extend_from_slice(b"}\n");
     }
 
-    fn open(&mut self, line: Option<u64>) {
+    fn open(&mut self, place: Place) {
         self.bytes.extend_from_slice(&self.opening);
-        if let Some(number) = line {
+        if let Some(number) = place.line {
             self.bytes.extend_from_slice(br#""line":"#);
+            push_numbers(&mut self.bytes, &[number]);
+        }
+        if let Some(number) = place.record {
+            self.bytes.extend_from_slice(br#""record":"#);
             push_numbers(&mut self.bytes, &[number]);
         }
     }

@@ -6,12 +6,12 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use xsieve::files::LineChunk;
-use xsieve::{Matcher, Message, MessageError};
+use xsieve::files::{Line, LineChunk};
+use xsieve::{Matcher, Message, MessageError, RecordChunk, Until};
 
 use super::Run;
-use super::jobs::{Job, Work};
-use super::records::Records;
+use super::jobs::{Chunks, Job, Work};
+use super::records::{Place, Records};
 use crate::input;
 
 const SMALLEST_CHUNK: usize = 1 << 10;
@@ -23,56 +23,77 @@ const USUAL_TIME: Duration = Duration::from_millis(20);
 /// Longer answers are written before their job is finished.
 const MOST_ANSWERS: usize = 4 << 20;
 
+pub(super) enum Ending {
+    /// The jobs have run out.
+    OfWorker,
+    /// A fault has ended the last input, and all answers are written.
+    OfRun,
+}
+
 pub(super) struct Worker<'a> {
     run: &'a Run,
     matcher: Matcher,
     records: Records<'a>,
     chunk_bytes: usize,
-    /// Of the job in hand.
-    turn: u64,
+}
+
+/// What cuts a file or a line, if anything does.
+enum Cutter {
+    None,
+    Until(Box<Until>),
+    Records(Box<xsieve::Records>),
 }
 
 impl<'a> Worker<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
-        Self {
-            run,
-            matcher: run.engine.matcher(),
-            records: Records::new(&run.names),
-            chunk_bytes: SMALLEST_CHUNK,
-            turn: 0,
-        }
+        Self { run, matcher: run.engine.matcher(), records: Records::new(&run.names), chunk_bytes: SMALLEST_CHUNK }
     }
 
     /// Works until the jobs run out, or the output fails.
-    pub(super) fn work(&mut self) -> io::Result<()> {
-        let (mut chunk, mut buffer) = (LineChunk::default(), Vec::new());
-        while let Some(Job { turn, path, work }) = self.draw(&mut chunk) {
-            self.turn = turn;
-            self.records.set_source(&path);
-            match work {
-                Work::File if self.run.no_message => _ = self.answer(None, Ok(Message::Absent)),
-                Work::File => self.answer_file(&path, &mut buffer).unwrap_or_else(|error| self.give_up(&path, &error)),
-                Work::Lines => self.answer_lines(turn, &chunk)?,
-                Work::Unreadable(error) => self.give_up(&path, &error),
+    pub(super) fn work(&mut self) -> io::Result<Ending> {
+        let (mut chunks, mut buffer, cutting) = (Chunks::default(), Vec::new(), &self.run.cutting);
+        let records = || cutting.records().map_or(Cutter::None, |records| Cutter::Records(records.into()));
+        let mut cutter = cutting.until().map_or_else(records, |until| Cutter::Until(until.into()));
+        while let Some(job) = &self.draw(&mut chunks) {
+            let path = &*job.source.path;
+            self.records.set_source(path);
+            match &job.work {
+                Work::File if self.run.no_message => _ = self.answer_or_refuse(job, None, Ok(Message::Absent)),
+                Work::File => {
+                    let read = match &mut cutter {
+                        Cutter::Until(until) => self.answer_start(job, until),
+                        _ => self.answer_file(job, &mut buffer),
+                    };
+                    read.unwrap_or_else(|error| self.give_up(path, &error));
+                }
+                Work::Lines => self.answer_lines(job, &chunks.lines, &mut cutter)?,
+                Work::Records => {
+                    if !self.answer_records(job, &mut chunks.records)? && job.source.is_last {
+                        return Ok(Ending::OfRun);
+                    }
+                }
+                Work::NoRecord(hint) => self.run.progress.tell(format_args!("{}: {hint}", path.display())),
+                Work::Unreadable(error) => self.give_up(path, error),
             }
-            self.hand_over(turn, true)?;
+            self.hand_over(job, true)?;
         }
-        Ok(())
+        Ok(Ending::OfWorker)
     }
 
-    fn draw(&self, chunk: &mut LineChunk) -> Option<Job> {
-        self.run.jobs.lock().unwrap_or_else(PoisonError::into_inner).draw(chunk, self.chunk_bytes)
+    fn draw(&self, chunks: &mut Chunks) -> Option<Job> {
+        self.run.jobs.lock().unwrap_or_else(PoisonError::into_inner).draw(&self.run.cutting, chunks, self.chunk_bytes)
     }
 
-    fn hand_over(&mut self, turn: u64, is_last: bool) -> io::Result<()> {
-        self.run.output.write(turn, &self.records.bytes, is_last)?;
+    fn hand_over(&mut self, job: &Job, is_last: bool) -> io::Result<()> {
+        self.run.output.write(job.turn, &job.source, &self.records.bytes, is_last)?;
         self.records.bytes.clear();
         Ok(())
     }
 
-    fn answer_file(&mut self, path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
+    fn answer_file(&mut self, job: &Job, buffer: &mut Vec<u8>) -> io::Result<()> {
+        let path = &job.source.path;
         let message = input::read(path, self.run.engine.options().max_message_bytes, buffer)?;
-        if !self.answer(None, message.map(Message::Bytes))
+        if !self.answer_or_refuse(job, None, message.map(Message::Bytes))
             && self.run.hints.holds_several(&mut self.matcher, buffer, b'\n')
         {
             self.run.progress.tell(format_args!("if each line of {} is a message, add --lines", path.display()));
@@ -81,64 +102,138 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn answer_lines(&mut self, turn: u64, chunk: &LineChunk) -> io::Result<()> {
-        let (start, mut messages, mut is_too_much) = (Instant::now(), 0, false);
-        for line in chunk.lines() {
-            if self.records.bytes.len() > MOST_ANSWERS {
-                self.hand_over(turn, false)?;
-                is_too_much = true;
+    fn answer_start(&mut self, job: &Job, until: &mut Until) -> io::Result<()> {
+        let path = &job.source.path;
+        if self.answer_or_refuse(job, None, until.read(input::open(path)?)?.map(Message::Bytes))
+            && let Some(hint) = until.hint()
+        {
+            self.run.progress.tell(format_args!("{} was matched whole, as {hint}", path.display()));
+        }
+        self.run.progress.advance(1, input::size(path).unwrap_or(0) as usize);
+        Ok(())
+    }
+
+    fn answer_lines(&mut self, job: &Job, chunk: &LineChunk, cutter: &mut Cutter) -> io::Result<()> {
+        let mut stint = Stint::new(job);
+        for Line { number, message } in chunk.lines() {
+            let (line, text) = (Some(number), message.as_ref().copied().unwrap_or_default());
+            let (is_accepted, hint) = match (&mut *cutter, message) {
+                (Cutter::Until(until), Ok(message)) => {
+                    let is_accepted = self.answer_or_refuse(job, line, until.cut(message).map(Message::Bytes));
+                    (is_accepted, self.run.hints.for_line(|| until.hint().filter(|_| is_accepted)))
+                }
+                (Cutter::Records(records), Ok(document)) => {
+                    let answered = self.answer_line_records(number, document, records, &mut stint);
+                    (self.refuse_if_failed(line, answered), self.run.hints.for_line(|| records.hint()))
+                }
+                (_, message) => (self.answer_or_refuse(job, line, message.map(Message::Bytes)), None),
+            };
+            if let Some(hint) = hint {
+                self.run.progress.tell(format_args!("{}, line {number}: {hint}", job.source.path.display()));
             }
-            let text = line.message.as_ref().copied().unwrap_or_default();
-            if !self.answer(Some(line.number), line.message.map(Message::Bytes)) {
+            if !is_accepted {
                 self.explain_returns(text);
             }
-            messages += 1;
+            self.count(&mut stint);
         }
-        is_too_much |= self.records.bytes.len() > USUAL_ANSWERS || start.elapsed() > USUAL_TIME;
+        self.end_stint(stint, chunk.byte_count())
+    }
+
+    fn answer_line_records(
+        &mut self,
+        line: u64,
+        document: &[u8],
+        records: &mut xsieve::Records,
+        stint: &mut Stint,
+    ) -> Result<(), MessageError> {
+        records.restart();
+        records.feed(document);
+        records.finish();
+        loop {
+            let place = Place { line: Some(line), record: Some(records.count() + 1) };
+            if records.next_with(|message| self.answer(stint.job, place, Message::Bytes(message)))?.is_none() {
+                return Ok(());
+            }
+            self.count(stint);
+        }
+    }
+
+    /// Returns whether the document goes on.
+    fn answer_records(&mut self, job: &Job, chunk: &mut RecordChunk) -> io::Result<bool> {
+        let mut stint = Stint::new(job);
+        let answered = chunk.for_each(|number, message| {
+            self.answer(job, Place { line: None, record: Some(number) }, Message::Bytes(message))?;
+            self.count(&mut stint);
+            Ok(())
+        });
+        self.end_stint(stint, chunk.byte_count())?;
+        if self.refuse_if_failed(None, answered) {
+            return Ok(true);
+        }
+        // This waits for the job's turn, so only the first fault is written.
+        self.hand_over(job, false)?;
+        job.source.has_failed.store(true, Relaxed);
+        Ok(false)
+    }
+
+    #[inline]
+    fn count(&mut self, stint: &mut Stint) {
+        stint.messages += 1;
+        if self.records.bytes.len() > MOST_ANSWERS {
+            stint.is_too_much = true;
+            // After one failure to write, every write fails.
+            stint.written = self.hand_over(stint.job, false);
+            self.records.bytes.clear();
+        }
+    }
+
+    fn end_stint(&mut self, stint: Stint, bytes: usize) -> io::Result<()> {
+        let is_too_much =
+            stint.is_too_much || self.records.bytes.len() > USUAL_ANSWERS || stint.start.elapsed() > USUAL_TIME;
         let next_bytes = if is_too_much { self.chunk_bytes / 2 } else { self.chunk_bytes + self.chunk_bytes / 4 };
         self.chunk_bytes = next_bytes.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
-        self.run.progress.advance(messages, chunk.byte_count());
-        Ok(())
+        self.run.progress.advance(stint.messages, bytes);
+        stint.written
     }
 
     /// Returns whether the message was accepted.
     #[inline]
-    fn answer(&mut self, line: Option<u64>, message: Result<Message, MessageError>) -> bool {
-        let answer = message.and_then(|message| {
-            let properties = self.run.properties.iter().map(|(name, value)| (name, value));
-            if self.run.results {
-                let results = self.matcher.results_with(message, properties)?;
-                return Ok((message.as_bytes(), results.matches(), Some(results)));
+    fn answer_or_refuse(&mut self, job: &Job, line: Option<u64>, message: Result<Message, MessageError>) -> bool {
+        let answered = message.and_then(|message| self.answer(job, Place { line, record: None }, message));
+        self.refuse_if_failed(line, answered)
+    }
+
+    /// Returns whether it was accepted.
+    #[inline]
+    fn refuse_if_failed(&mut self, line: Option<u64>, answered: Result<(), MessageError>) -> bool {
+        answered.map_err(|error| self.refuse(line, &error.to_string())).is_ok()
+    }
+
+    #[inline]
+    fn answer(&mut self, job: &Job, place: Place, message: Message) -> Result<(), MessageError> {
+        let properties = self.run.properties.iter().map(|(name, value)| (name, value));
+        let (matches, results) = match properties.len() {
+            _ if self.run.results => {
+                self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?
             }
-            let matches = match properties.len() {
-                0 => message.match_with(&mut self.matcher),
-                _ => self.matcher.matches_with(message, properties),
-            };
-            Ok((message.as_bytes(), matches?, None))
+            0 => (message.match_with(&mut self.matcher)?, None),
+            _ => (self.matcher.matches_with(message, properties)?, None),
+        };
+        self.records.push_matches(place, matches, results, |bytes| {
+            if bytes.len() > MOST_ANSWERS {
+                // A failure comes back from the next write.
+                _ = self.run.output.write(job.turn, &job.source, bytes, false);
+                bytes.clear();
+            }
         });
-        match answer {
-            Ok((message, matches, results)) => {
-                self.records.push_matches(line, matches, results, |bytes| {
-                    if bytes.len() > MOST_ANSWERS {
-                        // A failure comes back from the next write.
-                        _ = self.run.output.write(self.turn, bytes, false);
-                        bytes.clear();
-                    }
-                });
-                if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
-                    self.run.is_incomplete.store(true, Relaxed);
-                }
-                match matches.ids() {
-                    [] => self.run.hints.note_no_match(&mut self.matcher, message),
-                    _ => self.run.hints.note_match(),
-                }
-                true
-            }
-            Err(error) => {
-                self.refuse(line, &error.to_string());
-                false
-            }
+        if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
+            self.run.is_incomplete.store(true, Relaxed);
         }
+        match matches.ids() {
+            [] => self.run.hints.note_no_match(&mut self.matcher, message.as_bytes()),
+            _ => self.run.hints.note_match(),
+        }
+        Ok(())
     }
 
     #[cold]
@@ -155,7 +250,22 @@ impl<'a> Worker<'a> {
     }
 
     fn refuse(&mut self, line: Option<u64>, cause: &str) {
-        self.records.push_error(line, cause);
+        self.records.push_error(Place { line, record: None }, cause);
         self.run.is_incomplete.store(true, Relaxed);
+    }
+}
+
+/// The work on one chunk.
+struct Stint<'a> {
+    job: &'a Job,
+    start: Instant,
+    messages: u64,
+    is_too_much: bool,
+    written: io::Result<()>,
+}
+
+impl<'a> Stint<'a> {
+    fn new(job: &'a Job) -> Self {
+        Self { job, start: Instant::now(), messages: 0, is_too_much: false, written: Ok(()) }
     }
 }

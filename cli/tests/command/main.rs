@@ -5,6 +5,7 @@ mod approximate;
 mod docs;
 mod inputs;
 mod options;
+mod records;
 mod results;
 mod shards;
 mod streams;

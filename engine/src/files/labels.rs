@@ -6,12 +6,15 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use crate::Namespaces;
+
 /// The labels of a subscriptions file, by id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
     text: String,
     /// Where the label of each id starts, up to the last that has one.
     starts: Vec<usize>,
+    pub(super) namespaces: Namespaces,
 }
 
 impl Labels {
@@ -26,6 +29,11 @@ impl Labels {
     /// The ids that have a label, ascending, each with it.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &str)> {
         (0..self.starts.len()).filter_map(|id| Some((id as u32, self.get(id as u32)?)))
+    }
+
+    /// The prefixes in force at the end of the file, for a path that is given beside it.
+    pub fn namespaces(&self) -> &Namespaces {
+        &self.namespaces
     }
 
     /// Whether no subscription has a label.

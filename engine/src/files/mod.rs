@@ -18,9 +18,19 @@ pub use subscriptions::{BadLine, LoadError, load_subscriptions};
 use crate::MessageError;
 use crate::tape::Span;
 
-/// Whether the file's name says that each line is a message: it ends in `.jsonl` or `.ndjson`.
+/// Whether the file's name says that each line is a message: it ends in `.jsonl` or `.ndjson`, perhaps before `.gz`.
 pub fn has_line_messages(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl") || ending.eq_ignore_ascii_case("ndjson"))
+    let name = if is_gzip(path) { path.file_stem().map_or(path, Path::new) } else { path };
+    has_ending(name, "jsonl") || has_ending(name, "ndjson")
+}
+
+/// Whether the file's name says that it is compressed: it ends in `.gz`.
+pub fn is_gzip(path: &Path) -> bool {
+    has_ending(path, "gz")
+}
+
+fn has_ending(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(wanted))
 }
 
 /// Reads all of `reader` into `buffer` as one message, or refuses it as soon as it is longer than `max_bytes`.
@@ -57,9 +67,14 @@ pub fn read_message_file<'a>(
 }
 
 /// Empties a buffer, and gives back its room if the last message used little of it.
-fn recycle(buffer: &mut Vec<u8>) {
-    if buffer.capacity() > 4 * buffer.len().max(1 << 20) {
+pub(crate) fn recycle(buffer: &mut Vec<u8>) {
+    if is_oversized(buffer) {
         *buffer = Vec::new();
     }
     buffer.clear();
+}
+
+#[inline]
+pub(crate) fn is_oversized(buffer: &Vec<u8>) -> bool {
+    buffer.capacity() > 4 * buffer.len().max(1 << 20)
 }

@@ -71,6 +71,7 @@ pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, 
     loader.staging.publish().map_err(|id| {
         LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
     })?;
+    loader.labels.labels.namespaces = loader.namespaces;
     Ok(loader.labels.labels)
 }
 

@@ -23,6 +23,7 @@ fn targets_that_take_messages() {
     for target in [xml, json, simd] {
         exercise(target, |generator| generator.message(8).into());
     }
+    exercise(records, |generator| [&[generator.rng().u8(..)], generator.message(8).as_bytes()].concat());
 }
 
 #[test]

@@ -20,7 +20,11 @@ impl MessageError {
     }
 
     pub(crate) fn at_start(cause: String) -> Self {
-        Self(Box::new(Details { line: 1, column: 1, cause }))
+        Self::at(1, 1, cause)
+    }
+
+    pub(crate) fn at(line: usize, column: usize, cause: String) -> Self {
+        Self(Box::new(Details { line, column, cause }))
     }
 
     /// The line of the fault, counting from 1.

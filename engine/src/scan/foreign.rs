@@ -35,16 +35,16 @@ impl Form {
     }
 }
 
-/// Replaces `error` if the form of the whole message explains it.
+/// The error for a message that is in a form which cannot be read.
 #[cold]
-pub(super) fn explain(error: MessageError, message: &[u8], format: Format) -> MessageError {
-    let Some(form) = Form::of(message) else { return error };
+pub(crate) fn refuse_form(message: &[u8], format: Format) -> Option<MessageError> {
+    let form = Form::of(message)?;
     let first = message.iter().find(|byte| byte.is_ascii_graphic());
     let cause = match (form, message) {
         (Form::Gzip | Form::Utf32, _) => form.advice(),
         _ if format == Format::Json || matches!(first, Some(b'{' | b'[')) => "UTF-16, but JSON must be UTF-8",
-        (_, [0xFE | 0xFF, ..] | [b'<', 0, b'?', ..] | [0, b'<', 0, b'?', ..]) => return error,
+        (_, [0xFE | 0xFF, ..] | [b'<', 0, b'?', ..] | [0, b'<', 0, b'?', ..]) => return None,
         _ => "UTF-16 without a byte-order mark; add one, or save it as UTF-8",
     };
-    MessageError::at_start(format!("the message is {cause}"))
+    Some(MessageError::at_start(format!("the message is {cause}")))
 }

@@ -16,7 +16,8 @@ use std::time::Instant;
 use fearless_simd::Level;
 
 pub use error::MessageError;
-pub(crate) use foreign::Form;
+pub(crate) use foreign::{Form, refuse_form};
+pub(crate) use xml::Transcoder;
 
 use crate::tape::{Names, Nodes, Span, Tape};
 use json::JsonScanner;
@@ -131,7 +132,7 @@ impl Scanner {
             let scanned = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes);
             scanned.map(|(text, is_plain)| (text.as_bytes(), is_plain))
         };
-        let (text, is_plain) = scanned.map_err(|error| foreign::explain(error, message, self.options.format))?;
+        let (text, is_plain) = scanned.map_err(|error| refuse_form(message, self.options.format).unwrap_or(error))?;
         if is_plain {
             self.shapes.learn(message, &self.nodes);
         }

@@ -1,0 +1,290 @@
+//! Runs a walker over a stream, and has all that is outside the picked elements checked.
+
+use std::ops::Range;
+
+use super::json::JsonWalker;
+use super::path::{Path, Trail};
+use super::source::{Source, Text};
+use super::walk::{Context, Event, Judge, Walk, Walker};
+use super::xml::XmlWalker;
+use crate::scan::MessageError;
+use crate::tape::Span;
+use crate::{Engine, Namespaces, SubscriptionError};
+
+/// Text outside records is checked and let go in pieces of about this size.
+const PIECE: usize = if cfg!(any(test, feature = "fuzzing")) { 48 } else { 64 << 10 };
+/// A fault can hide the end of an element. So each time that what is held has grown by a factor of `PROBE_STEP`,
+/// starting from this, the part that was held before is searched for one.
+const FIRST_PROBE: usize = if cfg!(any(test, feature = "fuzzing")) { 512 } else { 16 << 20 };
+const PROBE_STEP: usize = 16;
+
+pub(super) struct Cutter {
+    pub(super) source: Source,
+    walk: Walk,
+    xml: XmlWalker,
+    json: JsonWalker,
+    is_json: bool,
+    /// If not, nothing is checked or let go, and a cut runs from the start of the document.
+    cuts_records: bool,
+    /// Where the text starts that is neither checked nor handed out.
+    held: usize,
+    /// How much can be held before the next probe.
+    reach: usize,
+    is_in_record: bool,
+    /// Stands for all before `held`, outside a record.
+    stand_in: Vec<u8>,
+    /// What ends the message of the last cut.
+    pub(super) closing: Vec<u8>,
+    /// Changes whenever the opening or the closing may have.
+    pub(super) frame: u64,
+    pub(super) count: u64,
+    stuck_at: Option<usize>,
+    /// How the stream has ended.
+    pub(super) outcome: Option<Result<(), MessageError>>,
+}
+
+impl Cutter {
+    /// It cuts records if it is given a limit for their context.
+    pub(super) fn new(
+        engine: &Engine,
+        path: &str,
+        namespaces: &Namespaces,
+        max_context_bytes: Option<usize>,
+    ) -> Result<Self, SubscriptionError> {
+        let mut options = engine.options().for_scanner();
+        options.max_message_bytes = options.max_message_bytes.min(Span::MAX_TEXT);
+        let walk = Walk {
+            path: Path::parse(path, namespaces, engine.options())?,
+            trail: Trail::default(),
+            at: 0,
+            pause_at: 0,
+            is_dirty: true,
+            context: Context { bytes: Vec::new(), limit: max_context_bytes.unwrap_or(0) },
+            judge: Judge::new(engine.level(), options),
+        };
+        let mut cutter = Self {
+            source: Source::default(),
+            walk,
+            xml: XmlWalker::default(),
+            json: JsonWalker::default(),
+            is_json: false,
+            cuts_records: max_context_bytes.is_some(),
+            held: 0,
+            reach: 0,
+            is_in_record: false,
+            stand_in: Vec::new(),
+            closing: Vec::new(),
+            frame: 0,
+            count: 0,
+            stuck_at: None,
+            outcome: None,
+        };
+        cutter.restart(false);
+        Ok(cutter)
+    }
+
+    pub(super) fn restart(&mut self, is_decoded: bool) {
+        self.source.restart(is_decoded);
+        self.xml.restart();
+        self.json.restart();
+        self.stand_in.clear();
+        self.walk.context.bytes.clear();
+        (self.walk.trail, self.walk.at, self.walk.is_dirty) = (Trail::default(), 0, true);
+        (self.is_in_record, self.count, self.stuck_at, self.outcome) = (false, 0, None, None);
+        self.hold_from(0);
+    }
+
+    pub(super) fn set_max_context_bytes(&mut self, bytes: usize) {
+        self.walk.context.limit = bytes;
+    }
+
+    pub(super) fn level(&self) -> fearless_simd::Level {
+        self.walk.judge.level
+    }
+
+    /// What starts the message of the last record, until the next is sought.
+    pub(super) fn opening(&self) -> &[u8] {
+        &self.walk.context.bytes
+    }
+
+    pub(super) fn hint(&self) -> Option<String> {
+        (self.count == 0 && self.outcome == Some(Ok(()))).then(|| self.walk.trail.hint(&self.walk.path))
+    }
+
+    /// Whether more of the text can be let go than must be kept.
+    pub(super) fn is_mostly_spent(&self) -> bool {
+        self.held > self.source.text.bytes().len() / 2
+    }
+
+    /// Moves the text to `other`, and keeps only what is still needed.
+    pub(super) fn hand_over(&mut self, other: &mut Text) {
+        let spent = std::mem::take(&mut self.held);
+        self.source.hand_over(self.level(), spent, other);
+        (self.walk.at, self.walk.pause_at) = (self.walk.at - spent, self.walk.pause_at - spent);
+        self.stuck_at = self.stuck_at.map(|at| at - spent);
+    }
+
+    /// The next cut. There is none if more text is needed, or there is an outcome.
+    #[inline]
+    pub(super) fn next(&mut self) -> Option<Range<usize>> {
+        if self.outcome.is_some() {
+            return None;
+        }
+        self.advance().unwrap_or_else(|error| {
+            self.outcome = Some(Err(error));
+            None
+        })
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<Option<Range<usize>>, MessageError> {
+        let Some(is_json) = self.source.is_json(&self.walk.judge.options)? else { return Ok(None) };
+        self.is_json = is_json;
+        loop {
+            let all = self.source.text.bytes();
+            let text = &all[..all.len().min(self.held.saturating_add(self.reach))];
+            let event = match self.stuck_at {
+                Some(at) => Event::Stuck(at),
+                None if is_json => self.json.walk(text, &mut self.walk),
+                None => self.xml.walk(text, &mut self.walk),
+            };
+            match event {
+                Event::Begin(start) if self.cuts_records => self.begin_record(start)?,
+                Event::Begin(_) => self.close_frame(),
+                Event::End => {
+                    let cut = self.held..self.walk.at;
+                    (self.count, self.is_in_record) = (self.count + 1, false);
+                    self.hold_from(cut.end);
+                    return Ok(Some(cut));
+                }
+                Event::Pause => self.check(self.walk.at, false)?,
+                Event::Starved if text.len() < all.len() => self.probe()?,
+                Event::Starved => return self.starve().map(|()| None),
+                Event::Stuck(at) => return self.give_up(at).map(|()| None),
+                Event::Refused(at, cause) => return Err(self.error_at(at, cause)),
+            }
+        }
+    }
+
+    fn walker(&self) -> &dyn Walker {
+        if self.is_json { &self.json } else { &self.xml }
+    }
+
+    #[inline]
+    fn hold_from(&mut self, start: usize) {
+        (self.held, self.reach) = (start, FIRST_PROBE.min(self.walk.judge.options.max_message_bytes));
+        let piece = PIECE.max(self.stand_in.len()).min(self.reach / 4);
+        self.walk.pause_at = if self.cuts_records { start + piece } else { usize::MAX };
+        self.walk.judge.asked_bytes = 0;
+    }
+
+    #[inline]
+    fn begin_record(&mut self, start: usize) -> Result<(), MessageError> {
+        if self.walk.is_dirty || self.walk.context.is_too_long() {
+            self.check(start, true)?;
+        }
+        self.is_in_record = true;
+        self.hold_from(start);
+        Ok(())
+    }
+
+    fn close_frame(&mut self) {
+        let mut closing = std::mem::take(&mut self.closing);
+        closing.clear();
+        self.walker().closing(&mut closing);
+        (self.closing, self.frame) = (closing, self.frame + 1);
+    }
+
+    /// Checks and lets go of the text up to `end`.
+    fn check(&mut self, end: usize, record_follows: bool) -> Result<(), MessageError> {
+        self.close_frame();
+        let walker: &dyn Walker = if self.is_json { &self.json } else { &self.xml };
+        let message = self.walk.judge.write(&self.stand_in, &self.source.text.bytes()[self.held..end]);
+        if record_follows {
+            walker.placeholder(message);
+        }
+        message.extend_from_slice(&self.closing);
+        if let Err(error) = self.walk.judge.scan() {
+            return Err(self.trace(&self.stand_in, self.held, &error));
+        }
+        if record_follows && self.walk.context.is_too_long() {
+            let cause = format!(
+                "the context before this record is longer than the limit of {} bytes (max_context_bytes); \
+                 raise it, or make the earlier elements records too, with * as the path's last step",
+                self.walk.context.limit
+            );
+            return Err(self.error_at(end, &cause));
+        }
+        self.stand_in.clear();
+        walker.stand_in(&mut self.stand_in);
+        self.walk.is_dirty = false;
+        self.hold_from(end);
+        Ok(())
+    }
+
+    /// Scans what is held, up to `end`, as if the stream ended there.
+    fn scan_held(&mut self, end: usize) -> Result<(), MessageError> {
+        let opening = if self.is_in_record { &self.walk.context.bytes } else { &self.stand_in };
+        self.walk.judge.write(opening, &self.source.text.bytes()[self.held..end]);
+        let scanned = self.walk.judge.scan().map(drop);
+        scanned.map_err(|error| self.trace(opening, self.held, &error))
+    }
+
+    #[cold]
+    fn probe(&mut self) -> Result<(), MessageError> {
+        let part = &self.source.text.bytes()[self.held..self.held + self.reach / PROBE_STEP];
+        // No name, number or character is cut short after this byte.
+        if let Some(last) = memchr::memrchr(if self.is_json { b',' } else { b'>' }, part) {
+            let end = self.held + last + 1;
+            let ending = self.error_at(end, "");
+            if let Err(error) = self.scan_held(end)
+                && (error.line(), error.column()) < (ending.line(), ending.column())
+                && !error.cause().ends_with("is never closed")
+            {
+                return Err(error);
+            }
+        }
+        let limit = self.walk.judge.options.max_message_bytes;
+        if self.reach == limit {
+            return Err(self.error_at(self.held, MessageError::too_long(limit).cause()));
+        }
+        self.reach = self.reach.saturating_mul(PROBE_STEP).min(limit);
+        Ok(())
+    }
+
+    fn starve(&mut self) -> Result<(), MessageError> {
+        let end = self.source.text.bytes().len();
+        if let Some(cause) = &self.source.fault {
+            return Err(self.error_at(end, cause));
+        }
+        if self.source.has_ended {
+            if self.cuts_records {
+                self.scan_held(end)?;
+            }
+            self.outcome = Some(Ok(()));
+        }
+        Ok(())
+    }
+
+    /// Has the scanner word the error, once all of the character at `at` has come.
+    #[cold]
+    fn give_up(&mut self, at: usize) -> Result<(), MessageError> {
+        let text = self.source.text.bytes();
+        let end = at + text[at].leading_ones().clamp(1, 4) as usize;
+        if end > text.len() && !self.source.has_ended && self.source.fault.is_none() {
+            self.stuck_at = Some(at);
+            return Ok(());
+        }
+        self.scan_held(end.min(text.len()))?;
+        Err(self.error_at(at, "the document is malformed here"))
+    }
+
+    fn error_at(&self, offset: usize, cause: &str) -> MessageError {
+        self.source.text.place_at(self.level(), offset).error(cause)
+    }
+
+    /// Moves an error to the stream from a message: `opening`, and then the text from `start` on.
+    pub(super) fn trace(&self, opening: &[u8], start: usize, error: &MessageError) -> MessageError {
+        self.source.text.place_at(self.level(), start).trace(self.level(), opening, error)
+    }
+}

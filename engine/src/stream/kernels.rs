@@ -1,0 +1,154 @@
+//! Searches that pass over markup 64 bytes at a time. Each can stop at the end of the text and go on from there.
+
+use fearless_simd::{prelude::*, u8x64};
+
+pub(super) const BLOCK: usize = 64;
+
+/// The bytes from `at` on, and zeros past the end.
+#[inline(always)]
+pub(super) fn block_at<S: Simd>(simd: S, text: &[u8], at: usize) -> u8x64<S> {
+    match text[at..].first_chunk::<BLOCK>() {
+        Some(block) => u8x64::from_slice(simd, block),
+        None => u8x64::from_slice(simd, &padded(&text[at..])),
+    }
+}
+
+#[cold]
+fn padded(tail: &[u8]) -> [u8; BLOCK] {
+    let mut block = [0; BLOCK];
+    block[..tail.len()].copy_from_slice(tail);
+    block
+}
+
+/// The bits from each odd one of `quotes` up to the next.
+#[inline(always)]
+fn between(quotes: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |bits, shift| bits ^ bits << shift)
+}
+
+/// A start tag that is being read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tag {
+    /// The quote that is open, or 0.
+    quote: u8,
+    /// False only if it has no `xmlns`.
+    pub(super) may_declare: bool,
+}
+
+impl Tag {
+    /// The offset after its `>`.
+    #[inline(always)]
+    pub(super) fn end<S: Simd>(&mut self, simd: S, text: &[u8], mut at: usize) -> Option<usize> {
+        while at < text.len() {
+            let block = block_at(simd, text, at);
+            let [doubles, singles, mut ends] =
+                [block.simd_eq(b'"').to_bitmask(), block.simd_eq(b'\'').to_bitmask(), block.simd_eq(b'>').to_bitmask()];
+            if self.quote == 0 && ends.trailing_zeros() < (doubles | singles).trailing_zeros() {
+                return Some(at + ends.trailing_zeros() as usize + 1);
+            }
+            if singles == 0 && self.quote != b'\'' {
+                let quoted = between(doubles ^ u64::from(self.quote != 0));
+                (ends, self.quote) = (ends & !quoted, if quoted >> 63 == 1 { b'"' } else { 0 });
+            } else {
+                ends = self.pass_quotes(&text[at..], doubles | singles | ends);
+            }
+            let last = 1 << ((text.len() - at).min(BLOCK) - 1);
+            let starts = block.simd_eq(b'x').to_bitmask() & (block.simd_eq(b'm').to_bitmask() >> 1 | last);
+            self.may_declare |= starts.trailing_zeros() < ends.trailing_zeros();
+            if ends != 0 {
+                return Some(at + ends.trailing_zeros() as usize + 1);
+            }
+            at += BLOCK;
+        }
+        None
+    }
+
+    /// Returns the marks from the first `>` outside quotes on.
+    fn pass_quotes(&mut self, block: &[u8], mut marks: u64) -> u64 {
+        while marks != 0 {
+            match (self.quote, block[marks.trailing_zeros() as usize]) {
+                (0, b'>') => break,
+                (0, opening) => self.quote = opening,
+                (open, byte) if open == byte => self.quote = 0,
+                _ => {}
+            }
+            marks &= marks - 1;
+        }
+        marks
+    }
+}
+
+/// Finds the next `<!`, `<?`, or tag that may have this name, with room after it for an end tag of the name.
+/// If there is none, gives the offset to go on from.
+#[inline(always)]
+pub(super) fn find_namesake<S: Simd>(simd: S, text: &[u8], from: usize, name: &[u8]) -> Result<usize, usize> {
+    let (first, last, end) = (name[0], name[name.len() - 1], text.len().saturating_sub(name.len() + 2));
+    let mut at = from;
+    while at < end {
+        let second = block_at(simd, text, at + 1);
+        let opens = second.simd_eq(first) & block_at(simd, text, at + name.len()).simd_eq(last);
+        let closes = second.simd_eq(b'/') & block_at(simd, text, at + name.len() + 1).simd_eq(last);
+        let others = second.simd_eq(b'!') | second.simd_eq(b'?');
+        let found = (block_at(simd, text, at).simd_eq(b'<') & (opens | closes | others)).to_bitmask();
+        if found != 0 {
+            at += found.trailing_zeros() as usize;
+            return if at < end { Ok(at) } else { Err(end) };
+        }
+        at += BLOCK;
+    }
+    Err(end.max(from))
+}
+
+/// A JSON object or array that is being passed over.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Brackets {
+    depth: usize,
+    is_in_string: bool,
+    /// The next byte follows a backslash.
+    is_escaped: bool,
+}
+
+impl Brackets {
+    /// The offset after the bracket that closes the first.
+    #[inline(always)]
+    pub(super) fn end<S: Simd>(&mut self, simd: S, text: &[u8], mut at: usize) -> Option<usize> {
+        while at < text.len() {
+            let block = block_at(simd, text, at);
+            let (mut quotes, backslashes) = (block.simd_eq(b'"').to_bitmask(), block.simd_eq(b'\\').to_bitmask());
+            if backslashes != 0 || self.is_escaped {
+                quotes &= !self.escaped(backslashes, (text.len() - at).min(BLOCK));
+            }
+            let quoted = between(quotes ^ u64::from(self.is_in_string));
+            self.is_in_string = quoted >> 63 == 1;
+            // Square and curly brackets differ in one bit.
+            let curly = block | u8x64::splat(simd, 0x20);
+            let opening = curly.simd_eq(b'{').to_bitmask() & !quoted;
+            let all_closing = curly.simd_eq(b'}').to_bitmask() & !quoted;
+            if all_closing != 0 && all_closing.count_ones() as usize >= self.depth {
+                let (mut closing, mut closed) = (all_closing, 0);
+                while closing != 0 {
+                    closed += 1;
+                    if self.depth + (opening & (closing ^ (closing - 1))).count_ones() as usize == closed {
+                        return Some(at + closing.trailing_zeros() as usize + 1);
+                    }
+                    closing &= closing - 1;
+                }
+            }
+            self.depth = self.depth + opening.count_ones() as usize - all_closing.count_ones() as usize;
+            at += BLOCK;
+        }
+        None
+    }
+
+    /// The bytes that a backslash escapes, in a block of `len` bytes.
+    fn escaped(&mut self, mut backslashes: u64, len: usize) -> u64 {
+        let mut escaped = u128::from(self.is_escaped);
+        backslashes &= !(escaped as u64);
+        while backslashes != 0 {
+            escaped |= 2 << backslashes.trailing_zeros();
+            backslashes &= (backslashes - 1) & !(escaped as u64);
+        }
+        self.is_escaped = escaped >> len == 1;
+        escaped as u64
+    }
+}

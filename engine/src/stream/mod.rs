@@ -1,0 +1,22 @@
+//! Cuts messages out of a document: each of its records, or its start up to one element.
+//!
+//! Nothing here decides what is well-formed. A walker only finds where elements begin and end, and every byte that it
+//! passes is then scanned as a part of some ordinary message.
+
+mod chunk;
+mod cutter;
+mod json;
+mod kernels;
+mod path;
+mod place;
+mod records;
+mod source;
+#[cfg(test)]
+mod tests;
+mod until;
+mod walk;
+mod xml;
+
+pub use chunk::RecordChunk;
+pub use records::Records;
+pub use until::Until;

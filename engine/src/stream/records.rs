@@ -1,0 +1,154 @@
+//! A document of any length, read as one message for each record.
+
+use std::fmt;
+
+use super::cutter::Cutter;
+use super::source::Text;
+use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionError};
+
+/// Cuts one XML or JSON document into records, from chunks that may be split at any byte.
+///
+/// A record is seen inside its ancestors, with their earlier children that hold no records.
+///
+/// ```
+/// let engine = xsieve::Engine::new();
+/// engine.add(7, "/feed[title='Tea']/entry[price<3]")?;
+///
+/// let (mut records, mut matcher) = (engine.records("/feed/entry")?, engine.matcher());
+/// records.feed(b"<feed><title>Tea</title><entry><price>2</price></entry><en");
+/// assert_eq!(records.next_matches(&mut matcher)?.unwrap().ids(), [7]);
+/// assert!(records.next_matches(&mut matcher)?.is_none());
+///
+/// records.feed(b"try><price>4</price></entry></feed>");
+/// records.finish();
+/// while let Some(matches) = records.next_matches(&mut matcher)? {
+///     assert_eq!(matches.ids(), []);
+/// }
+/// assert_eq!((records.count(), records.hint()), (2, None));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Records {
+    pub(super) cutter: Cutter,
+    pub(super) spent: Text,
+    message: Assembly,
+}
+
+impl Engine {
+    /// Starts a document whose records are the outermost elements at `path`.
+    ///
+    /// # Errors
+    /// If the path is more than names and wildcards joined by `/` and `//`, or has an unbound prefix.
+    pub fn records(&self, path: &str) -> Result<Records, SubscriptionError> {
+        self.records_with(path, &self.namespaces())
+    }
+
+    /// As [`records`](Self::records), with these prefixes in place of the engine's.
+    pub fn records_with(&self, path: &str, namespaces: &Namespaces) -> Result<Records, SubscriptionError> {
+        let cutter = Cutter::new(self, path, namespaces, Some(Records::DEFAULT_MAX_CONTEXT_BYTES))?;
+        Ok(Records { cutter, spent: Text::default(), message: Assembly::default() })
+    }
+}
+
+impl Records {
+    /// 1 MiB.
+    pub const DEFAULT_MAX_CONTEXT_BYTES: usize = 1 << 20;
+
+    /// Sets how long the context of a record may be, and starts the document anew. A record with a longer one is a
+    /// fault. Each record costs the time to match its context too.
+    #[must_use]
+    pub fn with_max_context_bytes(mut self, bytes: usize) -> Self {
+        self.cutter.set_max_context_bytes(bytes);
+        self.restart();
+        self
+    }
+
+    /// Forgets the document, to read another.
+    pub fn restart(&mut self) {
+        self.cutter.restart(false);
+    }
+
+    /// Takes a copy of the next bytes of the document. After its end or a fault they are ignored.
+    pub fn feed(&mut self, chunk: &[u8]) {
+        if self.cutter.outcome.is_none() && !self.cutter.source.has_ended {
+            self.let_go();
+            self.cutter.source.push(chunk);
+        }
+    }
+
+    pub(super) fn let_go(&mut self) {
+        if self.cutter.is_mostly_spent() {
+            self.cutter.hand_over(&mut self.spent);
+        }
+    }
+
+    /// Says that no more bytes will come. Ask for the next record once more: a document that is cut off is a fault.
+    pub fn finish(&mut self) {
+        self.cutter.source.finish();
+    }
+
+    /// Matches the next record, or returns `None` if none has closed yet or the document has ended.
+    ///
+    /// # Errors
+    /// At the first fault of the document, with its line and column there, and for every call after that.
+    #[inline]
+    pub fn next_matches<'m>(&mut self, matcher: &'m mut Matcher) -> Result<Option<Matches<'m>>, MessageError> {
+        self.next_with(|message| matcher.matches(message))
+    }
+
+    /// As [`next_matches`](Self::next_matches), for another way to match. `answer` gets the record in its context as
+    /// an ordinary message, and must pass it to a matcher, since only that checks it.
+    ///
+    /// # Errors
+    /// As for `next_matches`. An error of `answer` is moved to its place in the document.
+    #[inline]
+    pub fn next_with<'a, T>(
+        &'a mut self,
+        answer: impl FnOnce(&'a [u8]) -> Result<T, MessageError>,
+    ) -> Result<Option<T>, MessageError> {
+        let cutter = &mut self.cutter;
+        let Some(cut) = cutter.next() else { return cutter.outcome.clone().transpose().map(|_| None) };
+        let record = &cutter.source.text.bytes()[cut.clone()];
+        answer(self.message.join(cutter.frame, cutter.opening(), record, &cutter.closing)).map(Some).map_err(|error| {
+            let error = cutter.trace(cutter.opening(), cut.start, &error);
+            (cutter.outcome, cutter.count) = (Some(Err(error.clone())), cutter.count - 1);
+            error
+        })
+    }
+
+    /// How many records it has given, which is the number of the last one.
+    pub fn count(&self) -> u64 {
+        self.cutter.count
+    }
+
+    /// Once a well-formed document has ended without a record, what it has where the path fails.
+    pub fn hint(&self) -> Option<String> {
+        self.cutter.hint()
+    }
+}
+
+impl fmt::Debug for Records {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Records").field("count", &self.count()).finish_non_exhaustive()
+    }
+}
+
+/// The message of the last record. Its opening stays for the next of the same frame.
+#[derive(Debug, Default)]
+pub(super) struct Assembly {
+    bytes: Vec<u8>,
+    pub(super) frame: Option<u64>,
+}
+
+impl Assembly {
+    #[inline]
+    pub(super) fn join(&mut self, frame: u64, opening: &[u8], record: &[u8], closing: &[u8]) -> &[u8] {
+        if self.frame.replace(frame) != Some(frame) || crate::files::is_oversized(&self.bytes) {
+            crate::files::recycle(&mut self.bytes);
+            self.bytes.extend_from_slice(opening);
+        }
+        self.bytes.truncate(opening.len());
+        self.bytes.extend_from_slice(record);
+        self.bytes.extend_from_slice(closing);
+        &self.bytes
+    }
+}

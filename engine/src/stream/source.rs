@@ -1,0 +1,196 @@
+//! The part of a stream that is still needed, in UTF-8.
+
+use std::io::{self, ErrorKind, Read};
+
+use fearless_simd::Level;
+
+use super::place::Place;
+use crate::scan::{Format, MessageError, ScanOptions, Transcoder, UTF8_MARK, refuse_form};
+
+/// A buffer up to this size is kept however little of it is in use.
+const ALWAYS_KEPT: usize = 4 << 20;
+
+/// Bytes with room after them, which need not be zeroed for each read.
+#[derive(Debug, Default)]
+pub(super) struct Text {
+    buffer: Vec<u8>,
+    len: usize,
+    /// Where its first byte stands in the stream.
+    start: Place,
+}
+
+impl Text {
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+
+    pub(super) fn place_at(&self, level: Level, offset: usize) -> Place {
+        self.start.after(level, &self.buffer[..offset])
+    }
+
+    fn room(&mut self, len: usize) -> &mut [u8] {
+        if self.buffer.len() < self.len + len {
+            self.buffer.resize(self.len + len, 0);
+        }
+        &mut self.buffer[self.len..self.len + len]
+    }
+
+    /// Puts `bytes` in place of all from `offset` on.
+    pub(super) fn replace_from(&mut self, offset: usize, bytes: &[u8]) {
+        self.len = offset;
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    /// Gives back the room of a large text, unless the last one used much of it too.
+    fn restart(&mut self, start: Place, bytes: &[u8]) {
+        if self.buffer.len() > ALWAYS_KEPT.max(4 * self.len) {
+            self.buffer = Vec::new();
+        }
+        self.start = start;
+        self.replace_from(0, bytes);
+    }
+}
+
+/// How much is known of the format and the encoding.
+#[derive(Clone, Copy, Default)]
+enum Head {
+    #[default]
+    Unread,
+    /// All is white space up to here.
+    Blank(usize),
+    /// The XML declaration does not end before here.
+    Declaration(usize),
+    Read {
+        is_json: bool,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct Source {
+    pub(super) text: Text,
+    head: Head,
+    /// The declared encoding is ignored.
+    is_decoded: bool,
+    transcoder: Option<Transcoder>,
+    undecoded: Vec<u8>,
+    /// Why the bytes after the text cannot be decoded.
+    pub(super) fault: Option<String>,
+    pub(super) has_ended: bool,
+}
+
+impl Source {
+    pub(super) fn restart(&mut self, is_decoded: bool) {
+        self.text.restart(Place::default(), &[]);
+        (self.head, self.is_decoded, self.has_ended) = (Head::Unread, is_decoded, false);
+        (self.transcoder, self.fault) = (None, None);
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        let fresh = self.text.len;
+        self.text.replace_from(fresh, bytes);
+        self.decode_from(fresh);
+    }
+
+    /// Reads once, up to `most` bytes.
+    pub(super) fn read(&mut self, reader: &mut impl Read, most: usize) -> io::Result<()> {
+        let count = loop {
+            match reader.read(self.text.room(most.max(1))) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                result => break result?,
+            }
+        };
+        (self.text.len, self.has_ended) = (self.text.len + count, count == 0);
+        self.decode_from(self.text.len - count);
+        Ok(())
+    }
+
+    pub(super) fn finish(&mut self) {
+        if !std::mem::replace(&mut self.has_ended, true) {
+            self.decode_from(self.text.len);
+        }
+    }
+
+    /// Moves the text to `other`, and keeps only what stands from `offset` on.
+    pub(super) fn hand_over(&mut self, level: Level, offset: usize, other: &mut Text) {
+        other.restart(self.text.place_at(level, offset), &self.text.bytes()[offset..]);
+        std::mem::swap(&mut self.text, other);
+    }
+
+    fn decode_from(&mut self, fresh: usize) {
+        let Some(transcoder) = &mut self.transcoder else { return };
+        self.text.bytes()[fresh..].clone_into(&mut self.undecoded);
+        self.text.len = fresh;
+        if self.fault.is_none() {
+            let room = self.text.room(transcoder.room_for(self.undecoded.len()));
+            let written;
+            (written, self.fault) = transcoder.decode(&self.undecoded, room, self.has_ended);
+            self.text.len += written;
+        }
+    }
+
+    /// Whether the stream is JSON, or `None` until its first bytes tell. After that the text is UTF-8.
+    #[inline]
+    pub(super) fn is_json(&mut self, options: &ScanOptions) -> Result<Option<bool>, MessageError> {
+        match self.head {
+            Head::Read { is_json } => Ok(Some(is_json)),
+            _ => self.read_head(options),
+        }
+    }
+
+    fn read_head(&mut self, options: &ScanOptions) -> Result<Option<bool>, MessageError> {
+        loop {
+            let text = &self.text.bytes()[..self.text.len.min(options.max_message_bytes)];
+            let may_grow = !self.has_ended && self.fault.is_none() && text.len() < options.max_message_bytes;
+            self.head = match self.head {
+                Head::Unread => {
+                    // No readable document that starts so has a record in fewer bytes.
+                    let is_odd = text.iter().take(2).any(|byte| matches!(byte, 0 | 0x1F | 0xFE | 0xFF));
+                    if may_grow && text.len() < if is_odd { 8 } else { 3 } {
+                        return Ok(None);
+                    }
+                    if is_odd && !self.is_decoded {
+                        refuse_form(&text[..text.len().min(8)], options.format).map_or(Ok(()), Err)?;
+                        self.transcoder = Transcoder::of_wide(text);
+                        self.decode_from(0);
+                    }
+                    Head::Blank(if self.text.bytes().starts_with(UTF8_MARK) { UTF8_MARK.len() } else { 0 })
+                }
+                Head::Blank(blank) => {
+                    let rest = text[blank.min(text.len())..].trim_ascii_start();
+                    let is_json = match options.format {
+                        Format::Detect => self.transcoder.is_none() && matches!(rest, [b'{' | b'[', ..]),
+                        format => format == Format::Json,
+                    };
+                    if !is_json && rest.starts_with(b"<?xml") {
+                        Head::Declaration(text.len() - rest.len())
+                    } else if may_grow && b"<?xml".starts_with(rest) {
+                        self.head = Head::Blank(text.len() - rest.len());
+                        return Ok(None);
+                    } else {
+                        Head::Read { is_json }
+                    }
+                }
+                Head::Declaration(seen) => match memchr::memchr(b'>', &text[seen..]) {
+                    Some(len) => self.adopt_declaration(seen + len + 1).map(|()| Head::Read { is_json: false })?,
+                    None if may_grow => {
+                        self.head = Head::Declaration(text.len());
+                        return Ok(None);
+                    }
+                    None => Head::Read { is_json: false },
+                },
+                Head::Read { is_json } => return Ok(Some(is_json)),
+            };
+        }
+    }
+
+    fn adopt_declaration(&mut self, end: usize) -> Result<(), MessageError> {
+        let head = &mut self.text.buffer[..end];
+        if let Some(declared) = Transcoder::take_declared(head, self.transcoder.as_ref(), self.is_decoded)? {
+            self.transcoder = Some(declared);
+            self.decode_from(end);
+        }
+        Ok(())
+    }
+}

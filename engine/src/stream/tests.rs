@@ -1,0 +1,344 @@
+use fastrand::Rng;
+
+use crate::fuzzing::streams::Reader;
+use crate::scan::judges::describe;
+use crate::{Engine, Options};
+
+const SEEDS: u64 = 400;
+
+/// A node of a generated document, with its markup.
+struct Node {
+    /// The URI and the local name of an element.
+    name: Option<(&'static str, &'static str)>,
+    opening: String,
+    children: Vec<Node>,
+    closing: &'static str,
+}
+
+/// A path as the reference reads it: whether `//` comes before each step, its URI and its local name.
+type Steps = &'static [(bool, &'static str, &'static str)];
+
+const PATHS: [(&str, Steps); 7] = [
+    ("/*", &[(false, "*", "*")]),
+    ("/*/a", &[(false, "*", "*"), (false, "", "a")]),
+    ("//a", &[(true, "", "a")]),
+    ("/*/*/*", &[(false, "*", "*"); 3]),
+    ("//*:a//*:b", &[(true, "*", "a"), (true, "*", "b")]),
+    ("/*//Q{u}*", &[(false, "*", "*"), (true, "u", "*")]),
+    ("//b/item", &[(true, "", "b"), (false, "", "item")]),
+];
+
+fn leads_to(steps: Steps, names: &[(&str, &str)]) -> bool {
+    let ([(descends, uri, local), later @ ..], [name, below @ ..]) = (steps, names) else {
+        return steps.is_empty() && names.is_empty();
+    };
+    let fits = ["*", name.0].contains(uri) && ["*", name.1].contains(local);
+    (fits && leads_to(later, below)) || (*descends && leads_to(steps, below))
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn xml_element(rng: &mut Rng, depth: usize, mut default: &'static str) -> Node {
+    let spellings = [("a", "</a>"), ("a", "</a\n>"), ("b", "</b>"), ("p:a", "</p:a>"), ("aa", "</aa>"), ("é", "</é>")];
+    let (spelling, closing) = pick(rng, &spellings);
+    let mut opening = format!("<{spelling}{}", if depth == 0 { " xmlns:p='u'" } else { "" });
+    opening +=
+        pick(rng, &["", "", " k='/>'", " k=\"'>\" l='\"'", "\r\nk = \"xmlns='u' is only a long, long, long value\""]);
+    if rng.u8(..5) == 0 {
+        let declaration;
+        (declaration, default) = pick(rng, &[(" xmlns=\"u\"", "u"), (" xmlns = ''", ""), (" xmlns='&#117;'", "u")]);
+        opening += declaration;
+    }
+    let name = Some(spelling.strip_prefix("p:").map_or((default, spelling), |local| ("u", local)));
+    if rng.u8(..5) == 0 {
+        return Node { name, opening: opening + "/>", children: Vec::new(), closing: "" };
+    }
+    let mut children: Vec<Node> = Vec::new();
+    for _ in 0..rng.usize(..if depth < 3 { 6 } else { 2 }) {
+        let follows_text = children.last().is_some_and(|last| !last.opening.starts_with('<'));
+        let leaves = ["<!-- </a><a> -->", "<?a </a>?>", "<![CDATA[</a>]]]>", "\n ", "\r\n", "é&amp;", "]]", ">", "/>"];
+        let leaf = pick(rng, &leaves[..if follows_text { 3 } else { leaves.len() }]);
+        children.push(match depth < 4 && rng.bool() {
+            true => xml_element(rng, depth + 1, default),
+            false => Node { name: None, opening: leaf.into(), children: Vec::new(), closing: "" },
+        });
+    }
+    Node { name, opening: opening + ">", children, closing }
+}
+
+/// The elements under one key, or one item. An array under a key is a node without a name.
+fn json_value(rng: &mut Rng, depth: usize, key: &str, local: &'static str) -> Node {
+    let (name, mut children) = (Some(("", local)), Vec::new());
+    let count = rng.usize(..5);
+    match if depth < 4 { rng.u8(..if depth == 0 { 2 } else { 3 }) } else { 2 } {
+        0 => {
+            for _ in 0..count {
+                let keys = [("\"a\":", "a"), ("\"b\" : ", "b"), (r#""\u0061":"#, "a"), (r#""p:\"":"#, "p:\"")];
+                let (key, local) = pick(rng, &keys);
+                children.push(json_value(rng, depth + 1, key, local));
+            }
+            Node { name, opening: format!("{key}{{"), children, closing: "}" }
+        }
+        1 => {
+            let items = if key.is_empty() { "item" } else { local };
+            children.extend((0..count).map(|_| json_value(rng, depth + 1, "", items)));
+            Node { name: name.filter(|_| key.is_empty()), opening: format!("{key}[\r\n"), children, closing: " ]" }
+        }
+        _ => {
+            let scalar = pick(rng, &["1", "-2.5e1", "true", "null", r#""]}é""#, r#""\\""#, r#""\\\"[""#, r#""""#]);
+            Node { name, opening: format!("{key}{scalar}"), children, closing: "" }
+        }
+    }
+}
+
+/// Writes out the message of each record from the tree, as the manual words it.
+struct Reference {
+    steps: Steps,
+    separator: &'static str,
+    names: Vec<(&'static str, &'static str)>,
+    messages: Vec<String>,
+}
+
+impl Reference {
+    fn text(&self, node: &Node) -> String {
+        let children: Vec<_> = node.children.iter().map(|child| self.text(child)).collect();
+        format!("{}{}{}", node.opening, children.join(self.separator), node.closing)
+    }
+
+    /// Returns what later records see of the node.
+    fn visit(&mut self, node: &Node, before: &str, after: &str) -> Option<String> {
+        let (found, depth, mut kept) = (self.messages.len(), self.names.len(), Vec::new());
+        self.names.extend(node.name);
+        if node.name.is_some() && leads_to(self.steps, &self.names) {
+            self.messages.push(format!("{before}{}{after}", self.text(node)));
+        } else {
+            for child in &node.children {
+                let earlier: String = kept.iter().map(|text| format!("{text}{}", self.separator)).collect();
+                let follows_record = self.messages.len() > found;
+                let is_filler = ["<!--", "<?", "\n", "\r"].iter().any(|start| child.opening.starts_with(start));
+                let (before, after) =
+                    (format!("{before}{}{earlier}", node.opening), format!("{}{after}", node.closing));
+                let seen = self.visit(child, &before, &after).filter(|_| !(follows_record && is_filler));
+                kept.extend(seen.map(|text| if text == ">" { "&gt;".into() } else { text }));
+            }
+        }
+        self.names.truncate(depth);
+        let stays = self.messages.len() == found || (node.name.is_none() && !kept.is_empty());
+        stays.then(|| format!("{}{}{}", node.opening, kept.join(self.separator), node.closing))
+    }
+}
+
+/// A document, its path, and the message of each record.
+fn generate(rng: &mut Rng) -> (Vec<u8>, &'static str, Vec<String>) {
+    let (path, steps) = pick(rng, &PATHS);
+    let is_json = rng.u8(..3) == 0;
+    let mut reference = Reference { steps, separator: if is_json { "," } else { "" }, names: vec![], messages: vec![] };
+    if is_json {
+        let root = Node { name: None, ..json_value(rng, 0, "", "") };
+        reference.visit(&root, "", "");
+        return (
+            (pick(rng, &["", " \n", "\u{FEFF}"]).to_owned() + &reference.text(&root)).into(),
+            path,
+            reference.messages,
+        );
+    }
+    let subset = "<!DOCTYPE a [<!-- it's ]> --><!ENTITY e '<a>]>'>\n<!ATTLIST b d CDATA 'x'>]>";
+    let (root, prolog) = (xml_element(rng, 0, ""), pick(rng, &["", "<!DOCTYPE a SYSTEM '[>'>\n<!--c-->", subset]));
+    reference.visit(&root, prolog, "");
+    let text = format!("{prolog}{}{}", reference.text(&root), pick(rng, &["", "\n<!--e--><?e?>\n"]));
+    let declared = |label: &str| format!("<?xml version='1.0' encoding='{label}'?>\n{text}");
+    let document = match rng.u8(..8) {
+        0 => format!("\u{FEFF}{}", declared("UTF-8")).into(),
+        1 => declared("ISO-8859-1").chars().map(|character| character as u8).collect(),
+        2 => format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        3 => declared("UTF-16").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        4 => encoding_rs::GB18030.encode(&declared("gb18030")).0.into(),
+        _ => text.into(),
+    };
+    (document, path, reference.messages)
+}
+
+#[test]
+fn records_are_those_of_the_tree_at_every_split() {
+    let (engine, mut total) = (Engine::new(), 0);
+    for seed in 0..SEEDS {
+        let (document, path, messages) = generate(&mut Rng::with_seed(seed));
+        let (mut reader, case) = (Reader::new(&engine, path), format!("{path} in {}", document.escape_ascii()));
+        let trees: Vec<_> = messages.iter().map(|text| describe(reader.scanner.scan_str(text).unwrap())).collect();
+        let whole = reader.fed([&document[..]]);
+        assert_eq!((&whole.0, whole.1.as_ref().map(Option::is_some)), (&trees, Ok(trees.is_empty())), "{case}");
+        assert_eq!(reader.fed(document.chunks(1)), whole, "{case}");
+        assert_eq!(reader.read(&document, 1 + seed as usize), whole, "{case}");
+        for at in (0..document.len()).filter(|_| seed < 60 && document.len() < 600) {
+            assert_eq!(reader.fed([&document[..at], &document[at..]]), whole, "at {at}: {case}");
+        }
+        let mut until = engine.until(path).unwrap();
+        let start = describe(reader.scanner.scan(until.cut(&document).unwrap()).unwrap());
+        let all = describe(reader.scanner.scan(&document).unwrap());
+        assert_eq!((&start, Ok(until.hint())), (trees.first().unwrap_or(&all), whole.1), "{case}");
+        total += trees.len();
+    }
+    assert!(total > 250, "{total}");
+}
+
+#[test]
+fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
+    let (engine, mut refused) = (Engine::new(), 0);
+    for seed in 0..4 * SEEDS {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut document, path, _) = generate(rng);
+        let at = rng.usize(..document.len());
+        match rng.u8(..4) {
+            0 => document.truncate(at),
+            1 => _ = document.remove(at),
+            _ => document.insert(at, pick(rng, b"<>/&\"'!?[]{},:\\ x\0\xFF")),
+        }
+        let (mut reader, case) = (Reader::new(&engine, path), format!("{path} in {}", document.escape_ascii()));
+        let whole = reader.fed([&document[..]]);
+        assert_eq!(reader.fed(document.chunks(1)), whole, "{case}");
+        assert_eq!(reader.read(&document, rng.usize(1..200)), whole, "{case}");
+        for at in (0..document.len()).filter(|_| seed < 60 && document.len() < 600) {
+            assert_eq!(reader.fed([&document[..at], &document[at..]]), whole, "at {at}: {case}");
+        }
+        match (whole.1, reader.scanner.scan(&document).map(drop)) {
+            (Ok(_), Ok(())) => {}
+            (Err(found), Err(expected)) => {
+                // A whole message is decoded first, so of two faults it may name the later.
+                let is_earlier = (found.line(), found.column()) < (expected.line(), expected.column());
+                let is_second = is_earlier && expected.cause().contains("not valid");
+                assert!(found == expected || is_second, "{found}, not {expected}, for {case}");
+                refused += 1;
+            }
+            outcomes => panic!("{outcomes:?} for {case}"),
+        }
+    }
+    assert!(refused > 700, "{refused}");
+}
+
+fn outcome(mut reader: Reader, document: &str) -> (usize, String) {
+    let whole = reader.fed([document.as_bytes()]);
+    assert_eq!(reader.fed(document.as_bytes().chunks(1)), whole);
+    (whole.0.len(), whole.1.map_or_else(|error| error.to_string(), Option::unwrap_or_default))
+}
+
+#[track_caller]
+fn assert_ends(path: &str, document: &str, count: usize, ending: &str) {
+    let found = outcome(Reader::new(&Engine::new(), path), document);
+    assert!(found.0 == count && found.1.contains(ending) && found.1.is_empty() == ending.is_empty(), "{found:?}");
+}
+
+#[test]
+fn a_record_is_given_with_its_last_byte() {
+    for (path, start) in [("/a/b", "<a><b>x</b>"), ("/a/b", "<a><b/>"), ("/item", "[{}"), ("/a", r#"{"a":"x""#)] {
+        let mut records = Engine::new().records(path).unwrap();
+        for (left, byte) in (0..start.len()).rev().zip(start.bytes()) {
+            records.feed(&[byte]);
+            assert_eq!(records.next_with(|_| Ok(())).unwrap().is_some(), left == 0, "{start}");
+        }
+    }
+}
+
+#[test]
+fn faults_between_and_after_records_have_their_place() {
+    assert_ends("/a/b", "<a>\r\n<b/>é &x <b/></a>", 1, "2:7: '&' must start");
+    assert_ends("/a/b", "<a><b/>\n<b>é</c></b></a>", 1, "2:5: </c> closes <b>");
+    assert_ends("/a/b", "<a><b/></a>\n<a/>", 1, "2:1: only comments");
+    assert_ends("/a/b", "<a><b/><b/>", 2, "1:12: the message ends before <a> is closed");
+    assert_ends("/item", "[1,2", 1, "1:5: expected ',' or ']'");
+    assert_ends("/item", "[{},\n{} {}]", 2, "2:4: expected ',' or ']'");
+    assert_ends("/item", "[1][2]", 1, "1:4: expected the end");
+}
+
+#[test]
+fn a_fault_that_hides_the_end_of_a_record_is_found_before_the_stream_ends() {
+    for (path, start, more) in [("/a/b", "<a><b></c>", "<b/>"), ("/item", "[{\"a\":1,,", "{},")] {
+        let mut records = Engine::new().records(path).unwrap();
+        records.feed((start.to_owned() + &more.repeat(1000)).as_bytes());
+        assert!(records.next_with(|_| Ok(())).unwrap_err().column() < 10);
+    }
+}
+
+#[test]
+fn a_dtd_applies_to_the_path() {
+    assert_ends("/Q{u}a/Q{u}b", "<!DOCTYPE a [<!ATTLIST a xmlns CDATA 'u'>]><a><b/><b/></a>", 2, "");
+    assert_ends("/a/Q{u}b", "<!DOCTYPE a [<!ENTITY u 'u'>]><a><b xmlns='&u;'/><b/></a>", 1, "");
+    assert_ends("/a/b", "<!DOCTYPE a [<!ENTITY e '<c/>'>]><a>&e;<b>&e;</b></a>", 1, "");
+    assert_ends("/a/b", "<!DOCTYPE a [<!ENTITY e '<b/>'>]><a><b/>&e;</a>", 1, "1:41: an entity here holds");
+}
+
+#[test]
+fn only_a_record_needs_its_context_to_fit() {
+    let limited = |path, document: String| {
+        let reader = Reader::new(&Engine::new(), path);
+        outcome(Reader { records: reader.records.with_max_context_bytes(43), ..reader }, &document)
+    };
+    let others = |count| "<c/>".repeat(count);
+    assert_eq!(limited("/a/b", format!("<a>{}<b/>{}</a>", others(10), others(999))), (1, String::new()));
+    assert_eq!(limited("//b", format!("<a><g><b/>{}</g><b/></a>", others(99))), (2, String::new()));
+    assert_eq!(limited("/a/b", format!("<a>{}</a>", "<b/><!--n-->\n".repeat(99))), (99, String::new()));
+    let (count, error) = limited("/a/b", format!("<a><b/>{}<b/></a>", others(11)));
+    assert!(count == 1 && error.starts_with("1:52: the context before this record is longer"), "{error}");
+    let (count, error) = limited("/b", format!(r#"{{"b":1,"c":[{}0],"b":2}}"#, "0,".repeat(99)));
+    assert!(count == 1 && error.contains("limit of 43 bytes (max_context_bytes)"), "{error}");
+}
+
+#[test]
+fn the_limits_on_a_message_are_for_each_record() {
+    let engine = Engine::with_options(Options { max_message_bytes: 40, max_depth: 3, ..Options::default() }).unwrap();
+    let ending = |document: String| outcome(Reader::new(&engine, "/a/b"), &document);
+    assert_eq!(ending(format!("<a>{}{}</a>", "<b/>".repeat(99), "<c/>".repeat(99))), (99, String::new()));
+    let too_long = "1:8: the message is longer than the limit of 40 bytes (max_message_bytes)";
+    assert_eq!(ending(format!("<a><b/><b>{}", "x".repeat(99))), (1, too_long.into()));
+    assert!(ending("<a><c><c><c>".into()).1.starts_with("1:10: the nesting is deeper"));
+}
+
+#[test]
+fn a_hint_says_what_the_document_has_instead() {
+    assert_ends(
+        "/feed/entry",
+        "<feed xmlns='u'/>",
+        0,
+        r#"has "feed" in the namespace "u", but the path looks for it in no"#,
+    );
+    assert_ends("/a/b", "<a><c><b/></c><d/><c/></a>", 0, r#"step 2 looks for "b", where the document has "c", "d""#);
+    assert_ends("/rows", "[{}]", 0, r#"step 1 looks for "rows", where the document has "item""#);
+    assert_ends("/rows", r#"{"rows":[]}"#, 0, "the array there is empty");
+    assert_ends("/a/b", "<a/>", 0, "has no element");
+}
+
+#[test]
+fn a_path_is_only_names_and_wildcards() {
+    let engine = Engine::new();
+    let long = "/a".repeat(64);
+    let refusals = [
+        ("/a[1]", "predicate"),
+        ("/a/@b", "down to elements"),
+        ("/a/..", "down to elements"),
+        ("/a/text()", "down to elements"),
+        ("/a | /b", "union"),
+        ("/", "end in an element"),
+        ("/a//.", "end in an element"),
+        ("/a ! map{'b': b}", "map"),
+        ("/p:a", "`p`"),
+        (&long, "63 steps"),
+    ];
+    for (path, cause) in refusals {
+        assert!(engine.records(path).unwrap_err().cause().contains(cause), "{path}");
+    }
+    assert_ends(&long[2..], &("<a>".repeat(63) + &"</a>".repeat(63)), 1, "");
+}
+
+#[test]
+fn until_reads_and_checks_no_more_than_it_needs() {
+    let mut until = Engine::new().until("/a/b").unwrap();
+    assert_eq!(until.cut(b"<a><b/>\xFF</c>").unwrap(), b"<a><b/></a>");
+    assert_eq!(until.cut(br#"{"a":{"b":[1,2 oops"#).unwrap(), br#"{"a":{"b":[1]}}"#);
+    assert!(until.cut(b"<?xml version='1.0' encoding='US-ASCII'?><a><b/>\xFF").is_ok());
+    let decoded = until.cut("<?xml version='1.0' encoding='UTF-16'?><a><b>é</b>").unwrap();
+    assert_eq!(decoded, "<?xml version='1.0'                  ?><a><b>é</b></a>".as_bytes());
+    let endless = std::io::Read::chain(&b"<a><b/>"[..], std::io::repeat(b'<'));
+    assert_eq!(until.read(endless).unwrap().unwrap(), b"<a><b/></a>");
+    assert_eq!(until.cut("<a></c><b/>").unwrap_err().to_string(), "1:4: </c> closes <a>");
+}

@@ -1,0 +1,169 @@
+//! The open elements, with the namespaces that they declare.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::markup::declarations;
+use crate::stream::path::{START, State};
+use crate::stream::walk::{Event, Judge, Walk};
+use crate::tape::{Tape, len_before};
+
+/// A search through more would be slow.
+const MOST_BINDINGS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Spine {
+    /// The prolog if it has a subset, and the start tags.
+    text: Vec<u8>,
+    open: Vec<Open>,
+    /// Prefixes and URIs in `text`, innermost last.
+    bindings: Vec<[Range<usize>; 2]>,
+    /// The DTD may add elements or namespaces, which only the scanner can tell.
+    pub(super) is_opaque: bool,
+}
+
+struct Open {
+    /// In the spine's text, after the `<` of its tag.
+    name: Range<usize>,
+    state: State,
+    /// The lengths of the context and of the bindings before it.
+    context_len: usize,
+    bindings_len: usize,
+}
+
+impl Spine {
+    pub(super) fn clear(&mut self) {
+        self.text.clear();
+        self.open.clear();
+        self.bindings.clear();
+        self.is_opaque = false;
+    }
+
+    pub(super) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    #[inline]
+    pub(super) fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    fn state(&self) -> State {
+        self.open.last().map_or(START, |open| open.state)
+    }
+
+    pub(super) fn set_prolog(&mut self, prolog: &[u8]) {
+        self.text.extend_from_slice(prolog);
+        self.is_opaque |= ["xmlns", "&#"].iter().any(|sign| memmem::find(prolog, sign.as_bytes()).is_some());
+    }
+
+    /// Opens the element whose tag stands at `start`, even if it is empty. Returns whether the path picks it.
+    pub(super) fn open(
+        &mut self,
+        tag: &[u8],
+        name: &[u8],
+        may_declare: bool,
+        start: usize,
+        walk: &mut Walk,
+    ) -> Result<bool, Event> {
+        let (parent, own, bindings_len) = (self.state(), self.text.len(), self.bindings.len());
+        self.text.extend_from_slice(tag);
+        if may_declare {
+            let range_of = |part: &[u8]| {
+                let start = own + part.as_ptr().addr() - tag.as_ptr().addr();
+                start..start + part.len()
+            };
+            let declared = declarations(&tag[1 + name.len()..]);
+            self.bindings.extend(declared.map(|(prefix, uri)| [range_of(prefix), range_of(uri)]));
+        }
+        let colon = name.iter().position(|&byte| byte == b':');
+        let (prefix, local) = colon.map_or((&[][..], name), |colon| (&name[..colon], &name[colon + 1..]));
+        let uri = if walk.path.needs_uri(parent, local) { self.plain_uri(prefix) } else { Some(&[][..]) };
+        let state = match uri {
+            Some(uri) => walk.follow(parent, uri, local),
+            None => {
+                let end_tag = if tag.ends_with(b"/>") { Vec::new() } else { [b"</", name, b">"].concat() };
+                let tape = self.ask(&end_tag, start..start + tag.len(), &mut walk.judge)?;
+                let uri = tape.names().uri(tape.elements()[self.depth() + 1].name);
+                walk.trail.follow(&walk.path, parent, uri.as_bytes(), local)
+            }
+        };
+        let name = own + 1..own + 1 + name.len();
+        self.open.push(Open { name, state, context_len: walk.context.bytes.len(), bindings_len });
+        Ok(walk.path.ends_at(state))
+    }
+
+    /// The URI of a prefix, if it can be read as it is written.
+    fn plain_uri(&self, prefix: &[u8]) -> Option<&[u8]> {
+        if self.is_opaque || self.bindings.len() > MOST_BINDINGS {
+            return None;
+        }
+        match self.bindings.iter().rfind(|[bound, _]| self.text[bound.clone()] == *prefix) {
+            Some([_, uri]) => Some(&self.text[uri.clone()]).filter(|uri| is_plain(uri)),
+            None => prefix.is_empty().then_some(&[]),
+        }
+    }
+
+    /// Refuses a text whose entities hold an element that the path picks, as that has no place to be cut at.
+    pub(super) fn check_entities(&self, text: &[u8], start: usize, walk: &mut Walk) -> Result<(), Event> {
+        if !self.is_opaque || self.state() == 0 || !text.contains(&b'&') {
+            return Ok(());
+        }
+        let tape = self.ask(text, start..start + text.len(), &mut walk.judge)?;
+        let mut states = vec![self.state(); self.depth() + 1];
+        for element in &tape.elements()[states.len()..] {
+            let [uri, local] = [tape.names().uri(element.name), tape.names().local(element.name)].map(str::as_bytes);
+            let state = walk.trail.follow(&walk.path, states[element.parent as usize], uri, local);
+            if walk.path.ends_at(state) {
+                let cause = "an entity here holds an element that the path picks; expand the entities first";
+                return Err(Event::Refused(start, cause));
+            }
+            states.push(state);
+        }
+        Ok(())
+    }
+
+    /// Scans the spine with `content` in it, to learn about the `piece` of the stream.
+    #[cold]
+    fn ask<'a>(&self, content: &[u8], piece: Range<usize>, judge: &'a mut Judge) -> Result<Tape<'a>, Event> {
+        if judge.is_tired() {
+            let cause = "the DTD or the namespace declarations make it too costly to follow the path past here";
+            return Err(Event::Refused(piece.start, cause));
+        }
+        self.closing(judge.write(&self.text, content));
+        // A text is followed by a `<`, which unlike its own last byte starts a character.
+        judge.scan().map_err(|_| Event::Stuck(piece.end - usize::from(content.is_empty() || content[0] == b'<')))
+    }
+
+    /// Closes the innermost element if it has this name, and returns the length of the context before it.
+    pub(super) fn close(&mut self, name: &[u8]) -> Option<usize> {
+        let context_len = self.open.last().filter(|open| self.text[open.name.clone()] == *name)?.context_len;
+        self.pop();
+        Some(context_len)
+    }
+
+    pub(super) fn pop(&mut self) {
+        if let Some(open) = self.open.pop() {
+            self.text.truncate(open.name.start - 1);
+            self.bindings.truncate(open.bindings_len);
+        }
+    }
+
+    pub(super) fn closing(&self, out: &mut Vec<u8>) {
+        for open in self.open.iter().rev() {
+            out.extend_from_slice(b"</");
+            out.extend_from_slice(&self.text[open.name.clone()]);
+            out.push(b'>');
+        }
+    }
+}
+
+fn is_plain(uri: &[u8]) -> bool {
+    len_before(uri, *b"& \t\n\r") == uri.len()
+}
