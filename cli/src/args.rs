@@ -37,6 +37,9 @@ pub(crate) enum Command {
     /// Print the subscriptions that each message matches
     #[command(after_help = MATCH_EXAMPLES)]
     Match(Box<MatchArguments>),
+    /// Show why an expression matches a message or not, or how subscriptions are indexed
+    #[command(after_help = crate::explain::EXAMPLES)]
+    Explain(Box<crate::explain::ExplainArguments>),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(xsieve completions bash)")]
     Completions {
@@ -216,7 +219,7 @@ fn binding(text: &str) -> Result<(String, String), &'static str> {
     Ok((prefix.into(), uri.into()))
 }
 
-fn property(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn property(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         None | Some(("", _)) => Err("write NAME=VALUE, as in topic=alerts"),
         Some((name, _)) if name.starts_with('$') => Err("write the name without $, as in topic=alerts"),

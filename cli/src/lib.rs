@@ -1,6 +1,7 @@
 //! The `xsieve` command, as a function that any host can call.
 
 mod args;
+mod explain;
 mod input;
 mod matching;
 mod subscriptions;
@@ -36,6 +37,7 @@ impl<E: Display> From<E> for Failure {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Arguments::try_parse_from(arguments).map(|arguments| arguments.command) {
         Ok(Command::Match(arguments)) => matching::run(*arguments),
+        Ok(Command::Explain(arguments)) => explain::run(*arguments),
         Ok(Command::Completions { shell }) => print_completions(shell),
         Err(error) => {
             _ = error.print();

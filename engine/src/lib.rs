@@ -22,6 +22,7 @@ mod characters;
 mod costs;
 mod engine;
 mod eval;
+mod explain;
 pub mod files;
 mod fork;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -48,6 +49,7 @@ mod xpath;
 pub use batch::{Batch, Message};
 pub use costs::Costs;
 pub use engine::{Engine, Stats};
+pub use explain::{ExplainError, ExplainedStep, Explanation, IndexExplanation, Suggestion, Verdict};
 pub use matching::{Matcher, Matches, NamespaceHint};
 pub use options::{Options, OptionsError};
 pub use results::{Item, ItemKind, Items, ResultError, Results};
@@ -65,3 +67,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/results.md")]
 struct ResultsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/explain.md")]
+struct ExplainPage;

@@ -132,6 +132,11 @@ typedef struct xsieve_batch xsieve_batch;
 typedef struct xsieve_engine xsieve_engine;
 
 /**
+ * Text for a person, and the main facts in it. It never changes, so any thread may read it.
+ */
+typedef struct xsieve_explanation xsieve_explanation;
+
+/**
  * One thread's working memory and caches. Make one a thread, and keep it. It may move between
  * threads, but a call that overlaps another gives XSIEVE_BUSY.
  */
@@ -274,6 +279,28 @@ typedef struct xsieve_envelope {
   const struct xsieve_property *properties;
   size_t property_count;
 } xsieve_envelope;
+
+/**
+ * A step, a predicate or a condition, with what it kept.
+ */
+typedef struct xsieve_explained_step {
+  /**
+   * As it is written, cut short if it is long.
+   */
+  const char *text;
+  /**
+   * The number of predicates and conditions around it.
+   */
+  size_t depth;
+  /**
+   * The nodes that it was applied to.
+   */
+  size_t given;
+  /**
+   * The nodes that a step led to, or those of `given` that a predicate or a condition holds for.
+   */
+  size_t kept;
+} xsieve_explained_step;
 
 /**
  * A node, a record, a value or a cost.
@@ -541,6 +568,53 @@ size_t xsieve_last_error_column(void);
  * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.
  */
 bool xsieve_last_error_id(uint32_t *id);
+
+/**
+ * Explains an expression on a message, with the engine's options and prefixes. It adds no subscription.
+ *
+ * The message and the properties are as for xsieve_match_with(). It returns null if they or the expression
+ * are refused. Free it with xsieve_explanation_free().
+ */
+struct xsieve_explanation *xsieve_explain(const struct xsieve_engine *engine,
+                                          const char *xpath,
+                                          const char *message,
+                                          size_t length,
+                                          const struct xsieve_property *properties,
+                                          size_t property_count);
+
+/**
+ * Tells how the subscriptions are indexed, and which cost most on `messages`, of which there may be none.
+ *
+ * The explanation has only text. It is null if a message is refused. Free it with xsieve_explanation_free().
+ */
+struct xsieve_explanation *xsieve_explain_index(const struct xsieve_engine *engine,
+                                                const struct xsieve_envelope *messages,
+                                                size_t count);
+
+/**
+ * Its lines, whose wording may change. They are valid until it is freed. Null gives the empty string.
+ */
+const char *xsieve_explanation_text(const struct xsieve_explanation *explanation);
+
+/**
+ * Whether the expression matches, as xsieve_match() would answer. Null gives false.
+ */
+bool xsieve_explanation_matched(const struct xsieve_explanation *explanation);
+
+/**
+ * Whether the expression ran out of its work budget, and so may or may not match. Null gives false.
+ */
+bool xsieve_explanation_undecided(const struct xsieve_explanation *explanation);
+
+/**
+ * One of its steps, from 0 in the order written, or null past the last. It is valid until the explanation is freed.
+ */
+const struct xsieve_explained_step *xsieve_explanation_step(const struct xsieve_explanation *explanation, size_t index);
+
+/**
+ * Frees an explanation. Null is allowed.
+ */
+void xsieve_explanation_free(struct xsieve_explanation *explanation);
 
 /**
  * As xsieve_match(), but `*results` has the `*count` matches, by ascending id, each with the records of its

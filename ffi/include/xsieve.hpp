@@ -109,6 +109,7 @@ namespace detail {
 struct Free {
   void operator()(xsieve_engine *engine) const noexcept { xsieve_engine_free(engine); }
   void operator()(xsieve_matcher *matcher) const noexcept { xsieve_matcher_free(matcher); }
+  void operator()(xsieve_explanation *explanation) const noexcept { xsieve_explanation_free(explanation); }
   void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
 };
 
@@ -225,6 +226,28 @@ private:
   detail::Handle<xsieve_batch> handle_;
 };
 
+/// Why an expression matches a message, or does not. What it returns is valid as long as it is.
+class Explanation {
+public:
+  const char *text() const noexcept { return xsieve_explanation_text(get()); }
+  bool matched() const noexcept { return xsieve_explanation_matched(get()); }
+  bool undecided() const noexcept { return xsieve_explanation_undecided(get()); }
+
+  std::vector<xsieve_explained_step> steps() const & {
+    std::vector<xsieve_explained_step> all;
+    while (const auto *step = xsieve_explanation_step(get(), all.size())) all.push_back(*step);
+    return all;
+  }
+  std::vector<xsieve_explained_step> steps() const && = delete;
+
+  const xsieve_explanation *get() const noexcept { return handle_.get(); }
+
+private:
+  friend class Engine;
+  explicit Explanation(xsieve_explanation *explanation) : handle_(detail::own(explanation)) {}
+  detail::Handle<xsieve_explanation> handle_;
+};
+
 /// A set of subscriptions, shared between threads. Namespaces given to a call stand in place of the engine's.
 class Engine {
 public:
@@ -294,6 +317,24 @@ public:
       next += std::size(own);
     }
     return Batch(xsieve_match_batch_with(get(), list.data(), list.size(), threads));
+  }
+
+  /// Throws if the expression or the message is refused. It adds no subscription.
+  template <class Properties = std::initializer_list<Property>>
+  [[nodiscard]] Explanation explain(const std::string &xpath, std::optional<std::string_view> message,
+                                    const Properties &properties = {}) const {
+    std::vector<xsieve_property> list;
+    detail::append(list, properties);
+    const auto [data, length] = detail::view(message);
+    return Explanation(xsieve_explain(get(), detail::to_c(xpath), data, length, list.data(), list.size()));
+  }
+
+  /// How the subscriptions are indexed, and which cost most on a container of messages.
+  template <class Messages = std::vector<std::string_view>>
+  [[nodiscard]] std::string explain_index(const Messages &messages = {}) const {
+    std::vector<xsieve_envelope> list;
+    for (std::string_view message : messages) list.push_back({message.data(), message.size(), nullptr, 0});
+    return Explanation(xsieve_explain_index(get(), list.data(), list.size())).text();
   }
 
   xsieve_engine *get() const noexcept { return handle_.get(); }

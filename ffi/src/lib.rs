@@ -16,5 +16,6 @@ mod matcher;
 
 mod batch;
 mod error;
+mod explain;
 mod properties;
 mod results;

@@ -85,6 +85,12 @@ int main() {
   xsieve::Matcher near = forgiving.matcher();
   CHECK(set(near.match("<b/>").ids) == Set({1}));
 
+  const xsieve::Explanation missed = forgiving.explain("/a/b", "<a/>");
+  CHECK(!missed.matched() && !missed.undecided() && missed.steps().size() == 2 && missed.steps()[0].kept == 1);
+  CHECK(forgiving.explain("$n = 1", std::nullopt, {{"n", "1"}}).matched());
+  CHECK(thrown([&] { (void)forgiving.explain("/a", "<a>"); }).status == XSIEVE_BAD_MESSAGE);
+  CHECK(forgiving.explain_index({"<a/>"}).find("On 1 message") != std::string::npos);
+
   engine.save("wrapper.xsieve");
   xsieve::Matcher loaded = xsieve::Engine::load("wrapper.xsieve").matcher();
   CHECK(set(loaded.match("<a xmlns='urn:own'/>").ids) == Set({3, 4}));

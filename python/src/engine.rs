@@ -317,6 +317,33 @@ impl Engine {
         Batch::gather(&self.engine, messages, properties, arguments::count("threads", threads, 1)?)
     }
 
+    /// Why an expression matches a message or not, as an Explanation. It adds no subscription.
+    ///
+    /// The arguments are as for add and match. Raises SubscriptionError or MessageError if those would refuse them.
+    #[pyo3(signature = (xpath, message, *, namespaces=None, properties=None))]
+    fn explain(
+        &self,
+        xpath: &Bound<PyAny>,
+        message: Bound<PyAny>,
+        namespaces: Option<&Bound<PyAny>>,
+        properties: Option<&Bound<PyAny>>,
+    ) -> PyResult<crate::explain::Explanation> {
+        crate::explain::explain(&self.engine, xpath, message, namespaces, properties)
+    }
+
+    /// Text that tells how the subscriptions are indexed, and which cost most on the messages, if any are given.
+    ///
+    /// properties are passed beside every message. Raises MessageError if one is refused.
+    #[pyo3(signature = (messages=None, *, properties=None))]
+    fn explain_index(
+        &self,
+        py: Python,
+        messages: Option<&Bound<PyAny>>,
+        properties: Option<&Bound<PyAny>>,
+    ) -> PyResult<String> {
+        crate::explain::explain_index(py, &self.engine, messages, properties)
+    }
+
     fn __len__(&self, py: Python) -> usize {
         py.detach(|| self.engine.len())
     }

@@ -6,6 +6,7 @@ mod array;
 mod batch;
 mod chunk;
 mod engine;
+mod explain;
 mod files;
 mod message;
 mod pace;
@@ -27,6 +28,8 @@ mod _native {
     use crate::batch::Batch;
     #[pymodule_export]
     use crate::engine::{Engine, Stats};
+    #[pymodule_export]
+    use crate::explain::Explanation;
     #[pymodule_export]
     use crate::files::{MessageReader, read_messages};
 

@@ -8,7 +8,7 @@ import pytest
 import xsieve
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/results.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/explain.md", "docs/results.md"])
 def test_a_page(page, pytestconfig, monkeypatch):
     monkeypatch.chdir(pytestconfig.rootpath)
     text = (pytestconfig.rootpath / page).read_text(encoding="utf-8")

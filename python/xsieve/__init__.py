@@ -10,17 +10,21 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._native import Batch, Engine, MessageReader, Stats, __version__, read_messages
+from ._explain import ExplainedStep, Suggestion
+from ._native import Batch, Engine, Explanation, MessageReader, Stats, __version__, read_messages
 
 __all__ = [
     "Batch",
     "Engine",
+    "ExplainedStep",
+    "Explanation",
     "LoadError",
     "MessageError",
     "MessageReader",
     "ResultsError",
     "Stats",
     "SubscriptionError",
+    "Suggestion",
     "UndecidedError",
     "__version__",
     "read_messages",

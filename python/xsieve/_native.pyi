@@ -3,9 +3,9 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
-from . import MessageError
+from . import ExplainedStep, MessageError, Suggestion
 
-__all__ = ["Batch", "Engine", "MessageReader", "Stats", "__version__", "read_messages", "run_command"]
+__all__ = ["Batch", "Engine", "Explanation", "MessageReader", "Stats", "__version__", "read_messages", "run_command"]
 __version__: str
 
 _Message: TypeAlias = str | ReadableBuffer
@@ -64,8 +64,30 @@ class Engine:
         *,
         properties: Mapping[str, object] | Iterable[_Properties | None] | None = None,
     ) -> Batch: ...
+    def explain(
+        self,
+        xpath: str,
+        message: _Message | None,
+        *,
+        namespaces: _Namespaces | None = None,
+        properties: _Properties | None = None,
+    ) -> Explanation: ...
+    def explain_index(
+        self, messages: Iterable[_Message] | None = None, *, properties: _Properties | None = None
+    ) -> str: ...
     def __len__(self) -> int: ...
     def __contains__(self, id: object, /) -> bool: ...
+
+@final
+class Explanation:
+    @property
+    def matched(self) -> bool: ...
+    @property
+    def undecided(self) -> bool: ...
+    @property
+    def steps(self) -> list[ExplainedStep]: ...
+    @property
+    def suggestion(self) -> Suggestion | None: ...
 
 @final
 class Stats:

@@ -75,6 +75,6 @@ impl Hints {
 }
 
 /// A message's text, safe to show on a terminal and to paste into a shell.
-fn shell_quoted(text: &str) -> String {
+pub(crate) fn shell_quoted(text: &str) -> String {
     format!("'{}'", text.replace(char::is_control, "\u{FFFD}").replace('\'', r"'\''"))
 }

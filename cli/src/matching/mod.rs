@@ -1,7 +1,7 @@
 //! `xsieve match`. Workers take turns to draw a job from the inputs, and its answers are written in the same order.
 
 mod cutting;
-mod hints;
+pub(crate) mod hints;
 mod jobs;
 mod output;
 mod progress;

@@ -3,6 +3,7 @@
 mod approximate;
 #[cfg(unix)]
 mod docs;
+mod explain;
 mod inputs;
 mod options;
 mod records;

@@ -18,6 +18,7 @@ mod language;
 mod memo;
 mod node;
 mod path;
+pub(crate) mod probe;
 mod results;
 mod scalar;
 mod search;

@@ -4,7 +4,7 @@ use crate::tape::{Document, Element, Leaf, NameId, Tape};
 
 /// From the top bit down: an element's number, a [`Kind`], and an index within that kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Node(u64);
+pub(crate) struct Node(u64);
 
 /// In the order in which they stand around an element: leaves before it, the others after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(super) enum Kind {
 const INDEX_BITS: u32 = 31;
 
 impl Node {
-    pub(super) const DOCUMENT: Self = Self::element(0);
+    pub(crate) const DOCUMENT: Self = Self::element(0);
     /// Less than every node.
     pub(super) const NONE: Self = Self(0);
 

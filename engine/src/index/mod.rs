@@ -6,6 +6,7 @@
 pub(crate) mod deferred;
 mod exceptions;
 pub(crate) mod lanes;
+pub(crate) mod placement;
 pub(crate) mod triggers;
 
 use std::sync::Arc;

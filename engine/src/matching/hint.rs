@@ -22,23 +22,32 @@ pub struct NamespaceHint {
 
 impl fmt::Display for NamespaceHint {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let place =
-            |uri: &str| if uri.is_empty() { "no namespace".to_owned() } else { format!("the namespace {uri:?}") };
         let (found, wanted) = (place(&self.in_message), place(&self.in_subscriptions));
         write!(formatter, "the message has {:?} in {found}, but the subscriptions look for it in {wanted}", self.name)
     }
 }
 
-pub(super) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
-    let mut tested: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
-    for (uri, local) in
-        version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter()).filter(|name| name.0 != Some(PROPERTIES))
-    {
-        tested.entry(local).or_default().push(uri);
+pub(crate) fn place(uri: &str) -> String {
+    if uri.is_empty() { "no namespace".to_owned() } else { format!("the namespace {uri:?}") }
+}
+
+pub(crate) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
+    let tested = version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter());
+    let names = tape.elements()[1..].iter().map(|element| element.name);
+    between(tested, names.map(|name| (tape.names().uri(name), tape.names().local(name))))
+}
+
+/// The first of the names `found` that is `tested` for only in other namespaces. Each is a URI and a local name.
+pub(crate) fn between<'a>(
+    tested: impl IntoIterator<Item = (Option<&'a str>, &'a str)>,
+    found: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<NamespaceHint> {
+    let mut uris_of: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
+    for (uri, local) in tested.into_iter().filter(|name| name.0 != Some(PROPERTIES)) {
+        uris_of.entry(local).or_default().push(uri);
     }
-    tape.elements()[1..].iter().find_map(|element| {
-        let (uri, local) = (tape.names().uri(element.name), tape.names().local(element.name));
-        let uris = tested.get(local).filter(|uris| !uris.contains(&None) && !uris.contains(&Some(uri)))?;
+    found.into_iter().find_map(|(uri, local)| {
+        let uris = uris_of.get(local).filter(|uris| !uris.contains(&None) && !uris.contains(&Some(uri)))?;
         Some(NamespaceHint { name: local.into(), in_message: uri.into(), in_subscriptions: uris[0]?.into() })
     })
 }

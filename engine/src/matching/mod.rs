@@ -2,14 +2,15 @@
 
 mod answers;
 mod gates;
-mod hint;
+pub(crate) mod hint;
 mod lanes;
 mod matcher;
-mod properties;
+pub(crate) mod properties;
 mod removals;
 mod search;
 mod shard;
 mod transitions;
+pub(crate) mod trial;
 mod triggers;
 
 pub use hint::NamespaceHint;

@@ -12,7 +12,7 @@ pub(super) type Properties<'a> = Vec<(&'a str, &'a str)>;
 
 /// Appends `given` to `list`. They and the message share `limit`.
 #[inline]
-pub(super) fn check<'a>(
+pub(crate) fn check<'a>(
     list: &mut Properties<'a>,
     given: impl Iterator<Item = (&'a [u8], &'a [u8])>,
     message_len: usize,

@@ -216,6 +216,13 @@ pub(crate) struct Text {
     pub(super) end: u32,
 }
 
+impl Text {
+    /// Its place in the expression as written, if it comes from there.
+    pub(crate) fn span(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Expr {
     Or(List),

@@ -69,7 +69,7 @@ impl Expression {
         Some(Choice { expression: self, operands, comparison, subject, has_texts, has_numbers })
     }
 
-    pub(super) fn constant(&self, id: ExprId) -> Option<Constant<'_>> {
+    pub(crate) fn constant(&self, id: ExprId) -> Option<Constant<'_>> {
         match *self.expr(id) {
             Expr::Literal(text) => Some(Constant::Text(self.str(text))),
             Expr::Number(number) => Some(Constant::Number(number)),

@@ -32,6 +32,7 @@ pub(crate) struct Parser {
 #[derive(Clone, Copy, Debug)]
 struct Note {
     start: u32,
+    end: u32,
     /// Levels of expressions below it.
     height: u32,
 }
@@ -43,6 +44,11 @@ impl Parser {
 
     pub(crate) fn with_costs(self, costs: &crate::Costs) -> Self {
         Self { costs: costs.clone(), ..self }
+    }
+
+    /// Where each part of the last expression was read, by its id. That may lack opening parentheses.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.notes.iter().map(|note| note.start as usize..note.end as usize)
     }
 
     /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
@@ -401,7 +407,7 @@ impl Reader<'_> {
         if height as usize > self.max_depth {
             return Err(self.too_deep(start));
         }
-        notes.push(Note { start: start as u32, height });
+        notes.push(Note { start: start as u32, end: self.cursor.offset as u32, height });
         tree.reads.push(reads);
         tree.exprs.push(expr);
         Ok(ExprId(tree.exprs.len() as u32 - 1))

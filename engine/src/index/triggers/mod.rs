@@ -7,6 +7,7 @@
 
 pub(crate) mod boxes;
 pub(crate) mod checks;
+pub(super) mod chosen;
 pub(crate) mod keys;
 pub(crate) mod needles;
 mod pack;

@@ -1,0 +1,183 @@
+//! `xsieve explain`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use xsieve::files::{LineChunk, LineReader, has_line_messages};
+use xsieve::{Engine, ExplainError, Message, MessageError, Suggestion, Verdict};
+
+use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
+use crate::matching::hints::shell_quoted;
+use crate::{Failure, Status, check_output, input, subscriptions, tell};
+
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  xsieve explain --expr \"/alert/info[severity = 'Extreme']\" alert.xml
+  xsieve explain -s subscriptions.txt
+  xsieve explain -s subscriptions.txt orders.jsonl
+
+With --expr it shows what each step keeps, and why. With -s it shows how the subscriptions
+are indexed, and which cost most on the messages given.
+
+Exit status:
+  0  every message was explained, as a match or not
+  1  a message was unreadable or refused, or left an --expr undecided
+  2  bad arguments or subscriptions, or the output could not be written";
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+#[derive(Args)]
+pub(crate) struct ExplainArguments {
+    /// Files that each hold one message; - is standard input, as is none with --expr
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+
+    /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
+    #[arg(short, long)]
+    lines: bool,
+
+    /// A value that subscriptions read as $NAME, beside every message; repeat it for more
+    #[arg(short, long = "property", value_name = "NAME=VALUE", value_parser = property)]
+    properties: Vec<(String, String)>,
+
+    /// Read no message, and match the properties alone
+    #[arg(long, conflicts_with_all = ["files", "lines"])]
+    no_message: bool,
+
+    #[command(flatten)]
+    subscriptions: SubscriptionArguments,
+
+    #[command(flatten)]
+    messages: MessageArguments,
+
+    #[command(flatten)]
+    limits: LimitArguments,
+}
+
+/// Takes a message with the name of its place, and returns whether to go on.
+type Visit<'v> = &'v mut dyn FnMut(&str, Message) -> Result<bool, MessageError>;
+
+pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
+    let SubscriptionArguments { file, costs, .. } = &arguments.subscriptions;
+    if arguments.files.is_empty() && !arguments.no_message && (file.is_none() || arguments.lines) {
+        arguments.files.push("-".into());
+    }
+    match arguments.files.iter().chain(file).chain(costs).filter(|path| input::is_stdin(path)).count() {
+        2.. => return Err("standard input can be read only once; name a file".into()),
+        1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
+        _ => {}
+    }
+    let mut options = arguments.messages.options();
+    arguments.limits.apply_to(&mut options);
+    let (engine, labels) = subscriptions::load(&arguments.subscriptions, options)?;
+    if file.is_none() {
+        return arguments.explain_expressions(&engine);
+    }
+    let mut explanation = engine.explain_index();
+    explanation.set_labels(labels);
+    let mut measure = |_: &str, message: Message| explanation.measure(message, arguments.properties()).map(|()| true);
+    let status = arguments.read_all(&engine, &mut measure);
+    check_output(print(&explanation.to_string()))?;
+    Ok(status)
+}
+
+fn print(text: &str) -> io::Result<()> {
+    io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
+}
+
+impl ExplainArguments {
+    fn properties(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.properties.iter().map(|(name, value)| (name, value))
+    }
+
+    fn explain_expressions(&self, engine: &Engine) -> Result<Status, Failure> {
+        let (expressions, namespaces) = (&self.subscriptions.expressions, engine.namespaces());
+        let has_lines = self.lines || self.files.iter().any(|path| has_line_messages(path));
+        let has_headings = has_lines || self.files.len() > 1 || expressions.len() > 1;
+        let (mut written, mut is_undecided, mut gap) = (Ok(()), false, "");
+        let status = self.read_all(engine, &mut |place, message| {
+            for (id, xpath) in (1..).zip(expressions) {
+                let explanation = match engine.explain_with(xpath, &namespaces, message, self.properties()) {
+                    Ok(explanation) => explanation,
+                    Err(ExplainError::Message(error)) => return Err(error),
+                    Err(ExplainError::Subscription(_)) => unreachable!("the engine took it"),
+                };
+                is_undecided |= explanation.verdict() == Verdict::Undecided;
+                let which = if expressions.len() > 1 { format!(", expression {id}") } else { String::new() };
+                let heading =
+                    if has_headings { format!("== {}{which}\n", place.escape_debug()) } else { String::new() };
+                let options = explanation.suggestion().and_then(as_options).unwrap_or_default();
+                written = print(&format!("{}{heading}{explanation}{options}", std::mem::replace(&mut gap, "\n")));
+                if written.is_err() {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        });
+        check_output(written)?;
+        Ok(if is_undecided { Status::Incomplete } else { status })
+    }
+
+    /// Tells of each message that is unreadable or refused.
+    fn read_all(&self, engine: &Engine, visit: Visit) -> Status {
+        let mut status = Status::Answered;
+        let mut offer = |place: &str, message: Result<Message, MessageError>| {
+            message.and_then(|message| visit(place, message)).unwrap_or_else(|error| {
+                tell(format_args!("{place}: {error}"));
+                status = Status::Incomplete;
+                true
+            })
+        };
+        if self.no_message {
+            offer("no message", Ok(Message::Absent));
+        }
+        let mut is_unreadable = false;
+        for path in &self.files {
+            match self.read(path, engine.options().max_message_bytes, &mut offer) {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => {
+                    tell(format_args!("cannot read {}: {error}", path.display()));
+                    is_unreadable = true;
+                }
+            }
+        }
+        if is_unreadable { Status::Incomplete } else { status }
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        max_bytes: usize,
+        offer: &mut impl FnMut(&str, Result<Message, MessageError>) -> bool,
+    ) -> io::Result<bool> {
+        let name = path.display().to_string();
+        if !self.lines && !has_line_messages(path) {
+            return Ok(offer(&name, input::read(path, max_bytes, &mut Vec::new())?.map(Message::Bytes)));
+        }
+        let (mut reader, mut chunk) = (LineReader::new(input::open(path)?, max_bytes), LineChunk::default());
+        while reader.read(&mut chunk, CHUNK_BYTES)? {
+            if !chunk
+                .lines()
+                .all(|line| offer(&format!("{name}, line {}", line.number), line.message.map(Message::Bytes)))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// What to type for a suggestion that needs a namespace.
+fn as_options(Suggestion { xpath, bindings, .. }: &Suggestion) -> Option<String> {
+    let option = |(prefix, uri): &(String, String)| match &**prefix {
+        "" => format!(" --default-namespace {}", shell_quoted(uri)),
+        _ => format!(" --namespace {}", shell_quoted(&format!("{prefix}={uri}"))),
+    };
+    let is_plain = !xpath.contains(|character: char| character.is_control() || "\"$`\\!".contains(character));
+    let xpath = if is_plain { format!("\"{xpath}\"") } else { shell_quoted(&xpath.replace(['\n', '\r', '\t'], " ")) };
+    bindings
+        .first()
+        .map(|_| format!("\nAs options:\n {} --expr {xpath}\n", bindings.iter().map(option).collect::<String>()))
+}

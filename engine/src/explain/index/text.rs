@@ -1,0 +1,244 @@
+//! Words how subscriptions are indexed, and what they cost.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use foldhash::HashMap;
+
+use super::{Entry, IndexExplanation};
+use crate::explain::wording::{counted, cut, cut_at, listed, number, page, quoted};
+use crate::index::placement::Placement;
+use crate::plan::twig::{Kind, Twig};
+use crate::plan::{PROPERTIES, Symbol};
+use crate::text::Form;
+
+/// With no more expressions than this, each is listed.
+const FEW: usize = 20;
+const MOST_LISTED: usize = 5;
+/// A trigger is worth telling of if so many share it.
+const CROWD: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Lane,
+    Trigger,
+    Group,
+    Absence,
+    WokenEvaluator,
+    UnwokenTest,
+    UnwokenEvaluator,
+}
+
+const PLACES: [(Place, &str, &str); 7] = [
+    (Place::Lane, "lane", "only element names; tested 64 or more at a time"),
+    (Place::Trigger, "trigger", "tested only when a message has a certain value or node"),
+    (Place::Group, "group", "tested once for many that differ only in a value that they exclude"),
+    (Place::Absence, "absence", "match unless a message has a certain value or node"),
+    (Place::WokenEvaluator, "evaluator", "run one by one, but only for messages that pass a first test"),
+    (Place::UnwokenTest, "always tested", "nothing wakes them, so the index tests them on every message"),
+    (Place::UnwokenEvaluator, "always evaluated", "nothing wakes them, so they are run one by one on every message"),
+];
+
+impl IndexExplanation {
+    /// The `Any` of its triggers, if it has to be woken.
+    fn triggers(&self, number: usize) -> Option<Twig<'_>> {
+        Twig::at(&self.placements.code, self.placements.each[number].triggers?).sole_child()
+    }
+
+    fn place(&self, number: usize) -> Place {
+        match (&self.placements.each[number], self.triggers(number)) {
+            (Placement { triggers: None, .. }, _) => Place::Lane,
+            (Placement { is_grouped: true, .. }, _) => Place::Group,
+            (Placement { fit, .. }, None) if fit.exact => Place::UnwokenTest,
+            (_, None) => Place::UnwokenEvaluator,
+            (Placement { fit, .. }, _) if !fit.exact => Place::WokenEvaluator,
+            (Placement { fit, .. }, _) if fit.inverted => Place::Absence,
+            _ => Place::Trigger,
+        }
+    }
+
+    fn name(&self, symbol: Symbol) -> (bool, String) {
+        let name = (symbol != Symbol::ANY).then(|| self.placements.wakes.symbols.name(symbol));
+        name.map_or((false, "*".into()), |(uri, local)| (uri == Some(PROPERTIES), cut(local)))
+    }
+
+    /// Words one trigger. Names go without their namespaces.
+    fn trigger(&self, chain: Twig) -> String {
+        let (mut text, mut form) = (String::new(), None);
+        for twig in links(chain) {
+            let value = || quoted(&String::from_utf8_lossy(twig.text()));
+            text += &match (twig.kind(), form) {
+                (Kind::Child, _) => format!("/{}", self.name(twig.symbol()).1),
+                (Kind::Descendant, _) => format!("//{}", self.name(twig.symbol()).1),
+                (Kind::Attribute, _) => match self.name(twig.symbol()) {
+                    (true, name) => format!("${name}"),
+                    (false, name) => format!("/@{name}"),
+                },
+                (Kind::Text, _) => "/text()".into(),
+                (Kind::As, _) => read_as(*form.insert(twig.form())).into(),
+                (Kind::Equals | Kind::Normalized, _) => format!(" = {}", value()),
+                (Kind::StartsWith, _) => format!(" starting with {}", value()),
+                (Kind::Contains, _) => format!(" containing {}", value()),
+                (Kind::NumberIs, None) => format!(" = {}", twig.number()),
+                _ => " in a range".into(),
+            };
+        }
+        text
+    }
+
+    fn filing(&self, number: usize) -> String {
+        let place = self.place(number);
+        let name = PLACES.iter().find(|known| known.0 == place).map_or("", |known| known.1);
+        let Some(any) = self.triggers(number) else { return name.into() };
+        let triggers = listed(any.children().map(|chain| self.trigger(chain)), 3);
+        match place {
+            _ if triggers.is_empty() => "its answer is the same for every message".into(),
+            Place::Trigger => format!("trigger on {triggers}"),
+            _ => format!("{name}, woken by {triggers}"),
+        }
+    }
+
+    /// A heading, and two lines for each of the first `most` entries.
+    fn list(&self, heading: &str, numbers: &[usize], most: usize, detail: impl Fn(usize) -> String) -> Vec<String> {
+        let mut lines = Vec::from_iter((!numbers.is_empty()).then(|| heading.to_owned()));
+        for &at in numbers.iter().take(most) {
+            let Entry { xpath, least_id, subscriptions, .. } = &self.entries[at];
+            let name = self.labels.get(*least_id).map_or_else(|| least_id.to_string(), cut);
+            let twins =
+                if *subscriptions > 1 { format!(" (and {} more)", number(subscriptions - 1)) } else { String::new() };
+            lines.extend([format!("  {name}{twins}: {}", cut_at(xpath, 100)), format!("      {}", detail(at))]);
+        }
+        lines.extend((numbers.len() > most).then(|| format!("  and {} more", number(numbers.len() - most))));
+        lines
+    }
+
+    fn summary(&self) -> Vec<Vec<String>> {
+        let total = self.entries.iter().map(|entry| entry.subscriptions).sum();
+        let heading =
+            format!("{}, with {}:", counted(total, "subscription"), counted(self.entries.len(), "distinct expression"));
+        let (mut table, mut notable) = (vec![heading], Vec::new());
+        for (place, name, meaning) in PLACES {
+            let numbers = self.ranked(|number| u64::from(self.place(number) == place));
+            table
+                .extend((!numbers.is_empty()).then(|| format!("  {:>9}  {name:16}  {meaning}", number(numbers.len()))));
+            let advice = match place {
+                Place::UnwokenEvaluator | Place::UnwokenTest => {
+                    "To let the index skip these, add a value that they need, as in `/type = 'order' and ...`."
+                }
+                Place::WokenEvaluator => "",
+                _ => continue,
+            };
+            if self.entries.len() > FEW {
+                notable.push(self.list(&format!("Filed as \"{name}\":"), &numbers, MOST_LISTED, |at| self.filing(at)));
+            }
+            notable.extend(
+                (!numbers.is_empty() && !advice.is_empty())
+                    .then(|| vec![advice.replace("these", &format!("those that are {name}"))]),
+            );
+        }
+        let all = if self.entries.len() <= FEW { self.ranked(|_| 1) } else { Vec::new() };
+        [table, self.list("How each is filed:", &all, FEW, |at| self.filing(at))].into_iter().chain(notable).collect()
+    }
+
+    /// How many triggers there are of each kind.
+    fn kinds(&self) -> Vec<String> {
+        const KINDS: [&str; 5] =
+            ["a value", "the start of a value", "a part of a value", "a range", "a node being there"];
+        let mut counts = [0; KINDS.len()];
+        for chain in self.chains() {
+            counts[match links(chain).last().map(Twig::kind) {
+                Some(Kind::Equals | Kind::Normalized | Kind::NumberIs) => 0,
+                Some(Kind::StartsWith) => 1,
+                Some(Kind::Contains) => 2,
+                Some(Kind::AtLeast | Kind::AtMost) => 3,
+                _ => 4,
+            }] += 1;
+        }
+        let used = counts.iter().zip(KINDS).filter(|(count, _)| **count > 0 && self.entries.len() > FEW);
+        headed("The triggers wait for:", used.map(|(count, kind)| format!("  {:>9}  {kind}", number(count))))
+    }
+
+    fn chains(&self) -> impl Iterator<Item = Twig<'_>> {
+        (0..self.entries.len()).filter_map(|number| self.triggers(number)).flat_map(Twig::children)
+    }
+
+    fn crowds(&self) -> Vec<String> {
+        let mut sharers: HashMap<&[u64], usize> = HashMap::default();
+        self.chains().for_each(|chain| *sharers.entry(chain.words()).or_default() += 1);
+        let crowds = sharers.into_iter().filter(|&(_, count)| count >= CROWD);
+        let mut crowds: Vec<_> =
+            crowds.map(|(words, count)| (Reverse(count), self.trigger(Twig::at(words, 0)))).collect();
+        crowds.sort_unstable();
+        let lines =
+            crowds.iter().take(MOST_LISTED).map(|(count, trigger)| format!("  {:>9}  {trigger}", number(count.0)));
+        headed("The triggers that most expressions share:", lines)
+    }
+
+    fn costs(&self) -> Vec<Vec<String>> {
+        let total = self.entries.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.steps));
+        let sum = |count: fn(&Entry) -> usize| counted(self.entries.iter().map(count).sum(), "time");
+        let overall = vec![
+            format!("On {}, expressions were woken {}.", counted(self.messages, "message"), sum(|entry| entry.woken)),
+            format!("The evaluator ran {}, and took {} steps.", sum(|entry| entry.evaluated), number(total)),
+            "These are counts, not times. A step takes a few nanoseconds. The index's own work is shared, and not counted.".into(),
+        ];
+        let mut costliest =
+            self.list("Most steps in the evaluator:", &self.ranked(|at| self.entries[at].steps), MOST_LISTED, |at| {
+                let Entry { steps, evaluated, undecided, .. } = self.entries[at];
+                let undecided =
+                    if undecided > 0 { format!(", undecided on {}", number(undecided)) } else { String::new() };
+                let share = 100.0 * steps as f64 / total as f64;
+                format!(
+                    "{} steps ({share:.0}%) on {}{undecided}; {}",
+                    number(steps),
+                    counted(evaluated, "message"),
+                    self.filing(at)
+                )
+            });
+        costliest.extend(
+            (total > 0)
+                .then(|| "To save steps, add a test for a rare value, and write whole paths in place of `//`.".into()),
+        );
+        let in_vain = |at: usize| match self.place(at) {
+            Place::Trigger | Place::UnwokenTest => self.entries[at].woken.saturating_sub(self.entries[at].held),
+            _ => 0,
+        };
+        let often = self.ranked(|at| in_vain(at) as u64);
+        let mut woken = self.list("Most often woken without a match:", &often, MOST_LISTED, |at| {
+            format!("by {}; {}", counted(in_vain(at), "message"), self.filing(at))
+        });
+        woken.extend(often.first().map(|_| {
+            "Each costs little, and many are dismissed in bulk. If most messages wake thousands, test a rarer value.".into()
+        }));
+        let hint = self.hint.iter().map(|hint| format!("Check the namespaces: {}.", cut_at(&hint.to_string(), 500)));
+        vec![overall, costliest, woken, hint.collect()]
+    }
+}
+
+/// The steps of a trigger, and then its test.
+fn links(chain: Twig<'_>) -> impl Iterator<Item = Twig<'_>> {
+    std::iter::successors(Some(chain), |twig| twig.kind().has_children().then(|| twig.sole_child())?)
+}
+
+/// Nothing, if there are no lines.
+fn headed(heading: &str, lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = lines.peekable();
+    lines.peek().map(|_| heading.into()).into_iter().chain(lines).collect()
+}
+
+fn read_as(form: Form) -> &'static str {
+    match form {
+        Form::Lower | Form::Upper | Form::Folded => " in any case",
+        Form::Words => " as words",
+        Form::DateTime | Form::Date => " as a date",
+        Form::Ipv4 | Form::Ipv6 => " as an address",
+    }
+}
+
+impl fmt::Display for IndexExplanation {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let costs = if self.messages > 0 { self.costs() } else { Vec::new() };
+        let paragraphs = self.summary().into_iter().chain([self.kinds(), self.crowds()]).chain(costs);
+        formatter.write_str(&page(paragraphs))
+    }
+}

@@ -1,0 +1,357 @@
+//! Looks at what the message has where a step finds nothing.
+
+use foldhash::HashSet;
+
+use super::source::{Edit, Span};
+use super::trace::{At, Finding, Loss, Outcome, Trace};
+use super::wording::{code, cut, cut_at, listed, literal, misspelt, quoted, slip};
+use crate::Namespaces;
+use crate::eval::probe::Node;
+use crate::matching::hint;
+use crate::xpath::{Axis, Expr, ExprId, NodeTest, Step, Text, is_space};
+
+const MOST_LISTED: usize = 12;
+/// Only so many distinct names are compared for their spelling.
+const MOST_COMPARED: usize = 5000;
+
+/// The name of an element or an attribute, and the first node that has it.
+#[derive(Clone, Copy)]
+struct Name<'d> {
+    uri: &'d str,
+    local: &'d str,
+    written: &'d str,
+    is_attribute: bool,
+    node: Node,
+}
+
+impl Name<'_> {
+    fn shown(&self) -> String {
+        format!("{}{}", if self.is_attribute { "@" } else { "" }, cut(self.written))
+    }
+}
+
+impl<'d> Trace<'_, '_, 'd> {
+    pub(super) fn is_json(&self) -> bool {
+        self.probe.document().tape().is_json()
+    }
+
+    fn name(&self, node: Node) -> Option<Name<'d>> {
+        let (names, (id, is_attribute)) = (self.probe.document().tape().names(), self.probe.name(node)?);
+        Some(Name { uri: names.uri(id), local: names.local(id), written: names.qualified(id), is_attribute, node })
+    }
+
+    /// The distinct names of what `path` selects.
+    fn names_at(&mut self, path: &str, origins: &[Node]) -> Outcome<Vec<Name<'d>>> {
+        let (nodes, mut seen) = (self.select(path, origins)?, HashSet::default());
+        let firsts = nodes.into_iter().filter(|&node| seen.insert(self.probe.name(node)));
+        Ok(firsts.filter_map(|node| self.name(node)).collect())
+    }
+
+    /// The names from below the nearest of `origins` down to `node`.
+    fn way_to(&self, node: Node, origins: &[Node]) -> Vec<Name<'d>> {
+        let above = |&node: &Node| self.probe.parent(node).filter(|parent| origins.binary_search(parent).is_err());
+        let mut way: Vec<_> = std::iter::successors(Some(node), above).filter_map(|node| self.name(node)).collect();
+        way.reverse();
+        way
+    }
+
+    /// Where a node is, in the message's own spelling.
+    pub(super) fn location(&self, node: Node) -> String {
+        let mut steps: Vec<_> = self.way_to(node, &[]).iter().map(Name::shown).collect();
+        if steps.len() > 10 {
+            steps.splice(3..steps.len() - 5, ["...".into()]);
+        }
+        format!("/{}", steps.join("/"))
+    }
+
+    /// A name test for `name`. A prefix that it needs is added to `edit`.
+    fn spell(&self, name: Name, edit: &mut Edit) -> String {
+        let (Name { uri, local, .. }, bound) = (name, &self.source.namespaces);
+        if local.is_empty() || !matches!(local, "xml" | "xmlns") && Namespaces::new().bind(local, "u").is_err() {
+            return format!("*[name()={}]", literal(local));
+        }
+        let unprefixed = if name.is_attribute { "" } else { bound.get("").unwrap_or("") };
+        if self.source.options.ignore_namespaces || uri == unprefixed {
+            return local.into();
+        } else if uri.is_empty() {
+            return format!("Q{{}}{local}");
+        }
+        let added = edit.bindings.iter().map(|(prefix, uri)| (&**prefix, &**uri));
+        let known: Vec<_> = bound.iter().chain(added).chain(bound.get("xml").map(|uri| ("xml", uri))).collect();
+        if let Some((prefix, _)) = known.iter().find(|known| !known.0.is_empty() && known.1 == uri) {
+            return format!("{prefix}:{local}");
+        }
+        let own = name.written.split_once(':').map(|(prefix, _)| prefix.to_owned());
+        let mut prefixes = own.into_iter().chain(["ns".into()]).chain((2..).map(|number| format!("ns{number}")));
+        let prefix = prefixes.find(|prefix| known.iter().all(|known| known.0 != prefix)).unwrap_or_default();
+        edit.bindings.push((prefix.clone(), uri.into()));
+        format!("{prefix}:{local}")
+    }
+
+    /// Writes `before` and the steps of `way` in place of `span`.
+    fn edit_to(&self, span: Span, before: &str, way: &[Name]) -> Option<Edit> {
+        let mut edit = Edit::default();
+        let mut step =
+            |name: &Name| ["", "@"][usize::from(name.is_attribute)].to_owned() + &self.spell(*name, &mut edit);
+        let steps: Vec<_> = way.iter().take(MOST_LISTED).map(&mut step).collect();
+        edit.replacements.push((span, format!("{before}{}", steps.join("/"))));
+        (way.len() <= MOST_LISTED).then_some(edit)
+    }
+
+    pub(super) fn explain_loss(&mut self, loss: &Loss, at: At) -> Outcome {
+        let (source, piece) = (self.source, &self.source.text[loss.piece.clone()]);
+        let step = piece.trim_start_matches('/');
+        let slashes = &piece[..piece.len() - step.len()];
+        let place = match loss.origins {
+            [Node::DOCUMENT] if slashes == "//" => "in the message".into(),
+            [Node::DOCUMENT] => "at the top of the message".into(),
+            _ if matches!(loss.step.axis, Axis::Child | Axis::Attribute) => {
+                format!("in {}", self.location(loss.origins[0]))
+            }
+            _ => format!("from {}", self.location(loss.origins[0])),
+        };
+        let mut lines = vec![format!("There is no {} {place}.", code(step))];
+        let axis = match step.split_once("::") {
+            _ if loss.step.axis == Axis::Attribute => "@".into(),
+            Some((axis, _)) if loss.step.axis != Axis::Child => format!("{axis}::"),
+            _ => String::new(),
+        };
+        let from = if slashes == "//" { ".//" } else { "" };
+        let there = self.names_at(&format!("{from}{axis}*"), loss.origins)?;
+        if let NodeTest::Name { uri, local: Some(local) } = loss.step.test
+            && let Some(span) = source.name_span(local)
+        {
+            let (uri, local) = (uri.map(|uri| source.tree.str(uri)), source.tree.str(local));
+            if let Some(hint) = hint::between([(uri, local)], there.iter().map(|name| (name.uri, name.local)))
+                && let Some(&found) = there.iter().find(|name| name.local == local)
+            {
+                let finding = self.other_namespace(found, &hint.in_subscriptions, span)?;
+                self.note(at, finding);
+                return Ok(());
+            }
+            if let Some(finding) = self.other_name_or_place(loss, local, span, slashes, &there)? {
+                lines.extend(finding.lines);
+                self.note(at, Finding::new(lines, finding.edit));
+                return Ok(());
+            }
+        }
+        lines.extend(self.what_is_there(loss, &there)?);
+        self.note(at, Finding::new(lines, None));
+        Ok(())
+    }
+
+    fn what_is_there(&mut self, loss: &Loss, there: &[Name]) -> Outcome<Vec<String>> {
+        let (origin, mut lines) = (loss.origins[0], Vec::new());
+        let value = || self.probe.value(origin).trim_start_matches(is_space);
+        if let NodeTest::Name { uri: Some(uri), local: None } = loss.step.test
+            && let Some(other) = there.first()
+        {
+            let [wanted, found] = [self.source.tree.str(uri), other.uri].map(place);
+            lines.push(format!("The step looks in {wanted}, and {} is in {found}.", code(other.written)));
+        } else if loss.step.test == NodeTest::Text && !there.is_empty() {
+            lines.push(
+                "text() is only the text directly in an element. The element itself has all the text inside it.".into(),
+            );
+        } else if !there.is_empty() {
+            lines.push(format!("What is there: {}.", listed(there.iter().map(Name::shown), MOST_LISTED)));
+        } else if loss.step.axis == Axis::Attribute {
+            lines.push(if self.is_json() { "JSON has no attributes." } else { "It has no attributes." }.into());
+        } else if loss.step.axis != Axis::Child {
+            return Ok(lines);
+        } else if value().is_empty() {
+            let is_member = self.is_json() && origin != Node::DOCUMENT;
+            lines.push(if is_member { "It is null or empty." } else { "It is empty." }.into());
+        } else {
+            lines.push(format!("It holds only the text {}.", quoted(value())));
+            if value().starts_with(['{', '[', '<']) {
+                lines.push(
+                    "A path cannot lead into JSON or XML inside text. Search it with contains() or matches().".into(),
+                );
+            }
+        }
+        if self.is_json() && !there.is_empty() && loss.step.axis == Axis::Child {
+            lines.push("(An empty array counts as absent.)".into());
+        }
+        Ok(lines)
+    }
+
+    fn other_namespace(&mut self, found: Name<'d>, wanted: &str, span: Span) -> Outcome<Finding> {
+        let written = &self.source.text[span.clone()];
+        let mut lines = vec![
+            format!("The message has {}, but in {}.", code(&found.shown()), place(found.uri)),
+            format!("The expression's {} looks for it in {}.", code(written), place(wanted)),
+        ];
+        lines.push(match (wanted, found.uri) {
+            _ if self.is_json() => {
+                "JSON has no namespaces, so its names take no prefix and no default namespace.".into()
+            }
+            (_, "") if found.is_attribute => {
+                "An attribute without a prefix is in no namespace, whatever its element is in.".into()
+            }
+            (_, "") => "A prefix, or a default namespace, finds only names that are in that namespace.".into(),
+            ("", _) => format!(
+                "A namespace, which the message sets with xmlns, is part of a name. Bind it, or write {} for any.",
+                code(&format!("{}*:{}", if found.is_attribute { "@" } else { "" }, found.local))
+            ),
+            _ => "The two URIs must be the same, letter for letter. The prefixes need not be.".into(),
+        });
+        let edit = self.edit_namespace(found, wanted, span)?;
+        Ok(Finding { namespace: Some(found.uri.into()), ..Finding::new(lines, Some(edit)) })
+    }
+
+    /// Mends the name test at `span`, and its fellows: one under `not()` or `or` would stay wrong unnoticed.
+    fn edit_namespace(&mut self, found: Name<'d>, wanted: &str, span: Span) -> Outcome<Edit> {
+        let (written, mut edit) = (&self.source.text[span.clone()], Edit::default());
+        let all = if found.is_attribute { Vec::new() } else { self.names_at("//*", &[Node::DOCUMENT])? };
+        let has: HashSet<_> = all.iter().flat_map(|name| [(None, name.local), (Some(name.uri), name.local)]).collect();
+        let has = |uri: Option<&str>, local: &str| has.contains(&(uri, local));
+        let fellows: Vec<_> = self.element_tests(wanted).filter(|_| !found.is_attribute).collect();
+        let is_unused = !found.is_attribute && all.iter().all(|name| name.uri != wanted);
+        let all_move = is_unused && fellows.iter().all(|(local, _)| has(Some(found.uri), local) || !has(None, local));
+        let can_bind = match written.split_once(':') {
+            _ if written.starts_with("Q{") => None,
+            Some((prefix, _)) => (is_unused && !found.uri.is_empty()).then_some(prefix),
+            None if found.written != found.local => None,
+            None => (all_move && self.source.namespaces.iter().all(|bound| bound.1 != found.uri)).then_some(""),
+        };
+        if let Some(prefix) = can_bind {
+            edit.bindings.push((prefix.into(), found.uri.into()));
+            return Ok(edit);
+        }
+        let moves = |local| !has(Some(wanted), local) && (has(Some(found.uri), local) || all_move);
+        for (local, span) in fellows.into_iter().filter(|(local, _)| moves(local)).chain([(found.local, span)]) {
+            let spelt = self.spell(Name { local, ..found }, &mut edit);
+            edit.replacements.push((span, spelt));
+        }
+        Ok(edit)
+    }
+
+    /// The steps to the children and attributes of `nodes`, each as it is shown, and as an edit that writes it.
+    pub(super) fn steps_below(&mut self, nodes: &[Node]) -> Outcome<Vec<(String, Edit)>> {
+        let names = self.names_at("* | @*", &nodes[..nodes.len().min(100)])?;
+        let step = |name: &Name| Some((name.shown(), self.edit_to(0..0, "", &[*name])?));
+        Ok(names.iter().take(2 * MOST_LISTED).filter_map(step).collect())
+    }
+
+    /// The local name and the place of each test for an element in the namespace `wanted`.
+    fn element_tests(&self, wanted: &str) -> impl Iterator<Item = (&str, Span)> {
+        let (source, tree) = (self.source, &self.source.tree);
+        let steps = (0..tree.expr_count() as u32).flat_map(|id| match *tree.expr(ExprId(id)) {
+            Expr::Path(_, steps) => tree.steps(steps),
+            _ => &[],
+        });
+        steps.filter(|step| !matches!(step.axis, Axis::Attribute | Axis::Namespace)).filter_map(move |step| {
+            let NodeTest::Name { uri: Some(uri), local: Some(local) } = step.test else { return None };
+            Some((tree.str(local), source.name_span(local)?)).filter(|_| tree.str(uri) == wanted)
+        })
+    }
+
+    /// Tries the likelier slips first.
+    fn other_name_or_place(
+        &mut self,
+        loss: &Loss,
+        local: &str,
+        span: Span,
+        slashes: &str,
+        there: &[Name<'d>],
+    ) -> Outcome<Option<Finding>> {
+        let distances = there.iter().take(MOST_COMPARED).filter_map(|name| Some((slip(local, name.local)?, *name)));
+        let nearest = distances.min_by_key(|(distance, _)| *distance).map(|(distance, name)| {
+            let mut edit = Edit::default();
+            let spelt = self.spell(name, &mut edit);
+            edit.replacements.push((span, spelt));
+            (distance, Finding::new([misspelt(local, name.local, code)], Some(edit)))
+        });
+        let (is_attribute, is_plain) =
+            (loss.step.axis == Axis::Attribute, matches!(loss.step.axis, Axis::Child | Axis::Attribute));
+        if let Some((0, finding)) = nearest {
+            return Ok(Some(finding));
+        }
+        let named = |path: &str| format!("{path}*:{local}");
+        if is_plain {
+            let other = named(["@", "", ".//@", ".//"][usize::from(is_attribute) + 2 * usize::from(slashes == "//")]);
+            if let Some(&name) = self.names_at(&other, loss.origins)?.first() {
+                let line = match (is_attribute, self.is_json()) {
+                    (true, true) => "JSON has no attributes: write a member's name without `@`.".into(),
+                    (true, false) => {
+                        format!("{} is an element there, not an attribute: write it without `@`.", code(local))
+                    }
+                    (false, _) => {
+                        format!("{} is an attribute there, not an element: write `@` before it.", code(local))
+                    }
+                };
+                return Ok(Some(Finding::new([line], self.edit_to(loss.piece.clone(), slashes, &[name]))));
+            }
+            let below = self.select(&format!("{} | {}", named(".//"), named(".//@")), loss.origins)?;
+            let ways = below.iter().take(100).map(|&node| self.way_to(node, loss.origins));
+            if let Some(way) = ways.min_by_key(Vec::len).filter(|way| way.len() > 1) {
+                let mut lines = vec![format!("It is deeper down, at {}.", self.location(way[way.len() - 1].node))];
+                lines.push(if self.is_json() && way[0].local == "item" {
+                    "The items of an array that has no key are named `item`.".into()
+                } else {
+                    "A step goes down one level. Name each level, or write `//` for any number of them.".into()
+                });
+                // A near name on the spot is likelier than the same name far away.
+                if nearest.is_none() || way.len() == 2 {
+                    return Ok(Some(Finding::new(lines, self.edit_to(loss.piece.clone(), slashes, &way))));
+                }
+            }
+        }
+        if let Some((_, finding)) = nearest {
+            return Ok(Some(finding));
+        }
+        if let Some(finding) = self.step_too_many(loss, local, there) {
+            return Ok(Some(finding));
+        }
+        let elsewhere = self.names_at(&named(if is_attribute { "//@" } else { "//" }), &[Node::DOCUMENT])?;
+        let Some(name) = elsewhere.first() else { return Ok(None) };
+        let mut lines = self.what_is_there(loss, there)?;
+        lines.push(format!("The message has one elsewhere, at {}.", self.location(name.node)));
+        Ok(Some(Finding::new(lines, None)))
+    }
+
+    /// The step after it would find something without it.
+    fn step_too_many(&self, loss: &Loss, local: &str, there: &[Name]) -> Option<Finding> {
+        let (tree, is_top) = (&self.source.tree, loss.origins == [Node::DOCUMENT]);
+        let next: Option<Text> = match loss.next {
+            Some(Step { axis: Axis::Child, test: NodeTest::Name { local, .. }, .. }) => local,
+            _ => None,
+        };
+        let is_next_there = next.is_some_and(|next| there.iter().any(|name| name.local == tree.str(next)));
+        let is_item = self.is_json() && local == "item" && !is_top;
+        let has_predicates = !tree.list(loss.step.predicates).is_empty();
+        let line = match () {
+            () if loss.step.axis != Axis::Child => return None,
+            () if is_item => "A JSON array is its key, repeated for each item. It has no level for the items.".into(),
+            () if !is_next_there => return None,
+            () if self.is_json() && is_top => "JSON has no root element: a path starts with a top-level key.".into(),
+            // Two roots, as of RSS and Atom, are two formats.
+            () if is_top => return None,
+            () => format!("{} is directly there, so this step is one too many.", code(tree.str(next?))),
+        };
+        let is_first = loss.piece.start == loss.path_start;
+        let dropped = if is_first && !self.source.text[loss.piece.clone()].starts_with('/') { "." } else { "" };
+        Some(Finding::new([line], (is_item || !has_predicates).then(|| Edit::of(loss.piece.clone(), dropped))))
+    }
+
+    pub(super) fn explain_property(&mut self, wanted: &str, span: Span, at: At) {
+        let passed = || self.probe.document().properties().iter().take(MOST_COMPARED).map(|&(name, _)| name);
+        let mut lines = vec![format!("No property {} was passed beside the message.", code(wanted))];
+        let nearest = passed().filter_map(|name| Some((slip(wanted, name)?, name))).min();
+        lines.push(match passed().next() {
+            Some(_) => format!("What was passed: {}.", listed(passed().map(code), MOST_LISTED)),
+            None => format!("Pass it with --property {}=VALUE, or in a library call's properties.", cut(wanted)),
+        });
+        let edit = nearest.map(|(_, name)| {
+            Edit::of(
+                span,
+                if name.chars().all(char::is_alphabetic) { format!("${name}") } else { format!("${}", literal(name)) },
+            )
+        });
+        self.note(at, Finding::new(lines, edit));
+    }
+}
+
+fn place(uri: &str) -> String {
+    hint::place(&cut_at(uri, 200))
+}
