@@ -12,7 +12,7 @@ use crate::plan::twig::{Kind, Op, Twig, Write};
 /// Residual tests and views, each stored once however often it is written.
 ///
 /// A residual test is an `All`. If its operand is not 0, it reads nothing but the triggering element's
-/// value and text, and the operand less one is the place of the remaining tests.
+/// value, text and number of children, and the operand less one is the place of the remaining tests.
 pub(super) struct Programs {
     pub(super) code: Vec<u64>,
     known: HashTable<u32>,
@@ -127,11 +127,12 @@ fn follow_view<'a>(mut twig: Twig<'a>, links: &mut SmallVec<[Op; 8]>) -> Twig<'a
     }
 }
 
+/// Whether an element's text settles it, if that is all the element holds.
 fn reads_only_value(twig: Twig) -> bool {
     use Kind::*;
     match twig.kind() {
         All | Any | Not | Text | As | First => twig.children().all(reads_only_value),
-        kind => kind.is_keyed() || matches!(kind, EndsWith | AtLeast | AtMost),
+        kind => kind.is_keyed() || matches!(kind, EndsWith | AtLeast | AtMost | Children),
     }
 }
 
