@@ -86,7 +86,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_IO_ERROR = 9,
   /**
-   * The file is cut, damaged, in a later version's format, or not a saved engine; or a costs file has bad lines.
+   * The file is cut, damaged, in a later version's format, or not a saved engine; or a text file has bad lines.
    */
   XSIEVE_BAD_FILE = 10,
 } xsieve_status;
@@ -135,6 +135,11 @@ typedef struct xsieve_engine xsieve_engine;
  * Text for a person, and the main facts in it. It never changes, so any thread may read it.
  */
 typedef struct xsieve_explanation xsieve_explanation;
+
+/**
+ * The labels of a subscriptions file. They never change, so any number of threads may read them at once.
+ */
+typedef struct xsieve_labels xsieve_labels;
 
 /**
  * One thread's working memory and caches. Make one a thread, and keep it. It may move between
@@ -543,7 +548,7 @@ enum xsieve_status xsieve_batch_undecided(const struct xsieve_batch *batch,
 enum xsieve_status xsieve_batch_rows(const struct xsieve_batch *batch, const int64_t **offsets, const uint32_t **ids);
 
 /**
- * Why this thread's last unsuccessful call failed, as one line of UTF-8, with the place if there is one.
+ * Why this thread's last unsuccessful call failed, in UTF-8, with the place if there is one.
  * It is never null, and is empty before any failure. The library owns it. It is valid until this
  * thread's next failure; calls that succeed leave it alone.
  */
@@ -615,6 +620,25 @@ const struct xsieve_explained_step *xsieve_explanation_step(const struct xsieve_
  * Frees an explanation. Null is allowed.
  */
 void xsieve_explanation_free(struct xsieve_explanation *explanation);
+
+/**
+ * Adds all subscriptions of a file in one step, or none. Each has its line's number as its id.
+ * Free the result with xsieve_labels_free().
+ *
+ * If it is null, xsieve_last_error_status() is XSIEVE_NOT_FOUND when there is no such file, XSIEVE_IO_ERROR when it
+ * cannot be read, and XSIEVE_BAD_FILE when it has bad lines. xsieve_last_error() then has a line for each.
+ */
+struct xsieve_labels *xsieve_add_file(struct xsieve_engine *engine, const char *path);
+
+/**
+ * A subscription's label, which `labels` owns, or null if it has none.
+ */
+const char *xsieve_label(const struct xsieve_labels *labels, uint32_t id);
+
+/**
+ * Frees labels. The subscriptions stay. Null is allowed.
+ */
+void xsieve_labels_free(struct xsieve_labels *labels);
 
 /**
  * As xsieve_match(), but `*results` has the `*count` matches, by ascending id, each with the records of its

@@ -110,6 +110,7 @@ struct Free {
   void operator()(xsieve_engine *engine) const noexcept { xsieve_engine_free(engine); }
   void operator()(xsieve_matcher *matcher) const noexcept { xsieve_matcher_free(matcher); }
   void operator()(xsieve_explanation *explanation) const noexcept { xsieve_explanation_free(explanation); }
+  void operator()(xsieve_labels *labels) const noexcept { xsieve_labels_free(labels); }
   void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
 };
 
@@ -248,6 +249,22 @@ private:
   detail::Handle<xsieve_explanation> handle_;
 };
 
+/// The labels of a subscriptions file.
+class Labels {
+public:
+  /// Empty if the subscription has none.
+  std::string_view operator[](uint32_t id) const & noexcept {
+    const char *label = xsieve_label(handle_.get(), id);
+    return label ? label : "";
+  }
+  std::string_view operator[](uint32_t) const && = delete;
+
+private:
+  friend class Engine;
+  explicit Labels(xsieve_labels *labels) : handle_(detail::own(labels)) {}
+  detail::Handle<xsieve_labels> handle_;
+};
+
 /// A set of subscriptions, shared between threads. Namespaces given to a call stand in place of the engine's.
 class Engine {
 public:
@@ -273,6 +290,8 @@ public:
     detail::check(
         xsieve_add_many_with(get(), detail::to_c(all).data(), all.size(), detail::to_c(own).data(), own.size()));
   }
+
+  Labels add_file(const std::string &path) { return Labels(xsieve_add_file(get(), detail::to_c(path))); }
 
   void replace(uint32_t id, const std::string &xpath) { detail::check(xsieve_replace(get(), id, detail::to_c(xpath))); }
   void replace(uint32_t id, const std::string &xpath, const Namespaces &own) {

@@ -37,7 +37,7 @@ pub enum xsieve_status {
     XSIEVE_INTERNAL_ERROR = 8,
     /// The file cannot be read or written.
     XSIEVE_IO_ERROR = 9,
-    /// The file is cut, damaged, in a later version's format, or not a saved engine; or a costs file has bad lines.
+    /// The file is cut, damaged, in a later version's format, or not a saved engine; or a text file has bad lines.
     XSIEVE_BAD_FILE = 10,
 }
 
@@ -139,7 +139,7 @@ fn last<T>(read: impl FnOnce(&Error) -> T) -> Option<T> {
     LAST.try_with(|last| read(&last.borrow())).ok()
 }
 
-/// Why this thread's last unsuccessful call failed, as one line of UTF-8, with the place if there is one.
+/// Why this thread's last unsuccessful call failed, in UTF-8, with the place if there is one.
 /// It is never null, and is empty before any failure. The library owns it. It is valid until this
 /// thread's next failure; calls that succeed leave it alone.
 #[unsafe(no_mangle)]

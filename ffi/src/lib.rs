@@ -17,5 +17,6 @@ mod matcher;
 mod batch;
 mod error;
 mod explain;
+mod files;
 mod properties;
 mod results;

@@ -1,15 +1,12 @@
 //! Options, as a struct that can grow.
 
 use std::ffi::c_char;
-use std::fs::File;
-use std::path::Path;
 
-use xsieve::files::LoadError;
 use xsieve::{Costs, Format, Options};
 
 use crate::arguments::{self, array, refuse};
 use crate::error::Result;
-use crate::saved::file_error;
+use crate::files;
 
 /// A message is JSON if it starts with `{` or `[`, and XML otherwise.
 pub const XSIEVE_FORMAT_DETECT: u32 = 0;
@@ -105,14 +102,7 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.shards = set(given.shards).unwrap_or(options.shards);
     if !given.costs.is_null() {
         // SAFETY: the caller's duty.
-        options.costs = read_costs(unsafe { arguments::path(given.costs) }?)?;
+        options.costs = files::read(unsafe { arguments::path(given.costs) }?, Costs::read)?;
     }
     Ok(options)
-}
-
-fn read_costs(path: &Path) -> Result<Costs> {
-    File::open(path).map_err(LoadError::Io).and_then(Costs::read).map_err(|error| {
-        let cause = if let LoadError::Io(cause) = &error { Some(cause) } else { None };
-        file_error(cause, format_args!("{}: {error}", path.display()))
-    })
 }

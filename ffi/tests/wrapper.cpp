@@ -84,6 +84,10 @@ int main() {
   forgiving.add(1, "approximately(/a, 1)");
   xsieve::Matcher near = forgiving.matcher();
   CHECK(set(near.match("<b/>").ids) == Set({1}));
+  std::ofstream("wrapper.txt") << "\nnamed\t/a\n/b\n";
+  const xsieve::Labels labels = forgiving.add_file("wrapper.txt");
+  CHECK(labels[2] == "named" && labels[3].empty() && forgiving.contains(3));
+  CHECK(thrown([&] { forgiving.add_file("wrapper.txt"); }).status == XSIEVE_BAD_FILE);
 
   const xsieve::Explanation missed = forgiving.explain("/a/b", "<a/>");
   CHECK(!missed.matched() && !missed.undecided() && missed.steps().size() == 2 && missed.steps()[0].kept == 1);

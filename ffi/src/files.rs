@@ -1,0 +1,54 @@
+//! Subscriptions files, and their labels.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_char};
+use std::fs::File;
+use std::path::Path;
+
+use xsieve::files::{LoadError, load_subscriptions};
+
+use crate::arguments::{self, shared};
+use crate::engine::xsieve_engine;
+use crate::error::{Result, free, handle_of};
+use crate::saved::file_error;
+
+/// The labels of a subscriptions file. They never change, so any number of threads may read them at once.
+pub struct xsieve_labels(HashMap<u32, CString>);
+
+/// Adds all subscriptions of a file in one step, or none. Each has its line's number as its id.
+/// Free the result with xsieve_labels_free().
+///
+/// If it is null, xsieve_last_error_status() is XSIEVE_NOT_FOUND when there is no such file, XSIEVE_IO_ERROR when it
+/// cannot be read, and XSIEVE_BAD_FILE when it has bad lines. xsieve_last_error() then has a line for each.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_add_file(
+    engine: *mut xsieve_engine,
+    path: *const c_char,
+) -> Option<Box<xsieve_labels>> {
+    handle_of(|| {
+        // SAFETY: the caller's duty.
+        let (engine, path) = unsafe { (shared(engine, "engine")?, arguments::path(path)?) };
+        let labels = read(path, |file| load_subscriptions(&engine.0, file))?;
+        let terminated = |(id, label)| (id, CString::new(label).expect("a line with a zero byte is refused"));
+        Ok(xsieve_labels(labels.iter().map(terminated).collect()))
+    })
+}
+
+/// A subscription's label, which `labels` owns, or null if it has none.
+#[unsafe(no_mangle)]
+pub extern "C" fn xsieve_label(labels: Option<&xsieve_labels>, id: u32) -> *const c_char {
+    labels.and_then(|labels| labels.0.get(&id)).map_or(std::ptr::null(), |label| label.as_ptr())
+}
+
+/// Frees labels. The subscriptions stay. Null is allowed.
+#[unsafe(no_mangle)]
+pub extern "C" fn xsieve_labels_free(labels: Option<Box<xsieve_labels>>) {
+    free(labels);
+}
+
+pub(crate) fn read<T>(path: &Path, load: impl FnOnce(File) -> std::result::Result<T, LoadError>) -> Result<T> {
+    File::open(path).map_err(LoadError::Io).and_then(load).map_err(|error| {
+        let cause = if let LoadError::Io(cause) = &error { Some(cause) } else { None };
+        file_error(cause, format_args!("{}: {error}", path.display()))
+    })
+}
