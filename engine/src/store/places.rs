@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Version;
+use super::{Run, Version};
 use crate::grouping::Groups;
 use crate::xpath::Namespaces;
 
@@ -50,6 +50,15 @@ impl TextNumbers {
     }
 }
 
+impl Run {
+    /// `id` must be within the run's range.
+    #[inline]
+    pub(super) fn text_number(&self, id: u32) -> Option<u32> {
+        let (sources, range) = (&self.sources, &self.sources.id_range);
+        self.by_id.get_or_init(|| TextNumbers::new(&sources.ids, sources.text_count(), range)).get(id, *range.start())
+    }
+}
+
 impl Version {
     /// Finds each of `ids`, which must be in use and ascending.
     pub(crate) fn find(&self, ids: &[u32], places: &mut Vec<Place>) {
@@ -63,12 +72,11 @@ impl Version {
         }
         // An id that was replaced is in an older run too.
         for (number, run) in self.runs.iter().enumerate().rev() {
-            let (sources, range) = (&run.sources, &run.sources.id_range);
+            let range = &run.sources.id_range;
             let first = ids.partition_point(|id| id < range.start());
             let own = ids[first..].iter().take_while(|id| *id <= range.end()).zip(&mut places[first..]);
             for (&id, place) in own.filter(|(_, place)| place.run == NONE) {
-                let numbers = run.by_id.get_or_init(|| TextNumbers::new(&sources.ids, sources.text_count(), range));
-                if let Some(text) = numbers.get(id, *range.start()) {
+                if let Some(text) = run.text_number(id) {
                     *place = Place { run: number as u32, text };
                 }
             }

@@ -103,22 +103,19 @@ pub(crate) struct Run {
     pub(crate) index_bytes: usize,
     layout: Layout,
     /// The numbers of the texts, which few runs are ever asked for.
-    by_first_id: OnceLock<HashMap<u32, u32>>,
-    /// The same for all ids, which only results ask for.
     pub(super) by_id: OnceLock<TextNumbers>,
 }
 
 impl Run {
     /// Visits the expressions that `ids` are the first ids of, each with all its ids.
     pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
-        let (Sources { texts, ids: groups, .. }, mut parser) = (&self.sources, self.layout.parser());
-        let by_first_id = self.by_first_id.get_or_init(|| {
-            (0..texts.ends.len() as u32).filter_map(|text| Some((*groups.get(text as usize).first()?, text))).collect()
-        });
-        for &number in ids.iter().filter_map(|id| by_first_id.get(id)) {
-            let (text, bindings) = texts.get(number);
-            let parsed = parser.parse(text, &texts.namespaces[bindings as usize], self.layout.ignore_namespaces);
-            visit(parsed.expect("it parsed before"), groups.get(number as usize));
+        let mut parser = self.layout.parser();
+        for &id in ids {
+            let number = self.text_number(id).expect("the run has its own ids");
+            let (group, (text, namespaces)) = (self.sources.ids.get(number as usize), self.sources.text(number));
+            if group[0] == id {
+                visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), group);
+            }
         }
     }
 }
@@ -281,7 +278,6 @@ impl Batch {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
             gates,
-            by_first_id: OnceLock::new(),
             by_id: OnceLock::new(),
             sources,
             layout: self.layout.clone(),
