@@ -175,9 +175,13 @@ fn as_options(Suggestion { xpath, bindings, .. }: &Suggestion) -> Option<String>
         "" => format!(" --default-namespace {}", shell_quoted(uri)),
         _ => format!(" --namespace {}", shell_quoted(&format!("{prefix}={uri}"))),
     };
-    let is_plain = !xpath.contains(|character: char| character.is_control() || "\"$`\\!".contains(character));
-    let xpath = if is_plain { format!("\"{xpath}\"") } else { shell_quoted(&xpath.replace(['\n', '\r', '\t'], " ")) };
+    let expression = match xpath {
+        // It has lines of its own, and stands above as it is.
+        _ if xpath.contains(char::is_control) => String::new(),
+        _ if xpath.contains(['"', '$', '`', '\\', '!']) => format!(" --expr {}", shell_quoted(xpath)),
+        _ => format!(" --expr \"{xpath}\""),
+    };
     bindings
         .first()
-        .map(|_| format!("\nAs options:\n {} --expr {xpath}\n", bindings.iter().map(option).collect::<String>()))
+        .map(|_| format!("\nAs options:\n {}{expression}\n", bindings.iter().map(option).collect::<String>()))
 }

@@ -7,6 +7,7 @@ mod conditions;
 mod index;
 mod mend;
 mod names;
+mod namespaces;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -2,13 +2,13 @@
 
 use foldhash::HashSet;
 
+use super::namespaces::place;
 use super::source::{Edit, Span};
 use super::trace::{At, Finding, Loss, Outcome, Trace};
-use super::wording::{code, cut, cut_at, listed, literal, misspelt, quoted, slip};
-use crate::Namespaces;
+use super::wording::{code, cut, listed, literal, misspelt, quoted, slip};
 use crate::eval::probe::Node;
 use crate::matching::hint;
-use crate::xpath::{Axis, Expr, ExprId, NodeTest, Step, Text, is_space};
+use crate::xpath::{Axis, NodeTest, Step, Text, is_space};
 
 const MOST_LISTED: usize = 12;
 /// Only so many distinct names are compared for their spelling.
@@ -16,16 +16,16 @@ const MOST_COMPARED: usize = 5000;
 
 /// The name of an element or an attribute, and the first node that has it.
 #[derive(Clone, Copy)]
-struct Name<'d> {
-    uri: &'d str,
-    local: &'d str,
-    written: &'d str,
-    is_attribute: bool,
-    node: Node,
+pub(super) struct Name<'d> {
+    pub(super) uri: &'d str,
+    pub(super) local: &'d str,
+    pub(super) written: &'d str,
+    pub(super) is_attribute: bool,
+    pub(super) node: Node,
 }
 
 impl Name<'_> {
-    fn shown(&self) -> String {
+    pub(super) fn shown(&self) -> String {
         format!("{}{}", if self.is_attribute { "@" } else { "" }, cut(self.written))
     }
 }
@@ -41,7 +41,7 @@ impl<'d> Trace<'_, '_, 'd> {
     }
 
     /// The distinct names of what `path` selects.
-    fn names_at(&mut self, path: &str, origins: &[Node]) -> Outcome<Vec<Name<'d>>> {
+    pub(super) fn names_at(&mut self, path: &str, origins: &[Node]) -> Outcome<Vec<Name<'d>>> {
         let (nodes, mut seen) = (self.select(path, origins)?, HashSet::default());
         let firsts = nodes.into_iter().filter(|&node| seen.insert(self.probe.name(node)));
         Ok(firsts.filter_map(|node| self.name(node)).collect())
@@ -62,30 +62,6 @@ impl<'d> Trace<'_, '_, 'd> {
             steps.splice(3..steps.len() - 5, ["...".into()]);
         }
         format!("/{}", steps.join("/"))
-    }
-
-    /// A name test for `name`. A prefix that it needs is added to `edit`.
-    fn spell(&self, name: Name, edit: &mut Edit) -> String {
-        let (Name { uri, local, .. }, bound) = (name, &self.source.namespaces);
-        if local.is_empty() || !matches!(local, "xml" | "xmlns") && Namespaces::new().bind(local, "u").is_err() {
-            return format!("*[name()={}]", literal(local));
-        }
-        let unprefixed = if name.is_attribute { "" } else { bound.get("").unwrap_or("") };
-        if self.source.options.ignore_namespaces || uri == unprefixed {
-            return local.into();
-        } else if uri.is_empty() {
-            return format!("Q{{}}{local}");
-        }
-        let added = edit.bindings.iter().map(|(prefix, uri)| (&**prefix, &**uri));
-        let known: Vec<_> = bound.iter().chain(added).chain(bound.get("xml").map(|uri| ("xml", uri))).collect();
-        if let Some((prefix, _)) = known.iter().find(|known| !known.0.is_empty() && known.1 == uri) {
-            return format!("{prefix}:{local}");
-        }
-        let own = name.written.split_once(':').map(|(prefix, _)| prefix.to_owned());
-        let mut prefixes = own.into_iter().chain(["ns".into()]).chain((2..).map(|number| format!("ns{number}")));
-        let prefix = prefixes.find(|prefix| known.iter().all(|known| known.0 != prefix)).unwrap_or_default();
-        edit.bindings.push((prefix.clone(), uri.into()));
-        format!("{prefix}:{local}")
     }
 
     /// Writes `before` and the steps of `way` in place of `span`.
@@ -129,7 +105,11 @@ impl<'d> Trace<'_, '_, 'd> {
                 self.note(at, finding);
                 return Ok(());
             }
-            if let Some(finding) = self.other_name_or_place(loss, local, span, slashes, &there)? {
+            let finding = match self.other_notation(loss, local, span.clone(), at)? {
+                None => self.other_name_or_place(loss, local, span, slashes, &there)?,
+                finding => finding,
+            };
+            if let Some(finding) = finding {
                 lines.extend(finding.lines);
                 self.note(at, Finding::new(lines, finding.edit));
                 return Ok(());
@@ -175,57 +155,6 @@ impl<'d> Trace<'_, '_, 'd> {
         Ok(lines)
     }
 
-    fn other_namespace(&mut self, found: Name<'d>, wanted: &str, span: Span) -> Outcome<Finding> {
-        let written = &self.source.text[span.clone()];
-        let mut lines = vec![
-            format!("The message has {}, but in {}.", code(&found.shown()), place(found.uri)),
-            format!("The expression's {} looks for it in {}.", code(written), place(wanted)),
-        ];
-        lines.push(match (wanted, found.uri) {
-            _ if self.is_json() => {
-                "JSON has no namespaces, so its names take no prefix and no default namespace.".into()
-            }
-            (_, "") if found.is_attribute => {
-                "An attribute without a prefix is in no namespace, whatever its element is in.".into()
-            }
-            (_, "") => "A prefix, or a default namespace, finds only names that are in that namespace.".into(),
-            ("", _) => format!(
-                "A namespace, which the message sets with xmlns, is part of a name. Bind it, or write {} for any.",
-                code(&format!("{}*:{}", if found.is_attribute { "@" } else { "" }, found.local))
-            ),
-            _ => "The two URIs must be the same, letter for letter. The prefixes need not be.".into(),
-        });
-        let edit = self.edit_namespace(found, wanted, span)?;
-        Ok(Finding { namespace: Some(found.uri.into()), ..Finding::new(lines, Some(edit)) })
-    }
-
-    /// Mends the name test at `span`, and its fellows: one under `not()` or `or` would stay wrong unnoticed.
-    fn edit_namespace(&mut self, found: Name<'d>, wanted: &str, span: Span) -> Outcome<Edit> {
-        let (written, mut edit) = (&self.source.text[span.clone()], Edit::default());
-        let all = if found.is_attribute { Vec::new() } else { self.names_at("//*", &[Node::DOCUMENT])? };
-        let has: HashSet<_> = all.iter().flat_map(|name| [(None, name.local), (Some(name.uri), name.local)]).collect();
-        let has = |uri: Option<&str>, local: &str| has.contains(&(uri, local));
-        let fellows: Vec<_> = self.element_tests(wanted).filter(|_| !found.is_attribute).collect();
-        let is_unused = !found.is_attribute && all.iter().all(|name| name.uri != wanted);
-        let all_move = is_unused && fellows.iter().all(|(local, _)| has(Some(found.uri), local) || !has(None, local));
-        let can_bind = match written.split_once(':') {
-            _ if written.starts_with("Q{") => None,
-            Some((prefix, _)) => (is_unused && !found.uri.is_empty()).then_some(prefix),
-            None if found.written != found.local => None,
-            None => (all_move && self.source.namespaces.iter().all(|bound| bound.1 != found.uri)).then_some(""),
-        };
-        if let Some(prefix) = can_bind {
-            edit.bindings.push((prefix.into(), found.uri.into()));
-            return Ok(edit);
-        }
-        let moves = |local| !has(Some(wanted), local) && (has(Some(found.uri), local) || all_move);
-        for (local, span) in fellows.into_iter().filter(|(local, _)| moves(local)).chain([(found.local, span)]) {
-            let spelt = self.spell(Name { local, ..found }, &mut edit);
-            edit.replacements.push((span, spelt));
-        }
-        Ok(edit)
-    }
-
     /// The steps to the children and attributes of `nodes`, each as it is shown, and as an edit that writes it.
     pub(super) fn steps_below(&mut self, nodes: &[Node]) -> Outcome<Vec<(String, Edit)>> {
         let names = self.names_at("* | @*", &nodes[..nodes.len().min(100)])?;
@@ -233,17 +162,20 @@ impl<'d> Trace<'_, '_, 'd> {
         Ok(names.iter().take(2 * MOST_LISTED).filter_map(step).collect())
     }
 
-    /// The local name and the place of each test for an element in the namespace `wanted`.
-    fn element_tests(&self, wanted: &str) -> impl Iterator<Item = (&str, Span)> {
-        let (source, tree) = (self.source, &self.source.tree);
-        let steps = (0..tree.expr_count() as u32).flat_map(|id| match *tree.expr(ExprId(id)) {
-            Expr::Path(_, steps) => tree.steps(steps),
-            _ => &[],
-        });
-        steps.filter(|step| !matches!(step.axis, Axis::Attribute | Axis::Namespace)).filter_map(move |step| {
-            let NodeTest::Name { uri: Some(uri), local: Some(local) } = step.test else { return None };
-            Some((tree.str(local), source.name_span(local)?)).filter(|_| tree.str(uri) == wanted)
-        })
+    /// Dots for slashes, or a slash too many at the start of a predicate.
+    fn other_notation(&mut self, loss: &Loss, local: &str, span: Span, at: At) -> Outcome<Option<Finding>> {
+        let piece = &self.source.text[loss.piece.clone()];
+        let is_restart =
+            loss.piece.start == loss.path_start && span.start == loss.piece.start + 1 && piece.starts_with('/');
+        let (line, edit, origins) = if local.contains('.') {
+            ("Steps are joined with `/`, not with dots.", Edit::of(span, local.replace('.', "/")), loss.origins)
+        } else if is_restart && at.contexts != loss.origins {
+            let line = "In a predicate, a path that starts with `/` starts again at the top. Leave the `/` out.";
+            (line, Edit::of(loss.piece.clone(), &piece[1..]), at.contexts)
+        } else {
+            return Ok(None);
+        };
+        Ok(self.holds(&edit, origins)?.then(|| Finding::new([line.into()], Some(edit))))
     }
 
     /// Tries the likelier slips first.
@@ -350,8 +282,4 @@ impl<'d> Trace<'_, '_, 'd> {
         });
         self.note(at, Finding::new(lines, edit));
     }
-}
-
-fn place(uri: &str) -> String {
-    hint::place(&cut_at(uri, 200))
 }

@@ -60,6 +60,8 @@ fn slips_are_named_and_mended() {
         (ORDER, "//Line ! map{'s': sku}", "Letter case matters", "//line ! map{'s': sku}"),
         (FEED, "/feed/entry[size > 2]", "\"urn:media\"", "/ns:feed/ns:entry[m:size > 2]"),
         (FEED, "//*[@lang = 'en']", "`@xml:lang`", "//*[@xml:lang = 'en']"),
+        (ORDER, "/order[/status]", "starts again at the top", "/order[status]"),
+        (JSON, "/tags.k = 1", "not with dots", "/tags/k = 1"),
         (JSON, "/userName", "`user_name`", "/user_name"),
         (JSON, "/root/tags/item/k", "JSON has no root", "/tags/k"),
         (JSON, "/tags[@k = 1]", "JSON has no attributes", "/tags[k = 1]"),
@@ -130,6 +132,7 @@ fn a_binding_alone_is_preferred() {
 
 #[test]
 fn a_match_by_a_slip_gets_a_warning() {
+    assert!(explain("/order[@id = '1' or '2']", ORDER).to_string().contains("`'2'`, is always true"));
     let explanation = explain("not(//entry)", FEED);
     assert!(explanation.matched() && explanation.to_string().contains("may not do what you meant"), "{explanation}");
 }

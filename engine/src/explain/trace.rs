@@ -183,6 +183,13 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                 slips.for_each(|finding| self.note(at, finding));
                 self.explain_cost(tree.list(list), holds, at)
             }
+            Expr::Literal(_) if holds => {
+                let text = code(source.written(id));
+                let line =
+                    format!("Text alone, as {text}, is always true. For any of several values, write a = ('x', 'y').");
+                self.note(at, Finding { is_news: true, ..Finding::new([line], None) });
+                Ok(())
+            }
             _ if tree.type_of(id) == Type::Nodes => {
                 // The row above says all there is to say of a lone name.
                 let known = self.rows.len();
