@@ -80,6 +80,7 @@ fn slips_are_named_and_mended() {
 fn true_misses_show_what_is_there() {
     for (message, xpath, cause) in [
         (ORDER, "//price > 100", "`//price` has 2 values: '1.50' and '9'."),
+        ("[3, 1, 4, 15, 9, 2]", "/item > 20", "The numbers run from 1 to 15."),
         (ORDER, "/order/total > 5", "'12 EUR' is not a number"),
         (ORDER, "xs:date(//placed) > xs:date('2020-01-01')", "'May 3' is not a date"),
         (ORDER, "in-cidr(//sku, '10.0.0.0/8')", "'Tea' is not an IP address"),
@@ -240,7 +241,7 @@ fn the_index_is_described() {
         "absence, woken by //refund = 'x'",
         "> 100\n      always evaluated",
         "evaluator, woken by /order/@id = 7",
-        "trigger on $topic = 'a' and /order/note as words containing ' gift '",
+        "trigger on $topic = 'a' or /order/note as words containing ' gift '",
         "The evaluator ran 6 times",
         "Most often woken without a match:\n  2: ",
     ] {

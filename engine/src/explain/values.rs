@@ -10,6 +10,8 @@ use crate::xpath::{Comparison, Expr, ExprId, Function, Start, Type, is_space, nu
 const MOST_LISTED: usize = 5;
 /// So many values are read in search of a near one, or of what is wrong with them.
 const MOST_READ: usize = 1000;
+/// Longer text is not read as a number here, with the white space around it.
+const LONGEST_NUMBER: usize = 400;
 
 /// A comparison or a call that is false.
 struct Test<'p> {
@@ -63,6 +65,7 @@ impl Trace<'_, '_, '_> {
             });
             let (reads_each, literals) = (comparison.is_some() && sides.contains(path), literals.take(20).collect());
             let test = Test { span: source.span(id), path: *path, nodes, reads_each, comparison, function, literals };
+            lines.extend(self.range(&test));
             let below = self.steps_below(nodes)?;
             let mended = match self.mend_by_a_step(&test, &below, at)? {
                 None => self.mend(&test, at)?,
@@ -137,6 +140,17 @@ impl Trace<'_, '_, '_> {
             _ if is_context(self.source, id) => "`.`".into(),
             _ => code(self.source.written(id)),
         }
+    }
+
+    /// The least and the greatest number, where an ordering has too many values to list.
+    fn range(&self, test: &Test) -> Option<String> {
+        test.comparison
+            .filter(|comparison| test.reads_each && !comparison.is_equality() && test.nodes.len() > MOST_LISTED)?;
+        let values =
+            test.nodes.iter().map(|&node| self.probe.value(node)).filter(|value| value.len() <= LONGEST_NUMBER);
+        let numbers = values.map(number::parse).filter(|number| !number.is_nan()).map(|number| (number, number));
+        let (least, most) = numbers.reduce(|range, next| (range.0.min(next.0), range.1.max(next.1)))?;
+        Some(format!("The numbers run from {} to {}.", cut(&least.to_string()), cut(&most.to_string())))
     }
 
     /// Tries the test on what is inside the path's nodes, or for `text()` on all of the element's text.

@@ -45,17 +45,21 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 
 /// The first `most` distinct items.
 pub(super) fn listed(items: impl IntoIterator<Item = String>, most: usize) -> String {
+    joined(items, most, "and")
+}
+
+pub(super) fn joined(items: impl IntoIterator<Item = String>, most: usize, word: &str) -> String {
     let mut shown = Vec::new();
     for item in items {
         if !shown.contains(&item) {
             if shown.len() == most {
-                return shown.join(", ") + " and more";
+                return format!("{} {word} more", shown.join(", "));
             }
             shown.push(item);
         }
     }
     let last = shown.pop().unwrap_or_default();
-    if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) }
+    if shown.is_empty() { last } else { format!("{} {word} {last}", shown.join(", ")) }
 }
 
 /// How far `found` is from `wanted`, if that could be a slip. Letter case and separators count for nothing.

@@ -6,7 +6,7 @@ use std::fmt;
 use foldhash::HashMap;
 
 use super::{Entry, IndexExplanation};
-use crate::explain::wording::{counted, cut, cut_at, listed, number, page, quoted};
+use crate::explain::wording::{counted, cut, cut_at, joined, number, page, quoted};
 use crate::index::placement::Placement;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{PROPERTIES, Symbol};
@@ -90,7 +90,7 @@ impl IndexExplanation {
         let place = self.place(number);
         let name = PLACES.iter().find(|known| known.0 == place).map_or("", |known| known.1);
         let Some(any) = self.triggers(number) else { return name.into() };
-        let triggers = listed(any.children().map(|chain| self.trigger(chain)), 3);
+        let triggers = joined(any.children().map(|chain| self.trigger(chain)), 3, "or");
         match place {
             _ if triggers.is_empty() => "its answer is the same for every message".into(),
             Place::Trigger => format!("trigger on {triggers}"),
@@ -189,7 +189,7 @@ impl IndexExplanation {
                     if undecided > 0 { format!(", undecided on {}", number(undecided)) } else { String::new() };
                 let share = 100.0 * steps as f64 / total as f64;
                 format!(
-                    "{} steps ({share:.0}%) on {}{undecided}; {}",
+                    "{} steps ({share:.1}%) on {}{undecided}; {}",
                     number(steps),
                     counted(evaluated, "message"),
                     self.filing(at)
