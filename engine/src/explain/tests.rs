@@ -146,6 +146,8 @@ fn a_small_budget_gives_the_verdict_of_matching() {
     let explanation = engine.explain("//b[. > following::b]", &message).unwrap();
     assert_eq!(explanation.verdict(), Verdict::Undecided);
     assert!(explanation.to_string().contains("work budget"), "{explanation}");
+    let explanation = engine.explain("translate(/a, '1', '2') = 'x'", &message).unwrap();
+    assert!(explanation.to_string().contains("ran out at `translate("), "{explanation}");
 }
 
 #[test]

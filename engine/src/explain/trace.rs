@@ -91,7 +91,8 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         let traced = match trace.condition(root, at) {
             // Its paths can still show which step is the slow one.
             Err(_) if trace.rows.is_empty() && source.tree.type_of(root) != Type::Nodes => {
-                trace.paths_in(root, at).and(Err(OverBudget))
+                let whole = trace.stopped_at.clone();
+                trace.paths_in(root, at).map(|_| trace.stopped_at = whole).and(Err(OverBudget))
             }
             traced => traced.map(drop),
         };

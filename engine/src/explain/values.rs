@@ -10,7 +10,7 @@ use crate::xpath::{Comparison, Expr, ExprId, Function, Start, Type, is_space, nu
 const MOST_LISTED: usize = 5;
 /// So many values are read in search of a near one, or of what is wrong with them.
 const MOST_READ: usize = 1000;
-/// Longer text is not read as a number here, with the white space around it.
+/// Longer text is not read as a number, a date or an address here, with the white space around it.
 const LONGEST_NUMBER: usize = 400;
 
 /// A comparison or a call that is false.
@@ -123,12 +123,13 @@ impl Trace<'_, '_, '_> {
                 (code(source.written(id)), at.contexts.len(), self.probe.strings(tree, id, contexts, show)?)
             }
         };
-        let are_alike = count <= MOST_READ && values.iter().all(|value| *value == values[0]);
+        // Values that are cut short may differ further on.
+        let are_alike = count <= MOST_READ && values.iter().all(|value| *value == values[0] && !value.contains("..."));
         Ok(Some(match (count, listed(values, MOST_LISTED)) {
             (1, value) => format!("{name} is {value}."),
             (_, value) if are_alike => format!("{name} has {}, all {value}.", counted(count, "value")),
             (_, values) if count > MOST_READ => {
-                format!("{name} has {}, which start with {values}.", counted(count, "value"))
+                format!("{name} has {}, among them {values}.", counted(count, "value"))
             }
             (_, values) => format!("{name} has {}: {values}.", counted(count, "value")),
         }))
@@ -290,7 +291,8 @@ impl Trace<'_, '_, '_> {
         let tree = &self.source.tree;
         let has = |wanted: Type| sides.iter().any(|&side| tree.type_of(side) == wanted);
         let values = || test.nodes.iter().take(MOST_READ).map(|&node| self.probe.value(node));
-        let first = |is_bad: &dyn Fn(&str) -> bool| values().find(|value| value.len() > MOST_READ || is_bad(value));
+        let first =
+            |is_bad: &dyn Fn(&str) -> bool| values().find(|value| value.len() <= LONGEST_NUMBER && is_bad(value));
         let is_ordered = test.comparison.is_some_and(|comparison| !comparison.is_equality());
         let is_calculated = sides.iter().any(|&side| {
             matches!(tree.expr(side), Expr::Arithmetic(..) | Expr::Call(Function::Number | Function::Sum, _))
