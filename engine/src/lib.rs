@@ -41,6 +41,7 @@ mod simd;
 mod sorter;
 mod store;
 mod stream;
+mod summary;
 mod tape;
 mod text;
 mod words;
@@ -57,6 +58,7 @@ pub use saved::LoadError;
 pub use scan::{Format, MessageError};
 pub use sorter::IdSorter;
 pub use stream::{RecordChunk, Records, Until};
+pub use summary::{SampleError, Summary, SummaryChanges, SummaryLine, covers};
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 
 /// Runs the README's example.

@@ -1,0 +1,142 @@
+//! Chooses candidates that cover every root in so many lines, at a low price.
+//!
+//! It is a weighted set cover, solved greedily, in which a line has a *rent* too. The rent is raised until they fit.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use hashbrown::HashMap;
+
+use super::candidates::{Candidates, Shelf};
+
+/// The least rent tried, one at which `true()` wins, and how often their ratio is halved.
+const RENTS: (f64, f64) = (1e-12, 1e13);
+const HALVINGS: usize = 12;
+
+/// For each root the candidate that stands for it, or none if it stays as it is.
+pub(super) type Choice = Vec<Option<u32>>;
+
+pub(super) fn choose(candidates: &Candidates, roots: usize, max: usize) -> Choice {
+    let (mut low, mut high) = RENTS;
+    // The first candidate is `true()`.
+    let (mut fitting, mut finer) = (vec![Some(0); roots], vec![None; roots]);
+    for _ in 0..HALVINGS {
+        let rent = (low * high).sqrt();
+        let choice = greedy(candidates, roots, rent);
+        if Tally::of(candidates, &choice).lines <= max {
+            (high, fitting) = (rent, choice);
+        } else {
+            (low, finer) = (rent, choice);
+        }
+    }
+    refine(candidates, &mut fitting, &finer, max);
+    refine(candidates, &mut fitting, &vec![None; roots], max);
+    fitting
+}
+
+fn greedy(candidates: &Candidates, roots: usize, rent: f64) -> Choice {
+    let cost = |number: u32| {
+        let candidate = &candidates.all[number as usize];
+        candidate.price + rent / candidate.shelf.map_or(1, |shelf| shelf.capacity) as f64
+    };
+    // Positive numbers sort as their bits do. A root that stays as it is costs the rent.
+    let bid = |number: u32, count: usize| {
+        Some(cost(number) / count as f64).filter(|&each| each < rent).map(|each| (Reverse(each.to_bits()), number))
+    };
+    let numbers = 0..candidates.all.len() as u32;
+    let mut bids: BinaryHeap<_> = numbers.filter_map(|number| bid(number, candidates.roots(number).len())).collect();
+    let (mut covers, mut chosen, mut left) = (vec![0u32; roots], Vec::new(), roots);
+    while let Some(old @ (_, number)) = bids.pop().filter(|_| left > 0) {
+        let count = candidates.roots(number).iter().filter(|&&root| covers[root as usize] == 0).count();
+        match bid(number, count) {
+            Some(new) if new != old => bids.push(new),
+            Some(_) => {
+                candidates.roots(number).iter().for_each(|&root| covers[root as usize] += 1);
+                chosen.push(number);
+                left -= count;
+            }
+            None => {}
+        }
+    }
+    // Later ones may have made an earlier one needless.
+    chosen.sort_by(|&one, &other| cost(other).total_cmp(&cost(one)));
+    let mut choice = vec![None; roots];
+    for number in chosen {
+        let roots = candidates.roots(number);
+        if roots.iter().all(|&root| covers[root as usize] > 1) {
+            roots.iter().for_each(|&root| covers[root as usize] -= 1);
+        } else {
+            roots.iter().for_each(|&root| choice[root as usize] = Some(number));
+        }
+    }
+    choice
+}
+
+/// Spends the lines that are left on splitting candidates as `finer` does, where that saves the most a line.
+fn refine(candidates: &Candidates, choice: &mut Choice, finer: &Choice, max: usize) {
+    let price = |number: Option<u32>| number.map_or(0.0, |number| candidates.all[number as usize].price);
+    let mut splits = Vec::new();
+    for (number, roots) in by_candidate(choice) {
+        let mut parts: Vec<_> = roots.iter().map(|&root| finer[root as usize]).collect();
+        parts.sort_unstable();
+        parts.dedup_by(|one, other| one.is_some() && one == other);
+        let saved = price(Some(number)) - parts.iter().map(|&part| price(part)).sum::<f64>();
+        splits.extend((saved > 0.0).then(|| (saved / parts.len() as f64, number, roots)));
+    }
+    splits.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let mut tally = Tally::of(candidates, choice);
+    for (_, number, roots) in splits {
+        roots.iter().for_each(|&root| tally.transfer(Some(number), finer[root as usize]));
+        if tally.lines <= max {
+            roots.iter().for_each(|&root| choice[root as usize] = finer[root as usize]);
+        } else {
+            roots.iter().for_each(|&root| tally.transfer(finer[root as usize], Some(number)));
+        }
+    }
+}
+
+/// The roots that each chosen candidate stands for.
+pub(super) fn by_candidate(choice: &Choice) -> BTreeMap<u32, Vec<u32>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (root, number) in (0..).zip(choice).filter_map(|(root, number)| Some((root, (*number)?))) {
+        groups.entry(number).or_default().push(root);
+    }
+    groups
+}
+
+/// Counts the lines of a choice.
+struct Tally<'a> {
+    candidates: &'a Candidates,
+    roots: HashMap<u32, usize>,
+    shelved: HashMap<Shelf, usize>,
+    lines: usize,
+}
+
+impl<'a> Tally<'a> {
+    fn of(candidates: &'a Candidates, choice: &Choice) -> Self {
+        let mut tally = Self { candidates, roots: HashMap::new(), shelved: HashMap::new(), lines: 0 };
+        choice.iter().for_each(|&number| tally.count(number, 1));
+        tally
+    }
+
+    fn transfer(&mut self, from: Option<u32>, to: Option<u32>) {
+        self.count(from, -1);
+        self.count(to, 1);
+    }
+
+    fn count(&mut self, number: Option<u32>, change: isize) {
+        // Changes a count of things that go so many to a box, and returns the change in boxes.
+        let boxes = |count: &mut usize, change: isize, capacity: usize| {
+            let before = std::mem::replace(count, count.wrapping_add_signed(change));
+            count.div_ceil(capacity) as isize - before.div_ceil(capacity) as isize
+        };
+        let mut change = change;
+        if let Some(number) = number {
+            change = boxes(self.roots.entry(number).or_default(), change, usize::MAX);
+            if let Some(shelf) = self.candidates.all[number as usize].shelf {
+                change = boxes(self.shelved.entry(shelf).or_default(), change, shelf.capacity);
+            }
+        }
+        self.lines = self.lines.wrapping_add_signed(change);
+    }
+}

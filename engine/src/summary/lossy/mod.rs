@@ -1,0 +1,201 @@
+//! Replaces groups of roots by what they have in common, until few enough lines are left.
+
+mod candidates;
+mod choice;
+mod traits;
+mod values;
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashSet;
+
+use super::forest::Forest;
+use super::merge::fill;
+use super::normal::fuse;
+use super::proof::covers;
+use super::read::{Reader, Source};
+use super::tree::{Op, Tree};
+use super::{SampleError, Summary, SummaryLine};
+use crate::{Engine, Namespaces, Options, simd};
+use candidates::Candidates;
+use traits::Traits;
+
+/// No more unwanted samples than this are weighed.
+const MOST_SAMPLES: usize = 50_000;
+/// A line is narrowed by trying so many of the traits that all its roots have.
+const MOST_NARROWINGS: usize = 12;
+/// However short the subscriptions are, a line may have this many bytes.
+const SHORT_LINE: usize = 40;
+
+pub(super) fn reduce(summary: &mut Summary, max: usize, samples: &[&[u8]]) -> Result<Vec<SummaryLine>, SampleError> {
+    let (roots, reader) = (summary.forest.roots(), &mut summary.reader);
+    let own = roots.iter().map(|root| (&*root.xpath, &*root.namespaces));
+    let mut unwanted = Vec::new();
+    match_each(&summary.options, own, samples, |index, ids| unwanted.extend(ids.is_empty().then_some(samples[index])))?;
+    if roots.len() <= max {
+        return Ok(numbered(&roots));
+    }
+    unwanted.truncate(MOST_SAMPLES);
+
+    let (namespaces, longest) = (prefixes(&roots), longest_line(&roots));
+    let mut traits = Traits::of(&roots, reader, &namespaces, longest);
+    let mut hits = vec![Vec::new(); traits.all.len()];
+    let texts = traits.all.iter().map(|one| (&*one.xpath, &namespaces));
+    match_each(&summary.options, texts, &unwanted, |index, ids| {
+        ids.iter().for_each(|&id| hits[id as usize].push(index as u32));
+    })?;
+    traits.all.iter_mut().zip(hits).for_each(|(one, hits)| one.hits = one.hits.take().and(Some(hits)));
+
+    let candidates = Candidates::of(&traits, unwanted.len(), longest);
+    let choice = choice::choose(&candidates, roots.len(), max);
+    let mut lines = Lines { roots: &roots, traits: &traits, samples: unwanted.len(), reader, namespaces, longest };
+    // Some of the lines may cover others.
+    let mut forest = Forest::default();
+    for (root, _) in roots.iter().zip(&choice).filter(|(_, candidate)| candidate.is_none()) {
+        forest.add(Source::clone(root));
+    }
+    for (tree, members) in gather(&candidates, &traits, &choice) {
+        forest.add(lines.line(tree, &members));
+    }
+    Ok(numbered(&forest.roots()))
+}
+
+fn numbered(sources: &[&Source]) -> Vec<SummaryLine> {
+    let line = |(key, source): (u64, &&Source)| SummaryLine {
+        key,
+        xpath: source.xpath.to_string(),
+        namespaces: (*source.namespaces).clone(),
+    };
+    (0..).zip(sources).map(line).collect()
+}
+
+/// Gives `visit` each sample's index, and the places of the expressions that match it or are undecided.
+fn match_each<'a>(
+    options: &Options,
+    expressions: impl Iterator<Item = (&'a str, &'a Namespaces)>,
+    samples: &[&[u8]],
+    mut visit: impl FnMut(usize, &[u32]),
+) -> Result<(), SampleError> {
+    if samples.is_empty() {
+        return Ok(());
+    }
+    let level = simd::level().unwrap_or_else(|_| fearless_simd::Level::new());
+    let engine = Engine::with_level(Options { shards: 1, ..options.clone() }, level);
+    for (id, (xpath, namespaces)) in (0..).zip(expressions) {
+        engine.add_with(id, xpath, namespaces).expect("it was read under the same options");
+    }
+    let mut matcher = engine.matcher();
+    for (index, sample) in samples.iter().enumerate() {
+        let matches = matcher.matches(sample).map_err(|error| SampleError { index, error })?;
+        visit(index, &[matches.ids(), matches.undecided()].concat());
+    }
+    Ok(())
+}
+
+/// Half as much again as all but the longest tenth of the roots.
+fn longest_line(roots: &[&Source]) -> usize {
+    let mut lengths: Vec<_> = roots.iter().map(|root| root.xpath.len()).collect();
+    (*lengths.select_nth_unstable(roots.len() * 9 / 10).1 * 3 / 2).max(SHORT_LINE)
+}
+
+/// A prefix for each namespace of the roots: the subscribers' own, where it is free.
+fn prefixes(roots: &[&Source]) -> Namespaces {
+    /// Past so many, names are written as `Q{uri}name`.
+    const MOST: usize = 256;
+    let (mut namespaces, mut uris) = (Namespaces::new(), HashSet::new());
+    for (prefix, uri) in roots.iter().flat_map(|root| root.namespaces.iter()) {
+        if uris.len() < MOST && uris.insert(uri) {
+            let mut names = [prefix.to_owned()].into_iter().chain((1..).map(|number| format!("n{number}")));
+            let free = names.find(|name| !matches!(&**name, "" | "xs") && namespaces.get(name).is_none());
+            namespaces.bind(&free.unwrap_or_default(), uri).expect("the prefix is a name");
+        }
+    }
+    namespaces
+}
+
+/// The tree of each chosen line, and the roots that it stands for.
+fn gather(candidates: &Candidates, traits: &Traits, choice: &choice::Choice) -> Vec<(Tree, Vec<u32>)> {
+    let (mut lines, mut shelves) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (number, roots) in choice::by_candidate(choice) {
+        let candidate = &candidates.all[number as usize];
+        let mut own = candidate.traits.iter().flatten().map(|&number| &traits.all[number as usize]);
+        match candidate.shelf {
+            Some(shelf) => shelves
+                .entry(shelf)
+                .or_default()
+                .extend(own.next().and_then(|one| Some((one.listable.as_ref()?, roots)))),
+            None => lines.push((Tree::all(own.map(|one| one.tree.clone())), roots)),
+        }
+    }
+    for list in shelves.iter().flat_map(|(shelf, items)| items.chunks(shelf.capacity)) {
+        let (frame, values) = (&list[0].0.0, list.iter().map(|((_, value), _)| value.clone()));
+        lines.push((fill(frame, &Tree::any(values)), list.iter().flat_map(|(_, roots)| roots).copied().collect()));
+    }
+    lines
+}
+
+struct Lines<'a> {
+    roots: &'a [&'a Source],
+    traits: &'a Traits,
+    samples: usize,
+    reader: &'a mut Reader,
+    namespaces: Namespaces,
+    longest: usize,
+}
+
+impl Lines<'_> {
+    /// Writes `tree`, and with it as many as fit of the other traits that all its roots have.
+    fn line(&mut self, mut tree: Tree, members: &[u32]) -> Source {
+        if let &[only] = members {
+            return self.roots[only as usize].clone();
+        }
+        let all_have = |one: &&traits::Trait| members.iter().all(|root| one.roots.binary_search(root).is_ok());
+        let uses = self.traits.uses[members[0] as usize].iter();
+        let mut shared: Vec<_> = uses.map(|one| &self.traits.all[one.number as usize]).filter(all_have).collect();
+        shared.sort_by(|one, other| {
+            one.share(self.samples).total_cmp(&other.share(self.samples)).then(other.tree.size.cmp(&one.tree.size))
+        });
+        let mut xpath = self.reader.write(&tree, &self.namespaces);
+        let mut tries = 0;
+        for added in shared.iter().map(|one| &one.tree) {
+            if tries == MOST_NARROWINGS || covers(added, &tree) {
+                continue;
+            }
+            tries += 1;
+            let kept = tree.operands(Op::All).iter().filter(|part| !covers(part, added));
+            let apart = Tree::all(kept.chain([added]).cloned());
+            let together = Some(graft(&apart)).filter(|together| {
+                *together != apart && members.iter().all(|&root| covers(together, &self.roots[root as usize].tree))
+            });
+            let narrower = together.unwrap_or(apart);
+            let written = self.reader.write(&narrower, &self.namespaces);
+            if written.as_ref().is_some_and(|written| written.len() <= self.longest) {
+                (tree, xpath) = (narrower, written);
+            }
+        }
+        let source = xpath.and_then(|xpath| self.reader.source(&xpath, &self.namespaces).ok());
+        // Under any limits, this much is accepted.
+        source.unwrap_or_else(|| Source {
+            xpath: "1".into(),
+            namespaces: Default::default(),
+            tree: Tree::always(),
+            is_exact: true,
+        })
+    }
+}
+
+/// Makes steps that are alike one step, as `/a/b and /a/c` becomes `/a[b][c]`. The result is narrower.
+fn graft(tree: &Tree) -> Tree {
+    if !matches!(tree.op, Op::All | Op::Step(..)) {
+        return tree.clone();
+    }
+    let mut below = tree.below.clone();
+    let are_alike = |one: &Tree, other: &Tree| {
+        let has_position = |step: &Tree| !step.split_position().0.is_empty();
+        matches!(one.op, Op::Step(..)) && one.op == other.op && !has_position(one) && !has_position(other)
+    };
+    fuse(&mut below, are_alike, |steps| {
+        graft(&Tree::of(steps[0].op.clone(), steps.iter().flat_map(|step| step.below.iter().cloned())))
+    });
+    Tree::of(tree.op.clone(), below)
+}

@@ -1,0 +1,194 @@
+//! From a subscription's text, by way of the planner's twig, to a tree.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::tree::{Axis, Match, Name, Op, Rank, Tree, Trees, hash};
+use crate::characters::is_name_character;
+use crate::plan::twig::{Kind, Twig};
+use crate::plan::{Symbol, Symbols, plan};
+use crate::xpath::{Limits, Parser};
+use crate::{Namespaces, Options, SubscriptionError};
+
+/// Past this many, the planner's names are forgotten. Trees hold their own.
+const MOST_SYMBOLS: usize = 1 << 14;
+
+/// A subscription as a summary keeps it.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub(super) xpath: Box<str>,
+    pub(super) namespaces: Arc<Namespaces>,
+    /// It holds for every message that the subscription matches.
+    pub(super) tree: Tree,
+    /// And for no other.
+    pub(super) is_exact: bool,
+}
+
+impl Source {
+    /// Whether they are known to match the same messages. Then their trees are equal.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let is_copy = || self.xpath == other.xpath && self.namespaces == other.namespaces;
+        self.tree == other.tree && (self.is_exact && other.is_exact || is_copy())
+    }
+
+    pub(super) fn hash(&self) -> u64 {
+        if self.is_exact { self.tree.hash } else { hash((&self.xpath, &self.namespaces)) }
+    }
+}
+
+pub(super) struct Reader {
+    parser: Parser,
+    pub(super) ignore_namespaces: bool,
+    symbols: Symbols,
+    code: Vec<u64>,
+    builder: Builder,
+    namespaces: Recent<Arc<Namespaces>>,
+}
+
+impl Reader {
+    pub(super) fn new(options: &Options) -> Self {
+        Self {
+            parser: Parser::new(Limits::of(options)).with_costs(&options.costs),
+            ignore_namespaces: options.ignore_namespaces,
+            symbols: Symbols::default(),
+            code: Vec::new(),
+            builder: Builder { names: vec![Name::default()], trees: Recent::default() },
+            namespaces: Recent::default(),
+        }
+    }
+
+    pub(super) fn source(&mut self, xpath: &str, namespaces: &Namespaces) -> Result<Source, SubscriptionError> {
+        let (tree, is_exact) = self.tree(xpath, namespaces)?;
+        let namespaces = self.namespaces.share(Arc::new(needed(xpath, namespaces)));
+        Ok(Source { xpath: xpath.trim_ascii().into(), namespaces, tree, is_exact })
+    }
+
+    /// Also returns whether the tree is exact.
+    pub(super) fn tree(&mut self, xpath: &str, namespaces: &Namespaces) -> Result<(Tree, bool), SubscriptionError> {
+        if self.symbols.len() > MOST_SYMBOLS {
+            self.symbols = Symbols::default();
+            self.builder.names.truncate(1);
+        }
+        self.code.clear();
+        let expression = self.parser.parse(xpath, namespaces, self.ignore_namespaces)?;
+        let fit = plan(expression, &mut self.symbols, &mut self.code);
+        for symbol in self.builder.names.len()..self.symbols.len() {
+            let (uri, local) = self.symbols.name(Symbol(symbol as u32));
+            self.builder.names.push(Name::new(uri, local));
+        }
+        Ok(match self.builder.tree(Twig::at(&self.code, 0), true) {
+            Some(tree) if !fit.inverted => (tree, fit.exact),
+            Some(tree) if fit.exact => (Tree::of(Op::Not, [tree]), true),
+            // The opposite of a twig that holds too often would hold too seldom.
+            _ => (Tree::always(), false),
+        })
+    }
+}
+
+/// The default namespace, and the prefixes that stand before a colon in `xpath`.
+pub(super) fn needed(xpath: &str, namespaces: &Namespaces) -> Namespaces {
+    let mut needed = Namespaces::new();
+    if namespaces.iter().len() > 0 {
+        // A name may follow a number and a minus sign without a space, so each tail of a word is tried.
+        let words = xpath.rsplit(':').skip(1).map(|text| &text[text.trim_end_matches(is_name_character).len()..]);
+        for prefix in words.flat_map(|word| word.char_indices().map(|(at, _)| &word[at..])).chain([""]) {
+            if let (Some(uri), None) = (namespaces.get(prefix), needed.get(prefix)) {
+                needed.bind(prefix, uri).expect("it was bound before");
+            }
+        }
+    }
+    needed
+}
+
+struct Builder {
+    /// By symbol.
+    names: Vec<Name>,
+    trees: Recent<Tree>,
+}
+
+impl Builder {
+    /// None for an op that the planner does not write.
+    fn tree(&mut self, twig: Twig, at_document: bool) -> Option<Tree> {
+        let name = || self.names[twig.operand() as usize].clone();
+        let step = |axis| Op::Step(axis, name());
+        let text = |test| Some(Tree::leaf(Op::Text(test, str::from_utf8(twig.text()).ok()?.into())));
+        let range = |least, most| Some(Tree::leaf(Op::Range(least, most)));
+        let leaf = match twig.kind() {
+            Kind::Equals => text(Match::Equals),
+            Kind::Normalized => text(Match::Normalized),
+            Kind::StartsWith => text(Match::StartsWith),
+            Kind::Contains => text(Match::Contains),
+            Kind::EndsWith => text(Match::EndsWith),
+            Kind::NumberIs => range(Rank::of(twig.number()), Rank::of(twig.number())),
+            Kind::AtLeast => range(Rank::of(twig.number()), Rank::GREATEST),
+            Kind::AtMost => range(Rank::LEAST, Rank::of(twig.number())),
+            Kind::Position => Some(Tree::leaf(Op::Position(name(), twig.body()[0]))),
+            Kind::Children => Some(Tree::leaf(Op::Children(name(), twig.body()[0]))),
+            _ => None,
+        };
+        if let Some(leaf) = leaf {
+            return Some(self.trees.share(leaf));
+        }
+        let op = match twig.kind() {
+            // The planner follows `ends-with` with a `contains`, for its index.
+            Kind::All if twig.children().map(Twig::kind).eq([Kind::EndsWith, Kind::Contains]) && has_one_text(twig) => {
+                return self.tree(twig.children().next()?, at_document);
+            }
+            Kind::All => Op::All,
+            Kind::Any => Op::Any,
+            Kind::Not => Op::Not,
+            Kind::First => Op::First,
+            Kind::As => Op::As(twig.form()),
+            Kind::Child => step(Axis::Child),
+            Kind::Descendant => step(Axis::Descendant),
+            Kind::Attribute => step(if at_document { Axis::Property } else { Axis::Attribute }),
+            Kind::Text => step(Axis::Text),
+            Kind::FollowingSibling => step(Axis::FollowingSibling),
+            Kind::PrecedingSibling => step(Axis::PrecedingSibling),
+            Kind::Following => step(Axis::Following),
+            Kind::Preceding => step(Axis::Preceding),
+            Kind::Ancestor => step(Axis::Ancestor),
+            Kind::Parent => step(Axis::Parent),
+            Kind::Above => step(Axis::Above),
+            Kind::AtDepth if twig.operand() == 0 => step(Axis::Document),
+            _ => return None,
+        };
+        let at_document = if let Op::Step(axis, _) = op { axis == Axis::Document } else { at_document };
+        let below: Option<Trees> = twig.children().map(|child| self.tree(child, at_document)).collect();
+        Some(self.trees.share(Tree::of(op, below?)))
+    }
+}
+
+fn has_one_text(tests: Twig) -> bool {
+    tests.children().zip(tests.children().skip(1)).all(|(one, other)| one.text() == other.text())
+}
+
+/// Lets equal values share their memory if they come close together. It grows with its use, up to a fixed size.
+struct Recent<T> {
+    slots: Vec<Option<T>>,
+    misses: usize,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), misses: 0 }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Recent<T> {
+    const MOST: usize = 1 << 15;
+
+    fn share(&mut self, value: T) -> T {
+        if self.misses >= self.slots.len() && self.slots.len() < Self::MOST {
+            self.slots.resize((8 * self.slots.len()).max(8), None);
+        }
+        let place = hash(&value) as usize & (self.slots.len() - 1);
+        match &mut self.slots[place] {
+            Some(known) if *known == value => known.clone(),
+            slot => {
+                self.misses += 1;
+                slot.insert(value).clone()
+            }
+        }
+    }
+}
