@@ -40,6 +40,9 @@ pub(crate) enum Command {
     /// Show why an expression matches a message or not, or how subscriptions are indexed
     #[command(after_help = crate::explain::EXAMPLES)]
     Explain(Box<crate::explain::ExplainArguments>),
+    /// Print a shorter subscriptions file that loses no match
+    #[command(after_help = crate::summarize::EXAMPLES)]
+    Summarize(Box<crate::summarize::SummarizeArguments>),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(xsieve completions bash)")]
     Completions {

@@ -5,6 +5,7 @@ mod explain;
 mod input;
 mod matching;
 mod subscriptions;
+mod summarize;
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -38,6 +39,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let outcome = match Arguments::try_parse_from(arguments).map(|arguments| arguments.command) {
         Ok(Command::Match(arguments)) => matching::run(*arguments),
         Ok(Command::Explain(arguments)) => explain::run(*arguments),
+        Ok(Command::Summarize(arguments)) => summarize::run(*arguments),
         Ok(Command::Completions { shell }) => print_completions(shell),
         Err(error) => {
             _ = error.print();

@@ -4,26 +4,39 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use xsieve::files::{Labels, LoadError, load_subscriptions};
-use xsieve::{Costs, Engine, Options};
+use xsieve::{Costs, Engine, Namespaces, Options, SubscriptionError};
 
 use crate::args::SubscriptionArguments;
 use crate::{Failure, input, tell};
 
-pub(crate) fn load(arguments: &SubscriptionArguments, mut options: Options) -> Result<(Engine, Labels), Failure> {
+/// The options and the prefixes under which the subscriptions are read.
+pub(crate) fn settings(
+    arguments: &SubscriptionArguments,
+    mut options: Options,
+) -> Result<(Options, Namespaces), Failure> {
     options.ignore_namespaces = arguments.ignore_namespaces;
     if let Some(path) = &arguments.costs {
         options.costs = read_file(path, "costs", Costs::read)?;
     }
-    let engine = Engine::with_options(options)?;
+    let mut namespaces = Namespaces::new();
     for (prefix, uri) in &arguments.namespaces {
-        engine.bind_prefix(prefix, uri)?;
+        namespaces.bind(prefix, uri)?;
     }
     if let Some(uri) = &arguments.default_namespace {
-        engine.bind_prefix("", uri)?;
+        namespaces.bind("", uri)?;
     }
+    Ok((options, namespaces))
+}
+
+pub(crate) fn load(arguments: &SubscriptionArguments, options: Options) -> Result<(Engine, Labels), Failure> {
+    let (options, namespaces) = settings(arguments, options)?;
+    let engine = Engine::with_options(options)?;
+    namespaces.iter().try_for_each(|(prefix, uri)| engine.bind_prefix(prefix, uri))?;
     let labels = match &arguments.file {
         Some(path) => add_file(&engine, path)?,
-        None => add_expressions(&engine, &arguments.expressions).map(|()| Labels::default())?,
+        None => {
+            add_expressions(&arguments.expressions, |id, xpath| engine.add(id, xpath)).map(|()| Labels::default())?
+        }
     };
     engine.prepare();
     Ok((engine, labels))
@@ -37,7 +50,7 @@ fn add_file(engine: &Engine, path: &Path) -> Result<Labels, Failure> {
     Ok(labels)
 }
 
-fn read_file<T>(
+pub(crate) fn read_file<T>(
     path: &Path,
     content: &str,
     read: impl FnOnce(input::Reader) -> Result<T, LoadError>,
@@ -56,8 +69,11 @@ fn read_file<T>(
     }
 }
 
-fn add_expressions(engine: &Engine, expressions: &[String]) -> Result<(), Failure> {
-    let errors: Vec<_> = (1..).zip(expressions).filter_map(|(id, xpath)| engine.add(id, xpath).err()).collect();
+pub(crate) fn add_expressions(
+    expressions: &[String],
+    mut add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
+) -> Result<(), Failure> {
+    let errors: Vec<_> = (1..).zip(expressions).filter_map(|(id, xpath)| add(id, xpath).err()).collect();
     if errors.is_empty() {
         return Ok(());
     }

@@ -58,7 +58,7 @@ pub use saved::LoadError;
 pub use scan::{Format, MessageError};
 pub use sorter::IdSorter;
 pub use stream::{RecordChunk, Records, Until};
-pub use summary::{SampleError, Summary, SummaryChanges, SummaryLine, covers};
+pub use summary::{Dtd, SampleError, Summary, SummaryChanges, SummaryLine, covers};
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 
 /// Runs the README's example.

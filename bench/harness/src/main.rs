@@ -8,6 +8,7 @@ mod native;
 mod peers;
 mod restart;
 mod speed;
+mod summary;
 
 use std::path::PathBuf;
 
@@ -32,6 +33,8 @@ enum Measurement {
     Changes(changes::Changes),
     /// Replaces all subscriptions many times over with ever new ones.
     Churn(changes::Churn),
+    /// Summarises the subscriptions, with half of the messages as samples, and judges by the other half.
+    Summaries(summary::Summaries),
     /// Saves an engine.
     Save(Saved),
     /// Loads a saved engine, up to its first answer.
@@ -59,6 +62,7 @@ fn main() -> Result<()> {
         Measurement::Cores(cores) => cores.run(),
         Measurement::Changes(changes) => changes.run(),
         Measurement::Churn(churn) => churn.run(),
+        Measurement::Summaries(summaries) => summaries.run(),
         Measurement::Save(saved) => restart::save(&saved.files, &saved.file),
         Measurement::Restore(saved) => restart::restore(&saved.files, &saved.file),
     }?;

@@ -10,6 +10,7 @@ mod records;
 mod results;
 mod shards;
 mod streams;
+mod summarize;
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};

@@ -4,6 +4,7 @@ mod costs;
 mod labels;
 mod lines;
 mod subscriptions;
+mod summaries;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use std::path::Path;
 pub use labels::Labels;
 pub use lines::{Line, LineChunk, LineReader};
 pub use subscriptions::{BadLine, LoadError, load_subscriptions};
+pub use summaries::{load_summary, write_summary};
 
 use crate::MessageError;
 use crate::tape::Span;

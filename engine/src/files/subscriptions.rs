@@ -61,22 +61,30 @@ impl fmt::Display for BadLine {
 /// # Errors
 /// If the file cannot be read or has bad lines. Nothing is added then.
 pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, LoadError> {
-    let mut loader = Loader {
-        staging: Staging::new(engine.store()),
-        namespaces: engine.namespaces(),
-        labels: UniqueLabels::default(),
-        max_expression_bytes: engine.options().max_expression_bytes,
-    };
-    read_lines(reader, loader.max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
-    loader.staging.publish().map_err(|id| {
+    let mut staging = Staging::new(engine.store());
+    let add = |id, xpath: &str, namespaces: &Namespaces| staging.add(id, xpath, namespaces);
+    let labels = read_each(reader, engine.namespaces(), engine.options().max_expression_bytes, add)?;
+    staging.publish().map_err(|id| {
         LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
     })?;
+    Ok(labels)
+}
+
+/// Gives `add` the id, the expression and the prefixes of each subscription of a file.
+pub(super) fn read_each(
+    reader: impl Read,
+    namespaces: Namespaces,
+    max_expression_bytes: usize,
+    add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
+) -> Result<Labels, LoadError> {
+    let mut loader = Loader { add, namespaces, labels: UniqueLabels::default(), max_expression_bytes };
+    read_lines(reader, max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
     loader.labels.labels.namespaces = loader.namespaces;
     Ok(loader.labels.labels)
 }
 
-struct Loader<'a> {
-    staging: Staging<'a>,
+struct Loader<Add> {
+    add: Add,
     namespaces: Namespaces,
     labels: UniqueLabels,
     max_expression_bytes: usize,
@@ -96,7 +104,7 @@ pub(super) fn read_lines(
     if bad_lines.is_empty() { Ok(()) } else { Err(LoadError::BadLines(bad_lines)) }
 }
 
-impl Loader<'_> {
+impl<Add: FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>> Loader<Add> {
     fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
         let bad = |cause: String| BadLine::new(number, cause);
         let bytes = message.map_err(|_| {
@@ -110,7 +118,7 @@ impl Loader<'_> {
         }
         let id = u32::try_from(number).map_err(|_| bad("the line's number does not fit a 32-bit id".into()))?;
         let xpath = self.strip_label(id, content).map_err(bad)?;
-        self.staging.add(id, xpath, &self.namespaces).map_err(|error| BadLine {
+        (self.add)(id, xpath, &self.namespaces).map_err(|error| BadLine {
             column: error.column().map(|column| column + line[..line.len() - xpath.len()].chars().count()),
             excerpt: error.excerpt().map(String::from),
             ..bad(error.cause().into())
@@ -169,7 +177,7 @@ fn prefix_and_uri(binding: &str) -> Option<(&str, &str)> {
 }
 
 /// Editors turn tabs into spaces, and XPath would read `storms //event` as one path, which never matches.
-fn has_label_without_tab(content: &str) -> bool {
+pub(super) fn has_label_without_tab(content: &str) -> bool {
     if !content.starts_with(char::is_alphabetic) {
         return false;
     }

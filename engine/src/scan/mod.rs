@@ -17,7 +17,7 @@ use fearless_simd::Level;
 
 pub use error::MessageError;
 pub(crate) use foreign::{Form, refuse_form};
-pub(crate) use xml::Transcoder;
+pub(crate) use xml::{Transcoder, grammar};
 
 use crate::tape::{Names, Nodes, Span, Tape};
 use json::JsonScanner;

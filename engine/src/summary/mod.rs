@@ -1,5 +1,6 @@
 //! A short stand-in for many subscriptions: covers, exact merging, and lossy aggregation.
 
+mod dtd;
 mod forest;
 mod index;
 mod keys;
@@ -19,6 +20,7 @@ use std::num::NonZeroUsize;
 use hashbrown::HashMap;
 
 use crate::{MessageError, Namespaces, Options, OptionsError, SubscriptionError};
+pub use dtd::Dtd;
 use forest::Forest;
 use merge::Merger;
 use read::Reader;
@@ -87,6 +89,7 @@ pub struct SampleError {
 pub struct Summary {
     options: Options,
     reader: Reader,
+    dtd: Option<Dtd>,
     /// The slot in the forest of each id, unless it can match nothing.
     slots: HashMap<u32, Option<u32>>,
     forest: Forest,
@@ -109,7 +112,17 @@ impl Summary {
 
     fn with_checked(options: Options) -> Self {
         let (slots, forest, merger) = Default::default();
-        Self { reader: Reader::new(&options), options, slots, forest, merger }
+        Self { reader: Reader::new(&options), options, dtd: None, slots, forest, merger }
+    }
+
+    /// From now on, a subscription that is added is left out of the lines if no XML that is valid by `dtd` can match it.
+    pub fn set_dtd(&mut self, dtd: Dtd) {
+        self.dtd = Some(dtd);
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// Adds a subscription.
@@ -121,7 +134,7 @@ impl Summary {
             return Err(SubscriptionError::id_in_use(id));
         }
         let source = self.reader.source(xpath, namespaces).map_err(|error| error.with_id(id))?;
-        let can_match = !source.tree.is_never();
+        let can_match = !source.tree.is_never() && self.dtd.as_ref().is_none_or(|dtd| dtd.allows(&source.tree));
         self.slots.insert(id, can_match.then(|| self.forest.add(source)));
         Ok(())
     }

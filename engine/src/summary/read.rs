@@ -59,6 +59,10 @@ impl Reader {
 
     pub(super) fn source(&mut self, xpath: &str, namespaces: &Namespaces) -> Result<Source, SubscriptionError> {
         let (tree, is_exact) = self.tree(xpath, namespaces)?;
+        // A map changes nothing about what matches.
+        let may_have_map = xpath.trim_ascii_end().ends_with('}');
+        let parsed = may_have_map.then(|| self.parser.parse_with_map(xpath, namespaces, self.ignore_namespaces));
+        let xpath = parsed.transpose()?.and_then(|(_, map)| map).map_or(xpath, |map| &xpath[..map.start]);
         let namespaces = self.namespaces.share(Arc::new(needed(xpath, namespaces)));
         Ok(Source { xpath: xpath.trim_ascii().into(), namespaces, tree, is_exact })
     }

@@ -18,6 +18,16 @@ pub(super) struct Declaration<'a> {
 
 impl<'a> Declaration<'a> {
     pub(super) fn read(text: &'a str) -> Scanned<Self> {
+        Self::read_with(text, None)
+    }
+
+    /// As a DTD file has it, where the version may be left out.
+    pub(super) fn read_loosely(text: &'a str) -> Scanned<Self> {
+        Self::read_with(text, Some((0, "1.0")))
+    }
+
+    #[inline(always)]
+    fn read_with(text: &'a str, default_version: Option<(usize, &'a str)>) -> Scanned<Self> {
         let mut cursor = Cursor { text, at: 0 };
         cursor.eat("\u{FEFF}");
         cursor.skip_space();
@@ -25,7 +35,7 @@ impl<'a> Declaration<'a> {
         if !(cursor.eat("<?xml") && cursor.peek().is_some_and(is_space)) {
             return Ok(declaration);
         }
-        let Some((at, version)) = setting(&mut cursor, "version")? else {
+        let Some((at, version)) = setting(&mut cursor, "version")?.or(default_version) else {
             cursor.skip_space();
             return cursor.expected("version=\"1.0\"");
         };
@@ -92,7 +102,7 @@ fn ascii_head(message: &[u8]) -> &str {
 
 /// The declared encoding and its label. It must agree with the one that the first bytes show.
 fn declared<'a>(message: &'a [u8], shown: Option<&'static Encoding>) -> Scanned<Option<(&'static Encoding, &'a str)>> {
-    let Some((at, label)) = Declaration::read(ascii_head(message))?.encoding else { return Ok(None) };
+    let Some((at, label)) = Declaration::read_loosely(ascii_head(message))?.encoding else { return Ok(None) };
     let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
         return fault(at, format!("the encoding {} is not supported", Excerpt(label)));
     };

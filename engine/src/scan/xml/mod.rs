@@ -15,6 +15,7 @@ mod values;
 use fearless_simd::Level;
 
 pub(super) use characters::{Checked, check};
+pub(crate) use dtd::grammar;
 pub(crate) use encoding::Transcoder;
 pub(super) use values::{attribute_value_at, cdata_at, content_at};
 

@@ -1,4 +1,5 @@
 mod cases;
+mod dtd;
 mod growth;
 mod properties;
 mod witness;

@@ -36,15 +36,22 @@ struct Case {
 }
 
 impl Case {
-    /// Many of the subscriptions differ from the one before only in some values.
+    /// Many of the subscriptions differ from the one before only in one constant.
     fn new(seed: u64, count: usize) -> Self {
         let mut generator = Generator::new(seed, STYLES[seed as usize % STYLES.len()]);
         let options = Options { ignore_namespaces: seed % 5 == 4, ..Options::default() };
         let (mut reader, mut rng, mut sources) = (Reader::new(&options), Rng::with_seed(seed), Vec::new());
         while sources.len() < count {
-            let mut texts: Vec<_> =
-                (0..rng.u8(..4)).map(|_| generator.variant(rng.u64(..), 1 << rng.u8(..3)).subscription()).collect();
-            texts.push(generator.subscription());
+            let mut texts = vec![generator.subscription()];
+            for _ in 0..rng.u8(..4) {
+                let mut text = texts[texts.len() - 1].clone();
+                let places: Vec<_> = text.match_indices(['x', 'y', '0', '1', '2', '3']).map(|(at, _)| at).collect();
+                if let Some(at) = rng.choice(places) {
+                    let others = if text.as_bytes()[at].is_ascii_digit() { ["1", "2", "3"] } else { ["x", "y", "yy"] };
+                    text.replace_range(at..=at, others[rng.usize(..3)]);
+                    texts.push(text);
+                }
+            }
             sources.extend(texts.iter().filter_map(|text| reader.source(text, &namespaces()).ok()));
         }
         let mut messages = Vec::new();
@@ -169,7 +176,7 @@ fn a_reduced_summary_loses_no_match() {
             tight += usize::from(matched.len() < case.messages.len());
         }
     }
-    assert!(tight > 25, "{tight}");
+    assert!(tight > 16, "{tight}");
 }
 
 /// A random twig, and one that maps into it: steps widened or skipped, branches dropped, tests loosened.

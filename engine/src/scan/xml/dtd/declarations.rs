@@ -1,14 +1,17 @@
 //! Reads a document type declaration.
 
 use super::entities::{Entities, Flow, Place, expand};
+use super::grammar::{Attribute, Content, Grammar, Particle};
 use super::{AttributeKind, Dtd};
 use crate::scan::ScanOptions;
 use crate::scan::error::{Excerpt, Scanned, fault};
 use crate::scan::xml::cursor::{Cursor, Reference, less_than_in_value, split_name};
 use crate::tape::push_lines;
 
-struct Reader {
-    dtd: Dtd,
+pub(super) struct Reader {
+    pub(super) dtd: Dtd,
+    /// Only a DTD file has its grammar kept. It is an external subset, where an entity's value may use others.
+    pub(super) grammar: Option<Grammar>,
     is_standalone: bool,
     /// Set after a parameter entity that is not read, since it could have overridden what follows.
     is_skipping: bool,
@@ -16,8 +19,7 @@ struct Reader {
 
 /// Starts at `<!DOCTYPE`.
 pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOptions) -> Scanned<Dtd> {
-    let dtd = Dtd { entities: Entities::new(cursor.text.len(), options), attributes: Default::default() };
-    let mut reader = Reader { dtd, is_standalone, is_skipping: false };
+    let mut reader = Reader { is_standalone, ..Reader::new(cursor.text.len(), options, None) };
     cursor.expect("<!DOCTYPE")?;
     cursor.expect_space()?;
     qualified_name(cursor, "the root element's name")?;
@@ -34,6 +36,11 @@ pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOption
 }
 
 impl Reader {
+    pub(super) fn new(text_len: usize, options: ScanOptions, grammar: Option<Grammar>) -> Self {
+        let dtd = Dtd { entities: Entities::new(text_len, options), attributes: Default::default() };
+        Self { dtd, grammar, is_standalone: false, is_skipping: false }
+    }
+
     fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
         let (at, in_entity) = (cursor.at, place.depth > 0);
         let has_ended = if in_entity { cursor.peek().is_none() } else { cursor.eat("]") };
@@ -47,13 +54,17 @@ impl Reader {
         if cursor.peek() == Some(b'%') {
             return self.parameter_reference(cursor);
         }
+        self.declaration(cursor, in_entity).map(|()| Flow::Next)
+    }
+
+    pub(super) fn declaration(&mut self, cursor: &mut Cursor, in_entity: bool) -> Scanned<()> {
         let keywords = ["<!ELEMENT", "<!ATTLIST", "<!ENTITY", "<!NOTATION"];
         let Some(keyword) = keywords.into_iter().find(|keyword| cursor.eat(keyword)) else {
-            return cursor.expected("a declaration or ']'");
+            return cursor.expected(if self.grammar.is_some() { "a declaration" } else { "a declaration or ']'" });
         };
         cursor.expect_space()?;
         match keyword {
-            "<!ELEMENT" => element(cursor)?,
+            "<!ELEMENT" => self.element(cursor)?,
             "<!ATTLIST" => self.attribute_list(cursor, in_entity)?,
             "<!ENTITY" => self.entity(cursor, in_entity)?,
             _ => {
@@ -63,15 +74,11 @@ impl Reader {
             }
         }
         cursor.skip_space();
-        cursor.expect(">").map(|()| Flow::Next)
+        cursor.expect(">")
     }
 
     fn parameter_reference(&mut self, cursor: &mut Cursor) -> Scanned<Flow> {
-        let at = cursor.at;
-        cursor.at += 1;
-        cursor.name("a parameter entity's name")?;
-        cursor.expect(";")?;
-        let reference = &cursor.text[at..cursor.at];
+        let (at, reference) = (cursor.at, parameter_name(cursor)?);
         if self.is_standalone && !self.dtd.entities.is_declared(reference) {
             return fault(at, format!("the entity {} is not defined", Excerpt(reference)));
         }
@@ -85,7 +92,7 @@ impl Reader {
         let name = cursor.name_without_colon("an entity's name")?;
         cursor.expect_space()?;
         let replacement = if matches!(cursor.peek(), Some(b'"' | b'\'')) {
-            Some(entity_value(cursor, in_entity)?)
+            Some(entity_value(cursor, in_entity, self.grammar.as_ref().map(|_| &self.dtd.entities))?)
         } else {
             external_id(cursor, false)?;
             if cursor.skip_space() && sign == '&' && cursor.eat("NDATA") {
@@ -106,11 +113,12 @@ impl Reader {
         while cursor.skip_space() && cursor.peek() != Some(b'>') {
             let name = qualified_name(cursor, "an attribute's name or '>'")?;
             cursor.expect_space()?;
-            let kind = attribute_kind(cursor)?;
+            let (kind, mut values) = attribute_kind(cursor)?;
             cursor.expect_space()?;
             let mut default = None;
             if !(cursor.eat("#REQUIRED") || cursor.eat("#IMPLIED")) {
-                if cursor.eat("#FIXED") {
+                let is_fixed = cursor.eat("#FIXED");
+                if is_fixed {
                     cursor.expect_space()?;
                 }
                 if !self.is_skipping {
@@ -118,13 +126,48 @@ impl Reader {
                 } else if let (at, Some(offset)) = (cursor.at + 1, cursor.quoted()?.find('<')) {
                     return less_than_in_value(at + offset);
                 }
+                if is_fixed {
+                    values = default.iter().cloned().collect();
+                }
             }
             if !self.is_skipping && list.kinds.try_insert(name.to_owned(), kind).is_ok() {
                 list.defaults.extend(default.map(|value| (name.to_owned(), value)));
+                if let Some(grammar) = &mut self.grammar {
+                    let attribute = Attribute { name: name.into(), values, kind };
+                    grammar.attributes.entry_ref(element).or_default().push(attribute);
+                }
             }
         }
         Ok(())
     }
+
+    fn element(&mut self, cursor: &mut Cursor) -> Scanned<()> {
+        let (at, name) = (cursor.at, qualified_name(cursor, "an element's name")?);
+        cursor.expect_space()?;
+        let mut model = Vec::new();
+        let content = if cursor.eat("EMPTY") {
+            Content::Empty
+        } else if cursor.eat("ANY") {
+            Content::Any
+        } else {
+            cursor.expect("(")?;
+            cursor.skip_space();
+            match cursor.eat("#PCDATA") {
+                true => mixed_content(cursor, &mut model).map(|()| Content::Mixed)?,
+                false => element_content(cursor, &mut model).map(|()| Content::Elements)?,
+            }
+        };
+        self.grammar.as_mut().map_or(Ok(()), |grammar| grammar.declare(at, name, content, &model))
+    }
+}
+
+/// Reads `%name;`, and returns all of it.
+pub(super) fn parameter_name<'a>(cursor: &mut Cursor<'a>) -> Scanned<&'a str> {
+    let at = cursor.at;
+    cursor.at += 1;
+    cursor.name("a parameter entity's name")?;
+    cursor.expect(";")?;
+    Ok(&cursor.text[at..cursor.at])
 }
 
 fn qualified_name<'a>(cursor: &mut Cursor<'a>, wanted: &str) -> Scanned<&'a str> {
@@ -153,34 +196,41 @@ fn external_id(cursor: &mut Cursor, is_notation: bool) -> Scanned<()> {
     cursor.quoted().map(drop)
 }
 
-/// Character references are resolved here, and entity references where the entity is used.
-fn entity_value(cursor: &mut Cursor, in_entity: bool) -> Scanned<String> {
+/// Character references are resolved here, as are `parameters` if there may be any. Others are where the entity is used.
+fn entity_value(cursor: &mut Cursor, in_entity: bool, parameters: Option<&Entities>) -> Scanned<String> {
     let start = cursor.at + 1;
     let end = start + cursor.quoted()?.len();
-    let mut inside = Cursor { text: &cursor.text[..end], at: start };
     let mut replacement = String::new();
-    loop {
-        let at = inside.at + memchr::memchr2(b'&', b'%', inside.rest()).unwrap_or(end - inside.at);
-        let push = if in_entity { String::push_str } else { push_lines };
+    expand(&mut Cursor { text: &cursor.text[..end], at: start }, |inside, place| {
+        let at = inside.at + memchr::memchr2(b'&', b'%', inside.rest()).unwrap_or(inside.rest().len());
+        let push = if in_entity || place.depth > 0 { String::push_str } else { push_lines };
         push(&mut replacement, &inside.text[inside.at..at]);
         inside.at = at;
-        match inside.peek() {
-            None => return Ok(replacement),
-            Some(b'%') => return fault(at, "an entity's value cannot hold '%' in the internal subset; write &#37;"),
-            Some(_) => match inside.reference()? {
+        match (inside.peek(), parameters) {
+            (None, _) => return Ok(Flow::Finish),
+            (Some(b'%'), Some(entities)) => return super::file::enter(entities, inside),
+            (Some(b'%'), None) => {
+                return fault(at, "an entity's value cannot hold '%' in the internal subset; write &#37;");
+            }
+            _ => match inside.reference()? {
                 Reference::Character(character) => replacement.push(character),
                 Reference::Entity(_) => replacement.push_str(&inside.text[at..inside.at]),
             },
         }
-    }
+        Ok(Flow::Next)
+    })?;
+    Ok(replacement)
 }
 
-fn attribute_kind(cursor: &mut Cursor) -> Scanned<AttributeKind> {
-    let at = cursor.at;
+/// Also returns the values of an enumeration.
+fn attribute_kind(cursor: &mut Cursor) -> Scanned<(AttributeKind, Vec<String>)> {
+    let (at, mut values) = (cursor.at, Vec::new());
     let of_notations = match cursor.name_token() {
-        "CDATA" => return Ok(AttributeKind::Text),
-        "ID" => return Ok(AttributeKind::Id),
-        "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN" | "NMTOKENS" => return Ok(AttributeKind::Tokens),
+        "CDATA" => return Ok((AttributeKind::Text, values)),
+        "ID" => return Ok((AttributeKind::Id, values)),
+        "IDREF" | "IDREFS" | "ENTITY" | "ENTITIES" | "NMTOKEN" | "NMTOKENS" => {
+            return Ok((AttributeKind::Tokens, values));
+        }
         "NOTATION" => cursor.expect_space().map(|()| true)?,
         "" => false,
         other => return fault(at, format!("{} is not a type of attribute", Excerpt(other))),
@@ -188,31 +238,19 @@ fn attribute_kind(cursor: &mut Cursor) -> Scanned<AttributeKind> {
     cursor.expect("(")?;
     loop {
         cursor.skip_space();
-        if of_notations {
-            cursor.name_without_colon("a notation's name")?;
-        } else if cursor.name_token().is_empty() {
-            return cursor.expected("a name token");
+        match if of_notations { cursor.name_without_colon("a notation's name")? } else { cursor.name_token() } {
+            "" => return cursor.expected("a name token"),
+            value => values.push(value.into()),
         }
         cursor.skip_space();
         if !cursor.eat("|") {
-            return cursor.expect(")").map(|()| AttributeKind::Tokens);
+            return cursor.expect(")").map(|()| (AttributeKind::Tokens, values));
         }
     }
 }
 
-fn element(cursor: &mut Cursor) -> Scanned<()> {
-    qualified_name(cursor, "an element's name")?;
-    cursor.expect_space()?;
-    if cursor.eat("EMPTY") || cursor.eat("ANY") {
-        return Ok(());
-    }
-    cursor.expect("(")?;
-    cursor.skip_space();
-    if cursor.eat("#PCDATA") { mixed_content(cursor) } else { element_content(cursor) }
-}
-
 /// Follows `(#PCDATA`.
-fn mixed_content(cursor: &mut Cursor) -> Scanned<()> {
+fn mixed_content<'a>(cursor: &mut Cursor<'a>, model: &mut Vec<Particle<&'a str>>) -> Scanned<()> {
     cursor.skip_space();
     if cursor.eat(")") {
         cursor.eat("*");
@@ -220,32 +258,38 @@ fn mixed_content(cursor: &mut Cursor) -> Scanned<()> {
     }
     while cursor.eat("|") {
         cursor.skip_space();
-        qualified_name(cursor, "an element's name")?;
+        model.push(Particle::Name(qualified_name(cursor, "an element's name")?));
         cursor.skip_space();
     }
+    model.extend([Particle::Choice(model.len()), Particle::Repeated]);
     cursor.expect(")*")
 }
 
 /// Follows the first `(` of a content model.
-fn element_content(cursor: &mut Cursor) -> Scanned<()> {
-    // For each open group, the `,` or `|` that it is known to use.
-    let mut groups = vec![None];
+fn element_content<'a>(cursor: &mut Cursor<'a>, model: &mut Vec<Particle<&'a str>>) -> Scanned<()> {
+    // For each open group, the `,` or `|` that it is known to use, and how many parts it has had.
+    let mut groups = vec![(None, 0)];
     loop {
         cursor.skip_space();
         if cursor.eat("(") {
-            groups.push(None);
+            groups.push((None, 0));
             continue;
         }
-        qualified_name(cursor, "an element's name or '('")?;
+        model.push(Particle::Name(qualified_name(cursor, "an element's name or '('")?));
         loop {
-            cursor.at += usize::from(matches!(cursor.peek(), Some(b'?' | b'*' | b'+')));
-            let Some(separator) = groups.last_mut() else { return Ok(()) };
+            if !cursor.eat("?") && (cursor.eat("*") || cursor.eat("+")) {
+                model.push(Particle::Repeated);
+            }
+            let Some((separator, parts)) = groups.last_mut() else { return Ok(()) };
+            *parts += 1;
             cursor.skip_space();
             match cursor.peek() {
-                Some(b')') => groups.pop(),
+                Some(b')') if *separator == Some(b'|') => model.push(Particle::Choice(*parts)),
+                Some(b')') => model.push(Particle::Sequence(*parts)),
                 Some(found @ (b',' | b'|')) if *separator.get_or_insert(found) == found => break,
                 _ => return cursor.expected("')' or the group's separator"),
-            };
+            }
+            groups.pop();
             cursor.at += 1;
         }
         cursor.at += 1;

@@ -1,7 +1,11 @@
 //! The internal DTD subset. A document that has one is rewritten into plain XML, off the hot path.
+//!
+//! The same reader takes a DTD file, for what it says of valid messages.
 
 mod declarations;
 mod entities;
+mod file;
+pub(crate) mod grammar;
 mod rewrite;
 
 use hashbrown::HashMap;
@@ -24,7 +28,7 @@ struct AttributeList {
     defaults: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum AttributeKind {
     Text,
     Id,
