@@ -77,3 +77,7 @@ fn tell(news: impl Display) {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct RustManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/records.md")]
+struct RecordsManual;

@@ -66,7 +66,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_ID_IN_USE = 4,
   /**
-   * No subscription has the id, or there is no file to load.
+   * No subscription has the id, there is no file to load, or no more records have closed.
    */
   XSIEVE_NOT_FOUND = 5,
   /**
@@ -146,6 +146,16 @@ typedef struct xsieve_labels xsieve_labels;
  * threads, but a call that overlaps another gives XSIEVE_BUSY.
  */
 typedef struct xsieve_matcher xsieve_matcher;
+
+/**
+ * One document that is read as records. A call that overlaps another gives XSIEVE_BUSY.
+ */
+typedef struct xsieve_records xsieve_records;
+
+/**
+ * One thread's working memory for cutting messages short. A call that overlaps another gives XSIEVE_BUSY.
+ */
+typedef struct xsieve_until xsieve_until;
 
 /**
  * The settings of an engine. Zero the struct and set what you need: zero always means the default.
@@ -639,6 +649,100 @@ const char *xsieve_label(const struct xsieve_labels *labels, uint32_t id);
  * Frees labels. The subscriptions stay. Null is allowed.
  */
 void xsieve_labels_free(struct xsieve_labels *labels);
+
+/**
+ * Starts an XML or JSON document of any length, whose records are the outermost elements at `path`.
+ *
+ * The path is names and wildcards joined by `/` and `//`, with the engine's prefixes. Any other gives null and
+ * XSIEVE_BAD_SUBSCRIPTION. A record is seen inside its ancestors, with their earlier children that hold no
+ * records. That context may have `max_context_bytes`, or 1 MiB for 0. Free it with xsieve_records_free().
+ */
+struct xsieve_records *xsieve_records_new(const struct xsieve_engine *engine,
+                                          const char *path,
+                                          size_t max_context_bytes);
+
+/**
+ * Frees a document's records, which no other call may be using. Null is allowed.
+ */
+void xsieve_records_free(struct xsieve_records *records);
+
+/**
+ * Takes a copy of the next bytes of the document, which may be split anywhere. After its end or a fault
+ * they are ignored.
+ */
+enum xsieve_status xsieve_records_feed(struct xsieve_records *records, const char *chunk, size_t length);
+
+/**
+ * Says that no more bytes will come. Call xsieve_records_next() once more: a cut-off document is a fault.
+ */
+enum xsieve_status xsieve_records_finish(struct xsieve_records *records);
+
+/**
+ * Matches the next record, and answers as xsieve_match() does.
+ *
+ * XSIEVE_NOT_FOUND says that no record has closed yet, or that the document has ended. XSIEVE_BAD_MESSAGE
+ * comes at its first fault, with the line and column in the document, and from every call after that.
+ */
+enum xsieve_status xsieve_records_next(struct xsieve_records *records,
+                                       struct xsieve_matcher *matcher,
+                                       const uint32_t **ids,
+                                       size_t *count);
+
+/**
+ * As xsieve_records_next(), with properties as for xsieve_match_with().
+ */
+enum xsieve_status xsieve_records_next_with(struct xsieve_records *records,
+                                            struct xsieve_matcher *matcher,
+                                            const struct xsieve_property *properties,
+                                            size_t property_count,
+                                            const uint32_t **ids,
+                                            size_t *count);
+
+/**
+ * The record that the last xsieve_records_next() matched, in its context, as a message of its own: for
+ * xsieve_results(), or to pass on. It is valid until the next such call, and empty if that matched none.
+ */
+enum xsieve_status xsieve_records_message(const struct xsieve_records *records, const char **message, size_t *length);
+
+/**
+ * How many records have been matched, which is the number of the last one.
+ */
+uint64_t xsieve_records_count(const struct xsieve_records *records);
+
+/**
+ * Null, unless a well-formed document has ended without a record. It then says what the document has
+ * where the path fails, and is valid until this is called again.
+ */
+const char *xsieve_records_hint(const struct xsieve_records *records);
+
+/**
+ * Cuts messages short after the first element at `path`, which is as for xsieve_records_new().
+ * Free it with xsieve_until_free().
+ */
+struct xsieve_until *xsieve_until_new(const struct xsieve_engine *engine, const char *path);
+
+/**
+ * Frees a cutter, which no other call may be using. Null is allowed.
+ */
+void xsieve_until_free(struct xsieve_until *until);
+
+/**
+ * Gives the message as if it ended with the element, for any of the calls that match. The rest is not read.
+ *
+ * `*start` is valid until the next cut, and must not be given to that. A message with no such element is
+ * given whole: see xsieve_until_hint(). XSIEVE_BAD_MESSAGE says that a fault or a limit comes first.
+ */
+enum xsieve_status xsieve_until_cut(struct xsieve_until *until,
+                                    const char *message,
+                                    size_t length,
+                                    const char **start,
+                                    size_t *start_length);
+
+/**
+ * Null, unless the last message had no element at the path. It then says what the message has where the
+ * path fails, and is valid until this is called again.
+ */
+const char *xsieve_until_hint(const struct xsieve_until *until);
 
 /**
  * As xsieve_match(), but `*results` has the `*count` matches, by ascending id, each with the records of its

@@ -41,6 +41,7 @@ public:
 private:
   friend class Matcher;
   friend class Batch;
+  friend class Records;
   const uint32_t *data_ = nullptr;
   size_t size_ = 0;
 };
@@ -112,6 +113,8 @@ struct Free {
   void operator()(xsieve_explanation *explanation) const noexcept { xsieve_explanation_free(explanation); }
   void operator()(xsieve_labels *labels) const noexcept { xsieve_labels_free(labels); }
   void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
+  void operator()(xsieve_records *records) const noexcept { xsieve_records_free(records); }
+  void operator()(xsieve_until *until) const noexcept { xsieve_until_free(until); }
 };
 
 template <class T> using Handle = std::unique_ptr<T, Free>;
@@ -154,6 +157,10 @@ template <class Properties> void append(std::vector<xsieve_property> &list, cons
   }
 }
 
+inline std::optional<std::string> hint(const char *text) {
+  return text ? std::optional<std::string>(text) : std::nullopt;
+}
+
 } // namespace detail
 
 /// One thread's working memory. It keeps its engine alive.
@@ -194,6 +201,7 @@ public:
   xsieve_matcher *get() const noexcept { return handle_.get(); }
 
 private:
+  friend class Records;
   Matches answer(xsieve_status status, const Ids &ids) const {
     Ids undecided;
     if (!detail::check(status, XSIEVE_UNDECIDED))
@@ -202,6 +210,61 @@ private:
   }
 
   detail::Handle<xsieve_matcher> handle_;
+};
+
+/// One document of any length, read as a message for each record.
+class Records {
+public:
+  Records(const xsieve_engine *engine, const std::string &path, size_t max_context_bytes = 0)
+      : handle_(detail::own(xsieve_records_new(engine, detail::to_c(path), max_context_bytes))) {}
+
+  void feed(std::string_view chunk) { detail::check(xsieve_records_feed(get(), chunk.data(), chunk.size())); }
+  void finish() { detail::check(xsieve_records_finish(get())); }
+
+  /// Empty if no more records have closed. Valid until the next match. Throws at a fault in the document.
+  template <class Properties = std::initializer_list<Property>>
+  [[nodiscard]] std::optional<Matches> next(Matcher &matcher, const Properties &properties = {}) {
+    std::vector<xsieve_property> list;
+    detail::append(list, properties);
+    Ids ids;
+    const auto status = xsieve_records_next_with(get(), matcher.get(), list.data(), list.size(), &ids.data_, &ids.size_);
+    if (status == XSIEVE_NOT_FOUND) return std::nullopt;
+    return matcher.answer(status, ids);
+  }
+
+  /// The last record in its context. Valid until the next.
+  std::string_view message() const & {
+    xsieve_message last;
+    detail::check(xsieve_records_message(get(), &last.data, &last.length));
+    return {last.data, last.length};
+  }
+
+  uint64_t count() const noexcept { return xsieve_records_count(get()); }
+  std::optional<std::string> hint() const { return detail::hint(xsieve_records_hint(get())); }
+  xsieve_records *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_records> handle_;
+};
+
+/// One thread's working memory for cutting messages short after an element.
+class Until {
+public:
+  Until(const xsieve_engine *engine, const std::string &path)
+      : handle_(detail::own(xsieve_until_new(engine, detail::to_c(path)))) {}
+
+  /// A message for a Matcher, valid until the next cut.
+  [[nodiscard]] std::string_view cut(std::string_view message) & {
+    xsieve_message start;
+    detail::check(xsieve_until_cut(get(), message.data(), message.size(), &start.data, &start.length));
+    return {start.data, start.length};
+  }
+
+  std::optional<std::string> hint() const { return detail::hint(xsieve_until_hint(get())); }
+  xsieve_until *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_until> handle_;
 };
 
 /// The answers for many messages.
@@ -310,6 +373,10 @@ public:
   }
 
   Matcher matcher() const { return Matcher(get()); }
+  Records records(const std::string &path, size_t max_context_bytes = 0) const {
+    return Records(get(), path, max_context_bytes);
+  }
+  Until until(const std::string &path) const { return Until(get(), path); }
 
   /// Takes a container of strings or string views. With 0 threads it uses every core.
   template <class Messages = std::vector<std::string_view>>

@@ -27,7 +27,7 @@ pub enum xsieve_status {
     XSIEVE_BAD_SUBSCRIPTION = 3,
     /// Another subscription has the id.
     XSIEVE_ID_IN_USE = 4,
-    /// No subscription has the id, or there is no file to load.
+    /// No subscription has the id, there is no file to load, or no more records have closed.
     XSIEVE_NOT_FOUND = 5,
     /// A null pointer, a string that is not UTF-8, or a number out of range.
     XSIEVE_BAD_ARGUMENT = 6,

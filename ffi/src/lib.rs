@@ -19,4 +19,5 @@ mod error;
 mod explain;
 mod files;
 mod properties;
+mod records;
 mod results;

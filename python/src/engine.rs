@@ -15,6 +15,7 @@ use crate::batch::Batch;
 use crate::message::HeldMessage;
 use crate::pace::Pace;
 use crate::properties::Properties;
+use crate::records::{Records, Until};
 use crate::{arguments, files, results};
 
 /// A message this long is taken to be slow, whatever those before it were.
@@ -301,6 +302,38 @@ impl Engine {
                 results::to_dict(py, found.map_err(|error| answers::message_error(&error))?)
             })
         })
+    }
+
+    /// Reads one XML or JSON document of any length, and matches each element at path as a message, in its context.
+    ///
+    /// path is names and wildcards joined by / and //; any other raises SubscriptionError. source is a path or a binary
+    /// file. Without one, give the result the document through feed and finish. The context is a record's ancestors and
+    /// their earlier children that hold no records, and may have max_context_bytes (1 MiB).
+    #[pyo3(signature = (path, source=None, *, namespaces=None, properties=None, max_context_bytes=None))]
+    fn records(
+        &self,
+        py: Python,
+        path: &str,
+        source: Option<&Bound<PyAny>>,
+        namespaces: Option<&Bound<PyAny>>,
+        properties: Option<&Bound<PyAny>>,
+        max_context_bytes: Option<i64>,
+    ) -> PyResult<Records> {
+        let limit = arguments::count("max_context_bytes", max_context_bytes, 1)?;
+        let records = self.change(py, namespaces, |own| {
+            own.map_or_else(|| self.engine.records(path), |own| self.engine.records_with(path, own))
+        })?;
+        let records = records.with_max_context_bytes(limit.unwrap_or(xsieve::Records::DEFAULT_MAX_CONTEXT_BYTES));
+        Records::new(&self.engine, records, source, properties)
+    }
+
+    /// Something that cuts messages short after the first element at path, which is as for records. Make it once.
+    #[pyo3(signature = (path, *, namespaces=None))]
+    fn until(&self, py: Python, path: &str, namespaces: Option<&Bound<PyAny>>) -> PyResult<Until> {
+        let until = self.change(py, namespaces, |own| {
+            own.map_or_else(|| self.engine.until(path), |own| self.engine.until_with(path, own))
+        });
+        until.map(Until::from)
     }
 
     /// Matches each message of an iterable, on every core or on at most that many threads, and returns a Batch.

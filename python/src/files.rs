@@ -13,10 +13,10 @@ use xsieve::files::{BadLine, LineChunk, LineReader, LoadError, load_subscription
 use crate::answers::{self, MessageError, SubscriptionError};
 use crate::arguments::{self, wrong_type};
 
-const CHUNK_BYTES: usize = 256 << 10;
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
 /// It is read without the interpreter lock, and takes the lock when it needs it.
-enum Source {
+pub(crate) enum Source {
     File(File),
     /// The method that reads a Python file.
     Method(Py<PyAny>),
@@ -24,7 +24,7 @@ enum Source {
 
 impl Source {
     /// Also gives the name that errors call it by.
-    fn open(source: &Bound<PyAny>) -> PyResult<(Self, String)> {
+    pub(crate) fn open(source: &Bound<PyAny>) -> PyResult<(Self, String)> {
         if let Ok(path) = source.extract::<PathBuf>() {
             let name = path.display().to_string();
             let file =
@@ -68,7 +68,7 @@ pub(crate) fn path_error(py: Python, error: &io::Error, path: &Path) -> PyErr {
 }
 
 /// The exception that Python's own `open` or `read` would raise.
-fn read_error(py: Python, error: io::Error, name: &str) -> PyErr {
+pub(crate) fn read_error(py: Python, error: io::Error, name: &str) -> PyErr {
     match (error.raw_os_error(), error.kind()) {
         (Some(code), _) if cfg!(unix) => match py.import("os").and_then(|os| os.call_method1("strerror", (code,))) {
             Ok(cause) => PyOSError::new_err((code, cause.unbind(), name.to_owned())),

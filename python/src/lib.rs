@@ -11,6 +11,7 @@ mod files;
 mod message;
 mod pace;
 mod properties;
+mod records;
 mod results;
 mod rows;
 
@@ -32,6 +33,8 @@ mod _native {
     use crate::explain::Explanation;
     #[pymodule_export]
     use crate::files::{MessageReader, read_messages};
+    #[pymodule_export]
+    use crate::records::{Record, Records, Until};
 
     /// Runs the `xsieve` command on the process's standard streams, and returns its exit status.
     #[pyfunction]

@@ -7,8 +7,10 @@ import pytest
 
 import xsieve
 
+PAGES = ["python", "explain", "records", "results"]
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/explain.md", "docs/results.md"])
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_a_page(page, pytestconfig, monkeypatch):
     monkeypatch.chdir(pytestconfig.rootpath)
     text = (pytestconfig.rootpath / page).read_text(encoding="utf-8")

@@ -11,7 +11,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._explain import ExplainedStep, Suggestion
-from ._native import Batch, Engine, Explanation, MessageReader, Stats, __version__, read_messages
+from ._native import (
+    Batch,
+    Engine,
+    Explanation,
+    MessageReader,
+    Record,
+    Records,
+    Stats,
+    Until,
+    __version__,
+    read_messages,
+)
 
 __all__ = [
     "Batch",
@@ -21,11 +32,15 @@ __all__ = [
     "LoadError",
     "MessageError",
     "MessageReader",
+    "PathWarning",
+    "Record",
+    "Records",
     "ResultsError",
     "Stats",
     "SubscriptionError",
     "Suggestion",
     "UndecidedError",
+    "Until",
     "__version__",
     "read_messages",
 ]
@@ -109,3 +124,7 @@ class ResultsError(UndecidedError):
 
 class LoadError(ValueError):
     """A saved engine is cut, damaged or in a later version's format, or the file is something else."""
+
+
+class PathWarning(UserWarning):
+    """A document has no element at the path of Engine.records or Engine.until. The text says what it has instead."""

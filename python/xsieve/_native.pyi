@@ -5,7 +5,19 @@ from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
 from . import ExplainedStep, MessageError, Suggestion
 
-__all__ = ["Batch", "Engine", "Explanation", "MessageReader", "Stats", "__version__", "read_messages", "run_command"]
+__all__ = [
+    "Batch",
+    "Engine",
+    "Explanation",
+    "MessageReader",
+    "Record",
+    "Records",
+    "Stats",
+    "Until",
+    "__version__",
+    "read_messages",
+    "run_command",
+]
 __version__: str
 
 _Message: TypeAlias = str | ReadableBuffer
@@ -57,6 +69,16 @@ class Engine:
     def stats(self) -> Stats: ...
     def match(self, message: _Message | None, *, properties: _Properties | None = None) -> list[int]: ...
     def results(self, message: _Message | None, *, properties: _Properties | None = None) -> dict[int, list[Any]]: ...
+    def records(
+        self,
+        path: str,
+        source: _Source | None = None,
+        *,
+        namespaces: _Namespaces | None = None,
+        properties: _Properties | None = None,
+        max_context_bytes: int | None = None,
+    ) -> Records: ...
+    def until(self, path: str, *, namespaces: _Namespaces | None = None) -> Until: ...
     def match_batch(
         self,
         messages: Iterable[_Message | None] | None,
@@ -118,6 +140,26 @@ class MessageReader:
     def line(self) -> int: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> bytes: ...
+
+@final
+class Records:
+    def feed(self, chunk: ReadableBuffer) -> Self: ...
+    def finish(self) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Record: ...
+
+@final
+class Record:
+    @property
+    def number(self) -> int: ...
+    @property
+    def message(self) -> bytes: ...
+    @property
+    def matches(self) -> list[int]: ...
+
+@final
+class Until:
+    def cut(self, message: _Message) -> bytes: ...
 
 def read_messages(source: _Source, *, max_message_bytes: int | None = None) -> MessageReader: ...
 def run_command(arguments: Sequence[str]) -> int: ...

@@ -55,6 +55,7 @@ def main() -> None:
         "expression": expressions,
         "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
         "simd": [seed for message in messages for seed in near_misses(message)],
+        "records": [bytes([number % 256]) + message for number, message in enumerate(messages)],
         "index": [bytes([first]) + bytes(range(first, 256)) for first in range(100)],
     }
     for target, inputs in seeds.items():
