@@ -125,7 +125,6 @@ impl Cutter {
     }
 
     /// The next cut. There is none if more text is needed, or there is an outcome.
-    #[inline]
     pub(super) fn next(&mut self) -> Option<Range<usize>> {
         if self.outcome.is_some() {
             return None;
@@ -136,7 +135,7 @@ impl Cutter {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<Option<Range<usize>>, MessageError> {
         let Some(is_json) = self.source.is_json(&self.walk.judge.options)? else { return Ok(None) };
         self.is_json = is_json;
@@ -151,12 +150,8 @@ impl Cutter {
             match event {
                 Event::Begin(start) if self.cuts_records => self.begin_record(start)?,
                 Event::Begin(_) => self.close_frame(),
-                Event::End => {
-                    let cut = self.held..self.walk.at;
-                    (self.count, self.is_in_record) = (self.count + 1, false);
-                    self.hold_from(cut.end);
-                    return Ok(Some(cut));
-                }
+                Event::End => return Ok(Some(self.cut_from(self.held))),
+                Event::Whole(start) => return Ok(Some(self.cut_from(start))),
                 Event::Pause => self.check(self.walk.at, false)?,
                 Event::Starved if text.len() < all.len() => self.probe()?,
                 Event::Starved => return self.starve().map(|()| None),
@@ -188,6 +183,13 @@ impl Cutter {
         Ok(())
     }
 
+    #[inline]
+    fn cut_from(&mut self, start: usize) -> Range<usize> {
+        (self.count, self.is_in_record) = (self.count + 1, false);
+        self.hold_from(self.walk.at);
+        start..self.walk.at
+    }
+
     fn close_frame(&mut self) {
         let mut closing = std::mem::take(&mut self.closing);
         closing.clear();
@@ -196,6 +198,7 @@ impl Cutter {
     }
 
     /// Checks and lets go of the text up to `end`.
+    #[inline(never)]
     fn check(&mut self, end: usize, record_follows: bool) -> Result<(), MessageError> {
         self.close_frame();
         let walker: &dyn Walker = if self.is_json { &self.json } else { &self.xml };
@@ -252,6 +255,7 @@ impl Cutter {
         Ok(())
     }
 
+    #[inline(never)]
     fn starve(&mut self) -> Result<(), MessageError> {
         let end = self.source.text.bytes().len();
         if let Some(cause) = &self.source.fault {

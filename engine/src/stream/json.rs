@@ -154,6 +154,7 @@ impl JsonWalker {
     }
 
     /// Takes the token that starts with `byte`.
+    #[inline(never)]
     fn take(&mut self, byte: u8, text: &[u8], walk: &mut Walk) -> Result<(), Event> {
         let closer = self.open.last().map(|open| open.closer);
         if std::mem::take(&mut self.member.is_picked) {

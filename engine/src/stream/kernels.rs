@@ -78,25 +78,60 @@ impl Tag {
     }
 }
 
-/// Finds the next `<!`, `<?`, or tag that may have this name, with room after it for an end tag of the name.
-/// If there is none, gives the offset to go on from.
-#[inline(always)]
-pub(super) fn find_namesake<S: Simd>(simd: S, text: &[u8], from: usize, name: &[u8]) -> Result<usize, usize> {
-    let (first, last, end) = (name[0], name[name.len() - 1], text.len().saturating_sub(name.len() + 2));
-    let mut at = from;
-    while at < end {
-        let second = block_at(simd, text, at + 1);
-        let opens = second.simd_eq(first) & block_at(simd, text, at + name.len()).simd_eq(last);
-        let closes = second.simd_eq(b'/') & block_at(simd, text, at + name.len() + 1).simd_eq(last);
-        let others = second.simd_eq(b'!') | second.simd_eq(b'?');
-        let found = (block_at(simd, text, at).simd_eq(b'<') & (opens | closes | others)).to_bitmask();
-        if found != 0 {
-            at += found.trailing_zeros() as usize;
-            return if at < end { Ok(at) } else { Err(end) };
-        }
-        at += BLOCK;
+/// An element's name as it is written, ready to be searched for.
+#[derive(Default)]
+pub(super) struct Name {
+    bytes: Vec<u8>,
+    /// Its first bytes, and a mask for them. A call to `memcmp` would take a tenth of a small record's time.
+    head: u128,
+    mask: u128,
+}
+
+impl Name {
+    /// It must not be empty.
+    pub(super) fn set(&mut self, name: &[u8]) {
+        name.clone_into(&mut self.bytes);
+        let mut head = [0; 16];
+        let len = name.len().min(head.len());
+        head[..len].copy_from_slice(&name[..len]);
+        (self.head, self.mask) = (u128::from_le_bytes(head), u128::MAX >> (128 - 8 * len));
     }
-    Err(end.max(from))
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The byte that follows it, if `rest` starts with it.
+    #[inline(always)]
+    pub(super) fn followed_by(&self, rest: &[u8]) -> Option<u8> {
+        let is_there = match rest.first_chunk() {
+            Some(&head) if self.len() <= 16 => u128::from_le_bytes(head) & self.mask == self.head,
+            _ => rest.starts_with(&self.bytes),
+        };
+        rest.get(self.len()).copied().filter(|_| is_there)
+    }
+
+    /// Finds the next `<!`, `<?`, or tag that may have this name, with room after it for an end tag of the name.
+    /// If there is none, gives the offset to go on from.
+    #[inline(always)]
+    pub(super) fn find<S: Simd>(&self, simd: S, text: &[u8], from: usize) -> Result<usize, usize> {
+        let (len, mut at) = (self.len(), from);
+        let (first, last, end) = (self.bytes[0], self.bytes[len - 1], text.len().saturating_sub(len + 2));
+        while at < end {
+            let (rest, second) = (&text[at..], block_at(simd, text, at + 1));
+            let opens = second.simd_eq(first) & block_at(simd, rest, len).simd_eq(last);
+            let closes = block_at(simd, rest, 2).simd_eq(first) & block_at(simd, rest, len + 1).simd_eq(last);
+            let wanted = opens | (second.simd_eq(b'/') & closes) | second.simd_eq(b'!') | second.simd_eq(b'?');
+            let found = (block_at(simd, rest, 0).simd_eq(b'<') & wanted).to_bitmask();
+            if found != 0 {
+                at += found.trailing_zeros() as usize;
+                return if at < end { Ok(at) } else { Err(end) };
+            }
+            at += BLOCK;
+        }
+        Err(end.max(from))
+    }
 }
 
 /// A JSON object or array that is being passed over.

@@ -41,7 +41,15 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 fn xml_element(rng: &mut Rng, depth: usize, mut default: &'static str) -> Node {
-    let spellings = [("a", "</a>"), ("a", "</a\n>"), ("b", "</b>"), ("p:a", "</p:a>"), ("aa", "</aa>"), ("é", "</é>")];
+    let spellings = [
+        ("a", "</a>"),
+        ("a", "</a\n>"),
+        ("b", "</b>"),
+        ("p:a", "</p:a>"),
+        ("a-name-of-over-16-bytes-a", "</a-name-of-over-16-bytes-a>"),
+        ("aa", "</aa>"),
+        ("é", "</é>"),
+    ];
     let (spelling, closing) = pick(rng, &spellings);
     let mut opening = format!("<{spelling}{}", if depth == 0 { " xmlns:p='u'" } else { "" });
     opening +=
@@ -219,7 +227,7 @@ fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
 
 fn outcome(mut reader: Reader, document: &str) -> (usize, String) {
     let whole = reader.fed([document.as_bytes()]);
-    assert_eq!(reader.fed(document.as_bytes().chunks(1)), whole);
+    (1..70).for_each(|step| assert_eq!(reader.fed(document.as_bytes().chunks(step)), whole));
     (whole.0.len(), whole.1.map_or_else(|error| error.to_string(), Option::unwrap_or_default))
 }
 
@@ -258,6 +266,13 @@ fn a_fault_that_hides_the_end_of_a_record_is_found_before_the_stream_ends() {
         records.feed((start.to_owned() + &more.repeat(1000)).as_bytes());
         assert!(records.next_with(|_| Ok(())).unwrap_err().column() < 10);
     }
+}
+
+#[test]
+fn a_record_is_told_from_a_sibling_that_looks_like_it() {
+    let siblings = "<b/> <b k='>'>1</b><b xmlns='u'/><b/><bb/><b></b><b></b><b\n/>\n";
+    assert_ends("/a/b", &format!("<a>{}</a>", siblings.repeat(9)), 54, "");
+    assert_ends("/a/Q{u}b", &format!("<a>{}</a>", siblings.repeat(9)), 9, "");
 }
 
 #[test]

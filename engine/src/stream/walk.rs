@@ -18,6 +18,8 @@ pub(super) enum Event {
     Begin(usize),
     /// That element has ended.
     End,
+    /// Both at once, straight after another.
+    Whole(usize),
     /// It has passed [`Walk::pause_at`], and stands where the text so far can be checked.
     Pause,
     /// The document is malformed at this offset, or before it.

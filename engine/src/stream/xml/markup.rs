@@ -79,6 +79,11 @@ fn declaration_len(rest: &[u8], from: usize, quote: &mut u8, has_markup: &mut bo
 }
 
 #[inline(always)]
+pub(super) fn is_space(byte: u8) -> bool {
+    crate::characters::is_space(byte.into())
+}
+
+#[inline(always)]
 pub(super) fn ends_name(byte: u8) -> bool {
     matches!(byte, 0..=b' ' | b'/' | b'>')
 }

@@ -3,12 +3,12 @@
 mod markup;
 mod spine;
 
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch};
 
-use super::kernels::find_namesake;
+use super::kernels::{Name, Tag};
 use super::walk::{Event, Walk, Walker};
 use crate::scan::UTF8_MARK;
-use markup::{Kind, Piece, ends_name, name_in};
+use markup::{Kind, Piece, ends_name, is_space, name_in};
 use spine::Spine;
 
 #[derive(Default)]
@@ -20,26 +20,70 @@ pub(super) struct XmlWalker {
     has_root: bool,
     /// So many of the open elements hold a record.
     holders: usize,
-    /// The name of the last picked element, as written.
-    name: Vec<u8>,
+    /// Of the last picked element.
+    name: Name,
     /// In a picked element, how many of that name are open.
     namesakes: Option<usize>,
-    /// Here a tag of that name is picked too, unless it declares a namespace.
+    /// A sibling of that name is picked too, unless it declares a namespace.
     repeats: bool,
+    /// Such a sibling may come next, and has not been looked for.
+    follows_picked: bool,
 }
 
 impl Walker for XmlWalker {
     fn restart(&mut self) {
         self.spine.clear();
         (self.piece, self.namesakes, self.holders) = (None, None, 0);
-        (self.has_subset, self.has_root, self.repeats) = (false, false, false);
+        (self.has_subset, self.has_root, self.follows_picked) = (false, false, false);
     }
 
-    #[inline]
+    #[inline(always)]
     fn walk(&mut self, text: &[u8], walk: &mut Walk) -> Event {
-        if self.namesakes.is_some() {
-            return self.pass_picked(text, walk).unwrap_or(Event::Starved);
+        let quick = dispatch!(walk.judge.level, simd => self.walk_among_picked(simd, text, walk));
+        quick.unwrap_or_else(|| self.walk_outside(text, walk))
+    }
+
+    fn stand_in(&self, out: &mut Vec<u8>) {
+        if self.spine.is_empty() { self.placeholder(out) } else { out.extend_from_slice(self.spine.text()) }
+    }
+
+    fn placeholder(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(b"<_/>");
+    }
+
+    fn closing(&self, out: &mut Vec<u8>) {
+        self.spine.closing(out);
+    }
+}
+
+impl XmlWalker {
+    /// Goes on within a picked element, or into one that follows another closely. Most of a document is passed here.
+    #[inline(always)]
+    fn walk_among_picked<S: Simd>(&mut self, simd: S, text: &[u8], walk: &mut Walk) -> Option<Event> {
+        let mut begun = None;
+        if self.namesakes.is_none() {
+            if !std::mem::take(&mut self.follows_picked) {
+                return None;
+            }
+            let start = walk.at + text[walk.at..].iter().take_while(|&&byte| is_space(byte)).count();
+            let (after_name, mut tag) = (start + 1 + self.name.len(), Tag::default());
+            let end = match self.name.followed_by(text[start..].strip_prefix(b"<")?)? {
+                b'>' => after_name + 1,
+                byte if ends_name(byte) => tag.end(simd, text, after_name).filter(|_| !tag.may_declare)?,
+                _ => return None,
+            };
+            (walk.at, self.namesakes) = (end, Some(usize::from(text[end - 2] != b'/')));
+            begun = Some(start);
         }
+        if self.pass_picked(simd, text, walk).is_none() {
+            return Some(begun.map_or(Event::Starved, Event::Begin));
+        }
+        (self.namesakes, self.follows_picked) = (None, self.repeats);
+        Some(begun.map_or(Event::End, Event::Whole))
+    }
+
+    #[inline(never)]
+    fn walk_outside(&mut self, text: &[u8], walk: &mut Walk) -> Event {
         loop {
             if self.piece.is_none()
                 && self.spine.is_empty()
@@ -58,21 +102,6 @@ impl Walker for XmlWalker {
         }
     }
 
-    fn stand_in(&self, out: &mut Vec<u8>) {
-        if self.spine.is_empty() { self.placeholder(out) } else { out.extend_from_slice(self.spine.text()) }
-    }
-
-    fn placeholder(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(b"<_/>");
-    }
-
-    fn closing(&self, out: &mut Vec<u8>) {
-        self.spine.closing(out);
-    }
-}
-
-impl XmlWalker {
-    #[inline(always)]
     fn pass_piece(&mut self, text: &[u8], walk: &mut Walk) -> Option<Kind> {
         let rest = &text[walk.at..];
         let mut piece = self.piece.take().or_else(|| Piece::starting(rest))?;
@@ -95,19 +124,19 @@ impl XmlWalker {
     }
 
     #[inline(always)]
-    fn pass_picked(&mut self, text: &[u8], walk: &mut Walk) -> Option<Event> {
+    fn pass_picked<S: Simd>(&mut self, simd: S, text: &[u8], walk: &mut Walk) -> Option<()> {
         while let Some(open @ 1..) = self.namesakes {
             if self.piece.is_none() {
-                let found = dispatch!(walk.judge.level, simd => find_namesake(simd, text, walk.at, &self.name));
+                let found = self.name.find(simd, text, walk.at);
                 walk.at = found.unwrap_or_else(|unseen| unseen);
                 let rest = &text[found.ok()? + 1..];
                 let is_end = rest[0] == b'/';
-                match rest[usize::from(is_end)..].strip_prefix(&self.name[..]) {
-                    Some([b'>', ..]) if is_end => {
+                match self.name.followed_by(&rest[usize::from(is_end)..]) {
+                    Some(b'>') if is_end => {
                         (walk.at, self.namesakes) = (walk.at + "</>".len() + self.name.len(), Some(open - 1));
                         continue;
                     }
-                    Some(&[after, ..]) if ends_name(after) => {}
+                    Some(byte) if ends_name(byte) => {}
                     _ if matches!(rest[0], b'!' | b'?') => {}
                     _ => {
                         walk.at += 1;
@@ -121,36 +150,11 @@ impl XmlWalker {
                 _ => open,
             });
         }
-        self.namesakes = None;
-        Some(Event::End)
+        Some(())
     }
 
     /// Takes the piece from `start` to the end of `text`.
-    #[inline(always)]
     fn take(&mut self, kind: Kind, text: &[u8], start: usize, walk: &mut Walk) -> Result<(), Event> {
-        let piece = &text[start..];
-        let follows_record = self.holders == self.spine.depth();
-        match kind {
-            Kind::Start(tag) if self.repeats && !tag.may_declare && self.has_picked_name(piece) => {
-                Err(self.begin(piece, start))
-            }
-            Kind::Text if follows_record && piece.iter().all(|byte| b" \n\r\t".contains(byte)) => Ok(()),
-            _ => self.take_other(kind, text, start, walk),
-        }
-    }
-
-    #[inline(always)]
-    fn has_picked_name(&self, tag: &[u8]) -> bool {
-        matches!(tag[1..].strip_prefix(&self.name[..]), Some(&[after, ..]) if ends_name(after))
-    }
-
-    #[inline(always)]
-    fn begin(&mut self, tag: &[u8], start: usize) -> Event {
-        (self.namesakes, self.holders) = (Some(usize::from(!tag.ends_with(b"/>"))), self.spine.depth());
-        Event::Begin(start)
-    }
-
-    fn take_other(&mut self, kind: Kind, text: &[u8], start: usize, walk: &mut Walk) -> Result<(), Event> {
         let (piece, stuck) = (&text[start..], Event::Stuck(text.len() - 1));
         let is_in_root = !self.spine.is_empty();
         let follows_record = self.has_root && self.holders == self.spine.depth();
@@ -165,8 +169,8 @@ impl XmlWalker {
                 } else {
                     walk.context.push(piece);
                 }
-                self.repeats = false;
             }
+            Kind::Text if follows_record && piece.iter().all(|&byte| is_space(byte)) => return Ok(()),
             Kind::Text | Kind::Cdata if is_in_root => {
                 if matches!(kind, Kind::Text) {
                     self.spine.check_entities(piece, start, walk)?;
@@ -206,10 +210,11 @@ impl XmlWalker {
         if is_picked || tag.ends_with(b"/>") {
             self.spine.pop();
         }
-        self.repeats = is_picked && !may_declare && !self.spine.is_empty();
         if is_picked {
-            name.clone_into(&mut self.name);
-            return Err(self.begin(tag, start));
+            self.repeats = !may_declare && !self.spine.is_empty();
+            self.name.set(name);
+            (self.namesakes, self.holders) = (Some(usize::from(!tag.ends_with(b"/>"))), self.spine.depth());
+            return Err(Event::Begin(start));
         }
         walk.context.push(tag);
         Ok(())
