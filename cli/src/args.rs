@@ -43,6 +43,8 @@ pub(crate) enum Command {
     /// Print a shorter subscriptions file that loses no match
     #[command(after_help = crate::summarize::EXAMPLES)]
     Summarize(Box<crate::summarize::SummarizeArguments>),
+    #[command(flatten)]
+    Routing(crate::routing::Command),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(xsieve completions bash)")]
     Completions {
@@ -217,7 +219,7 @@ impl LimitArguments {
     }
 }
 
-fn binding(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn binding(text: &str) -> Result<(String, String), &'static str> {
     let (prefix, uri) = text.split_once('=').ok_or("write PREFIX=URI, or use --default-namespace URI")?;
     Ok((prefix.into(), uri.into()))
 }

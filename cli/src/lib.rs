@@ -4,6 +4,8 @@ mod args;
 mod explain;
 mod input;
 mod matching;
+#[cfg_attr(not(feature = "routing"), path = "routing/absent.rs")]
+mod routing;
 mod subscriptions;
 mod summarize;
 
@@ -40,6 +42,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Ok(Command::Match(arguments)) => matching::run(*arguments),
         Ok(Command::Explain(arguments)) => explain::run(*arguments),
         Ok(Command::Summarize(arguments)) => summarize::run(*arguments),
+        Ok(Command::Routing(command)) => routing::run(command),
         Ok(Command::Completions { shell }) => print_completions(shell),
         Err(error) => {
             _ = error.print();

@@ -20,6 +20,12 @@ def test_output_and_status(command, xpath, message, status, output):
     assert done.returncode == status and output in (done.stderr if status == 2 else done.stdout)
 
 
+@pytest.mark.parametrize("arguments", [["serve", "--input", "a.>"], ["subscribe", "alice", "x", "/a"], ["unsubscribe"]])
+def test_it_says_how_to_get_the_routing_commands(arguments):
+    done = subprocess.run([XSIEVE, *arguments], capture_output=True, check=False)
+    assert done.returncode == 2 and b"cargo install" in done.stderr
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_file_name_that_is_not_utf8(tmp_path):
     path = tmp_path / os.fsdecode(b"caf\xe9.xml")

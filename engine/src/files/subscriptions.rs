@@ -63,7 +63,7 @@ impl fmt::Display for BadLine {
 pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, LoadError> {
     let mut staging = Staging::new(engine.store());
     let add = |id, xpath: &str, namespaces: &Namespaces| staging.add(id, xpath, namespaces);
-    let labels = read_each(reader, engine.namespaces(), engine.options().max_expression_bytes, add)?;
+    let labels = read_subscriptions(reader, engine.namespaces(), engine.options().max_expression_bytes, add)?;
     staging.publish().map_err(|id| {
         LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
     })?;
@@ -71,7 +71,10 @@ pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, 
 }
 
 /// Gives `add` the id, the expression and the prefixes of each subscription of a file.
-pub(super) fn read_each(
+///
+/// # Errors
+/// If the file cannot be read, has bad lines, or has lines that `add` refuses.
+pub fn read_subscriptions(
     reader: impl Read,
     namespaces: Namespaces,
     max_expression_bytes: usize,

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use super::subscriptions::{LoadError, has_label_without_tab, read_each};
+use super::subscriptions::{LoadError, has_label_without_tab, read_subscriptions};
 use crate::{Namespaces, Summary, SummaryLine};
 
 /// Adds each subscription of a file to `summary`, with its line number as its id. The file starts with `namespaces`.
@@ -11,10 +11,12 @@ use crate::{Namespaces, Summary, SummaryLine};
 /// If the file cannot be read or has bad lines. Nothing is added then.
 pub fn load_summary(summary: &mut Summary, namespaces: &Namespaces, reader: impl Read) -> Result<(), LoadError> {
     let mut added = Vec::new();
-    let read =
-        read_each(reader, namespaces.clone(), summary.options().max_expression_bytes, |id, xpath, namespaces| {
-            summary.add(id, xpath, namespaces).map(|()| added.push(id))
-        });
+    let read = read_subscriptions(
+        reader,
+        namespaces.clone(),
+        summary.options().max_expression_bytes,
+        |id, xpath, namespaces| summary.add(id, xpath, namespaces).map(|()| added.push(id)),
+    );
     read.map(drop).inspect_err(|_| added.into_iter().for_each(|id| _ = summary.remove(id)))
 }
 

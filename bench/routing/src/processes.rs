@@ -1,0 +1,65 @@
+//! Servers and routers, each ended when it is dropped.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::Result;
+
+pub struct Process {
+    child: Child,
+    /// What it wrote until it was ready.
+    log: String,
+}
+
+impl Process {
+    pub fn start(program: &Path, arguments: &str, ready: &str) -> Result<Self> {
+        let child =
+            Command::new(program).args(arguments.split_whitespace()).env_clear().stderr(Stdio::piped()).spawn()?;
+        let mut process = Self { child, log: String::new() };
+        let mut stderr = BufReader::new(process.child.stderr.take().ok_or("no pipe")?);
+        while !process.log.contains(ready) {
+            if tokio::task::block_in_place(|| stderr.read_line(&mut process.log))? == 0 {
+                return Err(format!("{} ended: {}", program.display(), process.log).into());
+            }
+        }
+        std::thread::spawn(move || std::io::copy(&mut stderr, &mut std::io::sink()));
+        Ok(process)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+pub struct Server {
+    process: Process,
+    _folder: TempDir,
+}
+
+impl Server {
+    /// `STORE` in the configuration stands for a new folder.
+    pub fn start(program: &Path, configuration: &str) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let (path, store) = (folder.path().join("conf"), format!("{:?}", folder.path()));
+        std::fs::write(&path, format!("listen: \"127.0.0.1:-1\"\n{}", configuration.replace("STORE", &store)))?;
+        Ok(Self {
+            process: Process::start(program, &format!("-c {}", path.display()), "Server is ready")?,
+            _folder: folder,
+        })
+    }
+
+    /// Where it takes `client` or `leafnode` connections.
+    pub fn address(&self, kind: &str) -> Result<&str> {
+        let (_, rest) =
+            self.process.log.split_once(&format!("Listening for {kind} connections on ")).ok_or("no port")?;
+        Ok(rest.lines().next().unwrap_or_default())
+    }
+}
+
+pub const JETSTREAM: &str = "jetstream { store_dir: STORE }\n";

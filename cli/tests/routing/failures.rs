@@ -1,0 +1,104 @@
+//! Routers and servers that die.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::client::Client;
+use crate::outline;
+use crate::processes::{Server, until};
+
+const ROUTER: &str = "--input in --ack-wait 1s";
+const SUBSCRIBERS: [&str; 3] = ["alice", "bob", "carol"];
+
+fn publish(server: &Server, numbers: std::ops::Range<u32>) {
+    let mut client = Client::new(server);
+    numbers.for_each(|number| client.store("in", b"", &format!("<a>{number}</a>")));
+}
+
+fn every_copy(count: u32) -> BTreeSet<String> {
+    (0..count).flat_map(|number| SUBSCRIBERS.map(|name| format!("{name} all <a>{number}</a>"))).collect()
+}
+
+fn subscribe(server: &Server) {
+    SUBSCRIBERS.iter().for_each(|name| _ = server.run(0, &format!("subscribe {name} all /a")));
+}
+
+#[test]
+fn a_router_that_is_killed_in_mid_stream_loses_and_repeats_nothing() {
+    need_nats!();
+    let server = Server::new();
+    subscribe(&server);
+    // The copies of 300 messages do not fit, so it is sure to die with some of a batch stored and some not.
+    assert_eq!(server.serve(&format!("{ROUTER} --max-bytes 64KiB")).terminate(), Some(0));
+    publish(&server, 0..300);
+    server.serve(ROUTER).wait_for("is full");
+    let mut client = Client::new(&server);
+    assert!((1..900).contains(&client.count("XSIEVE_OUT")));
+
+    let mut router = server.serve(&format!("{ROUTER} --max-bytes 1GiB"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| publish(&server, 300..2000));
+        for _ in 0..3 {
+            until("more copies", || {
+                (router.metric("copies_total") > 0.0 || client.count("XSIEVE_OUT") == 6000).then_some(())
+            });
+            router = server.serve(ROUTER);
+        }
+    });
+    assert_eq!(outline(&client.copies()), Vec::from_iter(every_copy(2000)));
+}
+
+#[test]
+fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
+    need_nats!();
+    let mut server = Server::new();
+    subscribe(&server);
+    let router = server.serve(ROUTER);
+    router.signal("STOP");
+    publish(&server, 0..2000);
+    router.signal("CONT");
+    until("a first copy", || (router.metric("copies_total") > 0.0).then_some(()));
+    server.restart(true);
+    publish(&server, 2000..2100);
+    assert_eq!(BTreeSet::from_iter(outline(&Client::new(&server).copies())), every_copy(2100));
+
+    // With its storage gone, the router makes all anew, and forgets what the new bucket lacks.
+    server.restart(false);
+    server.run(0, "subscribe --wait dave all /a");
+    publish(&server, 0..1);
+    let mut client = Client::new(&server);
+    assert_eq!(outline(&client.copies()), ["dave all <a>0</a>"]);
+
+    // An input stream that is made anew counts from 1 again, and its messages are no duplicates.
+    let input = client.streams().into_iter().find(|name| name.starts_with("XSIEVE_IN")).unwrap();
+    client.api(&format!("STREAM.DELETE.{input}"), Value::Null);
+    publish(&server, 1..2);
+    assert_eq!(outline(&client.copies()), ["dave all <a>1</a>"]);
+}
+
+#[test]
+fn sigterm_finishes_what_is_in_hand_and_new_partitions_take_over() {
+    need_nats!();
+    let server = Server::new();
+    subscribe(&server);
+    // What it left unacknowledged would not come again for an hour.
+    let mut router = server.serve("--input in --ack-wait 1h");
+    server.refuses("serve --input in --partition 1/2", "a running router takes in as partition 1/1");
+    std::thread::scope(|scope| {
+        scope.spawn(|| publish(&server, 0..1500));
+        until("a first copy", || (router.metric("copies_total") > 0.0).then_some(()));
+        assert_eq!(router.terminate(), Some(0));
+    });
+    let mut client = Client::new(&server);
+    let input = client.streams().into_iter().find(|name| name.starts_with("XSIEVE_IN")).unwrap();
+    assert_eq!(client.api(&format!("CONSUMER.LIST.{input}"), Value::Null)["consumers"][0]["num_ack_pending"], 0);
+
+    publish(&server, 1500..1510);
+    let _first = server.serve("--input in --partition 1/2");
+    // These wait for the partition that has no router yet.
+    publish(&server, 1510..1520);
+    let _second = server.serve("--input in --partition 2/2");
+    assert_eq!(outline(&client.copies()), Vec::from_iter(every_copy(1520)));
+    until("an empty input", || (client.count(&input) == 0).then_some(()));
+}

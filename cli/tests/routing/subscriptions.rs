@@ -1,0 +1,110 @@
+//! The bucket, and the commands that change it.
+
+use serde_json::json;
+
+use crate::client::Client;
+use crate::processes::{Server, until};
+use crate::{headers, outline};
+
+#[test]
+fn mistakes_are_refused_at_once() {
+    need_nats!();
+    let server = Server::new();
+    server.write("bad", "good\t/a\n/a[\n");
+    server.write("spaced", "good\t/a\ntwo words\t/a\n");
+    for (arguments, cause) in [
+        ("subscribe alice x /p:a", "`p`"),
+        ("subscribe alice -s bad", "bad:2:"),
+        ("subscribe alice -s spaced", "\"two words\" cannot name a subscription"),
+        ("subscribe alice a,b /a", "cannot name a subscription"),
+        ("subscribe alice.bob x /a", "cannot name a subscriber"),
+        ("subscribe hop=paris x /a", "cannot name a subscriber"),
+        ("unsubscribe *", "cannot name a subscriber"),
+        ("unsubscribe alice >", "cannot name a subscription"),
+        ("serve --input >", "would feed on its own output"),
+        ("serve --input a --partition 3/2", "write I/N"),
+        ("serve", "--input"),
+    ] {
+        server.refuses(arguments, cause);
+    }
+    assert!(Client::new(&server).api("STREAM.NAMES", json!({}))["streams"].is_null());
+    assert!(server.run(0, "unsubscribe alice x").contains("alice has no subscription named x"));
+    Server::plain("").refuses("subscribe alice x /a", "JetStream must be on");
+}
+
+#[test]
+fn foreign_entries_are_reported_and_harm_no_other() {
+    need_nats!();
+    let server = Server::new();
+    server.run(0, "subscribe alice spoilt /a");
+    let router = server.serve("--input in --max-expression-bytes 20");
+    let mut client = Client::new(&server);
+    let good = r#"{"version":1,"xpath":"/a"}"#;
+    let bad = [
+        ("alice.spoilt", r#"{"version":1,"xpath":"/a["}"#),
+        ("alice.plain", "/a"),
+        ("alice.later", r#"{"version":2,"xpath":"/a"}"#),
+        ("nameless", good),
+        ("alice.a,b", good),
+        ("*.x", good),
+    ];
+    bad.iter().for_each(|(key, value)| client.store(&format!("$KV.xsieve.{key}"), b"", value));
+    client.store("$KV.xsieve.bob.latin", b"NATS/1.0\r\nPlace: K\xF6ln\r\n\r\n", good);
+    client.store("$KV.xsieve.bob.own", b"", good);
+    let erasure = client.request("$KV.xsieve.alice.x", &headers("Nats-Rollup: all"), good).unwrap();
+    assert_eq!(erasure["error"]["description"], "rollup not permitted");
+    server.refuses("subscribe --wait bob long /a[bbbbbbbbbbbbbbbbbbbb]", "long is stored, but a router refuses it");
+
+    let mut check = |router: crate::processes::Process| {
+        client.store("in", b"", "<a/>");
+        assert_eq!(outline(&client.copies()), ["bob latin,own <a/>"]);
+        bad.iter().for_each(|(key, _)| assert!(router.log().contains(&format!("the entry {key} is refused")), "{key}"));
+        assert_eq!(router.metric("refused_subscriptions"), 7.0);
+        router
+    };
+    assert_eq!(check(router).terminate(), Some(0));
+    check(server.serve("--input in --max-expression-bytes 20"));
+}
+
+#[test]
+fn removals_that_leave_no_marker_are_noticed() {
+    need_nats!();
+    let mut server = Server::new();
+    server.write("file", "a\t/a\nb\t/a\nc\t/a\nd\t/a\n");
+    server.run(0, "subscribe alice -s file");
+    let router = server.serve("--input in");
+    let purge = |client: &mut Client, name: &str| {
+        client.api("STREAM.PURGE.KV_xsieve", json!({"filter": format!("$KV.xsieve.alice.{name}")}));
+    };
+    purge(&mut Client::new(&server), "a");
+    until("the purge", || (router.metric("subscriptions") == 3.0).then_some(()));
+
+    // While it is away, one key is deleted, and another is deleted and compacted.
+    router.signal("STOP");
+    server.restart(true);
+    let mut client = Client::new(&server);
+    server.run(0, "unsubscribe alice b");
+    server.run(0, "unsubscribe alice c");
+    purge(&mut client, "b");
+    router.signal("CONT");
+    until("the router's return", || router.log().contains("lost a connection").then_some(()));
+    client.store("in", b"", "<a/>");
+    assert_eq!(outline(&client.copies()), ["alice d <a/>"]);
+}
+
+#[test]
+fn replace_and_purge_touch_one_subscriber() {
+    need_nats!();
+    let server = Server::new();
+    let _router = server.serve("--input in");
+    server.write("file", "a\t/a\nb\t/a\n");
+    ["al", "alice", "bob"].iter().for_each(|name| _ = server.run(0, &format!("subscribe {name} -s file")));
+    assert_eq!(server.run(0, "subscribe --wait --replace al c /a"), "");
+    let mut client = Client::new(&server);
+    client.store("in", b"", "<a>1</a>");
+    client.wait_until_routed();
+    assert!(server.run(0, "unsubscribe --purge bob").contains("discarded 1 unread"));
+    server.run(0, "unsubscribe --wait al");
+    client.store("in", b"", "<a>2</a>");
+    assert_eq!(outline(&client.copies()), ["al c <a>1</a>", "alice a,b <a>1</a>", "alice a,b <a>2</a>"]);
+}

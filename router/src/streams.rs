@@ -1,0 +1,181 @@
+//! The streams that routers keep in JetStream, and their retention.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::connection::{Nats, PAUSE, nanoseconds};
+use crate::error::{Error, Result, code, tell, unless_missing};
+use crate::names::{DEAD, HOP, ROUTER, TO};
+use crate::{bucket, presence};
+
+/// How long a stream remembers the ids of its messages. It outlasts the wait before a redelivery.
+const DUPLICATE_WINDOW: Duration = Duration::from_secs(60);
+const GATHERING: Duration = Duration::from_secs(5);
+
+/// How streams are kept. A value that is set also changes the streams that exist.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Storage {
+    /// The size of the stream of copies for subscribers, and of that for downstream sites. The default is 1 GiB each.
+    pub max_bytes: Option<u64>,
+    /// How many messages may wait in the stream of an input. The default is 250,000.
+    pub max_input: Option<u64>,
+    /// Messages that wait longer are discarded unread. By default, or with zero, none is.
+    pub max_age: Option<Duration>,
+    /// How many servers hold each stream. The default is 3 on a cluster.
+    pub replicas: Option<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stream<'a> {
+    Bucket,
+    Routers,
+    Input { name: &'a str, subject: &'a str },
+    Out,
+    Hop,
+    Dead,
+}
+
+impl<'a> Stream<'a> {
+    pub(crate) fn name(self) -> &'a str {
+        match self {
+            Self::Bucket => "KV_xsieve",
+            Self::Routers => "XSIEVE_ROUTERS",
+            Self::Input { name, .. } => name,
+            Self::Out => "XSIEVE_OUT",
+            Self::Hop => "XSIEVE_HOP",
+            Self::Dead => "XSIEVE_DEAD",
+        }
+    }
+
+    fn defaults(self) -> Value {
+        let (subject, mut config) = match self {
+            // Without roll-ups, since one header would let whoever may write a key erase all the others.
+            Self::Bucket => (bucket::subject(">"), json!({"max_msgs_per_subject": 1, "deny_delete": true})),
+            Self::Routers => {
+                let site = format!("The running routers of site {:016x}", fastrand::u64(..));
+                let max_age = nanoseconds(presence::LIFETIME);
+                (format!("{ROUTER}*"), json!({"max_msgs_per_subject": 1, "max_age": max_age, "description": site}))
+            }
+            // By count: at `max_bytes`, nats-server 2.9 may take a new message and drop the oldest to make room.
+            Self::Input { subject, .. } => (subject.into(), json!({"retention": "interest", "max_msgs": 250_000})),
+            Self::Out => (format!("{TO}*"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
+            Self::Hop => (format!("{HOP}>"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
+            Self::Dead => (format!("{DEAD}*"), json!({"max_bytes": 128 << 20})),
+        };
+        config["name"] = self.name().into();
+        config["subjects"] = json!([subject]);
+        config["storage"] = "file".into();
+        // Dead letters give way, so that a flood of bad messages cannot hold up the good ones.
+        config["discard"] = if self == Self::Dead { "old" } else { "new" }.into();
+        if self != Self::Routers {
+            config["duplicate_window"] = nanoseconds(DUPLICATE_WINDOW).into();
+        }
+        config
+    }
+
+    fn configure(self, config: &mut Value, storage: &Storage) {
+        let limit = match self {
+            Self::Input { .. } => Some(("max_msgs", storage.max_input)),
+            Self::Out | Self::Hop => Some(("max_bytes", storage.max_bytes)),
+            _ => None,
+        };
+        if let Some((name, Some(most))) = limit {
+            config[name] = most.min(i64::MAX as u64).into();
+        }
+        if let (Some(_), Some(age)) = (limit, storage.max_age) {
+            config["max_age"] = nanoseconds(age).into();
+            let window = if age.is_zero() { DUPLICATE_WINDOW } else { age.min(DUPLICATE_WINDOW) };
+            config["duplicate_window"] = nanoseconds(window).into();
+        }
+        if let Some(replicas) = storage.replicas {
+            config["num_replicas"] = replicas.into();
+        }
+    }
+
+    pub(crate) async fn info(self, nats: &Nats) -> Result<Option<Value>> {
+        unless_missing(nats.api(&format!("STREAM.INFO.{}", self.name()), Value::Null).await, code::NO_STREAM)
+    }
+
+    /// The subjects that it holds messages on, with how many.
+    pub(crate) async fn subjects(self, nats: &Nats) -> Result<Vec<(String, u64)>> {
+        let info = nats.api(&format!("STREAM.INFO.{}", self.name()), json!({"subjects_filter": ">"})).await;
+        let info = unless_missing(info, code::NO_STREAM)?.unwrap_or_default();
+        let subjects = info["state"]["subjects"].as_object().into_iter().flatten();
+        Ok(subjects.map(|(subject, count)| (subject.clone(), count.as_u64().unwrap_or(0))).collect())
+    }
+
+    /// Creates it unless it exists, and returns its configuration and state.
+    pub(crate) async fn ensure(self, nats: &Nats, storage: &Storage) -> Result<Value> {
+        loop {
+            if let Some(info) = self.info(nats).await? {
+                return Ok(info);
+            }
+            if let Some(info) = unless_missing(self.create(nats, storage).await, code::STREAM_EXISTS)? {
+                return Ok(info);
+            }
+        }
+    }
+
+    /// As [`ensure`](Self::ensure), for one that should exist. A server that is still deleting the files of a
+    /// stream would delete those of its successor too, so that gets a moment.
+    pub(crate) async fn restore(self, nats: &Nats, storage: &Storage) -> Result<Value> {
+        if let Some(info) = self.info(nats).await? {
+            return Ok(info);
+        }
+        sleep(Duration::from_secs(1)).await;
+        self.ensure(nats, storage).await
+    }
+
+    /// As [`ensure`](Self::ensure), and gives one that exists the values that are set.
+    pub(crate) async fn establish(self, nats: &Nats, storage: &Storage) -> Result<Value> {
+        let info = self.ensure(nats, storage).await?;
+        let mut config = info["config"].clone();
+        self.configure(&mut config, storage);
+        if matches!(self, Self::Out | Self::Hop) && config["discard"] != "new" {
+            tell(format_args!("{} discards old messages at its limits, read or not", self.name()));
+        }
+        // The server would meet a lower limit by deleting the oldest messages.
+        for (limit, held) in [("max_bytes", "bytes"), ("max_msgs", "messages")] {
+            let held = &info["state"][held];
+            if config[limit] != info["config"][limit] && config[limit].as_u64() < held.as_u64() {
+                let name = self.name();
+                return Err(Error::new(format_args!("cannot lower {limit} of {name} below the {held} it holds")));
+            }
+        }
+        if config == info["config"] { Ok(info) } else { self.update(nats, config).await }
+    }
+
+    pub(crate) async fn update(self, nats: &Nats, config: Value) -> Result<Value> {
+        let updated = nats.api(&format!("STREAM.UPDATE.{}", self.name()), config).await;
+        updated.map_err(|error| error.within(format_args!("cannot change the stream {}", self.name())))
+    }
+
+    async fn create(self, nats: &Nats, storage: &Storage) -> Result<Value> {
+        let (name, mut config) = (self.name(), self.defaults());
+        self.configure(&mut config, storage);
+        // Only trying tells: a leaf node's JetStream may be that of a cluster elsewhere.
+        let (mut replicas, start) = (storage.replicas.unwrap_or(3), Instant::now());
+        loop {
+            config["num_replicas"] = replicas.into();
+            let error = match nats.api(&format!("STREAM.CREATE.{name}"), config.clone()).await {
+                Err(error) => error,
+                created => return created,
+            };
+            let may_lower = storage.replicas.is_none() && replicas > 1;
+            match error.code {
+                code::NOT_CLUSTERED if may_lower => replicas = 1,
+                // A cluster that has just started does not know all its servers yet.
+                code::NO_PEERS | code::NO_RESOURCES if start.elapsed() < GATHERING => sleep(PAUSE).await,
+                code::NO_PEERS | code::NO_RESOURCES if may_lower => {
+                    tell(format_args!("{name} cannot have {replicas} replicas ({error}); trying fewer"));
+                    replicas -= 1;
+                }
+                code::NO_STORAGE => return Err(error.within(format_args!("cannot create {name}; lower --max-bytes"))),
+                _ => return Err(error.within(format_args!("cannot create the stream {name}"))),
+            }
+        }
+    }
+}
