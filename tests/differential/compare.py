@@ -27,14 +27,14 @@ def telling_expression(judge: ModuleType, random: Random, messages: list[Any]) -
             return expression, answers
 
 
-def run_command(command: str, expressions: list[str], messages: list[Any]) -> list[dict[str, Any]]:
+def run_command(command: str, expressions: list[str], messages: list[Any], *flags: str) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, str(number)) for number in range(len(messages))]
         for path, message in zip(paths, messages, strict=True):
             path.write_bytes(message.text.encode())
         options = [f"--namespace={prefix}={uri}" for prefix, uri in NAMESPACES.items()]
         options += [f"--expr={expression}" for expression in expressions]
-        done = subprocess.run([command, "match", *options, *paths], capture_output=True, check=False)
+        done = subprocess.run([command, "match", *flags, *options, *paths], capture_output=True, check=False)
     if done.returncode != 0:
         sys.exit(f"the command ended with {done.returncode}:\n{done.stderr.decode()}{done.stdout.decode()}")
     return [json.loads(line) for line in done.stdout.splitlines()]
