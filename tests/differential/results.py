@@ -38,12 +38,14 @@ class Case:
         writer = Writer(random)
         # lxml cannot hand over the document node.
         nodes = f"({writer.fill('P', random.randint(1, 2))})[..]"
+        if random.random() < 0.4:
+            nodes = writer.fill(random.choice(["//*Q", "//*[W]", "/*/*[W and W]", "//*[T C D]/*", "//*[T E L]"]), 1)
         if random.random() < 0.6:
             self.xpath, query = nodes, f"nodes({nodes})"
         else:
             path, string, condition = (writer.fill(kind, 1) for kind in "PSB")
             self.xpath = f"{nodes} ! map{{'path': {path}, 'string': {string}, 'holds': boolean({condition})}}"
-            query = f"{nodes}[record(boolean({path}), string({path}), string({string}), boolean({condition}))]"
+            query = f"({nodes})[record(boolean({path}), string({path}), string({string}), boolean({condition}))]"
         self.found: list[Any] = []
         functions = {(None, "nodes"): self.note_nodes, (None, "record"): self.note_record}
         self.query = etree.XPath(f"boolean((/)[{query}])", namespaces=NAMESPACES, extensions=functions)

@@ -21,6 +21,7 @@ mod path;
 pub(crate) mod probe;
 mod results;
 mod scalar;
+mod screen;
 mod search;
 mod step;
 mod table;

@@ -110,9 +110,9 @@ impl<'r> Run<'r, '_> {
         let found = match (&mut candidates.route, *hop.test) {
             (Route::Walk(walk), NodeTest::Name { uri, local }) => {
                 let (uri, local) = (uri.map(|uri| expression.str(uri)), local.map(|local| expression.str(local)));
-                cost += (uri.map_or(0, str::len) + local.map_or(0, str::len)) / 128;
                 let mut test =
                     NameTest { kind: principal_kind(hop.axis), uri, local, accepted: &mut candidates.accepted };
+                cost = test.cost();
                 walk.next(tree, &[], &mut visits, |node| test.admits(tree, node))
             }
             (Route::Walk(walk), test) => walk
@@ -158,11 +158,15 @@ impl<'r> Run<'r, '_> {
             candidates.route.skip_to_last(&self.tree, self.table(hop), &mut visits);
             self.budget.spend(visits)?;
         }
+        let mut screen = self.screen(hop);
         while reach != Reach::First(out.len() - start)
             && let Some(node) = self.next_candidate(hop, &mut candidates)?
             && node >= floor
         {
-            if candidates.route.is_listed() || self.passes(hop.plain(), node)? {
+            if candidates.route.is_listed()
+                || screen.as_mut().map_or(Ok(true), |screen| self.may_pass(screen, node))?
+                    && self.passes(hop.plain(), node)?
+            {
                 if reach == Reach::Last {
                     out.truncate(start);
                 }
@@ -206,7 +210,7 @@ fn meets_leaves(axis: Axis) -> bool {
     )
 }
 
-fn principal_kind(axis: Axis) -> Kind {
+pub(super) fn principal_kind(axis: Axis) -> Kind {
     match axis {
         Axis::Attribute => Kind::Attribute,
         Axis::Namespace => Kind::Namespace,
@@ -214,16 +218,22 @@ fn principal_kind(axis: Axis) -> Kind {
     }
 }
 
-struct NameTest<'t> {
-    kind: Kind,
-    uri: Option<&'t str>,
-    local: Option<&'t str>,
-    accepted: &'t mut Option<NameId>,
+pub(super) struct NameTest<'t> {
+    pub(super) kind: Kind,
+    pub(super) uri: Option<&'t str>,
+    pub(super) local: Option<&'t str>,
+    pub(super) accepted: &'t mut Option<NameId>,
 }
 
 impl NameTest<'_> {
+    /// The work of trying it on a node.
     #[inline(always)]
-    fn admits(&mut self, tree: &Tree, node: Node) -> bool {
+    pub(super) fn cost(&self) -> usize {
+        1 + (self.uri.map_or(0, str::len) + self.local.map_or(0, str::len)) / 128
+    }
+
+    #[inline(always)]
+    pub(super) fn admits(&mut self, tree: &Tree, node: Node) -> bool {
         if node.kind() != self.kind || node == Node::DOCUMENT {
             return false;
         }
