@@ -13,7 +13,7 @@ from pathlib import Path
 from . import machine
 from .inputs.datasets import Cache
 from .report import Report
-from .sections import beyond, bindings, changes, command, cores, peers, speed, wide
+from .sections import beyond, bindings, changes, command, cores, peers, results, speed, wide
 from .session import ROOT, TARGET, Session
 
 SECTIONS = {
@@ -22,6 +22,7 @@ SECTIONS = {
     "command": command,
     "wide": wide,
     "beyond": beyond,
+    "results": results,
     "cores": cores,
     "changes": changes,
     "bindings": bindings,

@@ -7,6 +7,7 @@ mod measure;
 mod native;
 mod peers;
 mod restart;
+mod results;
 mod speed;
 mod summary;
 
@@ -35,6 +36,8 @@ enum Measurement {
     Churn(changes::Churn),
     /// Summarises the subscriptions, with half of the messages as samples, and judges by the other half.
     Summaries(summary::Summaries),
+    /// Matches with results, and without.
+    Results(Files),
     /// Saves an engine.
     Save(Saved),
     /// Loads a saved engine, up to its first answer.
@@ -63,6 +66,7 @@ fn main() -> Result<()> {
         Measurement::Changes(changes) => changes.run(),
         Measurement::Churn(churn) => churn.run(),
         Measurement::Summaries(summaries) => summaries.run(),
+        Measurement::Results(files) => results::run(&files),
         Measurement::Save(saved) => restart::save(&saved.files, &saved.file),
         Measurement::Restore(saved) => restart::restore(&saved.files, &saved.file),
     }?;
