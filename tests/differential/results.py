@@ -43,6 +43,7 @@ class Case:
         if random.random() < 0.6:
             self.xpath, query = nodes, f"nodes({nodes})"
         else:
+            writer.at_attribute = True
             path, string, condition = (writer.fill(kind, 1) for kind in "PSB")
             self.xpath = f"{nodes} ! map{{'path': {path}, 'string': {string}, 'holds': boolean({condition})}}"
             query = f"({nodes})[record(boolean({path}), string({path}), string({string}), boolean({condition}))]"

@@ -9,6 +9,7 @@ use super::SEPARATOR;
 use crate::scan::judges::{Judges, describe};
 use crate::scan::{Format, ScanOptions, Scanner, UTF8_MARK};
 use crate::tape::{Decoded, Document};
+use crate::{Engine, Options};
 
 /// Below serde_json's own limit, and within a fuzzer's reach.
 const MAX_DEPTH: usize = 40;
@@ -23,8 +24,26 @@ fn scanner(format: Format) -> Scanner {
     Scanner::new(crate::simd::levels()[0], options(format))
 }
 
+/// Each element, given as a result, must be a message that has the element's text.
+fn assert_results_stand_alone(message: &[u8], format: Format) {
+    const MOST_ELEMENTS: usize = 50;
+    let engine = Engine::with_options(Options { format, max_depth: MAX_DEPTH, ..Options::default() }).unwrap();
+    engine.add(0, "/ | //*").unwrap();
+    let (mut matcher, mut whole, mut alone) = (engine.matcher(), scanner(format), scanner(format));
+    let (Ok(results), Ok(tape)) = (matcher.results(message), whole.scan(message)) else { return };
+    let Some(Ok(items)) = results.get(0) else { return };
+    let [memory, own_memory] = &mut <[Decoded; 2]>::default();
+    let document = Document::new(tape, memory);
+    assert_eq!(items.iter().len(), tape.elements().len());
+    for (element, item) in (0..).zip(items.iter().take(MOST_ELEMENTS)) {
+        let own = Document::new(alone.scan_str(item.text).unwrap(), own_memory);
+        assert_eq!(own.element_value(0), document.element_value(element), "{}", item.text);
+    }
+}
+
 /// Reads all of a message. As text, in UTF-16 or after an idle DTD, it must read the same.
 pub fn xml(message: &[u8]) {
+    assert_results_stand_alone(message, Format::Xml);
     let mut scanner = scanner(Format::Xml);
     let tree = scanner.scan(message).map(describe).ok();
     let Ok(text) = str::from_utf8(message) else { return };
@@ -44,6 +63,7 @@ pub fn xml(message: &[u8]) {
 /// The direct reader, simd-json and serde_json must accept the same messages, and read the same values.
 pub fn json(message: &[u8]) {
     compare_readers(message);
+    assert_results_stand_alone(message, Format::Json);
     // Numbers are checked without branches, so coverage leads to few of their forms. The input also spells one.
     let characters = b"0001234599..-+eE";
     let spell = |&byte: &u8| characters[usize::from(byte) % characters.len()];
