@@ -10,6 +10,12 @@ use xsieve::files::{is_gzip, read_message, read_message_file};
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
+pub(crate) const HOW_TO_END: &str = if cfg!(windows) {
+    "reading standard input; end it with Ctrl-Z and Enter"
+} else {
+    "reading standard input; end it with Ctrl-D"
+};
+
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }

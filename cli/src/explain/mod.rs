@@ -65,7 +65,7 @@ pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
     }
     match arguments.files.iter().chain(file).chain(costs).filter(|path| input::is_stdin(path)).count() {
         2.. => return Err("standard input can be read only once; name a file".into()),
-        1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
+        1 if io::stdin().is_terminal() => tell(input::HOW_TO_END),
         _ => {}
     }
     let mut options = arguments.messages.options();

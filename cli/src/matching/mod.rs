@@ -67,7 +67,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.file).chain(&subscriptions.costs);
     match inputs.filter(|path| input::is_stdin(path)).count() {
         2.. => return Err("standard input can be read only once; name a file".into()),
-        1 if io::stdin().is_terminal() => tell("reading standard input; end it with Ctrl-D"),
+        1 if io::stdin().is_terminal() => tell(input::HOW_TO_END),
         _ => {}
     }
     let mut options = messages.options();
