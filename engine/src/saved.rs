@@ -78,23 +78,21 @@ impl Engine {
         // A link is followed, and a file keeps its permissions, as if it were written in place.
         let path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
         let folder = path.parent().unwrap_or(&path);
-        // This fails with the system's own code, which `tempfile` would wrap.
-        fs::metadata(folder)?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.prefix(".xsieve-").tempfile_in(folder)?;
+        // `tempfile` only names it. Its own calls hide the system's error code, and on Windows cannot replace an open file.
+        let mut file =
+            tempfile::Builder::new().prefix(".xsieve-").make_in(folder, |path| fs::File::create_new(path))?;
         if let Ok(old) = fs::metadata(&path) {
             if !old.is_file() {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
             }
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.write_all(&self.to_bytes())?;
+        file.as_file().write_all(&self.to_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(&path)?;
-        #[cfg(unix)]
-        fs::File::open(folder)?.sync_all()?;
+        fs::rename(file.path(), &path)?;
+        file.disable_cleanup(true);
+        // The new file is in place, and not every folder can be opened or synced.
+        _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
         Ok(())
     }
 

@@ -90,7 +90,9 @@ fn errors_name_the_file() {
     assert_eq!(Engine::load(&path).unwrap_err().io_error().unwrap().kind(), std::io::ErrorKind::NotFound);
     fs::write(&path, "/a\n").unwrap();
     assert_eq!(Engine::load(&path).unwrap_err().to_string(), format!("{}: not a saved xsieve engine", path.display()));
-    assert!(sample().save(folder.path()).is_err() && sample().save(path.join("below")).is_err());
+    assert!(sample().save(folder.path()).is_err());
+    assert!(sample().save(path.join("below")).unwrap_err().raw_os_error().is_some());
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
 #[cfg(unix)]
