@@ -15,6 +15,7 @@ const DATE_LENGTH: usize = "2026-03-01".len();
 /// UTC, and the zones that RFC 2822 names by more than a letter.
 const ZONES: [&str; 11] = ["GMT", "UTC", "UT", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 const DAY: i64 = 24 * 60 * 60;
+const FOUR_CENTURIES: i64 = 146_097 * DAY;
 
 /// A date and time as it was written.
 #[derive(Clone, Copy)]
@@ -95,7 +96,12 @@ impl Moment {
     fn of_mail(text: &str) -> Option<Self> {
         // Feeds often name the wrong weekday.
         static PARSER: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
-        let zoned = PARSER.parse_zoned_datetime(text).ok()?;
+        let Ok(zoned) = PARSER.parse_zoned_datetime(text) else {
+            // Its instants stop short of the last day of 9999, which stands for "never". The calendar repeats.
+            let (day, time) = text.split_once(" 9999 ").filter(|(day, _)| !day.contains(':'))?;
+            let earlier = Self::of_mail(&format!("{day} 9599 {time}"))?;
+            return Some(Self { seconds: earlier.seconds + FOUR_CENTURIES, ..earlier });
+        };
         // The parser takes any other name for UTC. Only a comment can follow the zone.
         let dated = text.split('(').next()?.trim_end();
         let name = dated.rsplit(|character: char| !character.is_ascii_alphabetic()).next()?;

@@ -111,6 +111,8 @@ fn dates_are_read_in_each_spelling() {
     assert_eq!(written(Form::DateTime, "1969-12-31T23:59:59.75Z"), "-0.25");
     assert_eq!(written(Form::Date, "1969-12-31T23:59:59Z"), "-86400");
     assert_eq!(written(Form::DateTime, "9999-12-31T23:59:59-14:00"), "253402351199");
+    assert_eq!(written(Form::DateTime, "Fri, 31 Dec 9999 23:59:59 GMT"), "253402300799");
+    assert_eq!(written(Form::DateTime, "32 Dec 9999 23:59:59 GMT"), "");
     assert_eq!(written(Form::DateTime, "0001-01-01"), "-62135596800");
 }
 

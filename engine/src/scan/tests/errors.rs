@@ -33,6 +33,7 @@ fn xml() {
         (b"<a:b:c/>", "1:2: a:b:c is not a name"),
         (b"<?xml version='1.0' encoding='x'?><a/>", "1:31: the encoding x is not supported"),
         (b"<?xml version='1.0' encoding='ascii'?><a>\xE9</a>", "1:42: the byte 0xE9 is not ASCII"),
+        (b"<?xml version='1.0' encoding='ANSI_X3.4-1968'?><a>\xE9</a>", "1:51: the byte 0xE9 is not ASCII"),
     ]);
 }
 

@@ -128,7 +128,7 @@ impl Transcoder {
         // encoding_rs follows browsers, which read the labels of ASCII and Latin-1 as windows-1252.
         if encoding != WINDOWS_1252 || label.ends_with("1252") {
             Self::Other(encoding.new_decoder_without_bom_handling())
-        } else if label.as_bytes().windows(5).any(|part| part.eq_ignore_ascii_case(b"ascii")) {
+        } else if ["ascii", "us-ascii", "ansi_x3.4-1968"].iter().any(|name| name.eq_ignore_ascii_case(label)) {
             Self::Ascii
         } else {
             Self::Latin1
