@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 /// Read-locked under every lock of the engine, and write-locked across `fork`.
 static GATE: RwLock<()> = RwLock::new(());
@@ -20,10 +20,24 @@ pub(crate) struct Locked<'a, T> {
 
 /// Locks `mutex`, and holds off `fork` until it is released. A thread must not hold two at once.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
+    let gate = hold_off();
+    Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _gate: gate }
+}
+
+/// Fills `cell` if it is empty, which counts as holding a [`lock`].
+#[inline]
+pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let _gate = hold_off();
+        cell.get_or_init(make)
+    })
+}
+
+#[inline]
+fn hold_off() -> RwLockReadGuard<'static, ()> {
     #[cfg(unix)]
     handlers::install();
-    let gate = GATE.read().unwrap_or_else(PoisonError::into_inner);
-    Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _gate: gate }
+    GATE.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T> Deref for Locked<'_, T> {

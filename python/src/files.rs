@@ -41,12 +41,17 @@ impl Source {
 
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Python::attach(|py| py.check_signals()).map_err(io::Error::other)?;
+        attached(|py| py.check_signals())?;
         match self {
             Self::File(file) => file.read(buffer),
-            Self::Method(method) => Python::attach(|py| call_read(method.bind(py), buffer)).map_err(io::Error::other),
+            Self::Method(method) => attached(|py| call_read(method.bind(py), buffer)),
         }
     }
+}
+
+/// A daemon thread may outlive the interpreter, and `Python::attach` would then crash.
+fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
+    Python::try_attach(work).ok_or_else(|| io::Error::other("Python is shutting down"))?.map_err(io::Error::other)
 }
 
 fn call_read(method: &Bound<PyAny>, buffer: &mut [u8]) -> PyResult<usize> {
@@ -74,6 +79,8 @@ pub(crate) fn read_error(py: Python, error: io::Error, name: &str) -> PyErr {
             Ok(cause) => PyOSError::new_err((code, cause.unbind(), name.to_owned())),
             Err(error) => error,
         },
+        // On Windows, Python works out errno and the subclass from the fourth argument.
+        (Some(code), _) => PyOSError::new_err((0, error.to_string(), name.to_owned(), code)),
         (_, ErrorKind::InvalidData | ErrorKind::InvalidInput) => {
             PyValueError::new_err(format!("cannot read {name}: {error}"))
         }

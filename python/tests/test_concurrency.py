@@ -131,6 +131,40 @@ def test_fork_while_other_threads_match_and_change(run_python):
     """)
 
 
+def test_fork_during_the_first_results(run_python):
+    run_python("""
+        import os, signal, threading, time, xsieve
+        message = "<a><b/></a>" + " " * 40_000
+        engine = xsieve.Engine()
+        engine.add_many((id * 1000, "/a/c" if id else "/a/b") for id in range(300_000))
+        engine.match(message)
+        first, children = threading.Thread(target=engine.results, args=[message]), []
+        first.start()
+        for _ in range(8):
+            time.sleep(0.001)
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                os._exit(engine.results(message) != {0: ["<b/>"]})
+            children.append(child)
+        assert [os.waitpid(child, 0)[1] for child in children] == [0] * 8
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs __cxa_atexit")
+def test_a_daemon_thread_may_read_a_path_after_python_has_ended(run_python):
+    run_python("""
+        import ctypes, os, threading, time, xsieve
+        reading, writing = os.pipe()
+        os.set_inheritable(writing, True)
+        threading.Thread(target=next, args=[xsieve.read_messages(f"/dev/fd/{reading}")], daemon=True).start()
+        time.sleep(0.1)
+        libc = ctypes.CDLL(None)
+        libc.strdup.restype = ctypes.c_void_p
+        feed = libc.strdup(b"printf x >/dev/fd/%d; sleep 0.1" % writing)
+        libc["__cxa_atexit"](libc.system, ctypes.c_void_p(feed), None)
+    """)
+
+
 def test_a_child_frees_the_engine_and_exits(run_python):
     run_python("""
         import os, xsieve

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Run, Version};
+use crate::fork;
 use crate::grouping::Groups;
 use crate::xpath::Namespaces;
 
@@ -55,7 +56,7 @@ impl Run {
     #[inline]
     pub(super) fn text_number(&self, id: u32) -> Option<u32> {
         let (sources, range) = (&self.sources, &self.sources.id_range);
-        self.by_id.get_or_init(|| TextNumbers::new(&sources.ids, sources.text_count(), range)).get(id, *range.start())
+        fork::once(&self.by_id, || TextNumbers::new(&sources.ids, sources.text_count(), range)).get(id, *range.start())
     }
 }
 
