@@ -44,6 +44,9 @@ pub(super) struct Scratch {
     triggers: TriggerScratch,
 }
 
+/// In place of the class of a name that has not been looked up.
+const UNKNOWN: Class = Class { exact: Symbol(u32::MAX), local: Symbol::ANY };
+
 pub(super) struct Search {
     classes: Vec<Class>,
     /// The classes are right up to here, and for the names of the message at hand.
@@ -113,14 +116,18 @@ impl Search {
             self.forget(index);
         }
         self.generation = names.generation();
-        self.classes.resize(names.len(), Class::default());
+        self.classes.resize(names.len(), UNKNOWN);
         // A scanner may know far more names than one message should wait for.
         let (elements, attributes) = (document.tape().elements(), document.tape().attributes());
         let learnt = names.len().min(self.learnt + 512 + 2 * (elements.len() + attributes.len()));
         let own = elements.iter().map(|element| element.name).chain(attributes.iter().map(|attribute| attribute.name));
         let next = (self.learnt..learnt).map(|name| NameId(name as u32));
         for name in next.chain(own.filter(|name| name.0 as usize >= learnt)) {
-            self.classes[name.0 as usize] = index.symbols.class(names.uri(name), names.local(name));
+            // JSON writes a key once, however long it is and however many items its array has.
+            let class = &mut self.classes[name.0 as usize];
+            if *class == UNKNOWN {
+                *class = index.symbols.class(names.uri(name), names.local(name));
+            }
         }
         self.learnt = learnt;
     }

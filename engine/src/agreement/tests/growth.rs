@@ -136,3 +136,15 @@ fn rows_that_siblings_share_beside_rows_that_they_do_not() {
     pair.check(&format!("<r><a>{siblings}<b k='100'>x</b><c k='120' j=''/></a><a>{siblings}<c k='70' j=''/></a></r>"));
     assert_eq!(pair.matches, 80 + 50);
 }
+
+#[test]
+fn a_long_key_is_looked_up_once_by_an_index_that_is_behind_with_the_names() {
+    let engine = Engine::new();
+    let mut matcher = engine.matcher();
+    let keys: Vec<_> = (0..70_000).map(|key| format!(r#""{key}":0"#)).collect();
+    matcher.matches_str(&format!("{{{}}}", keys.join(","))).unwrap();
+    engine.add_many(&[(1, "/*[. = 1]"), (2, "/a")]).unwrap();
+    engine.prepare();
+    let message = format!(r#"{{"{}":[{}1],"a":0}}"#, "k".repeat(8 << 20), "0,".repeat(30_000));
+    assert_eq!(matcher.matches_str(&message).unwrap().ids().len(), 2);
+}
