@@ -107,9 +107,9 @@ impl Engine {
 
     /// What [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (own, version) = (self.namespaces(), self.store().index_all());
+        let (version, own) = self.store().snapshot();
         let (mut sets, mut expressions, mut all_ids) = (hashbrown::HashMap::new(), Vec::new(), Vec::new());
-        sets.insert(&own, 0);
+        sets.insert(&*own, 0);
         version.list(|text, namespaces, ids| {
             let fresh = sets.len() as u32;
             expressions.push((text, *sets.entry(&**namespaces).or_insert(fresh), ids.len() as u32));

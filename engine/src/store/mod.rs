@@ -158,9 +158,14 @@ impl Store {
 
     /// The newest version, with nothing left in its tail.
     pub(crate) fn index_all(&self) -> Arc<Version> {
+        self.snapshot().0
+    }
+
+    /// As `index_all`, with the prefixes that were bound at the same moment.
+    pub(crate) fn snapshot(&self) -> (Arc<Version>, Arc<Namespaces>) {
         let mut writer = self.0.lock();
         writer.seal(&self.0);
-        self.0.version.load_full()
+        (self.0.version.load_full(), Arc::clone(&writer.namespaces))
     }
 
     /// Frees `garbage`, off this thread if that can be, since giving back a large index takes milliseconds.
