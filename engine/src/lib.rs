@@ -15,50 +15,40 @@
 
 #[cfg(any(test, feature = "fuzzing"))]
 mod agreement;
-mod batch;
-#[cfg(test)]
-mod cases;
-mod characters;
 mod costs;
 mod engine;
 mod eval;
 mod explain;
 pub mod files;
-mod fork;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod grouping;
 mod index;
 mod matching;
 mod options;
 mod plan;
-mod pool;
 mod results;
-mod saved;
 mod scan;
-mod simd;
-mod sorter;
 mod store;
 mod stream;
 mod summary;
+mod support;
 mod tape;
 mod text;
-mod words;
 mod xpath;
 
-pub use batch::{Batch, Message};
+use support::{characters, fork, grouping, memory, pool, simd, words};
+
 pub use costs::Costs;
-pub use engine::{Engine, Stats};
+pub use engine::{Batch, Engine, LoadError, Matcher, Message, Stats};
 pub use explain::{ExplainError, ExplainedStep, Explanation, IndexExplanation, Suggestion, Verdict};
-pub use matching::{Matcher, Matches, NamespaceHint};
-pub use options::{Options, OptionsError};
+pub use matching::{Matches, NamespaceHint};
+pub use options::{Format, Options, OptionsError};
 pub use results::{Item, ItemKind, Items, ResultError, Results};
-pub use saved::LoadError;
-pub use scan::{Format, MessageError};
-pub use sorter::IdSorter;
+pub use scan::MessageError;
 pub use stream::{RecordChunk, Records, Until};
 pub use summary::{Dtd, SampleError, Summary, SummaryChanges, SummaryLine, covers};
+pub use support::sorter::IdSorter;
 pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 
 /// Runs the README's example.

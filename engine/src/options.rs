@@ -3,7 +3,18 @@
 use std::ops::RangeInclusive;
 
 use crate::Costs;
-use crate::scan::{Format, ScanOptions};
+
+/// How messages are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// JSON if the message starts with `{` or `[`, and XML otherwise.
+    #[default]
+    Detect,
+    /// Always XML.
+    Xml,
+    /// Always JSON.
+    Json,
+}
 
 /// The settings of an [`Engine`](crate::Engine). Start from the default, and set fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,11 +115,6 @@ impl Options {
             }
         }
         Ok(self)
-    }
-
-    pub(crate) fn for_scanner(&self) -> ScanOptions {
-        let Self { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio, .. } = *self;
-        ScanOptions { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio }
     }
 
     pub(crate) fn cache_bytes_for(&self, index_bytes: usize) -> usize {

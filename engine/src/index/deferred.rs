@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bytes;
 use crate::grouping::slice;
+use crate::memory::bytes;
 use crate::xpath::Expression;
 
 #[derive(Default)]

@@ -127,8 +127,3 @@ fn shard_of(twig: Twig, shards: usize) -> usize {
         .fold(0, |hash, &word| triggers::keys::hash(hash, Op(word).kind(), Op(word).operand().into()));
     beginning as usize % shards
 }
-
-/// The memory that a vector holds.
-pub(crate) fn bytes<T>(items: &Vec<T>) -> usize {
-    items.capacity() * size_of::<T>()
-}

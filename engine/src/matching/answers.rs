@@ -6,6 +6,30 @@ use crate::store::Run;
 use crate::tape::Document;
 use crate::xpath::Expression;
 
+/// The subscriptions that one message matches.
+#[derive(Clone, Copy, Debug)]
+pub struct Matches<'a> {
+    ids: &'a [u32],
+    undecided: &'a [u32],
+}
+
+impl<'a> Matches<'a> {
+    #[inline(always)]
+    pub(crate) fn new(ids: &'a [u32], undecided: &'a [u32]) -> Self {
+        Self { ids, undecided }
+    }
+
+    /// The ids that match, each once, in no set order.
+    pub fn ids(&self) -> &'a [u32] {
+        self.ids
+    }
+
+    /// The ids of subscriptions that ran out of their work budget. They may or may not match.
+    pub fn undecided(&self) -> &'a [u32] {
+        self.undecided
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Answers {
     pub(super) ids: Vec<u32>,

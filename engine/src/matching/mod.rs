@@ -4,14 +4,15 @@ mod answers;
 mod gates;
 pub(crate) mod hint;
 mod lanes;
-mod matcher;
 pub(crate) mod properties;
 mod removals;
 mod search;
 mod shard;
+mod state;
 mod transitions;
 pub(crate) mod trial;
 mod triggers;
 
+pub use answers::Matches;
 pub use hint::NamespaceHint;
-pub use matcher::{Matcher, Matches};
+pub(crate) use state::{Core, State};

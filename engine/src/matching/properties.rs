@@ -8,7 +8,7 @@ const PROPERTY_BYTES: usize = 8;
 const MOST_KEPT: usize = 32 << 10;
 const LONGEST_SHOWN_NAME: usize = 80;
 
-pub(super) type Properties<'a> = Vec<(&'a str, &'a str)>;
+pub(crate) type Properties<'a> = Vec<(&'a str, &'a str)>;
 
 /// Appends `given` to `list`. They and the message share `limit`.
 #[inline]
@@ -31,7 +31,7 @@ pub(crate) fn check<'a>(
 
 /// The list's memory, free of what it borrowed. Collecting a vector into one of the same layout reuses its block.
 #[inline]
-pub(super) fn emptied(mut list: Properties) -> Properties<'static> {
+pub(crate) fn emptied(mut list: Properties) -> Properties<'static> {
     if list.capacity() > MOST_KEPT {
         return Vec::new();
     }

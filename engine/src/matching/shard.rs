@@ -82,7 +82,6 @@ impl Shard {
         }
     }
 
-    /// Reads the tape again, for work that follows a match.
     pub(super) fn reread<'a>(&'a mut self, tape: Tape<'a>) -> (Document<'a>, &'a mut Evaluator) {
         (Document::new(tape, &mut self.decoded), &mut self.answers.evaluator)
     }

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::tape::Element;
 
 const VACANT: u64 = u64::MAX;

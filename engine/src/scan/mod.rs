@@ -15,32 +15,21 @@ use std::time::Instant;
 
 use fearless_simd::Level;
 
+pub(crate) use crate::characters::UTF8_MARK;
+pub(crate) use crate::options::Format;
 pub use error::MessageError;
 pub(crate) use foreign::{Form, refuse_form};
 pub(crate) use xml::{Transcoder, grammar};
 
+use crate::Options;
 use crate::tape::{Names, Nodes, Span, Tape};
 use json::JsonScanner;
 use retention::Retention;
 use shapes::Shapes;
 use xml::XmlScanner;
 
-pub(crate) const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
-
 /// Past this, the names and all that is keyed by them are forgotten before the next message.
 const NAME_BUDGET: usize = 4 << 20;
-
-/// How messages are read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Format {
-    /// JSON if the message starts with `{` or `[`, and XML otherwise.
-    #[default]
-    Detect,
-    /// Always XML.
-    Xml,
-    /// Always JSON.
-    Json,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ScanOptions {
@@ -52,9 +41,16 @@ pub(crate) struct ScanOptions {
     pub(crate) max_expansion_ratio: usize,
 }
 
+impl Options {
+    pub(crate) fn for_scanner(&self) -> ScanOptions {
+        let Self { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio, .. } = *self;
+        ScanOptions { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio }
+    }
+}
+
 impl Default for ScanOptions {
     fn default() -> Self {
-        crate::Options::default().for_scanner()
+        Options::default().for_scanner()
     }
 }
 

@@ -10,6 +10,7 @@ use super::sources::{Batch, Run};
 use super::{Layout, Shared};
 use crate::fork;
 use crate::index::Life;
+use crate::memory::release_freed_pages;
 use crate::pool;
 
 /// How long changes gather in the tail.
@@ -174,15 +175,6 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),
         }
-    }
-}
-
-/// glibc keeps the pages of freed indexes, which come to several times the live one. This changes none of its settings.
-pub(crate) fn release_freed_pages() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it may be called from any thread at any time, and touches only free memory.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }
 

@@ -23,7 +23,6 @@ use crate::index::Life;
 use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
-pub(crate) use merger::release_freed_pages;
 pub(crate) use places::Place;
 pub(crate) use sources::Run;
 pub(crate) use staging::Staging;

@@ -14,7 +14,8 @@ use super::places::TextNumbers;
 use super::tail::Added;
 use super::{Gate, Gates, Layout};
 use crate::grouping::Groups;
-use crate::index::{Index, Life, Plans, bytes};
+use crate::index::{Index, Life, Plans};
+use crate::memory::bytes;
 use crate::xpath::{Expression, Namespaces, Parser, SubscriptionError, with_stack_for};
 
 /// Distinct expressions, each with the prefixes that it was added under.

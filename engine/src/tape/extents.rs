@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::joined::{finish_tag, known_part_end};
 use super::{Span, Tape, find_end, len_before};
-use crate::scan::UTF8_MARK;
+use crate::characters::UTF8_MARK;
 
 /// The markup of the root or of a simple element, found without reading the rest of `xml`.
 pub(super) fn nearby_in_xml(tape: Tape, xml: &str, element: u32) -> Option<Range<usize>> {

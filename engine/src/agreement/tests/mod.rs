@@ -1,6 +1,7 @@
-//! Seeded property tests.
+//! Seeded property tests, and the fixed cases.
 
 mod approximate;
+mod cases;
 mod crowds;
 mod growth;
 #[cfg(unix)]

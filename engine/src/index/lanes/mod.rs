@@ -10,8 +10,8 @@ mod shape;
 
 use std::ops::{BitOr, Not};
 
-use super::bytes;
 use crate::grouping::Groups;
+use crate::memory::bytes;
 use crate::plan::twig::Twig;
 use crate::plan::{Class, Symbol, Symbols};
 use ids::Ids;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::shape::{Shape, Step};
 use crate::grouping::Groups;
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::plan::Symbol;
 
 /// What a part makes of the elements where it holds.

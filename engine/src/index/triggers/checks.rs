@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::record::Row;
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::plan::twig::{Kind, Twig};
 use crate::words;
 

@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
 
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::plan::twig::Kind;
 
 /// What a string's hashes on all channels are made from.

@@ -18,7 +18,8 @@ pub(crate) mod record;
 mod residual;
 mod survey;
 
-use super::{Life, bytes};
+use super::Life;
+use crate::memory::bytes;
 use crate::plan::twig::Twig;
 use boxes::Boxes;
 use checks::Checks;

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::keys::{Fact, Found};
 use crate::grouping::Groups;
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::simd::prefetch;
 use crate::words::{self, word_at};
 

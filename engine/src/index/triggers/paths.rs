@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::keys::KeyFilter;
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::plan::twig::Kind;
 use crate::plan::{Class, Symbol};
 use crate::text::Form;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::keys::Found;
-use crate::index::bytes;
+use crate::memory::bytes;
 use crate::words::word_at;
 
 struct Prefix {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::compiled::{DEAD_END, Feed, Join, Program, State};
-use crate::index::bytes;
 use crate::index::lanes::{Group, Lanes, Plane, WORDS};
+use crate::memory::bytes;
 use crate::plan::Class;
 
 const WORK_TO_TEST: i64 = 6;

@@ -9,10 +9,10 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::compile::Compiler;
-use crate::index::bytes;
 use crate::index::lanes::{Lanes, WORDS};
 use crate::matching::search::Message;
 use crate::matching::transitions::{Transitions, next_element};
+use crate::memory::bytes;
 use crate::tape::{Element, NameId};
 
 #[derive(Clone, Copy)]

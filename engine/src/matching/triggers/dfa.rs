@@ -9,10 +9,10 @@ use hashbrown::HashTable;
 use super::reading::{Reading, Readings};
 use super::tours::Tours;
 use crate::grouping::slice;
-use crate::index::bytes;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::paths::{Paths, Slot, Subject};
 use crate::matching::transitions::Transitions;
+use crate::memory::bytes;
 use crate::plan::Class;
 use crate::tape::NameId;
 

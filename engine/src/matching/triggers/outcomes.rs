@@ -9,9 +9,9 @@ use hashbrown::HashTable;
 
 use super::sift::Hit;
 use crate::grouping::slice;
-use crate::index::bytes;
 use crate::index::triggers::keys::Fact;
 use crate::index::triggers::record::{Answer, Row};
+use crate::memory::bytes;
 use crate::simd::prefetch;
 use crate::words;
 

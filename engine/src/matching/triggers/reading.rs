@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::index::bytes;
 use crate::index::triggers::Triggers;
 use crate::index::triggers::checks::CheckKind;
 use crate::index::triggers::keys::KeyFilter;
 use crate::index::triggers::paths::{Slot, mode};
+use crate::memory::bytes;
 use crate::text::Form;
 
 /// With this many checks, a look-up among known outcomes is the quicker way.

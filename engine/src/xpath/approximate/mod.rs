@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::{ExprId, Expression, Text};
 use crate::Costs;
 use crate::costs::{Cost, Name};
-use crate::index::bytes;
+use crate::memory::bytes;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Approximation {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::index::bytes;
+use crate::memory::bytes;
 
 #[derive(Default)]
 pub(crate) struct Groups<T> {

@@ -1,6 +1,6 @@
 //! Chooses the instruction set that the kernels run on.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use fearless_simd::{Level, prelude::*};
 
@@ -8,11 +8,12 @@ const VARIABLE: &str = "XSIEVE_SIMD";
 
 /// The best level of this CPU, or the one that `XSIEVE_SIMD` names.
 pub(crate) fn level() -> Result<Level, String> {
-    static LEVEL: LazyLock<Result<Level, String>> = LazyLock::new(|| match std::env::var_os(VARIABLE) {
+    static LEVEL: OnceLock<Result<Level, String>> = OnceLock::new();
+    let choose = || match std::env::var_os(VARIABLE) {
         Some(name) if !name.is_empty() => named(&name.to_string_lossy()),
         _ => Ok(Level::new()),
-    });
-    LEVEL.clone()
+    };
+    crate::fork::once(&LEVEL, choose).clone()
 }
 
 /// Starts to fetch `items[at]` into the cache. `at` may be out of bounds.

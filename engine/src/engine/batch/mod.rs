@@ -1,6 +1,5 @@
 //! Matches many messages at once, on several threads.
 
-mod message;
 mod results;
 
 use std::collections::BTreeMap;
@@ -9,8 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::pool::{self, LazyPool, Pool};
-use crate::{Engine, Matcher, Matches, MessageError, fork};
-pub use message::Message;
+use crate::{Engine, Matcher, Matches, Message, MessageError, fork};
 pub use results::Batch;
 
 /// Work is counted in bytes of message, and each message and property costs this many more.
@@ -22,7 +20,7 @@ const BLOCKS_PER_THREAD: usize = 16;
 
 /// What an engine keeps between batches.
 #[derive(Default)]
-pub(crate) struct Workers {
+pub(super) struct Workers {
     /// The last one used comes last, as its caches are the warmest.
     #[expect(clippy::vec_box, reason = "a matcher is large, and moves in and out for each call")]
     idle: Mutex<Vec<Box<Matcher>>>,
@@ -120,7 +118,7 @@ impl Engine {
         }
         let claimed = AtomicUsize::new(0);
         let output = Mutex::new(InOrder { batch, next: 0, early: BTreeMap::new() });
-        self.workers().pool.get(Pool::of_helpers).run(threads.min(blocks.len()) - 1, || {
+        self.workers.pool.get(Pool::of_helpers).run(threads.min(blocks.len()) - 1, || {
             self.with_matcher(|matcher| {
                 // Every core has messages of its own, so handing shards over would only cost.
                 matcher.spread_over_workers(false);
@@ -144,7 +142,7 @@ impl Engine {
     /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own.
     #[inline]
     pub fn with_matcher<T>(&self, work: impl FnOnce(&mut Matcher) -> T) -> T {
-        let idle = &self.workers().idle;
+        let idle = &self.workers.idle;
         let spare = fork::lock(idle).pop();
         let mut matcher = spare.unwrap_or_else(|| Box::new(self.matcher()));
         let result = work(&mut matcher);

@@ -1,5 +1,8 @@
 //! The classes of characters that XML and XPath share. A name here has no colon.
 
+/// The byte-order mark.
+pub(crate) const UTF8_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
 #[inline]
 pub(crate) fn is_space(character: char) -> bool {
     matches!(character, ' ' | '\t' | '\r' | '\n')

@@ -71,11 +71,11 @@ fn one_thread_needs_no_pool_and_matchers_do_not_keep_one() {
     let (engine, messages) = (engine(), uneven_messages(1000));
     engine.match_batch(&messages, Some(1));
     engine.match_batch(&messages, Some(1));
-    assert!(engine.workers().pool.started().is_none());
-    assert_eq!(fork::lock(&engine.workers().idle).len(), 1);
+    assert!(engine.workers.pool.started().is_none());
+    assert_eq!(fork::lock(&engine.workers.idle).len(), 1);
 
     engine.match_batch(&messages, None);
-    let pool = engine.workers().pool.started();
+    let pool = engine.workers.pool.started();
     assert_eq!(pool.is_some(), pool::cores() > 1);
     let mut matcher = engine.matcher();
     drop(engine);

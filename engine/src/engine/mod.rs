@@ -1,14 +1,25 @@
-//! The engine: the subscriptions that all threads share.
+//! The engine, which holds the subscriptions that all threads share, and the ways to match against it.
+
+mod batch;
+mod matcher;
+mod message;
+mod saved;
 
 use std::fmt;
 use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use crate::batch::Workers;
+pub use batch::Batch;
+pub use matcher::Matcher;
+pub use message::Message;
+pub use saved::LoadError;
+
+use crate::matching::Core;
 use crate::pool::{self, LazyPool};
 use crate::store::{Layout, Store};
-use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd};
+use crate::{Namespaces, Options, OptionsError, SubscriptionError, simd};
+use batch::Workers;
 
 /// A set of subscriptions. Any thread may change it while others match.
 ///
@@ -17,26 +28,6 @@ use crate::{Matcher, Namespaces, Options, OptionsError, SubscriptionError, simd}
 pub struct Engine {
     core: Arc<Core>,
     workers: Arc<Workers>,
-}
-
-/// The part of an engine that matchers hold. The workers stay outside it, since they hold matchers.
-pub(crate) struct Core {
-    store: Store,
-    options: Options,
-    pub(crate) level: Level,
-    /// How many of the shards asked for are used.
-    pub(crate) shards: usize,
-    pub(crate) shard_workers: LazyPool,
-}
-
-impl Core {
-    pub(crate) fn store(&self) -> &Store {
-        &self.store
-    }
-
-    pub(crate) fn options(&self) -> &Options {
-        &self.options
-    }
 }
 
 /// The size of an engine.
@@ -89,10 +80,6 @@ impl Engine {
 
     pub(crate) fn level(&self) -> Level {
         self.core.level
-    }
-
-    pub(crate) fn workers(&self) -> &Workers {
-        &self.workers
     }
 
     /// The options that it was made with.

@@ -1,0 +1,190 @@
+//! One thread's way in.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Message;
+use crate::matching::hint::{self, NamespaceHint};
+use crate::matching::properties::{self, Properties};
+use crate::matching::{Core, Matches, State};
+use crate::results::{Collector, Results};
+use crate::scan::{MessageError, Scanner};
+use crate::tape::{Span, Tape};
+
+/// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
+///
+/// It keeps its engine alive, and sees every change that returned before a match began.
+pub struct Matcher {
+    scanner: Scanner,
+    state: State,
+    /// Empty between messages.
+    properties: Properties<'static>,
+    /// Made when results are first asked for.
+    collector: Option<Box<Collector>>,
+}
+
+impl Matcher {
+    pub(super) fn new(engine: Arc<Core>) -> Self {
+        let scanner = Scanner::new(engine.level, engine.options.for_scanner());
+        Self { scanner, state: State::new(engine), properties: Vec::new(), collector: None }
+    }
+
+    /// If not, the calling thread matches every shard itself.
+    pub(crate) fn spread_over_workers(&mut self, spreads: bool) {
+        self.state.spreads = spreads;
+    }
+
+    /// Matches one XML or JSON message.
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit. The next one is unaffected.
+    #[inline]
+    pub fn matches(&mut self, message: &[u8]) -> Result<Matches<'_>, MessageError> {
+        let outcome = self.scanner.scan(message).map(|tape| self.state.run(tape, &[]));
+        self.finish(outcome)
+    }
+
+    /// As [`matches`](Self::matches), for text that is already decoded: an encoding that it declares is ignored.
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit.
+    #[inline]
+    pub fn matches_str(&mut self, message: &str) -> Result<Matches<'_>, MessageError> {
+        let outcome = self.scanner.scan_str(message).map(|tape| self.state.run(tape, &[]));
+        self.finish(outcome)
+    }
+
+    /// Matches a message with properties, the names and values that subscriptions read as `$name`.
+    ///
+    /// A name may repeat. The message is bytes, decoded text, or [`Message::Absent`].
+    ///
+    /// ```
+    /// let engine = xsieve::Engine::new();
+    /// engine.add(7, "$topic = 'orders' and /total > 100")?;
+    /// assert_eq!(engine.matcher().matches_with(r#"{"total": 120}"#, [("topic", "orders")])?.ids(), [7]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit, or a property is not UTF-8. Each property counts toward
+    /// `max_message_bytes`, with its name, its value and 8 bytes more.
+    #[inline]
+    pub fn matches_with<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: impl Into<Message<'a>>,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+    ) -> Result<Matches<'_>, MessageError> {
+        let outcome = self.with_properties(message.into(), properties, Self::run_with);
+        self.finish(outcome)
+    }
+
+    /// Matches a message, and gives each match's results: the records of its `! map{...}`, or else the nodes that it
+    /// selects, its number or string, or the cost of its approximate twig. Any other condition has none.
+    ///
+    /// ```
+    /// let engine = xsieve::Engine::new();
+    /// engine.add(1, "//item[price > 3]/title")?;
+    /// engine.add(2, "//item ! map{'name': title, 'dear': price > 3}")?;
+    ///
+    /// let mut matcher = engine.matcher();
+    /// let results = matcher.results("<item><title>Tea</title><price>4</price></item>")?;
+    /// let mut found = Vec::new();
+    /// for (id, items) in results.iter() {
+    ///     found.extend(items?.iter().map(|item| (id, item.text)));
+    /// }
+    /// assert_eq!(found, [(1, "<title>Tea</title>"), (2, r#"{"name":"Tea","dear":true}"#)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit.
+    pub fn results<'a>(&mut self, message: impl Into<Message<'a>>) -> Result<Results<'_>, MessageError> {
+        self.results_with::<str, str>(message, [])
+    }
+
+    /// As [`results`](Self::results), with properties as for [`matches_with`](Self::matches_with).
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit, or a property is not UTF-8.
+    pub fn results_with<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: impl Into<Message<'a>>,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+    ) -> Result<Results<'_>, MessageError> {
+        let outcome = self.with_properties(message.into(), properties, Self::collect);
+        self.finish(outcome)?;
+        Ok(self.collector.as_ref().expect("a message was collected").results())
+    }
+
+    fn collect(&mut self, message: Message, properties: &[(&str, &str)]) -> Result<(), MessageError> {
+        let Self { scanner, state, collector, .. } = self;
+        let tape = scan(scanner, message)?;
+        state.run(tape, properties);
+        let collector = collector.get_or_insert_with(|| Box::new(Collector::new(&state.engine.options)));
+        collector.start(state.answers());
+        let written = if let Message::Absent = message { b"{}" } else { message.as_bytes() };
+        state.reread(tape, |version, options, document, evaluator| {
+            collector.collect(version, options, (&document.with_properties(properties), written), evaluator);
+        });
+        Ok(())
+    }
+
+    /// Checks the properties, and hands them to `run`.
+    #[inline(always)]
+    fn with_properties<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: Message,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+        run: impl FnOnce(&mut Self, Message, &[(&str, &str)]) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
+        let mut list = std::mem::take(&mut self.properties);
+        let given = properties.into_iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+        let limit = self.state.engine.options.max_message_bytes.min(Span::MAX_TEXT);
+        let checked = properties::check(&mut list, given, message.as_bytes().len(), limit);
+        let outcome = checked.and_then(|()| run(self, message, &list));
+        self.properties = properties::emptied(list);
+        outcome
+    }
+
+    fn run_with(&mut self, message: Message, properties: &[(&str, &str)]) -> Result<(), MessageError> {
+        scan(&mut self.scanner, message).map(|tape| self.state.run(tape, properties))
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, outcome: Result<(), MessageError>) -> Result<Matches<'_>, MessageError> {
+        if let Some(weight) = self.scanner.give_back_if_due() {
+            self.state.give_back(weight);
+        }
+        outcome.map(|()| self.state.answers())
+    }
+
+    /// Whether it has seen every change. If not, its next match may first wait for them to be indexed.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.state.is_current()
+    }
+
+    /// Looks for an element that the subscriptions name only in another namespace. It is for
+    /// explaining why nothing matched, and far slower than matching.
+    pub fn namespace_hint(&mut self, message: &[u8]) -> Option<NamespaceHint> {
+        let version = self.state.engine.store.index_all();
+        let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(&version, tape));
+        _ = self.finish(Ok(()));
+        hint
+    }
+}
+
+#[inline(always)]
+fn scan<'a>(scanner: &'a mut Scanner, message: Message<'a>) -> Result<Tape<'a>, MessageError> {
+    match message {
+        Message::Bytes(bytes) => scanner.scan(bytes),
+        Message::Text(text) => scanner.scan_str(text),
+        Message::Absent => scanner.scan_nothing(),
+    }
+}
+
+impl fmt::Debug for Matcher {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Matcher").finish_non_exhaustive()
+    }
+}

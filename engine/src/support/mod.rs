@@ -1,0 +1,10 @@
+//! Small parts that know nothing of messages or subscriptions, and use no other folder.
+
+pub(crate) mod characters;
+pub(crate) mod fork;
+pub(crate) mod grouping;
+pub(crate) mod memory;
+pub(crate) mod pool;
+pub(crate) mod simd;
+pub(crate) mod sorter;
+pub(crate) mod words;
