@@ -13,13 +13,14 @@ from pathlib import Path
 from . import machine
 from .inputs.datasets import Cache
 from .report import Report
-from .sections import beyond, bindings, changes, command, cores, peers, results, speed, wide
+from .sections import beyond, bindings, changes, command, cores, peers, records, results, speed, wide
 from .session import ROOT, TARGET, Session
 
 SECTIONS = {
     "speed": speed,
     "peers": peers,
     "command": command,
+    "records": records,
     "wide": wide,
     "beyond": beyond,
     "results": results,

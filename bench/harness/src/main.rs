@@ -2,6 +2,7 @@
 
 mod changes;
 mod cores;
+mod cuts;
 mod input;
 mod measure;
 mod native;
@@ -38,6 +39,8 @@ enum Measurement {
     Summaries(summary::Summaries),
     /// Matches with results, and without.
     Results(Files),
+    /// Whole messages, records, or messages up to an element.
+    Cuts(cuts::Cuts),
     /// Saves an engine.
     Save(Saved),
     /// Loads a saved engine, up to its first answer.
@@ -67,6 +70,7 @@ fn main() -> Result<()> {
         Measurement::Churn(churn) => churn.run(),
         Measurement::Summaries(summaries) => summaries.run(),
         Measurement::Results(files) => results::run(&files),
+        Measurement::Cuts(cuts) => cuts.run(),
         Measurement::Save(saved) => restart::save(&saved.files, &saved.file),
         Measurement::Restore(saved) => restart::restore(&saved.files, &saved.file),
     }?;

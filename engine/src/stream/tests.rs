@@ -210,6 +210,7 @@ fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
         for at in (0..document.len()).filter(|_| seed < 60 && document.len() < 600) {
             assert_eq!(reader.fed([&document[..at], &document[at..]]), whole, "at {at}: {case}");
         }
+        crate::fuzzing::records(&[&[rng.u8(..)], &document[..]].concat());
         match (whole.1, reader.scanner.scan(&document).map(drop)) {
             (Ok(_), Ok(())) => {}
             (Err(found), Err(expected)) => {
