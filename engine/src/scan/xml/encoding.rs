@@ -102,7 +102,10 @@ fn ascii_head(message: &[u8]) -> &str {
 
 /// The declared encoding and its label. It must agree with the one that the first bytes show.
 fn declared<'a>(message: &'a [u8], shown: Option<&'static Encoding>) -> Scanned<Option<(&'static Encoding, &'a str)>> {
-    let Some((at, label)) = Declaration::read_loosely(ascii_head(message))?.encoding else { return Ok(None) };
+    // A misspelt version is reported as that, and not as one that was left out.
+    let declaration =
+        Declaration::read_loosely(ascii_head(message)).or_else(|_| Declaration::read(ascii_head(message)));
+    let Some((at, label)) = declaration?.encoding else { return Ok(None) };
     let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
         return fault(at, format!("the encoding {} is not supported", Excerpt(label)));
     };
