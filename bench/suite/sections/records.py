@@ -115,7 +115,7 @@ def build_interfaces(session: Session, scratch: Path) -> dict[str, list[str | Pa
     session.build("xsieve-ffi")
     session.build("xsieve-python")
     library = shutil.copy(session.program("libxsieve_ffi.so"), scratch / "libxsieve.so.0")
-    flags = ["-O2", f"-I{ROOT}/ffi/include", f"-Wl,-rpath,{scratch}", "-o", scratch / "cuts"]
+    flags = ["-O2", f"-I{ROOT}/ffi/include", f"-Wl,-rpath,{scratch}", "-o", str(scratch / "cuts")]
     subprocess.run(["g++", ROOT / "bench/c/cuts.cpp", library, *flags], check=True)
     shutil.copytree(ROOT / "python/xsieve", scratch / "xsieve")
     shutil.copy(session.program("libxsieve_native.so"), scratch / "xsieve/_native.abi3.so")
@@ -132,7 +132,7 @@ def time_until_in_command(session: Session, scratch: Path, soap: Dataset) -> tup
     names = [str(number) for number in range(len(messages))]
     for name, message in zip(names, messages, strict=True):
         (scratch / name).write_bytes(message)
-    command = [session.program("xsieve"), "match", "-s", soap.subscriptions, "--until", HEADER, "--threads", "1"]
+    command = [str(session.program("xsieve")), "match", "-s", str(soap.subscriptions), "--until", HEADER, "-j", "1"]
 
     def seconds(passes: int) -> float:
         start = time.perf_counter()
