@@ -5,19 +5,21 @@
 
 pub(crate) mod deferred;
 mod exceptions;
+mod filed;
 pub(crate) mod lanes;
 pub(crate) mod placement;
 pub(crate) mod triggers;
 
 use std::sync::Arc;
 
-use crate::plan::twig::{Op, Twig};
+use crate::plan::twig::Twig;
 use crate::plan::{self, Fit, Symbol, Symbols};
 use crate::pool;
 use crate::xpath::{Expression, Shapes};
-use deferred::{Deferred, Effect};
+use deferred::Deferred;
+use filed::Filed;
 use lanes::Lanes;
-use triggers::{Filing, Triggers};
+use triggers::Triggers;
 
 pub(crate) struct Index {
     /// Shared by the shards.
@@ -77,36 +79,13 @@ impl Plans {
             .map(|(symbol, value)| (self.symbols.name(symbol).1, value))
     }
 
-    /// Builds one index for each shard. `ids_of(n)` gives the subscriptions that share the `n`th expression; there may be none.
+    /// Builds one index for each shard. `ids_of(n)` gives the subscriptions, if any, that share the `n`th expression.
     pub(crate) fn build<'a>(self, shards: usize, life: Life, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
         let (symbols, plans, code) = (Arc::new(self.symbols), &self.plans, &self.code);
         pool::in_parallel(shards, &|shard| {
-            let mut deferred = Deferred::default();
-            let (mut structural, mut negating, mut triggered) = (Vec::new(), Vec::new(), Vec::new());
-            for (number, Plan { twig, fit, expression }) in plans.iter().enumerate() {
-                let (twig, ids) = (Twig::at(code, *twig), ids_of(number));
-                if ids.is_empty() {
-                    continue;
-                } else if fit.structural {
-                    structural.push((twig, ids));
-                } else if number % shards != shard {
-                    continue;
-                } else if !fit.exact || fit.inverted {
-                    let effect = if fit.inverted { Effect::Strikes } else { Effect::Evaluates };
-                    triggered.push((twig, Filing::Deferred(deferred.push(effect, expression.clone(), ids))));
-                } else if fit.negates {
-                    negating.push((twig, ids));
-                } else {
-                    triggered.push((twig, Filing::Ids(ids)));
-                }
-            }
-            deferred.always_presumed = deferred.presumed.len() as u32;
-            if shards > 1 {
-                structural.retain(|(twig, _)| shard_of(*twig, shards) == shard);
-            }
-            let expressions = structural.len() + negating.len() + triggered.len();
             let mut grouped_code = Vec::new();
-            exceptions::file(&negating, &mut deferred, &mut grouped_code, &mut triggered);
+            let Filed { structural, triggered, deferred, expressions } =
+                Filed::new(plans, code, |number| ids_of(number), (shard, shards), &mut grouped_code);
             let is_worth_a_thread = shards < pool::cores() && structural.len().min(triggered.len()) > 4096;
             let (lanes, triggers) = pool::join(
                 is_worth_a_thread,
@@ -116,14 +95,4 @@ impl Plans {
             Index { lanes, triggers, life, expressions, symbols: Arc::clone(&symbols), deferred }
         })
     }
-}
-
-/// Twigs that begin alike go to one shard, where they share words as they would without shards.
-fn shard_of(twig: Twig, shards: usize) -> usize {
-    let beginning = twig
-        .body()
-        .iter()
-        .take(5)
-        .fold(0, |hash, &word| triggers::keys::hash(hash, Op(word).kind(), Op(word).operand().into()));
-    beginning as usize % shards
 }

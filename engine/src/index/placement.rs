@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::deferred::Deferred;
+use super::filed::Filed;
 use super::triggers::{Filing, chosen};
-use super::{Index, Life, Plan, Plans, exceptions};
+use super::{Index, Life, Plan, Plans};
 use crate::plan::Fit;
-use crate::plan::twig::Twig;
 use crate::xpath::Expression;
 
 pub(crate) struct Placement {
@@ -35,20 +34,22 @@ impl Plans {
             expression: plan.expression.clone(),
         };
         let mut each: Vec<_> = self.plans.iter().map(place).collect();
-        let (mut negating, mut filed, mut deferred) = (Vec::new(), Vec::new(), Deferred::default());
-        for (plan, number) in self.plans.iter().zip(numbers.chunks(1)).filter(|(plan, _)| !plan.fit.structural) {
-            match (Twig::at(&self.code, plan.twig), plan.fit) {
-                (twig, Fit { exact: true, inverted: false, negates: true, .. }) => negating.push((twig, number)),
-                (twig, _) => filed.push((twig, Filing::Ids(number))),
-            }
-        }
         let (mut grouped_code, mut code) = (Vec::new(), Vec::new());
-        exceptions::file(&negating, &mut deferred, &mut grouped_code, &mut filed);
-        deferred.presumed.iter().for_each(|&number| each[number as usize].is_grouped = true);
-        for (at, (_, filing)) in chosen::write(filed.iter().map(|filed| filed.0), &mut code).into_iter().zip(&filed) {
-            if let Filing::Ids(&[number]) = *filing {
-                each[number as usize].triggers = Some(at);
-            }
+        let Filed { triggered, deferred, .. } =
+            Filed::new(&self.plans, &self.code, |number| &numbers[number..=number], (0, 1), &mut grouped_code);
+        let grouped = &deferred.presumed[deferred.always_presumed as usize..];
+        grouped.iter().for_each(|&number| each[number as usize].is_grouped = true);
+        let places = chosen::write(triggered.iter().map(|(twig, _)| *twig), &mut code);
+        for (at, &(_, filing)) in places.into_iter().zip(&triggered) {
+            let number = match filing {
+                Filing::Ids(ids) => ids[0] as usize,
+                Filing::Deferred(entry) => match deferred.ids(&deferred.entries[entry as usize])[0] as usize {
+                    // A member of a group shows the triggers under which it is tested singly.
+                    number if each[number].is_grouped => continue,
+                    number => number,
+                },
+            };
+            each[number].triggers = Some(at);
         }
 
         let fit = Fit { inverted: false, exact: true, structural: false, negates: false };
