@@ -8,6 +8,8 @@ use crate::memory::bytes;
 use crate::tape::Element;
 
 const VACANT: u64 = u64::MAX;
+/// Sets a symbol apart from a name. The bit above it is the caller's.
+const BY_SYMBOL: u32 = 1 << 30;
 
 /// Open addressing, at most half full, so that a look-up is nearly always one load.
 pub(super) struct Transitions {
@@ -66,7 +68,25 @@ impl Transitions {
         (found == key).then_some(next)
     }
 
-    pub(super) fn insert(&mut self, state: u32, name: u32, next: u32) {
+    /// Adds the transition for a name to the table of `owner`. Names with the same `symbol`, which no twig tells
+    /// apart, share the state that `make` gives for the first of them.
+    pub(super) fn learn<T>(
+        owner: &mut T,
+        table: fn(&mut T) -> &mut Self,
+        state: u32,
+        [name, symbol]: [u32; 2],
+        make: impl FnOnce(&mut T) -> u32,
+    ) -> u32 {
+        let next = table(owner).get(state, symbol | BY_SYMBOL).unwrap_or_else(|| {
+            let next = make(owner);
+            table(owner).insert(state, symbol | BY_SYMBOL, next);
+            next
+        });
+        table(owner).insert(state, name, next);
+        next
+    }
+
+    fn insert(&mut self, state: u32, name: u32, next: u32) {
         // A small table is kept sparse, as each collision is a mispredicted branch.
         let sparseness = if self.cells.len() < 1 << 12 { 8 } else { 2 };
         let is_crowded = self.len * sparseness >= self.cells.len();

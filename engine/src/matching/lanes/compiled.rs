@@ -72,8 +72,6 @@ struct Task {
 
 /// Set in a state's number if no twig goes on below it.
 pub(super) const DEAD_END: u32 = 1 << 31;
-/// Sets a symbol apart from a name in the transitions.
-const BY_SYMBOL: u32 = 1 << 31;
 /// Set in the parent's number in the transitions for an element without children.
 const TO_LEAF: u32 = 1 << 31;
 
@@ -140,18 +138,15 @@ impl Compiled {
             *self = Self::new(self.cache_bytes);
             return None;
         }
-        // Names that no twig tells apart share a state.
         let class = message.class(name);
-        let symbol = lanes.narrowest(class).0 | BY_SYMBOL;
-        let state = self.transitions.get(parent, symbol).unwrap_or_else(|| {
+        let compile = |this: &mut Self| {
             let (state, work) =
-                self.compiler.add(lanes, &mut self.program, parent & !TO_LEAF, class, parent & TO_LEAF != 0);
+                this.compiler.add(lanes, &mut this.program, parent & !TO_LEAF, class, parent & TO_LEAF != 0);
             *credit -= work;
-            self.transitions.insert(parent, symbol, state);
             state
-        });
-        self.transitions.insert(parent, name.0, state);
-        Some(state)
+        };
+        let keys = [name.0, lanes.narrowest(class).0];
+        Some(Transitions::learn(self, |this| &mut this.transitions, parent, keys, compile))
     }
 
     fn memory(&self) -> usize {

@@ -54,8 +54,6 @@ pub(super) struct State {
 
 /// Sets the name of an attribute apart from an element's.
 const ATTRIBUTE: u32 = 1 << 31;
-/// Sets a symbol apart from a name.
-const BY_SYMBOL: u32 = 1 << 30;
 
 #[derive(Default)]
 pub(super) struct Dfa {
@@ -103,7 +101,6 @@ impl Dfa {
         })
     }
 
-    /// Names that no twig tells apart share the work of `make`.
     fn add_transition(
         &mut self,
         from: StateId,
@@ -112,14 +109,8 @@ impl Dfa {
         class: Class,
         make: impl FnOnce(&mut Self) -> StateId,
     ) -> StateId {
-        let symbol = class.named().next().unwrap_or_default().0 | BY_SYMBOL | flag;
-        let state = self.transitions.get(from.0, symbol).unwrap_or_else(|| {
-            let state = make(self).0;
-            self.transitions.insert(from.0, symbol, state);
-            state
-        });
-        self.transitions.insert(from.0, name | flag, state);
-        StateId(state)
+        let keys = [name | flag, class.named().next().unwrap_or_default().0 | flag];
+        StateId(Transitions::learn(self, |dfa| &mut dfa.transitions, from.0, keys, |dfa| make(dfa).0))
     }
 
     #[inline(always)]
