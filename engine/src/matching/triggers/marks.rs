@@ -63,7 +63,7 @@ impl Marks {
     /// Writes out what was given, and clears the marks for the next message.
     #[inline(always)]
     pub(super) fn flush(&mut self, records: &[u64], answers: &mut Answers) {
-        reset(&mut self.heights);
+        reset!(self.heights);
         let given = &mut self.given[..std::mem::take(&mut self.count)];
         if given.is_empty() {
             return;

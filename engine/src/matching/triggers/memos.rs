@@ -10,6 +10,17 @@ use crate::tape::{ShapeId, Tape};
 
 const MOST_RESULTS: usize = 100_000;
 
+/// Empties a map or a set, and gives back its room if clearing that would cost far more than its entries did.
+macro_rules! reset {
+    ($table:expr) => {{
+        let table = &mut $table;
+        if !table.is_empty() {
+            if table.capacity() > 256 * table.len().max(256) { *table = Default::default() } else { table.clear() }
+        }
+    }};
+}
+pub(super) use reset;
+
 #[derive(Default)]
 pub(super) struct Memos {
     pub(super) children: Children,
@@ -36,7 +47,7 @@ impl Memos {
         self.anchors.restart(elements);
         self.formed.restart();
         self.meter.restart(tape);
-        reset(&mut self.results);
+        reset!(self.results);
     }
 
     pub(super) fn keep_result(&mut self, key: (usize, u32), result: [u64; 2]) {
@@ -44,14 +55,6 @@ impl Memos {
             self.results.clear();
         }
         self.results.insert(key, result);
-    }
-}
-
-/// Empties a table, and gives back its room if clearing that would cost far more than its entries did.
-#[inline(always)]
-pub(super) fn reset<K, V>(table: &mut HashMap<K, V>) {
-    if !table.is_empty() {
-        if table.capacity() > 256 * table.len().max(256) { *table = HashMap::default() } else { table.clear() }
     }
 }
 

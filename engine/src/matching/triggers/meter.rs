@@ -3,7 +3,7 @@
 //! Nested elements can make a search cost their depth times the message's size. The evaluator has tables against
 //! that, and a budget, so past the bound the twig is handed over to it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::memos::reset;
 use crate::tape::Tape;
@@ -31,7 +31,7 @@ pub(super) struct Meter {
     left: i64,
     share: i64,
     balances: HashMap<Account, i64>,
-    handed_over: HashMap<Account, ()>,
+    handed_over: HashSet<Account>,
 }
 
 impl Meter {
@@ -40,8 +40,8 @@ impl Meter {
         self.share = FLOOR + PASSES * (tape.elements().len() + tape.message_len() / BYTES_PER_STEP) as i64;
         self.left = POOL + self.share;
         if !self.balances.is_empty() {
-            reset(&mut self.balances);
-            reset(&mut self.handed_over);
+            reset!(self.balances);
+            reset!(self.handed_over);
         }
     }
 
@@ -79,11 +79,11 @@ impl Meter {
 
     /// Returns whether that is news.
     pub(super) fn hand_over(&mut self, account: Account) -> bool {
-        self.handed_over.insert(account, ()).is_none()
+        self.handed_over.insert(account)
     }
 
     /// For when the readings are numbered anew.
     pub(super) fn forget_readings(&mut self) {
-        self.handed_over.retain(|account, ()| !matches!(account, Account::Reading { .. }));
+        self.handed_over.retain(|account| !matches!(account, Account::Reading { .. }));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use super::facts::Facts;
 use super::marks::Marks;
@@ -77,7 +77,7 @@ pub(super) struct SieveScratch {
     waiting: usize,
     queue: Vec<u32>,
     /// Records with outward rows, each with the slots and the parent that it was sifted for.
-    sifted: HashMap<[u32; 3], ()>,
+    sifted: HashSet<[u32; 3]>,
 }
 
 impl Default for SieveScratch {
@@ -88,7 +88,7 @@ impl Default for SieveScratch {
             candidates: bytemuck::Zeroable::zeroed(),
             waiting: 0,
             queue: Vec::new(),
-            sifted: HashMap::default(),
+            sifted: HashSet::default(),
         }
     }
 }
@@ -209,7 +209,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
             self.scratch.woken.checks = checks;
         }
         self.scratch.woken.clear();
-        reset(&mut self.scratch.sifted);
+        reset!(self.scratch.sifted);
         if let count @ 1.. = std::mem::take(&mut self.scratch.waiting) {
             self.verify(count);
         }
@@ -218,7 +218,7 @@ impl<'a, 'd> Sieve<'a, 'd> {
     #[inline(never)]
     fn came_for_a_sibling(&mut self, hit: Hit) -> bool {
         let parent = self.message.element(hit.element).parent;
-        self.scratch.sifted.insert([hit.record, hit.slots, parent], ()).is_some()
+        !self.scratch.sifted.insert([hit.record, hit.slots, parent])
     }
 
     /// Makes hits of the strings whose records are worth fetching.
