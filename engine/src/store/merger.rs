@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::sources::{Batch, Run};
-use super::{Layout, Shared};
+use super::pending::Pending;
+use super::{Layout, Run, Shared};
 use crate::fork;
 use crate::index::Life;
 use crate::memory::release_freed_pages;
@@ -98,9 +98,9 @@ pub(super) fn life_at(place: usize) -> Life {
 
 /// Merges the runs from `first` on.
 pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: &Layout, stop: impl Fn() -> bool) -> Run {
-    let mut batch = Batch::new(layout.clone());
-    batch.replay(runs[first..].iter().map(|run| &run.sources), &stop);
-    if stop() { Batch::new(layout.clone()) } else { batch }.take_run(life_at(first))
+    let mut pending = Pending::new(layout.clone());
+    pending.replay(runs[first..].iter().map(|run| &run.sources), &stop);
+    if stop() { Pending::new(layout.clone()) } else { pending }.take_run(life_at(first))
 }
 
 fn weight(runs: &[Arc<Run>]) -> usize {

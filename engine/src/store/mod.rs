@@ -7,7 +7,9 @@
 mod gates;
 mod ids;
 mod merger;
+mod pending;
 mod places;
+mod run;
 mod sources;
 mod staging;
 mod tail;
@@ -23,8 +25,9 @@ use crate::index::Life;
 use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
+use pending::Pending;
 pub(crate) use places::Place;
-pub(crate) use sources::Run;
+pub(crate) use run::Run;
 pub(crate) use staging::Staging;
 pub(crate) use tail::Tail;
 use writer::Writer;
@@ -183,10 +186,10 @@ impl Store {
         let layout = self.0.lock().layout.clone();
         let parts = (listed.len() / FEWEST_PER_LOADED_RUN).clamp(1, pool::cores().min(MOST_LOADED_RUNS));
         let runs = pool::in_parallel(parts, &|part| {
-            let mut batch = sources::Batch::new(layout.clone());
+            let mut pending = Pending::new(layout.clone());
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
-            own.iter().try_for_each(|listed| batch.add_all(listed.text, listed.namespaces, listed.ids))?;
-            Ok(Arc::new(batch.take_run(Life::Long)))
+            own.iter().try_for_each(|listed| pending.add_all(listed.text, listed.namespaces, listed.ids))?;
+            Ok(Arc::new(pending.take_run(Life::Long)))
         });
         let runs = runs.into_iter().collect::<Result<_, _>>()?;
         let mut writer = self.0.lock();

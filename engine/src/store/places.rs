@@ -56,7 +56,7 @@ impl Run {
     #[inline]
     pub(super) fn text_number(&self, id: u32) -> Option<u32> {
         let (sources, range) = (&self.sources, &self.sources.id_range);
-        fork::once(&self.by_id, || TextNumbers::new(&sources.ids, sources.text_count(), range)).get(id, *range.start())
+        fork::once(&self.by_id, || TextNumbers::new(&sources.ids, sources.texts.len(), range)).get(id, *range.start())
     }
 }
 
@@ -87,7 +87,7 @@ impl Version {
     /// A subscription as it was added.
     pub(crate) fn source(&self, Place { run, text }: Place) -> (&str, &Arc<Namespaces>) {
         if let Some(run) = self.runs.get(run as usize) {
-            return run.sources.text(text);
+            return run.sources.texts.with_namespaces(text);
         }
         let (open, text) = (&self.tail.open, text as usize);
         let added = open.get(text).unwrap_or_else(|| &self.tail.gated[text - open.len()].1);

@@ -3,32 +3,32 @@
 use std::sync::Arc;
 
 use super::Store;
-use super::sources::Batch;
+use super::pending::Pending;
 use crate::xpath::{Namespaces, SubscriptionError};
 
 /// Subscriptions on their way into a store. Dropping it leaves the store as it was.
 pub(crate) struct Staging<'a> {
     store: &'a Store,
-    batch: Batch,
+    pending: Pending,
 }
 
 impl<'a> Staging<'a> {
     pub(crate) fn new(store: &'a Store) -> Self {
-        Self { store, batch: Batch::new(store.0.lock().layout.clone()) }
+        Self { store, pending: Pending::new(store.0.lock().layout.clone()) }
     }
 
     pub(crate) fn add(&mut self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<(), SubscriptionError> {
-        let bindings = self.batch.bindings(namespaces, || Arc::new(namespaces.clone()));
-        let text = self.batch.intern(xpath, bindings)?;
+        let bindings = self.pending.bindings(namespaces, || Arc::new(namespaces.clone()));
+        let text = self.pending.intern(xpath, bindings)?;
         if self.store.contains(id) {
             return Err(SubscriptionError::id_in_use(id));
         }
-        self.batch.add(id, text);
+        self.pending.add(id, text);
         Ok(())
     }
 
     /// Fails with an id that has come into use since it was added here.
     pub(crate) fn publish(self) -> Result<(), u32> {
-        self.store.change(|writer| writer.adopt(self.batch, &self.store.0))
+        self.store.change(|writer| writer.adopt(self.pending, &self.store.0))
     }
 }

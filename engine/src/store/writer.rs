@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering;
 
 use super::ids::IdSet;
 use super::merger::{self, Merger};
-use super::sources::{Batch, Run};
+use super::pending::Pending;
 use super::tail::LONGEST_TAIL;
-use super::{Layout, Shared, Tail, Version};
+use super::{Layout, Run, Shared, Tail, Version};
 use crate::xpath::{Namespaces, SubscriptionError};
 
 /// If so many runs wait for the background thread, the writer merges the lightest, up to this weight.
@@ -23,7 +23,7 @@ pub(super) struct Writer {
     pub(super) merger: Merger,
     pub(super) layout: Layout,
     /// The changes since the last run.
-    batch: Batch,
+    pending: Pending,
     /// The same changes for the evaluator. Absent while they pile up unpublished.
     tail: Option<Tail>,
     in_tail: usize,
@@ -37,7 +37,7 @@ impl Writer {
             runs: Arc::default(),
             merger: Merger::default(),
             layout: layout.clone(),
-            batch: Batch::new(layout),
+            pending: Pending::new(layout),
             tail: None,
             in_tail: 0,
         }
@@ -45,8 +45,8 @@ impl Writer {
 
     fn bindings(&mut self, namespaces: Option<&Namespaces>) -> u32 {
         match namespaces {
-            Some(given) => self.batch.bindings(given, || Arc::new(given.clone())),
-            None => self.batch.bindings(&self.namespaces, || Arc::clone(&self.namespaces)),
+            Some(given) => self.pending.bindings(given, || Arc::new(given.clone())),
+            None => self.pending.bindings(&self.namespaces, || Arc::clone(&self.namespaces)),
         }
     }
 
@@ -55,24 +55,24 @@ impl Writer {
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: Option<&Namespaces>,
     ) -> Result<(), SubscriptionError> {
-        let (before, bindings) = (self.batch.len(), self.bindings(namespaces));
+        let (before, bindings) = (self.pending.len(), self.bindings(namespaces));
         let result = subscriptions.iter().try_for_each(|&(id, ref xpath)| {
-            let text = self.batch.intern(xpath.as_ref(), bindings).map_err(|error| error.with_id(id))?;
+            let text = self.pending.intern(xpath.as_ref(), bindings).map_err(|error| error.with_id(id))?;
             if !self.live.insert(id) {
                 return Err(SubscriptionError::id_in_use(id));
             }
-            self.batch.add(id, text);
+            self.pending.add(id, text);
             Ok(())
         });
         if result.is_err() {
-            self.batch.undo_adds(before).for_each(|id| _ = self.live.remove(id));
+            self.pending.undo_adds(before).for_each(|id| _ = self.live.remove(id));
         }
         result
     }
 
-    /// Takes on a batch of adds, unless one of their ids is in use.
-    pub(super) fn adopt(&mut self, adds: Batch, shared: &Arc<Shared>) -> Result<(), u32> {
-        if self.batch.len() > 0 {
+    /// Takes on adds that were staged, unless one of their ids is in use.
+    pub(super) fn adopt(&mut self, adds: Pending, shared: &Arc<Shared>) -> Result<(), u32> {
+        if self.pending.len() > 0 {
             self.seal(shared);
         }
         let id = |number| adds.change(number).0;
@@ -80,7 +80,7 @@ impl Writer {
             (0..refused).for_each(|number| _ = self.live.remove(id(number)));
             return Err(id(refused));
         }
-        self.batch = adds;
+        self.pending = adds;
         Ok(())
     }
 
@@ -91,42 +91,42 @@ impl Writer {
         namespaces: Option<&Namespaces>,
     ) -> Result<bool, SubscriptionError> {
         let bindings = self.bindings(namespaces);
-        let text = self.batch.intern(xpath, bindings).map_err(|error| error.with_id(id))?;
+        let text = self.pending.intern(xpath, bindings).map_err(|error| error.with_id(id))?;
         let was_there = self.remove(id);
         self.live.insert(id);
-        self.batch.add(id, text);
+        self.pending.add(id, text);
         Ok(was_there)
     }
 
     pub(super) fn remove(&mut self, id: u32) -> bool {
         let was_there = self.live.remove(id);
         if was_there {
-            self.batch.remove(id);
+            self.pending.remove(id);
         }
         was_there
     }
 
     /// Makes the changes so far visible to any match that begins from now on.
     pub(super) fn commit(&mut self, shared: &Arc<Shared>) {
-        let is_wasteful = self.batch.is_wasteful();
+        let is_wasteful = self.pending.is_wasteful();
         let Some(tail) = &mut self.tail else {
             if is_wasteful {
-                self.batch = self.batch.take().compacted();
+                self.pending = self.pending.take().compacted();
             }
             return;
         };
-        if self.batch.len() > LONGEST_TAIL || is_wasteful {
+        if self.pending.len() > LONGEST_TAIL || is_wasteful {
             if shared.is_watched.swap(false, Ordering::Relaxed) {
                 return self.seal(shared);
             }
             self.tail = None;
-        } else if self.in_tail < self.batch.len() {
+        } else if self.in_tail < self.pending.len() {
             if self.in_tail == 0 {
                 self.merger.wake(shared);
             }
-            for number in std::mem::replace(&mut self.in_tail, self.batch.len())..self.batch.len() {
-                match self.batch.change(number) {
-                    (id, Some(text)) => tail.add(self.batch.added(id, text), self.batch.gate(text)),
+            for number in std::mem::replace(&mut self.in_tail, self.pending.len())..self.pending.len() {
+                match self.pending.change(number) {
+                    (id, Some(text)) => tail.add(self.pending.added(id, text), self.pending.gate(text)),
                     (id, None) => tail.remove(id),
                 }
             }
@@ -142,11 +142,11 @@ impl Writer {
 
     /// Indexes the changes since the last run.
     pub(super) fn seal(&mut self, shared: &Arc<Shared>) {
-        if self.tail.is_some() && self.batch.len() == 0 && !self.batch.is_wasteful() {
+        if self.tail.is_some() && self.pending.len() == 0 && !self.pending.is_wasteful() {
             return;
         }
         let life = merger::life_at(self.runs.len());
-        let run = panic::catch_unwind(AssertUnwindSafe(|| self.batch.take_run(life))).unwrap_or_else(|panic| {
+        let run = panic::catch_unwind(AssertUnwindSafe(|| self.pending.take_run(life))).unwrap_or_else(|panic| {
             // The changes are still pending, so the next match must try again.
             self.tail = None;
             self.publish(shared);

@@ -1,0 +1,36 @@
+//! The index of the changes of one stretch of time, with their text.
+
+use std::sync::OnceLock;
+
+use super::places::TextNumbers;
+use super::sources::Sources;
+use super::{Gates, Layout};
+use crate::index::Index;
+use crate::xpath::Expression;
+
+pub(crate) struct Run {
+    pub(crate) sources: Sources,
+    /// One for each shard, or just one if the run is small.
+    pub(crate) indexes: Vec<Index>,
+    /// Present if it is short-lived and all its expressions have one. A message that opens none can skip it.
+    pub(crate) gates: Option<Gates>,
+    pub(crate) index_bytes: usize,
+    pub(super) layout: Layout,
+    /// The numbers of the texts, which few runs are ever asked for.
+    pub(super) by_id: OnceLock<TextNumbers>,
+}
+
+impl Run {
+    /// Visits the expressions that `ids` are the first ids of, each with all its ids.
+    pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
+        let mut parser = self.layout.parser();
+        for &id in ids {
+            let number = self.text_number(id).expect("the run has its own ids");
+            let (group, (text, namespaces)) =
+                (self.sources.ids.get(number as usize), self.sources.texts.with_namespaces(number));
+            if group[0] == id {
+                visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), group);
+            }
+        }
+    }
+}
