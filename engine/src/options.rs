@@ -17,6 +17,15 @@ pub enum Format {
 }
 
 /// The settings of an [`Engine`](crate::Engine). Start from the default, and set fields.
+///
+/// ```
+/// let mut options = xsieve::Options::default();
+/// options.ignore_namespaces = true;
+/// let engine = xsieve::Engine::with_options(options)?;
+/// engine.add(1, "/feed")?;
+/// assert_eq!(engine.matcher().matches(b"<feed xmlns='http://www.w3.org/2005/Atom'/>")?.ids(), [1]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {

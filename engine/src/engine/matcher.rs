@@ -14,6 +14,19 @@ use crate::tape::{Span, Tape};
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///
 /// It keeps its engine alive, and sees every change that returned before a match began.
+///
+/// ```
+/// let engine = xsieve::Engine::new();
+/// engine.add(1, "//level = 'high'")?;
+///
+/// let mut matcher = engine.matcher();
+/// let worker = std::thread::spawn(move || {
+///     let messages = ["<level>high</level>", r#"{"level": "low"}"#, "<level>"];
+///     messages.map(|message| matcher.matches_str(message).ok().map(|matches| matches.ids().len()))
+/// });
+/// assert_eq!(worker.join().unwrap(), [Some(1), Some(0), None]);
+/// # Ok::<(), xsieve::SubscriptionError>(())
+/// ```
 pub struct Matcher {
     scanner: Scanner,
     state: State,

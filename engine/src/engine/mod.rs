@@ -24,6 +24,18 @@ use batch::Workers;
 /// A set of subscriptions. Any thread may change it while others match.
 ///
 /// A clone is another handle to the same set.
+///
+/// ```
+/// let engine = xsieve::Engine::new();
+/// engine.bind_prefix("s", "urn:shop")?;
+/// engine.add(1, "/s:order[s:total > 100]")?;
+///
+/// let (mut matcher, order) = (engine.matcher(), b"<order xmlns='urn:shop'><total>120</total></order>");
+/// assert_eq!(matcher.matches(order)?.ids(), [1]);
+/// engine.replace(1, "/s:order[s:total > 500]")?;
+/// assert!(matcher.matches(order)?.ids().is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Engine {
     core: Arc<Core>,

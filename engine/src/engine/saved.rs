@@ -73,7 +73,7 @@ impl Engine {
     /// The file is replaced in one step: a reader, or a crash, finds the old one or the new one whole.
     ///
     /// # Errors
-    /// If it cannot be written. The old file then stays.
+    /// If it cannot be written. The old file then stays, unless only the last step fails, which syncs the folder.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         // A link is followed, and a file keeps its permissions, as if it were written in place.
         let path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;

@@ -9,6 +9,10 @@ const GROUPS_PER_ID: usize = 8;
 
 /// Sorts [`Matches::ids`](crate::Matches::ids), in a few nanoseconds an id where ids are dense, as line numbers are.
 /// It keeps its buffers.
+///
+/// ```
+/// assert_eq!(xsieve::IdSorter::default().sort(&[30, 4, 12]), [4, 12, 30]);
+/// ```
 #[derive(Debug, Default)]
 pub struct IdSorter {
     sorted: Vec<u32>,
