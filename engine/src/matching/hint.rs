@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::plan::PROPERTIES;
 use crate::store::Version;
@@ -33,7 +33,9 @@ pub(crate) fn place(uri: &str) -> String {
 
 pub(crate) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
     let tested = version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter());
-    let names = tape.elements()[1..].iter().map(|element| element.name);
+    // A name may be far longer than what each of its elements takes in the message.
+    let mut seen = HashSet::default();
+    let names = tape.elements()[1..].iter().map(|element| element.name).filter(|&name| seen.insert(name));
     between(tested, names.map(|name| (tape.names().uri(name), tape.names().local(name))))
 }
 

@@ -138,13 +138,15 @@ fn rows_that_siblings_share_beside_rows_that_they_do_not() {
 }
 
 #[test]
-fn a_long_key_is_looked_up_once_by_an_index_that_is_behind_with_the_names() {
+fn a_long_key_is_looked_up_once_for_all_its_items() {
     let engine = Engine::new();
     let mut matcher = engine.matcher();
+    // The index will be behind with the scanner's names.
     let keys: Vec<_> = (0..70_000).map(|key| format!(r#""{key}":0"#)).collect();
     matcher.matches_str(&format!("{{{}}}", keys.join(","))).unwrap();
     engine.add_many(&[(1, "/*[. = 1]"), (2, "/a")]).unwrap();
     engine.prepare();
     let message = format!(r#"{{"{}":[{}1],"a":0}}"#, "k".repeat(8 << 20), "0,".repeat(30_000));
     assert_eq!(matcher.matches_str(&message).unwrap().ids().len(), 2);
+    assert_eq!(matcher.namespace_hint(message.as_bytes()), None);
 }
