@@ -13,7 +13,7 @@ from pathlib import Path
 from . import machine
 from .inputs.datasets import Cache
 from .report import Report
-from .sections import beyond, bindings, changes, command, cores, peers, records, results, speed, wide
+from .sections import beyond, bindings, changes, command, cores, peers, records, results, speed, summaries, wide
 from .session import ROOT, TARGET, Session
 
 SECTIONS = {
@@ -24,6 +24,7 @@ SECTIONS = {
     "wide": wide,
     "beyond": beyond,
     "results": results,
+    "summaries": summaries,
     "cores": cores,
     "changes": changes,
     "bindings": bindings,

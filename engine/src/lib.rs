@@ -63,3 +63,7 @@ struct ResultsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/explain.md")]
 struct ExplainPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/summaries.md")]
+struct SummariesPage;

@@ -153,6 +153,11 @@ typedef struct xsieve_matcher xsieve_matcher;
 typedef struct xsieve_records xsieve_records;
 
 /**
+ * A few lines that stand for many subscriptions. One thread uses it at a time; another gets XSIEVE_BUSY.
+ */
+typedef struct xsieve_summary xsieve_summary;
+
+/**
  * One thread's working memory for cutting messages short. A call that overlaps another gives XSIEVE_BUSY.
  */
 typedef struct xsieve_until xsieve_until;
@@ -348,6 +353,19 @@ typedef struct xsieve_result {
    */
   const char *error;
 } xsieve_result;
+
+/**
+ * A subscription that stands for some of a summary's, with the prefixes to give xsieve_add_with().
+ */
+typedef struct xsieve_summary_line {
+  /**
+   * Names the line among the removed ones of xsieve_summary_take_changes().
+   */
+  uint64_t key;
+  const char *xpath;
+  const struct xsieve_namespace *namespaces;
+  size_t namespace_count;
+} xsieve_summary_line;
 
 #ifdef __cplusplus
 extern "C" {
@@ -767,6 +785,89 @@ enum xsieve_status xsieve_results_with(struct xsieve_matcher *matcher,
                                        size_t property_count,
                                        const struct xsieve_result **results,
                                        size_t *count);
+
+/**
+ * Writes whether every message that matches `specific` is proved to match `general`. False means only "not proved".
+ */
+enum xsieve_status xsieve_covers(const char *general,
+                                 const char *specific,
+                                 const struct xsieve_namespace *namespaces,
+                                 size_t namespace_count,
+                                 bool *is_proved);
+
+/**
+ * An empty summary, with the options and the prefixes that `like` has now. Free it with xsieve_summary_free().
+ */
+struct xsieve_summary *xsieve_summary_new(const struct xsieve_engine *like);
+
+/**
+ * Null is allowed.
+ */
+void xsieve_summary_free(struct xsieve_summary *summary);
+
+/**
+ * From now on, a subscription that is added is left out of the lines if no XML that is valid by this DTD can match it.
+ * `root` names the root element, or is null for any. A malformed DTD gives XSIEVE_BAD_MESSAGE, with its place.
+ */
+enum xsieve_status xsieve_summary_set_dtd(const struct xsieve_summary *summary,
+                                          const char *dtd,
+                                          size_t length,
+                                          const char *root);
+
+/**
+ * Adds a subscription. Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
+ */
+enum xsieve_status xsieve_summary_add(const struct xsieve_summary *summary, uint32_t id, const char *xpath);
+
+/**
+ * As xsieve_summary_add(), with a subscriber's own prefixes in place of the summary's.
+ */
+enum xsieve_status xsieve_summary_add_with(const struct xsieve_summary *summary,
+                                           uint32_t id,
+                                           const char *xpath,
+                                           const struct xsieve_namespace *namespaces,
+                                           size_t namespace_count);
+
+/**
+ * Removes a subscription and brings back what only it covered, or gives XSIEVE_NOT_FOUND.
+ */
+enum xsieve_status xsieve_summary_remove(const struct xsieve_summary *summary, uint32_t id);
+
+/**
+ * The lines that together match just what the subscriptions do. Lines from this and the next three functions
+ * belong to the summary, and are valid until one of the four is called again.
+ */
+enum xsieve_status xsieve_summary_lines(const struct xsieve_summary *summary,
+                                        const struct xsieve_summary_line **lines,
+                                        size_t *count);
+
+/**
+ * The lines that have appeared since the last call, and the keys of those that have vanished.
+ * Add before removing, and no match is lost in between.
+ */
+enum xsieve_status xsieve_summary_take_changes(const struct xsieve_summary *summary,
+                                               const struct xsieve_summary_line **added,
+                                               size_t *added_count,
+                                               const uint64_t **removed,
+                                               size_t *removed_count);
+
+/**
+ * As xsieve_summary_lines(), but merged lines merge in their turn, so there may be fewer. The keys count from 0.
+ */
+enum xsieve_status xsieve_summary_compacted(const struct xsieve_summary *summary,
+                                            const struct xsieve_summary_line **lines,
+                                            size_t *count);
+
+/**
+ * At most `max` lines that lose no match, and add few among messages like the samples, of which there may be none.
+ * The keys count from 0. A malformed sample gives XSIEVE_BAD_MESSAGE.
+ */
+enum xsieve_status xsieve_summary_reduced(const struct xsieve_summary *summary,
+                                          size_t max,
+                                          const struct xsieve_message *samples,
+                                          size_t sample_count,
+                                          const struct xsieve_summary_line **lines,
+                                          size_t *count);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -112,6 +112,7 @@ struct Free {
   void operator()(xsieve_matcher *matcher) const noexcept { xsieve_matcher_free(matcher); }
   void operator()(xsieve_explanation *explanation) const noexcept { xsieve_explanation_free(explanation); }
   void operator()(xsieve_labels *labels) const noexcept { xsieve_labels_free(labels); }
+  void operator()(xsieve_summary *summary) const noexcept { xsieve_summary_free(summary); }
   void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
   void operator()(xsieve_records *records) const noexcept { xsieve_records_free(records); }
   void operator()(xsieve_until *until) const noexcept { xsieve_until_free(until); }
@@ -428,6 +429,83 @@ public:
 private:
   explicit Engine(detail::Handle<xsieve_engine> handle) : handle_(std::move(handle)) {}
   detail::Handle<xsieve_engine> handle_;
+};
+
+/// Whether every message that matches `specific` is proved to match `general`.
+inline bool covers(const std::string &general, const std::string &specific, const Namespaces &namespaces = {}) {
+  const auto list = detail::to_c(namespaces);
+  bool is_proved;
+  detail::check(xsieve_covers(detail::to_c(general), detail::to_c(specific), list.data(), list.size(), &is_proved));
+  return is_proved;
+}
+
+struct SummaryLine {
+  uint64_t key;
+  std::string xpath;
+  Namespaces namespaces;
+};
+
+/// Add before removing, and no match is lost in between.
+struct SummaryChanges {
+  std::vector<SummaryLine> added;
+  std::vector<uint64_t> removed;
+};
+
+/// A few lines that stand for many subscriptions. It takes the engine's options and prefixes, and starts empty.
+class Summary {
+public:
+  explicit Summary(const Engine &like = Engine()) : handle_(detail::own(xsieve_summary_new(like.get()))) {}
+
+  void set_dtd(std::string_view dtd, const std::optional<std::string> &root = std::nullopt) {
+    detail::check(xsieve_summary_set_dtd(get(), dtd.data(), dtd.size(), root ? detail::to_c(*root) : nullptr));
+  }
+
+  void add(uint32_t id, const std::string &xpath) { detail::check(xsieve_summary_add(get(), id, detail::to_c(xpath))); }
+
+  void add(uint32_t id, const std::string &xpath, const Namespaces &namespaces) {
+    const auto list = detail::to_c(namespaces);
+    detail::check(xsieve_summary_add_with(get(), id, detail::to_c(xpath), list.data(), list.size()));
+  }
+
+  /// Whether it was there.
+  bool remove(uint32_t id) { return detail::check(xsieve_summary_remove(get(), id), XSIEVE_NOT_FOUND); }
+
+  std::vector<SummaryLine> lines() { return copy(xsieve_summary_lines); }
+  std::vector<SummaryLine> compacted() { return copy(xsieve_summary_compacted); }
+
+  template <class Messages = std::vector<std::string_view>>
+  std::vector<SummaryLine> reduced(size_t max, const Messages &samples = {}) {
+    std::vector<xsieve_message> list;
+    for (const std::string_view sample : samples) list.push_back(detail::view(sample));
+    return copy([&](auto summary, auto... out) {
+      return xsieve_summary_reduced(summary, max, list.data(), list.size(), out...);
+    });
+  }
+
+  SummaryChanges take_changes() {
+    const uint64_t *removed;
+    size_t count;
+    auto added = copy([&](auto... first) { return xsieve_summary_take_changes(first..., &removed, &count); });
+    return {std::move(added), {removed, removed + count}};
+  }
+
+  xsieve_summary *get() const noexcept { return handle_.get(); }
+
+private:
+  template <class Call> std::vector<SummaryLine> copy(Call call) {
+    const xsieve_summary_line *laid;
+    size_t count;
+    detail::check(call(get(), &laid, &count));
+    std::vector<SummaryLine> all;
+    for (auto line = laid; line != laid + count; ++line) {
+      all.push_back({line->key, line->xpath, {}});
+      for (auto bound = line->namespaces; bound != line->namespaces + line->namespace_count; ++bound)
+        all.back().namespaces.push_back({bound->prefix, bound->uri});
+    }
+    return all;
+  }
+
+  detail::Handle<xsieve_summary> handle_;
 };
 
 } // namespace xsieve

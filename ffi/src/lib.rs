@@ -21,3 +21,4 @@ mod files;
 mod properties;
 mod records;
 mod results;
+mod summary;

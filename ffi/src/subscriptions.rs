@@ -25,7 +25,7 @@ pub struct xsieve_subscription {
 
 /// # Safety
 /// As for [`array`], and for [`text`] with each string.
-unsafe fn read_namespaces(list: *const xsieve_namespace, count: usize) -> Result<Namespaces> {
+pub(crate) unsafe fn read_namespaces(list: *const xsieve_namespace, count: usize) -> Result<Namespaces> {
     let mut namespaces = Namespaces::new();
     // SAFETY: the caller's duty.
     unsafe {
@@ -48,12 +48,12 @@ unsafe fn read_subscriptions<'a>(list: *const xsieve_subscription, count: usize)
 
 /// # Safety
 /// As for [`text`].
-unsafe fn read_xpath<'a>(id: u32, xpath: *const c_char) -> Result<&'a str> {
+pub(crate) unsafe fn read_xpath<'a>(id: u32, xpath: *const c_char) -> Result<&'a str> {
     // SAFETY: the caller's duty.
     unsafe { text(xpath, "xpath") }.map_err(|error| error.with_id(id))
 }
 
-fn found(id: u32, is_found: bool) -> Result {
+pub(crate) fn found(id: u32, is_found: bool) -> Result {
     let missing = || Error::new(XSIEVE_NOT_FOUND, format_args!("no subscription has the id {id}")).with_id(id);
     is_found.then_some(()).ok_or_else(missing)
 }

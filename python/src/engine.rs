@@ -46,7 +46,7 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///     costs: The path of a costs file for approximately(), or a binary file. Bad lines raise SubscriptionError.
 #[pyclass(frozen, weakref, module = "xsieve")]
 pub(crate) struct Engine {
-    engine: xsieve::Engine,
+    pub(crate) engine: xsieve::Engine,
     pace: Pace,
 }
 

@@ -100,7 +100,10 @@ pub(crate) fn costs(source: &Bound<PyAny>) -> PyResult<xsieve::Costs> {
     load(source, xsieve::Costs::read)
 }
 
-fn load<T: Send>(source: &Bound<PyAny>, read: impl FnOnce(Source) -> Result<T, LoadError> + Send) -> PyResult<T> {
+pub(crate) fn load<T: Send>(
+    source: &Bound<PyAny>,
+    read: impl FnOnce(Source) -> Result<T, LoadError> + Send,
+) -> PyResult<T> {
     let (py, (reader, name)) = (source.py(), Source::open(source)?);
     py.detach(|| read(reader)).map_err(|error| match error {
         LoadError::Io(error) => read_error(py, error, &name),

@@ -14,6 +14,7 @@ mod properties;
 mod records;
 mod results;
 mod rows;
+mod summary;
 
 use pyo3::prelude::*;
 
@@ -35,6 +36,8 @@ mod _native {
     use crate::files::{MessageReader, read_messages};
     #[pymodule_export]
     use crate::records::{Record, Records, Until};
+    #[pymodule_export]
+    use crate::summary::{Summary, SummaryLine, covers};
 
     /// Runs the `xsieve` command on the process's standard streams, and returns its exit status.
     #[pyfunction]

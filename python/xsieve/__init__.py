@@ -19,8 +19,11 @@ from ._native import (
     Record,
     Records,
     Stats,
+    Summary,
+    SummaryLine,
     Until,
     __version__,
+    covers,
     read_messages,
 )
 
@@ -38,10 +41,13 @@ __all__ = [
     "ResultsError",
     "Stats",
     "SubscriptionError",
+    "Summary",
+    "SummaryLine",
     "Suggestion",
     "UndecidedError",
     "Until",
     "__version__",
+    "covers",
     "read_messages",
 ]
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use xsieve::{Engine, Namespaces, Options, Summary, SummaryLine};
 
 use crate::Result;
-use crate::input::{Files, Message, Subscriptions};
+use crate::input::{Files, Subscriptions};
 use crate::measure::{ids, last_answers, percentiles, resident_bytes, timed};
 
 /// The baseline's size is fitted to the one asked for by so many halvings.
@@ -20,6 +20,9 @@ pub struct Summaries {
     /// Also reduces the summary to each of these numbers of lines.
     #[arg(long, value_delimiter = ',')]
     sizes: Vec<NonZeroUsize>,
+    /// And to a tenth of the exact summary's lines.
+    #[arg(long)]
+    tenth: bool,
     /// Beside each, cuts predicates and last steps off until as few lines are left.
     #[arg(long)]
     baseline: bool,
@@ -41,7 +44,7 @@ impl Summaries {
         let (exact, memory) = (exact?, resident_bytes()? - before);
 
         let (samples, unseen) = messages.split_at(messages.len() / 2);
-        let samples: Vec<_> = samples.iter().map(Message::bytes).collect();
+        let samples: Vec<_> = samples.iter().map(|message| message.bytes().into()).collect();
         let mut matcher = subscriptions.load(Options::default())?.matcher();
         let wanted: Vec<_> = unseen.iter().map(|message| !ids(&mut matcher, message).is_empty()).collect();
         let judge = |lines: &[SummaryLine]| -> Result<_> {
@@ -56,7 +59,8 @@ impl Summaries {
         };
 
         let (texts, mut reduced) = (subscriptions.distinct().0, Vec::new());
-        for &max in &self.sizes {
+        let tenth = self.tenth.then(|| NonZeroUsize::new(exact.len() / 10).unwrap_or(NonZeroUsize::MIN));
+        for &max in self.sizes.iter().chain(&tenth) {
             let (lines, seconds) = timed(|| summary.reduced(max, &samples));
             let mut baselines = Vec::new();
             for predicates_first in [false, true].into_iter().filter(|_| self.baseline) {

@@ -113,7 +113,7 @@ fn reduce(
             }
         }
     }
-    let messages: Vec<_> = samples.iter().map(|sample| &sample.bytes[..]).collect();
+    let messages: Vec<_> = samples.iter().map(|sample| (&sample.bytes).into()).collect();
     let lines = summary.reduced(max, &messages);
     lines.map_err(|refused| refusal(samples[refused.index].path, samples[refused.index].line, &refused.error))
 }

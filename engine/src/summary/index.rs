@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::keys::{Key, Offers, Place, Spelling, UNIVERSAL, needed_bits, own_keys};
+use super::keys::{Key, Offers, Place, Spelling, UNIVERSAL, needed_bits, needs_a_prefix, own_keys};
 use super::tree::{Op, Tree, hash};
 
 /// A loose key is chosen only if it saves this many candidates.
@@ -63,7 +63,7 @@ impl Index {
     pub(super) fn needs(&self, tree: &Tree) -> Needs {
         let universal = Needs { keys: [UNIVERSAL].into_iter().collect(), candidates: usize::MAX, ..Needs::default() };
         let mut needs = self.rarest(tree, Place::DOCUMENT, 0).unwrap_or(universal);
-        if needs.candidates > FEW {
+        if needs.candidates > FEW && needs_a_prefix(tree, Place::DOCUMENT) {
             let most_counted = needs.candidates.min(MOST_COUNTED);
             let better = self.rarest(tree, Place::DOCUMENT, most_counted);
             needs = better.filter(|better| better.candidates < needs.candidates).unwrap_or(needs);

@@ -98,6 +98,12 @@ pub(super) fn needed_bits(tree: &Tree, place: Place) -> u64 {
     below.iter().fold(bits, |bits, part| bits | needed_bits(part, inner))
 }
 
+pub(super) fn needs_a_prefix(tree: &Tree, place: Place) -> bool {
+    let mut found = false;
+    own_keys(tree, place, |key| found |= matches!(key, Key::Prefixes(..)));
+    found || tree.below.iter().any(|part| needs_a_prefix(part, place.below(&tree.op)))
+}
+
 #[derive(Default)]
 pub(super) struct Offers {
     pub(super) keys: Vec<u64>,

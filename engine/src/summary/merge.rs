@@ -15,6 +15,7 @@ use super::{SummaryChanges, SummaryLine};
 
 /// A line is split when its values take more. So a change rewrites little, however long the list.
 const LINE_BYTES: usize = 2048;
+const FEW_LINES: usize = 20_000;
 const NUMBER_BYTES: usize = 8;
 /// Of one tree, only so many tests are tried as its hole.
 const MOST_HOLES: usize = 8;
@@ -62,8 +63,9 @@ impl Merger {
         self.lines.values().flat_map(|line| &line.texts).map(|text| &**text)
     }
 
+    /// Whether enough has merged to be worth summarising the lines again.
     pub(super) fn has_merged(&self) -> bool {
-        self.lines.len() < self.placed.len()
+        self.placed.len() > self.lines.len() + self.lines.len().saturating_sub(FEW_LINES) / 8
     }
 
     pub(super) fn take_changes(&mut self) -> SummaryChanges {

@@ -19,7 +19,7 @@ use std::num::NonZeroUsize;
 
 use hashbrown::HashMap;
 
-use crate::{MessageError, Namespaces, Options, OptionsError, SubscriptionError};
+use crate::{Message, MessageError, Namespaces, Options, OptionsError, SubscriptionError};
 pub use dtd::Dtd;
 use forest::Forest;
 use merge::Merger;
@@ -211,7 +211,7 @@ impl Summary {
     ///
     /// # Errors
     /// If a sample is malformed.
-    pub fn reduced(&mut self, max: NonZeroUsize, samples: &[&[u8]]) -> Result<Vec<SummaryLine>, SampleError> {
+    pub fn reduced(&mut self, max: NonZeroUsize, samples: &[Message]) -> Result<Vec<SummaryLine>, SampleError> {
         lossy::reduce(self, max.get(), samples)
     }
 }

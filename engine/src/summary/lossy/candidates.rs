@@ -13,14 +13,14 @@ const MOST_PAIRED: usize = 16;
 /// A longer path is worth trying only if it leaves this share of the false matches, or less.
 const GAIN: f64 = 0.85;
 /// The price of `true()`, far above that of anything else.
-const EVERYTHING: f64 = 1e3;
+const EVERYTHING: f64 = 1e6;
 /// What a number is taken to add to a list.
 const NUMBER_BYTES: usize = 8;
 
 pub(super) struct Candidate {
     /// With neither, it is `true()`.
     pub(super) traits: [Option<u32>; 2],
-    /// Minus the logarithm of the share of unwanted messages that it lets pass by. So prices add up.
+    /// The odds that it matches an unwanted message. So one that matches most is dearer than many that overlap.
     pub(super) price: f64,
     /// It shares a line with others of the same shelf.
     pub(super) shelf: Option<Shelf>,
@@ -66,8 +66,7 @@ impl Candidates {
                 let (count, capacity) =
                     (frames.len(), 1 + longest.saturating_sub(single.xpath.len() + "()".len()) / bytes);
                 // Few sizes of list leave few lines half full.
-                let capacity =
-                    if capacity > 4 { capacity >> (capacity.ilog2() - 1) << (capacity.ilog2() - 1) } else { capacity };
+                let capacity = capacity >> (capacity / 16 + 1).ilog2() << (capacity / 16 + 1).ilog2();
                 Shelf { frame: *frames.entry(frame).or_insert(count), capacity }
             });
             candidates.push([Some(number), None], single.share(samples), shelf, single.roots.iter().copied());
@@ -94,7 +93,8 @@ impl Candidates {
     fn push(&mut self, traits: [Option<u32>; 2], share: f64, shelf: Option<Shelf>, roots: impl Iterator<Item = u32>) {
         let start = self.roots.len();
         self.roots.extend(roots);
-        let price = (-(-share).ln_1p()).min(if traits[0].is_some() { EVERYTHING / 2.0 } else { EVERYTHING });
+        let price =
+            (share / (1.0 - share).max(0.0)).min(if traits[0].is_some() { EVERYTHING / 2.0 } else { EVERYTHING });
         self.all.push(Candidate { traits, price, shelf, roots: start..self.roots.len() });
     }
 

@@ -16,7 +16,7 @@ use super::proof::covers;
 use super::read::{Reader, Source};
 use super::tree::{Op, Tree};
 use super::{SampleError, Summary, SummaryLine};
-use crate::{Engine, Namespaces, Options, simd};
+use crate::{Engine, Message, Namespaces, Options, simd};
 use candidates::Candidates;
 use traits::Traits;
 
@@ -27,7 +27,7 @@ const MOST_NARROWINGS: usize = 12;
 /// However short the subscriptions are, a line may have this many bytes.
 const SHORT_LINE: usize = 40;
 
-pub(super) fn reduce(summary: &mut Summary, max: usize, samples: &[&[u8]]) -> Result<Vec<SummaryLine>, SampleError> {
+pub(super) fn reduce(summary: &mut Summary, max: usize, samples: &[Message]) -> Result<Vec<SummaryLine>, SampleError> {
     let (roots, reader) = (summary.forest.roots(), &mut summary.reader);
     let own = roots.iter().map(|root| (&*root.xpath, &*root.namespaces));
     let mut unwanted = Vec::new();
@@ -73,7 +73,7 @@ fn numbered(sources: &[&Source]) -> Vec<SummaryLine> {
 fn match_each<'a>(
     options: &Options,
     expressions: impl Iterator<Item = (&'a str, &'a Namespaces)>,
-    samples: &[&[u8]],
+    samples: &[Message],
     mut visit: impl FnMut(usize, &[u32]),
 ) -> Result<(), SampleError> {
     if samples.is_empty() {
@@ -86,7 +86,7 @@ fn match_each<'a>(
     }
     let mut matcher = engine.matcher();
     for (index, sample) in samples.iter().enumerate() {
-        let matches = matcher.matches(sample).map_err(|error| SampleError { index, error })?;
+        let matches = sample.match_with(&mut matcher).map_err(|error| SampleError { index, error })?;
         visit(index, &[matches.ids(), matches.undecided()].concat());
     }
     Ok(())

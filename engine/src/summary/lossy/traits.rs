@@ -10,6 +10,8 @@ use crate::summary::tree::{Axis, Match, Op, Tree};
 /// A root gives no more traits than this, and none from a test of more ops than the second.
 const MOST_TRAITS: usize = 96;
 const LARGEST_TEST: usize = 32;
+/// Among more roots than this, a trait has only the end of its path, as there is not the time for more.
+const FEW_ROOTS: usize = 100_000;
 
 pub(super) struct Trait {
     pub(super) tree: Tree,
@@ -44,10 +46,11 @@ impl Traits {
     /// The traits that several roots have or that can be listed, as far as they can be written in `longest` bytes.
     pub(super) fn of(roots: &[&Source], reader: &mut Reader, namespaces: &Namespaces, longest: usize) -> Self {
         let values = Values::of(roots.iter().map(|root| &root.tree));
+        let lengths = if roots.len() > FEW_ROOTS { 1 } else { usize::MAX };
         // Most traits belong to one root, so they are first counted by their hashes, and not kept.
         let mut is_shared = HashMap::new();
         for root in roots {
-            for found in Walk::over(&root.tree, &values) {
+            for found in Walk::over(&root.tree, &values, lengths) {
                 is_shared.entry(found.tree.hash).and_modify(|is_shared| *is_shared = true).or_insert(false);
             }
         }
@@ -55,7 +58,7 @@ impl Traits {
         let mut uses_of = |(root, source): (u32, &&Source)| {
             let mut uses = Vec::new();
             let mut is_after_use = false;
-            for Found { tree, listable, origin, is_lengthened } in Walk::over(&source.tree, &values) {
+            for Found { tree, listable, origin, is_lengthened } in Walk::over(&source.tree, &values, lengths) {
                 let is_wanted = is_shared[&tree.hash] || listable.is_some() && !is_lengthened;
                 let mut create = |tree: &Tree| {
                     let xpath = reader.write(tree, namespaces).filter(|xpath| xpath.len() <= longest)?;
@@ -92,14 +95,16 @@ struct Found {
 
 struct Walk<'a> {
     values: &'a Values,
+    /// How many lengths of each path are noted.
+    lengths: usize,
     path: Vec<&'a Op>,
     found: Vec<Found>,
     origin: u8,
 }
 
 impl<'a> Walk<'a> {
-    fn over(tree: &'a Tree, values: &'a Values) -> Vec<Found> {
-        let mut walk = Self { values, path: Vec::new(), found: Vec::new(), origin: 0 };
+    fn over(tree: &'a Tree, values: &'a Values, lengths: usize) -> Vec<Found> {
+        let mut walk = Self { values, lengths, path: Vec::new(), found: Vec::new(), origin: 0 };
         walk.visit(tree, Field::default());
         walk.found
     }
@@ -140,7 +145,7 @@ impl<'a> Walk<'a> {
         let is_element = |step: &Op| matches!(step, Op::Step(Axis::Child | Axis::Descendant, _));
         let elements = self.path.iter().take_while(|step| is_element(step)).count();
         let starts = [1, 2].into_iter().filter_map(|kept| elements.checked_sub(kept).filter(|&start| start > 0));
-        for (index, start) in starts.chain([0]).enumerate() {
+        for (index, start) in starts.chain([0]).take(self.lengths).enumerate() {
             let along = |end: Option<Tree>| {
                 let steps = self.path.iter().enumerate().skip(start).rev();
                 steps.fold(end, |below, (at, &step)| match step {

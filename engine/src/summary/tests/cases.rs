@@ -129,10 +129,10 @@ fn samples_decide_what_is_kept() {
     let mut summary = summary_of(["/a[b][c]", "/a[b][d]", "/a[e][c]", "/a[e][d]"]);
     let mut reduced = |common: [&str; 2]| {
         let samples: Vec<_> = common.repeat(10).iter().map(|child| format!("<a><{child}/></a>")).collect();
-        let samples: Vec<_> = samples.iter().map(String::as_bytes).collect();
+        let samples: Vec<_> = samples.iter().map(Into::into).collect();
         texts(summary.reduced(NonZeroUsize::new(2).unwrap(), &samples).unwrap())
     };
     assert_eq!(reduced(["b", "e"]), ["/a/c", "/a/d"]);
     assert_eq!(reduced(["c", "d"]), ["/a/b", "/a/e"]);
-    assert_eq!(summary.reduced(NonZeroUsize::MAX, &[b"<a/>", b"<a>"]).unwrap_err().index, 1);
+    assert_eq!(summary.reduced(NonZeroUsize::MAX, &["<a/>".into(), "<a>".into()]).unwrap_err().index, 1);
 }

@@ -168,7 +168,7 @@ fn a_reduced_summary_loses_no_match() {
         let case = Case::new(seed + 300, 70);
         let (mut summary, narrow) = (Summary::with_options(case.options.clone()).unwrap(), case.narrow());
         narrow.iter().for_each(|&id| summary.add(id, &case.sources[id as usize].xpath, &namespaces()).unwrap());
-        let samples: Vec<_> = case.messages.iter().map(|(message, _)| message.as_bytes()).collect();
+        let samples: Vec<_> = case.messages.iter().map(|(message, _)| message.into()).collect();
         for (max, samples) in [(1, &samples[..]), (4, &[]), (8, &samples), (narrow.len() / 3 + 1, &samples)] {
             let lines = summary.reduced(NonZeroUsize::new(max).unwrap(), samples).unwrap();
             let matched = case.matched_by(&lines);
