@@ -14,7 +14,7 @@ use super::merge::fill;
 use super::normal::fuse;
 use super::proof::covers;
 use super::read::{Reader, Source};
-use super::tree::{Op, Tree};
+use super::tree::{Axis, Op, Tree};
 use super::{SampleError, Summary, SummaryLine};
 use crate::{Engine, Message, Namespaces, Options, simd};
 use candidates::Candidates;
@@ -164,7 +164,7 @@ impl Lines<'_> {
             tries += 1;
             let kept = tree.operands(Op::All).iter().filter(|part| !covers(part, added));
             let apart = Tree::all(kept.chain([added]).cloned());
-            let together = Some(graft(&apart)).filter(|together| {
+            let together = [anchor(&tree, added), Some(graft(&apart))].into_iter().flatten().find(|together| {
                 *together != apart && members.iter().all(|&root| covers(together, &self.roots[root as usize].tree))
             });
             let narrower = together.unwrap_or(apart);
@@ -181,6 +181,19 @@ impl Lines<'_> {
             tree: Tree::always(),
             is_exact: true,
         })
+    }
+}
+
+/// Hangs a tree that starts with `//` on the end of `path`, as `//b=1` and `/a/b` become `/a/b=1`.
+fn anchor(tree: &Tree, path: &Tree) -> Option<Tree> {
+    match (&tree.op, &path.op, &path.below[..]) {
+        (Op::Step(Axis::Descendant, name), Op::Step(Axis::Child | Axis::Descendant, last), []) if name == last => {
+            Some(Tree::of(path.op.clone(), tree.below.iter().cloned()))
+        }
+        (_, Op::Step(Axis::Child | Axis::Descendant, _), [next]) => {
+            Some(Tree::of(path.op.clone(), [anchor(tree, next)?]))
+        }
+        _ => None,
     }
 }
 

@@ -125,6 +125,12 @@ fn changes_are_net() {
 }
 
 #[test]
+fn a_lossy_line_keeps_the_path_that_its_subscriptions_share() {
+    let mut summary = summary_of(["/a[b='x'][c]", "/a[b='y'][d]"]);
+    assert_eq!(texts(summary.reduced(NonZeroUsize::MIN, &[]).unwrap()), ["/a/b=('x','y')"]);
+}
+
+#[test]
 fn samples_decide_what_is_kept() {
     let mut summary = summary_of(["/a[b][c]", "/a[b][d]", "/a[e][c]", "/a[e][d]"]);
     let mut reduced = |common: [&str; 2]| {
