@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use xsieve::files::{Labels, LoadError, load_subscriptions};
+use xsieve::files::{FileError, Labels, load_subscriptions};
 use xsieve::{Costs, Engine, Namespaces, Options, SubscriptionError};
 
 use crate::args::SubscriptionArguments;
@@ -53,13 +53,13 @@ fn add_file(engine: &Engine, path: &Path) -> Result<Labels, Failure> {
 pub(crate) fn read_file<T>(
     path: &Path,
     content: &str,
-    read: impl FnOnce(input::Reader) -> Result<T, LoadError>,
+    read: impl FnOnce(input::Reader) -> Result<T, FileError>,
 ) -> Result<T, Failure> {
     let name = path.display();
-    match input::open(path).map_err(LoadError::Io).and_then(read) {
+    match input::open(path).map_err(FileError::Io).and_then(read) {
         Ok(read) => Ok(read),
-        Err(LoadError::Io(error)) => Err(format!("cannot read {name}: {error}").into()),
-        Err(LoadError::BadLines(lines)) => Err(report(
+        Err(FileError::Io(error)) => Err(format!("cannot read {name}: {error}").into()),
+        Err(FileError::BadLines(lines)) => Err(report(
             content,
             lines.into_iter().map(|line| {
                 let column = line.column.map(|column| format!(":{column}")).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! `approximately()` and costs files, as their documentation gives them.
 
-use xsieve::files::LoadError;
+use xsieve::files::FileError;
 use xsieve::{Costs, Engine, Options};
 
 fn engine(costs: &str, ignore_namespaces: bool) -> Engine {
@@ -150,7 +150,7 @@ fn every_bad_line_of_a_costs_file_is_reported() {
         ("delete *:z 2", "line 1 prices the same edit"),
     ];
     let text = lines.iter().fold("delete z 1".to_owned(), |text, (line, _)| text + "\n" + line);
-    let Err(LoadError::BadLines(bad)) = text.parse::<Costs>() else { panic!("it was taken") };
+    let Err(FileError::BadLines(bad)) = text.parse::<Costs>() else { panic!("it was taken") };
     assert_eq!(bad.len(), lines.len());
     for ((bad, (line, cause)), number) in bad.iter().zip(lines).zip(2..) {
         assert!(bad.number == number && bad.cause.contains(cause), "{line}: {bad}");

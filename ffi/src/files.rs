@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char};
 use std::fs::File;
 use std::path::Path;
 
-use xsieve::files::{LoadError, load_subscriptions};
+use xsieve::files::{FileError, load_subscriptions};
 
 use crate::arguments::{self, shared};
 use crate::engine::xsieve_engine;
@@ -46,9 +46,9 @@ pub extern "C" fn xsieve_labels_free(labels: Option<Box<xsieve_labels>>) {
     free(labels);
 }
 
-pub(crate) fn read<T>(path: &Path, load: impl FnOnce(File) -> std::result::Result<T, LoadError>) -> Result<T> {
-    File::open(path).map_err(LoadError::Io).and_then(load).map_err(|error| {
-        let cause = if let LoadError::Io(cause) = &error { Some(cause) } else { None };
+pub(crate) fn read<T>(path: &Path, load: impl FnOnce(File) -> std::result::Result<T, FileError>) -> Result<T> {
+    File::open(path).map_err(FileError::Io).and_then(load).map_err(|error| {
+        let cause = if let FileError::Io(cause) = &error { Some(cause) } else { None };
         file_error(cause, format_args!("{}: {error}", path.display()))
     })
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
-use xsieve::files::{BadLine, LineChunk, LineReader, LoadError, load_subscriptions};
+use xsieve::files::{BadLine, FileError, LineChunk, LineReader, load_subscriptions};
 
 use crate::answers::{self, MessageError, SubscriptionError};
 use crate::arguments::{self, wrong_type};
@@ -102,12 +102,12 @@ pub(crate) fn costs(source: &Bound<PyAny>) -> PyResult<xsieve::Costs> {
 
 pub(crate) fn load<T: Send>(
     source: &Bound<PyAny>,
-    read: impl FnOnce(Source) -> Result<T, LoadError> + Send,
+    read: impl FnOnce(Source) -> Result<T, FileError> + Send,
 ) -> PyResult<T> {
     let (py, (reader, name)) = (source.py(), Source::open(source)?);
     py.detach(|| read(reader)).map_err(|error| match error {
-        LoadError::Io(error) => read_error(py, error, &name),
-        LoadError::BadLines(lines) => bad_file(py, &name, lines),
+        FileError::Io(error) => read_error(py, error, &name),
+        FileError::BadLines(lines) => bad_file(py, &name, lines),
     })
 }
 

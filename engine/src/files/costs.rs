@@ -6,7 +6,7 @@ use std::str::FromStr;
 use foldhash::HashMap;
 
 use super::subscriptions::{bind, line_text, read_lines};
-use super::{BadLine, Line, LoadError};
+use super::{BadLine, FileError, Line};
 use crate::costs::{Cost, Edit, Name, Synonym, Table};
 use crate::xpath::{Axis, Expr, NodeTest, Parser, Start, Step, number, shown};
 use crate::{Costs, Namespaces};
@@ -19,7 +19,7 @@ impl Costs {
     ///
     /// # Errors
     /// If the file cannot be read or has bad lines.
-    pub fn read(reader: impl Read) -> Result<Self, LoadError> {
+    pub fn read(reader: impl Read) -> Result<Self, FileError> {
         let mut loader = Loader::default();
         read_lines(reader, LONGEST_LINE, |Line { number, message }| {
             let bytes = message.map_err(|_| format!("the line is longer than {LONGEST_LINE} bytes; split it"));
@@ -31,9 +31,9 @@ impl Costs {
 }
 
 impl FromStr for Costs {
-    type Err = LoadError;
+    type Err = FileError;
 
-    fn from_str(text: &str) -> Result<Self, LoadError> {
+    fn from_str(text: &str) -> Result<Self, FileError> {
         Self::read(text.as_bytes())
     }
 }

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use labels::Labels;
 pub use lines::{Line, LineChunk, LineReader};
-pub use subscriptions::{BadLine, LoadError, load_subscriptions, read_subscriptions};
+pub use subscriptions::{BadLine, FileError, load_subscriptions, read_subscriptions};
 pub use summaries::{load_summary, write_summary};
 
 use crate::MessageError;

@@ -14,7 +14,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// Why a subscriptions file or a costs file was not loaded.
 #[derive(Debug, thiserror::Error)]
-pub enum LoadError {
+pub enum FileError {
     /// It could not be read.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -60,12 +60,12 @@ impl fmt::Display for BadLine {
 ///
 /// # Errors
 /// If the file cannot be read or has bad lines. Nothing is added then.
-pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, LoadError> {
+pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, FileError> {
     let mut staging = Staging::new(engine.store());
     let add = |id, xpath: &str, namespaces: &Namespaces| staging.add(id, xpath, namespaces);
     let labels = read_subscriptions(reader, engine.namespaces(), engine.options().max_expression_bytes, add)?;
     staging.publish().map_err(|id| {
-        LoadError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
+        FileError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
     })?;
     Ok(labels)
 }
@@ -79,7 +79,7 @@ pub fn read_subscriptions(
     namespaces: Namespaces,
     max_expression_bytes: usize,
     add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
-) -> Result<Labels, LoadError> {
+) -> Result<Labels, FileError> {
     let mut loader = Loader { add, namespaces, labels: UniqueLabels::default(), max_expression_bytes };
     read_lines(reader, max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
     loader.labels.labels.namespaces = loader.namespaces;
@@ -98,13 +98,13 @@ pub(super) fn read_lines(
     reader: impl Read,
     max_bytes: usize,
     mut take: impl FnMut(Line) -> Result<(), BadLine>,
-) -> Result<(), LoadError> {
+) -> Result<(), FileError> {
     let mut reader = LineReader::new(reader, max_bytes);
     let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
     while reader.read(&mut chunk, CHUNK_BYTES)? {
         bad_lines.extend(chunk.lines().filter_map(|line| take(line).err()));
     }
-    if bad_lines.is_empty() { Ok(()) } else { Err(LoadError::BadLines(bad_lines)) }
+    if bad_lines.is_empty() { Ok(()) } else { Err(FileError::BadLines(bad_lines)) }
 }
 
 impl<Add: FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>> Loader<Add> {

@@ -2,14 +2,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use super::subscriptions::{LoadError, has_label_without_tab, read_subscriptions};
+use super::subscriptions::{FileError, has_label_without_tab, read_subscriptions};
 use crate::{Namespaces, Summary, SummaryLine};
 
 /// Adds each subscription of a file to `summary`, with its line number as its id. The file starts with `namespaces`.
 ///
 /// # Errors
 /// If the file cannot be read or has bad lines. Nothing is added then.
-pub fn load_summary(summary: &mut Summary, namespaces: &Namespaces, reader: impl Read) -> Result<(), LoadError> {
+pub fn load_summary(summary: &mut Summary, namespaces: &Namespaces, reader: impl Read) -> Result<(), FileError> {
     let mut added = Vec::new();
     let read = read_subscriptions(
         reader,
