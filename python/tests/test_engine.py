@@ -70,7 +70,7 @@ def test_a_refused_expression_shows_its_place(engine):
         (lambda engine: engine.add(9, "/a", namespaces={"p:": "u"}), xsieve.SubscriptionError, "cannot bind"),
         (lambda engine: engine.add_many("/a"), TypeError, "pairs, not str"),
         (lambda engine: engine.add_many([(8, "/a"), "/b"]), TypeError, "pair, not str\nat index 1"),
-        (lambda engine: engine.match({"a": 1}), TypeError, "bytes, a str or a buffer, not dict"),
+        (lambda engine: engine.match({"a": 1}), TypeError, "bytes, a str or a buffer, as from json.dumps.*, not dict"),
         (lambda engine: engine.match(5), TypeError, "not int"),
         (lambda engine: engine.match_batch("<a/>"), TypeError, "such as a list, not str"),
         (lambda engine: engine.match_batch(b"<a/>"), TypeError, "such as a list, not bytes"),
