@@ -119,3 +119,26 @@ fn a_large_engine_loads_in_parts_and_takes_changes_at_once() {
     ids.sort_unstable();
     assert_eq!((ids, loaded.len()), (vec![5, 80_005], 119_999));
 }
+
+#[test]
+fn ever_more_prefixes_take_room_in_proportion() {
+    let (engine, mut file) = (Engine::new(), String::new());
+    for id in 0..2000 {
+        let (prefix, uri) = (format!("p{id}"), format!("urn:{id}"));
+        let xpath = format!("/{prefix}:a[1e1-{prefix}:b = 3]/c");
+        engine.bind_prefix("", "urn:default").unwrap();
+        engine.bind_prefix(&prefix, &uri).unwrap();
+        engine.add(id, &xpath).unwrap();
+        file += &format!("xmlns:{prefix}='{uri}'\n{xpath}\n");
+    }
+    let from_file = Engine::new();
+    from_file.bind_prefix("", "urn:default").unwrap();
+    xsieve::files::load_subscriptions(&from_file, file.as_bytes()).unwrap();
+    for (engine, id) in [(engine, 1500), (from_file, 3002)] {
+        let saved = engine.to_bytes();
+        assert!(saved.len() < 500_000, "{}", saved.len());
+        let mut matcher = Engine::from_bytes(&saved).unwrap().matcher();
+        let message = b"<a xmlns='urn:1500'><b>7</b><c xmlns='urn:default'/></a>";
+        assert_eq!(matcher.matches(message).unwrap().ids(), [id]);
+    }
+}

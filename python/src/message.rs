@@ -44,7 +44,14 @@ impl HeldMessage {
         }
         let view = PyMemoryView::from(&message).map_err(|error| {
             let is_no_buffer = error.is_instance_of::<PyTypeError>(py);
-            if is_no_buffer { wrong_type("a message must be bytes, a str or a buffer, as from json.dumps() or Path.read_bytes()", &message) } else { error }
+            if is_no_buffer {
+                wrong_type(
+                    "a message must be bytes, a str or a buffer, as from json.dumps() or Path.read_bytes()",
+                    &message,
+                )
+            } else {
+                error
+            }
         })?;
         // Being read-only proves nothing: the memory behind such a view may still change.
         if view.getattr(intern!(py, "obj"))?.is_exact_instance_of::<PyBytes>()

@@ -55,8 +55,21 @@ impl Pending {
         self.removals + refused > self.changes.len() / 4 + (1 << 12)
     }
 
-    /// The number by which `intern` knows these prefixes.
-    pub(super) fn bindings(&mut self, namespaces: &Namespaces, shared: impl FnOnce() -> Arc<Namespaces>) -> u32 {
+    /// The number by which `intern` knows these prefixes for `text`. Unless they are many, it serves for any text.
+    pub(super) fn bindings(
+        &mut self,
+        text: &str,
+        namespaces: &Namespaces,
+        shared: impl FnOnce() -> Arc<Namespaces>,
+    ) -> u32 {
+        if namespaces.are_many() {
+            let used = namespaces.used_by(text);
+            return self.number_of(&used, || Arc::new(used.clone()));
+        }
+        self.number_of(namespaces, shared)
+    }
+
+    fn number_of(&mut self, namespaces: &Namespaces, shared: impl FnOnce() -> Arc<Namespaces>) -> u32 {
         let last = self.texts.namespaces.get(self.last_bindings as usize);
         if !last.is_some_and(|last| std::ptr::eq(&**last, namespaces) || **last == *namespaces) {
             self.last_bindings = self.bindings.get(namespaces).copied().unwrap_or_else(|| {
@@ -109,7 +122,7 @@ impl Pending {
         namespaces: &Arc<Namespaces>,
         ids: &[u32],
     ) -> Result<(), SubscriptionError> {
-        let bindings = self.bindings(namespaces, || Arc::clone(namespaces));
+        let bindings = self.bindings(text, namespaces, || Arc::clone(namespaces));
         let text = self.intern(text, bindings)?;
         self.changes.extend(ids.iter().map(|&id| [id, text]));
         Ok(())

@@ -18,7 +18,7 @@ impl<'a> Staging<'a> {
     }
 
     pub(crate) fn add(&mut self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<(), SubscriptionError> {
-        let bindings = self.pending.bindings(namespaces, || Arc::new(namespaces.clone()));
+        let bindings = self.pending.bindings(xpath, namespaces, || Arc::new(namespaces.clone()));
         let text = self.pending.intern(xpath, bindings)?;
         if self.store.contains(id) {
             return Err(SubscriptionError::id_in_use(id));

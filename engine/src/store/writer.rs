@@ -43,10 +43,10 @@ impl Writer {
         }
     }
 
-    fn bindings(&mut self, namespaces: Option<&Namespaces>) -> u32 {
+    fn bindings(&mut self, xpath: &str, namespaces: Option<&Namespaces>) -> u32 {
         match namespaces {
-            Some(given) => self.pending.bindings(given, || Arc::new(given.clone())),
-            None => self.pending.bindings(&self.namespaces, || Arc::clone(&self.namespaces)),
+            Some(given) => self.pending.bindings(xpath, given, || Arc::new(given.clone())),
+            None => self.pending.bindings(xpath, &self.namespaces, || Arc::clone(&self.namespaces)),
         }
     }
 
@@ -55,8 +55,10 @@ impl Writer {
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: Option<&Namespaces>,
     ) -> Result<(), SubscriptionError> {
-        let (before, bindings) = (self.pending.len(), self.bindings(namespaces));
+        let before = self.pending.len();
+        let common = (!namespaces.unwrap_or(&self.namespaces).are_many()).then(|| self.bindings("", namespaces));
         let result = subscriptions.iter().try_for_each(|&(id, ref xpath)| {
+            let bindings = common.unwrap_or_else(|| self.bindings(xpath.as_ref(), namespaces));
             let text = self.pending.intern(xpath.as_ref(), bindings).map_err(|error| error.with_id(id))?;
             if !self.live.insert(id) {
                 return Err(SubscriptionError::id_in_use(id));
@@ -90,7 +92,7 @@ impl Writer {
         xpath: &str,
         namespaces: Option<&Namespaces>,
     ) -> Result<bool, SubscriptionError> {
-        let bindings = self.bindings(namespaces);
+        let bindings = self.bindings(xpath, namespaces);
         let text = self.pending.intern(xpath, bindings).map_err(|error| error.with_id(id))?;
         let was_there = self.remove(id);
         self.live.insert(id);

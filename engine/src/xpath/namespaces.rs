@@ -3,7 +3,10 @@
 use super::SubscriptionError;
 use super::cursor::Cursor;
 use super::error::shown;
+use crate::characters::is_name_character;
 use crate::tape::XML_NAMESPACE;
+
+const MANY: usize = 128;
 
 /// Prefixes with their URIs, and the default element namespace, whose prefix is empty.
 /// `xml` is always bound.
@@ -54,6 +57,25 @@ impl Namespaces {
     /// The prefixes that [`bind`](Self::bind) has bound, with their URIs, in order. `xml` is left out.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
         self.bindings.iter().map(|(prefix, uri)| (&**prefix, &**uri))
+    }
+
+    /// Whether it is better to keep a subscription with just the prefixes that it [may use](Self::used_by). Each set
+    /// is kept whole, so binding ever more between adds would take quadratic room.
+    pub(crate) fn are_many(&self) -> bool {
+        self.bindings.len() > MANY
+    }
+
+    /// The default namespace, and each prefix that stands before a colon in `xpath`.
+    pub(crate) fn used_by(&self, xpath: &str) -> Self {
+        let mut used = Vec::from_iter(self.position(""));
+        for before in xpath.split(':').rev().skip(1) {
+            // A name may follow a number without a gap, as in `1e5-p:a`.
+            let starts = before.char_indices().rev().take_while(|&(_, character)| is_name_character(character));
+            used.extend(starts.filter_map(|(start, _)| self.position(&before[start..]).ok()));
+        }
+        used.sort_unstable();
+        used.dedup();
+        Self { bindings: used.into_iter().map(|index| self.bindings[index].clone()).collect() }
     }
 
     /// The URI of `prefix`, and a small number that no other prefix has.
