@@ -27,7 +27,7 @@ pub(crate) const FIRST_WAIT: Duration = Duration::from_secs(2);
 pub struct Connection {
     /// One server, or several with commas between. It may hold `user:password@` or `token@`.
     pub url: String,
-    /// A user, or without a password a token.
+    /// A user, or without a password a token. One in the URL comes first.
     pub user: Option<String>,
     /// The user's password.
     pub password: Option<String>,
@@ -50,10 +50,11 @@ impl Connection {
     async fn options(&self, servers: &[ServerAddr]) -> Result<ConnectOptions> {
         // async-nats does not log in with what a URL holds.
         let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let in_url = servers.iter().find(|server| server.has_user_pass());
-        let user = self.user.clone().or_else(|| in_url?.username().map(decode));
-        let password = self.password.clone().or_else(|| in_url?.password().map(decode));
-        let mut options = match (user, password) {
+        let login = match servers.iter().find(|server| server.has_user_pass()) {
+            Some(server) => (server.username().map(decode), server.password().map(decode)),
+            None => (self.user.clone(), self.password.clone()),
+        };
+        let mut options = match login {
             (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
             (Some(token), None) => ConnectOptions::with_token(token),
             (None, _) => ConnectOptions::new(),

@@ -112,6 +112,10 @@ impl Outbox {
         if copy.subject.len() > MAX_SUBJECT_BYTES {
             return Err(Error::new(format_args!("the subject would be longer than {MAX_SUBJECT_BYTES} bytes")));
         }
+        // The router downstream could not read it.
+        if copy.stream == Stream::Hop && copy.subject.contains(char::is_whitespace) {
+            return Err(Error::new("the subject has white space"));
+        }
         if copy.payload().len() > self.nats.client.max_payload() {
             return Err(Error::new("the payload is larger than the server's max_payload"));
         }

@@ -70,6 +70,10 @@ impl Watch {
         // From here on `--wait` asks this router, and what was written before is read below.
         presence::beat(&router).await?;
         let (mut goal, mut count) = self.audit().await?;
+        // A server that crashed may have other keys than before, and as many.
+        if !self.must_sweep && session != router.progress.borrow().session {
+            self.start_over();
+        }
         // If an entry broke the last connection, it is the next one.
         if let Some(change) = Change::fetch(nats, self.read + 1).await? {
             self.apply(change);

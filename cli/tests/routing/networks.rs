@@ -237,3 +237,19 @@ fn a_link_gets_what_upstream_cannot_decide_and_nothing_is_lost_while_its_summary
     publisher.wait_until_routed();
     assert_eq!(outline(&client.copies()), ["alice x <a>0</a>"]);
 }
+
+#[test]
+fn odd_subjects_cross_a_link_or_become_dead_letters() {
+    need_nats!();
+    let (top, site) = (Server::new(), Server::new());
+    site.run(0, "subscribe alice all /a");
+    let _routers = [top.serve("--input in.>"), site.serve(&format!("--upstream {}", top.url()))];
+    let mut publisher = Client::new(&top);
+    for subject in ["in.a\u{A0}b", &format!("in.{}", "x".repeat(4000)), "in.größe.x", "in.*"] {
+        publisher.store(subject, b"", "<a/>");
+    }
+    publisher.wait_until_routed();
+    let copies = Client::new(&site).copies();
+    assert!(copies.iter().map(|copy| copy.header("Xsieve-Subject").unwrap()).eq(["in.größe.x", "in.*"]));
+    assert_eq!(publisher.count("XSIEVE_DEAD"), 2);
+}

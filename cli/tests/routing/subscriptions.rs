@@ -76,8 +76,6 @@ fn removals_that_leave_no_marker_are_noticed() {
     let purge = |client: &mut Client, name: &str| {
         client.api("STREAM.PURGE.KV_xsieve", json!({"filter": format!("$KV.xsieve.alice.{name}")}));
     };
-    purge(&mut Client::new(&server), "a");
-    until("the purge", || (router.metric("subscriptions") == 3.0).then_some(()));
 
     // While it is away, one key is deleted, and another is deleted and compacted.
     router.signal("STOP");
@@ -89,7 +87,10 @@ fn removals_that_leave_no_marker_are_noticed() {
     router.signal("CONT");
     until("the router's return", || router.log().contains("lost a connection").then_some(()));
     client.store("in", b"", "<a/>");
-    assert_eq!(outline(&client.copies()), ["alice d <a/>"]);
+    assert_eq!(outline(&client.copies()), ["alice a,d <a/>"]);
+
+    purge(&mut client, "a");
+    until("the purge", || (router.metric("subscriptions") == 1.0).then_some(()));
 }
 
 #[test]
