@@ -13,7 +13,20 @@ from pathlib import Path
 from . import machine
 from .inputs.datasets import Cache
 from .report import Report
-from .sections import beyond, bindings, changes, command, cores, peers, records, results, speed, summaries, wide
+from .sections import (
+    beyond,
+    bindings,
+    changes,
+    command,
+    cores,
+    peers,
+    records,
+    results,
+    routing,
+    speed,
+    summaries,
+    wide,
+)
 from .session import ROOT, TARGET, Session
 
 SECTIONS = {
@@ -27,6 +40,7 @@ SECTIONS = {
     "summaries": summaries,
     "cores": cores,
     "changes": changes,
+    "routing": routing,
     "bindings": bindings,
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures_util::stream::SelectAll;
+use futures_util::stream::{SelectAll, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -64,6 +64,7 @@ async fn measure(arguments: &Arguments, workload: &Workload, by_hops: bool) -> R
     let first = sites[0].address("client")?.to_string();
     let (mut routers, mut links, mut copies) =
         (vec![serve(arguments, &first, "--input in.*")?], Vec::new(), SelectAll::new());
+    let publisher = async_nats::connect(&first).await?;
     for half in 0..2 {
         let link = Link::to(sites[half].address(if by_hops { "client" } else { "leafnode" })?).await?;
         let as_leaf = leaves(&format!("remotes: [{{ url: \"nats://{}\" }}]", link.address));
@@ -77,14 +78,15 @@ async fn measure(arguments: &Arguments, workload: &Workload, by_hops: bool) -> R
         for owner in (half..arguments.subscribers).step_by(2) {
             copies.push(client.subscribe(format!("xsieve.to.s{owner}")).await?);
         }
-        // The first site's JetStream answers a leaf only once the subscriptions before have reached it.
-        while client.request("$JS.API.INFO", "".into()).await.is_err() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
+        // A leaf's subscriptions reach the first site in order, so a last one shows that all have.
+        let (mut probe, prober) = (client.subscribe("probe").await?, if by_hops { &client } else { &publisher });
+        while tokio::time::timeout(Duration::from_millis(50), probe.next()).await.is_err() {
+            prober.publish("probe", "".into()).await?;
         }
         sites.push(site);
         links.push(link);
     }
-    let mut clients = Clients { publisher: async_nats::connect(first).await?, copies };
+    let mut clients = Clients { publisher, copies };
     let messages = &workload.messages[..workload.messages.len().min(MESSAGES)];
     let setup: Vec<_> = links.iter().map(Link::take_bytes).collect();
     let mut report = clients.latency("in", messages, f64::INFINITY).await?;

@@ -14,7 +14,7 @@ from .beyond import BEYOND
 from .mixes import MIXES, SIZED
 from .parts import Workload
 from .spellings import Spelling
-from .workloads import WORKLOADS
+from .workloads import WORKLOADS, book
 
 Answers = list[list[int]]
 # What libxml2 is given to do for one dataset, in expressions times the bytes of messages.
@@ -87,6 +87,9 @@ class Cache:
 
     def generated(self, name: str, count: int | None = None) -> Dataset:
         return self._dataset(name, (WORKLOADS | MIXES | SIZED)[name], count)
+
+    def books(self, size: int, count: int) -> Dataset:
+        return self._dataset(f"book-{size}", partial(book, size=size), count)
 
     def beyond(self, name: str, count: int, spelling: Spelling) -> Dataset:
         def make(rng: random.Random) -> Workload:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from .parts import Grammar, Workload, prose, words, zipf
 
 
-def book(rng: random.Random) -> Workload:
+def book(rng: random.Random, size: int = 10_000) -> Workload:
     """Recursive 10 KB books and 20,000 twigs."""
     grammar = Grammar(
         "book",
@@ -22,7 +22,7 @@ def book(rng: random.Random) -> Workload:
     )
     text = prose(rng, 1, 6)
     return Workload(
-        lambda: grammar.element(rng, "book", 10_000, 9, text), lambda: grammar.query(rng, 6, 0.2, 0.1), 20_000, 1000
+        lambda: grammar.element(rng, "book", size, 9, text), lambda: grammar.query(rng, 6, 0.2, 0.1), 20_000, 1000
     )
 
 

@@ -1,0 +1,64 @@
+"""The router on NATS: against a relay that matches nothing, and at the edge against hop by hop."""
+
+import json
+import os
+import shutil
+import subprocess
+
+from ..inputs.datasets import Dataset
+from ..report import Table, at_least, duration, number, rate, size
+from ..session import Figures, Session
+
+WORKLOADS = ["quotes", "feeds", "soap", "book"]
+MODES = {"at_least_once": "at least once", "at_most_once": "at most once"}
+BOOK_SIZES = [1000, 5000, 20_000]
+
+
+def datasets(_: Session) -> list[Dataset]:
+    """None needs libxml2's answers. The harness counts copies against the library's."""
+    return []
+
+
+def measure(session: Session, measurement: str, data: Dataset, subscribers: int) -> Figures:
+    server = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin") or "nats-server"
+    command = [session.program("xsieve-bench-routing"), measurement, data.subscriptions, data.messages]
+    options = ["--subscribers", subscribers, "--seconds", session.seconds(0.7), "--nats-server", server]
+    output = subprocess.check_output([*map(str, command + options), "--xsieve", session.program("xsieve")])
+    figures: Figures = json.loads(output)
+    return figures
+
+
+def latency(figures: Figures) -> str:
+    return f"{duration(figures['median'])} / {duration(figures['p99'])}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def run(session: Session) -> None:
+    session.build("xsieve-cli", "--package", "xsieve-bench-routing")
+    table = Table(["Workload", "Copies", "Messages/s", "Relay", "Share (≥ 80%)", "Latency", "Relay's latency", "Start"])
+    for name in WORKLOADS:
+        figures = measure(session, "rates", session.cache.generated(name, session.million // 10), 1000)
+        for mode, title in MODES.items():
+            router, relay = figures[mode]["router"], figures[mode]["relay"]
+            table.add(
+                f"{name}, {title}",
+                number(figures["copies"]),
+                rate(router["rate"]),
+                rate(relay["rate"]),
+                at_least(router["rate"] / relay["rate"], 0.8, percent),
+                latency(router),
+                latency(relay),
+                duration(figures[mode]["start"]),
+            )
+    session.report.table("routing", table)
+
+    table = Table(["Message", "First link", "Second link", "Latency", "To set up the first link"])
+    for length in BOOK_SIZES:
+        figures = measure(session, "links", session.cache.books(length, 200), 40)
+        for way, title in {"edge": "at the edge", "hops": "hop by hop"}.items():
+            row = figures[way]
+            table.add(f"{size(row['message'])}, {title}", *map(size, row["links"]), latency(row), size(row["setup"][0]))
+    session.report.table("links", table)
