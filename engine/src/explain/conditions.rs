@@ -11,8 +11,8 @@ use crate::xpath::{Expr, ExprId, normalize_space};
 const ANY_COST: &str = "1000";
 
 impl Trace<'_, '_, '_> {
-    pub(super) fn explain_position(&mut self, id: ExprId, piece: Span, path_start: usize, at: At) {
-        let (source, count) = (self.source, at.contexts.len());
+    pub(super) fn explain_position(&mut self, id: ExprId, piece: Span, path: (usize, &[Node]), at: At) -> Outcome {
+        let (source, count, (path_start, origins)) = (self.source, at.contexts.len(), path);
         let shown = code(&normalize_space(&source.text[piece.clone()]).collect::<Vec<_>>().join(" "));
         let finding = match *source.tree.expr(id) {
             Expr::Number(0.0) => {
@@ -23,20 +23,27 @@ impl Trace<'_, '_, '_> {
                 let line = format!("Positions count from 1, so {shown} keeps nothing. The last is `[last()]`.");
                 Finding::new([line], (place == -1.0).then(|| Edit::of(source.span(id), "last()")))
             }
-            Expr::Number(place) if place <= count as f64 && place.fract() == 0.0 => {
-                let path = &source.text[path_start..piece.start];
-                let lines = [
-                    format!("{shown} counts within each parent, and none has that many of the {count} nodes."),
-                    "To count through all of them, put the path in parentheses.".into(),
-                ];
-                Finding::new(lines, Some(Edit::of(path_start..piece.start, format!("({path})"))))
-            }
-            _ => {
+            Expr::Number(place) if place > count as f64 => {
                 let line = format!("{shown} picks by position, and has only {} to pick from.", counted(count, "node"));
                 Finding::new([line], None)
             }
+            _ => {
+                let mut lines =
+                    vec![format!("{shown} goes by position, and keeps none of {}.", counted(count, "node"))];
+                if count > 1 && !source.text[path_start..piece.start].starts_with('(') {
+                    lines
+                        .push("The count starts again for each node of the step before, as within each parent.".into());
+                }
+                let whole = format!("({}){}", &source.text[path_start..piece.start], &source.text[piece.clone()]);
+                let edit = Edit::of(path_start..piece.end, whole);
+                let edit = self.holds(&edit, origins)?.then_some(edit);
+                lines
+                    .extend(edit.as_ref().map(|_| "To count through all of them, put the path in parentheses.".into()));
+                Finding::new(lines, edit)
+            }
         };
         self.note(at, finding);
+        Ok(())
     }
 
     /// `found` has the operand's nodes, if it is a path.

@@ -121,8 +121,11 @@ impl<'d> Trace<'_, '_, 'd> {
     }
 
     fn what_is_there(&mut self, loss: &Loss, there: &[Name]) -> Outcome<Vec<String>> {
-        let (origin, mut lines) = (loss.origins[0], Vec::new());
-        let value = || self.probe.value(origin).trim_start_matches(is_space);
+        let (are_several, mut lines) = (loss.origins.len() > 1, Vec::new());
+        let text = || {
+            let mut values = loss.origins.iter().map(|&origin| self.probe.value(origin).trim_start_matches(is_space));
+            values.find(|value| !value.is_empty())
+        };
         if let NodeTest::Name { uri: Some(uri), local: None } = loss.step.test
             && let Some(other) = there.first()
         {
@@ -138,18 +141,21 @@ impl<'d> Trace<'_, '_, 'd> {
             lines.push(if self.is_json() { "JSON has no attributes." } else { "It has no attributes." }.into());
         } else if loss.step.axis != Axis::Child {
             return Ok(lines);
-        } else if value().is_empty() {
-            let is_member = self.is_json() && origin != Node::DOCUMENT;
-            lines.push(if is_member { "It is null or empty." } else { "It is empty." }.into());
-        } else {
-            lines.push(format!("It holds only the text {}.", quoted(value())));
-            if value().starts_with(['{', '[', '<']) {
+        } else if let Some(text) = text() {
+            let subject = if are_several { "They hold only text, such as" } else { "It holds only the text" };
+            lines.push(format!("{subject} {}.", quoted(text)));
+            if text.starts_with(['{', '[', '<']) {
                 lines.push(
                     "A path cannot lead into JSON or XML inside text. Search it with contains() or matches().".into(),
                 );
             }
+            return Ok(lines);
+        } else {
+            let subject = if are_several { "They are" } else { "It is" };
+            let is_member = self.is_json() && loss.origins != [Node::DOCUMENT];
+            lines.push(format!("{subject} {}.", if is_member { "null or empty" } else { "empty" }));
         }
-        if self.is_json() && !there.is_empty() && loss.step.axis == Axis::Child {
+        if self.is_json() && loss.step.axis == Axis::Child {
             lines.push("(An empty array counts as absent.)".into());
         }
         Ok(lines)
@@ -238,7 +244,13 @@ impl<'d> Trace<'_, '_, 'd> {
         let elsewhere = self.names_at(&named(if is_attribute { "//@" } else { "//" }), &[Node::DOCUMENT])?;
         let Some(name) = elsewhere.first() else { return Ok(None) };
         let mut lines = self.what_is_there(loss, there)?;
-        lines.push(format!("The message has one elsewhere, at {}.", self.location(name.node)));
+        let searched = self.location(loss.origins[0]);
+        lines.push(match self.probe.parent(name.node).filter(|_| is_plain) {
+            Some(parent) if self.location(parent) == searched => {
+                format!("Another {searched} has one, but the steps before this one do not keep it.")
+            }
+            _ => format!("The message has one elsewhere, at {}.", self.location(name.node)),
+        });
         Ok(Some(Finding::new(lines, None)))
     }
 

@@ -58,6 +58,10 @@ pub(super) struct At<'n> {
 }
 
 impl At<'_> {
+    pub(super) fn among(self, contexts: &[Node]) -> At<'_> {
+        At { contexts, depth: self.depth, level: self.level, is_decisive: self.is_decisive }
+    }
+
     fn below(self, is_decisive: bool) -> Self {
         Self { depth: self.depth + 1, is_decisive: self.is_decisive && is_decisive, ..self }
     }
@@ -284,7 +288,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                     let Some(given) = kept.as_ref().filter(|nodes| !nodes.is_empty()) else { break };
                     let (span, inner) = (pieces[0].start..piece.end, At { contexts: given, ..at });
                     let run = |this: &mut Self| this.select(&source.text[span], at.contexts);
-                    kept = self.predicate(predicate, piece.clone(), pieces[0].start, inner, run)?;
+                    kept = self.predicate(predicate, piece.clone(), (pieces[0].start, at.contexts), inner, run)?;
                 }
                 Ok(kept)
             }
@@ -343,7 +347,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
             for (&predicate, own) in source.tree.list(step.predicates).iter().zip(&mut pieces) {
                 let Some(given) = kept.as_ref().filter(|nodes| !nodes.is_empty()) else { break };
                 let (end, inner) = (own.end, At { contexts: given, ..at });
-                kept = self.predicate(predicate, own, path_start, inner, |this| up_to(this, end))?;
+                kept = self.predicate(predicate, own, (path_start, at.contexts), inner, |this| up_to(this, end))?;
             }
             if kept.as_ref().is_none_or(Vec::is_empty) {
                 break;
@@ -352,11 +356,12 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         Ok(kept)
     }
 
+    /// `path` is where the predicate's path starts: in the text, and in the message.
     fn predicate(
         &mut self,
         id: ExprId,
         piece: Span,
-        path_start: usize,
+        path: (usize, &[Node]),
         at: At,
         run: impl FnOnce(&mut Self) -> Outcome<Vec<Node>>,
     ) -> Outcome<Option<Vec<Node>>> {
@@ -367,7 +372,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         if !self.source.tree.is_positional(id) {
             self.inside(id, !kept.is_empty(), at.below(kept.is_empty()))?;
         } else if kept.is_empty() {
-            self.explain_position(id, piece, path_start, at);
+            self.explain_position(id, piece, path, at)?;
         }
         Ok(Some(kept))
     }

@@ -21,6 +21,8 @@ struct Test<'p> {
     nodes: &'p [Node],
     /// It is a comparison of the path itself, and so tries each node.
     reads_each: bool,
+    /// `count()` or `sum()` takes all of its nodes at once.
+    is_totalled: bool,
     comparison: Option<Comparison>,
     function: Option<Function>,
     /// The strings that the path is tested against.
@@ -64,7 +66,15 @@ impl Trace<'_, '_, '_> {
                 _ => None,
             });
             let (reads_each, literals) = (comparison.is_some() && sides.contains(path), literals.take(20).collect());
-            let test = Test { span: source.span(id), path: *path, nodes, reads_each, comparison, function, literals };
+            let is_totalled = (0..tree.expr_count() as u32).any(|id| match *tree.expr(ExprId(id)) {
+                Expr::Call(Function::Count | Function::Sum, list) => tree.list(list) == [*path],
+                _ => false,
+            });
+            let span = source.span(id);
+            let test = Test { span, path: *path, nodes, reads_each, is_totalled, comparison, function, literals };
+            // Where the path finds nothing, a function around it gives '', which is none of the message's values.
+            let contexts = self.probe.filter(tree, *path, at.contexts)?;
+            let at = at.among(&contexts);
             lines.extend(self.range(&test));
             let below = self.steps_below(nodes)?;
             let mended = match self.mend_by_a_step(&test, &below, at)? {
@@ -198,7 +208,7 @@ impl Trace<'_, '_, '_> {
         let source = self.source;
         let (path_span, path) = (source.span(test.path), source.written(test.path));
         let (mut trials, is_self) = (self.trials(test), is_context(source, test.path));
-        let hides_nodes = !test.reads_each && !is_self && test.nodes.len() > 1;
+        let hides_nodes = !test.reads_each && !test.is_totalled && !is_self && test.nodes.len() > 1;
         if hides_nodes {
             let line =
                 "A function reads only the first node of a path. To try each, test `.` in a predicate on the path.";
