@@ -11,6 +11,7 @@ struct Details {
     line: usize,
     column: usize,
     cause: String,
+    is_unclosed: bool,
 }
 
 impl MessageError {
@@ -24,7 +25,16 @@ impl MessageError {
     }
 
     pub(crate) fn at(line: usize, column: usize, cause: String) -> Self {
-        Self(Box::new(Details { line, column, cause }))
+        Self(Box::new(Details { line, column, cause, is_unclosed: false }))
+    }
+
+    pub(crate) fn moved_to(&self, line: usize, column: usize) -> Self {
+        Self(Box::new(Details { line, column, ..Details::clone(&self.0) }))
+    }
+
+    /// Whether its place is the start of something that more text could still close.
+    pub(crate) fn is_unclosed(&self) -> bool {
+        self.0.is_unclosed
     }
 
     /// The line of the fault, counting from 1.
@@ -56,13 +66,20 @@ impl std::error::Error for MessageError {}
 pub(crate) struct Fault {
     pub(crate) at: usize,
     pub(crate) cause: String,
+    pub(super) is_unclosed: bool,
 }
 
 pub(crate) type Scanned<T> = Result<T, Box<Fault>>;
 
 #[cold]
 pub(super) fn fault<T>(at: usize, cause: impl Into<String>) -> Scanned<T> {
-    Err(Box::new(Fault { at, cause: cause.into() }))
+    Err(Box::new(Fault { at, cause: cause.into(), is_unclosed: false }))
+}
+
+/// Reports that the message ends within `what`, which starts at `at`.
+#[cold]
+pub(super) fn unclosed<T>(at: usize, what: &str) -> Scanned<T> {
+    Err(Box::new(Fault { at, cause: format!("{what} is never closed"), is_unclosed: true }))
 }
 
 impl Fault {
@@ -76,7 +93,7 @@ impl Fault {
             line_start = at + 1;
         }
         let column = 1 + before[line_start..].iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
-        MessageError(Box::new(Details { line, column, cause: self.cause }))
+        MessageError(Box::new(Details { line, column, cause: self.cause, is_unclosed: self.is_unclosed }))
     }
 }
 

@@ -17,6 +17,8 @@ const PIECE: usize = if cfg!(any(test, feature = "fuzzing")) { 48 } else { 64 <<
 /// starting from this, the part that was held before is searched for one.
 const FIRST_PROBE: usize = if cfg!(any(test, feature = "fuzzing")) { 512 } else { 16 << 20 };
 const PROBE_STEP: usize = 16;
+/// For a fault that the scanner has no words for.
+const MALFORMED: &str = "the document is malformed here";
 
 pub(super) struct Cutter {
     pub(super) source: Source,
@@ -156,6 +158,10 @@ impl Cutter {
                 Event::Starved if text.len() < all.len() => self.probe()?,
                 Event::Starved => return self.starve().map(|()| None),
                 Event::Stuck(at) => return self.give_up(at).map(|()| None),
+                Event::Faulty => {
+                    self.check(self.walk.at, false)?;
+                    return Err(self.error_at(self.held, MALFORMED));
+                }
                 Event::Refused(at, cause) => return Err(self.error_at(at, cause)),
             }
         }
@@ -242,7 +248,7 @@ impl Cutter {
             let ending = self.error_at(end, "");
             if let Err(error) = self.scan_held(end)
                 && (error.line(), error.column()) < (ending.line(), ending.column())
-                && !error.cause().ends_with("is never closed")
+                && !error.is_unclosed()
             {
                 return Err(error);
             }
@@ -280,7 +286,7 @@ impl Cutter {
             return Ok(());
         }
         self.scan_held(end.min(text.len()))?;
-        Err(self.error_at(at, "the document is malformed here"))
+        Err(self.error_at(at, MALFORMED))
     }
 
     fn error_at(&self, offset: usize, cause: &str) -> MessageError {

@@ -63,6 +63,6 @@ impl Place {
             }
             Some(lines) => Self { lines_before: self.lines_before + lines, characters_before, ..self },
         };
-        place.error(error.cause())
+        error.moved_to(place.lines_before + 1, place.characters_before + 1)
     }
 }

@@ -267,6 +267,10 @@ fn a_fault_that_hides_the_end_of_a_record_is_found_before_the_stream_ends() {
         records.feed((start.to_owned() + &more.repeat(1000)).as_bytes());
         assert!(records.next_with(|_| Ok(())).unwrap_err().column() < 10);
     }
+    // What an entity leaves open, no later text can close.
+    let mut records = Engine::new().records("/a/b").unwrap();
+    records.feed(format!("<!DOCTYPE a [<!ENTITY e '<!--'>]><a><b>&e;{}", "<c/>".repeat(1000)).as_bytes());
+    assert!(records.next_with(|_| Ok(())).unwrap_err().to_string().starts_with("1:40: in &e;"));
 }
 
 #[test]
@@ -282,6 +286,7 @@ fn a_dtd_applies_to_the_path() {
     assert_ends("/a/Q{u}b", "<!DOCTYPE a [<!ENTITY u 'u'>]><a><b xmlns='&u;'/><b/></a>", 1, "");
     assert_ends("/a/b", "<!DOCTYPE a [<!ENTITY e '<c/>'>]><a>&e;<b>&e;</b></a>", 1, "");
     assert_ends("/a/b", "<!DOCTYPE a [<!ENTITY e '<b/>'>]><a><b/>&e;</a>", 1, "1:41: an entity here holds");
+    assert_ends("//b", "<!DOCTYPE a [<!ENTITY e '<c/>'>]><a><p:c>&e;<b/></p:c></a>", 0, "1:37: the prefix p is not");
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub(super) enum Event {
     Pause,
     /// The document is malformed at this offset, or before it.
     Stuck(usize),
+    /// The text that it has just passed is malformed, or something before it is.
+    Faulty,
     /// The document cannot be cut, though it may be well-formed.
     Refused(usize, &'static str),
 }

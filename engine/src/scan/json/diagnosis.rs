@@ -1,6 +1,6 @@
 //! Finds the first fault of a JSON text that simd-json has refused, as it gives neither a cause nor a sure place.
 
-use crate::scan::error::{Scanned, expected, fault, too_deep, utf8};
+use crate::scan::error::{Scanned, expected, fault, too_deep, unclosed, utf8};
 
 pub(in crate::scan) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
     let text = utf8(message, "")?;
@@ -83,7 +83,7 @@ impl Reader<'_> {
         self.at += 1;
         while !self.eat("\"") {
             match self.peek() {
-                None => return fault(start, "this string is never closed"),
+                None => return unclosed(start, "this string"),
                 Some(byte @ ..b' ') => return fault(self.at, format!("a string must write U+{byte:04X} as an escape")),
                 Some(b'\\') => self.escape()?,
                 Some(_) => self.at += 1,

@@ -1,7 +1,7 @@
 //! The small productions of XML's grammar, shared by the readers of documents and of DTDs.
 
 use super::characters::{NAME_BYTES, continues_name, is_allowed, is_space, starts_name};
-use crate::scan::error::{Excerpt, Scanned, expected, fault};
+use crate::scan::error::{Excerpt, Scanned, expected, fault, unclosed};
 use crate::tape::{find_end, len_before};
 
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn through(&mut self, end: &str, start: usize, what: &str) -> Scanned<&'a str> {
         let Some(len) = find_end(self.rest(), end) else {
-            return fault(start, format!("{what} is never closed"));
+            return unclosed(start, what);
         };
         let body = &self.text[self.at..self.at + len];
         self.at += len + end.len();
@@ -113,7 +113,7 @@ impl<'a> Cursor<'a> {
         let [quote @ (b'"' | b'\''), rest @ ..] = self.rest() else { return self.expected("a value in quotes") };
         let len = len_before(rest, [*quote]);
         if len == rest.len() {
-            return fault(self.at, "this quote is never closed");
+            return unclosed(self.at, "this quote");
         }
         self.at += len + 2;
         Ok(&self.text[self.at - 1 - len..self.at - 1])

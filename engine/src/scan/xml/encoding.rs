@@ -199,6 +199,6 @@ impl Transcoder {
         buffer.resize(self.room_for(message.len()), 0);
         let (len, cause) = self.decode(message, buffer, true);
         buffer.truncate(len);
-        cause.map_or(Ok(()), |cause| Err(Fault { at: len, cause }.locate(buffer)))
+        cause.map_or(Ok(()), |cause| Err(Fault { at: len, cause, is_unclosed: false }.locate(buffer)))
     }
 }

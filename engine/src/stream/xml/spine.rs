@@ -89,7 +89,7 @@ impl Spine {
             Some(uri) => walk.follow(parent, uri, local),
             None => {
                 let end_tag = if tag.ends_with(b"/>") { Vec::new() } else { [b"</", name, b">"].concat() };
-                let tape = self.ask(&end_tag, start..start + tag.len(), &mut walk.judge)?;
+                let tape = self.ask(&end_tag, start, &mut walk.judge)?.ok_or(Event::Stuck(start + tag.len() - 1))?;
                 let uri = tape.names().uri(tape.elements()[self.depth() + 1].name);
                 walk.trail.follow(&walk.path, parent, uri.as_bytes(), local)
             }
@@ -115,7 +115,7 @@ impl Spine {
         if !self.is_opaque || self.state() == 0 || !text.contains(&b'&') {
             return Ok(());
         }
-        let tape = self.ask(text, start..start + text.len(), &mut walk.judge)?;
+        let tape = self.ask(text, start, &mut walk.judge)?.ok_or(Event::Faulty)?;
         let mut states = vec![self.state(); self.depth() + 1];
         for element in &tape.elements()[states.len()..] {
             let [uri, local] = [tape.names().uri(element.name), tape.names().local(element.name)].map(str::as_bytes);
@@ -129,16 +129,15 @@ impl Spine {
         Ok(())
     }
 
-    /// Scans the spine with `content` in it, to learn about the `piece` of the stream.
+    /// Scans the spine with `content` in it, to learn about the piece at `start`. A fault gives no tape.
     #[cold]
-    fn ask<'a>(&self, content: &[u8], piece: Range<usize>, judge: &'a mut Judge) -> Result<Tape<'a>, Event> {
+    fn ask<'a>(&self, content: &[u8], start: usize, judge: &'a mut Judge) -> Result<Option<Tape<'a>>, Event> {
         if judge.is_tired() {
             let cause = "the DTD or the namespace declarations make it too costly to follow the path past here";
-            return Err(Event::Refused(piece.start, cause));
+            return Err(Event::Refused(start, cause));
         }
         self.closing(judge.write(&self.text, content));
-        // A text is followed by a `<`, which unlike its own last byte starts a character.
-        judge.scan().map_err(|_| Event::Stuck(piece.end - usize::from(content.is_empty() || content[0] == b'<')))
+        Ok(judge.scan().ok())
     }
 
     /// Closes the innermost element if it has this name, and returns the length of the context before it.
