@@ -1,10 +1,10 @@
 //! A file named on the command line, where `-` is standard input, and one that ends in `.gz` is decompressed.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use xsieve::MessageError;
 use xsieve::files::{is_gzip, read_message, read_message_file};
 
@@ -25,7 +25,32 @@ pub(crate) fn open(path: &Path) -> io::Result<Reader> {
         return Ok(Box::new(io::stdin()));
     }
     let file = File::open(path)?;
-    Ok(if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+    Ok(if is_gzip(path) {
+        Box::new(Members(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, file)))))
+    } else {
+        Box::new(file)
+    })
+}
+
+/// The members of a gzip file. Unlike flate2's own reader it passes the zeros that pad a file to whole blocks.
+struct Members(Option<GzDecoder<BufReader<File>>>);
+
+impl Read for Members {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let rest = member.get_mut();
+            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                rest.consume(zeros);
+            }
+            let has_more = !rest.buffer().is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 /// Reads all of it as one message.

@@ -112,6 +112,8 @@ fn gzip_files_are_read_through_all_members_and_within_the_limits() {
     let folder = Folder::new()
         .with("a.xml.gz", &document)
         .with("a.jsonl.GZ", gzip(&["{\"b\":1}\n", "{\"b\":2}\n"]))
+        .with("padded.gz", [&document[..], &[0; 40_000]].concat())
+        .with("junk.gz", [&document[..], b"\0\0not a gzip header"].concat())
         .with("cut.gz", &document[..document.len() - 4]);
     folder.run("match -e //b=2 a.xml.gz a.jsonl.GZ", "").assert_prints(
         0,
@@ -121,6 +123,8 @@ fn gzip_files_are_read_through_all_members_and_within_the_limits() {
             r#"{"source":"a.jsonl.GZ","line":2,"matches":[1]}"#,
         ],
     );
+    folder.run("match -e //b=2 padded.gz", "").assert_prints(0, &[r#"{"source":"padded.gz","matches":[1]}"#]);
+    folder.run("match -e //b=2 junk.gz", "").assert_tells(1, "cannot read junk.gz");
     let cut = folder.run("match -e //b=2 --records /a/b cut.gz", "");
     cut.assert_tells(1, "cannot read cut.gz");
     assert!(cut.stdout.contains(r#""record":2,"matches":[1]"#), "{cut:?}");
