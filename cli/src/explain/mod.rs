@@ -1,5 +1,7 @@
 //! `xsieve explain`.
 
+mod chosen;
+
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,28 +12,34 @@ use xsieve::{Engine, ExplainError, Message, MessageError, Suggestion, Verdict};
 use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
 use crate::matching::hints::shell_quoted;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
+use chosen::Chosen;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
   xsieve explain --expr \"/alert/info[severity = 'Extreme']\" alert.xml
+  xsieve explain -s subscriptions.txt --only storm-warnings alert.xml
   xsieve explain -s subscriptions.txt
   xsieve explain -s subscriptions.txt orders.jsonl
 
-With --expr it shows what each step keeps, and why. With -s it shows how the subscriptions
-are indexed, and which cost most on the messages given.
+With --expr or --only it shows what each step keeps, and why. With -s alone it shows how the
+subscriptions are indexed, and which cost most on the messages given.
 
 Exit status:
   0  every message was explained, as a match or not
-  1  a message was unreadable or refused, or left an --expr undecided
+  1  a message was unreadable or refused, or left an --expr or --only undecided
   2  bad arguments or subscriptions, or the output could not be written";
 
 const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Args)]
 pub(crate) struct ExplainArguments {
-    /// Files that each hold one message; - is standard input, as is none with --expr
+    /// Files that each hold one message; - is standard input, as is none with --expr or --only
     #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
+
+    /// Explain the subscription of -s with this label or line number, as --expr would; repeat it for more
+    #[arg(long, value_name = "LABEL|LINE", conflicts_with = "expressions")]
+    only: Vec<String>,
 
     /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
     #[arg(short, long)]
@@ -60,7 +68,8 @@ type Visit<'v> = &'v mut dyn FnMut(&str, Message) -> Result<bool, MessageError>;
 
 pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
     let SubscriptionArguments { file, costs, .. } = &arguments.subscriptions;
-    if arguments.files.is_empty() && !arguments.no_message && (file.is_none() || arguments.lines) {
+    let needs_message = file.is_none() || !arguments.only.is_empty() || arguments.lines;
+    if arguments.files.is_empty() && !arguments.no_message && needs_message {
         arguments.files.push("-".into());
     }
     match arguments.files.iter().chain(file).chain(costs).filter(|path| input::is_stdin(path)).count() {
@@ -70,9 +79,14 @@ pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
     }
     let mut options = arguments.messages.options();
     arguments.limits.apply_to(&mut options);
+    if let Some(path) = file.as_ref().filter(|_| !arguments.only.is_empty()) {
+        let (options, namespaces) = subscriptions::settings(&arguments.subscriptions, options)?;
+        let engine = Engine::with_options(options)?;
+        return arguments.explain_each(&engine, &chosen::from_file(&engine, path, &namespaces, &arguments.only)?);
+    }
     let (engine, labels) = subscriptions::load(&arguments.subscriptions, options)?;
     if file.is_none() {
-        return arguments.explain_expressions(&engine);
+        return arguments.explain_each(&engine, &chosen::given(&engine, &arguments.subscriptions.expressions));
     }
     let mut explanation = engine.explain_index();
     explanation.set_labels(labels);
@@ -91,23 +105,24 @@ impl ExplainArguments {
         self.properties.iter().map(|(name, value)| (name, value))
     }
 
-    fn explain_expressions(&self, engine: &Engine) -> Result<Status, Failure> {
-        let (expressions, namespaces) = (&self.subscriptions.expressions, engine.namespaces());
+    fn explain_each(&self, engine: &Engine, expressions: &[Chosen]) -> Result<Status, Failure> {
         let has_lines = self.lines || self.files.iter().any(|path| has_line_messages(path));
         let has_headings = has_lines || self.files.len() > 1 || expressions.len() > 1;
         let (mut written, mut is_undecided, mut gap) = (Ok(()), false, "");
         let status = self.read_all(engine, &mut |place, message| {
-            for (id, xpath) in (1..).zip(expressions) {
-                let explanation = match engine.explain_with(xpath, &namespaces, message, self.properties()) {
+            for Chosen { name, xpath, namespaces } in expressions {
+                let explanation = match engine.explain_with(xpath, namespaces, message, self.properties()) {
                     Ok(explanation) => explanation,
                     Err(ExplainError::Message(error)) => return Err(error),
                     Err(ExplainError::Subscription(_)) => unreachable!("the engine took it"),
                 };
                 is_undecided |= explanation.verdict() == Verdict::Undecided;
-                let which = if expressions.len() > 1 { format!(", expression {id}") } else { String::new() };
+                let which = if expressions.len() > 1 { format!(", {name}") } else { String::new() };
                 let heading =
                     if has_headings { format!("== {}{which}\n", place.escape_debug()) } else { String::new() };
-                let options = explanation.suggestion().and_then(as_options).unwrap_or_default();
+                // A file's own bindings would override the options.
+                let suggestion = explanation.suggestion().filter(|_| self.only.is_empty());
+                let options = suggestion.and_then(as_options).unwrap_or_default();
                 written = print(&format!("{}{heading}{explanation}{options}", std::mem::replace(&mut gap, "\n")));
                 if written.is_err() {
                     return Ok(false);

@@ -34,3 +34,19 @@ fn a_subscriptions_file_needs_no_message() {
     assert!(alone.stdout.contains("  big: sum(//b) > 5\n      always evaluated"), "{alone:?}");
     assert!(!alone.stdout.contains("The evaluator ran") && measured.stdout.contains("The evaluator ran 2 times"));
 }
+
+#[test]
+fn only_takes_a_line_of_the_file_with_the_prefixes_above_it() {
+    let file = "xmlns:p=\"urn:a\"\nbig\t/p:a > 5\nxmlns:p=\"urn:b\"\n/p:a\n/a[\n";
+    let (folder, message) = (Folder::new().with("s", file), "<a xmlns='urn:a'>7</a>");
+    assert!(folder.run("explain -s s --only big", message).stdout.starts_with("Match."));
+    let both = folder.run("explain -s s --only 4 --only 2", message);
+    both.assert_tells(0, "");
+    assert!(both.stdout.starts_with("== -, subscription big\nMatch."), "{both:?}");
+    assert!(both.stdout.contains("== -, subscription 4\nNo match."), "{both:?}");
+    assert!(both.stdout.ends_with("with the prefix `p` bound to urn:a\n"), "{both:?}");
+    folder.run("explain -s s --only 5", "").assert_tells(2, "s:5:");
+    folder.run("explain -s s --only 3", "").assert_tells(2, "no subscription with the label or line number \"3\"");
+    folder.run("explain -s s --only small", "").assert_tells(2, "\"small\"");
+    folder.run("explain -e /a --only 1", "").assert_tells(2, "cannot be used with");
+}
