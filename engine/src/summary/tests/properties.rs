@@ -23,8 +23,8 @@ const STYLES: [Style; 8] = [
     Style::Approximate,
 ];
 
-fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..count * std::env::var("XSIEVE_SUMMARY_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
 
 struct Case {
