@@ -76,8 +76,9 @@ impl Error {
         Self::new(XSIEVE_INTERNAL_ERROR, format_args!("a bug in xsieve: {}", cause.unwrap_or("no cause is known")))
     }
 
-    pub(crate) fn with_text(self: Box<Self>, text: impl Display) -> Box<Self> {
-        Box::new(Self { text: Self::new(self.status, text).text, ..*self })
+    pub(crate) fn with_text(mut self: Box<Self>, text: impl Display) -> Box<Self> {
+        self.text = Self::new(self.status, text).text;
+        self
     }
 
     pub(crate) fn with_id(mut self: Box<Self>, id: u32) -> Box<Self> {

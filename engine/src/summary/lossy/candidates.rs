@@ -71,6 +71,12 @@ impl Candidates {
             });
             candidates.push([Some(number), None], single.share(samples), shelf, single.roots.iter().copied());
         }
+        // No list holds more than its frame has.
+        let mut counts = vec![0; frames.len()];
+        candidates.all.iter().filter_map(|one| one.shelf).for_each(|shelf| counts[shelf.frame] += 1);
+        for shelf in candidates.all.iter_mut().filter_map(|one| one.shelf.as_mut()) {
+            shelf.capacity = shelf.capacity.min(counts[shelf.frame]);
+        }
         let mut is_hit = vec![false; samples];
         for same_first in pairs(traits, samples, longest).chunk_by(|one, other| one[0] == other[0]) {
             let first = &traits.all[same_first[0][0] as usize];

@@ -12,6 +12,8 @@ use super::candidates::{Candidates, Shelf};
 /// The least rent tried, one at which `true()` wins, and how often their ratio is halved.
 const RENTS: (f64, f64) = (1e-12, 1e13);
 const HALVINGS: usize = 12;
+/// How often a choice is made again because its lists were not filled.
+const RETRIES: usize = 4;
 
 /// For each root the candidate that stands for it, or none if it stays as it is.
 pub(super) type Choice = Vec<Option<u32>>;
@@ -22,8 +24,8 @@ pub(super) fn choose(candidates: &Candidates, roots: usize, max: usize) -> Choic
     let (mut fitting, mut finer) = (vec![Some(0); roots], vec![None; roots]);
     for _ in 0..HALVINGS {
         let rent = (low * high).sqrt();
-        let choice = greedy(candidates, roots, rent);
-        if Tally::of(candidates, &choice).lines <= max {
+        let (choice, lines) = at_rent(candidates, roots, rent, max);
+        if lines <= max {
             (high, fitting) = (rent, choice);
         } else {
             (low, finer) = (rent, choice);
@@ -34,10 +36,29 @@ pub(super) fn choose(candidates: &Candidates, roots: usize, max: usize) -> Choic
     fitting
 }
 
-fn greedy(candidates: &Candidates, roots: usize, rent: f64) -> Choice {
+/// A choice and its lines. The items of a list share its rent, so those of a list that stays short must pay more.
+fn at_rent(candidates: &Candidates, roots: usize, rent: f64, max: usize) -> (Choice, usize) {
+    let (mut sharers, mut retries) = (HashMap::new(), RETRIES);
+    loop {
+        let choice = greedy(candidates, roots, rent, &sharers);
+        let Tally { lines, shelved, .. } = Tally::of(candidates, &choice);
+        // Full lists would save less than a line for each shelf.
+        if lines <= max || lines > max.saturating_add(shelved.len()) || retries == 0 {
+            return (choice, lines);
+        }
+        retries -= 1;
+        for (shelf, count) in shelved {
+            let known = sharers.entry(shelf).or_insert(shelf.capacity as f64);
+            *known = known.min(count as f64 / count.div_ceil(shelf.capacity) as f64);
+        }
+    }
+}
+
+fn greedy(candidates: &Candidates, roots: usize, rent: f64, sharers: &HashMap<Shelf, f64>) -> Choice {
     let cost = |number: u32| {
         let candidate = &candidates.all[number as usize];
-        candidate.price + rent / candidate.shelf.map_or(1, |shelf| shelf.capacity) as f64
+        let sharers = |shelf: Shelf| sharers.get(&shelf).copied().unwrap_or(shelf.capacity as f64);
+        candidate.price + rent / candidate.shelf.map_or(1.0, sharers)
     };
     // Positive numbers sort as their bits do. A root that stays as it is costs the rent.
     let bid = |number: u32, count: usize| {

@@ -131,6 +131,12 @@ fn a_lossy_line_keeps_the_path_that_its_subscriptions_share() {
 }
 
 #[test]
+fn lists_that_would_stay_short_give_way_to_shared_steps() {
+    let mut summary = summary_of((0..60).map(|n| format!("/r{}/field{n}='{n}'", n % 3)));
+    assert_eq!(texts(summary.reduced(NonZeroUsize::new(3).unwrap(), &[]).unwrap()), ["/r0", "/r1", "/r2"]);
+}
+
+#[test]
 fn samples_decide_what_is_kept() {
     let mut summary = summary_of(["/a[b][c]", "/a[b][d]", "/a[e][c]", "/a[e][d]"]);
     let mut reduced = |common: [&str; 2]| {
