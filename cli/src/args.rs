@@ -75,6 +75,10 @@ pub(crate) struct MatchArguments {
     #[arg(long)]
     pub(crate) results: bool,
 
+    /// Leave out the answers that have no match, nothing undecided and no error
+    #[arg(short, long)]
+    pub(crate) only_matching: bool,
+
     /// Threads that match [default: one a core, or 1 with shards]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,

@@ -219,13 +219,15 @@ impl<'a> Worker<'a> {
             0 => (message.match_with(&mut self.matcher)?, None),
             _ => (self.matcher.matches_with(message, properties)?, None),
         };
-        self.records.push_matches(place, matches, results, |bytes| {
-            if bytes.len() > MOST_ANSWERS {
-                // A failure comes back from the next write.
-                _ = self.run.output.write(job.turn, &job.source, bytes, false);
-                bytes.clear();
-            }
-        });
+        if !(self.run.only_matching && matches.ids().is_empty() && matches.undecided().is_empty()) {
+            self.records.push_matches(place, matches, results, |bytes| {
+                if bytes.len() > MOST_ANSWERS {
+                    // A failure comes back from the next write.
+                    _ = self.run.output.write(job.turn, &job.source, bytes, false);
+                    bytes.clear();
+                }
+            });
+        }
         if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
             self.run.is_incomplete.store(true, Relaxed);
         }

@@ -135,3 +135,15 @@ fn words_patterns_dates_networks_and_lists() {
     let records = [r#"{"source":"-","line":1,"matches":[1,2,3,4,5]}"#, r#"{"source":"-","line":2,"matches":[]}"#];
     Folder::new().with("s", subscriptions).run("match -l -s s", messages).assert_prints(0, &records);
 }
+
+#[test]
+fn only_matching_keeps_matches_errors_and_the_undecided() {
+    let messages = format!("<a/>\n<c/>\n<a>\n<c>{}</c>\n<c/>", "<b>1</b>".repeat(99));
+    let outcome = run("match -o -l -e /a -e //b[.>following::b] --work-budget 50", messages);
+    let expected = [
+        r#"{"source":"-","line":1,"matches":[1]}"#,
+        r#"{"source":"-","line":3,"error":"1:4: the message ends before <a> is closed"}"#,
+        r#"{"source":"-","line":4,"matches":[],"undecided":[2]}"#,
+    ];
+    outcome.assert_prints(1, &expected);
+}
