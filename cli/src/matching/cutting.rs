@@ -33,6 +33,9 @@ pub(super) struct Cutting {
 impl Cutting {
     /// A path has the prefixes of the arguments, and then those of the subscriptions file.
     pub(super) fn new(arguments: CutArguments, engine: &Engine, labels: &Labels) -> Result<Self, Failure> {
+        if arguments.max_context_bytes == Some(0) {
+            return Err("max_context_bytes must be at least 1, not 0".into());
+        }
         let mut namespaces = labels.namespaces().clone();
         engine.namespaces().iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri))?;
         let cutting = Self { arguments, engine: engine.clone(), namespaces };
