@@ -89,5 +89,5 @@ fn report(content: &str, faults: impl ExactSizeIterator<Item = (String, Option<S
             _ = writeln!(out, "    {line}");
         }
     }
-    format!("{count} {} in the {content}; no message was read", if count == 1 { "error" } else { "errors" }).into()
+    format!("{count} {} in the {content}; nothing was done", if count == 1 { "error" } else { "errors" }).into()
 }

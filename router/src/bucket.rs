@@ -137,7 +137,7 @@ impl Reader {
         })
     }
 
-    /// The next change, or `None` after a second without one.
+    /// The next change, or `None` when a request expires. On a busy server it may do so while changes wait.
     pub(crate) async fn next(&mut self) -> Result<Option<Change>> {
         loop {
             self.puller.open().await?;
@@ -153,10 +153,7 @@ impl Reader {
                         headers.any(|(name, values)| values.iter().any(|value| deletes(name.as_ref(), value.as_str())));
                     return Ok(Some(Change::new(&message.subject, message.payload, is_deleted, position.sequence)));
                 }
-                Pulled::Expired => {
-                    self.left = 0;
-                    return Ok(None);
-                }
+                Pulled::Expired => return Ok(None),
                 Pulled::Filled => {}
             }
         }
@@ -164,9 +161,12 @@ impl Reader {
 
     /// The changes up to the present.
     pub(crate) async fn rest(mut self) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        while self.left > 0 {
-            changes.extend(self.next().await?);
+        let (mut changes, mut expiries) = (Vec::new(), 0);
+        // Changes that were counted may since have been purged, and a subscriber may not ask whether they were.
+        while self.left > 0 && expiries < 5 {
+            let change = self.next().await?;
+            expiries = if change.is_some() { 0 } else { expiries + 1 };
+            changes.extend(change);
         }
         Ok(changes)
     }

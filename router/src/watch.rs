@@ -89,9 +89,12 @@ impl Watch {
                 }
                 self.finish(session);
             }
-            let is_idle = reader.next().await?.map(|change| self.apply(change)).is_none();
-            if is_idle {
-                self.read = self.read.max(goal);
+            match reader.next().await? {
+                Some(change) => self.apply(change),
+                None if reader.left == 0 && self.read >= goal => {}
+                // Only the bucket can tell whether the changes that did not come are late or gone.
+                None if Change::fetch(nats, self.read + 1).await?.is_some() => return Ok(()),
+                None => (reader.left, self.read) = (0, self.read.max(goal)),
             }
             if nats.session() != session {
                 return Ok(());

@@ -14,6 +14,7 @@ fn mistakes_are_refused_at_once() {
     server.write("spaced", "good\t/a\ntwo words\t/a\n");
     for (arguments, cause) in [
         ("subscribe alice x /p:a", "`p`"),
+        ("subscribe alice x /a[", "1 error in the subscriptions; nothing was done"),
         ("subscribe alice -s bad", "bad:2:"),
         ("subscribe alice -s spaced", "\"two words\" cannot name a subscription"),
         ("subscribe alice a,b /a", "cannot name a subscription"),
@@ -91,6 +92,30 @@ fn removals_that_leave_no_marker_are_noticed() {
 
     purge(&mut client, "a");
     until("the purge", || (router.metric("subscriptions") == 1.0).then_some(()));
+}
+
+#[test]
+fn a_pull_that_expires_early_does_not_pass_for_the_end_of_the_bucket() {
+    need_nats!();
+    let server = Server::new();
+    server.write("file", &"/a\n".repeat(5000));
+    server.run(0, "subscribe alice -s file");
+    // A busy server ends a pull at its time limit, whatever is left. This says the same of a reader's first pulls.
+    let mut hasty = Client::new(&server);
+    hasty.subscribe("$JS.API.CONSUMER.MSG.NEXT.KV_xsieve.*").unwrap();
+    let mut cut_short = |work: &(dyn Fn() + Sync)| {
+        while hasty.flush().ok().and_then(|()| hasty.try_next()).is_some() {}
+        std::thread::scope(|scope| {
+            scope.spawn(work);
+            for _ in 0..3 {
+                let pull = hasty.next();
+                hasty.send(&pull.reply, "", b"NATS/1.0 408 Request Timeout\r\n\r\n", "");
+            }
+        });
+    };
+    cut_short(&|| assert!(server.serve("--input in").log().contains("ready: 5000 subscriptions")));
+    cut_short(&|| _ = server.run(0, "unsubscribe alice"));
+    assert!(server.run(0, "unsubscribe alice").contains("alice has no subscription"));
 }
 
 #[test]
