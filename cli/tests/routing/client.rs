@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::processes::{PATIENCE, Server, until};
 
+/// A cluster that is electing leaves requests unanswered.
+const RETRY: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub struct Message {
     pub subject: String,
@@ -120,8 +123,12 @@ impl Client {
         std::iter::from_fn(|| self.waiting.pop_front()).find(|message| !message.subject.starts_with(&self.inbox))
     }
 
-    /// `None` if nothing answers.
+    /// `None` if nothing listens.
     pub fn request(&mut self, subject: &str, headers: &[u8], payload: &str) -> Option<Value> {
+        self.request_within(PATIENCE, subject, headers, payload)
+    }
+
+    fn request_within(&mut self, wait: Duration, subject: &str, headers: &[u8], payload: &str) -> Option<Value> {
         self.requests += 1;
         let reply = format!("{}.{}", self.inbox, self.requests);
         self.send(subject, &reply, headers, payload);
@@ -129,7 +136,7 @@ impl Client {
             if let Some(place) = self.waiting.iter().position(|message| message.subject == reply) {
                 return serde_json::from_str(&self.waiting.remove(place)?.payload).ok();
             }
-            self.read(Duration::from_secs(2))?;
+            self.read(wait)?;
         }
     }
 
@@ -137,12 +144,15 @@ impl Client {
     pub fn api(&mut self, operation: &str, body: Value) -> Value {
         let (subject, body) =
             (format!("$JS.API.{operation}"), if body.is_null() { String::new() } else { body.to_string() });
-        until(operation, || self.request(&subject, b"", &body).filter(|answer| answer["error"].is_null()))
+        until(operation, || self.request_within(RETRY, &subject, b"", &body).filter(|answer| answer["error"].is_null()))
     }
 
-    /// Publishes until it is acknowledged.
+    /// Publishes until it is acknowledged. Without an id, a second try after a mere delay would be a second message.
     pub fn store(&mut self, subject: &str, headers: &[u8], payload: &str) {
-        until(subject, || self.request(subject, headers, payload).filter(|answer| answer["error"].is_null()));
+        let wait = if headers.starts_with(b"NATS/1.0\r\nNats-Msg-Id") { RETRY } else { PATIENCE };
+        until(subject, || {
+            self.request_within(wait, subject, headers, payload).filter(|answer| answer["error"].is_null())
+        });
     }
 
     pub fn count(&mut self, stream: &str) -> u64 {
