@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_nats::connection::State;
-use async_nats::{Client, ConnectOptions, Event, HeaderMap, Request, RequestErrorKind, ServerAddr};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Request, RequestErrorKind, ServerAddr};
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -20,6 +20,10 @@ use crate::error::{Error, Result, code, tell};
 pub(crate) const PAUSE: Duration = Duration::from_millis(100);
 /// How long the first try of a request waits.
 pub(crate) const FIRST_WAIT: Duration = Duration::from_secs(2);
+/// How long a server may take to start listening, or to send all that it holds for a connection.
+const GRACE: Duration = Duration::from_secs(5);
+/// async-nats drops a subscription's messages while this many wait. It may read hundreds of thousands in one turn.
+pub(crate) const BACKLOG: usize = 1 << 20;
 
 /// Where NATS is, and how to log in. Start from [`Connection::new`], and set fields.
 #[derive(Clone, Default)]
@@ -101,7 +105,7 @@ impl Nats {
         let shown = place.clone();
         let options = connection.options(&servers).await?.name(format!("xsieve {role}"));
         let options = options.custom_inbox_prefix(format!("_INBOX.{role}")).ping_interval(Duration::from_secs(10));
-        let options = options.event_callback(move |event| {
+        let options = options.subscription_capacity(BACKLOG).event_callback(move |event| {
             match event {
                 Event::Disconnected => tell(format_args!("lost a connection to {shown}; reconnecting")),
                 Event::ServerError(error) => {
@@ -112,7 +116,14 @@ impl Nats {
             }
             std::future::ready(())
         });
-        let client = options.connect(servers).await;
+        // A server that was started along with this command may not listen yet.
+        let start = Instant::now();
+        let client = loop {
+            match options.clone().connect(servers.clone()).await {
+                Err(error) if error.kind() == ConnectErrorKind::Io && start.elapsed() < GRACE => sleep(PAUSE).await,
+                outcome => break outcome,
+            }
+        };
         Ok(Self {
             client: client.map_err(|error| Error::new(error).within(format!("cannot connect to {place}")))?,
             complaint,
@@ -130,7 +141,7 @@ impl Nats {
         let inbox = self.client.new_inbox();
         if let Ok(mut echo) = self.client.subscribe(inbox.clone()).await {
             _ = self.client.publish(inbox, Bytes::new()).await;
-            _ = tokio::time::timeout(FIRST_WAIT, futures_util::StreamExt::next(&mut echo)).await;
+            _ = tokio::time::timeout(GRACE, futures_util::StreamExt::next(&mut echo)).await;
         }
     }
 

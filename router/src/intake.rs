@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use async_nats::{Message, Subject, Subscriber};
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
+use tokio::task::coop::unconstrained;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use crate::connection::{Nats, PAUSE, number};
+use crate::connection::{BACKLOG, Nats, PAUSE, number};
 use crate::copies::Original;
 use crate::error::{Error, Result, Warning};
 use crate::input::{Consumer, Source};
@@ -124,7 +125,12 @@ async fn listen(
     mut finished: mpsc::UnboundedReceiver<usize>,
     mut stop: watch::Receiver<()>,
 ) {
-    let (mut overflow, mut is_stopping) = (Warning::default(), false);
+    let (mut overflow, mut is_stopping, nats) = (Warning::default(), false, held.nats.clone());
+    // `drain` does not wait for the messages that the server still holds for this connection.
+    let mut stopped = std::pin::pin!(async {
+        _ = stop.changed().await;
+        nats.round_trip().await;
+    });
     loop {
         tokio::select! {
             biased;
@@ -132,20 +138,26 @@ async fn listen(
                 Some(count) => held.release(count).await,
                 None => return,
             },
-            _ = stop.changed(), if !is_stopping => {
+            () = &mut stopped, if !is_stopping => {
                 is_stopping = true;
                 _ = subscriber.drain().await;
             }
-            message = subscriber.next(), if held.arrive.is_some() => match message {
-                Some(_) if held.bytes > CORE_BYTES => {
-                    metrics.dropped.add(1);
-                    overflow.tell("messages come faster than they leave, and are dropped");
+            first = subscriber.next(), if held.arrive.is_some() => {
+                let Some(first) = first else {
+                    held.arrive = None;
+                    continue;
+                };
+                // All that wait: in a turn of its own the connection reads far more than tokio allows this task.
+                let rest = std::iter::from_fn(|| unconstrained(subscriber.next()).now_or_never().flatten());
+                for Message { subject, headers, payload, .. } in std::iter::once(first).chain(rest.take(BACKLOG)) {
+                    if held.bytes > CORE_BYTES {
+                        metrics.dropped.add(1);
+                        overflow.tell("messages come faster than they leave, and are dropped");
+                    } else {
+                        held.push(Original::new(subject, headers, payload, None), None);
+                    }
                 }
-                Some(Message { subject, headers, payload, .. }) => {
-                    held.push(Original::new(subject, headers, payload, None), None);
-                }
-                None => held.arrive = None,
-            },
+            }
         }
     }
 }

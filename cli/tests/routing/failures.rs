@@ -1,6 +1,7 @@
 //! Routers and servers that die.
 
 use std::collections::BTreeSet;
+use std::net::TcpListener;
 
 use serde_json::Value;
 
@@ -101,4 +102,42 @@ fn sigterm_finishes_what_is_in_hand_and_new_partitions_take_over() {
     let _second = server.serve("--input in --partition 2/2");
     assert_eq!(outline(&client.copies()), Vec::from_iter(every_copy(1520)));
     until("an empty input", || (client.count(&input) == 0).then_some(()));
+}
+
+#[test]
+fn at_most_once_keeps_a_burst_that_it_has_room_for_even_at_sigterm() {
+    need_nats!();
+    let server = Server::with("write_deadline: 90s");
+    server.run(0, "subscribe alice last /last");
+    let mut client = Client::new(&server);
+    client.subscribe("xsieve.to.alice").unwrap();
+    // More than a subscription of async-nats holds by default, and then more than a socket does.
+    for (count, length, signal) in [(150_000, 0, "CONT"), (100, 200_000, "TERM")] {
+        let router = server.serve("--input in --at-most-once");
+        router.signal("STOP");
+        let payload = format!("<a/>{}", " ".repeat(length));
+        (0..count).for_each(|_| client.send("in", "", b"", &payload));
+        client.send("in", "", b"", "<last/>");
+        client.flush().unwrap();
+        router.signal(signal);
+        router.signal("CONT");
+        assert_eq!(client.next().payload, "<last/>");
+        if signal == "CONT" {
+            until("every message", || (router.metric("messages_total") == f64::from(count + 1)).then_some(()));
+        }
+    }
+}
+
+#[test]
+fn a_command_waits_for_a_server_that_is_starting() {
+    need_nats!();
+    let mut server = Server::new();
+    server.stop();
+    // The first try finds a socket that closes at once.
+    let early = TcpListener::bind(("127.0.0.1", server.port)).unwrap();
+    let mut command = server.spawn("subscribe alice x /a");
+    early.accept().unwrap();
+    drop(early);
+    server.restart(true);
+    assert_eq!(command.wait(), Some(0));
 }

@@ -69,6 +69,10 @@ impl Process {
     /// Sends SIGTERM, and returns the exit status.
     pub fn terminate(&mut self) -> Option<i32> {
         self.signal("TERM");
+        self.wait()
+    }
+
+    pub fn wait(&mut self) -> Option<i32> {
         until("its end", || self.child.try_wait().unwrap()).code()
     }
 
@@ -132,10 +136,15 @@ impl Server {
         process
     }
 
-    /// Ends it with SIGKILL, and starts it again, with what it had stored or without.
-    pub fn restart(&mut self, keeps_store: bool) {
+    /// Ends it with SIGKILL.
+    pub fn stop(&mut self) {
         self.process.child.kill().unwrap();
         self.process.child.wait().unwrap();
+    }
+
+    /// Stops it, and starts it again, with what it had stored or without.
+    pub fn restart(&mut self, keeps_store: bool) {
+        self.stop();
         if !keeps_store {
             fs::remove_dir_all(self.folder.path().join("store")).unwrap();
         }
@@ -147,14 +156,14 @@ impl Server {
     }
 
     /// The arguments are split at spaces.
-    fn command(&self, arguments: &str) -> Command {
+    pub fn spawn(&self, arguments: &str) -> Process {
         let mut command = xsieve(arguments);
         command.args(["--nats", &self.url()]).current_dir(&self.folder);
-        command
+        Process::start(command)
     }
 
     pub fn serve(&self, arguments: &str) -> Process {
-        let mut router = Process::start(self.command(&format!("serve --metrics 0 {arguments}")));
+        let mut router = self.spawn(&format!("serve --metrics 0 {arguments}"));
         router.wait_for("ready: ");
         assert!(router.log().lines().any(|line| line.starts_with("ready")));
         router
@@ -168,8 +177,8 @@ impl Server {
     /// Runs a command that must end with this status, and returns its standard error.
     #[track_caller]
     pub fn run(&self, status: i32, arguments: &str) -> String {
-        let mut process = Process::start(self.command(arguments));
-        assert_eq!(until(arguments, || process.child.try_wait().unwrap()).code(), Some(status), "{arguments}");
+        let mut process = self.spawn(arguments);
+        assert_eq!(process.wait(), Some(status), "{arguments}");
         process.log()
     }
 
