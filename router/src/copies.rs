@@ -76,7 +76,8 @@ impl Outgoing {
         Self { stream: Stream::Out, subject, original, tag, list: None, cause: None, is_plain: true }
     }
 
-    pub(crate) fn for_subscriber(original: &Arc<Original>, subject: Subject, names: String) -> Self {
+    /// A copy that names its matches, with commas between, and its first subject.
+    pub fn for_subscriber(original: &Arc<Original>, subject: Subject, names: String) -> Self {
         let list = Some((const { HeaderName::from_static("Xsieve-Matches") }, names));
         Self { list, is_plain: false, ..Self::plain(original, subject) }
     }

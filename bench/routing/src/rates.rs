@@ -1,4 +1,6 @@
 //! The router beside a relay, which uses the router's way in and out but matches and names nothing.
+//!
+//! A second relay also sends headers as large as the router's, which tells their cost from that of matching.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,6 +22,9 @@ pub struct Relay {
     subscribers: usize,
     #[arg(long)]
     at_most_once: bool,
+    /// Sends the router's headers, with names of this length.
+    #[arg(long)]
+    names: Option<usize>,
 }
 
 impl Relay {
@@ -28,7 +33,8 @@ impl Relay {
         settings.at_most_once = self.at_most_once;
         let storage = (!self.at_most_once).then_some(&settings.storage);
         let mut outbox = Outbox::open(&Nats::connect(&connection, "relay").await?, storage, Arc::default()).await?;
-        let (nats, source) = (Nats::connect(&connection, "relay").await?, Source::Subjects("relay.*".into()));
+        let (input, names) = (self.names.map_or("relay.", |_| "padded."), self.names.map(|length| "n".repeat(length)));
+        let (nats, source) = (Nats::connect(&connection, "relay").await?, Source::Subjects(format!("{input}*")));
         let stop = tokio::sync::watch::Sender::new(());
         let mut intake = Intake::open(nats, source, Arc::new(settings), Arc::default(), stop.subscribe()).await?;
         let subjects: Vec<Subject> =
@@ -37,8 +43,13 @@ impl Relay {
         eprintln!("ready");
         while intake.take(&mut batch).await {
             for original in &batch {
-                for _ in 0..original.subject["relay.".len()..].parse()? {
-                    outbox.send(Outgoing::plain(original, subjects.next().ok_or("no subscriber")?.clone())).await;
+                for _ in 0..original.subject[input.len()..].parse()? {
+                    let subject = subjects.next().ok_or("no subscriber")?.clone();
+                    let copy = match &names {
+                        Some(names) => Outgoing::for_subscriber(original, subject, names.clone()),
+                        None => Outgoing::plain(original, subject),
+                    };
+                    outbox.send(copy).await;
                 }
             }
             outbox.settle().await;
@@ -65,11 +76,13 @@ pub async fn run(arguments: &Arguments) -> Result<Value> {
         report[mode]["start"] = start.elapsed().as_secs_f64().into();
         let relay = format!("relay {url} {} {option}", arguments.subscribers);
         let _relay = Process::start(&std::env::current_exe()?, &relay, "ready")?;
+        let padded = format!("{relay} --names {}", (workload.name_bytes as f64 / copies as f64).round());
+        let _padded = Process::start(&std::env::current_exe()?, &padded, "ready")?;
         let (publisher, subscriber) = (async_nats::connect(url).await?, async_nats::connect(url).await?);
         let copies = futures_util::stream::select_all([subscriber.subscribe("xsieve.to.*").await?]);
         subscriber.request("$JS.API.INFO", "".into()).await?;
         let mut clients = Clients { publisher, copies };
-        let mut best = [("router", 0.0), ("relay", 0.0)];
+        let mut best = [("router", 0.0), ("relay", 0.0), ("padded", 0.0)];
         for _ in 0..PASSES {
             for (input, best) in &mut best {
                 let (count, seconds) = clients.rate(input, &workload, arguments.seconds).await?;

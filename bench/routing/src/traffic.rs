@@ -40,6 +40,8 @@ pub struct Workload {
     entries: Vec<(usize, String, Bytes)>,
     /// Each message, with the number of subscribers that the library says it is for.
     pub messages: Vec<(Bytes, usize)>,
+    /// The length of the names in all their copies, with the commas between.
+    pub name_bytes: usize,
 }
 
 impl Workload {
@@ -58,17 +60,19 @@ impl Workload {
                 engine.add_with(id, xpath, bound)
             },
         )?;
-        let (mut matcher, mut messages) = (engine.matcher(), Vec::new());
+        let (mut matcher, mut messages, mut name_bytes) = (engine.matcher(), Vec::new(), 0);
         for message in
             std::fs::read(&arguments.messages)?.split(|&byte| byte == 0).filter(|message| !message.is_empty())
         {
-            let owners: BTreeSet<_> = matcher.matches(message)?.ids().iter().map(|&id| owner(id)).collect();
+            let matches = matcher.matches(message)?;
+            let owners: BTreeSet<_> = matches.ids().iter().map(|&id| owner(id)).collect();
+            name_bytes += matches.ids().iter().map(|id| id.to_string().len() + 1).sum::<usize>() - owners.len();
             messages.push((Bytes::copy_from_slice(message), owners.len()));
         }
         if messages.iter().all(|(_, copies)| *copies == 0) {
             return Err("no message matches".into());
         }
-        Ok(Self { entries, messages })
+        Ok(Self { entries, messages, name_bytes })
     }
 
     /// Stores the subscriptions of some subscribers, and waits until the running routers have them.

@@ -38,17 +38,20 @@ def percent(share: float) -> str:
 
 def run(session: Session) -> None:
     session.build("xsieve-cli", "--package", "xsieve-bench-routing")
-    table = Table(["Workload", "Copies", "Messages/s", "Relay", "Share (≥ 80%)", "Latency", "Relay's latency", "Start"])
+    rates = ["Messages/s", "Relay", "Share (≥ 80%)", "Relay with headers", "Share of that"]
+    table = Table(["Workload", "Copies", *rates, "Latency", "Relay's latency", "Start"])
     for name in WORKLOADS:
         figures = measure(session, "rates", session.cache.generated(name, session.million // 10), 1000)
         for mode, title in MODES.items():
-            router, relay = figures[mode]["router"], figures[mode]["relay"]
+            router, relay, padded = (figures[mode][way] for way in ["router", "relay", "padded"])
             table.add(
                 f"{name}, {title}",
                 number(figures["copies"]),
                 rate(router["rate"]),
                 rate(relay["rate"]),
                 at_least(router["rate"] / relay["rate"], 0.8, percent),
+                rate(padded["rate"]),
+                percent(router["rate"] / padded["rate"]),
                 latency(router),
                 latency(relay),
                 duration(figures[mode]["start"]),
