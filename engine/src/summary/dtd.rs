@@ -9,7 +9,7 @@ use super::tree::{Axis, Match, Name, Op, Tree};
 use crate::characters::is_space;
 use crate::scan::grammar::{Attribute, Content, Grammar, Particle};
 use crate::tape::XML_NAMESPACE;
-use crate::{MessageError, OptionsError};
+use crate::{MessageError, OptionsError, fork};
 
 /// A tree that is not ruled out in this many steps is allowed.
 const MOST_STEPS: usize = 1 << 16;
@@ -138,7 +138,7 @@ impl Rules {
     }
 
     fn is_descendant(&self, ancestor: usize, descendant: usize) -> bool {
-        let bits = self.descendants[ancestor].get_or_init(|| {
+        let bits = fork::once(&self.descendants[ancestor], || {
             let (mut bits, mut pending) = (vec![0; self.every.len().div_ceil(64)], vec![ancestor]);
             while let Some(parent) = pending.pop() {
                 if self.content(parent) == Content::Any {

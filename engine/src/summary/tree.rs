@@ -2,18 +2,19 @@
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use crate::fork;
 use crate::text::Form;
 use crate::xpath::{normalize_space, number};
 
 /// It differs between processes, so nothing that is written may depend on it.
 pub(super) fn hash(value: impl Hash) -> u64 {
-    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-    HASHER.hash_one(value)
+    static HASHER: OnceLock<RandomState> = OnceLock::new();
+    fork::once(&HASHER, RandomState::default).hash_one(value)
 }
 
 /// A name test. The default is `*`.
