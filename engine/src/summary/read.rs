@@ -4,7 +4,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::tree::{Axis, Match, Name, Op, Rank, Tree, Trees, hash};
-use crate::characters::is_name_character;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{Symbol, Symbols, plan};
 use crate::xpath::{Limits, Parser};
@@ -63,7 +62,7 @@ impl Reader {
         let may_have_map = xpath.trim_ascii_end().ends_with('}');
         let parsed = may_have_map.then(|| self.parser.parse_with_map(xpath, namespaces, self.ignore_namespaces));
         let xpath = parsed.transpose()?.and_then(|(_, map)| map).map_or(xpath, |map| &xpath[..map.start]);
-        let namespaces = self.namespaces.share(Arc::new(needed(xpath, namespaces)));
+        let namespaces = self.namespaces.share(Arc::new(namespaces.used_by(xpath)));
         Ok(Source { xpath: xpath.trim_ascii().into(), namespaces, tree, is_exact })
     }
 
@@ -87,21 +86,6 @@ impl Reader {
             _ => (Tree::always(), false),
         })
     }
-}
-
-/// The default namespace, and the prefixes that stand before a colon in `xpath`.
-pub(super) fn needed(xpath: &str, namespaces: &Namespaces) -> Namespaces {
-    let mut needed = Namespaces::new();
-    if namespaces.iter().len() > 0 {
-        // A name may follow a number and a minus sign without a space, so each tail of a word is tried.
-        let words = xpath.rsplit(':').skip(1).map(|text| &text[text.trim_end_matches(is_name_character).len()..]);
-        for prefix in words.flat_map(|word| word.char_indices().map(|(at, _)| &word[at..])).chain([""]) {
-            if let (Some(uri), None) = (namespaces.get(prefix), needed.get(prefix)) {
-                needed.bind(prefix, uri).expect("it was bound before");
-            }
-        }
-    }
-    needed
 }
 
 struct Builder {
@@ -169,7 +153,8 @@ fn has_one_text(tests: Twig) -> bool {
 
 /// Lets equal values share their memory if they come close together. It grows with its use, up to a fixed size.
 struct Recent<T> {
-    slots: Vec<Option<T>>,
+    /// With its hash, since fetching a value that differs would take most of the time.
+    slots: Vec<Option<(u64, T)>>,
     misses: usize,
 }
 
@@ -186,12 +171,13 @@ impl<T: Clone + Eq + Hash> Recent<T> {
         if self.misses >= self.slots.len() && self.slots.len() < Self::MOST {
             self.slots.resize((8 * self.slots.len()).max(8), None);
         }
-        let place = hash(&value) as usize & (self.slots.len() - 1);
+        let hash = hash(&value);
+        let place = hash as usize & (self.slots.len() - 1);
         match &mut self.slots[place] {
-            Some(known) if *known == value => known.clone(),
+            Some((other, known)) if *other == hash && *known == value => known.clone(),
             slot => {
                 self.misses += 1;
-                slot.insert(value).clone()
+                slot.insert((hash, value)).1.clone()
             }
         }
     }
