@@ -56,6 +56,9 @@ impl Writer<'_> {
             }
             Op::Not => format!("not({})", self.all(&tree.below, subject)?),
             Op::Step(Axis::Document, _) => self.all(&tree.below, DOCUMENT)?,
+            Op::Step(Axis::Descendant, Name(None)) if is_document && is_one_attribute(&tree.below) => {
+                self.path(&tree.below[0], "//")?
+            }
             Op::Step(..) => self.path(tree, if is_document { "/" } else { "" })?,
             Op::Children(name, least) => {
                 format!("count({})>={least}", self.step(Axis::Child, name, if is_document { "/" } else { "" })?)
@@ -207,6 +210,10 @@ fn ends_in_list(step: &Tree) -> bool {
     matches!(step.split_position().1, [only] if only.op == Op::Any || ends_in_list(only))
 }
 
+fn is_one_attribute(trees: &[Tree]) -> bool {
+    matches!(trees, [only] if matches!(only.op, Op::Step(Axis::Attribute, _)))
+}
+
 /// Whether it can be an item of a list.
 fn is_value(test: &Tree, form: Option<Form>) -> bool {
     match test.op {
@@ -230,7 +237,7 @@ fn side((least, most): (Rank, Rank), subject: Subject) -> Option<String> {
     Some(operand(subject, "number") + &written.min_by_key(String::len)?)
 }
 
-fn constant(rank: Rank, form: Option<Form>) -> Option<String> {
+pub(super) fn constant(rank: Rank, form: Option<Form>) -> Option<String> {
     let number = Some(rank.number()).filter(|number| number.is_finite())?;
     if matches!(form, Some(Form::Date | Form::DateTime)) {
         let date = jiff::Timestamp::from_microsecond((number * 1e6).round() as i64).ok()?.to_string();

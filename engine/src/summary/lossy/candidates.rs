@@ -1,21 +1,24 @@
 //! The lines that could stand for several roots: one trait, or two. Each has a price in false matches.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hashbrown::HashMap;
 
+use super::lists::{Shelf, pack};
 use super::traits::{Trait, Traits, Use};
 use crate::summary::tree::Op;
+use crate::summary::write::constant;
 
 /// All roots together propose about this many pairs at most, each from its best few traits.
 const MOST_PAIRS: usize = 6 << 20;
 const MOST_PAIRED: usize = 16;
+/// So many of a trait's hits show how often the other trait of a pair comes with it.
+const MOST_TRIED: usize = 512;
 /// A longer path is worth trying only if it leaves this share of the false matches, or less.
 const GAIN: f64 = 0.85;
 /// The price of `true()`, far above that of anything else.
 const EVERYTHING: f64 = 1e6;
-/// What a number is taken to add to a list.
-const NUMBER_BYTES: usize = 8;
 
 pub(super) struct Candidate {
     /// With neither, it is `true()`.
@@ -24,14 +27,9 @@ pub(super) struct Candidate {
     pub(super) price: f64,
     /// It shares a line with others of the same shelf.
     pub(super) shelf: Option<Shelf>,
+    /// What it adds to a list.
+    pub(super) bytes: usize,
     roots: Range<usize>,
-}
-
-/// Equalities of one frame, of which so many fit into a list.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Shelf {
-    frame: usize,
-    pub(super) capacity: usize,
 }
 
 #[derive(Default)]
@@ -58,25 +56,11 @@ impl Trait {
 impl Candidates {
     pub(super) fn of(traits: &Traits, samples: usize, longest: usize) -> Self {
         let mut candidates = Self::default();
-        candidates.push([None; 2], 1.0, None, 0..traits.uses.len() as u32);
-        let mut frames = HashMap::new();
+        candidates.push([None; 2], 1.0, 0..traits.uses.len() as u32);
         for (number, single) in (0..).zip(&traits.all) {
-            let shelf = single.listable.as_ref().map(|(frame, value)| {
-                let bytes = if let Op::Text(_, text) = &value.op { text.len() + "'',".len() } else { NUMBER_BYTES };
-                let (count, capacity) =
-                    (frames.len(), 1 + longest.saturating_sub(single.xpath.len() + "()".len()) / bytes);
-                // Few sizes of list leave few lines half full.
-                let capacity = capacity >> (capacity / 16 + 1).ilog2() << (capacity / 16 + 1).ilog2();
-                Shelf { frame: *frames.entry(frame).or_insert(count), capacity }
-            });
-            candidates.push([Some(number), None], single.share(samples), shelf, single.roots.iter().copied());
+            candidates.push([Some(number), None], single.share(samples), single.roots.iter().copied());
         }
-        // No list holds more than its frame has.
-        let mut counts = vec![0; frames.len()];
-        candidates.all.iter().filter_map(|one| one.shelf).for_each(|shelf| counts[shelf.frame] += 1);
-        for shelf in candidates.all.iter_mut().filter_map(|one| one.shelf.as_mut()) {
-            shelf.capacity = shelf.capacity.min(counts[shelf.frame]);
-        }
+        candidates.shelve(traits, longest);
         let mut is_hit = vec![false; samples];
         for same_first in pairs(traits, samples, longest).chunk_by(|one, other| one[0] == other[0]) {
             let first = &traits.all[same_first[0][0] as usize];
@@ -84,11 +68,14 @@ impl Candidates {
             for pair in same_first.chunk_by(|one, other| one[1] == other[1]).filter(|roots| roots.len() > 1) {
                 let second = &traits.all[pair[0][1] as usize];
                 let hits = first.hits.as_ref().and(second.hits.as_ref());
-                let hits = hits.map(|hits| hits.iter().filter(|&&hit| is_hit[hit as usize]).count());
+                let hits = hits.map(|hits| {
+                    let tried = &hits[..hits.len().min(MOST_TRIED)];
+                    tried.iter().filter(|&&hit| is_hit[hit as usize]).count() * hits.len() / tried.len().max(1)
+                });
                 let (wide, narrow) = (first.share(samples), second.share(samples));
                 let share = estimate(hits, samples, wide * narrow);
                 if share < GAIN * narrow {
-                    candidates.push([pair[0][0], pair[0][1]].map(Some), share, None, pair.iter().map(|pair| pair[2]));
+                    candidates.push([pair[0][0], pair[0][1]].map(Some), share, pair.iter().map(|pair| pair[2]));
                 }
             }
             first.hits.iter().flatten().for_each(|&hit| is_hit[hit as usize] = false);
@@ -96,12 +83,51 @@ impl Candidates {
         candidates
     }
 
-    fn push(&mut self, traits: [Option<u32>; 2], share: f64, shelf: Option<Shelf>, roots: impl Iterator<Item = u32>) {
+    /// Gives a shelf to each single trait that can be listed.
+    fn shelve(&mut self, traits: &Traits, longest: usize) {
+        let (mut numbers, mut frames) = (HashMap::new(), Vec::new());
+        for (candidate, single) in self.all[1..].iter_mut().zip(&traits.all) {
+            let Some((frame, value)) = &single.listable else { continue };
+            candidate.bytes = match &value.op {
+                Op::Text(_, text) => text.len() + "'',".len(),
+                &Op::Range(number, _) if number.number().is_finite() => {
+                    constant(number, None).map_or(0, |text| text.len()) + ",".len()
+                }
+                _ => continue,
+            };
+            let number = *numbers.entry(frame).or_insert_with(|| {
+                frames.push(((longest + candidate.bytes).saturating_sub(single.xpath.len() + "()".len()), Vec::new()));
+                frames.len() - 1
+            });
+            frames[number].1.push(candidate);
+        }
+        for (frame, (room, items)) in frames.into_iter().enumerate() {
+            let lists = pack(items.iter().map(|item| (item.bytes, item.bytes)), room);
+            let full = &lists[..(lists.len() - 1).max(1)];
+            let filled = full.iter().flatten().sum::<usize>() / full.len();
+            items.into_iter().for_each(|item| item.shelf = Some(Shelf { frame, room, filled }));
+        }
+    }
+
+    /// The lines that these candidates take: each that has no shelf by itself, and the others in lists.
+    pub(super) fn lines(&self, chosen: impl Iterator<Item = u32>) -> Vec<Vec<u32>> {
+        let (mut lines, mut shelves) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for number in chosen {
+            match self.all[number as usize] {
+                Candidate { shelf: Some(shelf), bytes, .. } => shelves.entry(shelf).or_default().push((bytes, number)),
+                _ => lines.push(vec![number]),
+            }
+        }
+        lines.extend(shelves.into_iter().flat_map(|(shelf, items)| pack(items, shelf.room)));
+        lines
+    }
+
+    fn push(&mut self, traits: [Option<u32>; 2], share: f64, roots: impl Iterator<Item = u32>) {
         let start = self.roots.len();
         self.roots.extend(roots);
         let price =
             (share / (1.0 - share).max(0.0)).min(if traits[0].is_some() { EVERYTHING / 2.0 } else { EVERYTHING });
-        self.all.push(Candidate { traits, price, shelf, roots: start..self.roots.len() });
+        self.all.push(Candidate { traits, price, shelf: None, bytes: 0, roots: start..self.roots.len() });
     }
 
     /// The roots that it covers.

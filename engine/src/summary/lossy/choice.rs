@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use hashbrown::HashMap;
 
-use super::candidates::{Candidates, Shelf};
+use super::candidates::{Candidate, Candidates};
+use super::lists::Shelf;
 
 /// The least rent tried, one at which `true()` wins, and how often their ratio is halved.
 const RENTS: (f64, f64) = (1e-12, 1e13);
@@ -38,27 +39,27 @@ pub(super) fn choose(candidates: &Candidates, roots: usize, max: usize) -> Choic
 
 /// A choice and its lines. The items of a list share its rent, so those of a list that stays short must pay more.
 fn at_rent(candidates: &Candidates, roots: usize, rent: f64, max: usize) -> (Choice, usize) {
-    let (mut sharers, mut retries) = (HashMap::new(), RETRIES);
+    let (mut filled, mut retries) = (HashMap::new(), RETRIES);
     loop {
-        let choice = greedy(candidates, roots, rent, &sharers);
-        let Tally { lines, shelved, .. } = Tally::of(candidates, &choice);
+        let choice = greedy(candidates, roots, rent, &filled);
+        let (lines, shelved) = (count_lines(candidates, &choice), Tally::of(candidates, &choice).shelved);
         // Full lists would save less than a line for each shelf.
         if lines <= max || lines > max.saturating_add(shelved.len()) || retries == 0 {
             return (choice, lines);
         }
         retries -= 1;
-        for (shelf, count) in shelved {
-            let known = sharers.entry(shelf).or_insert(shelf.capacity as f64);
-            *known = known.min(count as f64 / count.div_ceil(shelf.capacity) as f64);
+        for (shelf, bytes) in shelved {
+            let known = filled.entry(shelf).or_insert(shelf.filled as f64);
+            *known = known.min(bytes as f64 / bytes.div_ceil(shelf.filled) as f64);
         }
     }
 }
 
-fn greedy(candidates: &Candidates, roots: usize, rent: f64, sharers: &HashMap<Shelf, f64>) -> Choice {
+fn greedy(candidates: &Candidates, roots: usize, rent: f64, filled: &HashMap<Shelf, f64>) -> Choice {
     let cost = |number: u32| {
         let candidate = &candidates.all[number as usize];
-        let sharers = |shelf: Shelf| sharers.get(&shelf).copied().unwrap_or(shelf.capacity as f64);
-        candidate.price + rent / candidate.shelf.map_or(1.0, sharers)
+        let filled = |shelf: Shelf| filled.get(&shelf).copied().unwrap_or(shelf.filled as f64);
+        candidate.price + rent * candidate.shelf.map_or(1.0, |shelf| (candidate.bytes as f64 / filled(shelf)).min(1.0))
     };
     // Positive numbers sort as their bits do. A root that stays as it is costs the rent.
     let bid = |number: u32, count: usize| {
@@ -105,15 +106,34 @@ fn refine(candidates: &Candidates, choice: &mut Choice, finer: &Choice, max: usi
         splits.extend((saved > 0.0).then(|| (saved / parts.len() as f64, number, roots)));
     }
     splits.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let mut tally = Tally::of(candidates, choice);
-    for (_, number, roots) in splits {
-        roots.iter().for_each(|&root| tally.transfer(Some(number), finer[root as usize]));
-        if tally.lines <= max {
-            roots.iter().for_each(|&root| choice[root as usize] = finer[root as usize]);
-        } else {
-            roots.iter().for_each(|&root| tally.transfer(finer[root as usize], Some(number)));
+    // A tally only estimates how lists pack, so a result that does not fit is tried again with fewer lines.
+    let mut spare = max - count_lines(candidates, choice);
+    while spare > 0 {
+        let (mut tally, mut refined) = (Tally::of(candidates, choice), choice.clone());
+        let most = tally.lines + spare;
+        for (_, number, roots) in &splits {
+            roots.iter().for_each(|&root| tally.transfer(Some(*number), finer[root as usize]));
+            if tally.lines <= most {
+                roots.iter().for_each(|&root| refined[root as usize] = finer[root as usize]);
+            } else {
+                roots.iter().for_each(|&root| tally.transfer(finer[root as usize], Some(*number)));
+            }
         }
+        let excess = count_lines(candidates, &refined).saturating_sub(max);
+        if excess == 0 {
+            *choice = refined;
+            return;
+        }
+        spare = spare.saturating_sub(excess.max(spare / 8));
     }
+}
+
+fn count_lines(candidates: &Candidates, choice: &Choice) -> usize {
+    let mut chosen: Vec<_> = choice.iter().flatten().copied().collect();
+    let unchanged = choice.len() - chosen.len();
+    chosen.sort_unstable();
+    chosen.dedup();
+    unchanged + candidates.lines(chosen.into_iter()).len()
 }
 
 /// The roots that each chosen candidate stands for.
@@ -125,10 +145,11 @@ pub(super) fn by_candidate(choice: &Choice) -> BTreeMap<u32, Vec<u32>> {
     groups
 }
 
-/// Counts the lines of a choice.
+/// Estimates the lines of a choice as it changes.
 struct Tally<'a> {
     candidates: &'a Candidates,
     roots: HashMap<u32, usize>,
+    /// In bytes.
     shelved: HashMap<Shelf, usize>,
     lines: usize,
 }
@@ -154,8 +175,9 @@ impl<'a> Tally<'a> {
         let mut change = change;
         if let Some(number) = number {
             change = boxes(self.roots.entry(number).or_default(), change, usize::MAX);
-            if let Some(shelf) = self.candidates.all[number as usize].shelf {
-                change = boxes(self.shelved.entry(shelf).or_default(), change, shelf.capacity);
+            if let Candidate { shelf: Some(shelf), bytes, .. } = self.candidates.all[number as usize] {
+                let bytes = change * bytes.min(shelf.filled) as isize;
+                change = boxes(self.shelved.entry(shelf).or_default(), bytes, shelf.filled);
             }
         }
         self.lines = self.lines.wrapping_add_signed(change);

@@ -1,11 +1,11 @@
 //! Replaces groups of roots by what they have in common, until few enough lines are left.
 
+mod boxes;
 mod candidates;
 mod choice;
+mod lists;
 mod traits;
 mod values;
-
-use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
@@ -22,6 +22,8 @@ use traits::Traits;
 
 /// No more unwanted samples than this are weighed.
 const MOST_SAMPLES: usize = 50_000;
+/// Nor any more once the traits have matched them so often.
+const MOST_HITS: usize = 1 << 26;
 /// A line is narrowed by trying so many of the traits that all its roots have.
 const MOST_NARROWINGS: usize = 12;
 /// However short the subscriptions are, a line may have this many bytes.
@@ -31,7 +33,10 @@ pub(super) fn reduce(summary: &mut Summary, max: usize, samples: &[Message]) -> 
     let (roots, reader) = (summary.forest.roots(), &mut summary.reader);
     let own = roots.iter().map(|root| (&*root.xpath, &*root.namespaces));
     let mut unwanted = Vec::new();
-    match_each(&summary.options, own, samples, |index, ids| unwanted.extend(ids.is_empty().then_some(samples[index])))?;
+    match_each(&summary.options, own, samples, |index, ids| {
+        unwanted.extend(ids.is_empty().then_some(samples[index]));
+        true
+    })?;
     if roots.len() <= max {
         return Ok(numbered(&roots));
     }
@@ -39,16 +44,18 @@ pub(super) fn reduce(summary: &mut Summary, max: usize, samples: &[Message]) -> 
 
     let (namespaces, longest) = (prefixes(&roots), longest_line(&roots));
     let mut traits = Traits::of(&roots, reader, &namespaces, longest);
-    let mut hits = vec![Vec::new(); traits.all.len()];
+    let (mut hits, mut total, mut weighed) = (vec![Vec::new(); traits.all.len()], 0, 0);
     let texts = traits.all.iter().map(|one| (&*one.xpath, &namespaces));
     match_each(&summary.options, texts, &unwanted, |index, ids| {
         ids.iter().for_each(|&id| hits[id as usize].push(index as u32));
+        (total, weighed) = (total + ids.len(), index + 1);
+        total < MOST_HITS
     })?;
     traits.all.iter_mut().zip(hits).for_each(|(one, hits)| one.hits = one.hits.take().and(Some(hits)));
 
-    let candidates = Candidates::of(&traits, unwanted.len(), longest);
+    let candidates = Candidates::of(&traits, weighed, longest);
     let choice = choice::choose(&candidates, roots.len(), max);
-    let mut lines = Lines { roots: &roots, traits: &traits, samples: unwanted.len(), reader, namespaces, longest };
+    let mut lines = Lines { roots: &roots, traits: &traits, samples: weighed, reader, namespaces, longest };
     // Some of the lines may cover others.
     let mut forest = Forest::default();
     for (root, _) in roots.iter().zip(&choice).filter(|(_, candidate)| candidate.is_none()) {
@@ -69,12 +76,13 @@ fn numbered(sources: &[&Source]) -> Vec<SummaryLine> {
     (0..).zip(sources).map(line).collect()
 }
 
-/// Gives `visit` each sample's index, and the places of the expressions that match it or are undecided.
+/// Gives `visit` each sample's index, and the places of the expressions that match it or are undecided,
+/// until it returns false.
 fn match_each<'a>(
     options: &Options,
     expressions: impl Iterator<Item = (&'a str, &'a Namespaces)>,
     samples: &[Message],
-    mut visit: impl FnMut(usize, &[u32]),
+    mut visit: impl FnMut(usize, &[u32]) -> bool,
 ) -> Result<(), SampleError> {
     if samples.is_empty() {
         return Ok(());
@@ -87,7 +95,9 @@ fn match_each<'a>(
     let mut matcher = engine.matcher();
     for (index, sample) in samples.iter().enumerate() {
         let matches = sample.match_with(&mut matcher).map_err(|error| SampleError { index, error })?;
-        visit(index, &[matches.ids(), matches.undecided()].concat());
+        if !visit(index, &[matches.ids(), matches.undecided()].concat()) {
+            break;
+        }
     }
     Ok(())
 }
@@ -115,23 +125,18 @@ fn prefixes(roots: &[&Source]) -> Namespaces {
 
 /// The tree of each chosen line, and the roots that it stands for.
 fn gather(candidates: &Candidates, traits: &Traits, choice: &choice::Choice) -> Vec<(Tree, Vec<u32>)> {
-    let (mut lines, mut shelves) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-    for (number, roots) in choice::by_candidate(choice) {
-        let candidate = &candidates.all[number as usize];
-        let mut own = candidate.traits.iter().flatten().map(|&number| &traits.all[number as usize]);
-        match candidate.shelf {
-            Some(shelf) => shelves
-                .entry(shelf)
-                .or_default()
-                .extend(own.next().and_then(|one| Some((one.listable.as_ref()?, roots)))),
-            None => lines.push((Tree::all(own.map(|one| one.tree.clone())), roots)),
-        }
-    }
-    for list in shelves.iter().flat_map(|(shelf, items)| items.chunks(shelf.capacity)) {
-        let (frame, values) = (&list[0].0.0, list.iter().map(|((_, value), _)| value.clone()));
-        lines.push((fill(frame, &Tree::any(values)), list.iter().flat_map(|(_, roots)| roots).copied().collect()));
-    }
-    lines
+    let roots = choice::by_candidate(choice);
+    let line = |numbers: Vec<u32>| {
+        let own = numbers.iter().flat_map(|&number| candidates.all[number as usize].traits).flatten();
+        let own = own.map(|number| &traits.all[number as usize]);
+        let items: Vec<_> = own.clone().filter_map(|one| one.listable.as_ref()).collect();
+        let tree = match numbers.len() {
+            1 => Tree::all(own.map(|one| one.tree.clone())),
+            _ => fill(&items[0].0, &Tree::any(items.iter().map(|(_, value)| value.clone()))),
+        };
+        (tree, numbers.iter().flat_map(|number| &roots[number]).copied().collect())
+    };
+    candidates.lines(roots.keys().copied()).into_iter().map(line).collect()
 }
 
 struct Lines<'a> {

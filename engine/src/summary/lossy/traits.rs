@@ -2,16 +2,20 @@
 
 use hashbrown::HashMap;
 
+use super::boxes;
 use super::values::{Field, LEVELS, Values};
 use crate::Namespaces;
 use crate::summary::read::{Reader, Source};
-use crate::summary::tree::{Axis, Match, Op, Tree};
+use crate::summary::tree::{Axis, Match, Name, Op, Tree};
 
 /// A root gives no more traits than this, and none from a test of more ops than the second.
 const MOST_TRAITS: usize = 96;
 const LARGEST_TEST: usize = 32;
 /// Among more roots than this, a trait has only the end of its path, as there is not the time for more.
 const FEW_ROOTS: usize = 100_000;
+/// A value this long seldom stands in another attribute than its own, and is taken to be only so much commoner there.
+const TELLING_BYTES: usize = 8;
+const ELSEWHERE: f64 = 1.25;
 
 pub(super) struct Trait {
     pub(super) tree: Tree,
@@ -55,19 +59,23 @@ impl Traits {
             }
         }
         let (mut all, mut numbers) = (Vec::<Trait>::new(), HashMap::new());
+        let mut create = |tree: &Tree, listable: Option<(Tree, Tree)>, guess: f64| {
+            let xpath = reader.write(tree, namespaces).filter(|xpath| xpath.len() <= longest)?;
+            let hits = (!reads_property(tree)).then(Vec::new);
+            Some(Trait { tree: tree.clone(), xpath, roots: Vec::new(), listable, guess, hits })
+        };
+        let guess = |tree: &Tree| values.share(tree, Field::default());
         let mut uses_of = |(root, source): (u32, &&Source)| {
             let mut uses = Vec::new();
             let mut is_after_use = false;
-            for Found { tree, listable, origin, is_lengthened } in Walk::over(&source.tree, &values, lengths) {
+            for Found { tree, listable, named, origin, is_lengthened } in Walk::over(&source.tree, &values, lengths) {
                 let is_wanted = is_shared[&tree.hash] || listable.is_some() && !is_lengthened;
-                let mut create = |tree: &Tree| {
-                    let xpath = reader.write(tree, namespaces).filter(|xpath| xpath.len() <= longest)?;
-                    let (guess, hits) = (values.share(tree, Field::default()), (!reads_property(tree)).then(Vec::new));
-                    let listable = listable.clone();
-                    all.push(Trait { tree: tree.clone(), xpath, roots: Vec::new(), listable, guess, hits });
+                let number_anew = |tree: &Tree| {
+                    let guess = named.map_or_else(|| guess(tree), |named| ELSEWHERE * guess(&named));
+                    all.push(create(tree, listable, guess)?);
                     Some(all.len() as u32 - 1)
                 };
-                let number = is_wanted.then(|| *numbers.entry(tree).or_insert_with_key(&mut create)).flatten();
+                let number = is_wanted.then(|| *numbers.entry(tree).or_insert_with_key(number_anew)).flatten();
                 let number = number.filter(|&number| all[number as usize].roots.last() != Some(&root));
                 if let Some(number) = number {
                     all[number as usize].roots.push(root);
@@ -78,6 +86,9 @@ impl Traits {
             uses
         };
         let uses = (0..).zip(roots).map(&mut uses_of).collect();
+        boxes::around(roots, (roots.len() / FEW_ROOTS).max(2), |tree, roots| {
+            all.extend(create(&tree, None, guess(&tree)).map(|one| Trait { roots: roots.to_vec(), ..one }));
+        });
         Self { all, uses }
     }
 }
@@ -89,6 +100,8 @@ fn reads_property(tree: &Tree) -> bool {
 struct Found {
     tree: Tree,
     listable: Option<(Tree, Tree)>,
+    /// The trait that it was made from, by leaving its names out.
+    named: Option<Tree>,
     origin: u8,
     is_lengthened: bool,
 }
@@ -162,7 +175,29 @@ impl<'a> Walk<'a> {
             let listable =
                 test.filter(is_equality).and_then(|test| Some((along(Some(Tree::leaf(Op::Hole)))?, test.clone())));
             let (origin, is_lengthened) = (self.origin, index > 0);
-            self.found.extend(along(test.cloned()).map(|tree| Found { tree, listable, origin, is_lengthened }));
+            let Some(tree) = along(test.cloned()) else { continue };
+            if !is_lengthened && self.lengths > 1 {
+                self.found.extend(test.and_then(|test| self.in_any_attribute(test, &tree)));
+            }
+            self.found.push(Found { tree, listable, named: None, origin, is_lengthened });
         }
+    }
+
+    /// Without its names, a list has room for more values.
+    fn in_any_attribute(&self, test: &Tree, named: &Tree) -> Option<Found> {
+        let anywhere = |test| {
+            let steps = [Axis::Attribute, Axis::Descendant].into_iter();
+            steps.fold(test, |below, axis| Tree::of(Op::Step(axis, Name::default()), [below]))
+        };
+        let is_telling = matches!(&test.op, Op::Text(Match::Equals, text) if text.len() >= TELLING_BYTES);
+        (is_telling
+            && matches!(self.path[..], [Op::Step(Axis::Child | Axis::Descendant, _), .., Op::Step(Axis::Attribute, _)]))
+        .then(|| Found {
+            tree: anywhere(test.clone()),
+            listable: Some((anywhere(Tree::leaf(Op::Hole)), test.clone())),
+            named: Some(named.clone()),
+            origin: self.origin,
+            is_lengthened: false,
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use crate::summary::tree::{Match, Name, Op, Rank, Tree, hash};
 use crate::text::Form;
@@ -47,7 +47,8 @@ pub(super) struct Values {
 impl Values {
     pub(super) fn of<'a>(trees: impl Iterator<Item = &'a Tree>) -> Self {
         let mut values = Self::default();
-        trees.for_each(|tree| values.gather(tree, Field::default()));
+        let mut seen = HashSet::new();
+        trees.for_each(|tree| values.gather(tree, Field::default(), &mut seen));
         for Known { texts, ends } in values.fields.values_mut() {
             texts.sort_unstable();
             texts.dedup();
@@ -57,8 +58,10 @@ impl Values {
         values
     }
 
-    fn gather(&mut self, tree: &Tree, field: Field) {
+    fn gather(&mut self, tree: &Tree, field: Field, seen: &mut HashSet<(Field, u64)>) {
         match &tree.op {
+            // Sorting the repeats would take long.
+            Op::Text(..) if !seen.insert((field, tree.hash)) => {}
             Op::Text(Match::Equals | Match::StartsWith, text) => {
                 self.fields.entry(field).or_default().texts.push(text.clone());
             }
@@ -66,7 +69,7 @@ impl Values {
                 let ends = [least, most].into_iter().filter(|end| end.number().is_finite());
                 self.fields.entry(field).or_default().ends.extend(ends);
             }
-            op => tree.below.iter().for_each(|part| self.gather(part, field.below(op))),
+            op => tree.below.iter().for_each(|part| self.gather(part, field.below(op), seen)),
         }
     }
 

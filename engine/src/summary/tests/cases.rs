@@ -148,3 +148,48 @@ fn samples_decide_what_is_kept() {
     assert_eq!(reduced(["c", "d"]), ["/a/b", "/a/e"]);
     assert_eq!(summary.reduced(NonZeroUsize::MAX, &["<a/>".into(), "<a>".into()]).unwrap_err().index, 1);
 }
+
+#[test]
+fn boxes_are_drawn_around_neighbours() {
+    let square = |[x, y]: [u32; 2]| format!("/p[@x>={x} and @x<={} and @y>={y} and @y<={}][not(@z>5)]", x + 2, y + 2);
+    let mut summary = summary_of([[0, 50], [70, 0], [1, 51], [71, 1], [2, 49], [69, 2]].map(square));
+    let samples: Vec<_> = (0..900).map(|at| format!("<p x='{}' y='{}'/>", at % 30 * 3, at / 30 * 3)).collect();
+    let samples: Vec<_> = samples.iter().map(Into::into).collect();
+    assert_eq!(
+        texts(summary.reduced(NonZeroUsize::new(2).unwrap(), &samples).unwrap()),
+        [
+            "/p[@x[.>=0 and .<=4]][not(@z>5)]/@y[.>=49 and .<=53]",
+            "/p[@x[.>=69 and .<=73]][not(@z>5)]/@y[.>=0 and .<=4]"
+        ]
+    );
+}
+
+#[test]
+fn a_range_under_not_is_never_widened() {
+    let mut summary =
+        summary_of((0..4).map(|n| format!("/p[@x>{n} and @x<{}][not(@z[.>{n} and .<{}])]", n + 1, n + 1)));
+    let lines = summary.reduced(NonZeroUsize::MIN, &["<p x='0.5' z='0.5'/>".into()]).unwrap();
+    assert_eq!(engine_of(&lines, &Options::default()).matcher().matches(b"<p x='0.5' z='2.5'/>").unwrap().ids(), [0]);
+}
+
+#[test]
+fn lists_keep_to_the_length_of_a_line() {
+    let long_numbers = |n: u32| format!("/a[b=0.1234567890{n}1][c{n}]");
+    let long_names = |n: u32| format!("/observation/procedure[@reference='station-{}'][c{n}]", n * n);
+    for shape in [long_numbers, long_names] {
+        let longest = (shape(99).len() * 3 / 2).max(40);
+        for max in [20, 35, 50, 70] {
+            let lines = texts(summary_of((0..100).map(shape)).reduced(NonZeroUsize::new(max).unwrap(), &[]).unwrap());
+            assert!(lines.len() <= max && lines.iter().all(|line| line.len() <= longest), "{lines:#?}");
+        }
+    }
+}
+
+#[test]
+fn long_values_are_listed_without_their_names_where_room_is_short() {
+    let mut summary = summary_of((0..4).map(|n| format!("/observation/procedure/@reference='{n}-station'")));
+    assert_eq!(
+        texts(summary.reduced(NonZeroUsize::MIN, &[]).unwrap()),
+        ["//@*=('0-station','1-station','2-station','3-station')"]
+    );
+}
