@@ -100,7 +100,7 @@ fn a_pull_that_expires_early_does_not_pass_for_the_end_of_the_bucket() {
     let server = Server::new();
     server.write("file", &"/a\n".repeat(5000));
     server.run(0, "subscribe alice -s file");
-    // A busy server ends a pull at its time limit, whatever is left. This says the same of a reader's first pulls.
+    // A busy server may end a pull while changes wait. This does so to a reader's first pulls.
     let mut hasty = Client::new(&server);
     hasty.subscribe("$JS.API.CONSUMER.MSG.NEXT.KV_xsieve.*").unwrap();
     let mut cut_short = |work: &(dyn Fn() + Sync)| {
