@@ -91,7 +91,28 @@ fn greedy(candidates: &Candidates, roots: usize, rent: f64, filled: &HashMap<She
             roots.iter().for_each(|&root| choice[root as usize] = Some(number));
         }
     }
+    replace_several(candidates, &mut choice, rent, cost);
     choice
+}
+
+/// Takes each candidate that costs less than those which it makes needless. A greedy choice never looks back.
+fn replace_several(candidates: &Candidates, choice: &mut Choice, rent: f64, cost: impl Fn(u32) -> f64) {
+    // For each candidate, the roots that it stands for, less those that the one on trial would take.
+    let mut held = vec![0u32; candidates.all.len()];
+    choice.iter().flatten().for_each(|&number| held[number as usize] += 1);
+    for number in 0..candidates.all.len() as u32 {
+        let (roots, mut saved) = (candidates.roots(number), 0.0);
+        for &root in roots {
+            saved += choice[root as usize].map_or(rent, |old| {
+                held[old as usize] -= 1;
+                if held[old as usize] == 0 { cost(old) } else { 0.0 }
+            });
+        }
+        if saved > cost(number) {
+            roots.iter().for_each(|&root| choice[root as usize] = Some(number));
+        }
+        roots.iter().filter_map(|&root| choice[root as usize]).for_each(|owner| held[owner as usize] += 1);
+    }
 }
 
 /// Spends the lines that are left on splitting candidates as `finer` does, where that saves the most a line.
