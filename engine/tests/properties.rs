@@ -49,7 +49,7 @@ fn no_message_is_an_empty_document_in_every_format() {
             assert_eq!(sorted(matcher.matches_with(Message::Absent, [("n", "2")])), [0, 2]);
             assert_eq!(sorted(matcher.matches_with(message, [("n", "1")])), [1]);
         }
-        assert_eq!(sorted(Message::Absent.match_with(&mut matcher)), [2]);
+        assert_eq!(sorted(Message::Absent.match_on(&mut matcher)), [2]);
         assert_eq!(matcher.matches(b"{}").is_err(), format == Format::Xml);
         assert!(matcher.matches_with("", [("n", "2")]).is_err());
     }

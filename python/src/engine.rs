@@ -270,7 +270,7 @@ impl Engine {
         let Some(given) = properties else {
             let held = HeldMessage::new(message)?;
             let message = held.view();
-            return self.answer(py, message.as_bytes().len(), |matcher| message.match_with(matcher));
+            return self.answer(py, message.as_bytes().len(), |matcher| message.match_on(matcher));
         };
         let held = HeldMessage::or_absent(message)?;
         Properties::with_spare(|properties| {

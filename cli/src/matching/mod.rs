@@ -1,11 +1,11 @@
 //! `xsieve match`. Workers take turns to draw a job from the inputs, and its answers are written in the same order.
 
+mod answers;
 mod cutting;
 pub(crate) mod hints;
 mod jobs;
 mod output;
 mod progress;
-mod records;
 mod results;
 mod worker;
 
@@ -20,13 +20,13 @@ use xsieve::Engine;
 
 use crate::args::MatchArguments;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
+use answers::Names;
 pub(crate) use cutting::CutArguments;
 use cutting::Cutting;
 use hints::Hints;
 use jobs::Jobs;
 use output::OrderedOutput;
 use progress::Progress;
-use records::Names;
 use worker::{Ending, Worker};
 
 const STACK: usize = 8 << 20;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xsieve::Results;
 
-use super::records::{Names, push_string};
+use super::answers::{Names, push_string};
 
 /// One worker's memory for writing them.
 #[derive(Default)]

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use xsieve::files::{Line, LineChunk};
-use xsieve::{Matcher, Message, MessageError, RecordChunk, Until};
+use xsieve::{Matcher, Message, MessageError, RecordChunk, Records, Until};
 
 use super::Run;
+use super::answers::{Answers, Place};
 use super::jobs::{Chunks, Job, Work};
-use super::records::{Place, Records};
 use crate::input;
 
 const SMALLEST_CHUNK: usize = 1 << 10;
@@ -33,7 +33,7 @@ pub(super) enum Ending {
 pub(super) struct Worker<'a> {
     run: &'a Run,
     matcher: Matcher,
-    records: Records<'a>,
+    answers: Answers<'a>,
     chunk_bytes: usize,
 }
 
@@ -41,12 +41,12 @@ pub(super) struct Worker<'a> {
 enum Cutter {
     None,
     Until(Box<Until>),
-    Records(Box<xsieve::Records>),
+    Records(Box<Records>),
 }
 
 impl<'a> Worker<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
-        Self { run, matcher: run.engine.matcher(), records: Records::new(&run.names), chunk_bytes: SMALLEST_CHUNK }
+        Self { run, matcher: run.engine.matcher(), answers: Answers::new(&run.names), chunk_bytes: SMALLEST_CHUNK }
     }
 
     /// Works until the jobs run out, or the output fails.
@@ -56,7 +56,7 @@ impl<'a> Worker<'a> {
         let mut cutter = cutting.until().map_or_else(records, |until| Cutter::Until(until.into()));
         while let Some(job) = &self.draw(&mut chunks) {
             let path = &*job.source.path;
-            self.records.set_source(path);
+            self.answers.set_source(path);
             match &job.work {
                 Work::File if self.run.no_message => _ = self.answer_or_refuse(job, None, Ok(Message::Absent)),
                 Work::File => {
@@ -85,8 +85,8 @@ impl<'a> Worker<'a> {
     }
 
     fn hand_over(&mut self, job: &Job, is_last: bool) -> io::Result<()> {
-        self.run.output.write(job.turn, &job.source, &self.records.bytes, is_last)?;
-        self.records.bytes.clear();
+        self.run.output.write(job.turn, &job.source, &self.answers.bytes, is_last)?;
+        self.answers.bytes.clear();
         Ok(())
     }
 
@@ -143,7 +143,7 @@ impl<'a> Worker<'a> {
         &mut self,
         line: u64,
         document: &[u8],
-        records: &mut xsieve::Records,
+        records: &mut Records,
         stint: &mut Stint,
     ) -> Result<(), MessageError> {
         records.restart();
@@ -179,17 +179,17 @@ impl<'a> Worker<'a> {
     #[inline]
     fn count(&mut self, stint: &mut Stint) {
         stint.messages += 1;
-        if self.records.bytes.len() > MOST_ANSWERS {
+        if self.answers.bytes.len() > MOST_ANSWERS {
             stint.is_too_much = true;
             // After one failure to write, every write fails.
             stint.written = self.hand_over(stint.job, false);
-            self.records.bytes.clear();
+            self.answers.bytes.clear();
         }
     }
 
     fn end_stint(&mut self, stint: Stint, bytes: usize) -> io::Result<()> {
         let is_too_much =
-            stint.is_too_much || self.records.bytes.len() > USUAL_ANSWERS || stint.start.elapsed() > USUAL_TIME;
+            stint.is_too_much || self.answers.bytes.len() > USUAL_ANSWERS || stint.start.elapsed() > USUAL_TIME;
         let next_bytes = if is_too_much { self.chunk_bytes / 2 } else { self.chunk_bytes + self.chunk_bytes / 4 };
         self.chunk_bytes = next_bytes.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         self.run.progress.advance(stint.messages, bytes);
@@ -216,11 +216,11 @@ impl<'a> Worker<'a> {
             _ if self.run.results => {
                 self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?
             }
-            0 => (message.match_with(&mut self.matcher)?, None),
+            0 => (message.match_on(&mut self.matcher)?, None),
             _ => (self.matcher.matches_with(message, properties)?, None),
         };
         if !(self.run.only_matching && matches.ids().is_empty() && matches.undecided().is_empty()) {
-            self.records.push_matches(place, matches, results, |bytes| {
+            self.answers.push_matches(place, matches, results, |bytes| {
                 if bytes.len() > MOST_ANSWERS {
                     // A failure comes back from the next write.
                     _ = self.run.output.write(job.turn, &job.source, bytes, false);
@@ -252,7 +252,7 @@ impl<'a> Worker<'a> {
     }
 
     fn refuse(&mut self, line: Option<u64>, cause: &str) {
-        self.records.push_error(Place { line, record: None }, cause);
+        self.answers.push_error(Place { line, record: None }, cause);
         self.run.is_incomplete.store(true, Relaxed);
     }
 }

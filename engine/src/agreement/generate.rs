@@ -17,6 +17,19 @@ pub(crate) enum Style {
     Approximate,
 }
 
+impl Style {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Anything,
+        Self::Structure,
+        Self::Ranges,
+        Self::Strings,
+        Self::Spines,
+        Self::Ordered,
+        Self::Extended,
+        Self::Approximate,
+    ];
+}
+
 #[derive(Clone)]
 pub(crate) struct Generator {
     rng: Rng,

@@ -28,7 +28,7 @@ impl<'a> Message<'a> {
     /// # Errors
     /// If it is malformed or past a limit.
     #[inline]
-    pub fn match_with(self, matcher: &mut Matcher) -> Result<Matches<'_>, MessageError> {
+    pub fn match_on(self, matcher: &mut Matcher) -> Result<Matches<'_>, MessageError> {
         match self {
             Self::Bytes(bytes) => matcher.matches(bytes),
             Self::Text(text) => matcher.matches_str(text),

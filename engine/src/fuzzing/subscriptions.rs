@@ -12,16 +12,6 @@ const MESSAGES: [&str; 2] = [
     "<?a x?><a xmlns:q='urn:p' k='1' xml:lang='en'><b l='x' xml:id='x'>2</b> x  y <!--x--><q:a q:k='é'><c/>-0.5</q:a><b/></a>",
     r#"{"a":{"b":[1,"x",[2.50]],"c":null},"b":"xy"}"#,
 ];
-const STYLES: [Style; 8] = [
-    Style::Anything,
-    Style::Structure,
-    Style::Ranges,
-    Style::Strings,
-    Style::Spines,
-    Style::Ordered,
-    Style::Extended,
-    Style::Approximate,
-];
 /// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
 const CONFIGURATIONS: u8 = 10;
 
@@ -82,7 +72,8 @@ fn list(engine: &Engine) -> BTreeMap<u32, (String, Namespaces)> {
 pub fn index(input: &[u8]) {
     thread_local!(static WARM: RefCell<Vec<Pair>> = RefCell::new((0..CONFIGURATIONS).map(pair).collect()));
     let Some((&first, script)) = input.split_first() else { return };
-    let (configuration, style) = (first % CONFIGURATIONS, STYLES[usize::from(first / CONFIGURATIONS) % STYLES.len()]);
+    let (configuration, style) =
+        (first % CONFIGURATIONS, Style::ALL[usize::from(first / CONFIGURATIONS) % Style::ALL.len()]);
     // A fault that the new engine shows needs no earlier input to come again.
     follow(script, style, &mut pair(configuration));
     WARM.with_borrow_mut(|warm| follow(script, style, &mut warm[usize::from(configuration)]));
@@ -111,7 +102,7 @@ fn follow(script: &[u8], style: Style, pair: &mut Pair) {
                 let mut crowd = Generator::new(generator.rng().u64(..), generator.style);
                 (0..40).for_each(|step| pair.put(id.wrapping_add(step), crowd.subscription()));
             }
-            21 => generator.style = STYLES[generator.rng().usize(..STYLES.len())],
+            21 => generator.style = Style::ALL[generator.rng().usize(..Style::ALL.len())],
             22..25 => pair.engine.prepare(),
             25 => pair.check(&message),
             // Markup that repeats is recognised, and what it led to is reused.

@@ -56,7 +56,7 @@ impl Engine {
         threads: Option<usize>,
     ) {
         let weigh = |item| view(item).as_bytes().len();
-        self.share_out(batch, items, weigh, |item, matcher| view(item).match_with(matcher), threads);
+        self.share_out(batch, items, weigh, |item, matcher| view(item).match_on(matcher), threads);
     }
 
     /// As [`extend_batch`](Self::extend_batch), but `view` also finds each message's

@@ -94,7 +94,7 @@ fn match_each<'a>(
     }
     let mut matcher = engine.matcher();
     for (index, sample) in samples.iter().enumerate() {
-        let matches = sample.match_with(&mut matcher).map_err(|error| SampleError { index, error })?;
+        let matches = sample.match_on(&mut matcher).map_err(|error| SampleError { index, error })?;
         if !visit(index, &[matches.ids(), matches.undecided()].concat()) {
             break;
         }

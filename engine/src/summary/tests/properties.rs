@@ -12,17 +12,6 @@ use crate::summary::proof::covers;
 use crate::summary::read::{Reader, Source};
 use crate::{Engine, Options, Summary};
 
-const STYLES: [Style; 8] = [
-    Style::Anything,
-    Style::Structure,
-    Style::Ranges,
-    Style::Strings,
-    Style::Spines,
-    Style::Ordered,
-    Style::Extended,
-    Style::Approximate,
-];
-
 fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
@@ -38,7 +27,7 @@ struct Case {
 impl Case {
     /// Many of the subscriptions differ from the one before only in one constant.
     fn new(seed: u64, count: usize) -> Self {
-        let mut generator = Generator::new(seed, STYLES[seed as usize % STYLES.len()]);
+        let mut generator = Generator::new(seed, Style::ALL[seed as usize % Style::ALL.len()]);
         let options = Options { ignore_namespaces: seed % 5 == 4, ..Options::default() };
         let (mut reader, mut rng, mut sources) = (Reader::new(&options), Rng::with_seed(seed), Vec::new());
         while sources.len() < count {

@@ -63,7 +63,7 @@ pub(super) struct Place {
 }
 
 /// One worker's answers that have yet to be written.
-pub(super) struct Records<'a> {
+pub(super) struct Answers<'a> {
     pub(super) bytes: Vec<u8>,
     names: &'a Names,
     /// How each record of the current source starts.
@@ -72,7 +72,7 @@ pub(super) struct Records<'a> {
     results: ResultWriter,
 }
 
-impl<'a> Records<'a> {
+impl<'a> Answers<'a> {
     pub(super) fn new(names: &'a Names) -> Self {
         Self {
             bytes: Vec::new(),
