@@ -91,6 +91,7 @@ impl<'a> Answers<'a> {
     }
 
     /// `drain` may empty the bytes in the middle of long results.
+    #[inline(always)]
     pub(super) fn push_matches(
         &mut self,
         place: Place,
@@ -118,6 +119,7 @@ impl<'a> Answers<'a> {
         self.bytes.extend_from_slice(b"}\n");
     }
 
+    #[inline(always)]
     fn open(&mut self, place: Place) {
         self.bytes.extend_from_slice(&self.opening);
         if let Some(number) = place.line {

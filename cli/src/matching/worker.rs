@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use xsieve::files::{Line, LineChunk};
-use xsieve::{Matcher, Message, MessageError, RecordChunk, Records, Until};
+use xsieve::{Matcher, Matches, Message, MessageError, RecordChunk, Records, Results, Until};
 
 use super::Run;
 use super::answers::{Answers, Place};
@@ -117,20 +117,12 @@ impl<'a> Worker<'a> {
         let mut stint = Stint::new(job);
         for Line { number, message } in chunk.lines() {
             let (line, text) = (Some(number), message.as_ref().copied().unwrap_or_default());
-            let (is_accepted, hint) = match (&mut *cutter, message) {
-                (Cutter::Until(until), Ok(message)) => {
-                    let is_accepted = self.answer_or_refuse(job, line, until.cut(message).map(Message::Bytes));
-                    (is_accepted, self.run.hints.for_line(|| until.hint().filter(|_| is_accepted)))
-                }
-                (Cutter::Records(records), Ok(document)) => {
-                    let answered = self.answer_line_records(number, document, records, &mut stint);
-                    (self.refuse_if_failed(line, answered), self.run.hints.for_line(|| records.hint()))
-                }
-                (_, message) => (self.answer_or_refuse(job, line, message.map(Message::Bytes)), None),
-            };
-            if let Some(hint) = hint {
-                self.run.progress.tell(format_args!("{}, line {number}: {hint}", job.source.path.display()));
-            }
+            let answered = message.and_then(|message| match cutter {
+                Cutter::None => self.answer(job, Place { line, record: None }, Message::Bytes(message)),
+                Cutter::Until(until) => self.answer_line_start(job, number, message, until),
+                Cutter::Records(records) => self.answer_line_records(number, message, records, &mut stint),
+            });
+            let is_accepted = self.refuse_if_failed(line, answered);
             if !is_accepted {
                 self.explain_returns(text);
             }
@@ -139,6 +131,26 @@ impl<'a> Worker<'a> {
         self.end_stint(stint, chunk.byte_count())
     }
 
+    #[inline(never)]
+    fn answer_line_start(
+        &mut self,
+        job: &Job,
+        line: u64,
+        message: &[u8],
+        until: &mut Until,
+    ) -> Result<(), MessageError> {
+        self.answer(job, Place { line: Some(line), record: None }, Message::Bytes(until.cut(message)?))?;
+        self.hint_for_line(job, line, || until.hint());
+        Ok(())
+    }
+
+    fn hint_for_line(&self, job: &Job, line: u64, hint: impl FnOnce() -> Option<String>) {
+        if let Some(hint) = self.run.hints.for_line(hint) {
+            self.run.progress.tell(format_args!("{}, line {line}: {hint}", job.source.path.display()));
+        }
+    }
+
+    #[inline(never)]
     fn answer_line_records(
         &mut self,
         line: u64,
@@ -152,6 +164,7 @@ impl<'a> Worker<'a> {
         loop {
             let place = Place { line: Some(line), record: Some(records.count() + 1) };
             if records.next_with(|message| self.answer(stint.job, place, Message::Bytes(message)))?.is_none() {
+                self.hint_for_line(stint.job, line, || records.hint());
                 return Ok(());
             }
             self.count(stint);
@@ -209,33 +222,30 @@ impl<'a> Worker<'a> {
         answered.map_err(|error| self.refuse(line, &error.to_string())).is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, job: &Job, place: Place, message: Message) -> Result<(), MessageError> {
-        let properties = self.run.properties.iter().map(|(name, value)| (name, value));
-        let (matches, results) = match properties.len() {
-            _ if self.run.results => {
-                self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?
-            }
-            0 => (message.match_on(&mut self.matcher)?, None),
-            _ => (self.matcher.matches_with(message, properties)?, None),
+        let has_match = if self.run.results || !self.run.properties.is_empty() {
+            self.answer_with_more(job, place, message)?
+        } else {
+            let matches = message.match_on(&mut self.matcher)?;
+            write(self.run, &mut self.answers, job, place, matches, None)
         };
-        if !(self.run.only_matching && matches.ids().is_empty() && matches.undecided().is_empty()) {
-            self.answers.push_matches(place, matches, results, |bytes| {
-                if bytes.len() > MOST_ANSWERS {
-                    // A failure comes back from the next write.
-                    _ = self.run.output.write(job.turn, &job.source, bytes, false);
-                    bytes.clear();
-                }
-            });
-        }
-        if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
-            self.run.is_incomplete.store(true, Relaxed);
-        }
-        match matches.ids() {
-            [] => self.run.hints.note_no_match(&mut self.matcher, message.as_bytes()),
-            _ => self.run.hints.note_match(),
+        match has_match {
+            true => self.run.hints.note_match(),
+            false => self.run.hints.note_no_match(&mut self.matcher, message.as_bytes()),
         }
         Ok(())
+    }
+
+    /// Properties and results stand apart, so that a plain line does not pay for them.
+    #[inline(never)]
+    fn answer_with_more(&mut self, job: &Job, place: Place, message: Message) -> Result<bool, MessageError> {
+        let properties = self.run.properties.iter().map(|(name, value)| (name, value));
+        let (matches, results) = match self.run.results {
+            true => self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?,
+            false => (self.matcher.matches_with(message, properties)?, None),
+        };
+        Ok(write(self.run, &mut self.answers, job, place, matches, results))
     }
 
     #[cold]
@@ -255,6 +265,31 @@ impl<'a> Worker<'a> {
         self.answers.push_error(Place { line, record: None }, cause);
         self.run.is_incomplete.store(true, Relaxed);
     }
+}
+
+/// Returns whether anything matches.
+#[inline(always)]
+fn write(
+    run: &Run,
+    answers: &mut Answers,
+    job: &Job,
+    place: Place,
+    matches: Matches,
+    results: Option<Results>,
+) -> bool {
+    if !(run.only_matching && matches.ids().is_empty() && matches.undecided().is_empty()) {
+        answers.push_matches(place, matches, results, |bytes| {
+            if bytes.len() > MOST_ANSWERS {
+                // A failure comes back from the next write.
+                _ = run.output.write(job.turn, &job.source, bytes, false);
+                bytes.clear();
+            }
+        });
+    }
+    if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
+        run.is_incomplete.store(true, Relaxed);
+    }
+    !matches.ids().is_empty()
 }
 
 /// The work on one chunk.
