@@ -1,16 +1,20 @@
 //! A file named on the command line, where `-` is standard input, and one that ends in `.gz` is decompressed.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::path::{Path, PathBuf};
 
 use flate2::bufread::GzDecoder;
 use xsieve::MessageError;
-use xsieve::files::{is_gzip, read_message, read_message_file};
+use xsieve::files::{LineChunk, LineReader, has_line_messages, is_gzip, read_message, read_message_file};
+
+use crate::{Failure, tell};
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
-pub(crate) const HOW_TO_END: &str = if cfg!(windows) {
+const CHUNK_BYTES: usize = 64 << 10;
+
+const HOW_TO_END: &str = if cfg!(windows) {
     "reading standard input; end it with Ctrl-Z and Enter"
 } else {
     "reading standard input; end it with Ctrl-D"
@@ -18,6 +22,16 @@ pub(crate) const HOW_TO_END: &str = if cfg!(windows) {
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+/// Refuses to read standard input twice, and tells a user at a terminal that it is being read.
+pub(crate) fn claim_stdin<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<(), Failure> {
+    match paths.filter(|path| is_stdin(path)).count() {
+        2.. => return Err("standard input can be read only once; name a file".into()),
+        1 if io::stdin().is_terminal() => tell(HOW_TO_END),
+        _ => {}
+    }
+    Ok(())
 }
 
 pub(crate) fn open(path: &Path) -> io::Result<Reader> {
@@ -64,6 +78,25 @@ pub(crate) fn read<'a>(
     } else {
         read_message_file(path, max_bytes, buffer)
     }
+}
+
+/// Visits the file's one message, or each line with its number, until `visit` returns false. Returns whether none did.
+pub(crate) fn each_message(
+    path: &Path,
+    are_all_lines: bool,
+    max_bytes: usize,
+    mut visit: impl FnMut(Option<u64>, Result<&[u8], MessageError>) -> bool,
+) -> io::Result<bool> {
+    if !are_all_lines && !has_line_messages(path) {
+        return Ok(visit(None, read(path, max_bytes, &mut Vec::new())?));
+    }
+    let (mut reader, mut chunk) = (LineReader::new(open(path)?, max_bytes), LineChunk::default());
+    while reader.read(&mut chunk, CHUNK_BYTES)? {
+        if !chunk.lines().all(|line| visit(Some(line.number), line.message)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Its length, unless it is a stream.

@@ -2,11 +2,11 @@
 
 mod chosen;
 
-use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use xsieve::files::{LineChunk, LineReader, has_line_messages};
+use xsieve::files::has_line_messages;
 use xsieve::{Engine, ExplainError, Message, MessageError, Suggestion, Verdict};
 
 use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
@@ -28,8 +28,6 @@ Exit status:
   0  every message was explained, as a match or not
   1  a message was unreadable or refused, or left an --expr or --only undecided
   2  bad arguments or subscriptions, or the output could not be written";
-
-const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Args)]
 pub(crate) struct ExplainArguments {
@@ -72,11 +70,7 @@ pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
     if arguments.files.is_empty() && !arguments.no_message && needs_message {
         arguments.files.push("-".into());
     }
-    match arguments.files.iter().chain(file).chain(costs).filter(|path| input::is_stdin(path)).count() {
-        2.. => return Err("standard input can be read only once; name a file".into()),
-        1 if io::stdin().is_terminal() => tell(input::HOW_TO_END),
-        _ => {}
-    }
+    input::claim_stdin(arguments.files.iter().chain(file).chain(costs))?;
     let mut options = arguments.messages.options();
     arguments.limits.apply_to(&mut options);
     if let Some(path) = file.as_ref().filter(|_| !arguments.only.is_empty()) {
@@ -149,38 +143,21 @@ impl ExplainArguments {
         }
         let mut is_unreadable = false;
         for path in &self.files {
-            match self.read(path, engine.options().max_message_bytes, &mut offer) {
+            let name = path.display();
+            let read = input::each_message(path, self.lines, engine.options().max_message_bytes, |line, message| {
+                let place = line.map_or_else(|| name.to_string(), |line| format!("{name}, line {line}"));
+                offer(&place, message.map(Message::Bytes))
+            });
+            match read {
                 Ok(true) => {}
                 Ok(false) => break,
                 Err(error) => {
-                    tell(format_args!("cannot read {}: {error}", path.display()));
+                    tell(format_args!("cannot read {name}: {error}"));
                     is_unreadable = true;
                 }
             }
         }
         if is_unreadable { Status::Incomplete } else { status }
-    }
-
-    fn read(
-        &self,
-        path: &Path,
-        max_bytes: usize,
-        offer: &mut impl FnMut(&str, Result<Message, MessageError>) -> bool,
-    ) -> io::Result<bool> {
-        let name = path.display().to_string();
-        if !self.lines && !has_line_messages(path) {
-            return Ok(offer(&name, input::read(path, max_bytes, &mut Vec::new())?.map(Message::Bytes)));
-        }
-        let (mut reader, mut chunk) = (LineReader::new(input::open(path)?, max_bytes), LineChunk::default());
-        while reader.read(&mut chunk, CHUNK_BYTES)? {
-            if !chunk
-                .lines()
-                .all(|line| offer(&format!("{name}, line {}", line.number), line.message.map(Message::Bytes)))
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }
 

@@ -10,7 +10,7 @@ mod results;
 mod worker;
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -67,11 +67,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         limits,
     } = arguments;
     let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.file).chain(&subscriptions.costs);
-    match inputs.filter(|path| input::is_stdin(path)).count() {
-        2.. => return Err("standard input can be read only once; name a file".into()),
-        1 if io::stdin().is_terminal() => tell(input::HOW_TO_END),
-        _ => {}
-    }
+    input::claim_stdin(inputs)?;
     let mut options = messages.options();
     limits.apply_to(&mut options);
     options.shards = shards.map_or(options.shards, usize::from);

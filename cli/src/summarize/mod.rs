@@ -5,13 +5,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use xsieve::files::{LineChunk, LineReader, has_line_messages, load_summary, write_summary};
+use xsieve::files::{load_summary, write_summary};
 use xsieve::{Dtd, MessageError, Options, Summary, SummaryLine};
 
 use crate::args::{LimitArguments, SubscriptionArguments};
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
-
-const CHUNK_BYTES: usize = 64 << 10;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -100,18 +98,16 @@ fn reduce(
 ) -> Result<Vec<SummaryLine>, Failure> {
     let (max_bytes, mut samples) = (summary.options().max_message_bytes, Vec::new());
     for path in &arguments.samples {
-        if !arguments.lines && !has_line_messages(path) {
-            samples.push(Sample { path, line: None, bytes: read(path, max_bytes)? });
-            continue;
-        }
-        let file = input::open(path).map_err(|error| unreadable(path, &error))?;
-        let (mut reader, mut chunk) = (LineReader::new(file, max_bytes), LineChunk::default());
-        while reader.read(&mut chunk, CHUNK_BYTES).map_err(|error| unreadable(path, &error))? {
-            for line in chunk.lines() {
-                let bytes = line.message.map_err(|error| refusal(path, Some(line.number), &error))?.into();
-                samples.push(Sample { path, line: Some(line.number), bytes });
+        let mut refused = None;
+        let read = input::each_message(path, arguments.lines, max_bytes, |line, message| {
+            match message {
+                Ok(bytes) => samples.push(Sample { path, line, bytes: bytes.into() }),
+                Err(error) => refused = Some(refusal(path, line, &error)),
             }
-        }
+            refused.is_none()
+        });
+        read.map_err(|error| unreadable(path, &error))?;
+        refused.map_or(Ok(()), Err)?;
     }
     let messages: Vec<_> = samples.iter().map(|sample| (&sample.bytes).into()).collect();
     let lines = summary.reduced(max, &messages);
