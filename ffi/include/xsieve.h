@@ -787,6 +787,13 @@ enum xsieve_status xsieve_results_with(struct xsieve_matcher *matcher,
                                        size_t *count);
 
 /**
+ * Writes whether the expression ends in `! map{...}`. Its prefixes need not be bound, and a malformed one has no map.
+ *
+ * A host that passes on whole messages would deliver the fields that a map leaves out, and should refuse it.
+ */
+enum xsieve_status xsieve_has_map(const struct xsieve_engine *engine, const char *xpath, bool *has_map);
+
+/**
  * Writes whether every message that matches `specific` is proved to match `general`. False means only "not proved".
  */
 enum xsieve_status xsieve_covers(const char *general,

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use xsieve::{Item, ItemKind, ResultError, Results};
 
-use crate::arguments::{ListOut, shared};
+use crate::arguments::{ListOut, required, shared, text};
+use crate::engine::xsieve_engine;
 use crate::error::xsieve_status::{self, XSIEVE_UNDECIDED};
 use crate::error::{Error, Result, check_decided, status_of};
 use crate::matcher::xsieve_matcher;
@@ -159,5 +160,22 @@ pub unsafe extern "C" fn xsieve_results_with(
             state.undecided = results.matches().undecided();
             check_complete(results)
         })
+    })
+}
+
+/// Writes whether the expression ends in `! map{...}`. Its prefixes need not be bound, and a malformed one has no map.
+///
+/// A host that passes on whole messages would deliver the fields that a map leaves out, and should refuse it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_has_map(
+    engine: Option<&xsieve_engine>,
+    xpath: *const c_char,
+    has_map: Option<&mut MaybeUninit<bool>>,
+) -> xsieve_status {
+    status_of(|| {
+        let has_map = required(has_map, "has_map")?.write(false);
+        // SAFETY: the caller's duty.
+        *has_map = required(engine, "engine")?.0.has_map(unsafe { text(xpath, "xpath") }?);
+        Ok(())
     })
 }

@@ -46,6 +46,15 @@ int main(void) {
   MISUSE(xsieve_results(matcher, NULL, 4, &results, &count), "`message` is null");
   MISUSE(xsieve_results(matcher, "<a/>", 4, NULL, &count), "`results` is null");
   MISUSE(xsieve_results(matcher, "<a/>", 4, &results, NULL), "`count` is null");
+
+  bool has_map;
+  for (uint32_t id = 0; id < 9; id++) {
+    OK(xsieve_has_map(engine, xpaths[id], &has_map));
+    CHECK(has_map == (id == 2));
+  }
+  MISUSE(xsieve_has_map(NULL, "/a", &has_map), "`engine` is null");
+  MISUSE(xsieve_has_map(engine, NULL, &has_map), "`xpath` is null");
+  MISUSE(xsieve_has_map(engine, "/a", NULL), "`has_map` is null");
   xsieve_matcher_free(matcher);
   xsieve_engine_free(engine);
   return 0;

@@ -3,6 +3,7 @@
 mod cache;
 mod collector;
 mod json;
+mod map;
 mod output;
 #[cfg(test)]
 mod tests;
