@@ -32,7 +32,9 @@ impl Pair {
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
         let costs = super::approximate::costs(seed);
         let options = Options { cache_bytes, costs, ignore_namespaces: seed % 7 == 6, ..Options::default() };
-        let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, if seed % 4 == 3 { 3 } else { 1 }) };
+        // The period is not that of the four SIMD levels of x86-64, or only one level would get shards.
+        let shards = if seed > 0 && seed.is_multiple_of(3) { 3 } else { 1 };
+        let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, shards) };
         let engine = Engine::with_layout(layout.clone(), options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();

@@ -13,7 +13,7 @@ const MESSAGES: [&str; 2] = [
     r#"{"a":{"b":[1,"x",[2.50]],"c":null},"b":"xy"}"#,
 ];
 /// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
-const CONFIGURATIONS: u8 = 10;
+const CONFIGURATIONS: u8 = 20;
 
 /// Its matcher does the work of all shards itself, so that no threads are started for each input.
 fn pair(configuration: u8) -> Pair {

@@ -168,10 +168,14 @@ fn generate(rng: &mut Rng) -> (Vec<u8>, &'static str, Vec<String>) {
     (document, path, reference.messages)
 }
 
+fn each_level_in_turn() -> impl Iterator<Item = Engine> {
+    crate::simd::levels().into_iter().cycle().map(|level| Engine::with_level(Options::default(), level))
+}
+
 #[test]
 fn records_are_those_of_the_tree_at_every_split() {
-    let (engine, mut total) = (Engine::new(), 0);
-    for seed in 0..SEEDS {
+    let mut total = 0;
+    for (seed, engine) in (0..SEEDS).zip(each_level_in_turn()) {
         let (document, path, messages) = generate(&mut Rng::with_seed(seed));
         let (mut reader, case) = (Reader::new(&engine, path), format!("{path} in {}", document.escape_ascii()));
         let trees: Vec<_> = messages.iter().map(|text| describe(reader.scanner.scan_str(text).unwrap())).collect();
@@ -193,8 +197,8 @@ fn records_are_those_of_the_tree_at_every_split() {
 
 #[test]
 fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
-    let (engine, mut refused) = (Engine::new(), 0);
-    for seed in 0..4 * SEEDS {
+    let mut refused = 0;
+    for (seed, engine) in (0..4 * SEEDS).zip(each_level_in_turn()) {
         let rng = &mut Rng::with_seed(seed);
         let (mut document, path, _) = generate(rng);
         let at = rng.usize(..document.len());

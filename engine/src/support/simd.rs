@@ -33,10 +33,13 @@ pub(crate) fn prefetch<T>(items: &[T], at: usize) {
     let _ = address;
 }
 
-/// Every level that this CPU runs.
+/// Every level that this CPU runs. The chosen one is first, so that `XSIEVE_SIMD` reaches the tests that take only one.
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) fn levels() -> Vec<Level> {
-    supported().into_iter().map(|(_, level)| level).collect()
+    let chosen = std::mem::discriminant(&level().unwrap());
+    let mut levels: Vec<_> = supported().into_iter().map(|(_, level)| level).collect();
+    levels.sort_by_key(|level| std::mem::discriminant(level) != chosen);
+    levels
 }
 
 /// Whether one instruction packs the chosen lanes of a vector together.
@@ -59,6 +62,8 @@ fn supported() -> Vec<(&'static str, Level)> {
         ("avx512", Level::new().as_avx512().map(Level::Avx512)),
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         ("avx2", Level::new().as_avx2().map(Level::Avx2)),
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        ("sse4.2", Level::new().as_sse4_2().map(Level::Sse4_2)),
         #[cfg(target_arch = "aarch64")]
         ("neon", Level::new().as_neon().map(Level::Neon)),
         ("portable", Some(Level::baseline())),
@@ -75,5 +80,25 @@ mod tests {
         assert!(named("portable").is_ok());
         let error = named("mmx").unwrap_err();
         assert!(error.starts_with("XSIEVE_SIMD is \"mmx\"") && error.ends_with("portable"), "{error}");
+    }
+
+    /// A build for a newer CPU than the first x86-64 leaves the lower levels out.
+    #[cfg(all(target_arch = "x86_64", not(target_feature = "sse4.2")))]
+    #[test]
+    fn each_level_of_the_cpu_has_a_name_and_runs_its_own_kernels() {
+        let kernels = |level: Level| format!("{:?}", fearless_simd::dispatch!(level, simd => simd.level()));
+        let mut expected = vec![
+            ("avx512", "Avx512", is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("gfni")),
+            ("avx2", "Avx2", is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2")),
+            ("sse4.2", "Sse4_2", is_x86_feature_detected!("sse4.2")),
+            ("portable", "Sse2", true),
+        ];
+        expected.retain(|&(.., is_present)| is_present);
+        assert!(kernels(Level::new()).starts_with(expected[0].1), "the best level must be the default");
+        for &(name, variant, _) in &expected {
+            assert!(kernels(named(name).unwrap()).starts_with(variant), "{name}");
+            assert!(levels().into_iter().any(|level| kernels(level).starts_with(variant)), "{name}");
+        }
+        assert_eq!(kernels(levels()[0]), kernels(level().unwrap()));
     }
 }

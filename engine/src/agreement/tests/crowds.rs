@@ -24,7 +24,7 @@ fn follows_whole_paths(pair: &Pair) -> bool {
 #[test]
 fn long_spines_whether_or_not_their_paths_are_cut() {
     for seed in seeds(4) {
-        let (mut pair, mut generator) = (Pair::new(seed / 2), Generator::new(seed, Style::Spines));
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Spines));
         if seed % 2 == 1 {
             crowd_with_paths(&mut pair);
         }

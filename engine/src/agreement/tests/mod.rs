@@ -13,10 +13,12 @@ use super::{Generator, Pair, Style};
 use crate::plan::twig::{Twig, Write};
 use crate::plan::{Symbols, plan};
 use crate::xpath::Parser;
-use crate::{Engine, Namespaces};
+use crate::{Engine, Namespaces, simd};
 
+/// The seeds take the SIMD levels in turn, so there is at least one for each.
 /// More rounds for a long run: `XSIEVE_TEST_ROUNDS=1000 cargo test --release agreement`.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let usual = usual.max(simd::levels().len() as u64);
     0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
 
