@@ -86,7 +86,7 @@ impl Plans {
             let mut grouped_code = Vec::new();
             let Filed { structural, triggered, deferred, expressions } =
                 Filed::new(plans, code, |number| ids_of(number), (shard, shards), &mut grouped_code);
-            let is_worth_a_thread = shards < pool::cores() && structural.len().min(triggered.len()) > 4096;
+            let is_worth_a_thread = structural.len().min(triggered.len()) > 4096 && shards < pool::cores();
             let (lanes, triggers) = pool::join(
                 is_worth_a_thread,
                 || Lanes::build(&structural, &symbols),

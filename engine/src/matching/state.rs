@@ -128,7 +128,7 @@ impl State {
         };
         if self.spreads {
             self.workers.take_if(|workers| !workers.is_usable());
-            let workers = self.workers.get_or_insert_with(|| engine.shard_workers.get(|| Pool::pinned(shards.len())));
+            let workers = self.workers.get_or_insert_with(|| engine.shard_workers.get(shards.len(), Pool::pinned));
             workers.run_on_each(shards.len(), work);
         } else {
             (0..shards.len()).for_each(work);

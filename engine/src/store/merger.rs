@@ -54,13 +54,11 @@ impl Merger {
                 std::mem::take(self).join();
                 let shared = Arc::clone(shared);
                 // Without the thread, answers stay right and runs stay unmerged until the next try.
-                let thread = thread::Builder::new()
-                    .name("xsieve-merge".into())
-                    .spawn(move || {
-                        pool::wake_gently();
-                        thread::scope(|scope| work(&shared, scope))
-                    })
-                    .ok();
+                let thread = pool::spawn("xsieve-merge", move || {
+                    pool::wake_gently();
+                    thread::scope(|scope| work(&shared, scope))
+                })
+                .ok();
                 *self = Self { is_running: thread.is_some(), thread, forks: fork::count(), claimed: 0 };
             }
         }
@@ -171,7 +169,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         drop(writer);
         let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
         let job = move || merge(&runs, first, &layout, is_closing);
-        match is_heavy.then(|| thread::Builder::new().name("xsieve-merge".into()).spawn_scoped(scope, job.clone())) {
+        match is_heavy.then(|| pool::spawn_scoped("xsieve-merge", scope, job.clone())) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),
         }

@@ -1,5 +1,6 @@
 //! Small parts that know nothing of messages or subscriptions, and use no other folder.
 
+pub(crate) mod affinity;
 pub(crate) mod characters;
 pub(crate) mod fork;
 pub(crate) mod grouping;

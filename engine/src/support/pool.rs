@@ -1,23 +1,37 @@
 //! Threads of the engine's own, which start when first needed and again after `fork`.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::affinity;
+pub(crate) use super::affinity::count as cores;
 use crate::fork;
 
-/// The cores that this process may use, by its cpuset and CPU quota. It is asked once, as the answer comes from several files.
-pub(crate) fn cores() -> usize {
-    // Not a `OnceLock`, which `fork` could copy while it is locked.
-    static CORES: AtomicUsize = AtomicUsize::new(0);
-    if CORES.load(Ordering::Relaxed) == 0 {
-        CORES.store(thread::available_parallelism().map_or(1, usize::from), Ordering::Relaxed);
+/// Starts one of the engine's threads. It may run on every core of the process, even if the caller is pinned.
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name(name.into()).spawn(unpinned(work))
+}
+
+/// As [`spawn`], within a scope.
+pub(crate) fn spawn_scoped<'scope, T: Send + 'scope>(
+    name: &str,
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> io::Result<ScopedJoinHandle<'scope, T>> {
+    thread::Builder::new().name(name.into()).spawn_scoped(scope, unpinned(work))
+}
+
+fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    || {
+        affinity::unpin();
+        work()
     }
-    CORES.load(Ordering::Relaxed)
 }
 
 #[derive(Default)]
@@ -29,10 +43,13 @@ impl LazyPool {
         fork::lock(&self.0).as_ref().map(Arc::downgrade)
     }
 
-    pub(crate) fn get(&self, start: impl FnOnce() -> Pool) -> Arc<Pool> {
+    /// A pool of at least `size` threads. A smaller one is replaced, as the process may have gained cores.
+    pub(crate) fn get(&self, size: usize, start: impl FnOnce(usize) -> Pool) -> Arc<Pool> {
+        // Dropping a pool waits for its threads, so this outlives the lock.
+        let _replaced;
         let mut pool = fork::lock(&self.0);
-        pool.take_if(|pool| !pool.is_usable());
-        Arc::clone(pool.get_or_insert_with(|| Arc::new(start())))
+        _replaced = pool.take_if(|pool| !pool.is_usable() || pool.threads.len() < size);
+        Arc::clone(pool.get_or_insert_with(|| Arc::new(start(size))))
     }
 }
 
@@ -50,16 +67,16 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    /// Threads that help a caller, so that every core is busy.
-    pub(crate) fn of_helpers() -> Self {
-        Self::start("xsieve-batch", 1, cores() - 1, Vec::new())
+    /// Threads that help a caller. There are at least `size`, and enough to keep every core busy.
+    pub(crate) fn of_helpers(size: usize) -> Self {
+        Self::start("xsieve-batch", 1, size.max(cores() - 1), Vec::new())
     }
 
     /// Threads that each keep to a core, where the system allows that.
     pub(crate) fn pinned(size: usize) -> Self {
         // Engines take the cores in turn, or all would crowd on the first.
         static NEXT_CORE: AtomicUsize = AtomicUsize::new(0);
-        let mut allowed = core_affinity::get_core_ids().filter(|allowed| allowed.len() >= size).unwrap_or_default();
+        let mut allowed = Some(affinity::allowed()).filter(|allowed| allowed.len() >= size).unwrap_or_default();
         let first = NEXT_CORE.fetch_add(size, Ordering::Relaxed).checked_rem(allowed.len());
         allowed.rotate_left(first.unwrap_or(0));
         allowed.truncate(size);
@@ -71,7 +88,7 @@ impl Pool {
         let team = |number: usize| {
             let pin = pins.get(number).copied();
             let builder = ThreadPoolBuilder::new().num_threads(team_size).spawn_handler(|worker| {
-                threads.push(thread::Builder::new().name(name.into()).spawn(move || {
+                threads.push(spawn(name, move || {
                     // A thread that may not be pinned works all the same.
                     if pin.is_some_and(core_affinity::set_for_current) {
                         wake_gently();
@@ -180,8 +197,7 @@ impl Drop for Pool {
 /// Does two long jobs, if `in_parallel` side by side. Without a thread from the system, it does them in turn.
 pub(crate) fn join<A: Send, B>(in_parallel: bool, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
-        let thread =
-            in_parallel.then(|| thread::Builder::new().name("xsieve-build".into()).spawn_scoped(scope, &first));
+        let thread = in_parallel.then(|| spawn_scoped("xsieve-build", scope, &first));
         let second = second();
         match thread {
             Some(Ok(thread)) => (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second),
@@ -198,4 +214,18 @@ pub(crate) fn in_parallel<T: Send>(jobs: usize, job: &(impl Fn(usize) -> T + Syn
     let (last, mut results) = join(true, || job(jobs - 1), || in_parallel(jobs - 1, job));
     results.push(last);
     results
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_is_kept_until_more_threads_are_wanted() {
+        let pool = LazyPool::default();
+        let first = pool.get(1, Pool::of_helpers);
+        let size = first.threads.len();
+        assert!(Arc::ptr_eq(&first, &pool.get(size, Pool::of_helpers)));
+        assert_eq!(pool.get(size + 1, Pool::of_helpers).threads.len(), size + 1);
+    }
 }

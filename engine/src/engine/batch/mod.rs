@@ -118,7 +118,8 @@ impl Engine {
         }
         let claimed = AtomicUsize::new(0);
         let output = Mutex::new(InOrder { batch, next: 0, early: BTreeMap::new() });
-        self.workers.pool.get(Pool::of_helpers).run(threads.min(blocks.len()) - 1, || {
+        let helpers = threads.min(blocks.len()) - 1;
+        self.workers.pool.get(helpers, Pool::of_helpers).run(helpers, || {
             self.with_matcher(|matcher| {
                 // Every core has messages of its own, so handing shards over would only cost.
                 matcher.spread_over_workers(false);
@@ -136,7 +137,12 @@ impl Engine {
 
     /// How many threads a batch may use, given this limit: never more than the process has cores.
     pub fn batch_threads(limit: Option<usize>) -> usize {
-        limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX).min(pool::cores())
+        match limit {
+            None | Some(0) => pool::cores(),
+            // Counting the cores takes a few system calls.
+            Some(1) => 1,
+            Some(limit) => limit.min(pool::cores()),
+        }
     }
 
     /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own.
