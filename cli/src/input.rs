@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 use xsieve::MessageError;
 use xsieve::files::{LineChunk, LineReader, has_line_messages, is_gzip, read_message, read_message_file};
 
-use crate::{Failure, tell};
+use crate::{Failure, standard_streams, tell};
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
@@ -36,6 +36,7 @@ pub(crate) fn claim_stdin<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Resul
 
 pub(crate) fn open(path: &Path) -> io::Result<Reader> {
     if is_stdin(path) {
+        standard_streams::check_stdin()?;
         return Ok(Box::new(io::stdin()));
     }
     let file = File::open(path)?;

@@ -6,6 +6,7 @@ mod input;
 mod matching;
 #[cfg_attr(not(feature = "routing"), path = "routing/absent.rs")]
 mod routing;
+mod standard_streams;
 mod subscriptions;
 mod summarize;
 
@@ -16,6 +17,7 @@ use std::io::{self, ErrorKind, Write};
 use clap::{CommandFactory, Parser};
 
 use args::{Arguments, Command};
+pub use standard_streams::reserve_closed_streams;
 
 /// The exit status.
 #[derive(Clone, Copy)]
@@ -38,16 +40,18 @@ impl<E: Display> From<E> for Failure {
 /// Runs the command on the process's standard streams, and returns its exit status.
 /// The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    reserve_closed_streams();
     let outcome = match Arguments::try_parse_from(arguments).map(|arguments| arguments.command) {
-        Ok(Command::Match(arguments)) => matching::run(*arguments),
-        Ok(Command::Explain(arguments)) => explain::run(*arguments),
-        Ok(Command::Summarize(arguments)) => summarize::run(*arguments),
+        Ok(Command::Match(arguments)) => with_stdout(|| matching::run(*arguments)),
+        Ok(Command::Explain(arguments)) => with_stdout(|| explain::run(*arguments)),
+        Ok(Command::Summarize(arguments)) => with_stdout(|| summarize::run(*arguments)),
         Ok(Command::Routing(command)) => routing::run(command),
-        Ok(Command::Completions { shell }) => print_completions(shell),
-        Err(error) => {
+        Ok(Command::Completions { shell }) => with_stdout(|| print_completions(shell)),
+        Err(error) if error.use_stderr() => {
             _ = error.print();
-            Ok(if error.use_stderr() { Status::Failed } else { Status::Answered })
+            Ok(Status::Failed)
         }
+        Err(help_or_version) => with_stdout(|| finish_printing(help_or_version.print())),
     };
     outcome.unwrap_or_else(|Failure(cause)| {
         tell(cause);
@@ -55,11 +59,21 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     }) as u8
 }
 
+/// Runs a subcommand that prints, unless all that it printed would be lost.
+fn with_stdout(subcommand: impl FnOnce() -> Result<Status, Failure>) -> Result<Status, Failure> {
+    check_output(standard_streams::check_stdout())?;
+    subcommand()
+}
+
 fn print_completions(shell: clap_complete::Shell) -> Result<Status, Failure> {
     // The generator panics if a write fails, so it gets a buffer.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "xsieve", &mut script);
-    check_output(io::stdout().write_all(&script).and_then(|()| io::stdout().flush()))?;
+    finish_printing(io::stdout().write_all(&script))
+}
+
+fn finish_printing(written: io::Result<()>) -> Result<Status, Failure> {
+    check_output(written.and_then(|()| io::stdout().flush()))?;
     Ok(Status::Answered)
 }
 

@@ -55,3 +55,14 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
+@pytest.mark.parametrize(
+    ("redirection", "status", "cause"),
+    [(">&-", 2, b"cannot write the output"), ("<&-", 1, b"standard input is not open for reading")],
+)
+def test_a_closed_stream_is_reported(redirection, status, cause):
+    command = ["sh", "-c", f'exec "$0" match -e /a --lines {redirection}', XSIEVE]
+    done = subprocess.run(command, input=b"<a/>", capture_output=True, check=False)
+    assert done.returncode == status and cause in done.stderr

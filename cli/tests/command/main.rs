@@ -9,6 +9,8 @@ mod options;
 mod records;
 mod results;
 mod shards;
+#[cfg(unix)]
+mod standard_streams;
 mod streams;
 mod summarize;
 

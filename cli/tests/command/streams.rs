@@ -70,7 +70,7 @@ fn a_live_pipe_gets_the_namespace_hint_before_it_ends() {
 }
 
 #[test]
-fn a_closed_output_ends_the_run_quietly_while_the_input_is_open() {
+fn a_reader_that_goes_away_ends_the_run_quietly_while_the_input_is_open() {
     let folder = thresholds(1);
     let mut child = folder.command("match -s s --lines -j 3").spawn().unwrap();
     drop(child.stdout.take());
@@ -80,13 +80,4 @@ fn a_closed_output_ends_the_run_quietly_while_the_input_is_open() {
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
     Outcome::of(child).assert_prints(0, &[]);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_is_a_failure() {
-    let folder = thresholds(1).with("m", "<v>1</v>");
-    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-    Outcome::of(folder.command("match -s s m").stdout(full).spawn().unwrap())
-        .assert_tells(2, "cannot write the output");
 }
