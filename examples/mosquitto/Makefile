@@ -3,6 +3,8 @@
 CFLAGS ?= -O2 -Wall -Wextra
 OUT ?= xsieve_mosquitto.so
 
-$(OUT): plugin.c rules.c rules.h
-	$(CC) -std=c99 $(CFLAGS) -shared -fPIC $(shell pkg-config --cflags xsieve) plugin.c rules.c -o $@ \
-		$(LDFLAGS) $(shell pkg-config --libs xsieve) -Wl,-rpath,"$(shell pkg-config --variable=libdir xsieve)"
+sources := plugin.c rules.c access.c expiry.c
+
+$(OUT): $(sources) $(wildcard *.h)
+	$(CC) -std=c99 $(CFLAGS) -shared -fPIC $(shell pkg-config --cflags xsieve) $(sources) -o $@ \
+		$(LDFLAGS) $(shell pkg-config --libs xsieve) -ldl -Wl,-rpath,"$(shell pkg-config --variable=libdir xsieve)"

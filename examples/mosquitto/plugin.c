@@ -1,13 +1,12 @@
-/* A Mosquitto 2.0 plugin: a message that matches a rule is published again on the rule's topic.
+/* A plugin for Mosquitto 2.0 and 2.1: a message that matches a rule is published again on the rule's topic.
  * docs/c.md tells how to set it up. The broker calls it from one thread only. */
+#include "broker.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include <mosquitto.h>
-#include <mosquitto_broker.h>
-#include <mosquitto_plugin.h>
-#include <mqtt_protocol.h>
-
+#include "access.h"
+#include "expiry.h"
 #include "rules.h"
 
 #define PLUGIN_INTERFACE 5
@@ -18,18 +17,24 @@ struct plugin {
   char *path;
   /* The topic filter of the messages to match, or NULL for all. */
   char *input;
+  /* From access_restriction(). It is never lifted, because a reload removes no plugin and no mount_point. */
+  const char *restriction;
   struct rules *rules;
   uint64_t messages;
 };
 
 static void publish(const char *topic, const struct mosquitto_evt_message *message) {
+  mosquitto_property *properties = NULL;
+  uint32_t expiry = expiry_of(message);
   /* mosquitto_broker_publish_copy() would upset the broker's count of its memory. */
   void *payload = mosquitto_malloc(message->payloadlen);
-  if (payload) {
+  if (payload && !(expiry && mosquitto_property_add_int32(&properties, MQTT_PROP_MESSAGE_EXPIRY_INTERVAL, expiry))) {
     memcpy(payload, message->payload, message->payloadlen);
     /* With a client id in place of NULL, the broker would skip its access lists. */
-    if (!mosquitto_broker_publish(NULL, topic, (int)message->payloadlen, payload, message->qos, false, NULL)) return;
+    if (!mosquitto_broker_publish(NULL, topic, (int)message->payloadlen, payload, message->qos, false, properties))
+      return;
   }
+  mosquitto_property_free_all(&properties);
   mosquitto_free(payload);
   mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: out of memory; a message for %s is lost", topic);
 }
@@ -49,11 +54,7 @@ static void log_undecided(const struct rules *rules, const char *topic) {
 }
 
 /* Mosquitto 2.1 gives NULL for an empty name or value, and takes the others from its own allocator. */
-#if LIBMOSQUITTO_VERSION_NUMBER >= 2001000
-#define free_text(text) mosquitto_free((char *)(text))
-#else
-#define free_text(text) free((char *)(text))
-#endif
+static void free_text(const char *text) { (broker_is_2_0() ? free : mosquitto_free)((char *)text); }
 
 static xsieve_property property(const char *name, const char *value) {
   return (xsieve_property){name, name ? strlen(name) : 0, value, value ? strlen(value) : 0};
@@ -117,7 +118,10 @@ static int on_message(int event, void *event_data, void *user_data) {
   if (count == 0 || rules_publish_on(rules, message->topic)) return MOSQ_ERR_SUCCESS;
   plugin->messages++;
   for (size_t index = 0; index < count; index++) {
-    struct destination *destination = rules->by_line[lines[index]];
+    const struct rule *rule = &rules->by_line[lines[index]];
+    /* Such a rule is left over from before the restriction, which has made its file a bad one. */
+    if (plugin->restriction && !rule->names_source) continue;
+    struct destination *destination = rule->destination;
     if (destination->last_message != plugin->messages) publish(destination->topic, message);
     destination->last_message = plugin->messages;
   }
@@ -125,7 +129,8 @@ static int on_message(int event, void *event_data, void *user_data) {
 }
 
 static bool load(struct plugin *plugin) {
-  struct rules *rules = rules_load(plugin->path);
+  if (!plugin->restriction) plugin->restriction = access_restriction();
+  struct rules *rules = rules_load(plugin->path, plugin->restriction);
   if (!rules) return false;
   rules_free(plugin->rules);
   plugin->rules = rules;
@@ -135,9 +140,12 @@ static bool load(struct plugin *plugin) {
 
 static int on_reload(int event, void *event_data, void *user_data) {
   (void)event, (void)event_data;
-  if (!load(user_data)) mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: keeping the old rules");
-  /* Any other value, success included, keeps the broker from reloading its other plugins. */
-  return MOSQ_ERR_PLUGIN_DEFER;
+  struct plugin *plugin = user_data;
+  if (!load(plugin))
+    mosquitto_log_printf(MOSQ_LOG_ERR, "xsieve: keeping the old rules%s",
+                         plugin->restriction ? " that name their source" : "");
+  /* Success keeps 2.0 from reloading its other plugins, and anything but success ends 2.1. */
+  return broker_is_2_0() ? MOSQ_ERR_PLUGIN_DEFER : MOSQ_ERR_SUCCESS;
 }
 
 static bool refuse(const char *why, const char *detail) {

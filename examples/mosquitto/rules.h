@@ -15,17 +15,24 @@ struct destination {
   char text[];
 };
 
+struct rule {
+  struct destination *destination;
+  /* Whether it matches only on topics that it names. access.h says why that matters. */
+  bool names_source;
+};
+
 struct rules {
   xsieve_matcher *matcher;
-  /* By subscription id, which is the rule's line number. NULL for other lines. */
-  struct destination **by_line;
+  /* By subscription id, which is the rule's line number. Other lines' entries are not set. */
+  struct rule *by_line;
   size_t capacity, count;
   /* A tsearch() tree, which owns the destinations. */
   void *by_topic;
 };
 
-/* Logs what is wrong with each bad line, and then returns NULL. */
-struct rules *rules_load(const char *path);
+/* Logs what is wrong with each bad line, and then returns NULL.
+ * With a restriction from access_restriction(), a rule that names no source is bad. */
+struct rules *rules_load(const char *path, const char *restriction);
 void rules_free(struct rules *rules);
 
 /* Whether a rule publishes on the topic. */

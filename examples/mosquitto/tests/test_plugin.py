@@ -2,13 +2,20 @@
 
 import os
 import shutil
+import socket
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
-from loopback import Broker, Message, counted, string
+from loopback import Broker, Message, string
 
 HOT = b'{"temperature": 41}'
+UNNAMED = "a rule must name the topics that it copies from"
+
+
+def expiry(seconds):
+    return b"\x02" + seconds.to_bytes(4, "big")
 
 
 class PluginTest(unittest.TestCase):
@@ -27,8 +34,14 @@ class PluginTest(unittest.TestCase):
         self.addCleanup(lambda: self.assertEqual(self.broker.stop(), 0, self.broker.log()))
         self.sender, self.listener = self.broker.connect("sender"), self.listen("listener")
 
-    def listen(self, user):
-        client = self.broker.connect(user)
+    def access_list(self, text):
+        path = self.directory / "access"
+        path.write_text(f"user sender\ntopic write #\nuser listener\ntopic read #\n{text}")
+        path.chmod(0o600)
+        return f"acl_file {path}\n"
+
+    def listen(self, user, **options):
+        client = self.broker.connect(user, **options)
         client.subscribe("#")
         self.assertEqual(client.receive(), [])
         return client
@@ -43,12 +56,12 @@ class PluginTest(unittest.TestCase):
         self.assertEqual(self.send(Message(source, payload)), expected)
 
     def test_the_sample_rules_route_xml_and_json(self):
-        self.start((Path(__file__).parent.parent / "rules.txt").read_text())
-        self.assert_copied(HOT, ["alerts/heat"])
-        self.assert_copied(b'<reading kind="temperature">45</reading>', ["alerts/heat"])
+        self.start((Path(__file__).parent.parent / "rules.txt").read_text(), self.access_list(""))
+        self.assert_copied(HOT, ["alerts/heat"], source="sensors/1")
+        self.assert_copied(b'<reading kind="temperature">45</reading>', ["alerts/heat"], source="sensors/1")
         alert = b'<severity xmlns="urn:oasis:names:tc:emergency:cap:1.2">Extreme</severity>'
-        self.assert_copied(alert, ["alerts/extreme"])
-        self.assert_copied(b"<severity>Extreme</severity>", [])
+        self.assert_copied(alert, ["alerts/extreme"], source="weather")
+        self.assert_copied(b"<severity>Extreme</severity>", [], source="weather")
         self.assert_copied(b'{"temperature": -3}', ["alerts/thaw"], source="freezers/2")
         self.assert_copied(b'{"temperature": -3}', [], source="garden")
 
@@ -58,7 +71,7 @@ class PluginTest(unittest.TestCase):
         pairs = [("topic", "admin"), ("tag", "é"), ("topic", "admin"), *[("other", "1")] * 300, ("tag", "")]
         for count, topics in [(len(pairs), ["in", "one", "tags"]), (1, ["in", "one"]), (0, ["in", "one"])]:
             user_properties = b"".join(b"\x26" + string(name) + string(value) for name, value in pairs[:count])
-            sender.socket.sendall(Message("in", HOT).encode(counted(content_type + user_properties)))
+            sender.publish(Message("in", HOT, properties=content_type + user_properties))
             sender.receive()
             self.assertEqual(sorted(copy.topic for copy in self.listener.receive()), topics)
 
@@ -90,15 +103,116 @@ class PluginTest(unittest.TestCase):
         self.assert_copied(HOT, [], source="private/1")
 
     def test_access_lists_hold_before_and_after_a_reload(self):
-        access = self.directory / "access"
-        access.write_text("user sender\ntopic write in\nuser listener\ntopic read #\nuser guest\ntopic read open\n")
-        self.start("open\t/*\nsecret\t/*\n", f"acl_file {access}\n")
+        access = self.access_list("user sender\ntopic deny forbidden\nuser guest\ntopic read open\n")
+        self.start("open\t$topic = ('in', 'forbidden')\nsecret\t$topic = 'in'\n", access)
         guest = self.listen("guest")
         for _ in range(2):
             self.assert_copied(HOT, ["open", "secret"])
             self.assertEqual(guest.receive(), [Message("open", HOT)])
             self.assertEqual(self.send(Message("forbidden", HOT)), [])
             self.broker.reload()
+
+    def test_a_broker_that_restricts_readers_refuses_a_rule_that_names_no_source(self):
+        self.rules.write_text("alerts/heat\t/temperature > 40\n")
+        access, included = self.access_list(""), self.directory / "more settings"
+        included.mkdir()
+        (included / ".hidden.conf").write_text(f"  {access}")
+        second = shutil.copy(os.environ["XSIEVE_PLUGIN"], self.directory / "second.so")
+        remote = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        for settings, cause in [
+            (access, "acl_file"),
+            (f"plugin_opt_input private/#\n{access}", "acl_file"),
+            (f"include_dir {included}\r\n", "acl_file"),
+            ("mount_point alerts/\n", "mount_point"),
+            (f"connection out\naddress 127.0.0.1:{remote}\ntopic alerts/# out\n", "a bridge"),
+            (f"plugin {second}\nplugin_opt_rules {self.rules}\n", "another plugin"),
+        ]:
+            with self.subTest(settings):
+                self.launch(f"plugin_opt_rules {self.rules}\n{settings}")
+                self.assertNotIn(self.broker.process.poll(), (None, 0))
+                self.assertRegex(self.broker.log(), f"rules.txt:1: {UNNAMED}")
+                self.assertIn(cause, self.broker.log())
+
+    def test_settings_that_restrict_nobody_need_no_source(self):
+        (self.directory / "included").mkdir()
+        (self.directory / "included" / "old.conf.bak").write_text(self.access_list(""))
+        self.start("a\t/*\n", f"#acl_file x\nconnection_messages true\ninclude_dir {self.directory / 'included'}\n")
+        self.assert_copied(HOT, ["a"])
+
+    def test_a_rule_names_its_source_only_if_it_can_match_no_other(self):
+        named = [
+            "$topic = 'in'",
+            "$topic = ('x', \"in\") and not(/p:a[b = c])",
+            "/temperature[$topic = 'in'] > 40",
+            "($topic = 'in' or starts-with($topic, \"it's/\")) and /temperature",
+            "$topic = 'none' or /@topic = 'private/1'",
+        ]
+        rules = "".join(f"alerts/{number}\t{xpath}\n" for number, xpath in enumerate(named))
+        self.start(f"xmlns:p='urn:p'\n{rules}", self.access_list("user guest\ntopic read alerts/#\n"))
+        unnamed = [
+            "/temperature > 40",
+            "$topic",
+            "$topic != 'in'",
+            "not($topic = 'in')",
+            "$topic = 'in' or /temperature",
+            "($topic = 'in') = false()",
+            "$topic = /reply",
+            "$topics = 'in'",
+            "/note = \"$topic = 'in'\"",
+            "contains($topic, 'in')",
+            "starts-with($topic, '')",
+            "starts-with($topic, 'p')",
+            "starts-with('private/1/', $topic)",
+        ]
+        self.rules.write_text("".join(f"alerts/all\t{xpath}\n" for xpath in unnamed))
+        self.broker.reload()
+        for line in range(1, len(unnamed) + 1):
+            self.assertIn(f"rules.txt:{line}: {UNNAMED}", self.broker.log())
+        guest = self.listen("guest")
+        self.assert_copied(HOT, [], source="private/1")
+        self.assertEqual(guest.receive(), [])
+        self.assert_copied(HOT, ["alerts/3"], source="it's/1")
+        self.assert_copied(HOT, [f"alerts/{number}" for number in range(4)])
+        self.assertEqual(len(guest.receive()), 5)
+
+    def test_an_access_list_that_a_reload_adds_stops_the_rules_that_name_no_source(self):
+        self.start("alerts/all\t/*\nalerts/in\t$topic = 'in'\n")
+        guest, away = self.listen("guest"), self.listen("guest", session="away")
+        away.close()
+        with self.broker.config.open("a") as config:
+            config.write(self.access_list("user guest\ntopic read alerts/#\n"))
+        self.broker.reload()
+        self.assertEqual(self.send(Message("private/1", HOT, 1, True)), [Message("private/1", HOT, 1)])
+        self.assert_copied(HOT, ["alerts/in"])
+        self.assertEqual(guest.receive(), [Message("alerts/in", HOT)])
+        self.assertEqual(self.broker.connect("guest", session="away").receive(), [])
+        self.listen("guest")  # No copy is retained either.
+
+    def test_a_copy_has_the_expiry_of_its_original(self):
+        self.start("a\t/*\n")
+        sender, listener = self.broker.connect(version=5), self.listen("listener", version=5)
+        # Each kind of property that a publisher can send, holding bytes that would read as an expiry.
+        decoy = string("\x02" * 200)
+        others = b"\x01\x01\x23\0\x02\x09" + decoy + b"\x03" + string("x") + b"\x08" + string("reply")
+        others += b"\x26" + string("name") + string("v" * 514)
+        for qos in 0, 1:
+            for properties in expiry(70_000), others + expiry(70_000), expiry(70_000) + others, others, b"":
+                sender.publish(Message("in", HOT, qos, properties=properties))
+                sender.receive()
+                copy, _ = sorted(listener.receive())
+                expected = [expiry(70_000), expiry(69_999)] if expiry(70_000) in properties else [b""]
+                self.assertIn(copy.properties, expected)
+
+    def test_a_queued_copy_expires_with_its_original(self):
+        self.start("a\t/*\n")
+        self.listen("listener", session="away").close()
+        sender = self.broker.connect(version=5)
+        for payload, properties in (b"<brief/>", expiry(1)), (b"<long/>", expiry(600)), (b"<lasting/>", b""):
+            sender.publish(Message("in", payload, 1, properties=properties))
+        sender.receive()
+        time.sleep(2.1)  # The broker counts whole seconds.
+        kept = [Message(topic, payload, 1) for topic in ["a", "in"] for payload in [b"<lasting/>", b"<long/>"]]
+        self.assertEqual(sorted(self.broker.connect("listener", session="away").receive()), kept)
 
     def test_a_reload_swaps_the_rules(self):
         self.start("old\t/*\n")
@@ -110,8 +224,8 @@ class PluginTest(unittest.TestCase):
 
     def test_a_reload_goes_on_to_the_next_plugin(self):
         second = shutil.copy(os.environ["XSIEVE_PLUGIN"], self.directory / "second.so")
-        self.start("old\t/*\n", f"plugin {second}\nplugin_opt_rules {self.rules}\n")
-        self.rules.write_text("new\t/*\n")
+        self.start("old\t$topic = 'in'\n", f"plugin {second}\nplugin_opt_rules {self.rules}\n")
+        self.rules.write_text("new\t$topic = 'in'\n")
         self.broker.reload()
         self.assert_copied(HOT, ["new", "new"])
 
@@ -125,6 +239,7 @@ class PluginTest(unittest.TestCase):
             b"a\t/a[": "column 4",
             b"a\t/p:%s": "column",
             b"a\t/\xff": "not UTF-8",
+            b"a\t/a ! map{'b': b}": "a copy has the whole payload",
             b"a\t/a\0/b": "zero byte",
             b"xmlns:p=urn:p": "write a binding as",
             b'xmlns:p="': "write a binding as",
