@@ -89,6 +89,10 @@ typedef enum xsieve_status {
    * The file is cut, damaged, in a later version's format, or not a saved engine; or a text file has bad lines.
    */
   XSIEVE_BAD_FILE = 10,
+  /**
+   * xsieve_until_cut() needs more bytes of the message. If there are none, the message is malformed.
+   */
+  XSIEVE_INCOMPLETE = 11,
 } xsieve_status;
 
 /**
@@ -672,8 +676,9 @@ void xsieve_labels_free(struct xsieve_labels *labels);
  * Starts an XML or JSON document of any length, whose records are the outermost elements at `path`.
  *
  * The path is names and wildcards joined by `/` and `//`, with the engine's prefixes. Any other gives null and
- * XSIEVE_BAD_SUBSCRIPTION. A record is seen inside its ancestors, with their earlier children that hold no
- * records. That context may have `max_context_bytes`, or 1 MiB for 0. Free it with xsieve_records_free().
+ * XSIEVE_BAD_SUBSCRIPTION. A record is seen inside its ancestors, with their earlier children, but for those
+ * that hold records or are named like one that does. Subscriptions may read `max_context_bytes` of that
+ * context, or 1 MiB for 0. It keeps the engine alive. Free it with xsieve_records_free().
  */
 struct xsieve_records *xsieve_records_new(const struct xsieve_engine *engine,
                                           const char *path,
@@ -719,6 +724,7 @@ enum xsieve_status xsieve_records_next_with(struct xsieve_records *records,
 /**
  * The record that the last xsieve_records_next() matched, in its context, as a message of its own: for
  * xsieve_results(), or to pass on. It is valid until the next such call, and empty if that matched none.
+ * Of a context over 8 KiB it has only what the matcher's subscriptions can read.
  */
 enum xsieve_status xsieve_records_message(const struct xsieve_records *records, const char **message, size_t *length);
 
@@ -748,7 +754,9 @@ void xsieve_until_free(struct xsieve_until *until);
  * Gives the message as if it ended with the element, for any of the calls that match. The rest is not read.
  *
  * `*start` is valid until the next cut, and must not be given to that. A message with no such element is
- * given whole: see xsieve_until_hint(). XSIEVE_BAD_MESSAGE says that a fault or a limit comes first.
+ * given whole: see xsieve_until_hint(). XSIEVE_INCOMPLETE says that the bytes stop before the element or the
+ * document ends: call again once more have come, with all of them. XSIEVE_BAD_MESSAGE says that a fault or a
+ * limit comes first.
  */
 enum xsieve_status xsieve_until_cut(struct xsieve_until *until,
                                     const char *message,

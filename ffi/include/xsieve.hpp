@@ -254,7 +254,7 @@ public:
   Until(const xsieve_engine *engine, const std::string &path)
       : handle_(detail::own(xsieve_until_new(engine, detail::to_c(path)))) {}
 
-  /// A message for a Matcher, valid until the next cut.
+  /// A message for a Matcher, valid until the next cut. Throws with XSIEVE_INCOMPLETE if more bytes are needed.
   [[nodiscard]] std::string_view cut(std::string_view message) & {
     xsieve_message start;
     detail::check(xsieve_until_cut(get(), message.data(), message.size(), &start.data, &start.length));

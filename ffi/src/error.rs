@@ -39,6 +39,8 @@ pub enum xsieve_status {
     XSIEVE_IO_ERROR = 9,
     /// The file is cut, damaged, in a later version's format, or not a saved engine; or a text file has bad lines.
     XSIEVE_BAD_FILE = 10,
+    /// xsieve_until_cut() needs more bytes of the message. If there are none, the message is malformed.
+    XSIEVE_INCOMPLETE = 11,
 }
 
 #[derive(Default)]
@@ -65,7 +67,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn of_message(error: &MessageError) -> Box<Self> {
-        let mut new = Self::new(XSIEVE_BAD_MESSAGE, error);
+        let mut new = Self::new(if error.is_incomplete() { XSIEVE_INCOMPLETE } else { XSIEVE_BAD_MESSAGE }, error);
         (new.line, new.column) = (error.line(), error.column());
         new
     }

@@ -77,7 +77,7 @@ impl xsieve_envelope {
 
 impl Opened<'_> {
     #[inline]
-    pub(crate) fn properties(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+    pub(crate) fn properties(&self) -> impl Iterator<Item = (&[u8], &[u8])> + Clone {
         // SAFETY: the duty of the caller of `open`, which also saw each of these succeed.
         self.properties.iter().map(|property| unsafe { property.parts() }.unwrap_or_default())
     }

@@ -58,8 +58,9 @@ fn for_c(bytes: &[u8]) -> *const [c_char] {
 /// Starts an XML or JSON document of any length, whose records are the outermost elements at `path`.
 ///
 /// The path is names and wildcards joined by `/` and `//`, with the engine's prefixes. Any other gives null and
-/// XSIEVE_BAD_SUBSCRIPTION. A record is seen inside its ancestors, with their earlier children that hold no
-/// records. That context may have `max_context_bytes`, or 1 MiB for 0. Free it with xsieve_records_free().
+/// XSIEVE_BAD_SUBSCRIPTION. A record is seen inside its ancestors, with their earlier children, but for those
+/// that hold records or are named like one that does. Subscriptions may read `max_context_bytes` of that
+/// context, or 1 MiB for 0. It keeps the engine alive. Free it with xsieve_records_free().
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_records_new(
     engine: Option<&xsieve_engine>,
@@ -136,10 +137,7 @@ pub unsafe extern "C" fn xsieve_records_next_with(
         let Cutter { inner, message, .. } = &mut *lock(&records.0)?;
         matcher.lend(|state| {
             (state.undecided, *message) = (&[], &[]);
-            let next = inner.next_with(|bytes| match property_count {
-                0 => Ok((bytes, state.matcher.matches(bytes)?)),
-                _ => Ok((bytes, state.matcher.matches_with(bytes, opened.properties())?)),
-            });
+            let next = inner.next_record(&mut state.matcher, opened.properties());
             let next = next.map_err(|error| Error::of_message(&error))?;
             let (bytes, matches) = next.ok_or_else(|| Error::new(XSIEVE_NOT_FOUND, "no more records have closed"))?;
             out.set(matches.ids());
@@ -151,6 +149,7 @@ pub unsafe extern "C" fn xsieve_records_next_with(
 
 /// The record that the last xsieve_records_next() matched, in its context, as a message of its own: for
 /// xsieve_results(), or to pass on. It is valid until the next such call, and empty if that matched none.
+/// Of a context over 8 KiB it has only what the matcher's subscriptions can read.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_records_message(
     records: Option<&xsieve_records>,
@@ -198,7 +197,9 @@ pub extern "C" fn xsieve_until_free(until: Option<Box<xsieve_until>>) {
 /// Gives the message as if it ended with the element, for any of the calls that match. The rest is not read.
 ///
 /// `*start` is valid until the next cut, and must not be given to that. A message with no such element is
-/// given whole: see xsieve_until_hint(). XSIEVE_BAD_MESSAGE says that a fault or a limit comes first.
+/// given whole: see xsieve_until_hint(). XSIEVE_INCOMPLETE says that the bytes stop before the element or the
+/// document ends: call again once more have come, with all of them. XSIEVE_BAD_MESSAGE says that a fault or a
+/// limit comes first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_until_cut(
     until: *mut xsieve_until,

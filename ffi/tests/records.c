@@ -68,6 +68,8 @@ static void test_until(xsieve_engine *engine, xsieve_matcher *matcher) {
   OK(xsieve_until_cut(until, "<g/>", 4, &message, &length));
   CHECK(length == 4 && strstr(xsieve_until_hint(until), "has \"g\""));
   FAILS(xsieve_until_cut(until, "<f></g>", 7, &message, &length), XSIEVE_BAD_MESSAGE, "1:4: ");
+  FAILS(xsieve_until_cut(until, "<f><e>1", 7, &message, &length), XSIEVE_INCOMPLETE, "ends before <e> is closed");
+  CHECK(length == 0 && !xsieve_until_hint(until));
   MISUSE(xsieve_until_cut(NULL, "", 0, &message, &length), "`until` is null");
   MISUSE(xsieve_until_cut(until, NULL, 1, &message, &length), "`message` is null");
   MISUSE(xsieve_until_cut(until, "", 0, NULL, &length), "`start` is null");

@@ -47,6 +47,15 @@ impl Matcher {
         self.state.spreads = spreads;
     }
 
+    pub(crate) fn engine(&self) -> &Arc<Core> {
+        &self.state.engine
+    }
+
+    /// The answers for the last message.
+    pub(crate) fn last_matches(&mut self) -> Matches<'_> {
+        self.state.answers()
+    }
+
     /// Matches one XML or JSON message.
     ///
     /// # Errors

@@ -6,7 +6,7 @@ mod message;
 mod saved;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use fearless_simd::Level;
 
@@ -82,12 +82,17 @@ impl Engine {
             level,
             shards: layout.shards,
             shard_workers: LazyPool::default(),
+            spare_scanners: Mutex::default(),
         });
         Self { core, workers: Arc::default() }
     }
 
     pub(crate) fn store(&self) -> &Store {
         &self.core.store
+    }
+
+    pub(crate) fn core(&self) -> &Arc<Core> {
+        &self.core
     }
 
     pub(crate) fn level(&self) -> Level {

@@ -60,7 +60,7 @@ impl Reader {
 }
 
 /// However a document is split, it must give the same records and the same fault. It must be refused just if it is as
-/// one message, and have as many records as the evaluator finds. `until` must see what the first record does.
+/// one message, and have as many records as the evaluator finds. `until` must end with the first record.
 pub fn records(input: &[u8]) {
     let [choice, document @ ..] = input else { return };
     let ((path, outermost), step) = (PATHS[usize::from(*choice) % PATHS.len()], 2 + usize::from(*choice) / 3);
@@ -73,11 +73,11 @@ pub fn records(input: &[u8]) {
 
     let (trees, ending) = whole;
     let mut until = engine.until(path).unwrap();
-    let start = until.cut(document).and_then(|start| reader.scanner.scan(start).map(describe));
+    let start = until.cut(document).map(|start| reader.fed([start]).0);
     // The limits on entities grow with the message.
     let is_limit = |error: &MessageError| error.cause().contains("entit");
     if let Some(first) = trees.first().filter(|_| !start.as_ref().is_err_and(is_limit)) {
-        assert_eq!(start.as_ref(), Ok(first), "until");
+        assert_eq!(start.as_deref(), Ok(std::slice::from_ref(first)), "until");
     }
     engine.add(1, &format!("count({outermost}) = {}", trees.len())).unwrap();
     match (engine.matcher().matches(document), ending) {

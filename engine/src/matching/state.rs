@@ -10,6 +10,7 @@ use crate::Options;
 use crate::eval::Evaluator;
 use crate::memory::release_freed_pages;
 use crate::pool::{LazyPool, Pool};
+use crate::scan::Scanner;
 use crate::store::{Store, Version};
 use crate::tape::{Document, Tape};
 
@@ -24,6 +25,9 @@ pub(crate) struct Core {
     /// How many of the shards asked for are used.
     pub(crate) shards: usize,
     pub(crate) shard_workers: LazyPool,
+    /// Lent to documents that are read as records, so that one which waits for more bytes need not keep its own.
+    #[expect(clippy::vec_box, reason = "a scanner is large, and moves in and out for each chunk")]
+    pub(crate) spare_scanners: Mutex<Vec<Box<Scanner>>>,
 }
 
 pub(crate) struct State {

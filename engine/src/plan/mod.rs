@@ -1,6 +1,7 @@
 //! From an expression to a twig: the tree of steps and value tests that the index works with.
 
 mod lower;
+pub(crate) mod reach;
 mod symbols;
 pub(crate) mod twig;
 

@@ -12,6 +12,7 @@ struct Details {
     column: usize,
     cause: String,
     is_unclosed: bool,
+    is_incomplete: bool,
 }
 
 impl MessageError {
@@ -25,7 +26,7 @@ impl MessageError {
     }
 
     pub(crate) fn at(line: usize, column: usize, cause: String) -> Self {
-        Self(Box::new(Details { line, column, cause, is_unclosed: false }))
+        Self(Box::new(Details { line, column, cause, is_unclosed: false, is_incomplete: false }))
     }
 
     pub(crate) fn moved_to(&self, line: usize, column: usize) -> Self {
@@ -35,6 +36,17 @@ impl MessageError {
     /// Whether its place is the start of something that more text could still close.
     pub(crate) fn is_unclosed(&self) -> bool {
         self.0.is_unclosed
+    }
+
+    pub(crate) fn into_incomplete(mut self) -> Self {
+        self.0.is_incomplete = true;
+        self
+    }
+
+    /// Whether [`Until`](crate::Until) came to the end of the bytes before the end of its element or of the document.
+    /// It may then be tried again with more of the message. No other call gives such an error.
+    pub fn is_incomplete(&self) -> bool {
+        self.0.is_incomplete
     }
 
     /// The line of the fault, counting from 1.
@@ -93,7 +105,13 @@ impl Fault {
             line_start = at + 1;
         }
         let column = 1 + before[line_start..].iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
-        MessageError(Box::new(Details { line, column, cause: self.cause, is_unclosed: self.is_unclosed }))
+        MessageError(Box::new(Details {
+            line,
+            column,
+            cause: self.cause,
+            is_unclosed: self.is_unclosed,
+            is_incomplete: false,
+        }))
     }
 }
 

@@ -9,6 +9,7 @@ mod ids;
 mod merger;
 mod pending;
 mod places;
+mod reach;
 mod run;
 mod sources;
 mod staging;
@@ -16,12 +17,13 @@ mod tail;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arc_swap::ArcSwap;
 
 use crate::fork::{self, Locked};
 use crate::index::Life;
+use crate::plan::reach::Patterns;
 use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::{Options, pool};
 pub(crate) use gates::{Gate, Gates};
@@ -40,6 +42,8 @@ pub(crate) struct Version {
     pub(crate) tail: Tail,
     /// If not, changes have piled up that it lacks.
     is_whole: bool,
+    /// What the tail's subscriptions read, which few versions are ever asked for.
+    tail_patterns: OnceLock<Arc<Patterns>>,
 }
 
 impl Version {

@@ -182,6 +182,7 @@ impl Pending {
             indexes,
             gates,
             by_id: OnceLock::new(),
+            patterns: OnceLock::new(),
             sources,
             layout: self.layout.clone(),
         }

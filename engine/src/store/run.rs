@@ -1,11 +1,12 @@
 //! The index of the changes of one stretch of time, with their text.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::places::TextNumbers;
 use super::sources::Sources;
 use super::{Gates, Layout};
 use crate::index::Index;
+use crate::plan::reach::Patterns;
 use crate::xpath::Expression;
 
 pub(crate) struct Run {
@@ -18,6 +19,8 @@ pub(crate) struct Run {
     pub(super) layout: Layout,
     /// The numbers of the texts, which few runs are ever asked for.
     pub(super) by_id: OnceLock<TextNumbers>,
+    /// What its subscriptions read, which is asked for as seldom.
+    pub(super) patterns: OnceLock<Arc<Patterns>>,
 }
 
 impl Run {

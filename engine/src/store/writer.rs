@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use super::ids::IdSet;
 use super::merger::{self, Merger};
@@ -182,6 +182,7 @@ impl Writer {
             runs: Arc::clone(&self.runs),
             tail: self.tail.clone().unwrap_or_default(),
             is_whole: self.tail.is_some(),
+            tail_patterns: OnceLock::new(),
         });
     }
 }

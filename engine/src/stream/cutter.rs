@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use super::context::Context;
 use super::json::JsonWalker;
+use super::judge::Judge;
 use super::path::{Path, Trail};
 use super::source::{Source, Text};
-use super::walk::{Context, Event, Judge, Walk, Walker};
+use super::walk::{Event, Walk, Walker};
 use super::xml::XmlWalker;
+use crate::memory::is_roomy;
 use crate::scan::MessageError;
-use crate::tape::Span;
 use crate::{Engine, Namespaces, SubscriptionError};
 
 /// Text outside records is checked and let go in pieces of about this size.
@@ -53,16 +55,14 @@ impl Cutter {
         namespaces: &Namespaces,
         max_context_bytes: Option<usize>,
     ) -> Result<Self, SubscriptionError> {
-        let mut options = engine.options().for_scanner();
-        options.max_message_bytes = options.max_message_bytes.min(Span::MAX_TEXT);
         let walk = Walk {
             path: Path::parse(path, namespaces, engine.options())?,
             trail: Trail::default(),
             at: 0,
             pause_at: 0,
             is_dirty: true,
-            context: Context { bytes: Vec::new(), limit: max_context_bytes.unwrap_or(0) },
-            judge: Judge::new(engine.level(), options),
+            context: max_context_bytes.map(|limit| Context::new(engine.core(), limit)).unwrap_or_default(),
+            judge: Judge::new(engine.core()),
         };
         let mut cutter = Self {
             source: Source::default(),
@@ -90,14 +90,14 @@ impl Cutter {
         self.xml.restart();
         self.json.restart();
         self.stand_in.clear();
-        self.walk.context.bytes.clear();
+        self.walk.context.restart();
         (self.walk.trail, self.walk.at, self.walk.is_dirty) = (Trail::default(), 0, true);
         (self.is_in_record, self.count, self.stuck_at, self.outcome) = (false, 0, None, None);
         self.hold_from(0);
     }
 
-    pub(super) fn set_max_context_bytes(&mut self, bytes: usize) {
-        self.walk.context.limit = bytes;
+    pub(super) fn context(&mut self) -> &mut Context {
+        &mut self.walk.context
     }
 
     pub(super) fn level(&self) -> fearless_simd::Level {
@@ -106,7 +106,7 @@ impl Cutter {
 
     /// What starts the message of the last record, until the next is sought.
     pub(super) fn opening(&self) -> &[u8] {
-        &self.walk.context.bytes
+        self.walk.context.text()
     }
 
     pub(super) fn hint(&self) -> Option<String> {
@@ -126,6 +126,27 @@ impl Cutter {
         self.stuck_at = self.stuck_at.map(|at| at - spent);
     }
 
+    /// Gives back what is not needed while the document waits for more bytes, as a broker keeps many open.
+    pub(super) fn trim(&mut self) {
+        if is_roomy(self.source.text.capacity(), self.source.text.bytes().len() - self.held) {
+            self.hand_over(&mut Text::default());
+        }
+        self.source.trim();
+        self.walk.context.trim();
+        self.walk.judge.trim();
+    }
+
+    /// Puts what new subscriptions read into the opening of the record that starts at `start`, or of those to come.
+    /// Returns whether it may have changed.
+    #[inline]
+    pub(super) fn catch_up(&mut self, start: Option<usize>) -> Result<bool, MessageError> {
+        if !self.walk.context.catch_up() {
+            return Ok(false);
+        }
+        (self.frame, self.walk.is_dirty) = (self.frame + 1, true);
+        start.map_or(Ok(()), |start| self.check_context(start)).map(|()| true)
+    }
+
     /// The next cut. There is none if more text is needed, or there is an outcome.
     pub(super) fn next(&mut self) -> Option<Range<usize>> {
         if self.outcome.is_some() {
@@ -137,10 +158,19 @@ impl Cutter {
         })
     }
 
+    /// Ends the document at the last record, which then does not count.
+    #[cold]
+    pub(super) fn refuse(&mut self, error: MessageError) -> MessageError {
+        (self.outcome, self.count) = (Some(Err(error.clone())), self.count - 1);
+        error
+    }
+
     #[inline(always)]
     fn advance(&mut self) -> Result<Option<Range<usize>>, MessageError> {
         let Some(is_json) = self.source.is_json(&self.walk.judge.options)? else { return Ok(None) };
         self.is_json = is_json;
+        self.walk.context.set_json(is_json);
+        self.catch_up(self.is_in_record.then_some(self.held))?;
         loop {
             let all = self.source.text.bytes();
             let text = &all[..all.len().min(self.held.saturating_add(self.reach))];
@@ -153,7 +183,12 @@ impl Cutter {
                 Event::Begin(start) if self.cuts_records => self.begin_record(start)?,
                 Event::Begin(_) => self.close_frame(),
                 Event::End => return Ok(Some(self.cut_from(self.held))),
-                Event::Whole(start) => return Ok(Some(self.cut_from(start))),
+                Event::Whole(start) => {
+                    if self.walk.is_dirty {
+                        self.check(start, true)?;
+                    }
+                    return Ok(Some(self.cut_from(start)));
+                }
                 Event::Pause => self.check(self.walk.at, false)?,
                 Event::Starved if text.len() < all.len() => self.probe()?,
                 Event::Starved => return self.starve().map(|()| None),
@@ -181,7 +216,7 @@ impl Cutter {
 
     #[inline]
     fn begin_record(&mut self, start: usize) -> Result<(), MessageError> {
-        if self.walk.is_dirty || self.walk.context.is_too_long() {
+        if self.walk.is_dirty {
             self.check(start, true)?;
         }
         self.is_in_record = true;
@@ -216,43 +251,51 @@ impl Cutter {
         if let Err(error) = self.walk.judge.scan() {
             return Err(self.trace(&self.stand_in, self.held, &error));
         }
-        if record_follows && self.walk.context.is_too_long() {
-            let cause = format!(
-                "the context before this record is longer than the limit of {} bytes (max_context_bytes); \
-                 raise it, or make the earlier elements records too, with * as the path's last step",
-                self.walk.context.limit
-            );
-            return Err(self.error_at(end, &cause));
-        }
         self.stand_in.clear();
         walker.stand_in(&mut self.stand_in);
-        self.walk.is_dirty = false;
+        // After a pause, the context has still to be checked for the next record.
+        self.walk.is_dirty = !record_follows;
         self.hold_from(end);
-        Ok(())
+        if record_follows { self.check_context(end) } else { Ok(()) }
+    }
+
+    fn check_context(&mut self, record: usize) -> Result<(), MessageError> {
+        if self.walk.context.fits() {
+            return Ok(());
+        }
+        let cause = format!(
+            "the context before this record that subscriptions can read is longer than the limit of {} bytes \
+             (max_context_bytes); raise it, begin their paths at the root, or make the earlier elements records too, \
+             with * as the path's last step",
+            self.walk.context.limit()
+        );
+        Err(self.error_at(record, &cause))
     }
 
     /// Scans what is held, up to `end`, as if the stream ended there.
     fn scan_held(&mut self, end: usize) -> Result<(), MessageError> {
-        let opening = if self.is_in_record { &self.walk.context.bytes } else { &self.stand_in };
+        let opening = if self.is_in_record { self.walk.context.text() } else { &self.stand_in };
         self.walk.judge.write(opening, &self.source.text.bytes()[self.held..end]);
         let scanned = self.walk.judge.scan().map(drop);
         scanned.map_err(|error| self.trace(opening, self.held, &error))
     }
 
+    /// Looks for a fault that no later text can mend, in the first `len` bytes that are held.
+    fn search_held(&mut self, len: usize) -> Result<(), MessageError> {
+        let part = &self.source.text.bytes()[self.held..self.held + len];
+        // No name, number or character is cut short after this byte.
+        let Some(last) = memchr::memrchr(if self.is_json { b',' } else { b'>' }, part) else { return Ok(()) };
+        let end = self.held + last + 1;
+        let ending = self.error_at(end, "");
+        self.scan_held(end).or_else(|error| {
+            let is_within = (error.line(), error.column()) < (ending.line(), ending.column());
+            if is_within && !error.is_unclosed() { Err(error) } else { Ok(()) }
+        })
+    }
+
     #[cold]
     fn probe(&mut self) -> Result<(), MessageError> {
-        let part = &self.source.text.bytes()[self.held..self.held + self.reach / PROBE_STEP];
-        // No name, number or character is cut short after this byte.
-        if let Some(last) = memchr::memrchr(if self.is_json { b',' } else { b'>' }, part) {
-            let end = self.held + last + 1;
-            let ending = self.error_at(end, "");
-            if let Err(error) = self.scan_held(end)
-                && (error.line(), error.column()) < (ending.line(), ending.column())
-                && !error.is_unclosed()
-            {
-                return Err(error);
-            }
-        }
+        self.search_held(self.reach / PROBE_STEP)?;
         let limit = self.walk.judge.options.max_message_bytes;
         if self.reach == limit {
             return Err(self.error_at(self.held, MessageError::too_long(limit).cause()));
@@ -264,16 +307,19 @@ impl Cutter {
     #[inline(never)]
     fn starve(&mut self) -> Result<(), MessageError> {
         let end = self.source.text.bytes().len();
-        if let Some(cause) = &self.source.fault {
-            return Err(self.error_at(end, cause));
+        let is_cut_short = self.source.has_ended && !self.cuts_records && !self.walker().has_closed();
+        let ending = match &self.source.fault {
+            Some(cause) => Err(self.error_at(end, cause)),
+            None if !self.source.has_ended => return Ok(()),
+            // A message that is given whole is left for the matcher to check.
+            None if !self.cuts_records && !is_cut_short => Ok(()),
+            None => self.scan_held(end),
+        };
+        if is_cut_short && let Err(error) = ending {
+            self.search_held(end)?;
+            return Err(error.into_incomplete());
         }
-        if self.source.has_ended {
-            if self.cuts_records {
-                self.scan_held(end)?;
-            }
-            self.outcome = Some(Ok(()));
-        }
-        Ok(())
+        ending.map(|()| self.outcome = Some(Ok(())))
     }
 
     /// Has the scanner word the error, once all of the character at `at` has come.

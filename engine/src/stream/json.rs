@@ -2,6 +2,7 @@
 
 use fearless_simd::dispatch;
 
+use super::context::{Element, Kind};
 use super::kernels::Brackets;
 use super::path::{START, State};
 use super::walk::{Event, Walk, Walker};
@@ -12,10 +13,11 @@ use crate::tape::len_before;
 pub(super) struct JsonWalker {
     open: Vec<Open>,
     next: Next,
-    /// The last key's element.
+    /// The last key as it is written, and its element.
+    key: Vec<u8>,
     member: Member,
-    /// So many of the open containers hold a record.
-    holders: usize,
+    /// That member is picked, and its key is in the context only for as long as its record is in use.
+    is_member_picked: bool,
     /// The scalar at the walk's offset does not end within so many bytes.
     seen: usize,
     picked: Option<Picked>,
@@ -35,20 +37,13 @@ enum Next {
 #[derive(Clone, Copy, Default)]
 struct Member {
     state: State,
-    /// The length of the context before it and its key.
-    context_len: usize,
-    /// Its key is in the context only for as long as its record is in use.
-    is_picked: bool,
+    element: Element,
 }
 
 struct Open {
     closer: u8,
-    /// The state of an object's own element, or of each item of an array.
-    state: State,
-    /// The length of the context before it and its key.
-    context_len: usize,
-    /// For an array under a key, which is no element itself, the length of the context before its items.
-    items_from: Option<usize>,
+    /// An object's own element, or that of each item of an array.
+    inner: Member,
 }
 
 enum Picked {
@@ -59,8 +54,7 @@ enum Picked {
 impl Walker for JsonWalker {
     fn restart(&mut self) {
         self.open.clear();
-        self.member = Member::default();
-        (self.next, self.holders, self.seen, self.picked) = (Next::Value, 0, 0, None);
+        (self.next, self.is_member_picked, self.seen, self.picked) = (Next::Value, false, 0, None);
     }
 
     #[inline]
@@ -75,7 +69,7 @@ impl Walker for JsonWalker {
                     (self.next, walk.at) = (if open.closer == b']' { Next::Value } else { Next::Key }, walk.at + 1);
                 }
                 (Next::Value | Next::ValueOrEnd, _, Some(open))
-                    if open.closer == b']' && walk.path.ends_at(open.state) && starts_value(byte) =>
+                    if open.closer == b']' && walk.path.ends_at(open.inner.state) && starts_value(byte) =>
                 {
                     return self.begin(byte, walk);
                 }
@@ -91,6 +85,10 @@ impl Walker for JsonWalker {
             }
         }
         Event::Starved
+    }
+
+    fn has_closed(&self) -> bool {
+        self.open.is_empty() && self.next == Next::CommaOrEnd
     }
 
     fn stand_in(&self, out: &mut Vec<u8>) {
@@ -114,7 +112,7 @@ impl JsonWalker {
     fn begin(&mut self, first: u8, walk: &Walk) -> Event {
         let is_container = matches!(first, b'{' | b'[');
         self.picked = Some(if is_container { Picked::Container(Brackets::default()) } else { Picked::Scalar });
-        (self.holders, self.next) = (self.open.len(), Next::CommaOrEnd);
+        self.next = Next::CommaOrEnd;
         Event::Begin(walk.at)
     }
 
@@ -157,8 +155,8 @@ impl JsonWalker {
     #[inline(never)]
     fn take(&mut self, byte: u8, text: &[u8], walk: &mut Walk) -> Result<(), Event> {
         let closer = self.open.last().map(|open| open.closer);
-        if std::mem::take(&mut self.member.is_picked) {
-            walk.context.bytes.truncate(self.member.context_len);
+        if std::mem::take(&mut self.is_member_picked) {
+            walk.context.close(&[]);
         }
         match self.next {
             Next::Value if walk.at == 0 && closer.is_none() && text.starts_with(UTF8_MARK) => walk.at = UTF8_MARK.len(),
@@ -173,65 +171,70 @@ impl JsonWalker {
 
     fn key(&mut self, text: &[u8], walk: &mut Walk) -> Result<(), Event> {
         let quoted = self.pass_scalar(text, walk)?;
-        let parent = self.open.last().map_or(START, |open| open.state);
-        let state = if parent != 0 && quoted.contains(&b'\\') {
+        let parent = self.open.last().map_or(START, |open| open.inner.state);
+        let local = if quoted.contains(&b'\\') && (parent != 0 || walk.context.is_kept()) {
             walk.judge.write(b"{", quoted).extend_from_slice(b":0}");
             let tape = walk.judge.scan().map_err(|_| Event::Stuck(walk.at - 1))?;
-            walk.trail.follow(&walk.path, parent, b"", tape.names().local(tape.elements()[1].name).as_bytes())
+            tape.names().local(tape.elements()[1].name).as_bytes()
         } else {
-            walk.follow(parent, b"", &quoted[1..quoted.len() - 1])
+            &quoted[1..quoted.len() - 1]
         };
-        self.member = Member { state, context_len: walk.context.bytes.len(), is_picked: false };
-        self.next = Next::Colon;
-        walk.context.push(quoted);
-        walk.context.push(b":");
+        let state = walk.trail.follow(&walk.path, parent, b"", local);
+        (self.member, self.next) = (Member { state, element: walk.context.element(b"", local) }, Next::Colon);
+        if walk.context.is_kept() {
+            crate::files::recycle(&mut self.key);
+            self.key.extend(quoted.iter().chain(b":"));
+        }
         Ok(())
     }
 
     /// Takes a value's first token, unless it is a picked item of an array.
     fn value(&mut self, first: u8, text: &[u8], walk: &mut Walk) -> Result<(), Event> {
         let has_key = self.open.last().is_some_and(|open| open.closer == b'}');
-        let (mut state, context_len) = match self.open.last() {
-            _ if has_key => (self.member.state, self.member.context_len),
-            outer => (outer.map_or(START, |array| array.state), walk.context.bytes.len()),
+        let own = match self.open.last() {
+            _ if has_key => self.member,
+            outer => outer.map_or(Member { state: START, element: Element::NONE }, |array| array.inner),
         };
-        if first != b'[' && walk.path.ends_at(state) {
-            self.member.is_picked = true;
+        let key_len = if has_key { self.key.len() } else { 0 };
+        if first != b'[' && walk.path.ends_at(own.state) {
+            walk.context.add(Kind::Group, own.element, &[&self.key]);
+            walk.context.hold_record();
+            self.is_member_picked = true;
             return Err(self.begin(first, walk));
         }
         if !matches!(first, b'{' | b'[') {
             let scalar = self.pass_scalar(text, walk)?;
-            walk.context.push(scalar);
-            walk.context.push(b",");
+            walk.context.add(Kind::Empty, own.element, &[&self.key[..key_len], scalar, b","]);
             self.next = Next::CommaOrEnd;
             return Ok(());
         }
         if self.open.len() >= walk.judge.options.max_depth {
             return Err(Event::Stuck(walk.at));
         }
-        if first == b'[' && !has_key {
-            state = walk.follow(state, b"", b"item");
+        // An array under a key is no element: each of its items is one, named by the key.
+        let is_element = !self.open.is_empty() && (first == b'{' || !has_key);
+        walk.context.add(
+            if is_element { Kind::Start } else { Kind::Group },
+            own.element,
+            &[&self.key[..key_len], &[first]],
+        );
+        let inner = match first == b'[' && !has_key {
+            true => Member { state: walk.follow(own.state, b"", b"item"), element: walk.context.element(b"", b"item") },
+            false => own,
+        };
+        if walk.path.ends_at(inner.state) {
+            walk.context.hold_record();
         }
-        walk.context.push(&[first]);
-        let items_from = (first == b'[' && has_key).then_some(walk.context.bytes.len());
         let (closer, next) = if first == b'[' { (b']', Next::ValueOrEnd) } else { (b'}', Next::KeyOrEnd) };
-        self.open.push(Open { closer, state, context_len, items_from });
+        self.open.push(Open { closer, inner });
         (self.next, walk.at) = (next, walk.at + 1);
         Ok(())
     }
 
-    /// In the context, a comma follows each value.
     fn close(&mut self, walk: &mut Walk) {
         let Some(open) = self.open.pop() else { return };
-        let context = &mut walk.context;
-        let keeps_items = open.items_from.is_some_and(|start| context.bytes.len() > start);
-        if self.holders > self.open.len() && !keeps_items {
-            context.bytes.truncate(open.context_len);
-        } else if !context.is_too_long() {
-            context.bytes.pop_if(|last| *last == b',');
-            context.push(&[open.closer, b',']);
-        }
-        (self.holders, self.next, walk.at) = (self.holders.min(self.open.len()), Next::CommaOrEnd, walk.at + 1);
+        walk.context.close(&[&[open.closer, b',']]);
+        (self.next, walk.at) = (Next::CommaOrEnd, walk.at + 1);
     }
 }
 

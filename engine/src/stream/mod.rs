@@ -4,8 +4,10 @@
 //! passes is then scanned as a part of some ordinary message.
 
 mod chunk;
+mod context;
 mod cutter;
 mod json;
+mod judge;
 mod kernels;
 mod path;
 mod place;

@@ -1,14 +1,17 @@
 //! A document of any length, read as one message for each record.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::cutter::Cutter;
 use super::source::Text;
+use crate::memory::is_roomy;
 use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionError};
 
 /// Cuts one XML or JSON document into records, from chunks that may be split at any byte.
 ///
-/// A record is seen inside its ancestors, with their earlier children that hold no records.
+/// A record is seen inside its ancestors, with their earlier children, but for those that hold records or are named like
+/// one that does. Of a context over 8 KiB, a record's message has only what the engine's subscriptions can read.
 ///
 /// ```
 /// let engine = xsieve::Engine::new();
@@ -53,11 +56,11 @@ impl Records {
     /// 1 MiB.
     pub const DEFAULT_MAX_CONTEXT_BYTES: usize = 1 << 20;
 
-    /// Sets how long the context of a record may be, and starts the document anew. A record with a longer one is a
-    /// fault. Each record costs the time to match its context too.
+    /// Sets how much of a record's context subscriptions may read, and starts the document anew. A record with more
+    /// is a fault. Each record costs the time to match that context too.
     #[must_use]
     pub fn with_max_context_bytes(mut self, bytes: usize) -> Self {
-        self.cutter.set_max_context_bytes(bytes);
+        self.cutter.context().set_limit(bytes);
         self.restart();
         self
     }
@@ -92,11 +95,47 @@ impl Records {
     /// At the first fault of the document, with its line and column there, and for every call after that.
     #[inline]
     pub fn next_matches<'m>(&mut self, matcher: &'m mut Matcher) -> Result<Option<Matches<'m>>, MessageError> {
-        self.next_with(|message| matcher.matches(message))
+        let next = self.next_on(matcher, |matcher, message| matcher.matches(message).map(drop))?;
+        Ok(next.map(|(_, matches)| matches))
+    }
+
+    /// As [`next_matches`](Self::next_matches), with [properties](Matcher::matches_with). It also gives the record in
+    /// its context, as an ordinary message.
+    ///
+    /// # Errors
+    /// As for `next_matches`.
+    #[inline]
+    pub fn next_record<'m, 'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        matcher: &'m mut Matcher,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)> + Clone,
+    ) -> Result<Option<(&[u8], Matches<'m>)>, MessageError> {
+        self.next_on(matcher, |matcher, message| {
+            let properties = properties.clone().into_iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+            matcher.matches_with::<[u8], [u8]>(message, properties).map(drop)
+        })
+    }
+
+    #[inline(always)]
+    fn next_on<'m>(
+        &mut self,
+        matcher: &'m mut Matcher,
+        run: impl Fn(&mut Matcher, &[u8]) -> Result<(), MessageError>,
+    ) -> Result<Option<(&[u8], Matches<'m>)>, MessageError> {
+        self.cutter.context().follow(matcher.engine());
+        let Some(cut) = self.next_cut()? else { return Ok(None) };
+        loop {
+            self.answer(cut.clone(), |message| run(matcher, message))?;
+            // The matcher may have met a subscription that was added after the record was cut, and reads more of it.
+            if !self.cutter.catch_up(Some(cut.start)).map_err(|error| self.cutter.refuse(error))? {
+                return Ok(Some((&self.message.bytes, matcher.last_matches())));
+            }
+        }
     }
 
     /// As [`next_matches`](Self::next_matches), for another way to match. `answer` gets the record in its context as
-    /// an ordinary message, and must pass it to a matcher, since only that checks it.
+    /// an ordinary message, and must pass it to a matcher, since only that checks it. A long context is cut down for
+    /// the subscriptions that the engine has at this call.
     ///
     /// # Errors
     /// As for `next_matches`. An error of `answer` is moved to its place in the document.
@@ -105,14 +144,40 @@ impl Records {
         &'a mut self,
         answer: impl FnOnce(&'a [u8]) -> Result<T, MessageError>,
     ) -> Result<Option<T>, MessageError> {
+        self.next_cut()?.map(|cut| self.answer(cut, answer)).transpose()
+    }
+
+    #[inline(always)]
+    fn next_cut(&mut self) -> Result<Option<Range<usize>>, MessageError> {
+        let cut = self.cutter.next();
+        if cut.is_none() && self.cutter.outcome.clone().transpose()?.is_none() {
+            self.trim();
+        }
+        Ok(cut)
+    }
+
+    /// Gives back what is not needed while it waits for more bytes.
+    #[inline(never)]
+    fn trim(&mut self) {
+        self.cutter.trim();
+        if is_roomy(self.spent.capacity(), 0) {
+            self.spent = Text::default();
+        }
+        if is_roomy(self.message.bytes.capacity(), self.cutter.opening().len()) {
+            self.message = Assembly::default();
+        }
+    }
+
+    #[inline(always)]
+    fn answer<'a, T>(
+        &'a mut self,
+        cut: Range<usize>,
+        answer: impl FnOnce(&'a [u8]) -> Result<T, MessageError>,
+    ) -> Result<T, MessageError> {
         let cutter = &mut self.cutter;
-        let Some(cut) = cutter.next() else { return cutter.outcome.clone().transpose().map(|_| None) };
         let record = &cutter.source.text.bytes()[cut.clone()];
-        answer(self.message.join(cutter.frame, cutter.opening(), record, &cutter.closing)).map(Some).map_err(|error| {
-            let error = cutter.trace(cutter.opening(), cut.start, &error);
-            (cutter.outcome, cutter.count) = (Some(Err(error.clone())), cutter.count - 1);
-            error
-        })
+        answer(self.message.join(cutter.frame, cutter.opening(), record, &cutter.closing))
+            .map_err(|error| cutter.refuse(cutter.trace(cutter.opening(), cut.start, &error)))
     }
 
     /// How many records it has given, which is the number of the last one.

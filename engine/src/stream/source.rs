@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use fearless_simd::Level;
 
 use super::place::Place;
+use crate::memory::trim;
 use crate::scan::{Format, MessageError, ScanOptions, Transcoder, UTF8_MARK, refuse_form};
 
 /// A buffer up to this size is kept however little of it is in use.
@@ -29,6 +30,10 @@ impl Text {
         self.start.after(level, &self.buffer[..offset])
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.buffer.capacity()
+    }
+
     fn room(&mut self, len: usize) -> &mut [u8] {
         if self.buffer.len() < self.len + len {
             self.buffer.resize(self.len + len, 0);
@@ -38,9 +43,12 @@ impl Text {
 
     /// Puts `bytes` in place of all from `offset` on.
     pub(super) fn replace_from(&mut self, offset: usize, bytes: &[u8]) {
-        self.len = offset;
-        self.room(bytes.len()).copy_from_slice(bytes);
-        self.len += bytes.len();
+        self.len = offset + bytes.len();
+        if let Some(room) = self.buffer.get_mut(offset..self.len) {
+            return room.copy_from_slice(bytes);
+        }
+        self.buffer.truncate(offset);
+        self.buffer.extend_from_slice(bytes);
     }
 
     /// Gives back the room of a large text, unless the last one used much of it too.
@@ -118,6 +126,11 @@ impl Source {
         std::mem::swap(&mut self.text, other);
     }
 
+    pub(super) fn trim(&mut self) {
+        self.undecoded.clear();
+        trim(&mut self.undecoded);
+    }
+
     fn decode_from(&mut self, fresh: usize) {
         let Some(transcoder) = &mut self.transcoder else { return };
         self.text.bytes()[fresh..].clone_into(&mut self.undecoded);
@@ -128,6 +141,10 @@ impl Source {
             (written, self.fault) = transcoder.decode(&self.undecoded, room, self.has_ended);
             self.text.len += written;
         }
+    }
+
+    pub(super) fn is_head_read(&self) -> bool {
+        matches!(self.head, Head::Read { .. })
     }
 
     /// Whether the stream is JSON, or `None` until its first bytes tell. After that the text is UTF-8.

@@ -46,7 +46,8 @@ impl Until {
     /// are unchanged. A message with no such element is given whole, and then there is a [`hint`](Self::hint).
     ///
     /// # Errors
-    /// If a fault or a limit keeps the element from being found.
+    /// If a fault or a limit keeps the element from being found, or the message stops short of its end. That error
+    /// [is incomplete](MessageError::is_incomplete).
     #[inline]
     pub fn cut<'m>(&mut self, message: impl Into<Message<'m>>) -> Result<&[u8], MessageError> {
         let message = message.into();
@@ -82,7 +83,12 @@ impl Until {
 
     fn is_done(&mut self) -> bool {
         let cutter = &mut self.cutter;
+        // So few bytes may be the start of a message in any encoding.
+        let ends_in_head = cutter.source.has_ended && !cutter.source.is_head_read();
         let cut = cutter.next().inspect(|cut| cutter.source.text.replace_from(cut.end, &cutter.closing));
+        if ends_in_head {
+            cutter.outcome = cutter.outcome.take().map(|outcome| outcome.map_err(MessageError::into_incomplete));
+        }
         cut.is_some() || cutter.outcome.is_some()
     }
 

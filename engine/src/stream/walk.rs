@@ -1,13 +1,8 @@
 //! What the walkers of XML and JSON share.
 
-use fearless_simd::Level;
-
+use super::context::Context;
+use super::judge::Judge;
 use super::path::{Path, State, Trail};
-use crate::scan::{MessageError, ScanOptions, Scanner};
-use crate::tape::Tape;
-
-/// How much may be scanned between two records only to learn names.
-const MOST_ASKED_BYTES: usize = 64 << 20;
 
 /// Why a walker has stopped.
 #[derive(Clone, Copy)]
@@ -36,6 +31,9 @@ pub(super) trait Walker {
 
     fn walk(&mut self, text: &[u8], walk: &mut Walk) -> Event;
 
+    /// Whether it has passed the end of the outermost element or value.
+    fn has_closed(&self) -> bool;
+
     /// Writes a short text after which a parser is in the same state as after the last pause or picked element.
     fn stand_in(&self, out: &mut Vec<u8>);
 
@@ -61,65 +59,5 @@ pub(super) struct Walk {
 impl Walk {
     pub(super) fn follow(&mut self, parent: State, uri: &[u8], local: &[u8]) -> State {
         self.trail.follow(&self.path, parent, uri, local)
-    }
-}
-
-/// What a record would be seen after. Once past its limit it stays as it is, until it is cut back.
-#[derive(Default)]
-pub(super) struct Context {
-    pub(super) bytes: Vec<u8>,
-    pub(super) limit: usize,
-}
-
-impl Context {
-    #[inline]
-    pub(super) fn is_too_long(&self) -> bool {
-        self.bytes.len() > self.limit
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, bytes: &[u8]) {
-        if !self.is_too_long() {
-            let most = (self.limit - self.bytes.len()).saturating_add(1);
-            self.bytes.extend_from_slice(&bytes[..bytes.len().min(most)]);
-        }
-    }
-}
-
-/// Scans what no matcher will see.
-pub(super) struct Judge {
-    pub(super) level: Level,
-    pub(super) options: ScanOptions,
-    /// Many documents never need it.
-    scanner: Option<Box<Scanner>>,
-    pub(super) message: Vec<u8>,
-    pub(super) asked_bytes: usize,
-}
-
-impl Judge {
-    pub(super) fn new(level: Level, options: ScanOptions) -> Self {
-        Self { level, options, scanner: None, message: Vec::new(), asked_bytes: 0 }
-    }
-
-    /// Starts a message.
-    pub(super) fn write(&mut self, opening: &[u8], text: &[u8]) -> &mut Vec<u8> {
-        crate::files::recycle(&mut self.message);
-        self.message.extend_from_slice(opening);
-        self.message.extend_from_slice(text);
-        &mut self.message
-    }
-
-    pub(super) fn scan(&mut self) -> Result<Tape<'_>, MessageError> {
-        // What is held is within the limit already, and a stand-in is no part of it.
-        let options = ScanOptions { max_message_bytes: usize::MAX, ..self.options };
-        let scanner = self.scanner.get_or_insert_with(|| Box::new(Scanner::new(self.level, options)));
-        scanner.give_back_if_due();
-        let tape = scanner.scan(&self.message)?;
-        self.asked_bytes = self.asked_bytes.saturating_add(self.message.len().max(tape.message_len()));
-        Ok(tape)
-    }
-
-    pub(super) fn is_tired(&self) -> bool {
-        self.asked_bytes > MOST_ASKED_BYTES
     }
 }

@@ -5,6 +5,7 @@ mod spine;
 
 use fearless_simd::{Simd, dispatch};
 
+use super::context::{self, Element};
 use super::kernels::{Name, Tag};
 use super::walk::{Event, Walk, Walker};
 use crate::scan::UTF8_MARK;
@@ -18,8 +19,6 @@ pub(super) struct XmlWalker {
     spine: Spine,
     has_subset: bool,
     has_root: bool,
-    /// So many of the open elements hold a record.
-    holders: usize,
     /// Of the last picked element.
     name: Name,
     /// In a picked element, how many of that name are open.
@@ -33,7 +32,7 @@ pub(super) struct XmlWalker {
 impl Walker for XmlWalker {
     fn restart(&mut self) {
         self.spine.clear();
-        (self.piece, self.namesakes, self.holders) = (None, None, 0);
+        (self.piece, self.namesakes) = (None, None);
         (self.has_subset, self.has_root, self.follows_picked) = (false, false, false);
     }
 
@@ -41,6 +40,10 @@ impl Walker for XmlWalker {
     fn walk(&mut self, text: &[u8], walk: &mut Walk) -> Event {
         let quick = dispatch!(walk.judge.level, simd => self.walk_among_picked(simd, text, walk));
         quick.unwrap_or_else(|| self.walk_outside(text, walk))
+    }
+
+    fn has_closed(&self) -> bool {
+        self.has_root && self.spine.is_empty() && self.namesakes.is_none()
     }
 
     fn stand_in(&self, out: &mut Vec<u8>) {
@@ -157,30 +160,20 @@ impl XmlWalker {
     fn take(&mut self, kind: Kind, text: &[u8], start: usize, walk: &mut Walk) -> Result<(), Event> {
         let (piece, stuck) = (&text[start..], Event::Stuck(text.len() - 1));
         let is_in_root = !self.spine.is_empty();
-        let follows_record = self.has_root && self.holders == self.spine.depth();
+        let (has_gap, is_blank) = (walk.context.has_gap(), piece.iter().all(|&byte| is_space(byte)));
+        let mut keep = |kind| walk.context.add(kind, Element::NONE, &[piece]);
         match kind {
             Kind::Start(_) if self.has_root && !is_in_root => return Err(stuck),
             Kind::Start(tag) => self.start_tag(text, start, tag.may_declare, walk)?,
-            Kind::End => {
-                let context_len = self.spine.close(name_in(&piece[2..])).ok_or(stuck)?;
-                if follows_record {
-                    walk.context.bytes.truncate(context_len);
-                    self.holders -= 1;
-                } else {
-                    walk.context.push(piece);
-                }
+            Kind::End if self.spine.close(name_in(&piece[2..])) => walk.context.close(&[piece]),
+            Kind::End => return Err(stuck),
+            Kind::Text if is_blank && has_gap => return Ok(()),
+            Kind::Text if is_in_root && self.spine.may_hold_elements(piece) => {
+                keep(context::Kind::Opaque);
+                self.spine.check_entities(piece, start, walk)?;
             }
-            Kind::Text if follows_record && piece.iter().all(|&byte| is_space(byte)) => return Ok(()),
-            Kind::Text | Kind::Cdata if is_in_root => {
-                if matches!(kind, Kind::Text) {
-                    self.spine.check_entities(piece, start, walk)?;
-                }
-                // With a record gone from between them, two texts must not join into `]]>` or CRLF.
-                if follows_record && matches!(walk.context.bytes.last(), Some(b']' | b'\r')) {
-                    walk.context.push(b"<![CDATA[]]>");
-                }
-                walk.context.push(piece);
-            }
+            Kind::Text if is_in_root && is_blank => keep(context::Kind::Filler),
+            Kind::Text | Kind::Cdata if is_in_root => keep(context::Kind::Text),
             Kind::Text => {}
             Kind::Declaration { has_markup, .. } if !self.has_root => {
                 self.has_subset |= piece.ends_with(b"[");
@@ -188,8 +181,8 @@ impl XmlWalker {
             }
             Kind::Cdata | Kind::Declaration { .. } => return Err(stuck),
             Kind::Instruction if name_in(&piece[2..]) == b"xml" => {}
-            Kind::Comment | Kind::Instruction if follows_record => {}
-            Kind::Comment | Kind::Instruction => walk.context.push(piece),
+            Kind::Comment | Kind::Instruction if has_gap => {}
+            Kind::Comment | Kind::Instruction => keep(context::Kind::Filler),
         }
         walk.is_dirty = true;
         Ok(())
@@ -203,20 +196,25 @@ impl XmlWalker {
         // Without a subset, the declarations change no tree, and a message is scanned faster without them.
         if !std::mem::replace(&mut self.has_root, true) && self.has_subset {
             self.spine.set_prolog(&text[..start]);
-            walk.context.bytes.clear();
-            walk.context.push(&text[..start]);
+            walk.context.restart();
+            walk.context.add(context::Kind::Opaque, Element::NONE, &[&text[..start]]);
         }
-        let is_picked = self.spine.open(tag, name, may_declare, start, walk)?;
+        let (is_picked, element) = self.spine.open(tag, name, may_declare, start, walk)?;
         if is_picked || tag.ends_with(b"/>") {
             self.spine.pop();
         }
         if is_picked {
             self.repeats = !may_declare && !self.spine.is_empty();
             self.name.set(name);
-            (self.namesakes, self.holders) = (Some(usize::from(!tag.ends_with(b"/>"))), self.spine.depth());
+            self.namesakes = Some(usize::from(!tag.ends_with(b"/>")));
+            walk.context.hold_record();
             return Err(Event::Begin(start));
         }
-        walk.context.push(tag);
+        walk.context.add(
+            if tag.ends_with(b"/>") { context::Kind::Empty } else { context::Kind::Start },
+            element,
+            &[tag],
+        );
         Ok(())
     }
 }

@@ -5,8 +5,10 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::markup::declarations;
+use crate::stream::context::Element;
+use crate::stream::judge::Judge;
 use crate::stream::path::{START, State};
-use crate::stream::walk::{Event, Judge, Walk};
+use crate::stream::walk::{Event, Walk};
 use crate::tape::{Tape, len_before};
 
 /// A search through more would be slow.
@@ -27,8 +29,7 @@ struct Open {
     /// In the spine's text, after the `<` of its tag.
     name: Range<usize>,
     state: State,
-    /// The lengths of the context and of the bindings before it.
-    context_len: usize,
+    /// How many bindings there are before its own.
     bindings_len: usize,
 }
 
@@ -63,7 +64,8 @@ impl Spine {
         self.is_opaque |= ["xmlns", "&#"].iter().any(|sign| memmem::find(prolog, sign.as_bytes()).is_some());
     }
 
-    /// Opens the element whose tag stands at `start`, even if it is empty. Returns whether the path picks it.
+    /// Opens the element whose tag stands at `start`, even if it is empty. Returns whether the path picks it, and
+    /// its name.
     pub(super) fn open(
         &mut self,
         tag: &[u8],
@@ -71,7 +73,7 @@ impl Spine {
         may_declare: bool,
         start: usize,
         walk: &mut Walk,
-    ) -> Result<bool, Event> {
+    ) -> Result<(bool, Element), Event> {
         let (parent, own, bindings_len) = (self.state(), self.text.len(), self.bindings.len());
         self.text.extend_from_slice(tag);
         if may_declare {
@@ -84,24 +86,29 @@ impl Spine {
         }
         let colon = name.iter().position(|&byte| byte == b':');
         let (prefix, local) = colon.map_or((&[][..], name), |colon| (&name[..colon], &name[colon + 1..]));
-        let uri = if walk.path.needs_uri(parent, local) { self.plain_uri(prefix) } else { Some(&[][..]) };
-        let state = match uri {
-            Some(uri) => walk.follow(parent, uri, local),
+        let is_exact = walk.path.needs_uri(parent, local);
+        // To tell namesakes apart, the declarations in the tags will do. A DTD's are the same for all of them.
+        let plain = match is_exact || walk.context.is_kept() && self.bindings.len() <= MOST_BINDINGS {
+            true if is_exact && self.is_opaque => None,
+            true => self.plain_uri(prefix).or((!is_exact && self.is_opaque).then_some(prefix)),
+            false => Some(&[][..]),
+        };
+        let uri = match plain {
+            Some(uri) => uri,
             None => {
                 let end_tag = if tag.ends_with(b"/>") { Vec::new() } else { [b"</", name, b">"].concat() };
                 let tape = self.ask(&end_tag, start, &mut walk.judge)?.ok_or(Event::Stuck(start + tag.len() - 1))?;
-                let uri = tape.names().uri(tape.elements()[self.depth() + 1].name);
-                walk.trail.follow(&walk.path, parent, uri.as_bytes(), local)
+                tape.names().uri(tape.elements()[self.depth() + 1].name).as_bytes()
             }
         };
-        let name = own + 1..own + 1 + name.len();
-        self.open.push(Open { name, state, context_len: walk.context.bytes.len(), bindings_len });
-        Ok(walk.path.ends_at(state))
+        let (state, element) = (walk.trail.follow(&walk.path, parent, uri, local), walk.context.element(uri, local));
+        self.open.push(Open { name: own + 1..own + 1 + name.len(), state, bindings_len });
+        Ok((walk.path.ends_at(state), element))
     }
 
-    /// The URI of a prefix, if it can be read as it is written.
+    /// The URI that the tags give a prefix, if it can be read as it is written.
     fn plain_uri(&self, prefix: &[u8]) -> Option<&[u8]> {
-        if self.is_opaque || self.bindings.len() > MOST_BINDINGS {
+        if self.bindings.len() > MOST_BINDINGS {
             return None;
         }
         match self.bindings.iter().rfind(|[bound, _]| self.text[bound.clone()] == *prefix) {
@@ -110,9 +117,14 @@ impl Spine {
         }
     }
 
+    /// Whether a text has an entity that may expand to elements.
+    pub(super) fn may_hold_elements(&self, text: &[u8]) -> bool {
+        self.is_opaque && text.contains(&b'&')
+    }
+
     /// Refuses a text whose entities hold an element that the path picks, as that has no place to be cut at.
     pub(super) fn check_entities(&self, text: &[u8], start: usize, walk: &mut Walk) -> Result<(), Event> {
-        if !self.is_opaque || self.state() == 0 || !text.contains(&b'&') {
+        if self.state() == 0 {
             return Ok(());
         }
         let tape = self.ask(text, start, &mut walk.judge)?.ok_or(Event::Faulty)?;
@@ -140,11 +152,13 @@ impl Spine {
         Ok(judge.scan().ok())
     }
 
-    /// Closes the innermost element if it has this name, and returns the length of the context before it.
-    pub(super) fn close(&mut self, name: &[u8]) -> Option<usize> {
-        let context_len = self.open.last().filter(|open| self.text[open.name.clone()] == *name)?.context_len;
-        self.pop();
-        Some(context_len)
+    /// Closes the innermost element if it has this name, and returns whether it has.
+    pub(super) fn close(&mut self, name: &[u8]) -> bool {
+        let is_named = self.open.last().is_some_and(|open| self.text[open.name.clone()] == *name);
+        if is_named {
+            self.pop();
+        }
+        is_named
     }
 
     pub(super) fn pop(&mut self) {

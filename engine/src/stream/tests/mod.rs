@@ -1,15 +1,21 @@
+mod context;
+
 use fastrand::Rng;
 
 use crate::fuzzing::streams::Reader;
 use crate::scan::judges::describe;
-use crate::{Engine, Options};
+use crate::{Engine, MessageError, Options};
 
 const SEEDS: u64 = 400;
+
+type Name = (&'static str, &'static str);
 
 /// A node of a generated document, with its markup.
 struct Node {
     /// The URI and the local name of an element.
-    name: Option<(&'static str, &'static str)>,
+    name: Option<Name>,
+    /// That of each item of an array.
+    items: Option<Name>,
     opening: String,
     children: Vec<Node>,
     closing: &'static str,
@@ -61,7 +67,7 @@ fn xml_element(rng: &mut Rng, depth: usize, mut default: &'static str) -> Node {
     }
     let name = Some(spelling.strip_prefix("p:").map_or((default, spelling), |local| ("u", local)));
     if rng.u8(..5) == 0 {
-        return Node { name, opening: opening + "/>", children: Vec::new(), closing: "" };
+        return Node { name, items: None, opening: opening + "/>", children: Vec::new(), closing: "" };
     }
     let mut children: Vec<Node> = Vec::new();
     for _ in 0..rng.usize(..if depth < 3 { 6 } else { 2 }) {
@@ -70,10 +76,10 @@ fn xml_element(rng: &mut Rng, depth: usize, mut default: &'static str) -> Node {
         let leaf = pick(rng, &leaves[..if follows_text { 3 } else { leaves.len() }]);
         children.push(match depth < 4 && rng.bool() {
             true => xml_element(rng, depth + 1, default),
-            false => Node { name: None, opening: leaf.into(), children: Vec::new(), closing: "" },
+            false => Node { name: None, items: None, opening: leaf.into(), children: Vec::new(), closing: "" },
         });
     }
-    Node { name, opening: opening + ">", children, closing }
+    Node { name, items: None, opening: opening + ">", children, closing }
 }
 
 /// The elements under one key, or one item. An array under a key is a node without a name.
@@ -87,25 +93,38 @@ fn json_value(rng: &mut Rng, depth: usize, key: &str, local: &'static str) -> No
                 let (key, local) = pick(rng, &keys);
                 children.push(json_value(rng, depth + 1, key, local));
             }
-            Node { name, opening: format!("{key}{{"), children, closing: "}" }
+            Node { name, items: None, opening: format!("{key}{{"), children, closing: "}" }
         }
         1 => {
             let items = if key.is_empty() { "item" } else { local };
             children.extend((0..count).map(|_| json_value(rng, depth + 1, "", items)));
-            Node { name: name.filter(|_| key.is_empty()), opening: format!("{key}[\r\n"), children, closing: " ]" }
+            Node {
+                name: name.filter(|_| key.is_empty()),
+                items: Some(("", items)),
+                opening: format!("{key}[\r\n"),
+                children,
+                closing: " ]",
+            }
         }
         _ => {
             let scalar = pick(rng, &["1", "-2.5e1", "true", "null", r#""]}é""#, r#""\\""#, r#""\\\"[""#, r#""""#]);
-            Node { name, opening: format!("{key}{scalar}"), children, closing: "" }
+            Node { name, items: None, opening: format!("{key}{scalar}"), children, closing: "" }
         }
     }
 }
 
 /// Writes out the message of each record from the tree, as the manual words it.
+#[derive(Default)]
 struct Reference {
     steps: Steps,
+    /// Nothing is left out before the first record, as with `until`.
+    sees_all: bool,
     separator: &'static str,
-    names: Vec<(&'static str, &'static str)>,
+    names: Vec<Name>,
+    /// Counts the records, and the arrays where records would be.
+    holders: usize,
+    /// The labels of the nodes that have held one of those.
+    ancestors: Vec<Vec<Name>>,
     messages: Vec<String>,
 }
 
@@ -117,32 +136,65 @@ impl Reference {
 
     /// Returns what later records see of the node.
     fn visit(&mut self, node: &Node, before: &str, after: &str) -> Option<String> {
-        let (found, depth, mut kept) = (self.messages.len(), self.names.len(), Vec::new());
+        let (holders, depth) = (self.holders, self.names.len());
         self.names.extend(node.name);
+        let mut kept = Vec::new();
         if node.name.is_some() && leads_to(self.steps, &self.names) {
             self.messages.push(format!("{before}{}{after}", self.text(node)));
+            self.holders += 1;
         } else {
+            self.holders += usize::from(self.is_array_of_records(node));
             for child in &node.children {
-                let earlier: String = kept.iter().map(|text| format!("{text}{}", self.separator)).collect();
-                let follows_record = self.messages.len() > found;
-                let is_filler = ["<!--", "<?", "\n", "\r"].iter().any(|start| child.opening.starts_with(start));
+                let own = self.holds(child).then(|| self.label(child));
+                self.ancestors.extend(own);
+                let earlier: String = self.context(&kept).map(|text| format!("{text}{}", self.separator)).collect();
                 let (before, after) =
                     (format!("{before}{}{earlier}", node.opening), format!("{}{after}", node.closing));
-                let seen = self.visit(child, &before, &after).filter(|_| !(follows_record && is_filler));
-                kept.extend(seen.map(|text| if text == ">" { "&gt;".into() } else { text }));
+                kept.push((child, self.visit(child, &before, &after)));
             }
         }
+        let seen: Vec<_> = self.context(&kept).collect();
+        let text = format!("{}{}{}", node.opening, seen.join(self.separator), node.closing);
         self.names.truncate(depth);
-        let stays = self.messages.len() == found || (node.name.is_none() && !kept.is_empty());
-        stays.then(|| format!("{}{}{}", node.opening, kept.join(self.separator), node.closing))
+        (self.sees_all || self.holders == holders).then_some(text)
+    }
+
+    /// Of the earlier children of the innermost node, what a record sees.
+    fn context<'a>(&'a self, earlier: &'a [(&Node, Option<String>)]) -> impl Iterator<Item = &'a str> {
+        let mut has_gap = false;
+        earlier.iter().filter_map(move |(node, seen)| {
+            let is_filler = ["<!--", "<?", "\n", "\r"].iter().any(|start| node.opening.starts_with(start));
+            let seen = seen.as_deref().filter(|_| self.sees_all || !self.ancestors.contains(&self.label(node)));
+            has_gap |= seen.is_none();
+            seen.filter(|_| !(has_gap && is_filler)).map(|text| if text == ">" { "&gt;" } else { text })
+        })
+    }
+
+    /// The names from the root to a child of the innermost node, or to its items.
+    fn label(&self, child: &Node) -> Vec<Name> {
+        [&self.names[..], &[child.name.or(child.items).unwrap_or_default()]].concat()
+    }
+
+    fn is_array_of_records(&self, node: &Node) -> bool {
+        node.items.is_some_and(|items| leads_to(self.steps, &[&self.names[..], &[items]].concat()))
+    }
+
+    fn holds(&mut self, node: &Node) -> bool {
+        let depth = self.names.len();
+        self.names.extend(node.name);
+        let is_record = node.name.is_some() && leads_to(self.steps, &self.names);
+        let holds = is_record || self.is_array_of_records(node) || node.children.iter().any(|child| self.holds(child));
+        self.names.truncate(depth);
+        holds
     }
 }
 
 /// A document, its path, and the message of each record.
-fn generate(rng: &mut Rng) -> (Vec<u8>, &'static str, Vec<String>) {
+fn generate(rng: &mut Rng, sees_all: bool) -> (Vec<u8>, &'static str, Vec<String>) {
     let (path, steps) = pick(rng, &PATHS);
     let is_json = rng.u8(..3) == 0;
-    let mut reference = Reference { steps, separator: if is_json { "," } else { "" }, names: vec![], messages: vec![] };
+    let mut reference =
+        Reference { steps, sees_all, separator: if is_json { "," } else { "" }, ..Reference::default() };
     if is_json {
         let root = Node { name: None, ..json_value(rng, 0, "", "") };
         reference.visit(&root, "", "");
@@ -176,7 +228,8 @@ fn each_level_in_turn() -> impl Iterator<Item = Engine> {
 fn records_are_those_of_the_tree_at_every_split() {
     let mut total = 0;
     for (seed, engine) in (0..SEEDS).zip(each_level_in_turn()) {
-        let (document, path, messages) = generate(&mut Rng::with_seed(seed));
+        let (document, path, messages) = generate(&mut Rng::with_seed(seed), false);
+        let first = generate(&mut Rng::with_seed(seed), true).2.into_iter().next();
         let (mut reader, case) = (Reader::new(&engine, path), format!("{path} in {}", document.escape_ascii()));
         let trees: Vec<_> = messages.iter().map(|text| describe(reader.scanner.scan_str(text).unwrap())).collect();
         let whole = reader.fed([&document[..]]);
@@ -188,8 +241,10 @@ fn records_are_those_of_the_tree_at_every_split() {
         }
         let mut until = engine.until(path).unwrap();
         let start = describe(reader.scanner.scan(until.cut(&document).unwrap()).unwrap());
-        let all = describe(reader.scanner.scan(&document).unwrap());
-        assert_eq!((&start, Ok(until.hint())), (trees.first().unwrap_or(&all), whole.1), "{case}");
+        let expected = first.map_or(reader.scanner.scan(&document).map(describe), |first| {
+            reader.scanner.scan_str(&first).map(describe)
+        });
+        assert_eq!((Ok(start), Ok(until.hint())), (expected, whole.1), "{case}");
         total += trees.len();
     }
     assert!(total > 250, "{total}");
@@ -200,7 +255,7 @@ fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
     let mut refused = 0;
     for (seed, engine) in (0..4 * SEEDS).zip(each_level_in_turn()) {
         let rng = &mut Rng::with_seed(seed);
-        let (mut document, path, _) = generate(rng);
+        let (mut document, path, _) = generate(rng, false);
         let at = rng.usize(..document.len());
         match rng.u8(..4) {
             0 => document.truncate(at),
@@ -294,22 +349,6 @@ fn a_dtd_applies_to_the_path() {
 }
 
 #[test]
-fn only_a_record_needs_its_context_to_fit() {
-    let limited = |path, document: String| {
-        let reader = Reader::new(&Engine::new(), path);
-        outcome(Reader { records: reader.records.with_max_context_bytes(43), ..reader }, &document)
-    };
-    let others = |count| "<c/>".repeat(count);
-    assert_eq!(limited("/a/b", format!("<a>{}<b/>{}</a>", others(10), others(999))), (1, String::new()));
-    assert_eq!(limited("//b", format!("<a><g><b/>{}</g><b/></a>", others(99))), (2, String::new()));
-    assert_eq!(limited("/a/b", format!("<a>{}</a>", "<b/><!--n-->\n".repeat(99))), (99, String::new()));
-    let (count, error) = limited("/a/b", format!("<a><b/>{}<b/></a>", others(11)));
-    assert!(count == 1 && error.starts_with("1:52: the context before this record is longer"), "{error}");
-    let (count, error) = limited("/b", format!(r#"{{"b":1,"c":[{}0],"b":2}}"#, "0,".repeat(99)));
-    assert!(count == 1 && error.contains("limit of 43 bytes (max_context_bytes)"), "{error}");
-}
-
-#[test]
 fn the_limits_on_a_message_are_for_each_record() {
     let engine = Engine::with_options(Options { max_message_bytes: 40, max_depth: 3, ..Options::default() }).unwrap();
     let ending = |document: String| outcome(Reader::new(&engine, "/a/b"), &document);
@@ -366,4 +405,30 @@ fn until_reads_and_checks_no_more_than_it_needs() {
     let endless = std::io::Read::chain(&b"<a><b/>"[..], std::io::repeat(b'<'));
     assert_eq!(until.read(endless).unwrap().unwrap(), b"<a><b/></a>");
     assert_eq!(until.cut("<a></c><b/>").unwrap_err().to_string(), "1:4: </c> closes <a>");
+}
+
+#[test]
+fn until_asks_for_more_bytes_just_while_they_could_complete_the_element() {
+    let (engine, mut incomplete) = (Engine::new(), 0);
+    for seed in 0..SEEDS / 4 {
+        let (document, path, _) = generate(&mut Rng::with_seed(seed), false);
+        let mut until = engine.until(path).unwrap();
+        let cuts = (0..document.len().min(600)).map(|len| (len, until.cut(&document[..len]).map(<[u8]>::to_vec)));
+        let mut cuts = cuts.skip_while(|(_, cut)| cut.as_ref().is_err_and(MessageError::is_incomplete));
+        let Some((len, first)) = cuts.next() else { continue };
+        let case = format!("{path} in {}", document[..len].escape_ascii());
+        let (first, mut matcher) = (first.expect(&case), engine.matcher());
+        assert!(matcher.matches(&first).is_ok(), "{case}");
+        assert!(until.hint().is_some() || until.cut(&document).unwrap() == first, "{case}");
+        incomplete += len;
+    }
+    assert!(incomplete > 5000, "{incomplete}");
+
+    let mut until = engine.until("/a/h").unwrap();
+    let error = until.cut("<a><h>1").unwrap_err();
+    assert!(error.is_incomplete() && error.to_string() == "1:8: the message ends before <h> is closed", "{error}");
+    assert_eq!(until.hint(), None);
+    for damaged in ["<a><h></b><c>", "<a>&x;<c>", r#"{"a":{"h":{1,"#, "<a/><"] {
+        assert!(!until.cut(damaged).is_err_and(|error| error.is_incomplete()), "{damaged}");
+    }
 }
