@@ -2,6 +2,7 @@ mod agreement;
 mod content;
 mod errors;
 mod limits;
+mod memory;
 
 use super::judges::outline;
 use super::{MessageError, ScanOptions, Scanner};

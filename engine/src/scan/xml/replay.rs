@@ -108,13 +108,16 @@ fn start_elements(found: &Found, depth: usize, tree: &mut Tree) {
     let (lowest, all_elements) = (open.as_mut_ptr().wrapping_add(floor - 1), elements.as_mut_ptr());
     let mut number = elements.len();
     // SAFETY: there is room for one more element and level for each start, and each level up to the depth is written.
-    // An element's `end` and `value` are written when it closes, and no one reads them before.
+    // Each element is written whole, although its `end` and `value` mean nothing until it closes.
     unsafe {
         for before in starts {
-            let (top, started) = (lowest.add(before.depth()), all_elements.add(number));
-            (*started).name = found.get_unchecked(before.tokens()).name;
-            (*started).parent = *top;
-            (*started).first_attribute = (first_attribute + before.attributes()) as u32;
+            let top = lowest.add(before.depth());
+            all_elements.add(number).write(Element {
+                name: found.get_unchecked(before.tokens()).name,
+                parent: *top,
+                first_attribute: (first_attribute + before.attributes()) as u32,
+                ..Element::default()
+            });
             top.add(1).write(number as u32);
             number += 1;
         }

@@ -14,25 +14,33 @@ impl Tally {
         Self(i64::from(opens) + (i64::from(has_attribute) << 16) + (1 << 32) + (descent << 48))
     }
 
+    /// One of the totals, counting from the low bits. From a list this is one narrow load, where a shift and a mask of
+    /// the whole word would take up to three instructions more.
     #[inline(always)]
-    pub(super) fn elements(self) -> usize {
-        usize::from(self.0 as u16)
+    fn total(&self, number: usize) -> usize {
+        let totals: &[u16; 4] = bytemuck::cast_ref(&self.0);
+        usize::from(totals[if cfg!(target_endian = "little") { number } else { 3 - number }])
     }
 
     #[inline(always)]
-    pub(super) fn attributes(self) -> usize {
-        usize::from((self.0 >> 16) as u16)
+    pub(super) fn elements(&self) -> usize {
+        self.total(0)
     }
 
     #[inline(always)]
-    pub(super) fn tokens(self) -> usize {
-        usize::from((self.0 >> 32) as u16)
+    pub(super) fn attributes(&self) -> usize {
+        self.total(1)
+    }
+
+    #[inline(always)]
+    pub(super) fn tokens(&self) -> usize {
+        self.total(2)
     }
 
     /// How many open elements may still be closed.
     #[inline(always)]
-    pub(super) fn depth(self) -> usize {
-        usize::from((self.0 >> 48) as u16)
+    pub(super) fn depth(&self) -> usize {
+        self.total(3)
     }
 }
 
