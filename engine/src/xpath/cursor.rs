@@ -59,7 +59,7 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        // Keep the branch: Rust 1.95 miscompiles `offset += usize::from(found)` here in release builds.
+        // Keep the branch: Rust 1.94 to 1.96 miscompile `offset += usize::from(found)` here (rust-lang/rust#158206).
         if self.peek() != byte {
             return false;
         }

@@ -65,9 +65,12 @@ impl Reader<'_> {
     }
 
     fn eat_token(&mut self, token: u8) -> bool {
-        let found = self.next_token() == Some(token);
-        self.at += usize::from(found);
-        found
+        // Keep the branch: Rust 1.94 to 1.96 can miscompile `at += usize::from(found)` (rust-lang/rust#158206).
+        if self.next_token() != Some(token) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     fn key(&mut self) -> Scanned<()> {
