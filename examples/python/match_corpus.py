@@ -49,7 +49,7 @@ def main() -> None:
     engine = xsieve.Engine()
     labels = engine.add_file(arguments.subscriptions)
     batch = engine.match_batch(read_corpus(arguments.corpus))
-    for index, error in batch.errors.items():
+    for index, error in (batch.errors | batch.undecided).items():
         print(f"message {index}: {error}", file=sys.stderr)
     ids, offsets = np.asarray(batch.ids), np.asarray(batch.offsets)
     print(f"{len(batch)} messages, {len(engine)} subscriptions, {len(ids)} matches")

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -47,10 +48,25 @@ fn undecided(matches: Bound<PyList>, ids: &[u32]) -> PyResult<PyErr> {
 }
 
 /// The arguments of a `MessageError`: its text, cause, line and column.
-pub(crate) type Refusal = (String, String, usize, usize);
+pub(crate) type Refusal = (String, String, Option<usize>, Option<usize>);
 
 pub(crate) fn refusal(error: &xsieve::MessageError) -> Refusal {
-    (error.to_string(), error.cause().to_owned(), error.line(), error.column())
+    (error.to_string(), error.cause().to_owned(), Some(error.line()), Some(error.column()))
+}
+
+pub(crate) fn placeless_refusal(cause: String) -> Refusal {
+    (cause.clone(), cause, None, None)
+}
+
+/// Turns an error in reading one row of a batch into that row's refusal. Others, such as Ctrl-C, stay errors.
+#[cold]
+pub(crate) fn row_refusal(py: Python, error: PyErr) -> PyResult<Refusal> {
+    if !error.is_instance_of::<PyTypeError>(py) && !error.is_instance_of::<PyValueError>(py) {
+        return Err(error);
+    }
+    let notes: Vec<String> =
+        error.value(py).getattr_opt("__notes__")?.map_or(Ok(Vec::new()), |notes| notes.extract())?;
+    Ok(placeless_refusal(notes.iter().fold(error.value(py).to_string(), |text, note| text + ", " + note)))
 }
 
 #[cold]

@@ -1,12 +1,14 @@
 //! Matches the messages of an iterable, and presents the answers.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList, PyMemoryView, PyTuple, PyType};
-use pyo3::{PyTraverseError, PyVisit, ffi};
+use pyo3::{PyTraverseError, PyTypeInfo, PyVisit, ffi};
 
 use crate::array::{self, Column};
 use crate::chunk::{Chunk, Source};
@@ -29,11 +31,12 @@ const MOST_BYTES: usize = 16 << 20;
 pub(crate) struct Batch {
     rows: Arc<Rows>,
     errors: OnceLock<Py<PyDict>>,
+    undecided: OnceLock<Py<PyDict>>,
 }
 
 impl From<Rows> for Batch {
     fn from(rows: Rows) -> Self {
-        Self { rows: Arc::new(rows), errors: OnceLock::new() }
+        Self { rows: Arc::new(rows), errors: OnceLock::new(), undecided: OnceLock::new() }
     }
 }
 
@@ -45,7 +48,7 @@ impl Batch {
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let (py, threads) = (messages.py(), xsieve::Engine::batch_threads(threads));
-        let (mut rows, mut chunk) = (xsieve::Batch::new(), Chunk::default());
+        let (mut rows, mut unread, mut chunk) = (xsieve::Batch::new(), BTreeMap::new(), Chunk::default());
         let mut source = Source::new(messages, properties, &mut chunk)?;
         let (mut wanted_bytes, mut has_ended) = (FEWEST_BYTES * threads, false);
         while !has_ended {
@@ -63,7 +66,7 @@ impl Batch {
             }
             let took = py.detach(|| {
                 let start = Instant::now();
-                chunk.match_into(&mut rows, engine, threads);
+                chunk.match_into(&mut rows, &mut unread, engine, threads);
                 start.elapsed()
             });
             source.clear(&mut chunk);
@@ -71,7 +74,29 @@ impl Batch {
             let growth = CHUNK_TIME.div_duration_f64(took).min(16.0);
             wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);
         }
-        Ok(Rows::Matched(rows).into())
+        source.finish(rows.len())?;
+        Ok(Rows::Matched(rows, unread).into())
+    }
+
+    /// A dict from each of the indexes to the `E` that its row raises. It is made once, and then kept.
+    fn raised<'py, E: PyTypeInfo>(
+        &self,
+        py: Python<'py>,
+        kept: &OnceLock<Py<PyDict>>,
+        indexes: fn(&Rows) -> Vec<usize>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(errors) = kept.get() {
+            return Ok(errors.bind(py).clone());
+        }
+        let errors = PyDict::new(py);
+        for index in indexes(&self.rows) {
+            match self.rows.get(py, index) {
+                Err(error) if error.is_instance_of::<E>(py) => errors.set_item(index, error)?,
+                other => _ = other?,
+            }
+        }
+        _ = kept.set(errors.clone().unbind());
+        Ok(errors)
     }
 }
 
@@ -85,27 +110,22 @@ impl Batch {
 
     /// The ids that match, message after message: a read-only buffer of uint32.
     ///
-    /// A row is not sorted. A refused message has an empty one, so check errors.
+    /// A row is not sorted. A refused message has an empty one, so check errors, and undecided too.
     #[getter]
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMemoryView>> {
         array::view(py, &self.rows, Column::Ids)
     }
 
-    /// The MessageError of each message that was refused or left something undecided, by ascending index.
+    /// The MessageError of each message that was refused, by ascending index.
     #[getter]
     fn errors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        if let Some(errors) = self.errors.get() {
-            return Ok(errors.bind(py).clone());
-        }
-        let errors = PyDict::new(py);
-        for index in self.rows.failed() {
-            match self.rows.get(py, index) {
-                Err(error) if error.is_instance_of::<answers::MessageError>(py) => errors.set_item(index, error)?,
-                other => _ = other?,
-            }
-        }
-        _ = self.errors.set(errors.clone().unbind());
-        Ok(errors)
+        self.raised::<answers::MessageError>(py, &self.errors, Rows::refused)
+    }
+
+    /// The UndecidedError of each message that left something undecided, by ascending index. Its matches stand.
+    #[getter]
+    fn undecided<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.raised::<answers::UndecidedError>(py, &self.undecided, Rows::undecided)
     }
 
     fn __len__(&self) -> usize {
@@ -114,7 +134,10 @@ impl Batch {
 
     fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyList>> {
         let index = usize::try_from(index).unwrap_or_else(|_| self.rows.len().wrapping_add_signed(index));
-        self.rows.get(py, index)
+        let is_of_row = |error: &PyErr| !error.is_instance_of::<PyIndexError>(py);
+        self.rows
+            .get(py, index)
+            .map_err(|error| if is_of_row(&error) { arguments::at_index(py, error, index) } else { error })
     }
 
     fn __iter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, PyAny>> {
@@ -123,8 +146,12 @@ impl Batch {
     }
 
     fn __repr__(&self) -> String {
-        let (messages, matches, errors) = (self.rows.len(), self.rows.ids().len(), self.rows.failed().len());
-        format!("<xsieve.Batch messages={messages} matches={matches} errors={errors}>")
+        let (messages, matches, errors) = (self.rows.len(), self.rows.ids().len(), self.rows.refused().len());
+        let undecided = match self.rows.undecided().len() {
+            0 => String::new(),
+            count => format!(" undecided={count}"),
+        };
+        format!("<xsieve.Batch messages={messages} matches={matches} errors={errors}{undecided}>")
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
@@ -139,6 +166,7 @@ impl Batch {
 
     // An error that has been raised holds the frame that holds the batch.
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(self.errors.get())
+        visit.call(self.errors.get())?;
+        visit.call(self.undecided.get())
     }
 }

@@ -338,8 +338,9 @@ impl Engine {
 
     /// Matches each message of an iterable, on every core or on at most that many threads, and returns a Batch.
     ///
-    /// properties is one mapping for all messages, or an iterable with one for each. With the latter, messages may be
-    /// None. A refused message raises nothing here: see Batch.errors.
+    /// properties is a mapping, a table, or an iterable with a mapping for each message. In a mapping, an array of
+    /// NumPy, pandas, Polars or Arrow has a value for each message, and any other value is for all of them. messages
+    /// may be None if properties has rows. A null or refused message raises nothing here: see Batch.errors.
     #[pyo3(signature = (messages, threads=None, *, properties=None))]
     fn match_batch(
         &self,

@@ -4,9 +4,9 @@ use pyo3::prelude::*;
 use xsieve::{ExplainError, Verdict};
 
 use crate::answers::{message_error, subscription_error};
-use crate::arguments;
 use crate::message::HeldMessage;
 use crate::properties::Properties;
+use crate::{arguments, columns};
 
 /// Why an expression matches a message, or does not. str() gives text for a person, whose wording may change.
 #[pyclass(frozen, module = "xsieve")]
@@ -82,7 +82,7 @@ pub(crate) fn explain_index(
     properties: Option<&Bound<PyAny>>,
 ) -> PyResult<String> {
     let (properties, row) = read_properties(properties)?;
-    let messages = messages.map(|messages| arguments::iterate(messages, "messages must be an iterable of messages"));
+    let messages = messages.map(|messages| columns::messages(messages, "messages must be an iterable of messages"));
     let mut explanation = py.detach(|| engine.explain_index());
     for (index, message) in messages.transpose()?.into_iter().flatten().enumerate() {
         py.check_signals()?;

@@ -5,6 +5,7 @@ mod arguments;
 mod array;
 mod batch;
 mod chunk;
+mod columns;
 mod engine;
 mod explain;
 mod files;

@@ -17,6 +17,8 @@ pub(crate) enum HeldMessage {
     /// A contiguous, non-empty part of a `bytes` object.
     Part(PyUntypedBuffer),
     Absent,
+    /// No bytes at all, which the engine refuses.
+    Empty,
 }
 
 impl HeldMessage {
@@ -76,6 +78,7 @@ impl HeldMessage {
             Self::Bytes(bytes) => Message::Bytes(bytes),
             Self::Text(text) => Message::Text(text),
             Self::Absent => Message::Absent,
+            Self::Empty => Message::Bytes(&[]),
             Self::Part(buffer) => {
                 // SAFETY: the buffer is contiguous and not null, and keeps alive a `bytes` object, which cannot change.
                 Message::Bytes(unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) })

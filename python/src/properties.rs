@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDate, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::arguments::{iterate, wrong_type};
+use crate::columns::is_column;
 
 /// More memory than this is not kept for the next match.
 const MOST_KEPT: usize = 1 << 20;
@@ -56,36 +57,52 @@ impl Properties {
     }
 
     /// Appends one message's properties: whatever has `items()`, or pairs.
+    #[inline]
     pub(crate) fn read(&mut self, given: &Bound<PyAny>) -> PyResult<Range<usize>> {
-        const WANTED: &str = "properties must be a mapping, or (name, value) pairs";
-        let (start, text_start) = (self.places.len(), self.text.len());
-        if !self.read_plain_dict(given)? {
-            self.places.truncate(start);
-            self.text.truncate(text_start);
-            let items = given.getattr_opt(intern!(given.py(), "items"))?;
-            let pairs = items.map_or_else(|| Ok(given.clone()), |items| items.call0())?;
-            for pair in iterate(&pairs, WANTED).map_err(|_| wrong_type(WANTED, given))? {
-                let (name, value) = as_pair(&pair?)?;
-                let place = self.push_name(&name)?;
-                self.push_values(&place, &value).inspect_err(|error| {
-                    _ = error.add_note(given.py(), format!("in the property {name:?}"));
-                })?;
-            }
+        self.read_plain_dict(given)?.map_or_else(|| self.read_pairs(given)?, Ok)
+    }
+
+    /// As `read`, for one row of a batch, which may be null. The inner error is that of an unfit value.
+    #[inline]
+    pub(crate) fn read_row(&mut self, given: &Bound<PyAny>) -> PyResult<PyResult<Range<usize>>> {
+        match self.read_plain_dict(given)? {
+            Some(row) => Ok(Ok(row)),
+            None if given.is_none() => Ok(Ok(0..0)),
+            None => self.read_pairs(given).or_else(|error| if is_null(given) { Ok(Ok(0..0)) } else { Err(error) }),
         }
-        Ok(start..self.places.len())
     }
 
     /// Gives up at a value that needs Python code, which could change the dict under the loop.
     #[inline]
-    fn read_plain_dict(&mut self, given: &Bound<PyAny>) -> PyResult<bool> {
-        let Ok(dict) = given.cast_exact::<PyDict>() else { return Ok(false) };
+    pub(crate) fn read_plain_dict(&mut self, given: &Bound<PyAny>) -> PyResult<Option<Range<usize>>> {
+        let Ok(dict) = given.cast_exact::<PyDict>() else { return Ok(None) };
+        let (start, text_start) = (self.places.len(), self.text.len());
         for (name, value) in dict {
             let name = self.push_name(&name)?;
             if !self.push_plain(&name, &value)? {
-                return Ok(false);
+                self.places.truncate(start);
+                self.text.truncate(text_start);
+                return Ok(None);
             }
         }
-        Ok(true)
+        Ok(Some(start..self.places.len()))
+    }
+
+    /// The outer error says that these are no properties at all, and the inner that a value is unfit.
+    fn read_pairs(&mut self, given: &Bound<PyAny>) -> PyResult<PyResult<Range<usize>>> {
+        const WANTED: &str = "properties must be a mapping, or (name, value) pairs";
+        let start = self.places.len();
+        let items = given.getattr_opt(intern!(given.py(), "items"))?;
+        let pairs = items.map_or_else(|| Ok(given.clone()), |items| items.call0())?;
+        for pair in iterate(&pairs, WANTED).map_err(|_| wrong_type(WANTED, given))? {
+            let (name, value) = as_pair(&pair?)?;
+            let place = self.push_name(&name)?;
+            if let Err(error) = self.push_values(&place, &value) {
+                _ = error.add_note(given.py(), format!("in the property {name:?}"));
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(start..self.places.len()))
     }
 
     #[inline]
@@ -100,9 +117,12 @@ impl Properties {
         if self.push_plain(name, value)? {
             return Ok(());
         }
-        let is_list =
-            value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() || dimensions(value)? == Some(1);
-        if is_list {
+        // A list in a data frame's cell is often a NumPy array. Any other array is a whole column.
+        let is_numpy = || value.hasattr(intern!(value.py(), "__array_interface__"));
+        if value.is_instance_of::<PyList>()
+            || value.is_instance_of::<PyTuple>()
+            || dimensions(value)? == Some(1) && is_numpy()?
+        {
             value.try_iter()?.try_for_each(|item| self.push_one(name, &item?))
         } else {
             self.push_one(name, value)
@@ -160,7 +180,19 @@ fn as_pair<'py>(pair: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, Bound<
 
 #[cold]
 fn unfit(value: &Bound<PyAny>) -> PyErr {
-    wrong_type("a property's value must be a str, bytes, a number, a bool, a date, None or a flat list of those", value)
+    let wanted = if is_column(value).unwrap_or(false) {
+        "only match_batch takes a column; a property of one message must be one of its values, or a flat list"
+    } else {
+        "a property's value must be a str, bytes, a number, a bool, a date, None or a flat list of those"
+    };
+    wrong_type(wanted, value)
+}
+
+/// Whether it is `None`, NaN or some library's missing value.
+#[cold]
+pub(crate) fn is_null(value: &Bound<PyAny>) -> bool {
+    let mut trial = Properties::default();
+    trial.push_one(&(0..0), value).is_ok() && trial.places.is_empty()
 }
 
 /// Those of a NumPy array or scalar.
@@ -191,6 +223,8 @@ fn made_plain<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     }
     match value.get_type().name()?.to_str()? {
         "NAType" => nothing(),
+        // This is a null of Arrow.
+        _ if value.getattr_opt("is_valid")?.is_some_and(|is_valid| is_valid.is(PyBool::new(py, false))) => nothing(),
         "Decimal" if value.call_method0("is_nan")?.is_truthy()? => nothing(),
         "Decimal" | "UUID" => Ok(value.str()?.into_any()),
         _ => Err(unfit(value)),
@@ -201,6 +235,7 @@ fn numpy_made_plain<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny
     let py = value.py();
     let item = value.call_method0(intern!(py, "item"))?;
     match value.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "kind"))?.extract()? {
+        'f' if value.get_type().name()? == "MaskedConstant" => Ok(py.None().into_bound(py)),
         // Widening would turn a float32's 0.1 into 0.10000000149011612.
         'f' => py.get_type::<PyFloat>().call1((value.str()?,)),
         'M' if item.is_instance_of::<PyDate>() => made_plain(&item),

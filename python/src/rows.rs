@@ -12,7 +12,8 @@ use crate::answers::{self, MessageError, Refusal};
 pub(crate) type Pickled<Bytes> = (Bytes, Bytes, BTreeMap<usize, Refusal>, BTreeMap<usize, Vec<u32>>);
 
 pub(crate) enum Rows {
-    Matched(xsieve::Batch),
+    /// With the true causes for the rows that could not be read, for which the engine refused an empty message.
+    Matched(xsieve::Batch, BTreeMap<usize, Refusal>),
     Unpickled {
         offsets: Vec<i64>,
         ids: Vec<u32>,
@@ -24,14 +25,14 @@ pub(crate) enum Rows {
 impl Rows {
     pub(crate) fn offsets(&self) -> &[i64] {
         match self {
-            Self::Matched(batch) => batch.offsets(),
+            Self::Matched(batch, _) => batch.offsets(),
             Self::Unpickled { offsets, .. } => offsets,
         }
     }
 
     pub(crate) fn ids(&self) -> &[u32] {
         match self {
-            Self::Matched(batch) => batch.ids(),
+            Self::Matched(batch, _) => batch.ids(),
             Self::Unpickled { ids, .. } => ids,
         }
     }
@@ -44,8 +45,9 @@ impl Rows {
     pub(crate) fn get<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyList>> {
         let out_of_range = || PyIndexError::new_err("batch index out of range");
         match self {
-            Self::Matched(batch) => {
-                let matches = batch.get(index).ok_or_else(out_of_range)?.map_err(answers::message_error)?;
+            Self::Matched(batch, unread) => {
+                let refuse = |error| MessageError::new_err(refusal(unread, index, error));
+                let matches = batch.get(index).ok_or_else(out_of_range)?.map_err(refuse)?;
                 answers::matches(py, matches.ids(), matches.undecided())
             }
             Self::Unpickled { offsets, ids, refused, undecided } => {
@@ -59,23 +61,26 @@ impl Rows {
         }
     }
 
-    /// The messages that were refused or left something undecided, ascending.
-    pub(crate) fn failed(&self) -> Vec<usize> {
-        let mut indexes: Vec<_> = match self {
-            Self::Matched(batch) => {
-                let refused = batch.errors().iter().map(|entry| entry.0);
-                refused.chain(batch.undecided().iter().map(|entry| entry.0)).collect()
-            }
-            Self::Unpickled { refused, undecided, .. } => refused.keys().chain(undecided.keys()).copied().collect(),
-        };
-        indexes.sort();
-        indexes
+    /// The messages that were refused, ascending.
+    pub(crate) fn refused(&self) -> Vec<usize> {
+        match self {
+            Self::Matched(batch, _) => batch.errors().iter().map(|entry| entry.0).collect(),
+            Self::Unpickled { refused, .. } => refused.keys().copied().collect(),
+        }
+    }
+
+    /// The messages that left something undecided, ascending.
+    pub(crate) fn undecided(&self) -> Vec<usize> {
+        match self {
+            Self::Matched(batch, _) => batch.undecided().iter().map(|entry| entry.0).collect(),
+            Self::Unpickled { undecided, .. } => undecided.keys().copied().collect(),
+        }
     }
 
     pub(crate) fn pickle(&self) -> Pickled<Vec<u8>> {
         let (refused, undecided) = match self {
-            Self::Matched(batch) => (
-                batch.errors().iter().map(|(index, error)| (*index, answers::refusal(error))).collect(),
+            Self::Matched(batch, unread) => (
+                batch.errors().iter().map(|(index, error)| (*index, refusal(unread, *index, error))).collect(),
                 batch.undecided().iter().map(|(index, ids)| (*index, ids.to_vec())).collect(),
             ),
             Self::Unpickled { refused, undecided, .. } => (refused.clone(), undecided.clone()),
@@ -92,4 +97,8 @@ impl Rows {
         }
         Ok(Self::Unpickled { offsets, ids, refused, undecided })
     }
+}
+
+fn refusal(unread: &BTreeMap<usize, Refusal>, index: usize, error: &xsieve::MessageError) -> Refusal {
+    unread.get(&index).cloned().unwrap_or_else(|| answers::refusal(error))
 }

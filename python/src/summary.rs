@@ -152,7 +152,8 @@ impl Summary {
     #[pyo3(signature = (max, samples=None))]
     fn reduced(&self, py: Python, max: i64, samples: Option<&Bound<PyAny>>) -> PyResult<Vec<SummaryLine>> {
         let max = arguments::count("max", Some(max), 1)?.and_then(NonZeroUsize::new).unwrap_or(NonZeroUsize::MIN);
-        let samples = samples.map(|samples| arguments::iterate(samples, "samples must be an iterable of messages"));
+        let samples =
+            samples.map(|samples| crate::columns::messages(samples, "samples must be an iterable of messages"));
         let held = samples.transpose()?.into_iter().flatten().map(|sample| HeldMessage::new(sample?));
         let held = held.collect::<PyResult<Vec<_>>>()?;
         let samples: Vec<_> = held.iter().map(HeldMessage::view).collect();

@@ -1,10 +1,12 @@
 import gc
 import hashlib
 import io
+import pickle
 import random
 import weakref
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy.sparse import csr_array
@@ -40,6 +42,38 @@ def test_it_reads_as_a_sequence(engine):
             read()
     assert batch.offsets.tolist() == [0, 2, 2, 2, 3]
     assert repr(batch) == "<xsieve.Batch messages=4 matches=3 errors=1>"
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        *((null, "the message is null") for null in [None, float("nan"), pd.NA, pd.NaT]),
+        (pa.scalar(None, pa.string()), "the message is null"),
+        (7, "not int"),
+        ({"a": 1}, "json.dumps"),
+    ],
+)
+def test_what_is_no_message_is_its_rows_error(engine, message, cause):
+    matched = engine.match_batch(["<a/>"] * 5000 + [message, "<", "<b/>"])
+    for batch in matched, pickle.loads(pickle.dumps(matched)):
+        assert (list(batch.errors), batch[4999], batch[-1]) == ([5000, 5001], [3], [1])
+        assert (batch.errors[5000].line, batch.errors[5001].line) == (None, 1)
+        assert batch.offsets[5000] == batch.offsets[5001]
+        with pytest.raises(xsieve.MessageError, match=f"{cause}.*\nat index 5000"):
+            list(batch)
+
+
+def test_an_unfit_property_is_its_rows_error(engine):
+    engine.add(4, "$p")
+    batch = engine.match_batch(["<a/>"] * 3, properties=[{"p": 1}, {"p": 1, "q": {}}, {}])
+    assert (batch[0], list(batch.errors), batch[2]) == ([3, 4], [1], [3])
+    assert batch.errors[1].cause.endswith("not dict, in the property 'q'")
+
+
+def test_a_line_past_the_limit_is_its_rows_error(engine):
+    batch = engine.match_batch(xsieve.read_messages(io.BytesIO(b"<a/>\n\n<too-long/>\n<b/>"), max_message_bytes=5))
+    assert (batch[0], list(batch.errors), batch[2]) == ([3], [1], [1])
+    assert "line 3" in str(batch.errors[1])
 
 
 def test_an_empty_batch(engine):

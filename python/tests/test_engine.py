@@ -1,5 +1,6 @@
 import array
 import base64
+import contextlib
 import importlib.metadata
 import json
 import mmap
@@ -74,7 +75,6 @@ def test_a_refused_expression_shows_its_place(engine):
         (lambda engine: engine.match(5), TypeError, "not int"),
         (lambda engine: engine.match_batch("<a/>"), TypeError, "such as a list, not str"),
         (lambda engine: engine.match_batch(b"<a/>"), TypeError, "such as a list, not bytes"),
-        (lambda engine: engine.match_batch(["<a/>"] * 9000 + [None]), TypeError, "not NoneType\nat index 9000"),
         (lambda engine: engine.match_batch([], threads=0), ValueError, "threads must be at least 1, not 0"),
         (lambda _: xsieve.Engine(format="yaml"), ValueError, "'xml' or 'json', not 'yaml'"),
         (lambda _: xsieve.Engine(max_depth=-1), ValueError, "max_depth must be at least 1"),
@@ -195,12 +195,33 @@ def test_undecided_is_never_no_match(engine, costly):
     xpath, message = costly
     engine.add_many([(9, xpath), (8, xpath)])
     batch = engine.match_batch([message, "<", "<a/>"])
-    assert list(batch.errors) == [0, 1] and sorted(batch.ids[: batch.offsets[1]]) == [1, 3]
+    assert sorted(batch.ids[: batch.offsets[1]]) == [1, 3]
     for call in [lambda: engine.match(message), lambda: batch[0]]:
         with pytest.raises(xsieve.UndecidedError, match="subscription 8 and 1 more") as caught:
             call()
-        assert isinstance(caught.value, xsieve.MessageError)
         assert (caught.value.matches, caught.value.undecided) == ([1, 3], [8, 9])
+
+
+def test_code_that_skips_bad_messages_does_not_skip_an_undecided_one(engine, costly):
+    xpath, message = costly
+    engine.add(9, xpath)
+    matched = engine.match_batch([message, "<", "<a/>"])
+    for batch in matched, pickle.loads(pickle.dumps(matched)):
+        assert (list(batch.errors), list(batch.undecided)) == ([1], [0])
+        assert (batch.undecided[0].matches, batch.undecided[0].undecided) == ([1, 3], [9])
+        assert repr(batch) == "<xsieve.Batch messages=3 matches=3 errors=1 undecided=1>"
+
+
+@pytest.mark.parametrize("call", ["match", "results", "records"])
+def test_what_catches_a_bad_message_lets_an_undecided_one_through(engine, costly, call):
+    xpath, message = costly
+    engine.add(9, xpath)
+    with pytest.raises(xsieve.UndecidedError) as caught, contextlib.suppress(xsieve.MessageError, ValueError):
+        if call == "records":
+            _ = next(engine.records("/a").feed(message.encode())).matches
+        else:
+            getattr(engine, call)(message)
+    assert caught.value.matches == [1, 3]
 
 
 def test_errors_cross_between_processes():

@@ -94,7 +94,7 @@ def test_batches(threads):
         (["<m/>"], [{}, {}], ValueError, "more items"),
         (None, {"a": 1}, TypeError, "without messages"),
         (None, None, TypeError, "NoneType"),
-        (None, [{}, {"a": object()}], TypeError, "in the property 'a'\nat index 1"),
+        (None, [{}, "a"], TypeError, "pairs, not str\nat index 1"),
     ],
 )
 def test_bad_batches(engine, messages, properties, error, text):

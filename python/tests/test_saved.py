@@ -87,11 +87,12 @@ def test_a_pickled_batch_answers_as_the_first(engine, costly):
     batch = engine.match_batch(["<a><b/></a>", "<a>", costly[1], "<c/>"])
     twin = pickle.loads(pickle.dumps(copy.copy(batch)))
     assert (twin[0], twin[-1], twin.offsets, twin.ids) == ([1, 3], [], batch.offsets, batch.ids)
-    assert repr(twin) == repr(batch) and list(twin.errors) == [1, 2]
-    for index, error in batch.errors.items():
+    assert repr(twin) == repr(batch) and (list(twin.errors), list(twin.undecided)) == ([1], [2])
+    for index, error in (batch.errors | batch.undecided).items():
         with pytest.raises(type(error)) as caught:
             twin[index]
-        assert (str(caught.value), vars(caught.value)) == (str(error), vars(error))
+        assert str(caught.value) == str(error)
+        assert vars(caught.value) == vars(error) | {"__notes__": [f"at index {index}"]}
     for index in (4, -5):
         with pytest.raises(IndexError):
             twin[index]

@@ -78,7 +78,7 @@ class SubscriptionError(ValueError):
 
 
 class MessageError(ValueError):
-    """A message is malformed, or past a limit.
+    """A message is malformed or past a limit, or a row of a batch cannot be read.
 
     Attributes:
         cause: What is wrong, without the place.
@@ -93,8 +93,10 @@ class MessageError(ValueError):
         self.column = column
 
 
-class UndecidedError(MessageError):
+class UndecidedError(RuntimeError):
     """Some subscriptions ran out of their work budget on a message. All other answers stand.
+
+    It is no MessageError and no ValueError, so that code which skips bad messages does not drop those answers.
 
     Attributes:
         matches: The ids that match, ascending.

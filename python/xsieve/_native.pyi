@@ -1,9 +1,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
+from typing import Any, Literal, Protocol, Self, SupportsIndex, TypeAlias, final, type_check_only
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
-from . import ExplainedStep, MessageError, Suggestion
+from . import ExplainedStep, MessageError, Suggestion, UndecidedError
 
 __all__ = [
     "Batch",
@@ -28,6 +28,11 @@ _Namespaces: TypeAlias = Mapping[str, str] | Mapping[str | None, str]
 # A value's type is checked at run time, as those of NumPy and pandas cannot be named here.
 _Properties: TypeAlias = SupportsItems[str, object] | Iterable[tuple[str, object]]
 _Source: TypeAlias = StrPath | SupportsRead[bytes]
+
+@type_check_only
+class _Table(Protocol):
+    @property
+    def columns(self) -> object: ...
 
 @final
 class Engine:
@@ -87,7 +92,7 @@ class Engine:
         messages: Iterable[_Message | None] | None,
         threads: int | None = None,
         *,
-        properties: Mapping[str, object] | Iterable[_Properties | None] | None = None,
+        properties: Mapping[str, object] | _Table | Iterable[_Properties | None] | None = None,
     ) -> Batch: ...
     def explain(
         self,
@@ -133,6 +138,8 @@ class Batch:
     def ids(self) -> memoryview: ...
     @property
     def errors(self) -> dict[int, MessageError]: ...
+    @property
+    def undecided(self) -> dict[int, UndecidedError]: ...
     def __len__(self) -> int: ...
     def __getitem__(self, index: SupportsIndex, /) -> list[int]: ...
     def __iter__(self) -> Iterator[list[int]]: ...
