@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 use xsieve::IdSorter;
 
+import_exception!(xsieve, IncompleteError);
 import_exception!(xsieve, LoadError);
 import_exception!(xsieve, MessageError);
 import_exception!(xsieve, SubscriptionError);
@@ -71,7 +72,7 @@ pub(crate) fn row_refusal(py: Python, error: PyErr) -> PyResult<Refusal> {
 
 #[cold]
 pub(crate) fn message_error(error: &xsieve::MessageError) -> PyErr {
-    MessageError::new_err(refusal(error))
+    if error.is_incomplete() { IncompleteError::new_err(refusal(error)) } else { MessageError::new_err(refusal(error)) }
 }
 
 #[cold]

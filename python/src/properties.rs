@@ -52,7 +52,7 @@ impl Properties {
 
     /// The names and values that one `read` gave.
     #[inline]
-    pub(crate) fn get(&self, row: &Range<usize>) -> impl Iterator<Item = (&[u8], &[u8])> + use<'_> {
+    pub(crate) fn get(&self, row: &Range<usize>) -> impl Iterator<Item = (&[u8], &[u8])> + Clone + use<'_> {
         self.places[row.clone()].iter().map(|[name, value]| (&self.text[name.clone()], &self.text[value.clone()]))
     }
 

@@ -72,9 +72,7 @@ impl Records {
         let (records, (properties, row)) = (unlocked(&mut self.records), &self.properties);
         let number = records.count() + 1;
         self.engine.with_matcher(|matcher| {
-            let next = self.pace.run(py, !matcher.is_current(), || {
-                records.next_with(|message| Ok((message, matcher.matches_with(message, properties.get(row))?)))
-            });
+            let next = self.pace.run(py, !matcher.is_current(), || records.next_record(matcher, properties.get(row)));
             let Some((message, matches)) = next.map_err(|error| message_error(&error))? else { return Ok(None) };
             let message = PyBytes::new(py, message).unbind();
             let matches = answers::matches(py, matches.ids(), matches.undecided()).map(Bound::unbind);
@@ -141,6 +139,7 @@ pub(crate) struct Record {
     #[pyo3(get)]
     number: u64,
     /// The record in its context, as a message of its own in UTF-8: for Engine.results, or to pass on.
+    /// Of a context over 8 KiB it has only what the subscriptions can read.
     #[pyo3(get)]
     message: Py<PyBytes>,
     matches: PyResult<Py<PyList>>,
@@ -178,7 +177,8 @@ impl Until {
     /// The message as if it ended with the element, in UTF-8, for any of the methods that match. The rest is not read.
     ///
     /// A message with no such element is given whole, with a PathWarning.
-    /// Raises MessageError if a fault or a limit keeps the element from being found.
+    /// Raises MessageError if a fault or a limit keeps the element from being found, and IncompleteError if the message
+    /// stops before the element ends.
     fn cut<'py>(&self, py: Python<'py>, message: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
         let held = HeldMessage::new(message)?;
         let message = held.view();

@@ -66,6 +66,8 @@ def test_until(feeds):
     assert feeds.match(until.cut("<?xml version='1.0' encoding='latin1'?><f xmlns='u'><t>é</t><e>2</e><<")) == [1]
     with pytest.raises(xsieve.MessageError, match="1:4: "):
         until.cut(b"<f></g>")
+    with pytest.raises(xsieve.IncompleteError, match="ends before <e> is closed"):
+        until.cut(b"<f xmlns='u'><e>1")
 
 
 def test_misuse(feeds):

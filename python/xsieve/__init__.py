@@ -32,6 +32,7 @@ __all__ = [
     "Engine",
     "ExplainedStep",
     "Explanation",
+    "IncompleteError",
     "LoadError",
     "MessageError",
     "MessageReader",
@@ -91,6 +92,10 @@ class MessageError(ValueError):
         self.cause = cause or text
         self.line = line
         self.column = column
+
+
+class IncompleteError(MessageError):
+    """Until.cut came to the end of the bytes before the end of its element. It can be tried again with more."""
 
 
 class UndecidedError(RuntimeError):
