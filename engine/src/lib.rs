@@ -13,43 +13,42 @@
 
 #![warn(missing_docs)]
 
-#[cfg(any(test, feature = "fuzzing"))]
-mod agreement;
 mod costs;
+mod document;
 mod engine;
-mod eval;
 mod explain;
+mod expression;
 pub mod files;
-#[cfg(any(test, feature = "fuzzing"))]
-#[doc(hidden)]
-pub mod fuzzing;
 mod index;
-mod matching;
 mod options;
+mod parse;
 mod plan;
 mod results;
-mod scan;
 mod store;
 mod stream;
 mod summary;
 mod support;
-mod tape;
-mod text;
-mod xpath;
-
-use support::{characters, fork, grouping, memory, pool, simd, words};
+#[cfg(any(test, feature = "fuzzing"))]
+mod testing;
+mod tuning;
 
 pub use costs::Costs;
-pub use engine::{Batch, Engine, LoadError, Matcher, Message, Stats};
+pub use engine::{Batch, Engine, LoadError, Matcher, Message, NamespaceHint, Stats};
 pub use explain::{ExplainError, ExplainedStep, Explanation, IndexExplanation, Suggestion, Verdict};
-pub use matching::{Matches, NamespaceHint};
+pub use expression::{Namespaces, SubscriptionError, SubscriptionErrorKind};
+pub use index::Matches;
 pub use options::{Format, Options, OptionsError};
+pub use parse::MessageError;
 pub use results::{Item, ItemKind, Items, ResultError, Results};
-pub use scan::MessageError;
 pub use stream::{RecordChunk, Records, Until};
 pub use summary::{Dtd, SampleError, Summary, SummaryChanges, SummaryLine, covers};
 pub use support::sorter::IdSorter;
-pub use xpath::{Namespaces, SubscriptionError, SubscriptionErrorKind};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use testing::fuzzing;
+#[cfg(feature = "tuning")]
+#[doc(hidden)]
+pub use tuning::Mechanism;
 
 /// Runs the README's example.
 #[cfg(doctest)]

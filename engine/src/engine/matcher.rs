@@ -3,13 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Core;
 use super::Message;
-use crate::matching::hint::{self, NamespaceHint};
-use crate::matching::properties::{self, Properties};
-use crate::matching::{Core, Matches, State};
+use super::hint::{self, NamespaceHint};
+use super::properties::{self, Properties};
+use super::state::State;
+use crate::document::{Span, Tape};
+use crate::index::Matches;
+use crate::parse::{MessageError, Scanner};
 use crate::results::{Collector, Results};
-use crate::scan::{MessageError, Scanner};
-use crate::tape::{Span, Tape};
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///

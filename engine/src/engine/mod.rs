@@ -1,9 +1,13 @@
 //! The engine, which holds the subscriptions that all threads share, and the ways to match against it.
 
 mod batch;
+mod core;
+pub(crate) mod hint;
 mod matcher;
 mod message;
+pub(crate) mod properties;
 mod saved;
+mod state;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -11,14 +15,16 @@ use std::sync::{Arc, Mutex};
 use fearless_simd::Level;
 
 pub use batch::Batch;
+pub(crate) use core::Core;
+pub use hint::NamespaceHint;
 pub use matcher::Matcher;
 pub use message::Message;
 pub use saved::LoadError;
 
-use crate::matching::Core;
-use crate::pool::{self, LazyPool};
 use crate::store::{Layout, Store};
-use crate::{Namespaces, Options, OptionsError, SubscriptionError, simd};
+use crate::support::pool::{self, LazyPool};
+use crate::support::simd;
+use crate::{Namespaces, Options, OptionsError, SubscriptionError};
 use batch::Workers;
 
 /// A set of subscriptions. Any thread may change it while others match.

@@ -4,8 +4,8 @@ use super::source::{Edit, Span};
 use super::trace::{At, Finding, Outcome, Trace};
 use super::wording::{code, counted, quoted};
 use crate::costs::Cost;
-use crate::eval::probe::Node;
-use crate::xpath::{Expr, ExprId, normalize_space};
+use crate::expression::eval::probe::Node;
+use crate::expression::{Expr, ExprId, normalize_space};
 
 /// The limit that an approximate twig is priced under.
 const ANY_COST: &str = "1000";

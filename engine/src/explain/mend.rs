@@ -4,8 +4,8 @@ use super::source::{Edit, Source};
 use super::trace::{Finding, Row, RowKind, Trace};
 use super::wording::{code, counted, cut_at, number, page, printable, quoted};
 use super::{Explanation, Suggestion, Verdict};
-use crate::eval::probe::{Node, Probe};
-use crate::xpath::Type;
+use crate::expression::Type;
+use crate::expression::eval::probe::{Node, Probe};
 
 const MOST_EDITS: usize = 12;
 const MOST_FINDINGS: usize = 5;

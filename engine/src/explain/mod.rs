@@ -17,11 +17,11 @@ mod wording;
 
 use std::fmt;
 
-use crate::eval::Evaluator;
-use crate::eval::probe::Probe;
-use crate::matching::properties;
-use crate::scan::Scanner;
-use crate::tape::{Decoded, Document, Span};
+use crate::document::{Decoded, Document, Span};
+use crate::engine::properties;
+use crate::expression::eval::Evaluator;
+use crate::expression::eval::probe::Probe;
+use crate::parse::Scanner;
 use crate::{Engine, Message, MessageError, Namespaces, SubscriptionError};
 pub use index::IndexExplanation;
 use source::Source;

@@ -6,9 +6,9 @@ use super::namespaces::place;
 use super::source::{Edit, Span};
 use super::trace::{At, Finding, Loss, Outcome, Trace};
 use super::wording::{code, cut, listed, literal, misspelt, quoted, slip};
-use crate::eval::probe::Node;
-use crate::matching::hint;
-use crate::xpath::{Axis, NodeTest, Step, Text, is_space};
+use crate::engine::hint;
+use crate::expression::eval::probe::Node;
+use crate::expression::{Axis, NodeTest, Step, Text, is_space};
 
 const MOST_LISTED: usize = 12;
 /// Only so many distinct names are compared for their spelling.

@@ -7,9 +7,9 @@ use super::source::{Edit, Span};
 use super::trace::{Finding, Outcome, Trace};
 use super::wording::{code, cut_at, literal};
 use crate::Namespaces;
-use crate::eval::probe::Node;
-use crate::matching::hint;
-use crate::xpath::{Axis, Expr, ExprId, NodeTest};
+use crate::engine::hint;
+use crate::expression::eval::probe::Node;
+use crate::expression::{Axis, Expr, ExprId, NodeTest};
 
 impl<'d> Trace<'_, '_, 'd> {
     /// A name test for `name`. A prefix that it needs is added to `edit`.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::xpath::{Expr, ExprId, Expression, Limits, Parser, Text, is_space};
+use crate::expression::{Expr, ExprId, Expression, Limits, Parser, Text, is_space};
 use crate::{Namespaces, Options, SubscriptionError};
 
 pub(super) type Span = Range<usize>;

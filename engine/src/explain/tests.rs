@@ -1,6 +1,6 @@
 use super::*;
 use crate::Options;
-use crate::agreement::{Generator, Style};
+use crate::testing::agreement::{Generator, Style};
 
 const ORDER: &str = "<order id='7'><status> paid\n</status><placed>May 3</placed><total>12 EUR</total><code ref='x1'/>\
     <line><sku>Tea</sku><price>1.50</price></line><line><sku>green cup</sku><price>9</price></line></order>";

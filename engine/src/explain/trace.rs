@@ -3,9 +3,9 @@
 use super::ExplainedStep;
 use super::source::{Edit, Source, Span};
 use super::wording::{code, cut, listed, printable};
-use crate::eval::OverBudget;
-use crate::eval::probe::{Node, Probe};
-use crate::xpath::{Axis, Expr, ExprId, Function, NodeTest, Start, Step, Type};
+use crate::expression::eval::OverBudget;
+use crate::expression::eval::probe::{Node, Probe};
+use crate::expression::{Axis, Expr, ExprId, Function, NodeTest, Start, Step, Type};
 
 pub(super) type Outcome<T = ()> = Result<T, OverBudget>;
 

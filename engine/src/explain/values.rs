@@ -3,9 +3,9 @@
 use super::source::{Edit, Span};
 use super::trace::{At, Finding, Outcome, Trace, is_context};
 use super::wording::{code, counted, cut, listed, literal, misspelt, quoted, slip};
-use crate::eval::probe::Node;
-use crate::text::{Moment, Network};
-use crate::xpath::{Comparison, Expr, ExprId, Function, Start, Type, is_space, number};
+use crate::expression::eval::probe::Node;
+use crate::expression::text::{Moment, Network};
+use crate::expression::{Comparison, Expr, ExprId, Function, Start, Type, is_space, number};
 
 const MOST_LISTED: usize = 5;
 /// So many values are read in search of a near one, or of what is wrong with them.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::subscriptions::{bind, line_text, read_lines};
 use super::{BadLine, FileError, Line};
 use crate::costs::{Cost, Edit, Name, Synonym, Table};
-use crate::xpath::{Axis, Expr, NodeTest, Parser, Start, Step, number, shown};
+use crate::expression::{Axis, Expr, NodeTest, Parser, Start, Step, number, shown};
 use crate::{Costs, Namespaces};
 
 const LONGEST_LINE: usize = 1 << 20;

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::MessageError;
-use crate::scan::{Form, UTF8_MARK};
-use crate::tape::Span;
+use crate::document::Span;
+use crate::parse::{Form, UTF8_MARK};
 
 /// The most that one read adds to a long line, and so the most that it reads past the line's end.
 const LONGEST_STEP: usize = 1 << 20;

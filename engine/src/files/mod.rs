@@ -18,7 +18,7 @@ pub use subscriptions::{BadLine, FileError, load_subscriptions, read_subscriptio
 pub use summaries::{load_summary, write_summary};
 
 use crate::MessageError;
-use crate::tape::Span;
+use crate::document::Span;
 
 /// Whether the file's name says that each line is a message: it ends in `.jsonl` or `.ndjson`, perhaps before `.gz`.
 pub fn has_line_messages(path: &Path) -> bool {

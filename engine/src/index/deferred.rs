@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::grouping::slice;
-use crate::memory::bytes;
-use crate::xpath::Expression;
+use crate::expression::Expression;
+use crate::support::grouping::slice;
+use crate::support::memory::bytes;
 
 #[derive(Default)]
 pub(crate) struct Deferred {

@@ -37,7 +37,7 @@ pub(super) fn file<'a>(
     members.sort_by(|a, b| usual(a).cmp(usual(b)));
     let mut written = Vec::new();
     for group in members.chunk_by(|a, b| usual(a) == usual(b)) {
-        if group.len() < SMALLEST_GROUP {
+        if group.len() < SMALLEST_GROUP || !crate::tuning::Mechanism::NegationGroups.is_on() {
             filed.extend(group.iter().map(|member| (member.twig, Filing::Ids(member.ids))));
             continue;
         }

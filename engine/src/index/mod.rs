@@ -3,19 +3,25 @@
 //! A twig of structure alone takes a lane. Any other is filed under a trigger, and one that
 //! only approximates its expression then wakes the evaluator.
 
+pub(crate) mod answers;
 pub(crate) mod deferred;
 mod exceptions;
 mod filed;
 pub(crate) mod lanes;
+mod message;
 pub(crate) mod placement;
+pub(crate) mod search;
+mod transitions;
+pub(crate) mod trial;
 pub(crate) mod triggers;
 
 use std::sync::Arc;
 
+use crate::expression::{Expression, Shapes};
 use crate::plan::twig::Twig;
 use crate::plan::{self, Fit, Symbol, Symbols};
-use crate::pool;
-use crate::xpath::{Expression, Shapes};
+use crate::support::pool;
+pub use answers::Matches;
 use deferred::Deferred;
 use filed::Filed;
 use lanes::Lanes;

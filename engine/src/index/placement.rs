@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::filed::Filed;
 use super::triggers::{Filing, chosen};
 use super::{Index, Life, Plan, Plans};
+use crate::expression::Expression;
 use crate::plan::Fit;
-use crate::xpath::Expression;
 
 pub(crate) struct Placement {
     pub(crate) fit: Fit,

@@ -7,7 +7,7 @@ pub(crate) mod twig;
 
 pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols};
 
-use crate::xpath::Expression;
+use crate::expression::Expression;
 use lower::Lowering;
 use twig::{Kind, Op, Twig};
 

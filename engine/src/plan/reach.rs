@@ -21,7 +21,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use crate::xpath::{Axis, Expr, ExprId, Expression, Field, Function, NodeTest, Start, Step, Type, with_stack_for};
+use crate::expression::{Axis, Expr, ExprId, Expression, Field, Function, NodeTest, Start, Step, Type, with_stack_for};
 
 /// The hash of a local name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

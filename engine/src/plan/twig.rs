@@ -5,7 +5,7 @@
 use bytemuck::Contiguous;
 
 use super::Symbol;
-use crate::text::Form;
+use crate::expression::text::Form;
 
 /// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]

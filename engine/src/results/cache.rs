@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 
 use crate::Options;
-use crate::xpath::{Expression, Field, Limits, Namespaces, Parser, Shapes};
+use crate::expression::{Expression, Field, Limits, Namespaces, Parser, Shapes};
 
 /// A subscription as it was added.
 pub(super) type Source<'a> = (&'a str, &'a Arc<Namespaces>);

@@ -8,9 +8,9 @@ use hashbrown::hash_table::Entry::{Occupied, Vacant};
 
 use super::cache::Cache;
 use super::{Found, Output, Results};
-use crate::eval::Evaluator;
+use crate::document::Document;
+use crate::expression::eval::Evaluator;
 use crate::store::{Place, Version};
-use crate::tape::Document;
 use crate::{IdSorter, Options};
 
 /// A buffer of more bytes is kept only while messages use an eighth of it.

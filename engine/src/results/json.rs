@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
-use crate::xpath::number;
+use crate::expression::number;
 
 /// The first bytes of U+0085, and of U+2028 and U+2029. Some readers end a line at those characters.
 const WIDE_BREAKS: [u8; 2] = [0xC2, 0xE2];

@@ -1,6 +1,6 @@
 //! Tells whether an expression asks for records, which a host that delivers whole messages must refuse.
 
-use crate::xpath::{Limits, Parser};
+use crate::expression::{Limits, Parser};
 use crate::{Engine, Namespaces};
 
 impl Engine {

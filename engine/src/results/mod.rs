@@ -12,7 +12,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::Matches;
-use crate::eval::OverBudget;
+use crate::expression::eval::OverBudget;
 pub(crate) use collector::Collector;
 pub(crate) use output::{Output, Scalar};
 

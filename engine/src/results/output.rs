@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::{Entry, ItemKind, ResultError, json};
 use crate::Options;
 use crate::costs::Cost;
-use crate::eval::OverBudget;
-use crate::tape::{Document, Leaf, LeafKind};
-use crate::xpath::number;
+use crate::document::{Document, Leaf, LeafKind};
+use crate::expression::eval::OverBudget;
+use crate::expression::number;
 
 /// What a result counts for beyond its text, so that the limits bound their number too.
 const ITEM_BYTES: usize = 16;

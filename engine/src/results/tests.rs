@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::store::Layout;
-use crate::{Engine, Matcher, Message, Namespaces, Options, simd};
+use crate::support::simd;
+use crate::{Engine, Matcher, Message, Namespaces, Options};
 
 fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]

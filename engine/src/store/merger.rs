@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use super::pending::Pending;
 use super::{Layout, Run, Shared};
-use crate::fork;
 use crate::index::Life;
-use crate::memory::release_freed_pages;
-use crate::pool;
+use crate::support::fork;
+use crate::support::memory::release_freed_pages;
+use crate::support::pool;
 
 /// How long changes gather in the tail.
 const TAIL_TIME: Duration = Duration::from_millis(16);

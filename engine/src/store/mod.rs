@@ -7,10 +7,13 @@
 mod gates;
 mod ids;
 mod merger;
+mod opened;
 mod pending;
 mod places;
 mod reach;
+mod removals;
 mod run;
+mod shard;
 mod sources;
 mod staging;
 mod tail;
@@ -21,15 +24,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arc_swap::ArcSwap;
 
-use crate::fork::{self, Locked};
+use crate::Options;
+use crate::expression::{Limits, Namespaces, Parser, SubscriptionError};
 use crate::index::Life;
 use crate::plan::reach::Patterns;
-use crate::xpath::{Limits, Namespaces, Parser, SubscriptionError};
-use crate::{Options, pool};
+use crate::support::fork::{self, Locked};
+use crate::support::pool;
 pub(crate) use gates::{Gate, Gates};
 use pending::Pending;
 pub(crate) use places::Place;
 pub(crate) use run::Run;
+pub(crate) use shard::Shard;
 pub(crate) use staging::Staging;
 pub(crate) use tail::Tail;
 use writer::Writer;

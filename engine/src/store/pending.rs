@@ -12,9 +12,9 @@ use super::ids::IdSet;
 use super::sources::{Sources, Texts, list};
 use super::tail::Added;
 use super::{Gate, Gates, Layout, Run};
-use crate::grouping::Groups;
+use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
 use crate::index::{Index, Life, Plans};
-use crate::xpath::{Namespaces, Parser, SubscriptionError, with_stack_for};
+use crate::support::grouping::Groups;
 
 /// In place of the number of a text.
 const REMOVED: u32 = u32::MAX;

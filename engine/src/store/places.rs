@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Run, Version};
-use crate::fork;
-use crate::grouping::Groups;
-use crate::xpath::Namespaces;
+use crate::expression::Namespaces;
+use crate::support::fork;
+use crate::support::grouping::Groups;
 
 const NONE: u32 = u32::MAX;
 /// Up to so many numbers for each id in use, an array is smaller than a hash table.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Layout, Run, Version};
+use crate::Options;
+use crate::expression::Namespaces;
 use crate::plan::reach::{Patterns, Reach};
-use crate::xpath::Namespaces;
-use crate::{Options, fork};
+use crate::support::fork;
 
 impl Version {
     /// A removed subscription counts until its run is merged.

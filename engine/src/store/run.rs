@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use super::places::TextNumbers;
 use super::sources::Sources;
 use super::{Gates, Layout};
+use crate::expression::Expression;
 use crate::index::Index;
 use crate::plan::reach::Patterns;
-use crate::xpath::Expression;
 
 pub(crate) struct Run {
     pub(crate) sources: Sources,

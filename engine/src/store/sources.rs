@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::ids::IdSet;
-use crate::grouping::Groups;
-use crate::memory::bytes;
-use crate::xpath::Namespaces;
+use crate::expression::Namespaces;
+use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
 
 /// Distinct expressions, each with the prefixes that it was added under.
 #[derive(Default)]

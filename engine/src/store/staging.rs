@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Store;
 use super::pending::Pending;
-use crate::xpath::{Namespaces, SubscriptionError};
+use crate::expression::{Namespaces, SubscriptionError};
 
 /// Subscriptions on their way into a store. Dropping it leaves the store as it was.
 pub(crate) struct Staging<'a> {

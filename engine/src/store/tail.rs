@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::gates::{Gate, Gates};
-use crate::xpath::{Expression, Namespaces};
+use crate::expression::{Expression, Namespaces};
 
 /// With more changes than this, the tail is indexed by the writer, or left to the next match.
 pub(super) const LONGEST_TAIL: usize = 256;

@@ -10,7 +10,7 @@ use super::merger::{self, Merger};
 use super::pending::Pending;
 use super::tail::LONGEST_TAIL;
 use super::{Layout, Run, Shared, Tail, Version};
-use crate::xpath::{Namespaces, SubscriptionError};
+use crate::expression::{Namespaces, SubscriptionError};
 
 /// If so many runs wait for the background thread, the writer merges the lightest, up to this weight.
 const BACKLOG: usize = 12;

@@ -9,8 +9,8 @@ use super::path::{Path, Trail};
 use super::source::{Source, Text};
 use super::walk::{Event, Walk, Walker};
 use super::xml::XmlWalker;
-use crate::memory::is_roomy;
-use crate::scan::MessageError;
+use crate::parse::MessageError;
+use crate::support::memory::is_roomy;
 use crate::{Engine, Namespaces, SubscriptionError};
 
 /// Text outside records is checked and let go in pieces of about this size.

@@ -6,8 +6,8 @@ use super::context::{Element, Kind};
 use super::kernels::Brackets;
 use super::path::{START, State};
 use super::walk::{Event, Walk, Walker};
-use crate::scan::UTF8_MARK;
-use crate::tape::len_before;
+use crate::document::len_before;
+use crate::parse::UTF8_MARK;
 
 #[derive(Default)]
 pub(super) struct JsonWalker {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use crate::fork;
-use crate::matching::Core;
-use crate::memory::trim;
-use crate::scan::{MessageError, ScanOptions, Scanner};
-use crate::tape::{Span, Tape};
+use crate::document::{Span, Tape};
+use crate::engine::Core;
+use crate::parse::{MessageError, ScanOptions, Scanner};
+use crate::support::fork;
+use crate::support::memory::trim;
 
 /// How much may be scanned between two records only to learn names.
 const MOST_ASKED_BYTES: usize = 64 << 20;

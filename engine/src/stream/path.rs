@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::xpath::{Axis, Expr, Limits, NodeTest, Parser, Start, shown};
+use crate::expression::{Axis, Expr, Limits, NodeTest, Parser, Start, shown};
 use crate::{Namespaces, Options, SubscriptionError};
 
 const MOST_STEPS: usize = 63;

@@ -4,7 +4,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::kernels::{BLOCK, block_at};
 use crate::MessageError;
-use crate::scan::UTF8_MARK;
+use crate::parse::UTF8_MARK;
 
 /// Counts as the errors of whole messages do.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::cutter::Cutter;
 use super::source::Text;
-use crate::memory::is_roomy;
+use crate::support::memory::is_roomy;
 use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionError};
 
 /// Cuts one XML or JSON document into records, from chunks that may be split at any byte.

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read};
 use fearless_simd::Level;
 
 use super::place::Place;
-use crate::memory::trim;
-use crate::scan::{Format, MessageError, ScanOptions, Transcoder, UTF8_MARK, refuse_form};
+use crate::parse::{Format, MessageError, ScanOptions, Transcoder, UTF8_MARK, refuse_form};
+use crate::support::memory::trim;
 
 /// A buffer up to this size is kept however little of it is in use.
 const ALWAYS_KEPT: usize = 4 << 20;

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 use hashbrown::{HashMap, HashSet};
 
 use super::tree::{Axis, Match, Name, Op, Tree};
-use crate::characters::is_space;
-use crate::scan::grammar::{Attribute, Content, Grammar, Particle};
-use crate::tape::XML_NAMESPACE;
-use crate::{MessageError, OptionsError, fork};
+use crate::document::XML_NAMESPACE;
+use crate::parse::grammar::{Attribute, Content, Grammar, Particle};
+use crate::support::characters::is_space;
+use crate::support::fork;
+use crate::{MessageError, OptionsError};
 
 /// A tree that is not ruled out in this many steps is allowed.
 const MOST_STEPS: usize = 1 << 16;

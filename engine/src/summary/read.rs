@@ -4,9 +4,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::tree::{Axis, Match, Name, Op, Rank, Tree, Trees, hash};
+use crate::expression::{Limits, Parser};
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{Symbol, Symbols, plan};
-use crate::xpath::{Limits, Parser};
 use crate::{Namespaces, Options, SubscriptionError};
 
 /// Past this many, the planner's names are forgotten. Trees hold their own.

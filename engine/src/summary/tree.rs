@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use crate::fork;
-use crate::text::Form;
-use crate::xpath::{normalize_space, number};
+use crate::expression::text::Form;
+use crate::expression::{normalize_space, number};
+use crate::support::fork;
 
 /// It differs between processes, so nothing that is written may depend on it.
 pub(super) fn hash(value: impl Hash) -> u64 {

@@ -6,9 +6,9 @@ use super::proof::covers;
 use super::read::Reader;
 use super::tree::{Axis, Match, Name, Op, Rank, Tree};
 use crate::Namespaces;
-use crate::characters::{is_name_character, is_name_start};
-use crate::tape::XML_NAMESPACE;
-use crate::text::{Form, Moment};
+use crate::document::XML_NAMESPACE;
+use crate::expression::text::{Form, Moment};
+use crate::support::characters::{is_name_character, is_name_start};
 
 impl Reader {
     /// An expression that an engine accepts, and that matches just where `tree` holds.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::memory::bytes;
+use crate::support::memory::bytes;
 
 #[derive(Default)]
 pub(crate) struct Groups<T> {

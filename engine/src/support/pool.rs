@@ -11,7 +11,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::affinity;
 pub(crate) use super::affinity::count as cores;
-use crate::fork;
+use crate::support::fork;
 
 /// Starts one of the engine's threads. It may run on every core of the process, even if the caller is pinned.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

@@ -13,12 +13,15 @@ pub(crate) fn level() -> Result<Level, String> {
         Some(name) if !name.is_empty() => named(&name.to_string_lossy()),
         _ => Ok(Level::new()),
     };
-    crate::fork::once(&LEVEL, choose).clone()
+    crate::support::fork::once(&LEVEL, choose).clone()
 }
 
 /// Starts to fetch `items[at]` into the cache. `at` may be out of bounds.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], at: usize) {
+    if !crate::tuning::Mechanism::Prefetch.is_on() {
+        return;
+    }
     let address = items.as_ptr().wrapping_add(at);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch has no visible effect and cannot fault, and every x86-64 has SSE.

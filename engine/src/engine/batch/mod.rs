@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use crate::pool::{self, LazyPool, Pool};
-use crate::{Engine, Matcher, Matches, Message, MessageError, fork};
+use crate::support::fork;
+use crate::support::pool::{self, LazyPool, Pool};
+use crate::{Engine, Matcher, Matches, Message, MessageError};
 pub use results::Batch;
 
 /// Work is counted in bytes of message, and each message and property costs this many more.

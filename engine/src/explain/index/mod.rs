@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use super::Reader;
 use super::source::Source;
-use crate::eval::Evaluator;
+use crate::engine::hint;
+use crate::expression::eval::Evaluator;
+use crate::expression::{Limits, Parser, with_stack_for};
 use crate::files::Labels;
 use crate::index::Plans;
 use crate::index::placement::Placements;
-use crate::matching::hint;
-use crate::matching::trial::Trial;
+use crate::index::trial::Trial;
 use crate::store::Version;
-use crate::xpath::{Limits, Parser, with_stack_for};
 use crate::{Engine, Message, MessageError, NamespaceHint, Namespaces};
 
 const MOST_EXAMINED_FOR_NAMESPACES: usize = 8;
@@ -164,8 +164,8 @@ impl fmt::Debug for IndexExplanation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agreement::Generator;
     use crate::explain::tests::STYLES;
+    use crate::testing::agreement::Generator;
 
     #[test]
     fn a_twig_holds_only_if_it_is_woken_and_when_its_subscription_matches() {

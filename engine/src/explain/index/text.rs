@@ -7,10 +7,10 @@ use foldhash::HashMap;
 
 use super::{Entry, IndexExplanation};
 use crate::explain::wording::{counted, cut, cut_at, joined, number, page, quoted};
+use crate::expression::text::Form;
 use crate::index::placement::Placement;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{PROPERTIES, Symbol};
-use crate::text::Form;
 
 /// With no more expressions than this, each is listed.
 const FEW: usize = 20;

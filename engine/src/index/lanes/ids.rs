@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch};
 
-use crate::memory::bytes;
+use crate::support::memory::bytes;
 
 /// Ids are copied this many at a time.
 const BLOCK: usize = 16;

@@ -3,21 +3,27 @@
 //! A plane stands for one step of each twig in its group. Plane 0 is the document.
 //! The same twigs are also kept as a graph of their distinct parts.
 
+mod compile;
+mod compiled;
 mod ids;
 mod overlay;
 mod parts;
+mod search;
+mod sets;
 mod shape;
+mod sweep;
 
 use std::ops::{BitOr, Not};
 
-use crate::grouping::Groups;
-use crate::memory::bytes;
 use crate::plan::twig::Twig;
 use crate::plan::{Class, Symbol, Symbols};
+use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
 use ids::Ids;
 use overlay::Overlay;
 use parts::Collector;
 pub(crate) use parts::{Lift, Outcome, Parts, Test};
+pub(super) use search::{LaneScratch, LaneSearch};
 use shape::Shape;
 
 pub(crate) const WORDS: usize = 4;

@@ -6,9 +6,9 @@
 use foldhash::HashMap;
 
 use super::shape::{Shape, Step};
-use crate::grouping::Groups;
-use crate::memory::bytes;
 use crate::plan::Symbol;
+use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
 
 /// What a part makes of the elements where it holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use fearless_simd::{Level, Simd, dispatch, f32x16, prelude::*};
 
 use super::record::Row;
-use crate::memory::bytes;
+use crate::support::memory::bytes;
 
 const FAN_OUT: usize = 16;
 

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::record::Row;
-use crate::memory::bytes;
 use crate::plan::twig::{Kind, Twig};
-use crate::words;
+use crate::support::memory::bytes;
+use crate::support::words;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum CheckKind {

@@ -5,8 +5,8 @@ use std::hash::Hasher;
 use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
 
-use crate::memory::bytes;
 use crate::plan::twig::Kind;
+use crate::support::memory::bytes;
 
 /// What a string's hashes on all channels are made from.
 #[inline]
@@ -102,7 +102,7 @@ impl KeyTable {
 
     #[inline(always)]
     pub(crate) fn prefetch(&self, hash: u64) {
-        crate::simd::prefetch(&self.buckets, self.home(hash));
+        crate::support::simd::prefetch(&self.buckets, self.home(hash));
     }
 
     /// One of the `candidates`, or 0 if there is none.

@@ -7,20 +7,39 @@
 
 pub(crate) mod boxes;
 pub(crate) mod checks;
+mod children;
 pub(super) mod chosen;
+mod dfa;
+mod doubt;
+mod epoch;
+mod facts;
+mod formed;
 pub(crate) mod keys;
+mod marks;
+mod memos;
+mod meter;
 pub(crate) mod needles;
+mod outcomes;
 mod pack;
 pub(crate) mod paths;
 mod postings;
 pub(crate) mod prefixes;
+mod probes;
+mod reader;
+mod reading;
 pub(crate) mod record;
 mod residual;
+mod search;
+mod sift;
 mod survey;
+mod tours;
+mod values;
+mod verify;
+mod walk;
 
 use super::Life;
-use crate::memory::bytes;
 use crate::plan::twig::Twig;
+use crate::support::memory::bytes;
 use boxes::Boxes;
 use checks::Checks;
 use keys::KeyTable;
@@ -28,6 +47,7 @@ use needles::Needles;
 use paths::Paths;
 use postings::Postings;
 use prefixes::Prefixes;
+pub(super) use search::{TriggerScratch, TriggerSearch};
 
 /// What it means that a twig holds.
 #[derive(Clone, Copy)]

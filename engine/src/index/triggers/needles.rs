@@ -10,10 +10,10 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::keys::{Fact, Found};
-use crate::grouping::Groups;
-use crate::memory::bytes;
-use crate::simd::prefetch;
-use crate::words::{self, word_at};
+use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
+use crate::support::simd::prefetch;
+use crate::support::words::{self, word_at};
 
 const USUAL_GRAM: usize = 5;
 /// Phrases have few rare grams of the usual length. They get a shelf with these, if the usual buckets are crowded.
@@ -104,7 +104,7 @@ impl Needles {
             let text_len = this.text.len();
             let shelf = Shelf::new(gram, shelved, &mut this.text);
             let (words, phrases) = shelved.split_at(shelved.partition_point(|(text, _)| text.len() < PHRASE_GRAM));
-            if shelf.is_crowded() && !phrases.is_empty() {
+            if crate::tuning::Mechanism::PhraseNeedles.is_on() && shelf.is_crowded() && !phrases.is_empty() {
                 this.text.truncate(text_len);
                 this.shelves.extend((!words.is_empty()).then(|| Shelf::new(gram, words, &mut this.text)));
                 this.shelves.push(Shelf::new(PHRASE_GRAM, phrases, &mut this.text));
@@ -185,7 +185,9 @@ impl Shelf {
             buckets: Groups::new(bucket_count, filed.iter().copied()),
             starts: Groups::new(bucket_count, starts.iter().copied()).all().to_vec(),
             bucket_shift,
-            is_tiny: gram <= 2 && entries.iter().all(|(text, _)| text.len() == gram),
+            is_tiny: crate::tuning::Mechanism::TinyNeedles.is_on()
+                && gram <= 2
+                && entries.iter().all(|(text, _)| text.len() == gram),
         }
     }
 

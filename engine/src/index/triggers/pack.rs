@@ -11,8 +11,8 @@ use super::prefixes::Prefixes;
 use super::record::{Answer, Guard, Header, Ladder, Row, Target, append, overwrite};
 use super::residual::{Bound, Programs};
 use super::{Filing, Triggers};
-use crate::grouping::Groups;
 use crate::plan::twig::{Kind, Op, Twig, Write};
+use crate::support::grouping::Groups;
 
 /// Fewer rows with ranges are quicker to test one by one.
 const FEWEST_BOXES: usize = 12;
@@ -34,6 +34,7 @@ pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
             None => channels[key.channel as usize].present = record,
             Some(test) if is_in_dictionary(test) => {
                 let needs = match group[..] {
+                    _ if !crate::tuning::Mechanism::StringNeeds.is_on() => [NO_FACT; 2],
                     [only] => [only.facts[0]; 2],
                     [first, second] => [first.facts[0], second.facts[0]],
                     _ => [NO_FACT; 2],
@@ -138,7 +139,7 @@ impl<'a> Packer<'a> {
             posting.rest = self.programs.with_bounds(posting.rest, &posting.bounds);
         }
         let mut outward_rows = 0;
-        if plain.len() >= FEWEST_OUTWARD {
+        if plain.len() >= FEWEST_OUTWARD && crate::tuning::Mechanism::SiblingRows.is_on() {
             plain.sort_by_cached_key(|posting| self.programs.leads_outward(posting.rest));
             outward_rows =
                 plain.iter().rev().take_while(|posting| self.programs.leads_outward(posting.rest)).count() as u32;
@@ -178,7 +179,10 @@ impl<'a> Packer<'a> {
     fn is_rung(&self, posting: &Posting) -> bool {
         let [first, second] = posting.bounds;
         let is_one_sided = first.low.is_finite() != first.high.is_finite() && second == Bound::NONE;
-        is_one_sided && posting.sole && matches!(self.twigs[posting.twig as usize].1, Filing::Ids(_))
+        crate::tuning::Mechanism::ThresholdLists.is_on()
+            && is_one_sided
+            && posting.sole
+            && matches!(self.twigs[posting.twig as usize].1, Filing::Ids(_))
     }
 
     fn ladder(&mut self, rungs: &[Posting]) -> Ladder {
@@ -204,7 +208,7 @@ impl<'a> Packer<'a> {
     }
 
     fn take_boxes(&mut self, postings: &mut Vec<Posting>) {
-        if postings.len() < FEWEST_BOXES {
+        if postings.len() < FEWEST_BOXES || !crate::tuning::Mechanism::Boxes.is_on() {
             return;
         }
         let space = |posting: &Posting| (posting.slot, posting.bounds.map(|bound| bound.view));

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::keys::KeyFilter;
-use crate::memory::bytes;
+use crate::expression::text::Form;
 use crate::plan::twig::Kind;
 use crate::plan::{Class, Symbol};
-use crate::text::Form;
+use crate::support::memory::bytes;
 
 /// What is read of an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,10 +9,10 @@ use super::paths::{Paths, Slot, Subject, mode};
 use super::residual::{Bound, Programs, Residual};
 use super::survey::Survey;
 use super::{Channel, Filing};
+use crate::expression::text::Form;
 use crate::index::Life;
 use crate::plan::Symbol;
 use crate::plan::twig::{Kind, Twig, Write};
-use crate::text::Form;
 
 /// A twig with more spots goes without facts, as finding them for each trigger is quadratic.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
@@ -191,7 +191,7 @@ impl<'a> Postings<'a> {
     fn facts(&mut self, trigger: usize) -> [Fact; 4] {
         let spots = &self.survey.spots;
         let mut rarest = [(f32::INFINITY, 0); 4];
-        if spots.len() <= MOST_SPOTS_FOR_FACTS {
+        if spots.len() <= MOST_SPOTS_FOR_FACTS && crate::tuning::Mechanism::Facts.is_on() {
             for (number, spot) in spots.iter().enumerate() {
                 let is_need = spot.is_keyed() || spot.twig.is_step() && spot.twig.body().is_empty();
                 let in_scope = (spot.scope..spots[spot.scope].end).contains(&trigger);

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::keys::Found;
-use crate::memory::bytes;
-use crate::words::word_at;
+use crate::support::memory::bytes;
+use crate::support::words::word_at;
 
 struct Prefix {
     text: Range<u32>,

@@ -168,7 +168,7 @@ fn header(records: &[u64], at: u32) -> &Header {
 /// Starts to fetch the first cache lines of a record.
 #[inline(always)]
 pub(crate) fn prefetch<const LINES: usize>(records: &[u64], at: u32) {
-    (0..LINES).for_each(|line| crate::simd::prefetch(records, at as usize + 8 * line));
+    (0..LINES).for_each(|line| crate::support::simd::prefetch(records, at as usize + 8 * line));
 }
 
 /// A record's channel and test.

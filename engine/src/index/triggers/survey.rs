@@ -7,10 +7,10 @@ use foldhash::fast::RandomState;
 
 use super::keys;
 use super::paths::Subject;
+use crate::expression::text::Form;
 use crate::index::Life;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{LONG_CHOICE, Symbol};
-use crate::text::Form;
 
 /// An op of a twig that no `not` stands above. Spots are numbered in prefix order.
 #[derive(Clone, Copy)]
@@ -128,7 +128,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        survey.has_exact_paths = paths.len() <= most_paths;
+        survey.has_exact_paths = paths.len() <= most_paths || !crate::tuning::Mechanism::CutPaths.is_on();
         survey
     }
 
@@ -210,7 +210,11 @@ impl<'a> Survey<'a> {
                 let spot = &self.spots[number];
                 let crowd = spot.crowd_kind().map(|kind| self.count(spot.crowd(kind, self.has_exact_paths)));
                 let is_long = spot.twig.kind() == Kind::Contains && spot.twig.operand() > LONGEST_NEEDLE;
-                self.spots[number].is_checked = is_long || crowd.is_some_and(|crowd| crowd <= CROWD);
+                self.spots[number].is_checked = is_long
+                    || crowd.is_some_and(|crowd| {
+                        crowd as usize <= crate::tuning::Threshold::MostChecks.get()
+                            && crate::tuning::Mechanism::Checks.is_on()
+                    });
                 if self.own_cost(number) <= cost {
                     (cost, best) = (self.own_cost(number), number);
                 }

@@ -2,9 +2,9 @@
 
 use super::values::{Constant, Test};
 use super::{Lowering, Place};
+use crate::expression::text::{Form, Network};
+use crate::expression::{Comparison, Expr, ExprId, Function};
 use crate::plan::twig::{Kind, Write};
-use crate::text::{Form, Network};
-use crate::xpath::{Comparison, Expr, ExprId, Function};
 
 impl Lowering<'_> {
     /// A call of `function` on some text and a constant.

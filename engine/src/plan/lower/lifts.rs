@@ -3,9 +3,9 @@
 //! `a[following-sibling::b]` needs a `b` under the parent of `a`, and `a[/c]` needs a `c` at the top.
 
 use super::{Lowering, Node, Place, Then};
+use crate::expression::{Axis, ExprId, NodeTest, Step};
 use crate::plan::Symbol;
 use crate::plan::twig::Kind;
-use crate::xpath::{Axis, ExprId, NodeTest, Step};
 
 /// An open op whose children must all hold.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::twig::{Kind, Op, Twig, Write};
 use super::{LONG_CHOICE, Symbol, Symbols};
-use crate::xpath::{Expr, ExprId, Expression, Function, Reads, Step, Type};
+use crate::expression::{Expr, ExprId, Expression, Function, Reads, Step, Type};
 use lifts::Frame;
 use values::Test;
 

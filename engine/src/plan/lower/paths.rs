@@ -2,9 +2,9 @@
 
 use super::values::{Constant, Test};
 use super::{Lowering, Node, Place, Then, WORD};
+use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 use crate::plan::twig::{Kind, Write};
 use crate::plan::{PROPERTIES, Symbol};
-use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 
 impl<'a> Lowering<'a> {
     pub(super) fn symbol(&mut self, test: NodeTest) -> Option<Symbol> {

@@ -1,9 +1,9 @@
 //! Comparisons and string functions, as tests of one node's value.
 
 use super::{Lowering, Node, Place, Then, WORD};
+use crate::expression::text::Form;
+use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, Type, number};
 use crate::plan::twig::{Kind, Write};
-use crate::text::Form;
-use crate::xpath::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, Type, number};
 
 #[derive(Clone, Copy)]
 pub(super) struct Test<'a> {

@@ -23,9 +23,9 @@ use std::sync::Arc;
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
-use crate::matching::Core;
-use crate::memory::trim;
+use crate::engine::Core;
 use crate::plan::reach::{Name, Reach};
+use crate::support::memory::trim;
 pub(super) use log::Kind;
 use log::{Label, Log, Mark, Token};
 use view::View;

@@ -5,8 +5,8 @@
 //! </group>` gives `<feed><group><title/></group>`.
 
 use super::log::{Kind, Log, Mark};
-use crate::memory::trim;
 use crate::plan::reach::{Name, Pattern, Reach, Uses};
+use crate::support::memory::trim;
 
 #[derive(Default)]
 pub(super) struct View {

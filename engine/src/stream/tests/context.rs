@@ -1,8 +1,8 @@
 //! What is context, and that leaving some of it out changes no answer.
 
 use super::outcome;
-use crate::agreement::{Generator, Style};
-use crate::fuzzing::streams::Reader;
+use crate::testing::agreement::{Generator, Style};
+use crate::testing::fuzzing::streams::Reader;
 use crate::{Engine, Matcher, MessageError, Options, Records};
 
 fn engine_with(subscriptions: &[&str]) -> Engine {

@@ -2,8 +2,8 @@ mod context;
 
 use fastrand::Rng;
 
-use crate::fuzzing::streams::Reader;
-use crate::scan::judges::describe;
+use crate::parse::judges::describe;
+use crate::testing::fuzzing::streams::Reader;
 use crate::{Engine, MessageError, Options};
 
 const SEEDS: u64 = 400;
@@ -221,7 +221,7 @@ fn generate(rng: &mut Rng, sees_all: bool) -> (Vec<u8>, &'static str, Vec<String
 }
 
 fn each_level_in_turn() -> impl Iterator<Item = Engine> {
-    crate::simd::levels().into_iter().cycle().map(|level| Engine::with_level(Options::default(), level))
+    crate::support::simd::levels().into_iter().cycle().map(|level| Engine::with_level(Options::default(), level))
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn a_damaged_document_has_the_fault_of_the_whole_message_at_every_split() {
         for at in (0..document.len()).filter(|_| seed < 60 && document.len() < 600) {
             assert_eq!(reader.fed([&document[..at], &document[at..]]), whole, "at {at}: {case}");
         }
-        crate::fuzzing::records(&[&[rng.u8(..)], &document[..]].concat());
+        crate::testing::fuzzing::records(&[&[rng.u8(..)], &document[..]].concat());
         match (whole.1, reader.scanner.scan(&document).map(drop)) {
             (Ok(_), Ok(())) => {}
             (Err(found), Err(expected)) => {

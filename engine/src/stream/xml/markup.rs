@@ -2,8 +2,8 @@
 
 use fearless_simd::{Level, dispatch};
 
+use crate::document::{find_end, len_before};
 use crate::stream::kernels::Tag;
-use crate::tape::{find_end, len_before};
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -80,7 +80,7 @@ fn declaration_len(rest: &[u8], from: usize, quote: &mut u8, has_markup: &mut bo
 
 #[inline(always)]
 pub(super) fn is_space(byte: u8) -> bool {
-    crate::characters::is_space(byte.into())
+    crate::support::characters::is_space(byte.into())
 }
 
 #[inline(always)]

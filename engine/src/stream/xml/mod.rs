@@ -8,7 +8,7 @@ use fearless_simd::{Simd, dispatch};
 use super::context::{self, Element};
 use super::kernels::{Name, Tag};
 use super::walk::{Event, Walk, Walker};
-use crate::scan::UTF8_MARK;
+use crate::parse::UTF8_MARK;
 use markup::{Kind, Piece, ends_name, is_space, name_in};
 use spine::Spine;
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::markup::declarations;
+use crate::document::{Tape, len_before};
 use crate::stream::context::Element;
 use crate::stream::judge::Judge;
 use crate::stream::path::{START, State};
 use crate::stream::walk::{Event, Walk};
-use crate::tape::{Tape, len_before};
 
 /// A search through more would be slow.
 const MOST_BINDINGS: usize = 256;

@@ -16,7 +16,8 @@ use super::proof::covers;
 use super::read::{Reader, Source};
 use super::tree::{Axis, Op, Tree};
 use super::{SampleError, Summary, SummaryLine};
-use crate::{Engine, Message, Namespaces, Options, simd};
+use crate::support::simd;
+use crate::{Engine, Message, Namespaces, Options};
 use candidates::Candidates;
 use traits::Traits;
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
+use crate::expression::text::Form;
 use crate::summary::tree::{Match, Name, Op, Rank, Tree, hash};
-use crate::text::Form;
 
 /// The most wider tests that are made of one.
 pub(super) const LEVELS: usize = 5;

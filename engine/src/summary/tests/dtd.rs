@@ -1,8 +1,8 @@
 use fastrand::Rng;
 
 use super::namespaces;
-use crate::agreement::{Generator, Style};
 use crate::summary::read::Reader;
+use crate::testing::agreement::{Generator, Style};
 use crate::{Dtd, Engine, Options};
 
 const LIBRARY: &str = r#"<?xml encoding="ISO-8859-1"?>

@@ -7,9 +7,9 @@ use fastrand::Rng;
 
 use super::witness::{Message, witness};
 use super::{engine_of, namespaces, summary_of};
-use crate::agreement::{Generator, Style};
 use crate::summary::proof::covers;
 use crate::summary::read::{Reader, Source};
+use crate::testing::agreement::{Generator, Style};
 use crate::{Engine, Options, Summary};
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {

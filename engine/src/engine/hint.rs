@@ -1,0 +1,55 @@
+//! Spots the commonest reason for no match: a name that is in another namespace than the subscriptions say.
+
+use std::fmt;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::document::Tape;
+use crate::plan::PROPERTIES;
+use crate::store::Version;
+
+/// An element that the subscriptions name only in another namespace. An empty URI is no namespace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NamespaceHint {
+    /// The element's local name.
+    pub name: String,
+    /// Its namespace in the message.
+    pub in_message: String,
+    /// Its namespace in a subscription.
+    pub in_subscriptions: String,
+}
+
+impl fmt::Display for NamespaceHint {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (found, wanted) = (place(&self.in_message), place(&self.in_subscriptions));
+        write!(formatter, "the message has {:?} in {found}, but the subscriptions look for it in {wanted}", self.name)
+    }
+}
+
+pub(crate) fn place(uri: &str) -> String {
+    if uri.is_empty() { "no namespace".to_owned() } else { format!("the namespace {uri:?}") }
+}
+
+pub(crate) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
+    let tested = version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter());
+    // A name may be far longer than what each of its elements takes in the message.
+    let mut seen = HashSet::default();
+    let names = tape.elements()[1..].iter().map(|element| element.name).filter(|&name| seen.insert(name));
+    between(tested, names.map(|name| (tape.names().uri(name), tape.names().local(name))))
+}
+
+/// The first of the names `found` that is `tested` for only in other namespaces. Each is a URI and a local name.
+pub(crate) fn between<'a>(
+    tested: impl IntoIterator<Item = (Option<&'a str>, &'a str)>,
+    found: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<NamespaceHint> {
+    let mut uris_of: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
+    for (uri, local) in tested.into_iter().filter(|name| name.0 != Some(PROPERTIES)) {
+        uris_of.entry(local).or_default().push(uri);
+    }
+    found.into_iter().find_map(|(uri, local)| {
+        let uris = uris_of.get(local).filter(|uris| !uris.contains(&None) && !uris.contains(&Some(uri)))?;
+        Some(NamespaceHint { name: local.into(), in_message: uri.into(), in_subscriptions: uris[0]?.into() })
+    })
+}

@@ -1,0 +1,138 @@
+//! Checks the arguments of a call, and reads the constants that must be a date, a network, a phrase or a pattern.
+
+use super::error::shown;
+use super::functions::Signature;
+use super::parser::{Parsed, Reader};
+use super::{Expr, ExprId, Function, SubscriptionError, Text, Type};
+use crate::expression::text::{Flags, Form, Moment, Network, Pattern, PatternError};
+
+impl Reader<'_> {
+    /// The arguments are the open list from `first` on. Gives the function that is to be called with them.
+    pub(super) fn check_arguments(&mut self, signature: &Signature, first: usize) -> Parsed<Function> {
+        use Function::*;
+        let &Signature { name, function, .. } = signature;
+        let arguments = &self.parser.open_lists[first..];
+        if let Some(&list) = arguments.iter().find(|&&argument| self.is_list(argument)) {
+            return Err(self.misplaced_list(list));
+        }
+        if !matches!(function, Boolean | Not | Exists | Empty | Date | DateTime) {
+            arguments.iter().try_for_each(|&argument| self.check_no_date(argument))?;
+        }
+        match (function, arguments) {
+            (_, &[nodes]) if function.takes_nodes() => self.check_nodes(nodes, name)?,
+            (Exists | Empty, &[test]) if self.tree().type_of(test) == Type::Boolean => self.check_nodes(test, name)?,
+            (Date | DateTime, &[text]) => return self.read_date(signature, text, first),
+            (ContainsWord, &[_, phrase]) => self.check_phrase(phrase)?,
+            (InCidr, &[address, network]) => self.check_address(address).and(self.check_network(network))?,
+            (Matches, &[_, pattern]) => self.read_pattern(pattern, None)?,
+            (Matches, &[_, pattern, flags]) => self.read_pattern(pattern, Some(flags))?,
+            _ => {}
+        }
+        Ok(function)
+    }
+
+    fn literal(&self, id: ExprId) -> Option<&str> {
+        let Expr::Literal(text) = *self.tree().expr(id) else { return None };
+        Some(self.tree().str(text))
+    }
+
+    pub(super) fn refuse(&self, id: ExprId, cause: impl Into<String>) -> SubscriptionError {
+        self.cursor.error(self.start_of(id), cause)
+    }
+
+    /// A constant becomes its number.
+    fn read_date(&mut self, signature: &Signature, mut argument: ExprId, first: usize) -> Parsed<Function> {
+        let mut function = signature.function;
+        // A date of a date reads the same text, and drops the time if either does.
+        if let Expr::Call(inner @ (Function::Date | Function::DateTime), arguments) = *self.tree().expr(argument) {
+            function = if inner == Function::Date { inner } else { function };
+            argument = self.tree().list(arguments)[0];
+            if let Expr::Number(_) = self.tree().expr(argument) {
+                let mut written = self.cursor;
+                written.offset = self.start_of(argument);
+                self.parser.tree.exprs[argument.0 as usize] = Expr::Literal(written.enclosed(written.ahead(0))?);
+            }
+            self.parser.open_lists[first] = argument;
+        }
+        if matches!(self.tree().type_of(argument), Type::Number | Type::Boolean) {
+            let name = signature.name;
+            return Err(self.refuse(argument, format!("{name}() needs a path or a string, as in {name}('2026-03-01')")));
+        }
+        if let Some(text) = self.literal(argument) {
+            let Some(moment) = Moment::parse(text) else {
+                let cause =
+                    format!("'{}' is not a date; write it as '2026-03-01' or '2026-03-01T09:30:00Z'", shown(text));
+                return Err(self.refuse(argument, cause));
+            };
+            let instant = if function == Function::Date { moment.day() } else { moment.instant() };
+            self.parser.tree.exprs[argument.0 as usize] = Expr::Number(instant);
+        }
+        Ok(function)
+    }
+
+    fn check_phrase(&self, phrase: ExprId) -> Parsed<()> {
+        let Some(text) = self.literal(phrase).filter(|text| !text.bytes().any(|byte| byte.is_ascii_alphanumeric()))
+        else {
+            return Ok(());
+        };
+        let mut words = String::new();
+        Form::Words.write(text, &mut words);
+        if words == " " {
+            return Err(
+                self.refuse(phrase, format!("'{}' has no word in it; use contains() to find signs", shown(text)))
+            );
+        }
+        Ok(())
+    }
+
+    fn check_address(&self, address: ExprId) -> Parsed<()> {
+        if self.literal(address).is_some_and(|text| text.contains('/') && Network::around(text).is_some()) {
+            return Err(self.refuse(address, "the network comes second, as in in-cidr(/source, '10.0.0.0/8')"));
+        }
+        Ok(())
+    }
+
+    fn check_network(&self, network: ExprId) -> Parsed<()> {
+        const EXAMPLES: &str = "write it as '10.0.0.0/8' or '2001:db8::/32'";
+        let cause = match self.literal(network) {
+            None if matches!(self.tree().type_of(network), Type::Nodes | Type::String) => return Ok(()),
+            None => format!("this is not a network; {EXAMPLES}"),
+            Some(text) if Network::parse(text).is_some() => return Ok(()),
+            Some(text) => match Network::around(text) {
+                Some(meant) => format!("'{}' has bits set past its length; write '{meant}'", shown(text)),
+                None => format!("'{}' is not a network; {EXAMPLES}", shown(text)),
+            },
+        };
+        Err(self.refuse(network, cause))
+    }
+
+    /// Files the pattern under the call, which is the next expression to be added.
+    fn read_pattern(&mut self, pattern: ExprId, flags: Option<ExprId>) -> Parsed<()> {
+        let quoted = |id, what| match *self.tree().expr(id) {
+            Expr::Literal(text) => Ok(text),
+            _ => Err(self.refuse(id, format!("the {what} of matches() must be one string in quotes"))),
+        };
+        let (source, letters) =
+            (quoted(pattern, "pattern")?, flags.map_or(Ok(Text::default()), |id| quoted(id, "flags"))?);
+        let flags = Flags::parse(self.tree().str(letters)).map_err(|offset| {
+            self.cursor.error(letters.start as usize + offset, "this is no flag; the flags are i, m, q, s and x")
+        })?;
+        let limit = self.parser.limits.pattern_bytes;
+        let read = Pattern::new(self.tree().str(source), flags, limit - self.pattern_bytes).map_err(|error| match error {
+            PatternError::Invalid(cause, offset) => {
+                self.cursor.error(source.start as usize + offset, format!("in this pattern, {cause}"))
+            }
+            PatternError::TooLarge => self.refuse(
+                pattern,
+                format!(
+                    "the patterns would compile to more than {limit} bytes; write smaller counts, or `[a-z]` for `\\w`, \
+                     or raise the limit (max_pattern_bytes)"
+                ),
+            ),
+        })?;
+        self.pattern_bytes += read.compiled_bytes();
+        let call = ExprId(self.tree().expr_count() as u32);
+        self.parser.tree.patterns.push((call, read));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! What each function does, by the type of its result. A new one needs an arm here, and a row in `xpath::functions`.
+
+use std::borrow::Cow;
+
+use super::node::{Name, Node};
+use super::scalar::round;
+use super::search::Goal;
+use super::{Context, Outcome, Run};
+use crate::expression::text::Form;
+use crate::expression::{ExprId, Function};
+
+impl<'r> Run<'r, '_> {
+    #[inline]
+    pub(super) fn call_for_boolean(
+        &mut self,
+        call: ExprId,
+        function: Function,
+        arguments: &[ExprId],
+        context: Context,
+    ) -> Outcome<bool> {
+        match function {
+            Function::Approximately => Ok(self.cheapest(arguments[0], context)?.is_some()),
+            Function::Boolean => self.boolean(arguments[0], context),
+            Function::Contains => self.contains(arguments, context),
+            Function::ContainsWord => self.contains_word(arguments, context),
+            Function::Empty => Ok(!self.exists(arguments[0], context)?),
+            Function::EndsWith => self.has_edge(arguments, context, |text, suffix| text.ends_with(suffix)),
+            Function::Exists => self.exists(arguments[0], context),
+            Function::False => Ok(false),
+            Function::InCidr => self.in_cidr(arguments, context),
+            Function::Lang => self.is_in_language(arguments[0], context),
+            Function::Matches => self.matches_pattern(call, arguments[0], context),
+            Function::Not => Ok(!self.boolean(arguments[0], context)?),
+            Function::StartsWith => self.has_edge(arguments, context, |text, prefix| text.starts_with(prefix)),
+            Function::True => Ok(true),
+            _ => unreachable!("{function:?} gives no boolean"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn call_for_number(
+        &mut self,
+        function: Function,
+        arguments: &[ExprId],
+        context: Context,
+    ) -> Outcome<f64> {
+        Ok(match function {
+            Function::Ceiling => self.number(arguments[0], context)?.ceil(),
+            Function::Count => self.count(arguments[0], context)? as f64,
+            Function::Date | Function::DateTime => self.date(function, arguments[0], context)?,
+            Function::Floor => self.number(arguments[0], context)?.floor(),
+            Function::Last => f64::from(context.size),
+            Function::Number => self.number(arguments[0], context)?,
+            Function::Position => f64::from(context.position),
+            Function::Round => round(self.number(arguments[0], context)?),
+            Function::StringLength => self.string_length(arguments[0], context)? as f64,
+            Function::Sum => self.sum(arguments[0], context)?,
+            _ => unreachable!("{function:?} gives no number"),
+        })
+    }
+
+    #[inline]
+    pub(super) fn call_for_string(
+        &mut self,
+        function: Function,
+        arguments: &[ExprId],
+        context: Context,
+    ) -> Outcome<Cow<'r, str>> {
+        match function {
+            Function::Concat => self.concat(arguments, context),
+            Function::LocalName => Ok(self.first_name(arguments[0], context)?.local.into()),
+            Function::LowerCase => self.in_form(Form::Lower, arguments[0], context),
+            Function::Name => Ok(self.first_name(arguments[0], context)?.qualified.into()),
+            Function::NamespaceUri => Ok(self.first_name(arguments[0], context)?.uri.into()),
+            Function::NormalizeSpace => self.normalize_space(arguments[0], context),
+            Function::String => self.string(arguments[0], context),
+            Function::Substring => self.substring(arguments, context),
+            Function::SubstringAfter => self.beside(arguments, context, |separator, len| separator.end..len),
+            Function::SubstringBefore => self.beside(arguments, context, |separator, _| 0..separator.start),
+            Function::Translate => self.translate(arguments, context),
+            Function::UpperCase => self.in_form(Form::Upper, arguments[0], context),
+            _ => unreachable!("{function:?} gives no string"),
+        }
+    }
+
+    pub(super) fn call_for_nodes(
+        &mut self,
+        function: Function,
+        arguments: &[ExprId],
+        context: Context,
+    ) -> Outcome<Vec<Node>> {
+        match function {
+            Function::Id => self.select_by_id(arguments[0], context),
+            _ => unreachable!("{function:?} gives no nodes"),
+        }
+    }
+
+    /// Empty if there is no node.
+    fn first_name(&mut self, nodes: ExprId, context: Context) -> Outcome<Name<'r>> {
+        let name =
+            self.first(nodes, context, &Goal::FirstNode)?.map_or_else(Name::default, |node| self.tree.name(node));
+        self.budget.spend(name.qualified.len() / 16)?;
+        Ok(name)
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs one expression on one message. This defines the answer that every index must give.
+//!
+//! A run starts out plain, which is quickest for the usual few nodes. Once it has done some work it
+//! starts to remember: `memo` keeps the values that many contexts share, `table` lists the nodes of a
+//! step that is walked over and over, and `join` files those by value. They change only how soon the
+//! answer comes.
+
+mod approximate;
+mod axis;
+mod budget;
+mod buffers;
+mod call;
+mod compare;
+mod forms;
+mod hashed;
+mod join;
+mod language;
+mod memo;
+mod node;
+mod path;
+pub(crate) mod probe;
+mod results;
+mod scalar;
+mod screen;
+mod search;
+mod step;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use budget::Budget;
+pub(crate) use budget::OverBudget;
+use buffers::Spares;
+use node::{Node, Tree};
+
+use crate::Options;
+use crate::document::Document;
+use crate::expression::text::Searcher;
+use crate::expression::{Expression, with_stack_for};
+
+type Outcome<T> = Result<T, OverBudget>;
+
+/// One thread's memory for evaluating. Between runs it holds a few megabytes at most, and compiled patterns.
+pub(crate) struct Evaluator {
+    work_budget: usize,
+    memory: Memory,
+}
+
+#[derive(Default)]
+struct Memory {
+    approximate: approximate::Memory,
+    lists: Spares<Vec<Node>>,
+    strings: Spares<String>,
+    numbers: Spares<Vec<f64>>,
+    texts: Spares<Vec<(u64, Node)>>,
+    lines: Spares<Vec<table::Line>>,
+    joins: Spares<Vec<join::Entry>>,
+    replacements: Spares<Vec<text::Replacement>>,
+    /// Seeded at random. Values whose hashes collide all the same are paid for from the budget.
+    hasher: foldhash::fast::RandomState,
+    /// One for each subexpression and one for each step, and empty until the run starts to remember.
+    memos: Vec<memo::Memo>,
+    uses: Vec<table::Use>,
+    /// Of the function `lang()`.
+    languages: table::Use,
+    /// The addresses of the lists of namespaces that the run has paid for.
+    scopes: foldhash::HashSet<usize>,
+    searcher: Searcher,
+}
+
+impl Evaluator {
+    pub(crate) fn new(work_budget: usize) -> Self {
+        Self { work_budget, memory: Memory::default() }
+    }
+
+    /// Whether `boolean(expression)` is true at the document node.
+    pub(crate) fn matches(&mut self, expression: &Expression, document: &Document) -> Outcome<bool> {
+        self.run(expression, document, &mut Budget::new(self.work_budget, expression, document))
+    }
+
+    fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {
+        let mut run =
+            Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
+        let answer =
+            with_stack_for(expression.depth(), || run.boolean(expression.root(), Context::alone(Node::DOCUMENT)));
+        run.forget();
+        answer
+    }
+}
+
+impl Default for Evaluator {
+    fn default() -> Self {
+        Self::new(Options::default().work_budget)
+    }
+}
+
+/// One evaluation. Its lists and strings come from `memory`, and grow only through `budget`.
+struct Run<'r, 'd> {
+    expression: &'r Expression,
+    tree: Tree<'r, 'd>,
+    budget: &'r mut Budget,
+    memory: &'r mut Memory,
+    /// The steps of the depth-first searches that are under way.
+    searched_steps: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Context {
+    node: Node,
+    position: u32,
+    size: u32,
+}
+
+impl Context {
+    fn alone(node: Node) -> Self {
+        Self { node, position: 1, size: 1 }
+    }
+}

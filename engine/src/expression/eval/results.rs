@@ -1,0 +1,122 @@
+//! Works out what a subscription gives beyond "yes": its nodes, its records, its value or its cost.
+
+use super::budget::Budget;
+use super::node::{Kind, Node, Tree};
+use super::search::Goal;
+use super::{Context, Evaluator, Outcome, Run};
+use crate::costs::Cost;
+use crate::document::Document;
+use crate::expression::{Expr, ExprId, Expression, Field, Function, Type, with_stack_for};
+use crate::results::{Output, ResultError, Scalar};
+
+impl Evaluator {
+    /// Writes the results of an expression that matches, on a budget of their own.
+    pub(crate) fn results(
+        &mut self,
+        expression: &Expression,
+        map: Option<&[Field]>,
+        document: &Document,
+        output: &mut Output,
+    ) -> Result<(), ResultError> {
+        let budget = &mut Budget::new(self.work_budget, expression, document);
+        let mut run =
+            Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
+        let written = with_stack_for(expression.depth(), || run.write_results(map, output));
+        run.forget();
+        written
+    }
+}
+
+impl Run<'_, '_> {
+    fn write_results(&mut self, map: Option<&[Field]>, output: &mut Output) -> Result<(), ResultError> {
+        let (root, top) = (self.expression.root(), Context::alone(Node::DOCUMENT));
+        match self.expression.type_of(root) {
+            Type::Nodes => {
+                let nodes = self.select(root, top)?;
+                for (position, &node) in (1..).zip(&nodes) {
+                    match map {
+                        Some(fields) => {
+                            self.write_record(fields, Context { node, position, size: nodes.len() as u32 }, output)?;
+                        }
+                        None => self.write_node(node, output)?,
+                    }
+                }
+                self.release_list(nodes);
+                Ok(())
+            }
+            Type::Number => output.number(self.number(root, top)?),
+            Type::String => {
+                let text = self.string(root, top)?;
+                let written = output.text(&text);
+                self.release_text(text);
+                written
+            }
+            Type::Boolean if self.has_cost(root) => self.least_cost(root)?.map_or(Ok(()), |cost| output.cost(cost)),
+            Type::Boolean | Type::Date => Ok(()),
+        }
+    }
+
+    fn write_node(&mut self, node: Node, output: &mut Output) -> Result<(), ResultError> {
+        match node.kind() {
+            Kind::Element => output.element(self.tree.document, node.anchor(), |work| self.budget.spend(work)),
+            Kind::Leaf => output.leaf(self.tree.leaf(node)),
+            Kind::Attribute | Kind::Namespace => output.text(self.tree.value(node)),
+        }
+    }
+
+    fn write_record(&mut self, fields: &[Field], context: Context, output: &mut Output) -> Result<(), ResultError> {
+        output.open_record();
+        for &Field { key, value } in fields {
+            let key = self.expression.str(key);
+            match self.expression.type_of(value) {
+                Type::Nodes => {
+                    let first = self.first(value, context, &Goal::FirstValue)?;
+                    output.field(key, first.map_or(Scalar::Null, |node| Scalar::Text(self.tree.value(node))))?;
+                }
+                Type::String => {
+                    let text = self.string(value, context)?;
+                    output.field(key, Scalar::Text(&text))?;
+                    self.release_text(text);
+                }
+                Type::Boolean => output.field(key, Scalar::Boolean(self.boolean(value, context)?))?,
+                Type::Number | Type::Date => output.field(key, Scalar::Number(self.number(value, context)?))?,
+            }
+        }
+        output.close_record()
+    }
+
+    /// Whether it is an approximate twig, or joins one with `and` and `or`.
+    fn has_cost(&self, id: ExprId) -> bool {
+        match *self.expression.expr(id) {
+            Expr::Call(function, _) => function == Function::Approximately,
+            Expr::And(parts) | Expr::Or(parts) => self.expression.list(parts).iter().any(|&part| self.has_cost(part)),
+            _ => false,
+        }
+    }
+
+    /// `and` adds, `or` takes the cheaper, and any other condition is free if it holds.
+    fn least_cost(&mut self, id: ExprId) -> Outcome<Option<Cost>> {
+        let (expression, top) = (self.expression, Context::alone(Node::DOCUMENT));
+        match *expression.expr(id) {
+            Expr::Call(Function::Approximately, arguments) => self.cheapest(expression.list(arguments)[0], top),
+            Expr::And(parts) => {
+                let mut sum = Cost::FREE;
+                for &part in expression.list(parts) {
+                    let Some(cost) = self.least_cost(part)? else { return Ok(None) };
+                    sum = sum + cost;
+                }
+                Ok(Some(sum))
+            }
+            Expr::Or(parts) if self.has_cost(id) => {
+                let mut least = None;
+                for &part in expression.list(parts) {
+                    if least != Some(Cost::FREE) {
+                        least = self.least_cost(part)?.into_iter().chain(least).min();
+                    }
+                }
+                Ok(least)
+            }
+            _ => Ok(self.boolean(id, top)?.then_some(Cost::FREE)),
+        }
+    }
+}

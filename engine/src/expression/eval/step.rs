@@ -1,0 +1,290 @@
+//! One step from one node: its node test, its predicates and its positions.
+
+use super::axis::Walk;
+use super::node::{Kind, Node, Tree};
+use super::table::Route;
+use super::{Context, Outcome, Run};
+use crate::document::{LeafKind, NameId};
+use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest, Step, Steps};
+
+/// A step as it is run: `//a` is one hop, and `.` none.
+pub(super) struct Hop<'r> {
+    pub(super) axis: Axis,
+    test: &'r NodeTest,
+    /// Whether a text node, comment or processing instruction could lead to a result.
+    pub(super) sees_leaves: bool,
+    predicates: &'r [ExprId],
+    plain_count: u32,
+    pub(super) rest: Steps,
+}
+
+impl<'r> Hop<'r> {
+    /// The number of its step in the expression.
+    pub(super) fn number(&self) -> usize {
+        self.rest.number() - 1
+    }
+
+    /// The predicates before the first positional one.
+    pub(super) fn plain(&self) -> &'r [ExprId] {
+        &self.predicates[..self.plain_count as usize]
+    }
+
+    /// The predicates from the first positional one on.
+    fn positional(&self) -> &'r [ExprId] {
+        &self.predicates[self.plain_count as usize..]
+    }
+
+    pub(super) fn has_positions(&self) -> bool {
+        self.predicates.len() > self.plain_count as usize
+    }
+
+    pub(super) fn goes_up(&self) -> bool {
+        matches!(self.axis, Axis::Parent | Axis::Ancestor | Axis::AncestorOrSelf)
+    }
+}
+
+/// The nodes along a hop that pass its node test.
+pub(super) struct Candidates {
+    pub(super) route: Route,
+    /// The last name that passed, which spares its repeats the comparison of text.
+    accepted: Option<NameId>,
+}
+
+impl Candidates {
+    pub(super) fn new(route: Route) -> Self {
+        Self { route, accepted: None }
+    }
+}
+
+/// The candidates that a positional predicate could keep.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    First(usize),
+    Last,
+}
+
+impl<'r> Run<'r, '_> {
+    /// The first hop of `steps`, if they make any.
+    pub(super) fn hop(&mut self, mut steps: Steps) -> Outcome<Option<Hop<'r>>> {
+        let expression = self.expression;
+        let is_any = |step: &Step| matches!(step.test, NodeTest::Node) && expression.list(step.predicates).is_empty();
+        let mut is_deep = false;
+        while let [step, later @ ..] = expression.steps(steps) {
+            let predicates = expression.list(step.predicates);
+            self.budget.spend(2 + predicates.len())?;
+            steps = steps.rest();
+            let next_axis = later.first().map(|next| next.axis);
+            if is_any(step) && step.axis == Axis::Itself {
+                continue;
+            }
+            if is_any(step) && step.axis == Axis::DescendantOrSelf && next_axis == Some(Axis::Child) {
+                let predicates = expression.list(later[0].predicates);
+                self.budget.spend(predicates.len())?;
+                is_deep = !predicates.iter().any(|&predicate| expression.is_positional(predicate));
+                if is_deep {
+                    continue;
+                }
+            }
+            let axis = if is_deep { Axis::Descendant } else { step.axis };
+            let leads_down =
+                matches!(next_axis, Some(Axis::Child | Axis::Descendant | Axis::Attribute | Axis::Namespace));
+            let sees_leaves =
+                !(matches!(step.test, NodeTest::Name { .. }) || is_any(step) && leads_down) && meets_leaves(axis);
+            let plain = predicates.iter().take_while(|&&predicate| !expression.is_positional(predicate)).count();
+            return Ok(Some(Hop {
+                axis,
+                test: &step.test,
+                sees_leaves,
+                predicates,
+                plain_count: plain as u32,
+                rest: steps,
+            }));
+        }
+        Ok(None)
+    }
+
+    pub(super) fn next_candidate(&mut self, hop: &Hop, candidates: &mut Candidates) -> Outcome<Option<Node>> {
+        let (tree, expression, mut visits) = (&self.tree, self.expression, 0);
+        // A move among leaves is a binary search.
+        let mut cost = if hop.sees_leaves { 6 } else { 1 };
+        let found = match (&mut candidates.route, *hop.test) {
+            (Route::Walk(walk), NodeTest::Name { uri, local }) => {
+                let (uri, local) = (uri.map(|uri| expression.str(uri)), local.map(|local| expression.str(local)));
+                let mut test =
+                    NameTest { kind: principal_kind(hop.axis), uri, local, accepted: &mut candidates.accepted };
+                cost = test.cost();
+                walk.next(tree, &[], &mut visits, |node| test.admits(tree, node))
+            }
+            (Route::Walk(walk), test) => walk
+                .next(tree, tree.leaves(hop.sees_leaves), &mut visits, |node| is_of_kind(tree, expression, test, node)),
+            (route, _) => route.next_listed(tree, self.table(hop), &mut visits),
+        };
+        self.count_use(hop, visits);
+        self.budget.spend(visits * cost + 1)?;
+        Ok(found)
+    }
+
+    #[inline]
+    pub(super) fn passes(&mut self, predicates: &[ExprId], node: Node) -> Outcome<bool> {
+        for &predicate in predicates {
+            if !self.boolean(predicate, Context::alone(node))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Appends the nodes that `hop` selects from one node, nearest first. It stops at one below `floor`.
+    pub(super) fn gather(&mut self, hop: &Hop, from: Node, floor: Node, out: &mut Vec<Node>) -> Outcome<()> {
+        let start = out.len();
+        let reach = hop.positional().first().map_or(Reach::First(usize::MAX), |&first| reach(self.expression, first));
+        self.gather_within(reach, hop, from, floor, out)?;
+        self.filter(hop.positional(), out, start)
+    }
+
+    /// As [`Self::gather`], without the positional predicates.
+    pub(super) fn gather_within(
+        &mut self,
+        reach: Reach,
+        hop: &Hop,
+        from: Node,
+        floor: Node,
+        out: &mut Vec<Node>,
+    ) -> Outcome<()> {
+        let (start, spent) = (out.len(), self.budget.spent);
+        let mut candidates = self.candidates(hop, from, None)?;
+        if reach == Reach::Last {
+            let mut visits = 0;
+            candidates.route.skip_to_last(&self.tree, self.table(hop), &mut visits);
+            self.budget.spend(visits)?;
+        }
+        let mut screen = self.screen(hop);
+        while reach != Reach::First(out.len() - start)
+            && let Some(node) = self.next_candidate(hop, &mut candidates)?
+            && node >= floor
+        {
+            if candidates.route.is_listed()
+                || screen.as_mut().map_or(Ok(true), |screen| self.may_pass(screen, node))?
+                    && self.passes(hop.plain(), node)?
+            {
+                if reach == Reach::Last {
+                    out.truncate(start);
+                }
+                self.budget.push(out, node)?;
+            }
+        }
+        self.count_climb(hop, spent);
+        Ok(())
+    }
+
+    /// Applies predicates to the nodes from `start` on, counting positions in the order they stand in.
+    pub(super) fn filter(&mut self, predicates: &[ExprId], nodes: &mut Vec<Node>, start: usize) -> Outcome<()> {
+        for &predicate in predicates {
+            let (size, mut kept) = (nodes.len() - start, start);
+            if size == 0 {
+                break;
+            }
+            for index in 0..size {
+                let node = nodes[start + index];
+                if self.keeps(predicate, Context { node, position: index as u32 + 1, size: size as u32 })? {
+                    nodes[kept] = node;
+                    kept += 1;
+                }
+            }
+            nodes.truncate(kept);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn walk(&self, hop: &Hop, from: Node) -> Walk {
+        Walk::new(&self.tree, hop.axis, from, self.tree.leaves(hop.sees_leaves))
+    }
+}
+
+/// Whether the axis can lead to a leaf other than the node that it starts from.
+fn meets_leaves(axis: Axis) -> bool {
+    !matches!(
+        axis,
+        Axis::Itself | Axis::Parent | Axis::Ancestor | Axis::AncestorOrSelf | Axis::Attribute | Axis::Namespace
+    )
+}
+
+pub(super) fn principal_kind(axis: Axis) -> Kind {
+    match axis {
+        Axis::Attribute => Kind::Attribute,
+        Axis::Namespace => Kind::Namespace,
+        _ => Kind::Element,
+    }
+}
+
+pub(super) struct NameTest<'t> {
+    pub(super) kind: Kind,
+    pub(super) uri: Option<&'t str>,
+    pub(super) local: Option<&'t str>,
+    pub(super) accepted: &'t mut Option<NameId>,
+}
+
+impl NameTest<'_> {
+    /// The work of trying it on a node.
+    #[inline(always)]
+    pub(super) fn cost(&self) -> usize {
+        1 + (self.uri.map_or(0, str::len) + self.local.map_or(0, str::len)) / 128
+    }
+
+    #[inline(always)]
+    pub(super) fn admits(&mut self, tree: &Tree, node: Node) -> bool {
+        if node.kind() != self.kind || node == Node::DOCUMENT {
+            return false;
+        }
+        if self.kind == Kind::Namespace {
+            return self.uri.is_none_or(str::is_empty) && self.local.is_none_or(|local| local == tree.name(node).local);
+        }
+        let (names, id) = (tree.tape.names(), tree.name_id(node));
+        if *self.accepted == Some(id) {
+            return true;
+        }
+        // Most names fail on the last byte, and few need a prefix split off.
+        let written = names.qualified(id);
+        let is_local = |local: &str| {
+            local.as_bytes().last() == written.as_bytes().last()
+                && written.ends_with(local)
+                && (written.len() == local.len() || names.local(id).len() == local.len())
+        };
+        let admitted = self.local.is_none_or(is_local) && self.uri.is_none_or(|uri| uri == names.uri(id));
+        if admitted {
+            *self.accepted = Some(id);
+        }
+        admitted
+    }
+}
+
+fn is_of_kind(tree: &Tree, expression: &Expression, test: NodeTest, node: Node) -> bool {
+    let leaf = |kind| (node.kind() == Kind::Leaf).then(|| tree.leaf(node)).filter(|leaf| leaf.kind == kind);
+    match test {
+        NodeTest::Node => true,
+        NodeTest::Text => leaf(LeafKind::Text).is_some(),
+        NodeTest::Comment => leaf(LeafKind::Comment).is_some(),
+        NodeTest::Instruction(target) => leaf(LeafKind::Instruction)
+            .is_some_and(|leaf| target.is_none_or(|target| expression.str(target) == leaf.target)),
+        NodeTest::Name { .. } => false,
+    }
+}
+
+fn reach(expression: &Expression, predicate: ExprId) -> Reach {
+    let (comparison, bound) = match *expression.expr(predicate) {
+        Expr::Compare(comparison, left, right)
+            if matches!(expression.expr(left), Expr::Call(Function::Position, _)) =>
+        {
+            (comparison, right)
+        }
+        _ => (Comparison::Equal, predicate),
+    };
+    match (comparison, expression.expr(bound)) {
+        (Comparison::Equal | Comparison::Less | Comparison::LessOrEqual, &Expr::Number(position)) => {
+            Reach::First(position as usize)
+        }
+        (Comparison::Equal, Expr::Call(Function::Last, _)) => Reach::Last,
+        _ => Reach::First(usize::MAX),
+    }
+}

@@ -1,0 +1,41 @@
+//! The expression language: from a subscription's text to a checked syntax tree.
+
+mod advice;
+mod approximate;
+mod arguments;
+mod ast;
+mod check;
+mod choice;
+mod cursor;
+mod error;
+pub(crate) mod eval;
+mod functions;
+mod limits;
+mod list;
+mod map;
+mod namespaces;
+pub(crate) mod number;
+mod parser;
+mod path;
+#[cfg(test)]
+mod tests;
+pub(crate) mod text;
+mod tree;
+
+pub(crate) use crate::support::characters::is_space;
+pub(crate) use approximate::{Approximation, Label, Price, TermKind, name_bit};
+pub(crate) use ast::*;
+pub(crate) use choice::{Choice, Constant};
+pub(crate) use error::shown;
+pub use error::{SubscriptionError, SubscriptionErrorKind};
+pub(crate) use functions::Function;
+pub(crate) use limits::{Limits, with_stack_for};
+pub(crate) use map::Field;
+pub use namespaces::Namespaces;
+pub(crate) use parser::Parser;
+pub(crate) use tree::{Expression, Shapes};
+
+/// The words that `normalize-space()` joins with single spaces.
+pub(crate) fn normalize_space(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_space).filter(|word| !word.is_empty())
+}

@@ -1,0 +1,121 @@
+//! Dates and times, as ISO 8601 and XML Schema or as RFC 2822 write them.
+
+use std::fmt::Write;
+
+use arrayvec::ArrayString;
+use jiff::civil::{Date, Time, date};
+use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::fmt::temporal::Pieces;
+
+use crate::support::characters::is_space;
+
+/// Longer text is no date, apart from the white space around it.
+const LONGEST: usize = 80;
+const DATE_LENGTH: usize = "2026-03-01".len();
+/// UTC, and the zones that RFC 2822 names by more than a letter.
+const ZONES: [&str; 11] = ["GMT", "UTC", "UT", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+const DAY: i64 = 24 * 60 * 60;
+const FOUR_CENTURIES: i64 = 146_097 * DAY;
+
+/// A date and time as it was written.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    /// In seconds from the start of 1970 on its own clock.
+    seconds: i64,
+    microseconds: i32,
+    /// In seconds ahead of UTC.
+    offset: i32,
+}
+
+impl Moment {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let text = text.trim_matches(is_space);
+        if text.len() > LONGEST {
+            return None;
+        }
+        Self::of_iso(text)
+            .or_else(|| Self::of_schema(text))
+            .or_else(|| Self::of_mail(text))
+            .or_else(|| Self::of_loose(text))
+    }
+
+    /// Seconds since 1970 in UTC. Microseconds stay apart from 1698 to 2242.
+    pub(crate) fn instant(self) -> f64 {
+        (self.seconds - i64::from(self.offset)) as f64 + f64::from(self.microseconds) / 1e6
+    }
+
+    /// The instant at which the day that was written starts in UTC.
+    pub(crate) fn day(self) -> f64 {
+        (self.seconds - self.seconds.rem_euclid(DAY)) as f64
+    }
+
+    fn new(day: Date, time: Time, offset: i32) -> Self {
+        let clock = (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
+        let seconds = day.duration_since(date(1970, 1, 1)).as_secs() + clock;
+        Self { seconds, microseconds: time.subsec_nanosecond() / 1000, offset }
+    }
+
+    fn of_iso(text: &str) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        let offset = match pieces.to_numeric_offset() {
+            Some(offset) => offset.seconds(),
+            // A zone's name alone would take a database to read.
+            None if pieces.time_zone_annotation().is_some() => return None,
+            None => 0,
+        };
+        Some(Self::new(pieces.date(), pieces.time().unwrap_or(Time::midnight()), offset))
+    }
+
+    /// What only XML Schema has: a date with a zone and no time, and `24:00:00` for the end of a day.
+    fn of_schema(text: &str) -> Option<Self> {
+        let (day, rest) = text.split_at_checked(DATE_LENGTH)?;
+        let (rest, later) = match rest.strip_prefix("T24:00:00") {
+            Some(rest) => (rest, DAY),
+            None if rest.starts_with(['Z', '+', '-']) => (rest, 0),
+            None => return None,
+        };
+        let mut spelled = ArrayString::<{ 2 * LONGEST }>::new();
+        write!(spelled, "{day}T00:00:00{rest}").ok()?;
+        let midnight = Self::of_iso(&spelled).filter(|midnight| midnight.microseconds == 0)?;
+        Some(Self { seconds: midnight.seconds + later, ..midnight })
+    }
+
+    /// ISO 8601 with a space before its zone, or RFC 2822 with no zone.
+    fn of_loose(text: &str) -> Option<Self> {
+        let (most, last) = text.rsplit_once(' ').filter(|_| text.contains(':'))?;
+        let mut spelled = ArrayString::<{ 2 * LONGEST }>::new();
+        let zone = match last {
+            "Z" | "UTC" | "GMT" => "Z",
+            _ if last.starts_with(['+', '-']) => last,
+            _ => return write!(spelled, "{text} GMT").ok().and_then(|()| Self::of_mail(&spelled)),
+        };
+        write!(spelled, "{most}{zone}").ok()?;
+        Self::of_iso(&spelled)
+    }
+
+    fn of_mail(text: &str) -> Option<Self> {
+        // Feeds often name the wrong weekday.
+        static PARSER: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
+        let Ok(zoned) = PARSER.parse_zoned_datetime(text) else {
+            // Its instants stop short of the last day of 9999, which stands for "never". The calendar repeats.
+            let (day, time) = text.split_once(" 9999 ").filter(|(day, _)| !day.contains(':'))?;
+            let earlier = Self::of_mail(&format!("{day} 9599 {time}"))?;
+            return Some(Self { seconds: earlier.seconds + FOUR_CENTURIES, ..earlier });
+        };
+        // The parser takes any other name for UTC. Only a comment can follow the zone.
+        let dated = text.split('(').next()?.trim_end();
+        let name = dated.rsplit(|character: char| !character.is_ascii_alphabetic()).next()?;
+        (name.len() <= 1 || ZONES.iter().any(|zone| zone.eq_ignore_ascii_case(name)))
+            .then(|| Self::new(zoned.date(), zoned.time(), zoned.offset().seconds()))
+    }
+}
+
+/// Appends digits that read back as the same number.
+pub(super) fn push_seconds(seconds: Option<f64>, out: &mut String) {
+    let written = match seconds {
+        None => Ok(()),
+        Some(seconds) if seconds as i64 as f64 == seconds => out.write_str(itoa::Buffer::new().format(seconds as i64)),
+        Some(seconds) => write!(out, "{seconds}"),
+    };
+    written.expect("a string takes any text");
+}

@@ -1,0 +1,107 @@
+//! The ids that a message gives.
+
+use crate::document::Document;
+use crate::expression::Expression;
+use crate::expression::eval::{Evaluator, OverBudget};
+use crate::index::deferred::{Deferred, Effect};
+use crate::store::Run;
+
+/// The subscriptions that one message matches.
+#[derive(Clone, Copy, Debug)]
+pub struct Matches<'a> {
+    ids: &'a [u32],
+    undecided: &'a [u32],
+}
+
+impl<'a> Matches<'a> {
+    #[inline(always)]
+    pub(crate) fn new(ids: &'a [u32], undecided: &'a [u32]) -> Self {
+        Self { ids, undecided }
+    }
+
+    /// The ids that match, each once, in no set order.
+    pub fn ids(&self) -> &'a [u32] {
+        self.ids
+    }
+
+    /// The ids of subscriptions that ran out of their work budget. They may or may not match.
+    pub fn undecided(&self) -> &'a [u32] {
+        self.undecided
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Answers {
+    pub(crate) ids: Vec<u32>,
+    pub(crate) undecided: Vec<u32>,
+    /// The deferred entries of the index at hand whose twigs hold.
+    pub(crate) woken: Vec<u32>,
+    pub(crate) doubts: Doubts,
+    pub(crate) evaluator: Evaluator,
+}
+
+/// What the index at hand has given up on. Its answers for these mean nothing.
+#[derive(Default)]
+pub(crate) struct Doubts {
+    pub(crate) ids: Vec<u32>,
+    pub(crate) entries: Vec<u32>,
+}
+
+impl Answers {
+    pub(crate) fn clear(&mut self) {
+        self.ids.clear();
+        self.undecided.clear();
+    }
+
+    pub(crate) fn evaluate(&mut self, expression: &Expression, document: &Document, ids: &[u32]) {
+        match self.evaluator.matches(expression, document) {
+            Ok(true) => self.ids.extend_from_slice(ids),
+            Ok(false) => {}
+            Err(OverBudget) => self.undecided.extend_from_slice(ids),
+        }
+    }
+
+    /// Answers the entries that were woken, and matches the presumed ones that were not.
+    pub(crate) fn settle(&mut self, deferred: &Deferred, document: &Document) {
+        self.woken.sort_unstable();
+        self.doubts.entries.sort_unstable();
+        let mut presumed = 0..deferred.always_presumed as usize;
+        for at in 0..self.woken.len() {
+            let entry = &deferred.entries[self.woken[at] as usize];
+            let own = entry.ids.start as usize..entry.ids.end as usize;
+            match entry.effect {
+                Effect::Presumes => {
+                    self.ids.extend_from_slice(&deferred.presumed[std::mem::replace(&mut presumed, own.clone())]);
+                }
+                Effect::Strikes if presumed.contains(&own.start) => {
+                    self.ids.extend_from_slice(&deferred.presumed[presumed.start..own.start]);
+                    presumed.start = own.end;
+                }
+                _ => {}
+            }
+            if let Some(expression) = &entry.expression
+                && self.doubts.entries.binary_search(&self.woken[at]).is_err()
+            {
+                self.evaluate(expression, document, deferred.ids(entry));
+            }
+        }
+        self.ids.extend_from_slice(&deferred.presumed[presumed]);
+        self.woken.clear();
+        for entry in self.doubts.entries.drain(..) {
+            self.doubts.ids.extend_from_slice(deferred.ids(&deferred.entries[entry as usize]));
+        }
+    }
+
+    /// Has the evaluator answer what is doubted of `run`, whose answers start at these places.
+    #[cold]
+    pub(crate) fn resolve_doubts(&mut self, run: &Run, document: &Document, starts: [usize; 2]) {
+        let mut doubted = std::mem::take(&mut self.doubts.ids);
+        doubted.sort_unstable();
+        doubted.dedup();
+        let is_doubted = |id: u32| doubted.binary_search(&id).is_ok();
+        for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
+            ids.extract_if(start.., |id| is_doubted(*id)).for_each(drop);
+        }
+        run.parse_again(&doubted, |expression, ids| self.evaluate(expression, document, ids));
+    }
+}

@@ -1,0 +1,107 @@
+//! One matcher's caches for one index.
+
+use fearless_simd::Level;
+
+use super::Index;
+use super::answers::Answers;
+use super::lanes::{LaneScratch, LaneSearch};
+use super::message::Message;
+use super::triggers::{TriggerScratch, TriggerSearch};
+use crate::document::{Document, NameId};
+use crate::plan::{Class, Symbol};
+
+/// Memory that grows with the message, and means nothing between searches.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    lanes: LaneScratch,
+    triggers: TriggerScratch,
+}
+
+/// In place of the class of a name that has not been looked up.
+const UNKNOWN: Class = Class { exact: Symbol(u32::MAX), local: Symbol::ANY };
+
+pub(crate) struct Search {
+    classes: Vec<Class>,
+    /// The classes are right up to here, and for the names of the message at hand.
+    learnt: usize,
+    /// Of the names that the caches are keyed by.
+    generation: u64,
+    cache_bytes: usize,
+    lanes: Option<LaneSearch>,
+    triggers: Option<TriggerSearch>,
+}
+
+impl Search {
+    pub(crate) fn new(index: &Index, cache_bytes: usize) -> Self {
+        let (has_lanes, has_triggers) = (!index.lanes.groups.is_empty(), !index.triggers.is_empty());
+        let for_lanes = if has_triggers { cache_bytes / 3 * 2 } else { cache_bytes };
+        let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
+        Self {
+            classes: vec![Class::default()],
+            learnt: 1,
+            generation: 0,
+            cache_bytes,
+            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, index.life, for_lanes)),
+            triggers: has_triggers.then(|| TriggerSearch::new(&index.triggers, for_triggers)),
+        }
+    }
+
+    /// `index` must be the one that this was made for.
+    #[inline]
+    pub(crate) fn run(
+        &mut self,
+        index: &Index,
+        document: &Document,
+        level: Level,
+        scratch: &mut Scratch,
+        answers: &mut Answers,
+    ) {
+        let names = document.tape().names();
+        if names.len() != self.learnt || names.generation() != self.generation {
+            self.learn_names(index, document);
+        }
+        let message = Message {
+            document,
+            classes: &self.classes,
+            elements: document.tape().elements(),
+            level,
+            symbols: &index.symbols,
+        };
+        if let Some(triggers) = &mut self.triggers {
+            triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
+        }
+        if let Some(lanes) = &mut self.lanes {
+            lanes.run(&index.lanes, &message, &mut scratch.lanes, &mut answers.ids);
+        }
+        if !index.deferred.entries.is_empty() {
+            answers.settle(&index.deferred, document);
+        }
+    }
+
+    pub(crate) fn forget(&mut self, index: &Index) {
+        *self = Self::new(index, self.cache_bytes);
+    }
+
+    #[cold]
+    fn learn_names(&mut self, index: &Index, document: &Document) {
+        let names = document.tape().names();
+        if names.generation() != self.generation && self.classes.len() > 1 {
+            self.forget(index);
+        }
+        self.generation = names.generation();
+        self.classes.resize(names.len(), UNKNOWN);
+        // A scanner may know far more names than one message should wait for.
+        let (elements, attributes) = (document.tape().elements(), document.tape().attributes());
+        let learnt = names.len().min(self.learnt + 512 + 2 * (elements.len() + attributes.len()));
+        let own = elements.iter().map(|element| element.name).chain(attributes.iter().map(|attribute| attribute.name));
+        let next = (self.learnt..learnt).map(|name| NameId(name as u32));
+        for name in next.chain(own.filter(|name| name.0 as usize >= learnt)) {
+            // JSON writes a key once, however long it is and however many items its array has.
+            let class = &mut self.classes[name.0 as usize];
+            if *class == UNKNOWN {
+                *class = index.symbols.class(names.uri(name), names.local(name));
+            }
+        }
+        self.learnt = learnt;
+    }
+}

@@ -1,0 +1,50 @@
+//! The watched nodes of the shapes that came lately, which spare their messages the walk.
+
+use super::dfa::StateId;
+use crate::document::{Document, ShapeId};
+
+const SHAPES: usize = 64;
+
+/// A watched element, or an attribute of it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stop {
+    pub(super) state: StateId,
+    pub(super) element: u32,
+    pub(super) attribute: u32,
+}
+
+impl Stop {
+    pub(super) const NO_ATTRIBUTE: u32 = u32::MAX;
+
+    /// The value of an attribute, or of an element that has just one text node.
+    #[inline(always)]
+    pub(super) fn simple_value<'d>(self, document: &Document<'d>) -> Option<&'d str> {
+        match self.attribute {
+            Self::NO_ATTRIBUTE => document.sole_text(self.element).filter(|value| !value.is_empty()),
+            attribute => Some(document.attribute_value(attribute)),
+        }
+    }
+}
+
+/// Each shape displaces the last that fell in its place.
+#[derive(Default)]
+pub(super) struct Tours(Vec<(Option<ShapeId>, Vec<Stop>)>);
+
+impl Tours {
+    #[inline(always)]
+    pub(super) fn get(&self, shape: Option<ShapeId>) -> Option<&[Stop]> {
+        self.0.get(place(shape?)).filter(|(known, _)| *known == shape).map(|(_, stops)| &stops[..])
+    }
+
+    #[inline]
+    pub(super) fn keep(&mut self, shape: Option<ShapeId>, stops: &[Stop]) {
+        let Some(place) = shape.map(place) else { return };
+        self.0.resize(SHAPES, (None, Vec::new()));
+        self.0[place].0 = shape;
+        stops.clone_into(&mut self.0[place].1);
+    }
+}
+
+fn place(shape: ShapeId) -> usize {
+    shape.0.get() as usize % SHAPES
+}

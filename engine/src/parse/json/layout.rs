@@ -1,0 +1,93 @@
+//! Lays out JSON values as elements, for both of its readers.
+
+use crate::document::{Element, NameId, Names, Nodes, Span, UriId};
+
+/// What a layout keeps from one message to the next.
+#[derive(Default)]
+pub(super) struct Memory {
+    enclosing: Vec<Container>,
+    /// For each key, the key that came after it last time.
+    successors: Vec<NameId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Container {
+    /// What tells the reader that it ends.
+    pub(super) end: usize,
+    /// The element that its members become children of.
+    parent: u32,
+    /// The name of an array's members, and none for an object.
+    pub(super) items: Option<NameId>,
+}
+
+/// The last element is the one that holds the next value.
+pub(super) struct Layout<'a> {
+    memory: &'a mut Memory,
+    names: &'a mut Names,
+    elements: &'a mut Vec<Element>,
+    pub(super) container: Container,
+    last_key: NameId,
+}
+
+impl<'a> Layout<'a> {
+    #[inline(always)]
+    pub(super) fn new(memory: &'a mut Memory, names: &'a mut Names, nodes: &'a mut Nodes) -> Self {
+        nodes.restart(true);
+        nodes.elements[0].end = 1;
+        memory.enclosing.clear();
+        let container = Container { end: usize::MAX, parent: 0, items: Some(NameId(0)) };
+        Self { memory, names, elements: &mut nodes.elements, container, last_key: NameId(0) }
+    }
+
+    #[inline(always)]
+    pub(super) fn depth(&self) -> usize {
+        self.memory.enclosing.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn open(&mut self, is_array: bool, end: usize) {
+        let outer = self.container;
+        self.memory.enclosing.push(outer);
+        self.container = Container { end, parent: self.elements.len() as u32 - 1, items: None };
+        if is_array && outer.items.is_none() {
+            // The members of an array under a key take the key's place.
+            self.elements.pop();
+            (self.container.parent, self.container.items) = (outer.parent, Some(self.last_key));
+        } else if is_array {
+            self.container.items = Some(self.names.intern(UriId::NONE, "item"));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn close(&mut self) {
+        self.elements[self.container.parent as usize].end = self.elements.len() as u32;
+        self.container = self.memory.enclosing.pop().unwrap_or(self.container);
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&mut self, key: &str) {
+        let (successors, last) = (&mut self.memory.successors, self.last_key.0 as usize);
+        self.last_key = match successors.get(last) {
+            Some(&guess) if guess != NameId(0) && self.names.is_spelt(guess, key) => guess,
+            _ => {
+                let name = self.names.intern(UriId::NONE, key);
+                successors.resize(self.names.len(), NameId(0));
+                successors[last] = name;
+                name
+            }
+        };
+    }
+
+    /// Starts the next item of an array, or the member of an object whose key was just given.
+    #[inline(always)]
+    pub(super) fn member(&mut self) {
+        let (name, end) = (self.container.items.unwrap_or(self.last_key), self.elements.len() as u32 + 1);
+        self.elements.push(Element { name, parent: self.container.parent, end, ..Element::default() });
+    }
+
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, value: Span) {
+        let last = self.elements.len() - 1;
+        self.elements[last].value = value;
+    }
+}

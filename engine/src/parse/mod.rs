@@ -1,0 +1,173 @@
+//! Checks a message, XML or JSON, and writes its tape.
+
+mod error;
+mod foreign;
+mod json;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod judges;
+mod retention;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod xml;
+
+use std::time::Instant;
+
+use fearless_simd::Level;
+
+pub(crate) use crate::options::Format;
+pub(crate) use crate::support::characters::UTF8_MARK;
+pub use error::MessageError;
+pub(crate) use foreign::{Form, refuse_form};
+pub(crate) use xml::{Transcoder, grammar};
+
+use crate::Options;
+use crate::document::{Names, Nodes, Span, Tape};
+use json::JsonScanner;
+use retention::Retention;
+use shapes::Shapes;
+use xml::XmlScanner;
+
+/// Past this, the names and all that is keyed by them are forgotten before the next message.
+const NAME_BUDGET: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ScanOptions {
+    pub(crate) format: Format,
+    pub(crate) max_depth: usize,
+    /// No setting lets in a message of 2 GiB or more.
+    pub(crate) max_message_bytes: usize,
+    pub(crate) max_expansion_bytes: usize,
+    pub(crate) max_expansion_ratio: usize,
+}
+
+impl Options {
+    pub(crate) fn for_scanner(&self) -> ScanOptions {
+        let Self { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio, .. } = *self;
+        ScanOptions { format, max_depth, max_message_bytes, max_expansion_bytes, max_expansion_ratio }
+    }
+}
+
+impl Default for ScanOptions {
+    fn default() -> Self {
+        Options::default().for_scanner()
+    }
+}
+
+/// One thread's scanning state: buffers, and what it has learnt from earlier messages.
+pub(crate) struct Scanner {
+    level: Level,
+    options: ScanOptions,
+    names: Names,
+    nodes: Nodes,
+    xml: XmlScanner,
+    json: JsonScanner,
+    shapes: Shapes,
+    retention: Retention,
+    /// The length of a message that `retention` has yet to hear of, or 0 for one that takes no memory.
+    unweighed: Option<usize>,
+}
+
+impl Scanner {
+    pub(crate) fn new(level: Level, mut options: ScanOptions) -> Self {
+        options.max_message_bytes = options.max_message_bytes.min(Span::MAX_TEXT);
+        Self {
+            level,
+            options,
+            names: Names::default(),
+            nodes: Nodes::default(),
+            xml: XmlScanner::new(level, options),
+            json: JsonScanner::new(level, options.max_depth),
+            shapes: Shapes::default(),
+            retention: Retention::default(),
+            unweighed: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn scan<'a>(&'a mut self, message: &'a [u8]) -> Result<Tape<'a>, MessageError> {
+        self.scan_any(message, false)
+    }
+
+    /// Scans text that is decoded already, whatever encoding it declares.
+    #[inline]
+    pub(crate) fn scan_str<'a>(&'a mut self, message: &'a str) -> Result<Tape<'a>, MessageError> {
+        self.scan_any(message.as_bytes(), true)
+    }
+
+    /// The tape of a document that holds nothing, whatever the format.
+    pub(crate) fn scan_nothing(&mut self) -> Result<Tape<'_>, MessageError> {
+        let text = self.json.scan(b"{}", &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(b"{}"))?;
+        // SAFETY: the tape has no values.
+        Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
+    }
+
+    #[inline]
+    fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+        if message.len() > self.options.max_message_bytes {
+            return Err(MessageError::too_long(self.options.max_message_bytes));
+        }
+        if self.shapes.recognise(self.level, message, &mut self.nodes) {
+            // SAFETY: the message is one that was UTF-8, but for values that are ASCII or were checked.
+            return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
+        }
+        self.scan_new_shape(message, is_decoded)
+    }
+
+    fn scan_new_shape<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+        if self.names.bytes() > NAME_BUDGET {
+            self.start_afresh();
+        }
+        // An early fault must not leave the last message's nodes to be weighed.
+        self.nodes.restart(false);
+        self.unweighed = Some(message.len());
+        let scanned = if self.is_json(message) {
+            let text = self.json.scan(message, &mut self.names, &mut self.nodes);
+            text.map(|text| (text, true)).map_err(|fault| fault.locate(message))
+        } else {
+            let scanned = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes);
+            scanned.map(|(text, is_plain)| (text.as_bytes(), is_plain))
+        };
+        let (text, is_plain) = scanned.map_err(|error| refuse_form(message, self.options.format).unwrap_or(error))?;
+        if is_plain {
+            self.shapes.learn(message, &self.nodes);
+        }
+        // SAFETY: XML text is a `str` whose values end at ASCII markup; JSON values are `str`s or ASCII literals.
+        Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
+    }
+
+    fn is_json(&self, message: &[u8]) -> bool {
+        match self.options.format {
+            Format::Detect => {
+                let text = message.strip_prefix(UTF8_MARK).unwrap_or(message);
+                matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
+            }
+            format => format == Format::Json,
+        }
+    }
+
+    /// To be called after each message. If its memory is given back, returns the weight in bytes of the message
+    /// that it grew for.
+    #[inline(always)]
+    pub(crate) fn give_back_if_due(&mut self) -> Option<usize> {
+        let message_len = self.unweighed.take()?;
+        self.weigh(message_len)
+    }
+
+    fn weigh(&mut self, message_len: usize) -> Option<usize> {
+        let tape_bytes = size_of_val(&*self.nodes.elements) + size_of_val(&*self.nodes.attributes);
+        let weight = if message_len == 0 { 0 } else { message_len + self.xml.take_rewritten_len() + tape_bytes };
+        let released = self.retention.note(weight, Instant::now);
+        if released.is_some() {
+            self.start_afresh();
+        }
+        // Messages of known shapes end a stream too.
+        self.unweighed = self.retention.is_watching().then_some(0);
+        released
+    }
+
+    #[cold]
+    fn start_afresh(&mut self) {
+        *self = Self { retention: self.retention, ..Self::new(self.level, self.options) };
+    }
+}

@@ -1,0 +1,286 @@
+//! Reuses the tape of an earlier message that had the very same markup, in XML or JSON.
+//!
+//! A message's shape is its bytes with a hole for each value. Shapes are kept in a trie of steps, each a short literal
+//! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
+//! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
+
+pub(super) mod holes;
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x32};
+
+use crate::document::{Attribute, Element, Nodes, ScopeId, ShapeId, Span};
+use holes::{CloserLook, Hole, Input, WIDTH};
+
+const MAX_MESSAGE_LEN: usize = 16 << 10;
+/// Everything is forgotten after this many steps were added or turned away.
+const MAX_STEPS: usize = 16 << 10;
+/// The most steps that can follow one step.
+const MAX_CHOICES: usize = 16;
+/// Learning a shape costs about a scan, so only one message in this many is learnt, unless hits have paid for more.
+const LEARNING_COST: u32 = 128;
+const HIT_REWARD: u32 = 16;
+const MAX_CREDIT: u32 = 64 * LEARNING_COST;
+/// After this many misses in a row, only one message in this many is tried.
+const PATIENCE: u32 = 64;
+/// Marks a target that is an attribute, not an element.
+const ATTRIBUTE: u16 = 1 << 15;
+
+#[derive(Clone, Copy, Default)]
+struct Step {
+    literal: [u8; WIDTH],
+    /// A bit for each byte of the literal.
+    mask: u32,
+    len: u8,
+    hole: Hole,
+    /// The first step that may follow, or after [`Hole::End`] the number of the shape.
+    next: u16,
+    /// The step to try if this one does not fit, or 0. Longer literals come first.
+    other: u16,
+}
+
+/// The parts of a tape, as ranges of the pools.
+struct Shape {
+    id: ShapeId,
+    elements: Range<usize>,
+    attributes: Range<usize>,
+    scopes: Range<usize>,
+    targets: Range<usize>,
+    is_json: bool,
+}
+
+#[derive(Default)]
+struct Pools {
+    elements: Vec<Element>,
+    attributes: Vec<Attribute>,
+    scopes: Vec<(u32, ScopeId)>,
+    /// The node that each hole is the value of.
+    targets: Vec<u16>,
+}
+
+pub(super) struct Shapes {
+    /// The first is the root, which only has a `next`.
+    steps: Vec<Step>,
+    shapes: Vec<Shape>,
+    pools: Pools,
+    spent_steps: usize,
+    credit: u32,
+    misses: u32,
+    sketches: Box<[u32; 256]>,
+    values: Vec<Span>,
+    holes: Vec<(Span, Hole, u16)>,
+}
+
+impl Default for Shapes {
+    fn default() -> Self {
+        Self {
+            steps: vec![Step::default()],
+            shapes: Vec::new(),
+            pools: Pools::default(),
+            spent_steps: 0,
+            credit: MAX_CREDIT,
+            misses: 0,
+            sketches: Box::new([0; _]),
+            values: Vec::new(),
+            holes: Vec::new(),
+        }
+    }
+}
+
+impl Shapes {
+    /// Writes the message's nodes if its shape is known. If not, the caller is free to overwrite `nodes`.
+    #[inline]
+    pub(super) fn recognise(&mut self, level: Level, message: &[u8], nodes: &mut Nodes) -> bool {
+        if message.len() <= MAX_MESSAGE_LEN {
+            let is_tried = self.misses < PATIENCE || self.misses.is_multiple_of(PATIENCE);
+            if is_tried
+                && dispatch!(level, simd => self.follow(simd, message).map(|shape| self.load(shape, nodes))).is_some()
+            {
+                (self.misses, self.credit) = (0, MAX_CREDIT.min(self.credit + HIT_REWARD));
+                return true;
+            }
+            (self.misses, self.credit) = (self.misses.wrapping_add(1), MAX_CREDIT.min(self.credit + 1));
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn follow<S: Simd>(&mut self, simd: S, message: &[u8]) -> Option<u16> {
+        self.values.clear();
+        let zeros = &mut [0; _];
+        let (input, closer) = (Input::new(message, zeros), &mut CloserLook::new(simd.level(), message));
+        let (steps, values) = (&self.steps[..], &mut self.values);
+        let (mut number, mut at) = (steps[0].next, 0);
+        while number != 0 {
+            let step = &steps[usize::from(number)];
+            number = step.other;
+            let same =
+                u8x32::from_slice(simd, input.bytes(at)).simd_eq(u8x32::from_slice(simd, &step.literal)).to_bitmask();
+            if step.mask & !(same as u32) != 0 {
+                continue;
+            }
+            let start = at + usize::from(step.len);
+            let filling = match &step.hole {
+                Hole::None => {
+                    (number, at) = (step.next, start);
+                    continue;
+                }
+                Hole::Text(stops) => input.text(simd, start, stops, closer),
+                Hole::Number => input.number(simd, start),
+                Hole::Boolean => input.boolean(start),
+                Hole::End if start == message.len() => return Some(step.next),
+                Hole::End => None,
+            };
+            if let Some((end, is_encoded)) = filling {
+                values.push(Span::new(start..end, is_encoded));
+                (number, at) = (step.next, end);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn load(&mut self, number: u16, nodes: &mut Nodes) {
+        let (shape, pools) = (&self.shapes[usize::from(number)], &self.pools);
+        if nodes.shape != Some(shape.id) {
+            nodes.restart(shape.is_json);
+            nodes.shape = Some(shape.id);
+            pools.elements[shape.elements.clone()].clone_into(&mut nodes.elements);
+            pools.attributes[shape.attributes.clone()].clone_into(&mut nodes.attributes);
+            pools.scopes[shape.scopes.clone()].clone_into(&mut nodes.scopes);
+        }
+        let (elements, attributes) = (&mut nodes.elements[..], &mut nodes.attributes[..]);
+        for (&target, &value) in pools.targets[shape.targets.clone()].iter().zip(&self.values) {
+            match target.checked_sub(ATTRIBUTE) {
+                Some(attribute) => attributes[usize::from(attribute)].value = value,
+                None => elements[usize::from(target)].value = value,
+            }
+        }
+    }
+
+    /// Offers a well-formed UTF-8 message without a DTD, and its nodes.
+    #[inline]
+    pub(super) fn learn(&mut self, message: &[u8], nodes: &Nodes) {
+        if message.len() <= MAX_MESSAGE_LEN && self.credit >= LEARNING_COST && self.seems_familiar(nodes) {
+            self.credit -= LEARNING_COST;
+            if self.find_holes(message, nodes) {
+                self.add(message, nodes);
+            }
+        }
+    }
+
+    /// Whether a message of about this shape came by lately. One that comes only once is not worth learning.
+    fn seems_familiar(&mut self, nodes: &Nodes) -> bool {
+        let samples = nodes.elements.iter().rev().step_by(nodes.elements.len().div_ceil(8));
+        let sketch = samples.fold(nodes.attributes.len() as u32, |sketch, element| {
+            (sketch.rotate_left(9) ^ element.name.0 ^ element.parent << 16).wrapping_mul(0x9E37_79B1)
+        });
+        std::mem::replace(&mut self.sketches[(sketch >> 24) as usize], sketch) == sketch
+    }
+
+    /// False if a value would not fit its own hole.
+    fn find_holes(&mut self, message: &[u8], nodes: &Nodes) -> bool {
+        self.holes.clear();
+        let attributes = (ATTRIBUTE..).zip(&nodes.attributes).map(|(target, attribute)| (target, attribute.value));
+        let leaves = (0..).zip(&nodes.elements).filter(|&(number, element)| element.end == u32::from(number) + 1);
+        for (target, value) in attributes.chain(leaves.map(|(target, element)| (target, element.value))) {
+            if value == Span::default() {
+                continue;
+            }
+            let Some(hole) = Hole::of(message, value, nodes.is_json) else { return false };
+            self.holes.push((value, hole, target));
+        }
+        self.holes.sort_unstable_by_key(|(value, ..)| value.range().start);
+        // An escape makes a JSON string shorter than it is written.
+        !(nodes.is_json && message.contains(&b'\\'))
+    }
+
+    fn add(&mut self, message: &[u8], nodes: &Nodes) {
+        if self.spent_steps > MAX_STEPS {
+            self.steps.truncate(1);
+            self.shapes.clear();
+            self.pools.clear();
+            (self.steps[0].next, self.spent_steps) = (0, 0);
+        }
+        self.spent_steps += 1;
+        let (mut step, mut at) = (0, 0);
+        for index in 0..=self.holes.len() {
+            let end = (Span::plain(message.len()..message.len()), Hole::End, 0);
+            let (value, hole, _) = self.holes.get(index).copied().unwrap_or(end);
+            loop {
+                let rest = &message[at..value.range().start];
+                let (literal, hole) = if rest.len() > WIDTH { (&rest[..WIDTH], Hole::None) } else { (rest, hole) };
+                let Some(child) = self.child(step, literal, hole) else { return };
+                (step, at) = (child, at + literal.len());
+                if hole != Hole::None {
+                    break;
+                }
+            }
+            at = value.range().end;
+        }
+        if usize::from(self.steps[step].next) == self.shapes.len() {
+            // A shape with many nodes in few steps takes memory too.
+            self.spent_steps += nodes.elements.len() / 2;
+            self.shapes.push(Shape {
+                id: ShapeId::new(),
+                elements: append(&mut self.pools.elements, nodes.elements.iter().copied()),
+                attributes: append(&mut self.pools.attributes, nodes.attributes.iter().copied()),
+                scopes: append(&mut self.pools.scopes, nodes.scopes.iter().copied()),
+                targets: append(&mut self.pools.targets, self.holes.iter().map(|&(.., target)| target)),
+                is_json: nodes.is_json,
+            });
+        }
+    }
+
+    /// Finds or adds a step after `parent`.
+    fn child(&mut self, parent: usize, literal: &[u8], hole: Hole) -> Option<usize> {
+        let (mut number, mut longer, mut choices) = (usize::from(self.steps[parent].next), None, 0);
+        while number != 0 {
+            let step = &self.steps[number];
+            if step.hole == hole && &step.literal[..step.len.into()] == literal {
+                return Some(number);
+            }
+            if usize::from(step.len) >= literal.len() {
+                longer = Some(number);
+            }
+            (number, choices) = (step.other.into(), choices + 1);
+        }
+        if choices == MAX_CHOICES {
+            self.spent_steps += MAX_STEPS / 64;
+            return None;
+        }
+        self.spent_steps += 1;
+        let number = self.steps.len();
+        let link = match longer {
+            Some(longer) => &mut self.steps[longer].other,
+            None => &mut self.steps[parent].next,
+        };
+        let mut step = Step {
+            literal: [0; WIDTH],
+            mask: ((1u64 << literal.len()) - 1) as u32,
+            len: literal.len() as u8,
+            hole,
+            next: if hole == Hole::End { self.shapes.len() as u16 } else { 0 },
+            other: std::mem::replace(link, number as u16),
+        };
+        step.literal[..literal.len()].copy_from_slice(literal);
+        self.steps.push(step);
+        Some(number)
+    }
+}
+
+impl Pools {
+    fn clear(&mut self) {
+        self.elements.clear();
+        self.attributes.clear();
+        self.scopes.clear();
+        self.targets.clear();
+    }
+}
+
+fn append<T>(pool: &mut Vec<T>, items: impl Iterator<Item = T>) -> Range<usize> {
+    let start = pool.len();
+    pool.extend(items);
+    start..pool.len()
+}

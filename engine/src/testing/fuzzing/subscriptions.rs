@@ -1,0 +1,124 @@
+//! Targets whose input makes subscriptions.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::SEPARATOR;
+use crate::testing::agreement::{Generator, Pair, Style};
+use crate::{Engine, Namespaces};
+
+/// Between them they have every kind of node.
+const MESSAGES: [&str; 2] = [
+    "<?a x?><a xmlns:q='urn:p' k='1' xml:lang='en'><b l='x' xml:id='x'>2</b> x  y <!--x--><q:a q:k='é'><c/>-0.5</q:a><b/></a>",
+    r#"{"a":{"b":[1,"x",[2.50]],"c":null},"b":"xy"}"#,
+];
+/// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
+const CONFIGURATIONS: u8 = 20;
+
+/// Its matcher does the work of all shards itself, so that no threads are started for each input.
+fn pair(configuration: u8) -> Pair {
+    let mut pair = Pair::new(configuration.into());
+    pair.matcher.spread_over_workers(false);
+    pair
+}
+
+/// Parses, plans and indexes an expression, and matches it as the evaluator does. A message may follow it.
+pub fn expression(input: &[u8]) {
+    let mut parts = input.splitn(2, |&byte| byte == SEPARATOR);
+    let text = String::from_utf8_lossy(parts.next().unwrap_or_default());
+    let mut pair = pair(input.len() as u8 % CONFIGURATIONS);
+    pair.put(0, text.to_string());
+    if pair.engine.is_empty() {
+        if let Err(error) = pair.engine.add(0, &text) {
+            assert!(error.offset().is_none_or(|offset| text.is_char_boundary(offset)), "{error}");
+            assert!(!error.to_string().is_empty());
+        }
+        return;
+    }
+    for message in MESSAGES.map(str::as_bytes).into_iter().chain(parts) {
+        pair.compare(message);
+    }
+}
+
+/// Loads a saved engine, whose checksum is first put right. One that loads must be whole, and save as the same.
+pub fn saved(file: &[u8]) {
+    _ = Engine::from_bytes(file);
+    let Some((framed, _)) = file.split_last_chunk::<4>() else { return };
+    let Ok(engine) = Engine::from_bytes(&[framed, &crc32fast::hash(framed).to_le_bytes()].concat()) else { return };
+    let (again, subscriptions) = (Engine::from_bytes(&engine.to_bytes()).unwrap(), list(&engine));
+    assert_eq!((again.options(), again.namespaces()), (engine.options(), engine.namespaces()));
+    assert_eq!((&list(&again), engine.len()), (&subscriptions, subscriptions.len()));
+    let mut matcher = engine.matcher();
+    for message in MESSAGES {
+        if let Ok(matches) = matcher.matches_str(message) {
+            assert!(matches.ids().iter().all(|id| subscriptions.contains_key(id)));
+        }
+    }
+    assert!(subscriptions.keys().all(|&id| engine.remove(id)) && engine.is_empty());
+    assert!(matcher.matches_str(MESSAGES[0]).ok().is_none_or(|matches| matches.ids().is_empty()));
+}
+
+fn list(engine: &Engine) -> BTreeMap<u32, (String, Namespaces)> {
+    let mut subscriptions = BTreeMap::new();
+    engine.store().index_all().list(|text, namespaces, ids| {
+        for &id in ids {
+            assert_eq!(subscriptions.insert(id, (text.to_owned(), (**namespaces).clone())), None, "{id} is repeated");
+        }
+    });
+    subscriptions
+}
+
+/// Takes the input as the generator's choices: of adds, removes and messages. The index must answer as the evaluator.
+pub fn index(input: &[u8]) {
+    thread_local!(static WARM: RefCell<Vec<Pair>> = RefCell::new((0..CONFIGURATIONS).map(pair).collect()));
+    let Some((&first, script)) = input.split_first() else { return };
+    let (configuration, style) =
+        (first % CONFIGURATIONS, Style::ALL[usize::from(first / CONFIGURATIONS) % Style::ALL.len()]);
+    // A fault that the new engine shows needs no earlier input to come again.
+    follow(script, style, &mut pair(configuration));
+    WARM.with_borrow_mut(|warm| follow(script, style, &mut warm[usize::from(configuration)]));
+}
+
+fn follow(script: &[u8], style: Style, pair: &mut Pair) {
+    let mut generator = Generator::following(script);
+    generator.style = style;
+    let mut message = generator.message(12);
+    while generator.has_script_left() {
+        // Dense ids and sparse ones are struck out in different ways.
+        let id = generator.rng().u32(..200).wrapping_mul(if style == Style::Spines { 0x9e37_79b1 } else { 1 });
+        match generator.rng().u8(..32) {
+            0..14 => pair.put(id, generator.subscription()),
+            // Twigs that differ only in a value are indexed as a group.
+            14 | 15 => {
+                let varied = generator.rng().u8(..);
+                for step in 1..16 {
+                    pair.put(id.wrapping_add(step), generator.variant(step.into(), varied).subscription());
+                }
+                pair.put(id, generator.subscription());
+            }
+            16..20 => pair.remove(id),
+            // Ladders, boxes and filters need more subscriptions than a script can spell out.
+            20 => {
+                let mut crowd = Generator::new(generator.rng().u64(..), generator.style);
+                (0..40).for_each(|step| pair.put(id.wrapping_add(step), crowd.subscription()));
+            }
+            21 => generator.style = Style::ALL[generator.rng().usize(..Style::ALL.len())],
+            22..25 => pair.engine.prepare(),
+            25 => pair.check(&message),
+            // Markup that repeats is recognised, and what it led to is reused.
+            26 | 27 => {
+                let varied = generator.rng().u8(..);
+                (0..5).for_each(|seed| pair.check(&generator.variant(seed, varied).message(12)));
+                message = generator.message(12);
+                pair.check(&message);
+            }
+            _ => {
+                (pair.properties, message) = (generator.properties(), generator.message(30));
+                pair.check(&message);
+            }
+        }
+    }
+    pair.engine.prepare();
+    // Paths and values are cached from their second sighting on.
+    (0..3).for_each(|_| pair.check(&message));
+}

@@ -1,0 +1,4 @@
+//! What the property tests and the fuzz targets share. None of it is in a release.
+
+pub(crate) mod agreement;
+pub mod fuzzing;

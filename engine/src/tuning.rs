@@ -1,0 +1,225 @@
+//! Every choice of strategy in the match path, in one place.
+//!
+//! A [`Mechanism`] is a fast path or a cache, and a [`Threshold`] says where one strategy takes over from another.
+//! Neither changes an answer. In a release all mechanisms are on, the thresholds are constants and nothing is counted.
+//!
+//! Tests, fuzz targets and builds with the `tuning` feature have a setting and a counter for each, in each thread. The
+//! property tests draw settings from their seed, so a small case reaches what otherwise takes a large one. A benchmark
+//! sets them for all threads, as in `XSIEVE_TUNING=Templates=0,MostChecks=16`. An index that was built with some
+//! settings must be right when it is run with any others.
+
+macro_rules! choices {
+    ($(#[$about:meta])* $kind:ident { $($(#[$doc:meta])* $name:ident,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $kind {
+            $($(#[$doc])* $name,)*
+        }
+
+        #[cfg(any(test, feature = "tuning"))]
+        impl $kind {
+            /// In the order of their numbers.
+            pub const ALL: [Self; [$(Self::$name),*].len()] = [$(Self::$name),*];
+        }
+    };
+    ($(#[$about:meta])* $kind:ident { $($(#[$doc:meta])* $name:ident = $usual:expr, $extreme:expr;)* }) => {
+        choices!($(#[$about])* $kind { $($(#[$doc])* $name,)* });
+
+        impl $kind {
+            /// The value in a release, and one with which a small test takes the other way.
+            const fn values(self) -> [usize; 2] {
+                match self {
+                    $(Self::$name => [$usual, $extreme],)*
+                }
+            }
+        }
+    };
+}
+
+choices! {
+    /// A fast path or a cache. The Benchmarks page has what each one buys.
+    Mechanism {
+        // Parsing
+
+        // Lanes
+
+        // Triggers
+        /// Keeps the list of watched nodes for each template.
+        Tours,
+        /// A small filter for each path spares look-ups of values.
+        KeyFilter,
+        /// Hashes of other needed values dismiss a candidate.
+        Facts,
+        /// A few tests on one path are tried one by one.
+        Checks,
+        /// Sorted limits give their ids in one copy.
+        ThresholdLists,
+        /// A tree of bounding boxes finds ranges.
+        Boxes,
+        /// Tests that only look up the tree run once for all siblings.
+        SiblingRows,
+        /// Keeps what a short value led to.
+        ValueCache,
+        /// A dictionary entry has facts that spare fetching its postings.
+        StringNeeds,
+        /// A substring that repeats in one value is reported once.
+        RecentStrings,
+        /// A hash table finds an element's children by name.
+        ChildTable,
+        /// Keeps an element's number.
+        NumberMemo,
+        /// Keeps the result of the tests at an ancestor.
+        AnchorMemo,
+        /// Keeps the result of a long search.
+        SearchMemo,
+        /// Keeps a value in lower case or another form.
+        FormCache,
+        /// Keeps the least and greatest number of the last path.
+        ExtentMemo,
+        /// Twigs that differ in a value which they exclude are tested together.
+        NegationGroups,
+        /// With very many paths, only their last two steps are followed.
+        CutPaths,
+        /// Memory is fetched ahead of its use.
+        Prefetch,
+        /// Substrings of one or two bytes are read off a table.
+        TinyNeedles,
+        /// Phrases are filed under longer grams.
+        PhraseNeedles,
+
+        // The store and the evaluator
+    }
+}
+
+choices! {
+    /// A size at which the strategy changes.
+    Threshold {
+        // Parsing
+
+        // Lanes
+
+        // Triggers
+        /// With more tests of one kind on one path, a look-up beats trying each.
+        MostChecks = 48, 2;
+
+        // The store and the evaluator
+    }
+}
+
+#[cfg(not(any(test, feature = "tuning")))]
+mod fixed {
+    impl super::Mechanism {
+        #[inline(always)]
+        pub(crate) fn is_on(self) -> bool {
+            true
+        }
+
+        #[inline(always)]
+        pub(crate) fn count(self) {}
+    }
+
+    impl super::Threshold {
+        #[inline(always)]
+        pub(crate) fn get(self) -> usize {
+            self.values()[0]
+        }
+    }
+}
+
+#[cfg(any(test, feature = "tuning"))]
+pub(crate) mod settable {
+    use std::cell::Cell;
+    use std::sync::LazyLock;
+
+    use super::{Mechanism, Threshold};
+
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Settings {
+        pub(crate) are_on: [bool; Mechanism::ALL.len()],
+        pub(crate) thresholds: [usize; Threshold::ALL.len()],
+    }
+
+    static FROM_ENVIRONMENT: LazyLock<Settings> =
+        LazyLock::new(|| Settings::parse(&std::env::var("XSIEVE_TUNING").unwrap_or_default()));
+
+    thread_local! {
+        static SETTINGS: Cell<Settings> = Cell::new(*FROM_ENVIRONMENT);
+        static COUNTS: [Cell<u64>; Mechanism::ALL.len()] = const { [const { Cell::new(0) }; _] };
+    }
+
+    impl Settings {
+        pub(crate) fn usual() -> Self {
+            Self { are_on: [true; _], thresholds: Threshold::ALL.map(|threshold| threshold.values()[0]) }
+        }
+
+        /// Each mechanism is off in one draw of six, and each threshold at its extreme in one of three.
+        #[cfg(any(test, feature = "fuzzing"))]
+        pub(crate) fn drawn(seed: u64) -> Self {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let are_on = Mechanism::ALL.map(|_| rng.u8(..6) != 0);
+            Self {
+                are_on,
+                thresholds: Threshold::ALL.map(|threshold| threshold.values()[usize::from(rng.u8(..3) == 0)]),
+            }
+        }
+
+        /// Makes them those of this thread.
+        #[cfg(any(test, feature = "fuzzing"))]
+        pub(crate) fn apply(self) {
+            SETTINGS.set(self);
+        }
+
+        fn parse(text: &str) -> Self {
+            let mut settings = Self::usual();
+            for setting in text.split_terminator(',') {
+                let parts = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse().ok()?)));
+                let (name, value) = parts.unwrap_or_else(|| panic!("XSIEVE_TUNING: {setting:?} is not NAME=NUMBER"));
+                if let Some(known) = Mechanism::ALL.iter().position(|known| format!("{known:?}") == name) {
+                    settings.are_on[known] = value != 0;
+                } else if let Some(known) = Threshold::ALL.iter().position(|known| format!("{known:?}") == name) {
+                    settings.thresholds[known] = value;
+                } else {
+                    panic!("XSIEVE_TUNING: no mechanism or threshold is named {name:?}");
+                }
+            }
+            settings
+        }
+    }
+
+    impl Mechanism {
+        #[inline]
+        pub(crate) fn is_on(self) -> bool {
+            SETTINGS.with(|settings| settings.get().are_on[self as usize])
+        }
+
+        /// Notes that it has done its work once.
+        #[inline]
+        pub(crate) fn count(self) {
+            COUNTS.with(|counts| counts[self as usize].update(|count| count + 1));
+        }
+
+        /// How often it has done its work in this thread.
+        pub fn uses(self) -> u64 {
+            COUNTS.with(|counts| counts[self as usize].get())
+        }
+    }
+
+    impl Threshold {
+        #[inline]
+        pub(crate) fn get(self) -> usize {
+            SETTINGS.with(|settings| settings.get().thresholds[self as usize])
+        }
+    }
+}
+
+impl Mechanism {
+    /// Whether to use it here, which then counts.
+    #[inline(always)]
+    pub(crate) fn is_used(self) -> bool {
+        let is_on = self.is_on();
+        if is_on {
+            self.count();
+        }
+        is_on
+    }
+}
