@@ -100,7 +100,7 @@ fn endless_novelty_leaves_memory_flat() {
         let (mut matcher, before) = (matcher(|options| options.cache_bytes = Some(1 << 20)), HELD.get());
         let [early, late] = [0..100_000, 100_000..250_000].map(|numbers| {
             let held = numbers.map(|number| {
-                // Each comes twice, so that its shape is learnt.
+                // Each comes twice, so that its template is learnt.
                 assert_matches_all(&mut matcher, &pattern.replace('#', &format!("{:040}", number / 2)));
                 HELD.get() - before
             });

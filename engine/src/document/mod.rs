@@ -31,11 +31,11 @@ pub(crate) use search::{find_end, len_before};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
 
-/// Tapes with the same one differ only in their values. No two shapes of a process share one.
+/// Tapes with the same one differ only in their values. No two templates of a process share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ShapeId(pub(crate) NonZeroU64);
+pub(crate) struct TemplateId(pub(crate) NonZeroU64);
 
-impl ShapeId {
+impl TemplateId {
     pub(crate) fn new() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         Self(NonZeroU64::MIN.saturating_add(COUNT.fetch_add(1, Ordering::Relaxed)))
@@ -108,7 +108,7 @@ pub(crate) struct Nodes {
     /// The attributes that a DTD declares to be IDs, by the qualified names of element and attribute.
     pub(crate) id_attributes: Vec<(String, String)>,
     pub(crate) is_json: bool,
-    pub(crate) shape: Option<ShapeId>,
+    pub(crate) template: Option<TemplateId>,
 }
 
 impl Nodes {
@@ -119,7 +119,7 @@ impl Nodes {
         self.attributes.clear();
         self.scopes.clear();
         self.id_attributes.clear();
-        (self.is_json, self.shape) = (is_json, None);
+        (self.is_json, self.template) = (is_json, None);
     }
 }
 
@@ -164,8 +164,8 @@ impl<'a> Tape<'a> {
 
     /// Known only if the scanner recognised it.
     #[inline]
-    pub(crate) fn shape(&self) -> Option<ShapeId> {
-        self.nodes.shape
+    pub(crate) fn template(&self) -> Option<TemplateId> {
+        self.nodes.template
     }
 
     pub(crate) fn is_json(&self) -> bool {

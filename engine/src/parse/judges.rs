@@ -40,8 +40,8 @@ impl Judges {
     }
 
     #[cfg(test)]
-    pub(crate) fn knew_the_shape(&self) -> bool {
-        self.0[0].nodes.shape.is_some()
+    pub(crate) fn knew_the_template(&self) -> bool {
+        self.0[0].nodes.template.is_some()
     }
 }
 

@@ -6,7 +6,7 @@ mod json;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod judges;
 mod retention;
-mod shapes;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -25,7 +25,7 @@ use crate::Options;
 use crate::document::{Names, Nodes, Span, Tape};
 use json::JsonScanner;
 use retention::Retention;
-use shapes::Shapes;
+use templates::Templates;
 use xml::XmlScanner;
 
 /// Past this, the names and all that is keyed by them are forgotten before the next message.
@@ -62,7 +62,7 @@ pub(crate) struct Scanner {
     nodes: Nodes,
     xml: XmlScanner,
     json: JsonScanner,
-    shapes: Shapes,
+    templates: Templates,
     retention: Retention,
     /// The length of a message that `retention` has yet to hear of, or 0 for one that takes no memory.
     unweighed: Option<usize>,
@@ -78,7 +78,7 @@ impl Scanner {
             nodes: Nodes::default(),
             xml: XmlScanner::new(level, options),
             json: JsonScanner::new(level, options.max_depth),
-            shapes: Shapes::default(),
+            templates: Templates::default(),
             retention: Retention::default(),
             unweighed: None,
         }
@@ -107,14 +107,14 @@ impl Scanner {
         if message.len() > self.options.max_message_bytes {
             return Err(MessageError::too_long(self.options.max_message_bytes));
         }
-        if self.shapes.recognise(self.level, message, &mut self.nodes) {
+        if self.templates.recognise(self.level, message, &mut self.nodes) {
             // SAFETY: the message is one that was UTF-8, but for values that are ASCII or were checked.
             return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
         }
-        self.scan_new_shape(message, is_decoded)
+        self.scan_new_template(message, is_decoded)
     }
 
-    fn scan_new_shape<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+    fn scan_new_template<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
         if self.names.bytes() > NAME_BUDGET {
             self.start_afresh();
         }
@@ -130,7 +130,7 @@ impl Scanner {
         };
         let (text, is_plain) = scanned.map_err(|error| refuse_form(message, self.options.format).unwrap_or(error))?;
         if is_plain {
-            self.shapes.learn(message, &self.nodes);
+            self.templates.learn(message, &self.nodes);
         }
         // SAFETY: XML text is a `str` whose values end at ASCII markup; JSON values are `str`s or ASCII literals.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
@@ -161,7 +161,7 @@ impl Scanner {
         if released.is_some() {
             self.start_afresh();
         }
-        // Messages of known shapes end a stream too.
+        // Messages of known templates end a stream too.
         self.unweighed = self.retention.is_watching().then_some(0);
         released
     }

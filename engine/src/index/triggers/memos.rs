@@ -6,7 +6,7 @@ use super::children::Children;
 use super::epoch::Epoch;
 use super::formed::Formed;
 use super::meter::Meter;
-use crate::document::{ShapeId, Tape};
+use crate::document::{Tape, TemplateId};
 
 const MOST_RESULTS: usize = 100_000;
 
@@ -24,8 +24,8 @@ pub(super) use reset;
 #[derive(Default)]
 pub(super) struct Memos {
     pub(super) children: Children,
-    /// They stay right for as long as the shape and the index do.
-    children_of: Option<(ShapeId, u64)>,
+    /// They stay right for as long as the template and the index do.
+    children_of: Option<(TemplateId, u64)>,
     /// By element.
     pub(super) numbers: Recent<f64>,
     /// Whether the tests at an anchor hold, by the op's place and the anchor.
@@ -39,7 +39,7 @@ pub(super) struct Memos {
 impl Memos {
     #[inline(always)]
     pub(super) fn restart(&mut self, tape: Tape, index: u64) {
-        let (elements, owner) = (tape.elements().len(), tape.shape().map(|shape| (shape, index)));
+        let (elements, owner) = (tape.elements().len(), tape.template().map(|template| (template, index)));
         if std::mem::replace(&mut self.children_of, owner) != owner || owner.is_none() {
             self.children.restart(elements);
         }

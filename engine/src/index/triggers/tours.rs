@@ -1,9 +1,9 @@
-//! The watched nodes of the shapes that came lately, which spare their messages the walk.
+//! The watched nodes of the templates that came lately, which spare their messages the walk.
 
 use super::dfa::StateId;
-use crate::document::{Document, ShapeId};
+use crate::document::{Document, TemplateId};
 
-const SHAPES: usize = 64;
+const TEMPLATES: usize = 64;
 
 /// A watched element, or an attribute of it.
 #[derive(Clone, Copy, Default)]
@@ -26,25 +26,25 @@ impl Stop {
     }
 }
 
-/// Each shape displaces the last that fell in its place.
+/// Each template displaces the last that fell in its place.
 #[derive(Default)]
-pub(super) struct Tours(Vec<(Option<ShapeId>, Vec<Stop>)>);
+pub(super) struct Tours(Vec<(Option<TemplateId>, Vec<Stop>)>);
 
 impl Tours {
     #[inline(always)]
-    pub(super) fn get(&self, shape: Option<ShapeId>) -> Option<&[Stop]> {
-        self.0.get(place(shape?)).filter(|(known, _)| *known == shape).map(|(_, stops)| &stops[..])
+    pub(super) fn get(&self, template: Option<TemplateId>) -> Option<&[Stop]> {
+        self.0.get(place(template?)).filter(|(known, _)| *known == template).map(|(_, stops)| &stops[..])
     }
 
     #[inline]
-    pub(super) fn keep(&mut self, shape: Option<ShapeId>, stops: &[Stop]) {
-        let Some(place) = shape.map(place) else { return };
-        self.0.resize(SHAPES, (None, Vec::new()));
-        self.0[place].0 = shape;
+    pub(super) fn keep(&mut self, template: Option<TemplateId>, stops: &[Stop]) {
+        let Some(place) = template.map(place) else { return };
+        self.0.resize(TEMPLATES, (None, Vec::new()));
+        self.0[place].0 = template;
         stops.clone_into(&mut self.0[place].1);
     }
 }
 
-fn place(shape: ShapeId) -> usize {
-    shape.0.get() as usize % SHAPES
+fn place(template: TemplateId) -> usize {
+    template.0.get() as usize % TEMPLATES
 }

@@ -33,12 +33,13 @@ pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scrat
     if dfa.start.watches_attributes() {
         read_properties(dfa, reader);
     }
-    let shape = reader.sieve.message.document.tape().shape().filter(|_| crate::tuning::Mechanism::Tours.is_used());
-    match dfa.tours.get(shape) {
+    let template =
+        reader.sieve.message.document.tape().template().filter(|_| crate::tuning::Mechanism::Tours.is_used());
+    match dfa.tours.get(template) {
         Some(stops) => read(dfa, reader, stops),
         None => {
             let (count, is_whole) = list(dfa, cache_bytes, reader, scratch);
-            dfa.tours.keep(shape.filter(|_| is_whole), &scratch.stops[..count]);
+            dfa.tours.keep(template.filter(|_| is_whole), &scratch.stops[..count]);
             read(dfa, reader, &scratch.stops[..count]);
         }
     }

@@ -4,7 +4,7 @@ use fearless_simd::{prelude::*, u8x32};
 
 use super::layout::Layout;
 use crate::document::Span;
-use crate::parse::shapes::holes::{CloserLook, Input, STRING};
+use crate::parse::templates::holes::{CloserLook, Input, STRING};
 
 #[inline(always)]
 pub(super) fn read<S: Simd>(simd: S, message: &[u8], max_depth: usize, mut layout: Layout) -> Option<()> {

@@ -5,9 +5,9 @@ use fastrand::Rng;
 use crate::parse::ScanOptions;
 use crate::parse::judges::Judges;
 
-/// Random messages. The same `shape` seed gives the same markup, whatever the values are.
+/// Random messages. The same `template` seed gives the same markup, whatever the values are.
 struct Maker {
-    shape: Rng,
+    template: Rng,
     values: Rng,
     /// One choice in this many is an unusual one.
     rarity: u32,
@@ -21,8 +21,8 @@ fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
 
 impl Maker {
     fn markup<'a>(&mut self, usual: &[&'a str], unusual: &[&'a str]) -> &'a str {
-        let choices = if self.shape.u32(..self.rarity) == 0 { unusual } else { usual };
-        let chosen = pick(&mut self.shape, choices);
+        let choices = if self.template.u32(..self.rarity) == 0 { unusual } else { usual };
+        let chosen = pick(&mut self.template, choices);
         self.out += chosen;
         chosen
     }
@@ -38,7 +38,7 @@ impl Maker {
     }
 
     fn element(&mut self, depth: usize) {
-        let long = "n".repeat(self.shape.usize(25..70));
+        let long = "n".repeat(self.template.usize(25..70));
         self.out.push('<');
         let name = self.markup(&["a", "b", "ab", "p:a", "q:a"], &[&long, "é"]);
         if depth == 0 {
@@ -47,9 +47,9 @@ impl Maker {
         } else {
             self.markup(&[""], &[" xmlns=\"u\"", " xmlns:q=\"u\"", " xmlns=''", ""]);
         }
-        let first = self.shape.usize(..4);
+        let first = self.template.usize(..4);
         let quotes = if self.prefers_single_quotes { ["='", "=\"", " = '"] } else { ["=\"", "='", " = \""] };
-        for attribute in ["a", "b", "p:c", "c"].into_iter().cycle().skip(first).take(self.shape.usize(..4)) {
+        for attribute in ["a", "b", "p:c", "c"].into_iter().cycle().skip(first).take(self.template.usize(..4)) {
             self.markup(&[" "], &["\n\t", "  "]);
             self.markup(&[attribute], &[attribute, attribute, &format!("{attribute}{long}"), attribute, "q:c"]);
             let quote = self.markup(&quotes[..1], &quotes[1..]);
@@ -59,7 +59,7 @@ impl Maker {
         if self.markup(&[">", ">", ">", "/>"], &[" >", " />"]).ends_with("/>") {
             return;
         }
-        let children = if depth < 4 && self.shape.bool() { self.shape.usize(..5) } else { 0 };
+        let children = if depth < 4 && self.template.bool() { self.template.usize(..5) } else { 0 };
         for _ in 0..children {
             self.markup(&["", "\n  "], &["\r\n", "<!-- <a> \" -->", "<?p \"?>", "\"", "&gt;", "<![CDATA[<a>]]>"]);
             self.element(depth + 1);
@@ -71,7 +71,7 @@ impl Maker {
     }
 
     fn value(&mut self, depth: usize) {
-        match self.shape.u8(if depth == 0 {
+        match self.template.u8(if depth == 0 {
             0..2
         } else if depth < 4 {
             0..6
@@ -80,7 +80,7 @@ impl Maker {
         }) {
             kind @ (0 | 1) => {
                 self.out.push(if kind == 0 { '{' } else { '[' });
-                for member in 0..self.shape.usize(..5) {
+                for member in 0..self.template.usize(..5) {
                     self.out += if member > 0 { "," } else { "" };
                     self.markup(&[""], &[" ", "\r\n\t", &format!("\n{:40}", "")]);
                     if kind == 0 {
@@ -128,12 +128,12 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
     let (mut rng, mut well_formed, mut recognised) = (Rng::with_seed(1), 0, 0);
     for _ in 0..20 {
         let mut judges = judges();
-        let shapes: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
+        let templates: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
         for _ in 0..1000 {
-            let seed = shapes[rng.usize(..shapes.len())];
+            let seed = templates[rng.usize(..templates.len())];
             let rarity = if seed.is_multiple_of(3) { 6 } else { 40 };
             let mut maker = Maker {
-                shape: Rng::with_seed(seed),
+                template: Rng::with_seed(seed),
                 values: rng.fork(),
                 rarity,
                 prefers_single_quotes: seed % 4 == 1,
@@ -145,7 +145,7 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
                 mutate(&mut rng, &mut message);
             }
             well_formed += usize::from(judges.agree_on(&message));
-            recognised += usize::from(judges.knew_the_shape());
+            recognised += usize::from(judges.knew_the_template());
         }
     }
     assert!((8_000..16_000).contains(&well_formed) && recognised > 2_000, "{well_formed} {recognised}");

@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use super::characters::Checked;
 use super::cursor::{Cursor, TagPart};
 use super::namespaces::{Namespaces, is_declaration};
-use super::replay::{Doubt, Replay, Tree};
+use super::replay::{Fallback, Replay, Tree};
 use super::tokens::Effect;
 use super::values::{attribute_value, builtin_reference};
 use crate::document::{Attribute, Element, Names, Nodes, Span};
@@ -69,7 +69,7 @@ impl Parser<'_> {
                     &mut Tree { nodes: self.nodes, open, floor, scope: namespaces.scope, max_depth: self.max_depth };
                 match dispatch!(self.level, simd => replay.run(simd, checked, cursor.at, tree)) {
                     Ok(at) => cursor.at = at,
-                    Err(Doubt) => return self.parse_alone(checked, start),
+                    Err(Fallback) => return self.parse_alone(checked, start),
                 }
             }
             let element = open[open.len() - 1];

@@ -15,7 +15,7 @@ use crate::document::{Attribute, Element, Nodes, ScopeId, Span};
 
 /// What is hashed beyond the end of a run is wasted, so a run starts by hashing this many tokens at a time.
 const FIRST_STRIDE: usize = 32;
-/// Two attributes of a tag whose identities agree in this modulus raise a [`Doubt`].
+/// Two attributes of a tag whose identities agree in this modulus raise a [`Fallback`].
 const IDENTITIES: usize = 1024;
 
 /// The tape and the open elements, which the fast path and the parser take turns to extend.
@@ -29,7 +29,7 @@ pub(super) struct Tree<'a> {
 }
 
 /// An end tag did not match, or an attribute seems repeated. The tape is spoilt, and the parser must start again alone.
-pub(super) struct Doubt;
+pub(super) struct Fallback;
 
 #[derive(Default)]
 pub(super) struct Replay {
@@ -64,7 +64,7 @@ impl Replay {
         checked: Checked,
         mut at: usize,
         tree: &mut Tree,
-    ) -> Result<usize, Doubt> {
+    ) -> Result<usize, Fallback> {
         let (mut stride, mut is_exhausted) = (FIRST_STRIDE, self.index.seek(at) == 0);
         loop {
             if is_exhausted {
@@ -83,7 +83,7 @@ impl Replay {
             start_elements(&found, depth, tree);
             let are_distinct = add_attributes(&found, window, &mut self.repeats, tree.nodes);
             if !(close_elements(&found, window, innermost, first, tree.nodes) && are_distinct) {
-                return Err(Doubt);
+                return Err(Fallback);
             }
             if checked.has_controls {
                 mark_white_space(simd, &found, window, tree.nodes);

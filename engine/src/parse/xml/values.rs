@@ -1,4 +1,4 @@
-//! Checks one value, for the parser and for the holes of known shapes.
+//! Checks one value, for the parser and for the holes of known templates.
 
 use memchr::memchr2;
 

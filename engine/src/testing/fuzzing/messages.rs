@@ -105,7 +105,7 @@ fn assert_has_scalars(texts: &HashSet<&str>, value: &Value) {
     }
 }
 
-/// Each SIMD level, with its shapes and tokens, must read what the parser reads alone.
+/// Each SIMD level, with its templates and tokens, must read what the parser reads alone.
 ///
 /// The input has up to four parts: a head, an old middle, a new middle and a tail. The message with the old
 /// middle is taught to the scanners, so that the one with the new middle nearly fits what they know.
@@ -113,7 +113,7 @@ pub fn simd(input: &[u8]) {
     thread_local!(static WARM: RefCell<Judges> = Judges::new(options(Format::Detect)).into());
     let mut parts = input.splitn(4, |&byte| byte == SEPARATOR);
     let [head, old, new, tail] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-    // A shape is learnt at its second sighting.
+    // A template is learnt at its second sighting.
     let mut messages = vec![([head, old, tail].concat(), 2), ([head, new, tail].concat(), 1)];
     if input.len().is_multiple_of(16) && !old.is_empty() {
         messages.push(([head, &old.repeat(LONG_MESSAGE / old.len()), new, tail].concat(), 1));

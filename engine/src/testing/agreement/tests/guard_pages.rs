@@ -96,7 +96,7 @@ fn reads_stay_inside(templates: &[&str]) {
             let verdict = judges.verdict(fenced.place(message)[1]);
             for copy in fenced.place(message) {
                 judges.confirm(copy, &verdict);
-                recognised += usize::from(judges.knew_the_shape());
+                recognised += usize::from(judges.knew_the_template());
                 pairs.iter_mut().for_each(|pair| _ = pair.compare(copy));
             }
             verdict.is_ok()
@@ -111,18 +111,18 @@ fn reads_stay_inside(templates: &[&str]) {
         for whole in [fill(0, 1), fill(40, 70)] {
             for len in 0..whole.len() {
                 check(&whole.as_bytes()[..len]);
-                // Without hits between the misses, the scanner would stop trying its shapes.
+                // Without hits between the misses, the scanner would stop trying its templates.
                 assert!(len % 16 != 0 || check(whole.as_bytes()));
             }
         }
-        // Around the end of the first window of delimiters, and the longest message that has a shape.
+        // Around the end of the first window of delimiters, and the longest message that has a template.
         for len in (4060..4200).chain(16_382..16_387) {
             let whole = fill(len - fill(0, 3).len(), 3);
             check(&whole.as_bytes()[..len - 1 - len % 9]);
             assert!(check(whole.as_bytes()), "{template}");
         }
     }
-    assert!(recognised > 1000, "{recognised} messages had a known shape");
+    assert!(recognised > 1000, "{recognised} messages had a known template");
     assert!(pairs.iter().all(|pair| pair.matches.min(pair.misses) > 1000), "too one-sided to prove much");
 }
 

@@ -1,6 +1,6 @@
 //! Reuses the tape of an earlier message that had the very same markup, in XML or JSON.
 //!
-//! A message's shape is its bytes with a hole for each value. Shapes are kept in a trie of steps, each a short literal
+//! A message's template is its bytes with a hole for each value. Templates are kept in a trie of steps, each a short literal
 //! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
 //! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
-use crate::document::{Attribute, Element, Nodes, ScopeId, ShapeId, Span};
+use crate::document::{Attribute, Element, Nodes, ScopeId, Span, TemplateId};
 use holes::{CloserLook, Hole, Input, WIDTH};
 
 const MAX_MESSAGE_LEN: usize = 16 << 10;
@@ -18,7 +18,7 @@ const MAX_MESSAGE_LEN: usize = 16 << 10;
 const MAX_STEPS: usize = 16 << 10;
 /// The most steps that can follow one step.
 const MAX_CHOICES: usize = 16;
-/// Learning a shape costs about a scan, so only one message in this many is learnt, unless hits have paid for more.
+/// Learning a template costs about a scan, so only one message in this many is learnt, unless hits have paid for more.
 const LEARNING_COST: u32 = 128;
 const HIT_REWARD: u32 = 16;
 const MAX_CREDIT: u32 = 64 * LEARNING_COST;
@@ -34,15 +34,15 @@ struct Step {
     mask: u32,
     len: u8,
     hole: Hole,
-    /// The first step that may follow, or after [`Hole::End`] the number of the shape.
+    /// The first step that may follow, or after [`Hole::End`] the number of the template.
     next: u16,
     /// The step to try if this one does not fit, or 0. Longer literals come first.
     other: u16,
 }
 
 /// The parts of a tape, as ranges of the pools.
-struct Shape {
-    id: ShapeId,
+struct Template {
+    id: TemplateId,
     elements: Range<usize>,
     attributes: Range<usize>,
     scopes: Range<usize>,
@@ -59,10 +59,10 @@ struct Pools {
     targets: Vec<u16>,
 }
 
-pub(super) struct Shapes {
+pub(super) struct Templates {
     /// The first is the root, which only has a `next`.
     steps: Vec<Step>,
-    shapes: Vec<Shape>,
+    templates: Vec<Template>,
     pools: Pools,
     spent_steps: usize,
     credit: u32,
@@ -72,11 +72,11 @@ pub(super) struct Shapes {
     holes: Vec<(Span, Hole, u16)>,
 }
 
-impl Default for Shapes {
+impl Default for Templates {
     fn default() -> Self {
         Self {
             steps: vec![Step::default()],
-            shapes: Vec::new(),
+            templates: Vec::new(),
             pools: Pools::default(),
             spent_steps: 0,
             credit: MAX_CREDIT,
@@ -88,14 +88,15 @@ impl Default for Shapes {
     }
 }
 
-impl Shapes {
-    /// Writes the message's nodes if its shape is known. If not, the caller is free to overwrite `nodes`.
+impl Templates {
+    /// Writes the message's nodes if its template is known. If not, the caller is free to overwrite `nodes`.
     #[inline]
     pub(super) fn recognise(&mut self, level: Level, message: &[u8], nodes: &mut Nodes) -> bool {
         if message.len() <= MAX_MESSAGE_LEN {
             let is_tried = self.misses < PATIENCE || self.misses.is_multiple_of(PATIENCE);
             if is_tried
-                && dispatch!(level, simd => self.follow(simd, message).map(|shape| self.load(shape, nodes))).is_some()
+                && dispatch!(level, simd => self.follow(simd, message).map(|template| self.load(template, nodes)))
+                    .is_some()
             {
                 (self.misses, self.credit) = (0, MAX_CREDIT.min(self.credit + HIT_REWARD));
                 return true;
@@ -142,16 +143,16 @@ impl Shapes {
 
     #[inline(always)]
     fn load(&mut self, number: u16, nodes: &mut Nodes) {
-        let (shape, pools) = (&self.shapes[usize::from(number)], &self.pools);
-        if nodes.shape != Some(shape.id) {
-            nodes.restart(shape.is_json);
-            nodes.shape = Some(shape.id);
-            pools.elements[shape.elements.clone()].clone_into(&mut nodes.elements);
-            pools.attributes[shape.attributes.clone()].clone_into(&mut nodes.attributes);
-            pools.scopes[shape.scopes.clone()].clone_into(&mut nodes.scopes);
+        let (template, pools) = (&self.templates[usize::from(number)], &self.pools);
+        if nodes.template != Some(template.id) {
+            nodes.restart(template.is_json);
+            nodes.template = Some(template.id);
+            pools.elements[template.elements.clone()].clone_into(&mut nodes.elements);
+            pools.attributes[template.attributes.clone()].clone_into(&mut nodes.attributes);
+            pools.scopes[template.scopes.clone()].clone_into(&mut nodes.scopes);
         }
         let (elements, attributes) = (&mut nodes.elements[..], &mut nodes.attributes[..]);
-        for (&target, &value) in pools.targets[shape.targets.clone()].iter().zip(&self.values) {
+        for (&target, &value) in pools.targets[template.targets.clone()].iter().zip(&self.values) {
             match target.checked_sub(ATTRIBUTE) {
                 Some(attribute) => attributes[usize::from(attribute)].value = value,
                 None => elements[usize::from(target)].value = value,
@@ -170,7 +171,7 @@ impl Shapes {
         }
     }
 
-    /// Whether a message of about this shape came by lately. One that comes only once is not worth learning.
+    /// Whether a message of about this template came by lately. One that comes only once is not worth learning.
     fn seems_familiar(&mut self, nodes: &Nodes) -> bool {
         let samples = nodes.elements.iter().rev().step_by(nodes.elements.len().div_ceil(8));
         let sketch = samples.fold(nodes.attributes.len() as u32, |sketch, element| {
@@ -199,7 +200,7 @@ impl Shapes {
     fn add(&mut self, message: &[u8], nodes: &Nodes) {
         if self.spent_steps > MAX_STEPS {
             self.steps.truncate(1);
-            self.shapes.clear();
+            self.templates.clear();
             self.pools.clear();
             (self.steps[0].next, self.spent_steps) = (0, 0);
         }
@@ -219,11 +220,11 @@ impl Shapes {
             }
             at = value.range().end;
         }
-        if usize::from(self.steps[step].next) == self.shapes.len() {
-            // A shape with many nodes in few steps takes memory too.
+        if usize::from(self.steps[step].next) == self.templates.len() {
+            // A template with many nodes in few steps takes memory too.
             self.spent_steps += nodes.elements.len() / 2;
-            self.shapes.push(Shape {
-                id: ShapeId::new(),
+            self.templates.push(Template {
+                id: TemplateId::new(),
                 elements: append(&mut self.pools.elements, nodes.elements.iter().copied()),
                 attributes: append(&mut self.pools.attributes, nodes.attributes.iter().copied()),
                 scopes: append(&mut self.pools.scopes, nodes.scopes.iter().copied()),
@@ -261,7 +262,7 @@ impl Shapes {
             mask: ((1u64 << literal.len()) - 1) as u32,
             len: literal.len() as u8,
             hole,
-            next: if hole == Hole::End { self.shapes.len() as u16 } else { 0 },
+            next: if hole == Hole::End { self.templates.len() as u16 } else { 0 },
             other: std::mem::replace(link, number as u16),
         };
         step.literal[..literal.len()].copy_from_slice(literal);

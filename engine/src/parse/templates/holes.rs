@@ -1,4 +1,4 @@
-//! Finds and checks the value in a hole of a shape. The fast path for JSON reads its values the same way.
+//! Finds and checks the value in a hole of a template. The fast path for JSON reads its values the same way.
 
 use fearless_simd::{Level, i8x32, prelude::*, u8x32};
 
