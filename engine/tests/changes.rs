@@ -12,7 +12,7 @@ const STRIDE: u32 = 1 << 20;
 const STEADY: u32 = 3000;
 const MESSAGE: &[u8] = b"<m k='1'><v>7</v><w/></m>";
 
-/// Forms that take a gate, a lane, a ladder, a presumed match and the evaluator. The number keeps them distinct.
+/// Forms that take a prefilter key, a lane, a ladder, a presumed match and the evaluator. The number keeps them distinct.
 fn expression(number: u32, matches: bool) -> String {
     match (number % 5, matches) {
         (0, true) => format!("/m[v='7'][not(n{number})]"),
@@ -95,7 +95,7 @@ fn stress(shards: usize) {
                 for number in 0..STEPS {
                     step(writer, number, &mut live, Some(engine));
                     done[writer as usize].store(number + 1, SeqCst);
-                    // Both a trickle and bursts, so that changes go by the tail and also pile up.
+                    // Both a trickle and bursts, so that changes go by the write buffer and also pile up.
                     if number % 1000 < 600 {
                         std::thread::sleep(Duration::from_micros(200));
                     }

@@ -32,7 +32,7 @@ pub(crate) fn place(uri: &str) -> String {
 }
 
 pub(crate) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
-    let tested = version.runs.iter().flat_map(|run| run.indexes[0].symbols.iter());
+    let tested = version.segments.iter().flat_map(|segment| segment.indexes[0].symbols.iter());
     // A name may be far longer than what each of its elements takes in the message.
     let mut seen = HashSet::default();
     let names = tape.elements()[1..].iter().map(|element| element.name).filter(|&name| seen.insert(name));

@@ -200,12 +200,12 @@ impl Engine {
     pub fn stats(&self) -> Stats {
         let version = self.store().index_all();
         let mut stats = Stats { subscriptions: self.len(), memory_bytes: self.store().memory(), ..Stats::default() };
-        for run in version.runs.iter() {
-            for index in &run.indexes {
+        for segment in version.segments.iter() {
+            for index in &segment.indexes {
                 stats.expressions += index.expressions;
                 stats.evaluated += index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
             }
-            stats.memory_bytes += run.index_bytes + run.sources.memory();
+            stats.memory_bytes += segment.index_bytes + segment.sources.memory();
         }
         stats
     }

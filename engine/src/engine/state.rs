@@ -20,7 +20,7 @@ pub(crate) struct State {
     version: Arc<Version>,
     /// Each is locked only by its own worker.
     shards: Vec<Mutex<Shard>>,
-    /// Some run of `version` is in shards.
+    /// Some segment of `version` is in shards.
     is_split: bool,
     /// If not, the calling thread matches every shard itself.
     pub(crate) spreads: bool,
@@ -125,15 +125,16 @@ impl State {
         self.id_count = ids.len() - unused;
     }
 
-    /// Moves on to the newest version, keeping the caches of the runs that it still has.
+    /// Moves on to the newest version, keeping the caches of the segments that it still has.
     #[cold]
     fn catch_up(&mut self) {
         let (epoch, version) = self.engine.store.version();
-        let kept = self.version.runs.iter().zip(&*version.runs).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
+        let kept =
+            self.version.segments.iter().zip(&*version.segments).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
         let stale =
             self.shards.iter_mut().flat_map(|shard| unlocked(shard).catch_up(&version, kept, &self.engine.options));
         let stale: Vec<_> = stale.collect();
-        self.is_split = version.runs.iter().any(|run| run.indexes.len() > 1);
+        self.is_split = version.segments.iter().any(|segment| segment.indexes.len() > 1);
         self.epoch = Some(epoch);
         let old = std::mem::replace(&mut self.version, version);
         if !stale.is_empty() {

@@ -4,7 +4,7 @@ use crate::document::Document;
 use crate::expression::Expression;
 use crate::expression::eval::{Evaluator, OverBudget};
 use crate::index::deferred::{Deferred, Effect};
-use crate::store::Run;
+use crate::store::Segment;
 
 /// The subscriptions that one message matches.
 #[derive(Clone, Copy, Debug)]
@@ -92,9 +92,9 @@ impl Answers {
         }
     }
 
-    /// Has the evaluator answer what is doubted of `run`, whose answers start at these places.
+    /// Has the evaluator answer what is doubted of `segment`, whose answers start at these places.
     #[cold]
-    pub(crate) fn resolve_doubts(&mut self, run: &Run, document: &Document, starts: [usize; 2]) {
+    pub(crate) fn resolve_doubts(&mut self, segment: &Segment, document: &Document, starts: [usize; 2]) {
         let mut doubted = std::mem::take(&mut self.doubts.ids);
         doubted.sort_unstable();
         doubted.dedup();
@@ -102,6 +102,6 @@ impl Answers {
         for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
             ids.extract_if(start.., |id| is_doubted(*id)).for_each(drop);
         }
-        run.parse_again(&doubted, |expression, ids| self.evaluate(expression, document, ids));
+        segment.parse_again(&doubted, |expression, ids| self.evaluate(expression, document, ids));
     }
 }

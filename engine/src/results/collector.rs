@@ -10,7 +10,7 @@ use super::cache::Cache;
 use super::{Found, Output, Results};
 use crate::document::Document;
 use crate::expression::eval::Evaluator;
-use crate::store::{Place, Version};
+use crate::store::{TextLocation, Version};
 use crate::{IdSorter, Options};
 
 /// A buffer of more bytes is kept only while messages use an eighth of it.
@@ -20,9 +20,9 @@ const KEPT_BYTES: usize = 4 << 20;
 pub(crate) struct Collector {
     found: Found,
     sorter: IdSorter,
-    places: Vec<Place>,
+    places: Vec<TextLocation>,
     /// The distinct subscriptions that the message at hand matches: each one's hash, place and list.
-    seen: HashTable<(u64, Place, u32)>,
+    seen: HashTable<(u64, TextLocation, u32)>,
     hasher: RandomState,
     cache: Cache,
 }
@@ -66,7 +66,7 @@ impl Collector {
     ) {
         let Self { found: Found { ids, numbers, lists, entries, text, .. }, places, seen, hasher, cache, .. } = self;
         version.find(ids, places);
-        let cache_bytes = options.cache_bytes_for(version.runs.iter().map(|run| run.index_bytes).sum());
+        let cache_bytes = options.cache_bytes_for(version.segments.iter().map(|segment| segment.index_bytes).sum());
         let mut output = Output::new(text, entries, options, message);
         let mut prefixes = (std::ptr::null(), 0);
         for &place in &*places {

@@ -1,4 +1,4 @@
-//! The background thread that indexes the tail and merges runs. It lives only while there is such work.
+//! The background thread that indexes the write buffer and merges segments. It lives only while there is such work.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -7,24 +7,24 @@ use std::thread::{self, JoinHandle, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use super::pending::Pending;
-use super::{Layout, Run, Shared};
+use super::{Layout, Segment, Shared};
 use crate::index::Life;
 use crate::support::fork;
 use crate::support::memory::release_freed_pages;
 use crate::support::pool;
 
-/// How long changes gather in the tail.
-const TAIL_TIME: Duration = Duration::from_millis(16);
-/// A run is merged with all later ones once they weigh this fraction of it.
+/// How long changes gather in the write buffer.
+const BUFFER_TIME: Duration = Duration::from_millis(16);
+/// A segment is merged with all later ones once they weigh this fraction of it.
 const MERGE_RATIO: usize = 4;
-/// All runs become one after a lull of this long for each subscription, which is some ten times the work.
+/// All segments become one after a lull of this long for each subscription, which is some ten times the work.
 const LULL: Duration = Duration::from_micros(25);
-/// Each change since the oldest run takes so many subscriptions off that count, so a burst is merged at once.
+/// Each change since the oldest segment takes so many subscriptions off that count, so a burst is merged at once.
 const LULL_PER_CHANGE: usize = 16;
 const SHORTEST_LULL: Duration = Duration::from_millis(100);
 /// A heavier merge gets a thread of its own, so that the light ones go on meanwhile.
 const HEAVY_MERGE: usize = 1 << 16;
-/// How long the thread stays for matchers to let go of the runs that it replaced, so as to free them.
+/// How long the thread stays for matchers to let go of the segments that it replaced, so as to free them.
 const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub(super) struct Merger {
     is_running: bool,
     /// The fork count when it was started. In a later process the thread is gone.
     forks: u64,
-    /// The runs up to here are being merged, or come before those that are.
+    /// The segments up to here are being merged, or come before those that are.
     claimed: usize,
 }
 
@@ -53,7 +53,7 @@ impl Merger {
             _ => {
                 std::mem::take(self).join();
                 let shared = Arc::clone(shared);
-                // Without the thread, answers stay right and runs stay unmerged until the next try.
+                // Without the thread, answers stay right and segments stay unmerged until the next try.
                 let thread = pool::spawn("xsieve-merge", move || {
                     pool::wake_gently();
                     thread::scope(|scope| work(&shared, scope))
@@ -76,11 +76,11 @@ impl Merger {
     }
 }
 
-/// The oldest run that is due to be merged with all after it, if they weigh no more than `most`.
-pub(super) fn lopsided(runs: &[Arc<Run>], most: usize) -> Option<usize> {
+/// The oldest segment that is due to be merged with all after it, if they weigh no more than `most`.
+pub(super) fn lopsided(segments: &[Arc<Segment>], most: usize) -> Option<usize> {
     let (mut later, mut oldest) = (0, None);
-    for (number, run) in runs.iter().enumerate().rev() {
-        let weight = run.sources.weight();
+    for (number, segment) in segments.iter().enumerate().rev() {
+        let weight = segment.sources.weight();
         if later > 0 && later * MERGE_RATIO >= weight && later + weight <= most {
             oldest = Some(number);
         }
@@ -89,25 +89,25 @@ pub(super) fn lopsided(runs: &[Arc<Run>], most: usize) -> Option<usize> {
     oldest
 }
 
-/// Any run but the oldest is soon merged again.
+/// Any segment but the oldest is soon merged again.
 pub(super) fn life_at(place: usize) -> Life {
     if place == 0 { Life::Long } else { Life::Short }
 }
 
-/// Merges the runs from `first` on.
-pub(super) fn merge(runs: &[Arc<Run>], first: usize, layout: &Layout, stop: impl Fn() -> bool) -> Run {
+/// Merges the segments from `first` on.
+pub(super) fn merge(segments: &[Arc<Segment>], first: usize, layout: &Layout, stop: impl Fn() -> bool) -> Segment {
     let mut pending = Pending::new(layout.clone());
-    pending.replay(runs[first..].iter().map(|run| &run.sources), &stop);
-    if stop() { Pending::new(layout.clone()) } else { pending }.take_run(life_at(first))
+    pending.replay(segments[first..].iter().map(|segment| &segment.sources), &stop);
+    if stop() { Pending::new(layout.clone()) } else { pending }.take_segment(life_at(first))
 }
 
-fn weight(runs: &[Arc<Run>]) -> usize {
-    runs.iter().map(|run| run.sources.weight()).sum()
+fn weight(segments: &[Arc<Segment>]) -> usize {
+    segments.iter().map(|segment| segment.sources.weight()).sum()
 }
 
-fn lull(runs: &[Arc<Run>]) -> Duration {
-    let changes = weight(runs.get(1..).unwrap_or_default());
-    SHORTEST_LULL + LULL.mul_f64(weight(runs).saturating_sub(LULL_PER_CHANGE * changes) as f64)
+fn lull(segments: &[Arc<Segment>]) -> Duration {
+    let changes = weight(segments.get(1..).unwrap_or_default());
+    SHORTEST_LULL + LULL.mul_f64(weight(segments).saturating_sub(LULL_PER_CHANGE * changes) as f64)
 }
 
 fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
@@ -117,10 +117,10 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
         let taken = shared.garbage.try_lock().map(|mut waiting| std::mem::replace(&mut *waiting, stays.then(Vec::new)));
         drop(taken);
     };
-    let (mut epoch, mut last_change, mut tail_since) = (0, Instant::now(), None);
-    let mut heavy: Option<(Range<usize>, ScopedJoinHandle<Run>)> = None;
-    let mut replaced: Weak<Run> = Weak::new();
-    // Of the merges of the oldest run, since pages were last released.
+    let (mut epoch, mut last_change, mut buffer_since) = (0, Instant::now(), None);
+    let mut heavy: Option<(Range<usize>, ScopedJoinHandle<Segment>)> = None;
+    let mut replaced: Weak<Segment> = Weak::new();
+    // Of the merges of the oldest segment, since pages were last released.
     let mut merged_weight = 0;
     while !is_closing() {
         free_garbage(true);
@@ -133,19 +133,19 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             replaced = install(shared, range, merged, 0);
         }
         let mut writer = shared.lock();
-        if !writer.has_tail() {
-            tail_since = None;
-        } else if tail_since.get_or_insert_with(Instant::now).elapsed() >= TAIL_TIME {
+        if !writer.has_buffer() {
+            buffer_since = None;
+        } else if buffer_since.get_or_insert_with(Instant::now).elapsed() >= BUFFER_TIME {
             writer.seal(shared);
-            tail_since = None;
+            buffer_since = None;
         }
         let now = shared.epoch.0.load(Ordering::Relaxed);
         if std::mem::replace(&mut epoch, now) != now {
             last_change = Instant::now();
         }
-        let (runs, layout) = (Arc::clone(&writer.runs), writer.layout.clone());
+        let (segments, layout) = (Arc::clone(&writer.segments), writer.layout.clone());
         let is_awaited = replaced.strong_count() > 0 && last_change.elapsed() < LINGER;
-        if runs.len() <= 1 && !writer.has_tail() && !is_awaited {
+        if segments.len() <= 1 && !writer.has_buffer() && !is_awaited {
             writer.merger.is_running = false;
             drop(writer);
             free_garbage(false);
@@ -155,20 +155,23 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
             return;
         }
         let free = heavy.as_ref().map_or(0, |(range, _)| range.end);
-        let rest_of_lull = lull(&runs).saturating_sub(last_change.elapsed());
-        let due =
-            if rest_of_lull.is_zero() && runs.len() > free + 1 { Some(0) } else { lopsided(&runs[free..], usize::MAX) };
-        let Some(range) = due.map(|first| free + first..runs.len()) else {
-            let is_busy = tail_since.is_some() || heavy.is_some() || is_awaited;
-            drop((writer, runs));
-            thread::park_timeout(if is_busy { TAIL_TIME } else { rest_of_lull });
+        let rest_of_lull = lull(&segments).saturating_sub(last_change.elapsed());
+        let due = if rest_of_lull.is_zero() && segments.len() > free + 1 {
+            Some(0)
+        } else {
+            lopsided(&segments[free..], usize::MAX)
+        };
+        let Some(range) = due.map(|first| free + first..segments.len()) else {
+            let is_busy = buffer_since.is_some() || heavy.is_some() || is_awaited;
+            drop((writer, segments));
+            thread::park_timeout(if is_busy { BUFFER_TIME } else { rest_of_lull });
             continue;
         };
         writer.merger.claimed = range.end;
-        merged_weight += if range.start == 0 { weight(&runs) } else { 0 };
+        merged_weight += if range.start == 0 { weight(&segments) } else { 0 };
         drop(writer);
-        let (first, is_heavy) = (range.start, heavy.is_none() && weight(&runs[range.clone()]) > HEAVY_MERGE);
-        let job = move || merge(&runs, first, &layout, is_closing);
+        let (first, is_heavy) = (range.start, heavy.is_none() && weight(&segments[range.clone()]) > HEAVY_MERGE);
+        let job = move || merge(&segments, first, &layout, is_closing);
         match is_heavy.then(|| pool::spawn_scoped("xsieve-merge", scope, job.clone())) {
             Some(Ok(thread)) => heavy = Some((range, thread)),
             _ => _ = install(shared, range, job(), free),
@@ -176,17 +179,17 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     }
 }
 
-/// Puts `merged` in the place of some runs, and returns the oldest of them.
-fn install(shared: &Shared, range: Range<usize>, merged: Run, still_claimed: usize) -> Weak<Run> {
+/// Puts `merged` in the place of some segments, and returns the oldest of them.
+fn install(shared: &Shared, range: Range<usize>, merged: Segment, still_claimed: usize) -> Weak<Segment> {
     let mut writer = shared.lock();
-    let old = (Arc::clone(&writer.runs), range.start);
+    let old = (Arc::clone(&writer.segments), range.start);
     // A merge that was stopped is unfinished.
     if !shared.is_closing.load(Ordering::Relaxed) {
         writer.merger.claimed = still_claimed;
         writer.splice(range, merged);
         writer.publish(shared);
     }
-    // The old runs may be freed here, and that must not be under the lock.
+    // The old segments may be freed here, and that must not be under the lock.
     drop(writer);
     Arc::downgrade(&old.0[old.1])
 }

@@ -1,22 +1,21 @@
 //! Holds the subscriptions, and publishes each change as a new version that matchers read without a lock.
 //!
-//! A version is a few *runs*, each an index of the changes of some stretch of time, and a short *tail* of
-//! newer changes that the evaluator answers. A background thread indexes the tail and merges the runs.
+//! A version is a few *segments*, each an index of the changes of some stretch of time, and a short *write buffer* of
+//! newer changes that the evaluator answers. A background thread indexes the write buffer and merges the segments.
 //! While nobody is matching, changes only pile up, and the next match indexes them in one go.
 
-mod gates;
+mod buffer;
 mod ids;
+mod lookup;
 mod merger;
-mod opened;
 mod pending;
-mod places;
+mod prefilter;
 mod reach;
 mod removals;
-mod run;
+mod segment;
 mod shard;
 mod sources;
 mod staging;
-mod tail;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -30,41 +29,44 @@ use crate::index::Life;
 use crate::plan::reach::Patterns;
 use crate::support::fork::{self, Locked};
 use crate::support::pool;
-pub(crate) use gates::{Gate, Gates};
+
+pub(crate) use buffer::WriteBuffer;
+pub(crate) use lookup::TextLocation;
 use pending::Pending;
-pub(crate) use places::Place;
-pub(crate) use run::Run;
+pub(crate) use segment::Segment;
 pub(crate) use shard::Shard;
 pub(crate) use staging::Staging;
-pub(crate) use tail::Tail;
 use writer::Writer;
 
 /// The subscriptions at one moment.
 #[derive(Default)]
 pub(crate) struct Version {
-    /// The oldest first. A run's removals apply to those before it.
-    pub(crate) runs: Arc<[Arc<Run>]>,
-    pub(crate) tail: Tail,
+    /// The oldest first. A segment's removals apply to those before it.
+    pub(crate) segments: Arc<[Arc<Segment>]>,
+    pub(crate) buffer: WriteBuffer,
     /// If not, changes have piled up that it lacks.
     is_whole: bool,
-    /// What the tail's subscriptions read, which few versions are ever asked for.
-    tail_patterns: OnceLock<Arc<Patterns>>,
+    /// What the write buffer's subscriptions read, which few versions are ever asked for.
+    buffer_patterns: OnceLock<Arc<Patterns>>,
 }
 
 impl Version {
-    /// Whether `id` is removed from the run with this number.
-    pub(crate) fn removes_after(&self, run: usize, id: u32) -> bool {
-        self.runs[run + 1..].iter().any(|later| later.sources.removed.contains(id)) || self.tail.removed.contains(&id)
+    /// Whether `id` is removed from the segment with this number.
+    pub(crate) fn removes_after(&self, segment: usize, id: u32) -> bool {
+        self.segments[segment + 1..].iter().any(|later| later.sources.removed.contains(id))
+            || self.buffer.removed.contains(&id)
     }
 
     /// No message has more ids than this.
     pub(crate) fn most_ids(&self) -> usize {
-        self.runs.iter().map(|run| run.sources.weight()).sum::<usize>() + self.tail.open.len() + self.tail.gated.len()
+        self.segments.iter().map(|segment| segment.sources.weight()).sum::<usize>()
+            + self.buffer.unfiltered.len()
+            + self.buffer.filtered.len()
     }
 
-    /// Reports each expression of the runs, with its prefixes and the ids that still have it.
+    /// Reports each expression of the segments, with its prefixes and the ids that still have it.
     pub(crate) fn list<'a>(&'a self, mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32])) {
-        sources::list(self.runs.iter().map(|run| &run.sources), |text, namespaces, ids| {
+        sources::list(self.segments.iter().map(|segment| &segment.sources), |text, namespaces, ids| {
             report(text, namespaces, ids);
             true
         });
@@ -78,14 +80,14 @@ pub(crate) struct Listed<'a> {
     pub(crate) ids: &'a [u32],
 }
 
-/// How runs are built.
+/// How segments are built.
 #[derive(Clone, Default)]
 pub(crate) struct Layout {
     pub(crate) ignore_namespaces: bool,
     pub(crate) limits: Limits,
     pub(crate) costs: crate::Costs,
     pub(crate) shards: usize,
-    /// A run with fewer expressions is not split into shards.
+    /// A segment with fewer expressions is not split into shards.
     pub(crate) fewest_to_split: usize,
 }
 
@@ -105,9 +107,9 @@ impl Layout {
     }
 }
 
-/// A load builds up to this many runs side by side. Each slows matching until they are merged.
-const MOST_LOADED_RUNS: usize = 8;
-const FEWEST_PER_LOADED_RUN: usize = 50_000;
+/// A load builds up to this many segments side by side. Each slows matching until they are merged.
+const MOST_LOADED_SEGMENTS: usize = 8;
+const FEWEST_PER_LOADED_SEGMENT: usize = 50_000;
 
 type Garbage = Box<dyn Send>;
 
@@ -117,7 +119,7 @@ struct Shared {
     version: ArcSwap<Version>,
     /// Counts the versions. Matchers read it for each message, so writers' state must not share its cache line.
     epoch: Padded<AtomicU64>,
-    /// A matcher has asked for a version since the tail was last indexed.
+    /// A matcher has asked for a version since the write buffer was last indexed.
     is_watched: AtomicBool,
     is_closing: AtomicBool,
     /// What matchers leave for the background thread to free, while that runs. It is only ever tried, never waited for.
@@ -167,7 +169,7 @@ impl Store {
         (epoch, version)
     }
 
-    /// The newest version, with nothing left in its tail.
+    /// The newest version, with nothing left in its write buffer.
     pub(crate) fn index_all(&self) -> Arc<Version> {
         self.snapshot().0
     }
@@ -193,16 +195,16 @@ impl Store {
             return Err(SubscriptionError::id_in_use(repeated));
         }
         let layout = self.0.lock().layout.clone();
-        let parts = (listed.len() / FEWEST_PER_LOADED_RUN).clamp(1, pool::cores().min(MOST_LOADED_RUNS));
-        let runs = pool::in_parallel(parts, &|part| {
+        let parts = (listed.len() / FEWEST_PER_LOADED_SEGMENT).clamp(1, pool::cores().min(MOST_LOADED_SEGMENTS));
+        let segments = pool::in_parallel(parts, &|part| {
             let mut pending = Pending::new(layout.clone());
             let own = &listed[listed.len() * part / parts..listed.len() * (part + 1) / parts];
             own.iter().try_for_each(|listed| pending.add_all(listed.text, listed.namespaces, listed.ids))?;
-            Ok(Arc::new(pending.take_run(Life::Long)))
+            Ok(Arc::new(pending.take_segment(Life::Long)))
         });
-        let runs = runs.into_iter().collect::<Result<_, _>>()?;
+        let segments = segments.into_iter().collect::<Result<_, _>>()?;
         let mut writer = self.0.lock();
-        (writer.live, writer.namespaces, writer.runs) = (live, Arc::clone(namespaces), runs);
+        (writer.live, writer.namespaces, writer.segments) = (live, Arc::clone(namespaces), segments);
         writer.seal(&self.0);
         Ok(())
     }
@@ -251,7 +253,7 @@ impl Store {
         self.0.lock().live.len()
     }
 
-    /// What it holds beside the runs.
+    /// What it holds beside the segments.
     pub(crate) fn memory(&self) -> usize {
         self.0.lock().live.memory()
     }

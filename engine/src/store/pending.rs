@@ -8,10 +8,11 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::buffer::Added;
 use super::ids::IdSet;
+use super::prefilter::{NeededValue, Prefilter};
 use super::sources::{Sources, Texts, list};
-use super::tail::Added;
-use super::{Gate, Gates, Layout, Run};
+use super::{Layout, Segment};
 use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
 use crate::index::{Index, Life, Plans};
 use crate::support::grouping::Groups;
@@ -98,21 +99,22 @@ impl Pending {
         Ok(number)
     }
 
-    /// A subscription as the tail keeps it.
+    /// A subscription as the write buffer keeps it.
     pub(super) fn added(&mut self, id: u32, number: u32) -> Added {
         let (text, namespaces) = self.texts.with_namespaces(number);
         let expression = self.parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before");
         Added { expression: expression.clone(), id, text: text.into(), namespaces: Arc::clone(namespaces) }
     }
 
-    pub(super) fn gate(&self, number: u32) -> Option<Gate> {
-        self.plans.needed_value(number as usize).map(|(name, value)| Gate::new(Gate::name_bit(name), value))
+    pub(super) fn needed_value(&self, number: u32) -> Option<NeededValue> {
+        self.plans.needed_value(number as usize).map(|(name, value)| NeededValue::new(name, value))
     }
 
-    fn gates(&self) -> Option<Gates> {
-        let mut gates = Gates::with_room(self.plans.len());
-        (0..self.plans.len() as u32).try_for_each(|number| self.gate(number).map(|gate| gates.add(gate)))?;
-        Some(gates)
+    fn prefilter(&self) -> Option<Prefilter> {
+        let mut prefilter = Prefilter::with_room(self.plans.len());
+        (0..self.plans.len() as u32)
+            .try_for_each(|number| self.needed_value(number).map(|needed_value| prefilter.add(needed_value)))?;
+        Some(prefilter)
     }
 
     /// Adds subscriptions that share an expression.
@@ -154,7 +156,7 @@ impl Pending {
 
     fn into_parts(self) -> (Sources, Plans) {
         let Self { mut texts, plans, mut changes, .. } = self;
-        // From the newest back, a removal cancels the add before it, or else one in an older run.
+        // From the newest back, a removal cancels the add before it, or else one in an older segment.
         let mut removed = IdSet::default();
         for [id, text] in changes.iter_mut().rev() {
             if *text == REMOVED {
@@ -172,15 +174,15 @@ impl Pending {
     }
 
     /// Indexes the changes, and is left empty.
-    pub(super) fn take_run(&mut self, life: Life) -> Run {
+    pub(super) fn take_segment(&mut self, life: Life) -> Segment {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
-        let gates = (life == Life::Short).then(|| self.gates()).flatten();
+        let prefilter = (life == Life::Short).then(|| self.prefilter()).flatten();
         let (sources, indexes) =
             self.take_with(|sources, plans| plans.build(shards, life, |text| sources.ids.get(text)));
-        Run {
+        Segment {
             index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
             indexes,
-            gates,
+            prefilter,
             by_id: OnceLock::new(),
             patterns: OnceLock::new(),
             sources,
@@ -233,7 +235,7 @@ mod tests {
         let failing = AssertUnwindSafe(|| pending.take_with(|_, _| panic!("a fault in indexing")));
         assert!(panic::catch_unwind(failing).is_err());
 
-        let sources = pending.take_run(Life::Long).sources;
+        let sources = pending.take_segment(Life::Long).sources;
         assert_eq!((sources.texts.get(0).0, sources.ids.get(0)), ("/a", &[1, 2][..]));
         assert!(sources.removed.contains(7));
     }

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Layout, Run, Version};
+use super::{Layout, Segment, Version};
 use crate::Options;
 use crate::expression::Namespaces;
 use crate::plan::reach::{Patterns, Reach};
 use crate::support::fork;
 
 impl Version {
-    /// A removed subscription counts until its run is merged.
+    /// A removed subscription counts until its segment is merged.
     pub(crate) fn reach(&self, options: &Options) -> Reach {
-        let tail = self.tail.open.iter().chain(self.tail.gated.iter().map(|(_, added)| added));
-        let of_tail = fork::once(&self.tail_patterns, || {
-            patterns(&Layout::new(options, 1), tail.map(|added| (&*added.text, &added.namespaces)))
+        let buffer = self.buffer.unfiltered.iter().chain(self.buffer.filtered.iter().map(|(_, added)| added));
+        let of_buffer = fork::once(&self.buffer_patterns, || {
+            patterns(&Layout::new(options, 1), buffer.map(|added| (&*added.text, &added.namespaces)))
         });
-        Reach(self.runs.iter().map(|run| run.patterns()).chain([of_tail]).cloned().collect())
+        Reach(self.segments.iter().map(|segment| segment.patterns()).chain([of_buffer]).cloned().collect())
     }
 }
 
-impl Run {
+impl Segment {
     fn patterns(&self) -> &Arc<Patterns> {
         let (texts, ids) = (&self.sources.texts, &self.sources.ids);
         let in_use = (0..texts.len() as u32).filter(|&number| !ids.get(number as usize).is_empty());

@@ -1,13 +1,13 @@
-//! Strikes out the ids of subscriptions that were removed after their run was built.
+//! Strikes out the ids of subscriptions that were removed after their segment was built.
 
 use std::ops::RangeInclusive;
 
 use fearless_simd::{Level, dispatch};
 
-/// The most bits for each id of the run.
+/// The most bits for each id of the segment.
 const SPARSEST: usize = 32;
 
-/// The ids removed from one run, a bit each. If its ids are too sparse for that, several share a bit.
+/// The ids removed from one segment, a bit each. If its ids are too sparse for that, several share a bit.
 pub(crate) struct Removals {
     range: RangeInclusive<u32>,
     /// A power of two, less one.

@@ -1,10 +1,10 @@
-//! Matches a tape against one shard of every run. An engine without shards has just one.
+//! Matches a tape against one shard of every segment. An engine without shards has just one.
 
 use fearless_simd::Level;
 
-use super::opened::Opened;
+use super::prefilter::MessageKeys;
 use super::removals::Removals;
-use super::{Tail, Version};
+use super::{Version, WriteBuffer};
 use crate::Options;
 use crate::document::{Decoded, Document, Tape};
 use crate::expression::eval::Evaluator;
@@ -16,9 +16,9 @@ use crate::index::search::{Scratch, Search};
 #[repr(align(128))]
 pub(crate) struct Shard {
     number: usize,
-    /// One for each run. A small run is all in shard 0.
+    /// One for each segment. A small segment is all in shard 0.
     searches: Vec<Option<(Search, Removals)>>,
-    opened: Opened,
+    keys: MessageKeys,
     scratch: Scratch,
     decoded: Decoded,
     pub(crate) answers: Answers,
@@ -31,7 +31,7 @@ impl Shard {
         shard
     }
 
-    /// Moves on to `version`, whose first `kept` runs it has caches for. Returns the caches of the others.
+    /// Moves on to `version`, whose first `kept` segments it has caches for. Returns the caches of the others.
     pub(crate) fn catch_up(
         &mut self,
         version: &Version,
@@ -39,15 +39,17 @@ impl Shard {
         options: &Options,
     ) -> Vec<Option<(Search, Removals)>> {
         let stale = self.searches.split_off(kept);
-        for run in &version.runs[kept..] {
-            self.note_removed(|| run.sources.removed.iter());
-            let cache_bytes = options.cache_bytes_for(run.index_bytes) / run.indexes.len();
-            let removals = Removals::new(run.sources.id_range.clone(), run.sources.weight());
-            self.searches.push(run.indexes.get(self.number).map(|index| (Search::new(index, cache_bytes), removals)));
+        for segment in &version.segments[kept..] {
+            self.note_removed(|| segment.sources.removed.iter());
+            let cache_bytes = options.cache_bytes_for(segment.index_bytes) / segment.indexes.len();
+            let removals = Removals::new(segment.sources.id_range.clone(), segment.sources.weight());
+            self.searches
+                .push(segment.indexes.get(self.number).map(|index| (Search::new(index, cache_bytes), removals)));
         }
-        self.note_removed(|| version.tail.removed.iter().copied());
-        let gates = version.runs.iter().filter_map(|run| run.gates.as_ref()).chain([&version.tail.gates]);
-        self.opened.wanted = gates.fold(0, |names, gates| names | gates.name_bits);
+        self.note_removed(|| version.buffer.removed.iter().copied());
+        let prefilter =
+            version.segments.iter().filter_map(|segment| segment.prefilter.as_ref()).chain([&version.buffer.prefilter]);
+        self.keys.wanted = prefilter.fold(0, |names, prefilter| names | prefilter.name_bits);
         stale
     }
 
@@ -60,16 +62,16 @@ impl Shard {
         let answers = &mut self.answers;
         answers.clear();
         let document = Document::new(tape, &mut self.decoded).with_properties(properties);
-        self.opened.read(&document);
-        for (number, (run, search)) in version.runs.iter().zip(&mut self.searches).enumerate() {
+        self.keys.read(&document);
+        for (number, (segment, search)) in version.segments.iter().zip(&mut self.searches).enumerate() {
             let Some((search, removals)) = search else { continue };
-            if run.gates.as_ref().is_some_and(|gates| !self.opened.has_any(gates)) {
+            if segment.prefilter.as_ref().is_some_and(|prefilter| !self.keys.any_passes(prefilter)) {
                 continue;
             }
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
-            search.run(&run.indexes[self.number], &document, level, &mut self.scratch, answers);
+            search.run(&segment.indexes[self.number], &document, level, &mut self.scratch, answers);
             if !answers.doubts.ids.is_empty() {
-                answers.resolve_doubts(run, &document, [ids_from, undecided_from]);
+                answers.resolve_doubts(segment, &document, [ids_from, undecided_from]);
             }
             if !removals.is_empty() {
                 let is_removed = |id: u32| version.removes_after(number, id);
@@ -77,8 +79,10 @@ impl Shard {
                 removals.strike(level, &mut answers.undecided, undecided_from, is_removed);
             }
         }
-        if self.number == 0 && (!version.tail.open.is_empty() || self.opened.has_any(&version.tail.gates)) {
-            evaluate_tail(&version.tail, self.opened.narrow(&version.tail.gates), &document, answers);
+        if self.number == 0
+            && (!version.buffer.unfiltered.is_empty() || self.keys.any_passes(&version.buffer.prefilter))
+        {
+            evaluate_buffer(&version.buffer, self.keys.narrow(&version.buffer.prefilter), &document, answers);
         }
     }
 
@@ -88,20 +92,20 @@ impl Shard {
 
     /// Frees what grows with a message, and the caches, whose names the scanner has forgotten. The answers stay.
     pub(crate) fn give_back(&mut self, version: &Version) {
-        for (run, search) in version.runs.iter().zip(&mut self.searches) {
+        for (segment, search) in version.segments.iter().zip(&mut self.searches) {
             if let Some((search, _)) = search {
-                search.forget(&run.indexes[self.number]);
+                search.forget(&segment.indexes[self.number]);
             }
         }
         (self.scratch, self.decoded) = Default::default();
-        self.opened.give_back();
+        self.keys.give_back();
     }
 }
 
 #[inline(never)]
-fn evaluate_tail(tail: &Tail, opened: &[u64], document: &Document, answers: &mut Answers) {
-    let gated = tail.gated.iter().filter(|(key, _)| opened.binary_search(key).is_ok()).map(|(_, added)| added);
-    for added in tail.open.iter().chain(gated) {
+fn evaluate_buffer(buffer: &WriteBuffer, keys: &[u64], document: &Document, answers: &mut Answers) {
+    let filtered = buffer.filtered.iter().filter(|(key, _)| keys.binary_search(key).is_ok()).map(|(_, added)| added);
+    for added in buffer.unfiltered.iter().chain(filtered) {
         answers.evaluate(&added.expression, document, &[added.id]);
     }
 }

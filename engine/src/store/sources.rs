@@ -57,7 +57,7 @@ pub(crate) struct Sources {
     pub(super) ids: Groups<u32>,
     /// From the least of `ids` to the greatest.
     pub(crate) id_range: RangeInclusive<u32>,
-    /// Taken out of older runs. One that is among `ids` too was replaced.
+    /// Taken out of older segments. One that is among `ids` too was replaced.
     pub(crate) removed: IdSet,
 }
 
@@ -74,7 +74,7 @@ impl Sources {
 }
 
 /// Reports the subscriptions that are left after all of `sources`, given oldest first, until `report`
-/// returns false. Returns the ids that they remove from still older runs.
+/// returns false. Returns the ids that they remove from still older segments.
 pub(super) fn list<'a>(
     sources: impl DoubleEndedIterator<Item = &'a Sources>,
     mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32]) -> bool,

@@ -5,28 +5,28 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
+use super::buffer::MOST_BUFFERED;
 use super::ids::IdSet;
 use super::merger::{self, Merger};
 use super::pending::Pending;
-use super::tail::LONGEST_TAIL;
-use super::{Layout, Run, Shared, Tail, Version};
+use super::{Layout, Segment, Shared, Version, WriteBuffer};
 use crate::expression::{Namespaces, SubscriptionError};
 
-/// If so many runs wait for the background thread, the writer merges the lightest, up to this weight.
+/// If so many segments wait for the background thread, the writer merges the lightest, up to this weight.
 const BACKLOG: usize = 12;
 const LIGHT_MERGE: usize = 1200;
 
 pub(super) struct Writer {
     pub(super) live: IdSet,
     pub(super) namespaces: Arc<Namespaces>,
-    pub(super) runs: Arc<[Arc<Run>]>,
+    pub(super) segments: Arc<[Arc<Segment>]>,
     pub(super) merger: Merger,
     pub(super) layout: Layout,
-    /// The changes since the last run.
+    /// The changes since the last segment.
     pending: Pending,
     /// The same changes for the evaluator. Absent while they pile up unpublished.
-    tail: Option<Tail>,
-    in_tail: usize,
+    buffer: Option<WriteBuffer>,
+    buffered: usize,
 }
 
 impl Writer {
@@ -34,12 +34,12 @@ impl Writer {
         Self {
             live: IdSet::default(),
             namespaces: Arc::default(),
-            runs: Arc::default(),
+            segments: Arc::default(),
             merger: Merger::default(),
             layout: layout.clone(),
             pending: Pending::new(layout),
-            tail: None,
-            in_tail: 0,
+            buffer: None,
+            buffered: 0,
         }
     }
 
@@ -111,25 +111,25 @@ impl Writer {
     /// Makes the changes so far visible to any match that begins from now on.
     pub(super) fn commit(&mut self, shared: &Arc<Shared>) {
         let is_wasteful = self.pending.is_wasteful();
-        let Some(tail) = &mut self.tail else {
+        let Some(buffer) = &mut self.buffer else {
             if is_wasteful {
                 self.pending = self.pending.take().compacted();
             }
             return;
         };
-        if self.pending.len() > LONGEST_TAIL || is_wasteful {
+        if self.pending.len() > MOST_BUFFERED || is_wasteful {
             if shared.is_watched.swap(false, Ordering::Relaxed) {
                 return self.seal(shared);
             }
-            self.tail = None;
-        } else if self.in_tail < self.pending.len() {
-            if self.in_tail == 0 {
+            self.buffer = None;
+        } else if self.buffered < self.pending.len() {
+            if self.buffered == 0 {
                 self.merger.wake(shared);
             }
-            for number in std::mem::replace(&mut self.in_tail, self.pending.len())..self.pending.len() {
+            for number in std::mem::replace(&mut self.buffered, self.pending.len())..self.pending.len() {
                 match self.pending.change(number) {
-                    (id, Some(text)) => tail.add(self.pending.added(id, text), self.pending.gate(text)),
-                    (id, None) => tail.remove(id),
+                    (id, Some(text)) => buffer.add(self.pending.added(id, text), self.pending.needed_value(text)),
+                    (id, None) => buffer.remove(id),
                 }
             }
         } else {
@@ -138,51 +138,53 @@ impl Writer {
         self.publish(shared);
     }
 
-    pub(super) fn has_tail(&self) -> bool {
-        self.tail.is_some() && self.in_tail > 0
+    pub(super) fn has_buffer(&self) -> bool {
+        self.buffer.is_some() && self.buffered > 0
     }
 
-    /// Indexes the changes since the last run.
+    /// Indexes the changes since the last segment.
     pub(super) fn seal(&mut self, shared: &Arc<Shared>) {
-        if self.tail.is_some() && self.pending.len() == 0 && !self.pending.is_wasteful() {
+        if self.buffer.is_some() && self.pending.len() == 0 && !self.pending.is_wasteful() {
             return;
         }
-        let life = merger::life_at(self.runs.len());
-        let run = panic::catch_unwind(AssertUnwindSafe(|| self.pending.take_run(life))).unwrap_or_else(|panic| {
-            // The changes are still pending, so the next match must try again.
-            self.tail = None;
-            self.publish(shared);
-            panic::resume_unwind(panic)
-        });
-        self.splice(self.runs.len()..self.runs.len(), run);
-        (self.tail, self.in_tail) = (Some(Tail::default()), 0);
+        let life = merger::life_at(self.segments.len());
+        let segment =
+            panic::catch_unwind(AssertUnwindSafe(|| self.pending.take_segment(life))).unwrap_or_else(|panic| {
+                // The changes are still pending, so the next match must try again.
+                self.buffer = None;
+                self.publish(shared);
+                panic::resume_unwind(panic)
+            });
+        self.splice(self.segments.len()..self.segments.len(), segment);
+        (self.buffer, self.buffered) = (Some(WriteBuffer::default()), 0);
         self.publish(shared);
         let unclaimed = self.merger.claimed();
-        if self.runs.len() - unclaimed >= BACKLOG
-            && let Some(first) = merger::lopsided(&self.runs[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
+        if self.segments.len() - unclaimed >= BACKLOG
+            && let Some(first) =
+                merger::lopsided(&self.segments[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
         {
-            let merged = merger::merge(&self.runs, first, &self.layout, || false);
-            self.splice(first..self.runs.len(), merged);
+            let merged = merger::merge(&self.segments, first, &self.layout, || false);
+            self.splice(first..self.segments.len(), merged);
             self.publish(shared);
         }
-        if self.runs.len() > 1 {
+        if self.segments.len() > 1 {
             self.merger.wake(shared);
         }
     }
 
-    /// Puts `run` in the place of some runs.
-    pub(super) fn splice(&mut self, replaced: Range<usize>, run: Run) {
-        let mut runs = self.runs.to_vec();
-        runs.splice(replaced, (run.sources.weight() > 0).then(|| Arc::new(run)));
-        self.runs = runs.into();
+    /// Puts `segment` in the place of some segments.
+    pub(super) fn splice(&mut self, replaced: Range<usize>, segment: Segment) {
+        let mut segments = self.segments.to_vec();
+        segments.splice(replaced, (segment.sources.weight() > 0).then(|| Arc::new(segment)));
+        self.segments = segments.into();
     }
 
     pub(super) fn publish(&self, shared: &Shared) {
         shared.publish(Version {
-            runs: Arc::clone(&self.runs),
-            tail: self.tail.clone().unwrap_or_default(),
-            is_whole: self.tail.is_some(),
-            tail_patterns: OnceLock::new(),
+            segments: Arc::clone(&self.segments),
+            buffer: self.buffer.clone().unwrap_or_default(),
+            is_whole: self.buffer.is_some(),
+            buffer_patterns: OnceLock::new(),
         });
     }
 }

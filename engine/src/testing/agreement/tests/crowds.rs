@@ -15,7 +15,7 @@ fn crowd_with_paths(pair: &mut Pair) {
 }
 
 fn follows_whole_paths(pair: &Pair) -> bool {
-    let triggers = &pair.engine.store().index_all().runs[0].indexes[0].triggers;
+    let triggers = &pair.engine.store().index_all().segments[0].indexes[0].triggers;
     let mut active = Vec::new();
     triggers.paths.enter(0, &mut active);
     active.len() == 1
@@ -168,7 +168,8 @@ fn groups_that_differ_in_values_that_they_do_not_need() {
             pair.put(id, form.replace('V', &rng.u32(..120).to_string()).replace('N', &rng.u32(..3).to_string()));
         }
         let version = pair.engine.store().index_all();
-        let entries = version.runs.iter().flat_map(|run| &run.indexes).flat_map(|index| &index.deferred.entries);
+        let entries =
+            version.segments.iter().flat_map(|segment| &segment.indexes).flat_map(|index| &index.deferred.entries);
         let groups = entries.filter(|entry| entry.effect == Effect::Presumes).count();
         assert!(groups >= forms.len() || !crate::tuning::Mechanism::NegationGroups.is_on());
         // Each markup comes several times over, so that it is recognised.

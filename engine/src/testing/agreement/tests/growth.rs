@@ -52,7 +52,7 @@ fn each_value_of_a_long_or_is_a_key() {
         let mut pair = Pair::new(0);
         let values: Vec<_> = (0..count).map(|value| format!("s='{value}'")).collect();
         pair.put(0, format!("//i[{}]", values.join(" or ")));
-        assert!(pair.engine.store().index_all().runs[0].indexes[0].triggers.records.len() > count);
+        assert!(pair.engine.store().index_all().segments[0].indexes[0].triggers.records.len() > count);
         pair.check("<r><i><s>x</s></i><i><s>9999</s></i></r>");
         assert_eq!(pair.matches, 1);
     }

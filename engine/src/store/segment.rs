@@ -2,33 +2,34 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::places::TextNumbers;
+use super::Layout;
+use super::lookup::TextNumbers;
+use super::prefilter::Prefilter;
 use super::sources::Sources;
-use super::{Gates, Layout};
 use crate::expression::Expression;
 use crate::index::Index;
 use crate::plan::reach::Patterns;
 
-pub(crate) struct Run {
+pub(crate) struct Segment {
     pub(crate) sources: Sources,
-    /// One for each shard, or just one if the run is small.
+    /// One for each shard, or just one if the segment is small.
     pub(crate) indexes: Vec<Index>,
     /// Present if it is short-lived and all its expressions have one. A message that opens none can skip it.
-    pub(crate) gates: Option<Gates>,
+    pub(super) prefilter: Option<Prefilter>,
     pub(crate) index_bytes: usize,
     pub(super) layout: Layout,
-    /// The numbers of the texts, which few runs are ever asked for.
+    /// The numbers of the texts, which few segments are ever asked for.
     pub(super) by_id: OnceLock<TextNumbers>,
     /// What its subscriptions read, which is asked for as seldom.
     pub(super) patterns: OnceLock<Arc<Patterns>>,
 }
 
-impl Run {
+impl Segment {
     /// Visits the expressions that `ids` are the first ids of, each with all its ids.
     pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
         let mut parser = self.layout.parser();
         for &id in ids {
-            let number = self.text_number(id).expect("the run has its own ids");
+            let number = self.text_number(id).expect("the segment has its own ids");
             let (group, (text, namespaces)) =
                 (self.sources.ids.get(number as usize), self.sources.texts.with_namespaces(number));
             if group[0] == id {

@@ -1,11 +1,11 @@
-//! From an id to the text of its subscription. A run builds its table when it is first asked.
+//! From an id to the text of its subscription. A segment builds its table when it is first asked.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Run, Version};
+use super::{Segment, Version};
 use crate::expression::Namespaces;
 use crate::support::fork;
 use crate::support::grouping::Groups;
@@ -16,9 +16,9 @@ const DENSE: usize = 3;
 
 /// Where a subscription's text is kept in one version.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place {
-    /// The number after the last run stands for the tail.
-    run: u32,
+pub(crate) struct TextLocation {
+    /// The number after the last segment stands for the write buffer.
+    segment: u32,
     text: u32,
 }
 
@@ -51,8 +51,8 @@ impl TextNumbers {
     }
 }
 
-impl Run {
-    /// `id` must be within the run's range.
+impl Segment {
+    /// `id` must be within the segment's range.
     #[inline]
     pub(super) fn text_number(&self, id: u32) -> Option<u32> {
         let (sources, range) = (&self.sources, &self.sources.id_range);
@@ -62,35 +62,35 @@ impl Run {
 
 impl Version {
     /// Finds each of `ids`, which must be in use and ascending.
-    pub(crate) fn find(&self, ids: &[u32], places: &mut Vec<Place>) {
+    pub(crate) fn find(&self, ids: &[u32], places: &mut Vec<TextLocation>) {
         places.clear();
-        places.resize(ids.len(), Place { run: NONE, text: NONE });
-        let tail = self.tail.open.iter().chain(self.tail.gated.iter().map(|(_, added)| added));
-        for (text, added) in (0..).zip(tail) {
+        places.resize(ids.len(), TextLocation { segment: NONE, text: NONE });
+        let buffer = self.buffer.unfiltered.iter().chain(self.buffer.filtered.iter().map(|(_, added)| added));
+        for (text, added) in (0..).zip(buffer) {
             if let Ok(found) = ids.binary_search(&added.id) {
-                places[found] = Place { run: self.runs.len() as u32, text };
+                places[found] = TextLocation { segment: self.segments.len() as u32, text };
             }
         }
-        // An id that was replaced is in an older run too.
-        for (number, run) in self.runs.iter().enumerate().rev() {
-            let range = &run.sources.id_range;
+        // An id that was replaced is in an older segment too.
+        for (number, segment) in self.segments.iter().enumerate().rev() {
+            let range = &segment.sources.id_range;
             let first = ids.partition_point(|id| id < range.start());
             let own = ids[first..].iter().take_while(|id| *id <= range.end()).zip(&mut places[first..]);
-            for (&id, place) in own.filter(|(_, place)| place.run == NONE) {
-                if let Some(text) = run.text_number(id) {
-                    *place = Place { run: number as u32, text };
+            for (&id, place) in own.filter(|(_, place)| place.segment == NONE) {
+                if let Some(text) = segment.text_number(id) {
+                    *place = TextLocation { segment: number as u32, text };
                 }
             }
         }
     }
 
     /// A subscription as it was added.
-    pub(crate) fn source(&self, Place { run, text }: Place) -> (&str, &Arc<Namespaces>) {
-        if let Some(run) = self.runs.get(run as usize) {
-            return run.sources.texts.with_namespaces(text);
+    pub(crate) fn source(&self, TextLocation { segment, text }: TextLocation) -> (&str, &Arc<Namespaces>) {
+        if let Some(segment) = self.segments.get(segment as usize) {
+            return segment.sources.texts.with_namespaces(text);
         }
-        let (open, text) = (&self.tail.open, text as usize);
-        let added = open.get(text).unwrap_or_else(|| &self.tail.gated[text - open.len()].1);
+        let (unfiltered, text) = (&self.buffer.unfiltered, text as usize);
+        let added = unfiltered.get(text).unwrap_or_else(|| &self.buffer.filtered[text - unfiltered.len()].1);
         (&added.text, &added.namespaces)
     }
 }
