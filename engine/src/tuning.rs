@@ -40,6 +40,12 @@ choices! {
     /// A fast path or a cache. The Benchmarks page has what each one buys.
     Mechanism {
         // Parsing
+        /// A message with the very markup of an earlier one reuses its tape.
+        Templates,
+        /// XML tags that the parser has accepted before are looked up, not parsed.
+        TagReplay,
+        /// JSON is laid out in one pass, without simd-json.
+        QuickJson,
 
         // Lanes
 
@@ -95,6 +101,18 @@ choices! {
     /// A size at which the strategy changes.
     Threshold {
         // Parsing
+        /// A longer message, in bytes, has no template.
+        LongestTemplate = 16 << 10, 40;
+        /// All templates are forgotten once they have taken more steps.
+        MostTemplateSteps = 16 << 10, 32;
+        /// Learning a template costs about a scan, so one miss in this many may learn, unless hits have paid for more.
+        TemplateCost = 128, 1;
+        /// After this many misses in a row, only one message in this many is compared with the templates.
+        TemplatePatience = 64, 2;
+        /// All tokens of XML tags are forgotten once there are this many.
+        MostTokens = 16 << 10, 8;
+        /// Past this many bytes of names, a scanner forgets them and all that they key.
+        MostNameBytes = 4 << 20, 2 << 10;
 
         // Lanes
 

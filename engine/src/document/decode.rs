@@ -17,7 +17,7 @@ pub(crate) fn predefined_entity(name: &str) -> Option<char> {
 
 /// Splits `text` after the first `end`, which is dropped.
 #[inline(always)]
-pub(super) fn split_at<'a>(text: &'a str, end: &str) -> (&'a str, &'a str) {
+pub(crate) fn split_at<'a>(text: &'a str, end: &str) -> (&'a str, &'a str) {
     match find_end(text.as_bytes(), end) {
         Some(at) => (&text[..at], &text[at + end.len()..]),
         None => (text, ""),
@@ -52,7 +52,7 @@ pub(crate) fn push_lines(out: &mut String, mut text: &str) {
 }
 
 /// Appends the text and CDATA sections at the start of `text`, and returns the rest, from the first other markup.
-pub(super) fn push_text<'a>(out: &mut String, mut text: &'a str) -> &'a str {
+pub(crate) fn push_text<'a>(out: &mut String, mut text: &'a str) -> &'a str {
     loop {
         let at = len_before(text.as_bytes(), *b"&\r<");
         out.push_str(&text[..at]);

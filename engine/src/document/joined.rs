@@ -40,12 +40,12 @@ impl<'a> Joined<'a> {
     /// Reads the message again. The tape tells which tag comes next and about where it ends.
     pub(super) fn of_xml(document: &Document<'a>) -> Self {
         let (tape, arena) = (document.tape(), document.arena());
-        let (elements, message) = (tape.elements(), tape.written(Span::plain(0..tape.message_len())));
+        let (elements, message) = (tape.elements(), tape.xml());
         let parts = arena.alloc_slice_fill_default::<Span>(elements.len());
         // No text is longer than it is written.
         let out = arena.alloc_slice_fill_copy(message.len() + CHUNK, 0);
         let mut rare = RareText { document, message, asides: BumpVec::new_in(arena) };
-        let (mut place, mut parent, mut next_element) = (Place::default(), 0, 1);
+        let (mut place, mut parent, mut next_element) = (Progress::default(), 0, 1);
         loop {
             place = match copy_text(message.as_bytes(), out, place, parent != 0) {
                 Ok(place) => place,
@@ -114,20 +114,20 @@ impl<'a> Joined<'a> {
 
 /// How far the message has been read, and the joined text written.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Progress {
     at: usize,
     len: usize,
 }
 
 /// Copies the text before the next tag. Stops short, between two characters, at what is not plain.
 #[inline(always)]
-fn copy_text(message: &[u8], out: &mut [u8], mut place: Place, is_inside_root: bool) -> Result<Place, Place> {
+fn copy_text(message: &[u8], out: &mut [u8], mut place: Progress, is_inside_root: bool) -> Result<Progress, Progress> {
     let start = place;
     while let (true, Some(ahead)) = (is_inside_root, message[place.at..].first_chunk::<{ CHUNK + 2 }>()) {
         let [chunk @ .., _, _] = ahead;
         let len = first_stop(chunk, *b"<&\r");
         out[place.len..][..CHUNK].copy_from_slice(chunk);
-        place = Place { at: place.at + len, len: place.len + len };
+        place = Progress { at: place.at + len, len: place.len + len };
         if len < CHUNK {
             match (ahead[len], ahead[len + 1]) {
                 (b'<', b'!' | b'?') => return Err(place),
@@ -150,7 +150,7 @@ struct RareText<'d, 'a> {
 impl RareText<'_, '_> {
     /// Goes on to the next tag, or the end. The text node in hand starts at `start` of the joined text.
     #[inline(never)]
-    fn copy(&mut self, out: &mut [u8], mut start: usize, from: Place, parent: u32, next_element: u32) -> Place {
+    fn copy(&mut self, out: &mut [u8], mut start: usize, from: Progress, parent: u32, next_element: u32) -> Progress {
         let (mut rest, mut len) = (&self.message[from.at..], from.len);
         loop {
             if parent == 0 {
@@ -165,7 +165,7 @@ impl RareText<'_, '_> {
                 }
             }
             if !matches!(rest.as_bytes(), [_, b'!' | b'?', ..]) {
-                return Place { at: self.message.len() - rest.len(), len };
+                return Progress { at: self.message.len() - rest.len(), len };
             }
             let (kind, target, mut value);
             (kind, target, value, rest) = read_aside(rest);

@@ -2,15 +2,14 @@
 //!
 //! Values stay in the message. A [`Document`] decodes them, and finds the text nodes, when they are read.
 
-mod decode;
-mod document;
+pub(crate) mod decode;
+mod escapes;
 mod extents;
 mod interner;
 mod joined;
 mod leaves;
 mod names;
-#[cfg(any(test, feature = "fuzzing"))]
-mod plain;
+mod reading;
 mod search;
 
 use std::num::NonZeroU64;
@@ -18,12 +17,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
-pub(crate) use document::{Decoded, Document};
+pub(crate) use escapes::{code_unit, json_escape, unescape};
 pub(crate) use interner::Interner;
 pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
-#[cfg(any(test, feature = "fuzzing"))]
-pub(crate) use plain::plain_leaves;
+pub(crate) use reading::{Decoded, Document};
 pub(crate) use search::{find_end, len_before};
 
 /// A name as the message spells it: prefix, namespace and local part. Dense, and stable from one
@@ -61,7 +59,8 @@ impl Span {
         Self { start: range.start as u32, end: range.end as u32 }
     }
 
-    /// If `encoded`, the value has references, markup or white space to normalise, or is a JSON float to rewrite.
+    /// If `encoded`, the value has references, markup or white space to normalise, or is JSON with escapes or a float
+    /// to rewrite.
     #[inline(always)]
     pub(crate) fn new(range: Range<usize>, encoded: bool) -> Self {
         Self { start: range.start as u32 | if encoded { Self::ENCODED } else { 0 }, end: range.end as u32 }
@@ -182,6 +181,12 @@ impl<'a> Tape<'a> {
         self.text.len()
     }
 
+    /// All of an XML message, in UTF-8 and with its DTD applied.
+    pub(crate) fn xml(&self) -> &'a str {
+        assert!(!self.is_json());
+        self.written(Span::plain(0..self.text.len()))
+    }
+
     /// The content of an element, if it has no child elements.
     #[inline]
     fn content(&self, element: u32) -> Option<Span> {
@@ -196,7 +201,7 @@ impl<'a> Tape<'a> {
         content.is_encoded() || self.text[..content.range().start].ends_with(b"[")
     }
 
-    /// The value of an attribute or childless element, or all of an XML text, as it is written.
+    /// The value of an attribute or childless element, or a part of an XML text, as it is written.
     #[inline]
     fn written(&self, value: Span) -> &'a str {
         let bytes = &self.text[value.range()];

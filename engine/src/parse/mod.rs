@@ -3,8 +3,7 @@
 mod error;
 mod foreign;
 mod json;
-#[cfg(any(test, feature = "fuzzing"))]
-pub(crate) mod judges;
+mod padded;
 mod retention;
 mod templates;
 #[cfg(test)]
@@ -19,17 +18,17 @@ pub(crate) use crate::options::Format;
 pub(crate) use crate::support::characters::UTF8_MARK;
 pub use error::MessageError;
 pub(crate) use foreign::{Form, refuse_form};
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use json::check as check_json;
 pub(crate) use xml::{Transcoder, grammar};
 
 use crate::Options;
 use crate::document::{Names, Nodes, Span, Tape};
+use crate::tuning::Threshold;
 use json::JsonScanner;
 use retention::Retention;
 use templates::Templates;
 use xml::XmlScanner;
-
-/// Past this, the names and all that is keyed by them are forgotten before the next message.
-const NAME_BUDGET: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ScanOptions {
@@ -51,6 +50,16 @@ impl Options {
 impl Default for ScanOptions {
     fn default() -> Self {
         Options::default().for_scanner()
+    }
+}
+
+pub(crate) fn is_json(message: &[u8], format: Format) -> bool {
+    match format {
+        Format::Detect => {
+            let text = message.strip_prefix(UTF8_MARK).unwrap_or(message);
+            matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
+        }
+        format => format == Format::Json,
     }
 }
 
@@ -97,7 +106,7 @@ impl Scanner {
 
     /// The tape of a document that holds nothing, whatever the format.
     pub(crate) fn scan_nothing(&mut self) -> Result<Tape<'_>, MessageError> {
-        let text = self.json.scan(b"{}", &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(b"{}"))?;
+        let (text, _) = self.json.scan(b"{}", &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(b"{}"))?;
         // SAFETY: the tape has no values.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
     }
@@ -115,15 +124,14 @@ impl Scanner {
     }
 
     fn scan_new_template<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
-        if self.names.bytes() > NAME_BUDGET {
+        if self.names.bytes() > Threshold::MostNameBytes.get() {
             self.start_afresh();
         }
         // An early fault must not leave the last message's nodes to be weighed.
         self.nodes.restart(false);
         self.unweighed = Some(message.len());
-        let scanned = if self.is_json(message) {
-            let text = self.json.scan(message, &mut self.names, &mut self.nodes);
-            text.map(|text| (text, true)).map_err(|fault| fault.locate(message))
+        let scanned = if is_json(message, self.options.format) {
+            self.json.scan(message, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(message))
         } else {
             let scanned = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes);
             scanned.map(|(text, is_plain)| (text.as_bytes(), is_plain))
@@ -134,16 +142,6 @@ impl Scanner {
         }
         // SAFETY: XML text is a `str` whose values end at ASCII markup; JSON values are `str`s or ASCII literals.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
-    }
-
-    fn is_json(&self, message: &[u8]) -> bool {
-        match self.options.format {
-            Format::Detect => {
-                let text = message.strip_prefix(UTF8_MARK).unwrap_or(message);
-                matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
-            }
-            format => format == Format::Json,
-        }
     }
 
     /// To be called after each message. If its memory is given back, returns the weight in bytes of the message

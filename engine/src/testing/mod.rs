@@ -2,3 +2,5 @@
 
 pub(crate) mod agreement;
 pub mod fuzzing;
+pub(crate) mod judges;
+mod plain_leaves;

@@ -1,48 +1,49 @@
 //! Finds the first fault of a JSON text that simd-json has refused, as it gives neither a cause nor a sure place.
 
+use crate::document::{code_unit, json_escape};
 use crate::parse::error::{Scanned, expected, fault, too_deep, unclosed, utf8};
 
-pub(in crate::parse) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
+pub(crate) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
     let text = utf8(message, "")?;
-    let mut reader = Reader { text, at: text.len() - text.strip_prefix('\u{FEFF}').unwrap_or(text).len() };
+    let mut cursor = JsonCursor { text, at: text.len() - text.strip_prefix('\u{FEFF}').unwrap_or(text).len() };
     let mut closers = Vec::new();
     loop {
         if closers.last() == Some(&b'}') {
-            reader.key()?;
+            cursor.key()?;
         }
-        match reader.next_token() {
-            Some(b'{' | b'[') if closers.len() >= max_depth => return too_deep(reader.at, max_depth),
+        match cursor.next_token() {
+            Some(b'{' | b'[') if closers.len() >= max_depth => return too_deep(cursor.at, max_depth),
             Some(opener @ (b'{' | b'[')) => {
-                reader.at += 1;
+                cursor.at += 1;
                 let closer = if opener == b'{' { b'}' } else { b']' };
-                if !reader.eat_token(closer) {
+                if !cursor.eat_token(closer) {
                     closers.push(closer);
                     continue;
                 }
             }
-            Some(b'"') => reader.string()?,
-            Some(b'-' | b'0'..=b'9') => reader.number()?,
-            _ if ["true", "false", "null"].iter().any(|word| reader.eat(word)) => {}
-            _ => return reader.expected("a value"),
+            Some(b'"') => cursor.string()?,
+            Some(b'-' | b'0'..=b'9') => cursor.number()?,
+            _ if ["true", "false", "null"].iter().any(|word| cursor.eat(word)) => {}
+            _ => return cursor.expected("a value"),
         }
         loop {
             match closers.last() {
-                None if reader.next_token().is_none() => return Ok(()),
-                None => return reader.expected("the end of the message"),
-                Some(_) if reader.eat_token(b',') => break,
-                Some(&closer) if reader.eat_token(closer) => closers.pop(),
-                Some(&closer) => return reader.expected(&format!("',' or '{}'", char::from(closer))),
+                None if cursor.next_token().is_none() => return Ok(()),
+                None => return cursor.expected("the end of the message"),
+                Some(_) if cursor.eat_token(b',') => break,
+                Some(&closer) if cursor.eat_token(closer) => closers.pop(),
+                Some(&closer) => return cursor.expected(&format!("',' or '{}'", char::from(closer))),
             };
         }
     }
 }
 
-struct Reader<'a> {
+struct JsonCursor<'a> {
     text: &'a str,
     at: usize,
 }
 
-impl Reader<'_> {
+impl JsonCursor<'_> {
     fn peek(&self) -> Option<u8> {
         self.text.as_bytes().get(self.at).copied()
     }
@@ -96,23 +97,13 @@ impl Reader<'_> {
     }
 
     fn escape(&mut self) -> Scanned<()> {
-        let start = self.at;
-        if matches!(self.text.as_bytes()[start + 1..], [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..]) {
-            self.at += 2;
-            return Ok(());
-        }
-        match self.code_unit() {
-            None => fault(start, "this is not an escape of JSON; a backslash is written \\\\"),
-            Some(0xD800..0xDC00) if matches!(self.code_unit(), Some(0xDC00..0xE000)) => Ok(()),
-            Some(0xD800..0xE000) => fault(start, "this escape is half of a surrogate pair"),
-            Some(_) => Ok(()),
-        }
-    }
-
-    fn code_unit(&mut self) -> Option<u32> {
-        let digits = self.text.get(self.at..self.at + 6)?.strip_prefix("\\u")?;
-        self.at += 6;
-        digits.chars().try_fold(0, |unit, digit| Some(unit * 16 + digit.to_digit(16)?))
+        let rest = &self.text.as_bytes()[self.at..];
+        self.at += match json_escape(rest) {
+            Some((_, len)) => len,
+            None if code_unit(rest).is_some() => return fault(self.at, "this escape is half of a surrogate pair"),
+            None => return fault(self.at, "this is not an escape of JSON; a backslash is written \\\\"),
+        };
+        Ok(())
     }
 
     fn number(&mut self) -> Scanned<()> {

@@ -1,6 +1,10 @@
 //! Lays out JSON values as elements, for both of its readers.
 
-use crate::document::{Element, NameId, Names, Nodes, Span, UriId};
+use std::ops::Range;
+
+use bumpalo::Bump;
+
+use crate::document::{Element, NameId, Names, Nodes, Span, UriId, unescape};
 
 /// What a layout keeps from one message to the next.
 #[derive(Default)]
@@ -8,6 +12,8 @@ pub(super) struct Memory {
     enclosing: Vec<Container>,
     /// For each key, the key that came after it last time.
     successors: Vec<NameId>,
+    /// Holds a key while its escapes are resolved.
+    scratch: Bump,
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +84,12 @@ impl<'a> Layout<'a> {
         };
     }
 
+    /// Takes the checked key that stands at `key` in `message`.
+    #[inline(always)]
+    pub(super) fn escaped_key(&mut self, message: &[u8], key: Range<usize>) {
+        self.last_key = intern_escaped(self.names, &mut self.memory.scratch, message, key);
+    }
+
     /// Starts the next item of an array, or the member of an object whose key was just given.
     #[inline(always)]
     pub(super) fn member(&mut self) {
@@ -90,4 +102,10 @@ impl<'a> Layout<'a> {
         let last = self.elements.len() - 1;
         self.elements[last].value = value;
     }
+}
+
+#[cold]
+fn intern_escaped(names: &mut Names, scratch: &mut Bump, message: &[u8], key: Range<usize>) -> NameId {
+    scratch.reset();
+    names.intern(UriId::NONE, str::from_utf8(unescape(message, key, scratch)).expect("the reader checked it"))
 }

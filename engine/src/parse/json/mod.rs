@@ -1,21 +1,21 @@
 //! JSON, laid out as elements. What the fast path gives up on is read by simd-json.
 
 mod diagnosis;
-mod direct;
 mod layout;
+mod quick;
+pub(super) mod scalars;
 
 use fearless_simd::{Level, dispatch};
 use simd_json::{Buffers, Node, StaticNode};
 
-pub(super) use diagnosis::check;
+pub(crate) use diagnosis::check;
 
 use super::UTF8_MARK;
 use super::error::{Scanned, fault};
 use crate::document::{Names, Nodes, Span};
+use crate::tuning::Mechanism;
 use layout::Layout;
-
-/// A decimal of this many digits survives the round trip through a double.
-pub(super) const EXACT_DIGITS: usize = 15;
+use scalars::EXACT_DIGITS;
 
 pub(super) struct JsonScanner {
     level: Level,
@@ -25,25 +25,29 @@ pub(super) struct JsonScanner {
     buffers: Buffers,
     parsed: Vec<Node<'static>>,
     memory: layout::Memory,
-    /// Whether the fast path is left out.
-    pub(super) is_alone: bool,
 }
 
 impl JsonScanner {
     pub(super) fn new(level: Level, max_depth: usize) -> Self {
         let (buffers, memory) = (Buffers::with_max_depth(0, max_depth), layout::Memory::default());
-        Self { level, max_depth, text: vec![], buffers, parsed: vec![], memory, is_alone: false }
+        Self { level, max_depth, text: vec![], buffers, parsed: vec![], memory }
     }
 
-    /// Returns the text that the values point into. Its offsets are those of the message.
-    pub(super) fn scan<'a>(&'a mut self, message: &'a [u8], names: &mut Names, nodes: &mut Nodes) -> Scanned<&'a [u8]> {
-        if !self.is_alone && memchr::memchr(b'\\', message).is_none() {
-            let (memory, max_depth) = (&mut self.memory, self.max_depth);
-            if dispatch!(self.level, simd => direct::read(simd, message, max_depth, Layout::new(memory, names, nodes)))
+    /// Returns the text that the values point into, whose offsets are those of the message, and whether that text is
+    /// the message itself.
+    pub(super) fn scan<'a>(
+        &'a mut self,
+        message: &'a [u8],
+        names: &mut Names,
+        nodes: &mut Nodes,
+    ) -> Scanned<(&'a [u8], bool)> {
+        let (memory, max_depth) = (&mut self.memory, self.max_depth);
+        if Mechanism::QuickJson.is_on()
+            && dispatch!(self.level, simd => quick::read(simd, message, max_depth, Layout::new(memory, names, nodes)))
                 .is_some()
-            {
-                return Ok(message);
-            }
+        {
+            Mechanism::QuickJson.count();
+            return Ok((message, true));
         }
         let mut text = std::mem::take(&mut self.text);
         text.clear();
@@ -61,7 +65,7 @@ impl JsonScanner {
         self.parsed = parsed.reset().0;
         self.text = text;
         match result {
-            Ok(()) => Ok(&self.text[..message.len()]),
+            Ok(()) => Ok((&self.text[..message.len()], false)),
             Err(error) => check(message, self.max_depth).and(fault(error.index(), "this is not valid JSON")),
         }
     }

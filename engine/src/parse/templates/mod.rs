@@ -4,26 +4,25 @@
 //! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
 //! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
 
-pub(super) mod holes;
+mod holes;
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
+use super::json::scalars;
+use super::padded::{Padded, WIDTH};
 use crate::document::{Attribute, Element, Nodes, ScopeId, Span, TemplateId};
-use holes::{CloserLook, Hole, Input, WIDTH};
+use crate::tuning::{Mechanism, Threshold};
+use holes::Hole;
 
-const MAX_MESSAGE_LEN: usize = 16 << 10;
-/// Everything is forgotten after this many steps were added or turned away.
-const MAX_STEPS: usize = 16 << 10;
+/// No tuning can raise the length of a message or the number of steps past this, as steps and nodes have 16 bits.
+const CEILING: usize = 24 << 10;
 /// The most steps that can follow one step.
 const MAX_CHOICES: usize = 16;
-/// Learning a template costs about a scan, so only one message in this many is learnt, unless hits have paid for more.
-const LEARNING_COST: u32 = 128;
-const HIT_REWARD: u32 = 16;
-const MAX_CREDIT: u32 = 64 * LEARNING_COST;
-/// After this many misses in a row, only one message in this many is tried.
-const PATIENCE: u32 = 64;
+/// A miss earns one unit of the credit that learning spends, and a hit earns this many.
+const HIT_REWARD: usize = 16;
+const MAX_CREDIT: usize = 8 << 10;
 /// Marks a target that is an attribute, not an element.
 const ATTRIBUTE: u16 = 1 << 15;
 
@@ -65,8 +64,8 @@ pub(super) struct Templates {
     templates: Vec<Template>,
     pools: Pools,
     spent_steps: usize,
-    credit: u32,
-    misses: u32,
+    credit: usize,
+    misses: usize,
     sketches: Box<[u32; 256]>,
     values: Vec<Span>,
     holes: Vec<(Span, Hole, u16)>,
@@ -92,13 +91,14 @@ impl Templates {
     /// Writes the message's nodes if its template is known. If not, the caller is free to overwrite `nodes`.
     #[inline]
     pub(super) fn recognise(&mut self, level: Level, message: &[u8], nodes: &mut Nodes) -> bool {
-        if message.len() <= MAX_MESSAGE_LEN {
-            let is_tried = self.misses < PATIENCE || self.misses.is_multiple_of(PATIENCE);
-            if is_tried
+        if may_have_template(message) {
+            let patience = Threshold::TemplatePatience.get();
+            if (self.misses < patience || self.misses.is_multiple_of(patience))
                 && dispatch!(level, simd => self.follow(simd, message).map(|template| self.load(template, nodes)))
                     .is_some()
             {
                 (self.misses, self.credit) = (0, MAX_CREDIT.min(self.credit + HIT_REWARD));
+                Mechanism::Templates.count();
                 return true;
             }
             (self.misses, self.credit) = (self.misses.wrapping_add(1), MAX_CREDIT.min(self.credit + 1));
@@ -110,7 +110,7 @@ impl Templates {
     fn follow<S: Simd>(&mut self, simd: S, message: &[u8]) -> Option<u16> {
         self.values.clear();
         let zeros = &mut [0; _];
-        let (input, closer) = (Input::new(message, zeros), &mut CloserLook::new(simd.level(), message));
+        let (input, checked_xml, is_utf8) = (Padded::new(message, zeros), &mut None, &mut false);
         let (steps, values) = (&self.steps[..], &mut self.values);
         let (mut number, mut at) = (steps[0].next, 0);
         while number != 0 {
@@ -127,9 +127,10 @@ impl Templates {
                     (number, at) = (step.next, start);
                     continue;
                 }
-                Hole::Text(stops) => input.text(simd, start, stops, closer),
-                Hole::Number => input.number(simd, start),
-                Hole::Boolean => input.boolean(start),
+                Hole::Text(stops) => holes::text(simd, input, start, stops, checked_xml),
+                Hole::String => scalars::string(simd, input, start, is_utf8),
+                Hole::Number => scalars::number(simd, input, start),
+                Hole::Boolean => scalars::boolean(input, start),
                 Hole::End if start == message.len() => return Some(step.next),
                 Hole::End => None,
             };
@@ -160,11 +161,12 @@ impl Templates {
         }
     }
 
-    /// Offers a well-formed UTF-8 message without a DTD, and its nodes.
+    /// Offers a well-formed message and its nodes, which must point into the message itself and not into a copy.
     #[inline]
     pub(super) fn learn(&mut self, message: &[u8], nodes: &Nodes) {
-        if message.len() <= MAX_MESSAGE_LEN && self.credit >= LEARNING_COST && self.seems_familiar(nodes) {
-            self.credit -= LEARNING_COST;
+        let cost = Threshold::TemplateCost.get();
+        if may_have_template(message) && self.credit >= cost && self.seems_familiar(nodes) {
+            self.credit -= cost;
             if self.find_holes(message, nodes) {
                 self.add(message, nodes);
             }
@@ -193,12 +195,11 @@ impl Templates {
             self.holes.push((value, hole, target));
         }
         self.holes.sort_unstable_by_key(|(value, ..)| value.range().start);
-        // An escape makes a JSON string shorter than it is written.
-        !(nodes.is_json && message.contains(&b'\\'))
+        true
     }
 
     fn add(&mut self, message: &[u8], nodes: &Nodes) {
-        if self.spent_steps > MAX_STEPS {
+        if self.spent_steps > most_steps() {
             self.steps.truncate(1);
             self.templates.clear();
             self.pools.clear();
@@ -248,7 +249,7 @@ impl Templates {
             (number, choices) = (step.other.into(), choices + 1);
         }
         if choices == MAX_CHOICES {
-            self.spent_steps += MAX_STEPS / 64;
+            self.spent_steps += most_steps() / 64;
             return None;
         }
         self.spent_steps += 1;
@@ -269,6 +270,15 @@ impl Templates {
         self.steps.push(step);
         Some(number)
     }
+}
+
+#[inline]
+fn may_have_template(message: &[u8]) -> bool {
+    Mechanism::Templates.is_on() && message.len() <= Threshold::LongestTemplate.get().min(CEILING)
+}
+
+fn most_steps() -> usize {
+    Threshold::MostTemplateSteps.get().min(CEILING)
 }
 
 impl Pools {

@@ -3,7 +3,9 @@
 use fastrand::Rng;
 
 use crate::parse::ScanOptions;
-use crate::parse::judges::Judges;
+use crate::testing::judges::Judges;
+use crate::tuning::Mechanism;
+use crate::tuning::settable::Settings;
 
 /// Random messages. The same `template` seed gives the same markup, whatever the values are.
 struct Maker {
@@ -126,8 +128,9 @@ fn judges() -> Judges {
 
 fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
     let (mut rng, mut well_formed, mut recognised) = (Rng::with_seed(1), 0, 0);
-    for _ in 0..20 {
-        let mut judges = judges();
+    for round in 0..20 {
+        let (mut tuned, mut judges) = (judges(), judges());
+        tuned.settings = Settings::drawn(round);
         let templates: [u64; 12] = std::array::from_fn(|_| rng.u64(..));
         for _ in 0..1000 {
             let seed = templates[rng.usize(..templates.len())];
@@ -144,8 +147,10 @@ fn agree_on_random_messages(write: impl Fn(&mut Maker)) {
             if rng.bool() {
                 mutate(&mut rng, &mut message);
             }
-            well_formed += usize::from(judges.agree_on(&message));
-            recognised += usize::from(judges.knew_the_template());
+            let verdict = judges.verdict(&message);
+            well_formed += usize::from(verdict.is_ok());
+            recognised += usize::from(judges.confirm(&message, &verdict));
+            tuned.confirm(&message, &verdict);
         }
     }
     assert!((8_000..16_000).contains(&well_formed) && recognised > 2_000, "{well_formed} {recognised}");
@@ -175,6 +180,52 @@ fn at_every_length_and_alignment() {
             assert!(!judges.agree_on(&message.as_bytes()[..message.len() - 1 - padding % tail.len()]));
         }
     }
+}
+
+#[test]
+fn on_json_escapes_at_every_alignment() {
+    let sound =
+        [r"\\", r#"\""#, r#"\\\""#, r"\\\\\\", r"\/\b\f\n\r\t", r"\\u", r"é\u00E9", r"\ud83d\uDE80", r"\u0000\uFFFF"];
+    let faulty = [
+        r"\",
+        r"\\\",
+        r"\x",
+        r"\é",
+        r"\u12",
+        r"\u+123",
+        r"\ud83d",
+        r"\ude80",
+        r"\ud83d\n",
+        r"\ud83d\u0041",
+        "\\\n",
+        "\\\\\n",
+    ];
+    let mut judges = judges();
+    for (before, after) in (0..70).flat_map(|before| [0, 1, 40].map(|after| (before, after))) {
+        let messages = |escapes| {
+            let string = format!("\"{}{escapes}{}\"", "v".repeat(before), "v".repeat(after));
+            [format!("[{string}]"), format!("{{{string}:1}}")]
+        };
+        for message in sound.into_iter().flat_map(messages) {
+            let quick_reads = || Mechanism::QuickJson.uses() + Mechanism::Templates.uses();
+            let earlier = quick_reads();
+            assert!(judges.agree_on(message.as_bytes()) && quick_reads() > earlier, "{message}");
+        }
+        // The letter `v` follows a lone backslash no better than the closing quote does.
+        for message in faulty.into_iter().flat_map(messages) {
+            assert!(!judges.agree_on(message.as_bytes()), "{message}");
+        }
+    }
+}
+
+#[test]
+fn a_template_takes_values_with_escapes() {
+    let mut judges = judges();
+    let known = [r"a\\b", r"\n", r#"\"é\u00e9"#, "plain"].map(|value| {
+        let message = format!(r#"{{"k\/":"{value}"}}"#);
+        judges.confirm(message.as_bytes(), &judges.verdict(message.as_bytes()))
+    });
+    assert_eq!(known, [false, false, true, true]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn endless_names_are_forgotten() {
         let message = if n % 2 == 0 { format!("<a{n} xmlns='u{n}'/>") } else { format!("{{\"a{n}\":1}}") };
         let tape = scanner.scan(message.as_bytes()).unwrap();
         assert_eq!(tape.names().local(tape.elements()[1].name), format!("a{n}"));
-        assert!(tape.names().bytes() < crate::parse::NAME_BUDGET + 1000);
+        assert!(tape.names().bytes() < crate::tuning::Threshold::MostNameBytes.get() + 1000);
     }
     assert_ne!(scanner.names.generation(), first);
 }

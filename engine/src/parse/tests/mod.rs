@@ -4,9 +4,9 @@ mod errors;
 mod limits;
 mod memory;
 
-use super::judges::outline;
 use super::{MessageError, ScanOptions, Scanner};
 use crate::document::{Decoded, Document};
+use crate::testing::judges::outline;
 
 fn scanner() -> Scanner {
     Scanner::new(crate::support::simd::level().unwrap(), ScanOptions::default())

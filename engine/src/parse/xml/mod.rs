@@ -50,12 +50,6 @@ impl XmlScanner {
         }
     }
 
-    /// Leaves every tag to the parser.
-    #[cfg(any(test, feature = "fuzzing"))]
-    pub(super) fn shun_fast_path(&mut self) {
-        self.memory.is_alone = true;
-    }
-
     /// The length that a DTD has expanded the last message to, or 0. Its text is dropped.
     pub(super) fn take_rewritten_len(&mut self) -> usize {
         let len = self.rewritten.text.len();

@@ -12,6 +12,7 @@ use super::tokens::Effect;
 use super::values::{attribute_value, builtin_reference};
 use crate::document::{Attribute, Element, Names, Nodes, Span};
 use crate::parse::error::{Excerpt, Scanned, fault, too_deep};
+use crate::tuning::Mechanism;
 
 /// What the parser keeps from one message to the next.
 #[derive(Default)]
@@ -24,8 +25,6 @@ pub(super) struct Memory {
     /// value of their own to finish.
     floors: Vec<usize>,
     replay: Replay,
-    /// Whether the fast path is left out.
-    pub(super) is_alone: bool,
 }
 
 struct Pending {
@@ -51,6 +50,10 @@ struct Encoded {
 impl Parser<'_> {
     /// Reads from the root element, at `start`, to the end.
     pub(super) fn parse(&mut self, checked: Checked, start: usize) -> Scanned<()> {
+        self.parse_root(checked, start, Mechanism::TagReplay.is_on())
+    }
+
+    fn parse_root(&mut self, checked: Checked, start: usize, may_replay: bool) -> Scanned<()> {
         let cursor = &mut Cursor { text: checked.text, at: start };
         self.nodes.restart(false);
         self.memory.namespaces.restart();
@@ -63,13 +66,13 @@ impl Parser<'_> {
         self.start_tag(cursor)?;
         let mut encoded = Encoded::default();
         while let Some(&floor) = self.memory.floors.last() {
-            let Memory { namespaces, open, replay, is_alone, .. } = self.memory;
-            if !*is_alone {
+            let Memory { namespaces, open, replay, .. } = self.memory;
+            if may_replay {
                 let tree =
                     &mut Tree { nodes: self.nodes, open, floor, scope: namespaces.scope, max_depth: self.max_depth };
                 match dispatch!(self.level, simd => replay.run(simd, checked, cursor.at, tree)) {
                     Ok(at) => cursor.at = at,
-                    Err(Fallback) => return self.parse_alone(checked, start),
+                    Err(Fallback) => return self.parse_root(checked, start, false),
                 }
             }
             let element = open[open.len() - 1];
@@ -88,14 +91,6 @@ impl Parser<'_> {
             self.mark_returns(checked);
         }
         Ok(())
-    }
-
-    #[cold]
-    fn parse_alone(&mut self, checked: Checked, start: usize) -> Scanned<()> {
-        self.memory.is_alone = true;
-        let result = self.parse(checked, start);
-        self.memory.is_alone = false;
-        result
     }
 
     /// Reads the text at the cursor, within `element`, and the markup or reference that ends it.

@@ -12,6 +12,7 @@ use super::index::{Index, Window};
 use super::tally::MAX_BATCH;
 use super::tokens::{Found, Tokens};
 use crate::document::{Attribute, Element, Nodes, ScopeId, Span};
+use crate::tuning::Mechanism;
 
 /// What is hashed beyond the end of a run is wasted, so a run starts by hashing this many tokens at a time.
 const FIRST_STRIDE: usize = 32;
@@ -85,6 +86,7 @@ impl Replay {
             if !(close_elements(&found, window, innermost, first, tree.nodes) && are_distinct) {
                 return Err(Fallback);
             }
+            Mechanism::TagReplay.count();
             if checked.has_controls {
                 mark_white_space(simd, &found, window, tree.nodes);
             }

@@ -10,10 +10,10 @@ use fearless_simd::{prelude::*, u8x32, u64x2};
 use super::index::{READ_AHEAD, WINDOW, Window};
 use super::tally::{Lists, MAX_BATCH, Sorted, Tally};
 use crate::document::{NameId, ScopeId};
+use crate::tuning::Threshold;
 
 const SLOT_BITS: u32 = 15;
 const SLOTS: usize = 1 << SLOT_BITS;
-const MAX_TOKENS: usize = SLOTS / 2;
 /// A token that finds no slot in this many is not kept, so that collisions cost little.
 const PROBES: usize = 4;
 /// The part of a token that is hashed.
@@ -131,7 +131,7 @@ impl Tokens {
         let context =
             scope.0 << 2 | (u32::from(written[0] != b'<') * IN_TAG) | (u32::from(!rest.is_empty()) * HAS_TAIL);
         let table = &mut self.table;
-        if table.tokens.len() == MAX_TOKENS {
+        if table.tokens.len() >= Threshold::MostTokens.get() {
             table.slots.fill(0);
             table.tokens.truncate(1);
             table.tails.truncate(1);

@@ -2,8 +2,8 @@ mod context;
 
 use fastrand::Rng;
 
-use crate::parse::judges::describe;
 use crate::testing::fuzzing::streams::Reader;
+use crate::testing::judges::describe;
 use crate::{Engine, MessageError, Options};
 
 const SEEDS: u64 = 400;

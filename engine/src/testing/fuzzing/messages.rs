@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::SEPARATOR;
 use crate::document::{Decoded, Document};
-use crate::parse::judges::{Judges, describe};
 use crate::parse::{Format, ScanOptions, Scanner, UTF8_MARK};
+use crate::testing::judges::{Judges, describe};
+use crate::tuning::settable::Settings;
 use crate::{Engine, Options};
 
 /// Below serde_json's own limit, and within a fuzzer's reach.
@@ -60,7 +61,7 @@ pub fn xml(message: &[u8]) {
     }
 }
 
-/// The direct reader, simd-json and serde_json must accept the same messages, and read the same values.
+/// The quick reader, simd-json and serde_json must accept the same messages, and read the same values.
 pub fn json(message: &[u8]) {
     compare_readers(message);
     assert_results_stand_alone(message, Format::Json);
@@ -120,9 +121,12 @@ pub fn simd(input: &[u8]) {
     }
     // A fault that the new scanners show needs no earlier input to come again.
     let mut fresh = Judges::new(options(Format::Detect));
+    if input.len() % 2 == 1 {
+        fresh.settings = Settings::drawn(input.len() as u64);
+    }
     for (message, times) in messages {
         let verdict = fresh.verdict(&message);
-        (0..times).for_each(|_| fresh.confirm(&message, &verdict));
+        (0..times).for_each(|_| _ = fresh.confirm(&message, &verdict));
         WARM.with_borrow_mut(|warm| warm.confirm(&message, &verdict));
     }
 }

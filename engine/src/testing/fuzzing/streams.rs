@@ -1,7 +1,7 @@
 //! The target for records and `until`.
 
-use crate::parse::judges::describe;
 use crate::parse::{ScanOptions, Scanner};
+use crate::testing::judges::describe;
 use crate::{Engine, MessageError, RecordChunk, Records};
 
 /// Paths, each with an expression for the outermost elements there.

@@ -1,6 +1,6 @@
 //! Reads a document type declaration.
 
-use super::entities::{Entities, Flow, Place, expand};
+use super::entities::{Entities, Flow, Nesting, expand};
 use super::grammar::{Attribute, Content, Grammar, Particle};
 use super::{AttributeKind, Dtd};
 use crate::document::push_lines;
@@ -8,7 +8,7 @@ use crate::parse::ScanOptions;
 use crate::parse::error::{Excerpt, Scanned, fault};
 use crate::parse::xml::cursor::{Cursor, Reference, less_than_in_value, split_name};
 
-pub(super) struct Reader {
+pub(super) struct DtdReader {
     pub(super) dtd: Dtd,
     /// Only a DTD file has its grammar kept. It is an external subset, where an entity's value may use others.
     pub(super) grammar: Option<Grammar>,
@@ -19,7 +19,7 @@ pub(super) struct Reader {
 
 /// Starts at `<!DOCTYPE`.
 pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOptions) -> Scanned<Dtd> {
-    let mut reader = Reader { is_standalone, ..Reader::new(cursor.text.len(), options, None) };
+    let mut reader = DtdReader { is_standalone, ..DtdReader::new(cursor.text.len(), options, None) };
     cursor.expect("<!DOCTYPE")?;
     cursor.expect_space()?;
     qualified_name(cursor, "the root element's name")?;
@@ -28,21 +28,21 @@ pub(super) fn read(cursor: &mut Cursor, is_standalone: bool, options: ScanOption
         cursor.skip_space();
     }
     if cursor.eat("[") {
-        expand(cursor, |cursor, place| reader.piece(cursor, place))?;
+        expand(cursor, |cursor, nesting| reader.piece(cursor, nesting))?;
         cursor.skip_space();
     }
     cursor.expect(">")?;
     Ok(reader.dtd)
 }
 
-impl Reader {
+impl DtdReader {
     pub(super) fn new(text_len: usize, options: ScanOptions, grammar: Option<Grammar>) -> Self {
         let dtd = Dtd { entities: Entities::new(text_len, options), attributes: Default::default() };
         Self { dtd, grammar, is_standalone: false, is_skipping: false }
     }
 
-    fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
-        let (at, in_entity) = (cursor.at, place.depth > 0);
+    fn piece(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<Flow> {
+        let (at, in_entity) = (cursor.at, nesting.depth > 0);
         let has_ended = if in_entity { cursor.peek().is_none() } else { cursor.eat("]") };
         if has_ended {
             return Ok(Flow::Finish);
@@ -201,9 +201,9 @@ fn entity_value(cursor: &mut Cursor, in_entity: bool, parameters: Option<&Entiti
     let start = cursor.at + 1;
     let end = start + cursor.quoted()?.len();
     let mut replacement = String::new();
-    expand(&mut Cursor { text: &cursor.text[..end], at: start }, |inside, place| {
+    expand(&mut Cursor { text: &cursor.text[..end], at: start }, |inside, nesting| {
         let at = inside.at + memchr::memchr2(b'&', b'%', inside.rest()).unwrap_or(inside.rest().len());
-        let push = if in_entity || place.depth > 0 { String::push_str } else { push_lines };
+        let push = if in_entity || nesting.depth > 0 { String::push_str } else { push_lines };
         push(&mut replacement, &inside.text[inside.at..at]);
         inside.at = at;
         match (inside.peek(), parameters) {

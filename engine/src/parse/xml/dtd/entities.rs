@@ -89,12 +89,12 @@ impl Entities {
         let start = cursor.at + 1;
         let end = start + cursor.quoted()?.len();
         let mut value = String::new();
-        expand(&mut Cursor { text: &cursor.text[..end], at: start }, |cursor, place| {
+        expand(&mut Cursor { text: &cursor.text[..end], at: start }, |cursor, nesting| {
             let Some(character) = cursor.text[cursor.at..].chars().next() else { return Ok(Flow::Finish) };
             match character {
                 '&' => return self.resolve(cursor, |found| value.push(found)),
                 '<' => return less_than_in_value(cursor.at),
-                '\r' if !in_entity && place.depth == 0 && cursor.rest().starts_with(b"\r\n") => {}
+                '\r' if !in_entity && nesting.depth == 0 && cursor.rest().starts_with(b"\r\n") => {}
                 '\t' | '\n' | '\r' => value.push(' '),
                 _ => value.push(character),
             }
@@ -114,7 +114,7 @@ pub(super) enum Flow {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Nesting {
     /// The number of entities that are open.
     pub(super) depth: usize,
     /// The offset in the outermost text: of the cursor, or of the reference that led here.
@@ -122,7 +122,10 @@ pub(super) struct Place {
 }
 
 /// Lets `read` take `outermost` piece by piece, and the entities that it asks for in their places.
-pub(super) fn expand(outermost: &mut Cursor, mut read: impl FnMut(&mut Cursor, Place) -> Scanned<Flow>) -> Scanned<()> {
+pub(super) fn expand(
+    outermost: &mut Cursor,
+    mut read: impl FnMut(&mut Cursor, Nesting) -> Scanned<Flow>,
+) -> Scanned<()> {
     let mut open: Vec<(Rc<Entity>, usize)> = Vec::new();
     let mut origin = 0;
     loop {
@@ -130,11 +133,11 @@ pub(super) fn expand(outermost: &mut Cursor, mut read: impl FnMut(&mut Cursor, P
         let flow = match open.last_mut() {
             None => {
                 origin = outermost.at;
-                read(outermost, Place { depth, origin })?
+                read(outermost, Nesting { depth, origin })?
             }
             Some((entity, at)) => {
                 let mut cursor = Cursor { text: entity.replacement.as_deref().unwrap_or(""), at: *at };
-                let flow = read(&mut cursor, Place { depth, origin })
+                let flow = read(&mut cursor, Nesting { depth, origin })
                     .or_else(|inner| fault(origin, format!("in {}: {}", Excerpt(&entity.reference), inner.cause)))?;
                 *at = cursor.at;
                 flow

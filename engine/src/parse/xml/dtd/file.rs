@@ -1,7 +1,7 @@
 //! Reads a DTD file. Unlike an internal subset, it may have conditional sections, and entities inside declarations.
 
-use super::declarations::{Reader, parameter_name};
-use super::entities::{Entities, Flow, Place, expand};
+use super::declarations::{DtdReader, parameter_name};
+use super::entities::{Entities, Flow, Nesting, expand};
 use super::grammar::Grammar;
 use crate::parse::error::{Excerpt, Scanned, fault, utf8};
 use crate::parse::xml::cursor::Cursor;
@@ -23,8 +23,10 @@ impl Grammar {
 
 fn read(text: &str) -> Scanned<Grammar> {
     let mut file =
-        File { reader: Reader::new(text.len(), ScanOptions::default(), Some(Grammar::default())), sections: 0 };
-    expand(&mut Cursor { text, at: Declaration::read_loosely(text)?.end }, |cursor, place| file.piece(cursor, place))?;
+        File { reader: DtdReader::new(text.len(), ScanOptions::default(), Some(Grammar::default())), sections: 0 };
+    expand(&mut Cursor { text, at: Declaration::read_loosely(text)?.end }, |cursor, nesting| {
+        file.piece(cursor, nesting)
+    })?;
     match file.reader.grammar.filter(|grammar| !grammar.elements.is_empty()) {
         _ if file.sections > 0 => fault(text.len(), "a conditional section is never closed"),
         Some(grammar) => Ok(grammar),
@@ -33,13 +35,13 @@ fn read(text: &str) -> Scanned<Grammar> {
 }
 
 struct File {
-    reader: Reader,
+    reader: DtdReader,
     /// The included sections that are open.
     sections: usize,
 }
 
 impl File {
-    fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
+    fn piece(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<Flow> {
         cursor.skip_miscellany()?;
         let at = cursor.at;
         match cursor.peek() {
@@ -59,7 +61,7 @@ impl File {
                 // Where entities have moved the text, a fault is placed at the start of its declaration.
                 let is_verbatim = flat == cursor.text[at..cursor.at];
                 let mut inside = Cursor { text: &flat, at: 0 };
-                let read = self.reader.declaration(&mut inside, place.depth > 0);
+                let read = self.reader.declaration(&mut inside, nesting.depth > 0);
                 read.or_else(|inner| fault(at + if is_verbatim { inner.at } else { 0 }, inner.cause))?;
                 if inside.peek().is_some() {
                     return fault(at, "an entity ends a declaration that it did not start");
@@ -72,9 +74,9 @@ impl File {
     /// Reads through `end`, with each parameter entity outside quotes replaced by its text between spaces.
     fn flatten(&self, cursor: &mut Cursor, end: char) -> Scanned<String> {
         let (mut flat, mut quote) = (String::new(), None);
-        expand(cursor, |cursor, place| {
+        expand(cursor, |cursor, nesting| {
             let Some(character) = cursor.text[cursor.at..].chars().next() else {
-                flat.extend((place.depth > 0).then_some(' '));
+                flat.extend((nesting.depth > 0).then_some(' '));
                 return Ok(Flow::Finish);
             };
             if character == '%' && quote.is_none() && cursor.text[cursor.at + 1..].starts_with(is_name_start) {
@@ -84,7 +86,7 @@ impl File {
             flat.push(character);
             cursor.at += character.len_utf8();
             match quote {
-                None if character == end && place.depth == 0 => return Ok(Flow::Finish),
+                None if character == end && nesting.depth == 0 => return Ok(Flow::Finish),
                 None => quote = Some(character).filter(|_| matches!(character, '"' | '\'')),
                 Some(open) => quote = Some(open).filter(|&open| open != character),
             }

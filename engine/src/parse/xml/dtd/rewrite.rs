@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::entities::{Flow, Place, expand};
+use super::entities::{Flow, Nesting, expand};
 use super::{AttributeKind, Dtd, declarations};
 use crate::document::push_lines;
 use crate::parse::ScanOptions;
@@ -38,7 +38,7 @@ impl Rewritten {
         }
         self.root = self.text.len();
         let mut writer = Writer { out: self, dtd: &dtd, open: Vec::new() };
-        expand(&mut cursor, |cursor, place| writer.piece(cursor, place))?;
+        expand(&mut cursor, |cursor, nesting| writer.piece(cursor, nesting))?;
         self.mark(cursor.at);
         self.copy(&mut cursor, Cursor::epilogue)?;
 
@@ -91,8 +91,8 @@ impl Rewritten {
     }
 
     /// A CR that is left in an entity came from a character reference, and so is no line end.
-    fn push_text(&mut self, text: &str, place: Place) {
-        if place.depth == 0 && text.contains('\r') {
+    fn push_text(&mut self, text: &str, nesting: Nesting) {
+        if nesting.depth == 0 && text.contains('\r') {
             let mut lines = String::new();
             push_lines(&mut lines, text);
             self.push_escaped(&lines, false);
@@ -118,10 +118,10 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn piece(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<Flow> {
-        let (start, started_here) = (cursor.at, self.open.last() == Some(&place.depth));
+    fn piece(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<Flow> {
+        let (start, started_here) = (cursor.at, self.open.last() == Some(&nesting.depth));
         match cursor.rest() {
-            [] if started_here && place.depth > 0 => return fault(start, "an element is left open"),
+            [] if started_here && nesting.depth > 0 => return fault(start, "an element is left open"),
             [] => return Ok(Flow::Finish),
             [b'&', ..] => {
                 let push = |character: char| self.out.push_escaped(character.encode_utf8(&mut [0; 4]), false);
@@ -129,26 +129,26 @@ impl Writer<'_> {
             }
             [b'<', b'/', ..] if !started_here => return fault(start, "this closes an element from outside the entity"),
             [b'<', b'/', ..] => {
-                self.out.mark(place.origin);
+                self.out.mark(nesting.origin);
                 self.out.copy(cursor, Cursor::end_tag)?;
                 self.open.pop();
             }
             [b'<', b'!' | b'?', ..] => match cursor.other_markup()? {
-                Some(data) if !data.is_empty() => self.out.push_text(data, place),
+                Some(data) if !data.is_empty() => self.out.push_text(data, nesting),
                 _ => self.out.text.push_str(&cursor.text[start..cursor.at]),
             },
-            [b'<', ..] => self.start_tag(cursor, place)?,
+            [b'<', ..] => self.start_tag(cursor, nesting)?,
             _ => {
                 cursor.skip_text()?;
-                self.out.push_text(&cursor.text[start..cursor.at], place);
+                self.out.push_text(&cursor.text[start..cursor.at], nesting);
             }
         }
         Ok(if self.open.is_empty() { Flow::Finish } else { Flow::Next })
     }
 
-    fn start_tag(&mut self, cursor: &mut Cursor, place: Place) -> Scanned<()> {
+    fn start_tag(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<()> {
         let (start, element) = (cursor.at, cursor.tag_name()?);
-        self.out.mark(place.origin);
+        self.out.mark(nesting.origin);
         self.out.text.extend(["<", element]);
         let list = self.dtd.attributes.get(element);
         let mut given = HashSet::new();
@@ -157,22 +157,22 @@ impl Writer<'_> {
                 TagPart::End { is_empty } => break is_empty,
                 TagPart::Attribute { at, name } => (at, name),
             };
-            let mut value = self.dtd.entities.attribute_value(cursor, place.depth > 0)?;
+            let mut value = self.dtd.entities.attribute_value(cursor, nesting.depth > 0)?;
             if let Some(kind) = list.and_then(|list| list.kinds.get(name)) {
                 value = kind.normalise(value);
                 given.insert(name);
             }
-            self.out.push_attribute(if place.depth == 0 { at } else { place.origin }, name, &value);
+            self.out.push_attribute(if nesting.depth == 0 { at } else { nesting.origin }, name, &value);
         };
         for (name, value) in list.iter().flat_map(|list| &list.defaults) {
             if !given.contains(name.as_str()) {
                 self.dtd.entities.spend(start, name.len() + " =''".len() + value.len())?;
-                self.out.push_attribute(place.origin, name, value);
+                self.out.push_attribute(nesting.origin, name, value);
             }
         }
         self.out.text.push_str(if is_empty { "/>" } else { ">" });
         if !is_empty {
-            self.open.push(place.depth);
+            self.open.push(nesting.depth);
         }
         Ok(())
     }

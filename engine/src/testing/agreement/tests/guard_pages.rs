@@ -4,8 +4,8 @@ use std::{ptr, slice};
 
 use super::Pair;
 use crate::parse::ScanOptions;
-use crate::parse::judges::Judges;
 use crate::support::simd;
+use crate::testing::judges::Judges;
 
 /// A multiple of every page size.
 const PART: usize = 64 << 10;
@@ -95,8 +95,7 @@ fn reads_stay_inside(templates: &[&str]) {
         let mut check = |message: &[u8]| {
             let verdict = judges.verdict(fenced.place(message)[1]);
             for copy in fenced.place(message) {
-                judges.confirm(copy, &verdict);
-                recognised += usize::from(judges.knew_the_template());
+                recognised += usize::from(judges.confirm(copy, &verdict));
                 pairs.iter_mut().for_each(|pair| _ = pair.compare(copy));
             }
             verdict.is_ok()

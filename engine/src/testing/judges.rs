@@ -2,15 +2,25 @@
 
 use std::fmt::Write;
 
-use super::{MessageError, ScanOptions, Scanner, json};
-use crate::document::{Decoded, Document, LeafKind, Tape};
+use super::plain_leaves::plain_leaves;
+use crate::document::{Decoded, Document, Leaf, LeafKind, Tape};
+use crate::parse::{MessageError, ScanOptions, Scanner, check_json, is_json};
+use crate::support::simd::levels;
+use crate::tuning::settable::Settings;
+use crate::tuning::{Mechanism, Threshold};
 
 /// A scanner for each SIMD level, which keeps its caches from one message to the next.
-pub(crate) struct Judges(Vec<Scanner>);
+pub(crate) struct Judges {
+    scanners: Vec<Scanner>,
+    options: ScanOptions,
+    /// What the scanners run with, whatever the rest of the thread does.
+    pub(crate) settings: Settings,
+}
 
 impl Judges {
     pub(crate) fn new(options: ScanOptions) -> Self {
-        Self(crate::support::simd::levels().into_iter().map(|level| Scanner::new(level, options)).collect())
+        let scanners = levels().into_iter().map(|level| Scanner::new(level, options)).collect();
+        Self { scanners, options, settings: Settings::usual() }
     }
 
     /// True if the message is well-formed.
@@ -20,29 +30,36 @@ impl Judges {
         expected.is_ok()
     }
 
-    /// What a new scanner without fast paths reads.
+    /// What a new scanner reads with every mechanism off.
     pub(crate) fn verdict(&self, message: &[u8]) -> Result<String, MessageError> {
-        let mut plain = Scanner::new(self.0[0].level, self.0[0].options);
-        plain.xml.shun_fast_path();
-        plain.json.is_alone = true;
-        let verdict = plain.scan(message).map(describe);
-        if plain.is_json(message) {
-            let is_sound = json::check(message, plain.options.max_depth).is_ok();
+        let all_off = Settings { are_on: [false; _], ..Settings::usual() };
+        let verdict = with(all_off, || Scanner::new(levels()[0], self.options).scan(message).map(describe));
+        if is_json(message, self.options.format) {
+            let is_sound = check_json(message, self.options.max_depth).is_ok();
             assert_eq!(is_sound, verdict.is_ok(), "{}", message.escape_ascii());
         }
         verdict
     }
 
-    pub(crate) fn confirm(&mut self, message: &[u8], verdict: &Result<String, MessageError>) {
-        for scanner in &mut self.0 {
-            assert_eq!(&scanner.scan(message).map(describe), verdict, "{}", message.escape_ascii());
+    /// True if every scanner knew the message's template.
+    pub(crate) fn confirm(&mut self, message: &[u8], verdict: &Result<String, MessageError>) -> bool {
+        let hits_before = Mechanism::Templates.uses();
+        for scanner in &mut self.scanners {
+            let found = with(self.settings, || scanner.scan(message).map(describe));
+            assert_eq!(&found, verdict, "{}", message.escape_ascii());
         }
+        Mechanism::Templates.uses() - hits_before == self.scanners.len() as u64
     }
+}
 
-    #[cfg(test)]
-    pub(crate) fn knew_the_template(&self) -> bool {
-        self.0[0].nodes.template.is_some()
-    }
+/// Runs `work` with other settings, and then restores those of the thread.
+fn with<T>(settings: Settings, work: impl FnOnce() -> T) -> T {
+    let outer =
+        Settings { are_on: Mechanism::ALL.map(Mechanism::is_on), thresholds: Threshold::ALL.map(Threshold::get) };
+    settings.apply();
+    let result = work();
+    outer.apply();
+    result
 }
 
 /// The outline and the last element's namespaces, or only the sizes where an outline would take too long.
@@ -57,18 +74,18 @@ pub(crate) fn describe(tape: Tape) -> String {
 }
 
 /// Writes a tree as `{uri}a(@b="c" "text" d())`, and checks that every way to read its text agrees.
-pub(super) fn outline(tape: Tape) -> String {
+pub(crate) fn outline(tape: Tape) -> String {
     let mut memory = Decoded::default();
     let document = Document::new(tape, &mut memory);
     let mut out = String::new();
     let mut leaves = document.leaves();
-    assert!(crate::document::plain_leaves(&document).is_none_or(|plain| plain == leaves));
+    assert!(plain_leaves(&document).is_none_or(|plain| plain == leaves));
     write_content(&document, 0, &mut leaves, &mut out);
     assert!(leaves.is_empty());
     out.trim_start().replace("( ", "(")
 }
 
-fn write_content(document: &Document, element: u32, leaves: &mut &[crate::document::Leaf], out: &mut String) -> String {
+fn write_content(document: &Document, element: u32, leaves: &mut &[Leaf], out: &mut String) -> String {
     let (tape, names) = (document.tape(), document.tape().names());
     let name = |id| match names.uri(id) {
         "" => names.local(id).to_owned(),

@@ -2,19 +2,19 @@
 
 use memchr::{memchr, memchr3};
 
-use super::decode::{push_lines, push_text, split_at};
-use super::{Document, Leaf, LeafKind, Span};
+use crate::document::decode::{push_lines, push_text, split_at};
+use crate::document::{Document, Leaf, LeafKind};
 use crate::support::characters::is_space;
 
-/// None for JSON.
-pub(crate) fn plain_leaves<'a>(document: &Document<'a>) -> Option<Vec<Leaf<'a>>> {
+/// JSON has no markup to read, and gives `None`.
+pub(super) fn plain_leaves<'a>(document: &Document<'a>) -> Option<Vec<Leaf<'a>>> {
     let tape = document.tape();
-    if tape.nodes.is_json {
+    if tape.is_json() {
         return None;
     }
     let mut leaves = Vec::new();
     let lines = |text| document.decode(|out| push_lines(out, text)).0;
-    let mut rest = tape.written(Span::plain(0..tape.message_len()));
+    let mut rest = tape.xml();
     let (mut parent, mut next_element) = (0, 1);
     while let Some(at) = memchr(b'<', rest.as_bytes()) {
         let mut push = |kind, target, value| leaves.push(Leaf { kind, parent, next_element, target, value });

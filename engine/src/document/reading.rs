@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::decode::{push_attribute_value, push_content, push_float};
 use super::joined::Joined;
-use super::{Leaf, ScopeId, Span, Tape, UriId, extents, leaves};
+use super::{Leaf, ScopeId, Span, Tape, UriId, extents, leaves, unescape};
 
 /// Memory that one [`Document`] after another reuses.
 #[derive(Default)]
@@ -190,7 +190,7 @@ impl<'a> Document<'a> {
 
     /// An XML element as it is written, in UTF-8 and with its DTD applied.
     pub(crate) fn markup(&self, element: u32) -> &'a str {
-        let xml = self.tape.written(Span::plain(0..self.tape.message_len()));
+        let xml = self.tape.xml();
         let nearby = extents::nearby_in_xml(self.tape, xml, element);
         &xml[nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_xml(self.tape, xml, all)))]
     }
@@ -219,7 +219,7 @@ impl<'a> Document<'a> {
     }
 
     /// Keeps what `write` appends for as long as the document lives.
-    pub(super) fn decode<T>(&self, write: impl FnOnce(&mut String) -> T) -> (&'a str, T) {
+    pub(crate) fn decode<T>(&self, write: impl FnOnce(&mut String) -> T) -> (&'a str, T) {
         let mut buffer = self.buffer();
         let result = write(&mut buffer);
         (self.arena().alloc_str(&buffer), result)
@@ -247,15 +247,16 @@ impl<'a> Document<'a> {
         let places = elements + self.tape.attributes().len();
         let known = &self.derived().values.get_or_init(|| self.arena().alloc_slice_fill_default(places))[place];
         let value = known.get().unwrap_or_else(|| {
-            let written = self.tape.written(span);
-            self.decode(|out| {
-                match (self.tape.nodes.is_json, place < elements) {
-                    (true, _) => push_float(out, written),
-                    (false, true) => return push_content(out, written),
-                    (false, false) => push_attribute_value(out, written),
+            let (text, written) = (self.tape.text, self.tape.written(span));
+            match (self.tape.is_json(), place < elements) {
+                (true, _) if text[..span.range().start].ends_with(b"\"") => {
+                    // SAFETY: the string is UTF-8 as it is written, and each escape becomes a whole character.
+                    (unsafe { str::from_utf8_unchecked(unescape(text, span.range(), self.arena())) }, true)
                 }
-                true
-            })
+                (true, _) => (self.decode(|out| push_float(out, written)).0, true),
+                (false, true) => self.decode(|out| push_content(out, written)),
+                (false, false) => (self.decode(|out| push_attribute_value(out, written)).0, true),
+            }
         });
         known.set(Some(value));
         value
