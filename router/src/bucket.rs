@@ -130,11 +130,7 @@ impl Reader {
         });
         let operation = format!("CONSUMER.CREATE.{stream}.{name}.{filter}");
         let info = nats.api(&operation, json!({"stream_name": stream, "config": config})).await?;
-        Ok(Self {
-            puller: Puller::new(nats, stream, name, 0).await?,
-            deliveries: 0,
-            left: number(&info["num_pending"]),
-        })
+        Ok(Self { puller: Puller::new(nats, &info, 0).await?, deliveries: 0, left: number(&info["num_pending"]) })
     }
 
     /// The next change, or `None` when a request expires. On a busy server it may do so while changes wait.

@@ -28,7 +28,8 @@ pub(crate) struct Consumer {
     pub(crate) stream: String,
     pub(crate) name: String,
     pub(crate) ack_wait: Duration,
-    pub(crate) created: Value,
+    /// What the server says of it.
+    pub(crate) info: Value,
 }
 
 impl Source {
@@ -145,6 +146,6 @@ impl Setup<'_> {
                 created.map_err(|error| error.within(format_args!("cannot create the consumer {name} of {stream}")))?;
         }
         let ack_wait = Duration::from_nanos(number(&config["ack_wait"]));
-        Ok(Consumer { stream: stream.into(), name: name.into(), ack_wait, created: info["created"].take() })
+        Ok(Consumer { stream: stream.into(), name: name.into(), ack_wait, info })
     }
 }

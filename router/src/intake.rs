@@ -55,7 +55,7 @@ impl Intake {
             _ => {
                 let consumer = source.consumer(&nats, &settings, true).await?;
                 let bytes = if matches!(source, Source::Link(_)) { 0 } else { PULL_BYTES };
-                let puller = Puller::new(&nats, &consumer.stream, &consumer.name, bytes).await?;
+                let puller = Puller::new(&nats, &consumer.info, bytes).await?;
                 let (mark, session) = (fingerprint(&consumer.stream), nats.session());
                 let trouble = Warning::default();
                 let pump = Pump { nats, source, settings, consumer, puller, held, mark, session, trouble };
@@ -199,8 +199,9 @@ impl Pump {
                     Ok(Pulled::Message(message, position)) => self.take(*message, position),
                     Ok(Pulled::Expired | Pulled::Filled) if self.nats.session() == self.session => {}
                     _ if is_stopping => {}
-                    _ => {
-                        if let Err(error) = self.repair().await {
+                    pulled => {
+                        let refusal = pulled.err().filter(|error| !error.may_pass());
+                        if let Some(error) = self.repair().await.err().or(refusal) {
                             self.trouble.tell(error.within(format_args!("cannot read {}", self.consumer.stream)));
                         }
                         sleep(PAUSE).await;
@@ -223,11 +224,12 @@ impl Pump {
     async fn repair(&mut self) -> Result<()> {
         let session = self.nats.session();
         let consumer = self.source.consumer(&self.nats, &self.settings, false).await?;
-        if consumer.created != self.consumer.created {
+        if consumer.info["created"] != self.consumer.info["created"] {
             // In a new stream, their acknowledgements would remove other messages with the same numbers.
             self.held.messages.iter_mut().for_each(|(reply, _)| *reply = None);
         }
-        self.consumer = consumer;
+        self.puller.bind(&consumer.info);
+        (self.mark, self.consumer) = (fingerprint(&consumer.stream), consumer);
         let Consumer { stream, name, .. } = &self.consumer;
         if let (Source::Subjects(subjects), true) = (&self.source, session != self.session) {
             let info = self.nats.api(&format!("CONSUMER.INFO.{stream}.{name}"), Value::Null).await?;

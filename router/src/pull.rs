@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use async_nats::{Message, StatusCode, Subscriber};
 use futures_util::StreamExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use crate::connection::{Nats, PAUSE, nanoseconds};
+use crate::connection::{Nats, PAUSE, nanoseconds, number};
 use crate::error::{Error, Result, code};
 
 pub(crate) const BATCH: usize = 1024;
@@ -46,11 +46,42 @@ pub(crate) enum Pulled {
     Filled,
 }
 
+/// What one request asks for.
+#[derive(Debug, PartialEq)]
+struct Request {
+    batch: usize,
+    /// Zero sets no limit.
+    max_bytes: usize,
+    expiry: Duration,
+}
+
+impl Request {
+    /// Asks for about this many bytes, within the limits in a consumer's configuration. The server refuses a request
+    /// that is past any of them, and a consumer inherits `max_batch` from the server's `max_request_batch`.
+    fn within(config: &Value, bytes: usize, largest_message: usize) -> Self {
+        let limit = |name: &str| Some(number(&config[name])).filter(|&most| most > 0).unwrap_or(u64::MAX);
+        let cap = |wanted: usize, name| limit(name).min(wanted as u64) as usize;
+        let bytes = bytes.max(largest_message);
+        let (batch, max_bytes) = match cap(bytes, "max_bytes") {
+            // A message that is larger than a request allows would hold up the consumer for good.
+            most if most < largest_message => (bytes / largest_message, 0),
+            most => (BATCH, most),
+        };
+        Self {
+            batch: cap(batch, "max_batch"),
+            max_bytes,
+            expiry: EXPIRY.min(Duration::from_nanos(limit("max_expires"))),
+        }
+    }
+}
+
 pub(crate) struct Puller {
     nats: Nats,
     subject: String,
     inbox: String,
     replies: Subscriber,
+    /// The consumer's configuration.
+    config: Value,
     max_bytes: usize,
     requests: u64,
     /// How many messages the open request may still bring.
@@ -61,19 +92,30 @@ pub(crate) struct Puller {
 }
 
 impl Puller {
-    pub(crate) async fn new(nats: &Nats, stream: &str, consumer: &str, max_bytes: usize) -> Result<Self> {
+    /// `consumer` is what the server says of a consumer when it creates one, or is asked about one.
+    pub(crate) async fn new(nats: &Nats, consumer: &Value, max_bytes: usize) -> Result<Self> {
         let inbox = nats.client.new_inbox();
-        Ok(Self {
+        let mut puller = Self {
             replies: nats.client.subscribe(format!("{inbox}.*")).await.map_err(Error::new)?,
             nats: nats.clone(),
-            subject: format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"),
+            subject: String::new(),
             inbox,
+            config: Value::Null,
             max_bytes,
             requests: 0,
             wanted: 0,
             session: None,
             heard: (Instant::now(), 0),
-        })
+        };
+        puller.bind(consumer);
+        Ok(puller)
+    }
+
+    /// Sends the next requests to this consumer, within its present limits.
+    pub(crate) fn bind(&mut self, consumer: &Value) {
+        let [stream, name] = ["stream_name", "name"].map(|member| consumer[member].as_str().unwrap_or_default());
+        self.subject = format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{name}");
+        self.config = consumer["config"].clone();
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -85,9 +127,10 @@ impl Puller {
         if self.is_open() {
             return Ok(());
         }
-        let max_bytes = self.max_bytes.max(self.nats.client.max_payload() + (128 << 10));
-        let body = json!({"batch": BATCH, "max_bytes": max_bytes, "expires": nanoseconds(EXPIRY)}).to_string();
-        (self.requests, self.wanted) = (self.requests + 1, BATCH);
+        let largest_message = self.nats.client.max_payload() + (128 << 10);
+        let Request { batch, max_bytes, expiry } = Request::within(&self.config, self.max_bytes, largest_message);
+        let body = json!({"batch": batch, "max_bytes": max_bytes, "expires": nanoseconds(expiry)}).to_string();
+        (self.requests, self.wanted) = (self.requests + 1, batch);
         (self.session, self.heard.0) = (self.nats.session(), Instant::now());
         let reply = format!("{}.{}", self.inbox, self.requests);
         self.nats.client.publish_with_reply(self.subject.clone(), reply, body.into()).await.map_err(Error::new)
@@ -111,7 +154,8 @@ impl Puller {
                 let cause = message.description.as_deref().unwrap_or("the consumer does not answer");
                 break match message.status {
                     Some(StatusCode::TIMEOUT | StatusCode::NOT_FOUND) => Ok(Pulled::Expired),
-                    _ if cause.contains("MaxBytes") || cause.contains("Batch Completed") => Ok(Pulled::Filled),
+                    // A request that is refused for its size gets "Exceeded MaxRequestMaxBytes".
+                    _ if cause.contains("Exceeds MaxBytes") || cause.contains("Batch Completed") => Ok(Pulled::Filled),
                     _ => Err(Error::new(cause)),
                 };
             }
@@ -139,4 +183,15 @@ fn both_forms_of_reply_subject_give_the_position() {
     assert_eq!(Position::parse("$JS.ACK.S.C.1.20.30.40.50"), position);
     assert_eq!(Position::parse("$JS.ACK._.account.S.C.1.20.30.40.50.random"), position);
     assert_eq!(Position::parse("_INBOX.S.C.1.20.30.40.50"), None);
+}
+
+#[test]
+fn a_request_keeps_to_each_limit_and_has_room_for_the_largest_message() {
+    let request = |config| Request::within(&config, 8000, 1000);
+    let usual = Request { batch: BATCH, max_bytes: 8000, expiry: EXPIRY };
+    assert_eq!(request(json!({})), usual);
+    assert_eq!(request(json!({"max_batch": 7})), Request { batch: 7, ..usual });
+    assert_eq!(request(json!({"max_expires": 5})), Request { expiry: Duration::from_nanos(5), ..usual });
+    assert_eq!(request(json!({"max_bytes": 1000})), Request { max_bytes: 1000, ..usual });
+    assert_eq!(request(json!({"max_bytes": 999})), Request { batch: 8, max_bytes: 0, ..usual });
 }

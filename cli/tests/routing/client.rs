@@ -155,6 +155,28 @@ impl Client {
         });
     }
 
+    /// Publishes once, and tells whether a stream has stored the message.
+    pub fn offer(&mut self, subject: &str, payload: &str) -> bool {
+        self.request(subject, b"", payload).is_some_and(|answer| answer["error"].is_null())
+    }
+
+    /// Creates a durable consumer, or changes one.
+    pub fn add_consumer(&mut self, stream: &str, name: &str, mut config: Value) {
+        (config["durable_name"], config["ack_policy"]) = (name.into(), "explicit".into());
+        self.api(&format!("CONSUMER.CREATE.{stream}.{name}"), json!({"stream_name": stream, "config": config}));
+    }
+
+    /// The name and the configuration of a stream's first consumer.
+    pub fn first_consumer(&mut self, stream: &str) -> (String, Value) {
+        let mut info = self.api(&format!("CONSUMER.LIST.{stream}"), Value::Null)["consumers"][0].take();
+        (info["name"].as_str().unwrap().into(), info["config"].take())
+    }
+
+    /// The name of the first stream that routers have made for an input.
+    pub fn input_stream(&mut self) -> String {
+        self.streams().into_iter().find(|name| name.starts_with("XSIEVE_IN")).unwrap()
+    }
+
     pub fn count(&mut self, stream: &str) -> u64 {
         self.api(&format!("STREAM.INFO.{stream}"), Value::Null)["state"]["messages"].as_u64().unwrap()
     }
@@ -196,9 +218,18 @@ impl Client {
 
     /// Reads and acknowledges what is new in a stream.
     pub fn take(&mut self, stream: &str) -> Vec<Message> {
-        let config = json!({"durable_name": "test", "ack_policy": "explicit", "ack_wait": 3_600_000_000_000_u64});
-        self.api(&format!("CONSUMER.CREATE.{stream}.test"), json!({"stream_name": stream, "config": config}));
+        self.add_consumer(stream, "test", json!({"ack_wait": 3_600_000_000_000_u64}));
         self.consume(stream, "test")
+    }
+
+    /// The payloads of the new copies, once one with this payload has come.
+    pub fn payloads_until(&mut self, last: &str) -> Vec<String> {
+        let mut payloads = Vec::new();
+        until(&format!("the copy of {last:.40}"), || {
+            payloads.extend(self.take("XSIEVE_OUT").into_iter().map(|copy| copy.payload));
+            payloads.iter().any(|payload| payload == last).then_some(())
+        });
+        payloads
     }
 
     /// The new copies, once all messages are routed.

@@ -72,7 +72,7 @@ fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
     assert_eq!(outline(&client.copies()), ["dave all <a>0</a>"]);
 
     // An input stream that is made anew counts from 1 again, and its messages are no duplicates.
-    let input = client.streams().into_iter().find(|name| name.starts_with("XSIEVE_IN")).unwrap();
+    let input = client.input_stream();
     client.api(&format!("STREAM.DELETE.{input}"), Value::Null);
     publish(&server, 1..2);
     assert_eq!(outline(&client.copies()), ["dave all <a>1</a>"]);
@@ -92,7 +92,7 @@ fn sigterm_finishes_what_is_in_hand_and_new_partitions_take_over() {
         assert_eq!(router.terminate(), Some(0));
     });
     let mut client = Client::new(&server);
-    let input = client.streams().into_iter().find(|name| name.starts_with("XSIEVE_IN")).unwrap();
+    let input = client.input_stream();
     assert_eq!(client.api(&format!("CONSUMER.LIST.{input}"), Value::Null)["consumers"][0]["num_ack_pending"], 0);
 
     publish(&server, 1500..1510);

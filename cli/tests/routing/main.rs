@@ -2,12 +2,21 @@
 
 #![cfg(unix)]
 
-/// Skips the test on a machine without nats-server.
+/// Skips the test on a machine without nats-server, or with one older than the version that is given.
 macro_rules! need_nats {
     () => {
         if crate::processes::nats_server().is_none() {
             assert!(std::env::var_os("XSIEVE_TEST_ALL").is_none(), "nats-server is not installed");
             return;
+        }
+    };
+    ($version:expr) => {
+        need_nats!();
+        if crate::processes::nats_version() < $version {
+            return eprintln!(
+                "skipped: this test needs nats-server {} or later",
+                $version.map(|part| part.to_string()).join(".")
+            );
         }
     };
 }
@@ -18,6 +27,7 @@ mod delivery;
 mod failures;
 mod networks;
 mod processes;
+mod pulls;
 mod subscriptions;
 
 use client::Message;

@@ -29,6 +29,13 @@ pub fn nats_server() -> Option<&'static str> {
     ["nats-server", "/usr/sbin/nats-server"].into_iter().find(|name| Command::new(name).arg("-v").output().is_ok())
 }
 
+/// Its three numbers.
+pub fn nats_version() -> [u32; 3] {
+    let line = String::from_utf8(Command::new(nats_server().unwrap()).arg("-v").output().unwrap().stdout).unwrap();
+    let mut numbers = line.split_once(": v").unwrap().1.split(|sign: char| !sign.is_ascii_digit());
+    [(); 3].map(|()| numbers.next().unwrap().parse().unwrap())
+}
+
 /// Below the ports that the system hands out, so that it stays free while its server restarts.
 pub fn free_port() -> u16 {
     static TRIED: AtomicU32 = AtomicU32::new(0);
@@ -123,9 +130,16 @@ impl Server {
     }
 
     pub fn cluster() -> [Self; 3] {
+        Self::cluster_with_store("16GB")
+    }
+
+    pub fn cluster_with_store(size: &str) -> [Self; 3] {
+        let store = format!("jetstream {{ store_dir: store, max_file_store: {size} }}");
         let ports = [(); 3].map(|()| free_port());
         let routes = ports.map(|port| format!("nats://127.0.0.1:{port}")).join(",");
-        ports.map(|port| Self::with(&format!("cluster {{ name: c, listen: 127.0.0.1:{port}, routes: [{routes}] }}")))
+        ports.map(|port| {
+            Self::plain(&format!("{store}\ncluster {{ name: c, listen: 127.0.0.1:{port}, routes: [{routes}] }}"))
+        })
     }
 
     fn launch(folder: &TempDir) -> Process {
@@ -169,6 +183,11 @@ impl Server {
         router
     }
 
+    /// Runs a router only until it has set up its streams and consumers.
+    pub fn serve_once(&self, arguments: &str) {
+        assert_eq!(self.serve(arguments).terminate(), Some(0));
+    }
+
     /// Writes a file where its commands run.
     pub fn write(&self, name: &str, content: &str) {
         fs::write(self.folder.path().join(name), content).unwrap();
@@ -184,8 +203,13 @@ impl Server {
 
     #[track_caller]
     pub fn refuses(&self, arguments: &str, cause: &str) {
-        let told = self.run(2, arguments);
-        assert!(told.contains(cause), "{told}");
+        let mut process = self.spawn(arguments);
+        let status = until("its end", || {
+            assert!(!process.log().contains("ready: "), "{arguments} is accepted");
+            process.child.try_wait().unwrap()
+        });
+        assert_eq!(status.code(), Some(2), "{arguments}");
+        assert!(process.log().contains(cause), "{arguments} is not refused for {cause:?}");
     }
 
     pub fn output(&self, arguments: &str) -> Output {
