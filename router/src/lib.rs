@@ -24,6 +24,7 @@ mod link;
 mod metrics;
 mod names;
 mod outbox;
+mod peers;
 mod pipeline;
 mod presence;
 mod pull;

@@ -68,7 +68,7 @@ pub(crate) fn check_inputs(inputs: &[String]) -> Result<()> {
 }
 
 /// Whether some subject matches both patterns.
-fn overlap(left: &str, right: &str) -> bool {
+pub(crate) fn overlap(left: &str, right: &str) -> bool {
     compare(left, right, |left, right| left == ">" || right == ">", |left, right| left == "*" || right == "*")
 }
 

@@ -1,6 +1,6 @@
 //! How routers are found, and asked whether they have applied a change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ use crate::streams::{Storage, Stream};
 
 /// A router that is silent for this long counts as gone.
 pub(crate) const LIFETIME: Duration = Duration::from_secs(10);
+pub(crate) const BEAT_PERIOD: Duration = Duration::from_millis(2500);
 const LONGEST_WAIT: Duration = Duration::from_secs(64);
 const MAX_REFUSALS: usize = 100;
 
@@ -34,6 +35,10 @@ pub(crate) struct Status {
     pub(crate) at_most_once: bool,
     /// Stands for the options that change what an expression matches.
     pub(crate) dialect: String,
+    /// The other options that change answers, by name.
+    pub(crate) options: BTreeMap<String, String>,
+    /// Whether it has yet to compare itself with the running routers.
+    pub(crate) is_starting: bool,
     /// The upstream site, and the link's name there.
     pub(crate) link: Option<(String, String)>,
     /// Every site that messages come from through that link.
@@ -60,7 +65,7 @@ pub(crate) async fn beat(router: &Router) -> Result<()> {
 
 pub(crate) async fn keep_beating(router: Arc<Router>) -> Result<()> {
     loop {
-        sleep(LIFETIME / 4).await;
+        sleep(BEAT_PERIOD).await;
         _ = beat(&router).await;
     }
 }
@@ -98,7 +103,8 @@ impl Asker {
         Self { nats: router.nats.clone(), name: ROLE.into() }
     }
 
-    async fn list(&self) -> Result<Vec<String>> {
+    /// The ids of the routers that have a heartbeat.
+    pub(crate) async fn list(&self) -> Result<Vec<String>> {
         let subjects = Stream::Routers.subjects(&self.nats).await?;
         Ok(subjects.iter().filter_map(|(subject, _)| subject.strip_prefix(ROUTER).map(String::from)).collect())
     }
@@ -115,8 +121,13 @@ impl Asker {
 
     /// The routers that answer at once.
     pub(crate) async fn survey(&self) -> Result<Vec<Status>> {
+        self.survey_of(self.list().await?).await
+    }
+
+    /// The same, of the routers with these ids.
+    pub(crate) async fn survey_of(&self, ids: Vec<String>) -> Result<Vec<Status>> {
         let ask = async |id: String| crate::error::unless_missing(self.ask(&id, None, FIRST_WAIT).await, code::SILENCE);
-        Ok(try_join_all(self.list().await?.into_iter().map(ask)).await?.into_iter().flatten().flatten().collect())
+        Ok(try_join_all(ids.into_iter().map(ask)).await?.into_iter().flatten().flatten().collect())
     }
 
     /// Waits until one router, and all upstream of it, have applied a revision. `None` if it has gone.

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::link::{Awaited, Question};
 use crate::metrics::Metrics;
 use crate::names::{ROLE, fingerprint};
+use crate::peers::shared_options;
 use crate::presence::{Asker, Status};
 use crate::serve::Settings;
 use crate::table::Table;
@@ -50,6 +51,8 @@ impl Router {
             partition: settings.partition,
             at_most_once: settings.at_most_once,
             dialect: fingerprint(&format!("{} {:?}", options.ignore_namespaces, options.costs)),
+            options: shared_options(options),
+            is_starting: true,
             ..Status::default()
         };
         Ok(Self {
@@ -63,22 +66,6 @@ impl Router {
             refused: Mutex::default(),
             link,
         })
-    }
-
-    /// Routers that split or take an input in different ways would deliver its messages twice.
-    pub(crate) async fn check_peers(&self) -> Result<()> {
-        let own = &self.settings;
-        for peer in Asker::among_peers(self).survey().await? {
-            let differs = peer.partition.count() != own.partition.count() || peer.at_most_once != own.at_most_once;
-            if let Some(input) = peer.inputs.iter().find(|input| differs && own.inputs.contains(input)) {
-                let mode = if peer.at_most_once { "with" } else { "without" };
-                return Err(Error::new(format_args!(
-                    "a running router takes {input} as partition {}, {mode} --at-most-once; do likewise, or stop it first",
-                    peer.partition
-                )));
-            }
-        }
-        Ok(())
     }
 
     pub(crate) fn table(&self) -> RwLockReadGuard<'_, Table> {

@@ -18,6 +18,7 @@ use crate::link::Link;
 use crate::metrics;
 use crate::names::{ASK, LINK, Partition, ROLE, check_inputs, check_token};
 use crate::outbox::Outbox;
+use crate::peers;
 use crate::pipeline;
 use crate::presence;
 use crate::router::Router;
@@ -145,7 +146,12 @@ async fn start(
     spawn(Box::pin(presence::keep_answering(Arc::clone(&router), questions)));
     presence::beat(&router).await?;
     spawn(Box::pin(presence::keep_beating(Arc::clone(&router))));
-    router.check_peers().await?;
+    let link = match &settings.upstream {
+        Some(upstream) => Some((Link::connect(&router, upstream).await?, upstream)),
+        None => None,
+    };
+    peers::check(&router).await?;
+    spawn(Box::pin(peers::keep_checking(Arc::clone(&router))));
 
     // Each way in and out has a connection of its own, so that what breaks or fills one leaves the others alone.
     let mut sources: Vec<_> = settings
@@ -153,8 +159,7 @@ async fn start(
         .iter()
         .map(|input| (Source::Subjects(input.clone()), &settings.connection, ROLE.into()))
         .collect();
-    if let Some(upstream) = &settings.upstream {
-        let (link, name) = Link::connect(&router, upstream).await?;
+    if let Some(((link, name), upstream)) = link {
         spawn(Box::pin(link.run(asked)));
         notes.push(format!("known upstream as {LINK}{name}"));
         sources.push((Source::Link(name.clone()), &upstream.connection, format!("{LINK}{name}")));

@@ -26,6 +26,7 @@ mod client;
 mod delivery;
 mod failures;
 mod networks;
+mod peers;
 mod processes;
 mod pulls;
 mod subscriptions;
