@@ -3,6 +3,7 @@
 //! The API is JSON over requests. Calling it directly serves servers from 2.9 on alike, and lets [`crate::pull`]
 //! tell a server's status from one that a publisher wrote into a message.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -207,6 +208,28 @@ impl Nats {
     pub async fn api(&self, operation: &str, body: Value) -> Result<Value> {
         let body = if body.is_null() { Bytes::new() } else { body.to_string().into() };
         self.insist(&format!("$JS.API.{operation}"), &HeaderMap::new(), body).await
+    }
+
+    /// As [`api`](Self::api), for a list that comes in pages. The pages overlap by half, so that no item slips
+    /// between two when earlier ones are deleted meanwhile.
+    pub(crate) async fn pages(&self, operation: &str, mut body: Value) -> Result<Vec<Value>> {
+        let (mut pages, mut offset) = (Vec::new(), 0);
+        loop {
+            body["offset"] = offset.into();
+            let page = self.api(operation, body.clone()).await?;
+            let [limit, total] = ["limit", "total"].map(|name| number(&page[name]));
+            pages.push(page);
+            if limit == 0 || offset + limit >= total {
+                return Ok(pages);
+            }
+            offset += limit.div_ceil(2);
+        }
+    }
+
+    /// Every name that `STREAM.NAMES` or `CONSUMER.NAMES` lists under this member.
+    pub(crate) async fn names(&self, operation: &str, body: Value, member: &str) -> Result<BTreeSet<String>> {
+        let pages = self.pages(operation, body).await?;
+        Ok(pages.iter().flat_map(|page| strings(&page[member])).map(String::from).collect())
     }
 }
 

@@ -1,18 +1,27 @@
-//! The streams and consumers that messages wait in for a router.
+//! Finds the stream that messages wait in for a router, and makes one for an input that has none.
+//!
+//! A stream that routers make has interest retention, and one consumer for each partition, with no filter. When
+//! `alerts.weather` follows `alerts.>` as the input, only the stream's subjects change. The same consumers then route
+//! all that it has accepted, and it accepts nothing that no router would take.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
-use crate::connection::{Nats, nanoseconds, number, strings};
-use crate::error::{Error, Result, code, tell, unless_missing};
-use crate::names::{HOP, Partition, UNUSED, fingerprint, includes};
+use crate::connection::{Nats, nanoseconds, strings};
+use crate::consumers::{Consumer, Consumers};
+use crate::error::{Error, Result, tell};
+use crate::names::{HOP, UNUSED, fingerprint, includes};
 use crate::serve::Settings;
-use crate::streams::Stream;
+use crate::streams::{INPUT_PREFIX, Stream};
+use crate::user_stream;
 
-const ACK_WAIT: Duration = Duration::from_secs(10);
 /// A pull's messages must cross a thin link before the router can ask for more time.
 const LINK_ACK_WAIT: Duration = Duration::from_secs(30);
+/// Longer than a router takes from reading a stream's subjects to changing them.
+const SETTLING: Duration = Duration::from_secs(1);
 
 /// Where messages come from.
 #[derive(Clone)]
@@ -23,129 +32,106 @@ pub enum Source {
     Link(String),
 }
 
-/// The durable consumer that the replicas of a partition share.
-pub(crate) struct Consumer {
-    pub(crate) stream: String,
-    pub(crate) name: String,
-    pub(crate) ack_wait: Duration,
-    /// What the server says of it.
-    pub(crate) info: Value,
+/// Messages that are routed already, though the stream still has them.
+///
+/// The first release read a narrower input through consumers of its own, while those of the wide input kept every
+/// message. How far they came is noted in the stream's description, as JSON, before they are deleted. A purge by
+/// subject would be simpler, but makes the consumers of nats-server 2.9 skip messages on other subjects.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Routed {
+    /// Subjects, each with the first sequence number that is not routed.
+    routed_before: Vec<(String, u64)>,
+}
+
+impl Routed {
+    fn of(config: &Value) -> Self {
+        config["description"].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub(crate) fn has(&self, subject: &str, sequence: u64) -> bool {
+        self.routed_before.iter().any(|(subjects, floor)| sequence < *floor && includes(subjects, subject))
+    }
 }
 
 impl Source {
     /// Finds or creates the consumer. Only a router that is starting may change what exists.
-    pub(crate) async fn consumer(&self, nats: &Nats, settings: &Settings, is_starting: bool) -> Result<Consumer> {
-        let setup = Setup { nats, settings, is_starting };
+    pub(crate) async fn consumer(
+        &self,
+        nats: &Nats,
+        settings: &Settings,
+        is_starting: bool,
+    ) -> Result<(Consumer, Routed)> {
         match self {
-            Self::Subjects(subjects) => setup.for_subjects(subjects).await,
+            Self::Subjects(input) => loop {
+                if let Some(opened) = open(nats, settings, is_starting, input).await? {
+                    return Ok(opened);
+                }
+            },
             Self::Link(name) => {
-                Stream::Hop.restore(nats, &Default::default()).await?;
+                let info = Stream::Hop.restore(nats, &Default::default()).await?;
+                let consumers =
+                    Consumers { nats, settings, is_starting, stream: Stream::Hop.name(), config: &info["config"] };
                 let config =
                     json!({"filter_subject": format!("{HOP}{name}.>"), "ack_wait": nanoseconds(LINK_ACK_WAIT)});
-                setup.durable(Stream::Hop.name(), name, config).await
+                Ok((consumers.durable(name, config).await?, Routed::default()))
             }
         }
     }
 }
 
-struct Setup<'a> {
-    nats: &'a Nats,
-    settings: &'a Settings,
-    is_starting: bool,
-}
-
-impl Setup<'_> {
-    async fn for_subjects(&self, subjects: &str) -> Result<Consumer> {
-        let (nats, storage, mark) = (self.nats, &self.settings.storage, fingerprint(subjects));
-        // A stream of ours keeps only what a consumer wants. It gets its subjects once it has all its consumers.
-        let (own, unused) = (format!("XSIEVE_IN_{mark}"), format!("{UNUSED}{mark}"));
-        let found = nats.api("STREAM.NAMES", json!({"subject": subjects})).await?;
-        let name = strings(&found["streams"]).next().unwrap_or(&own);
-        let stream = Stream::Input { name, subject: &unused };
-        let info = match self.is_starting && name == own {
-            true => stream.establish(nats, storage).await,
-            false => stream.restore(nats, storage).await,
-        };
-        let mut config = info?["config"].take();
-        let taken: Vec<_> = strings(&config["subjects"]).collect();
-        let is_new = taken == [&unused];
-        let mut wanted = json!({"ack_wait": nanoseconds(ACK_WAIT)});
-        if !is_new && taken != [subjects] {
-            if !taken.iter().any(|wide| includes(wide, subjects)) {
-                return Err(Error::new(format_args!(
-                    "the stream {name} takes {}, a part of {subjects}; give inputs that each lie inside one stream \
-                     or outside all",
-                    taken.join(" and ")
-                )));
-            }
-            wanted["filter_subject"] = subjects.into();
-        }
-        let keeps_history = config["retention"] == "limits";
-        let consumer = self.for_partitions(name, &format!("xsieve-{mark}-"), wanted, keeps_history).await?;
-        if is_new {
-            config["subjects"] = json!([subjects]);
-            stream.update(nats, config).await?;
-        }
-        Ok(consumer)
+/// Returns `None` after it has narrowed a stream. A router that starts at the same time may have narrowed that stream
+/// to another input, so the caller must look again.
+async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) -> Result<Option<(Consumer, Routed)>> {
+    let mark = fingerprint(input);
+    // A new stream keeps only what a consumer wants. It gets its subjects once it has all its consumers.
+    let (namesake, unused) = (format!("{INPUT_PREFIX}{mark}"), format!("{UNUSED}{mark}"));
+    let found = nats.names("STREAM.NAMES", json!({"subject": input}), "streams").await?;
+    let name = found.iter().find(|name| **name != namesake).unwrap_or(&namesake);
+    let (stream, own_mark) = (Stream::Input { name, subject: &unused }, name.strip_prefix(INPUT_PREFIX));
+    let info = match is_starting && own_mark.is_some() {
+        true => stream.establish(nats, &settings.storage).await?,
+        false => stream.restore(nats, &settings.storage).await?,
+    };
+    let consumers = Consumers { nats, settings, is_starting, stream: name, config: &info["config"] };
+    let taken: Vec<_> = strings(&info["config"]["subjects"]).collect();
+    let own_mark = own_mark.filter(|_| taken.len() == 1 && info["config"]["retention"] == "interest");
+    // A stream may also go back to the input that it was made for, and so is named after.
+    let may_widen = own_mark == Some(&mark) && (is_starting || taken == [&unused]);
+    if !may_widen && !taken.iter().any(|wide| includes(wide, input)) {
+        return Err(Error::new(format_args!(
+            "the stream {name} takes {}, a part of {input}; give inputs that each lie inside one stream or outside all",
+            taken.join(" and ")
+        )));
+    }
+    let Some(own_mark) = own_mark else {
+        return Ok(Some((user_stream::consumer(&consumers, &info["state"], input).await?, Routed::default())));
+    };
+    let narrows = !may_widen && taken != [input];
+    if narrows && !is_starting {
+        return Err(Error::new(format_args!("another router has changed the input to {}", taken[0])));
     }
 
-    /// Creates the consumers of all partitions, so that messages wait for those whose routers start later.
-    async fn for_partitions(
-        &self,
-        stream: &str,
-        prefix: &str,
-        mut config: Value,
-        keeps_history: bool,
-    ) -> Result<Consumer> {
-        let name = |partition: Partition| format!("{prefix}{}", partition.token());
-        let ours: Vec<_> = self.settings.partition.all().map(name).collect();
-        let listed = self.nats.api(&format!("CONSUMER.NAMES.{stream}"), Value::Null).await?;
-        let existing: Vec<_> = strings(&listed["consumers"]).filter(|name| name.starts_with(prefix)).collect();
-        let former: Vec<_> = existing.iter().filter(|name| !ours.iter().any(|ours| ours == *name)).collect();
-        if !former.is_empty() && !self.is_starting {
-            return Err(Error::new("another router has changed the number of partitions"));
-        }
-        if keeps_history {
-            let mut floors = Vec::new();
-            for name in &former {
-                let info = self.nats.api(&format!("CONSUMER.INFO.{stream}.{name}"), Value::Null).await?;
-                let start = number(&info["config"]["opt_start_seq"]);
-                floors.push(start.max(number(&info["ack_floor"]["stream_seq"]) + 1));
-            }
-            let info = self.nats.api(&format!("STREAM.INFO.{stream}"), Value::Null).await?;
-            config["deliver_policy"] = "by_start_sequence".into();
-            config["opt_start_seq"] = floors.into_iter().min().unwrap_or(number(&info["state"]["last_seq"]) + 1).into();
-        }
-        for name in ours.iter().filter(|name| !existing.contains(&name.as_str())) {
-            self.durable(stream, name, config.clone()).await?;
-        }
-        for name in former {
-            tell(format_args!("the new partitions take over from the consumer {name}"));
-            let deleted = self.nats.api(&format!("CONSUMER.DELETE.{stream}.{name}"), Value::Null).await;
-            unless_missing(deleted, code::NO_CONSUMER)?;
-        }
-        self.durable(stream, &name(self.settings.partition), config).await
+    let mut others = consumers.list().await?;
+    let existing = others.remove(own_mark).unwrap_or_default();
+    let consumer = consumers.for_partitions(own_mark, &existing, json!({})).await?;
+    let formers = if is_starting { consumers.groups(others).await? } else { Vec::new() };
+    let (mut config, mut routed) = (info["config"].clone(), Routed::of(&info["config"]));
+    if !formers.is_empty() {
+        routed.routed_before.extend(formers.iter().map(|former| (former.input.clone(), former.floor)));
+        config["description"] = json!(routed).to_string().into();
     }
-
-    async fn durable(&self, stream: &str, name: &str, mut config: Value) -> Result<Consumer> {
-        config["durable_name"] = name.into();
-        config["ack_policy"] = "explicit".into();
-        config["max_ack_pending"] = 16_384.into();
-        let found = self.nats.api(&format!("CONSUMER.INFO.{stream}.{name}"), Value::Null).await;
-        let found = unless_missing(found, code::NO_CONSUMER)?;
-        let mut config = found.as_ref().map_or(config, |info| info["config"].clone());
-        if let Some(wait) = self.settings.ack_wait.filter(|_| self.is_starting || found.is_none()) {
-            config["ack_wait"] = nanoseconds(wait).into();
-        }
-        let mut info = found.unwrap_or_default();
-        if info["config"] != config {
-            let filter = config["filter_subject"].as_str().map(|filter| format!(".{filter}")).unwrap_or_default();
-            let body = json!({"stream_name": stream, "config": config});
-            let created = self.nats.api(&format!("CONSUMER.CREATE.{stream}.{name}{filter}"), body).await;
-            info =
-                created.map_err(|error| error.within(format_args!("cannot create the consumer {name} of {stream}")))?;
-        }
-        let ack_wait = Duration::from_nanos(number(&config["ack_wait"]));
-        Ok(Consumer { stream: stream.into(), name: name.into(), ack_wait, info })
+    if taken != [input] {
+        config["subjects"] = json!([input]);
     }
+    if config != info["config"] {
+        stream.update(nats, config).await?;
+    }
+    for former in formers {
+        consumers.delete(&former.names).await?;
+    }
+    if narrows {
+        tell(format_args!("{name} now takes {input} in place of {}; all that it holds is still routed", taken[0]));
+        sleep(SETTLING).await;
+    }
+    Ok((!narrows).then_some((consumer, routed)))
 }

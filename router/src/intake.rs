@@ -6,16 +6,16 @@ use std::sync::Arc;
 use async_nats::{Message, Subject, Subscriber};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
-use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::task::coop::unconstrained;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::connection::{BACKLOG, Nats, PAUSE, number};
+use crate::consumers::Consumer;
 use crate::copies::Original;
 use crate::error::{Error, Result, Warning};
-use crate::input::{Consumer, Source};
+use crate::input::{Routed, Source};
 use crate::metrics::Metrics;
 use crate::names::fingerprint;
 use crate::pull::{BATCH, Position, Pulled, Puller};
@@ -53,12 +53,12 @@ impl Intake {
                 tokio::spawn(listen(subscriber, held, metrics, finished, stop))
             }
             _ => {
-                let consumer = source.consumer(&nats, &settings, true).await?;
+                let (consumer, routed) = source.consumer(&nats, &settings, true).await?;
                 let bytes = if matches!(source, Source::Link(_)) { 0 } else { PULL_BYTES };
                 let puller = Puller::new(&nats, &consumer.info, bytes).await?;
                 let (mark, session) = (fingerprint(&consumer.stream), nats.session());
                 let trouble = Warning::default();
-                let pump = Pump { nats, source, settings, consumer, puller, held, mark, session, trouble };
+                let pump = Pump { nats, source, settings, consumer, routed, puller, held, mark, session, trouble };
                 tokio::spawn(pump.run(finished, stop))
             }
         };
@@ -102,11 +102,16 @@ impl Held {
     }
 
     async fn release(&mut self, count: usize) {
-        for (reply, bytes) in self.messages.drain(..count) {
+        for _ in 0..count {
+            let Some((reply, bytes)) = self.messages.pop_front() else { return };
             self.bytes -= bytes;
-            if let Some(reply) = reply {
-                _ = self.nats.client.publish(reply, Bytes::new()).await;
-            }
+            self.acknowledge(reply).await;
+        }
+    }
+
+    async fn acknowledge(&self, reply: Option<Subject>) {
+        if let Some(reply) = reply {
+            _ = self.nats.client.publish(reply, Bytes::new()).await;
         }
     }
 
@@ -167,6 +172,7 @@ struct Pump {
     source: Source,
     settings: Arc<Settings>,
     consumer: Consumer,
+    routed: Routed,
     puller: Puller,
     held: Held,
     /// Stands for the stream in ids.
@@ -196,7 +202,7 @@ impl Pump {
                 _ = stop.changed(), if !is_stopping => is_stopping = true,
                 _ = progress.tick() => self.held.extend().await,
                 pulled = self.puller.next(), if self.puller.is_open() => match pulled {
-                    Ok(Pulled::Message(message, position)) => self.take(*message, position),
+                    Ok(Pulled::Message(message, position)) => self.take(*message, position).await,
                     Ok(Pulled::Expired | Pulled::Filled) if self.nats.session() == self.session => {}
                     _ if is_stopping => {}
                     pulled => {
@@ -211,7 +217,10 @@ impl Pump {
         }
     }
 
-    fn take(&mut self, Message { mut subject, reply, headers, payload, .. }: Message, position: Position) {
+    async fn take(&mut self, Message { mut subject, reply, headers, payload, .. }: Message, position: Position) {
+        if self.routed.has(&subject, position.sequence) {
+            return self.held.acknowledge(reply).await;
+        }
         if matches!(self.source, Source::Link(_)) {
             subject = subject.splitn(4, '.').last().unwrap_or_default().to_string().into();
         }
@@ -223,16 +232,17 @@ impl Pump {
     /// Makes again what has gone, and after a lost connection looks for a message that may have broken it.
     async fn repair(&mut self) -> Result<()> {
         let session = self.nats.session();
-        let consumer = self.source.consumer(&self.nats, &self.settings, false).await?;
+        let (consumer, routed) = self.source.consumer(&self.nats, &self.settings, false).await?;
         if consumer.info["created"] != self.consumer.info["created"] {
             // In a new stream, their acknowledgements would remove other messages with the same numbers.
             self.held.messages.iter_mut().for_each(|(reply, _)| *reply = None);
         }
         self.puller.bind(&consumer.info);
-        (self.mark, self.consumer) = (fingerprint(&consumer.stream), consumer);
-        let Consumer { stream, name, .. } = &self.consumer;
-        if let (Source::Subjects(subjects), true) = (&self.source, session != self.session) {
-            let info = self.nats.api(&format!("CONSUMER.INFO.{stream}.{name}"), Value::Null).await?;
+        (self.mark, self.consumer, self.routed) = (fingerprint(&consumer.stream), consumer, routed);
+        let Consumer { stream, name, info, .. } = &self.consumer;
+        if matches!(self.source, Source::Subjects(_)) && session != self.session {
+            // A consumer with no filter also reads what its stream accepted for a wider input.
+            let subjects = info["config"]["filter_subject"].as_str().unwrap_or(">");
             let [mut seen, last] = ["ack_floor", "delivered"].map(|mark| number(&info[mark]["stream_seq"]));
             seen = seen.max(number(&info["config"]["opt_start_seq"]).saturating_sub(1));
             while let Some(stored) = Stored::fetch(&self.nats, stream, subjects, seen + 1).await? {

@@ -16,6 +16,7 @@
 
 mod bucket;
 mod connection;
+mod consumers;
 mod copies;
 mod error;
 mod input;
@@ -34,6 +35,7 @@ mod streams;
 mod subscriber;
 mod table;
 mod unreadable;
+mod user_stream;
 mod watch;
 
 pub use connection::Connection;

@@ -106,7 +106,7 @@ impl Asker {
     /// The ids of the routers that have a heartbeat.
     pub(crate) async fn list(&self) -> Result<Vec<String>> {
         let subjects = Stream::Routers.subjects(&self.nats).await?;
-        Ok(subjects.iter().filter_map(|(subject, _)| subject.strip_prefix(ROUTER).map(String::from)).collect())
+        Ok(subjects.keys().filter_map(|subject| subject.strip_prefix(ROUTER).map(String::from)).collect())
     }
 
     /// `None` if the router has gone. One that is only reconnecting catches up before it routes again.

@@ -1,5 +1,6 @@
 //! The streams that routers keep in JetStream, and their retention.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,6 +11,8 @@ use crate::error::{Error, Result, code, tell, unless_missing};
 use crate::names::{DEAD, HOP, ROUTER, TO};
 use crate::{bucket, presence};
 
+/// Starts the name of each stream that routers make for an input.
+pub(crate) const INPUT_PREFIX: &str = "XSIEVE_IN_";
 /// How long a stream remembers the ids of its messages. It outlasts the wait before a redelivery.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(60);
 const GATHERING: Duration = Duration::from_secs(5);
@@ -100,10 +103,10 @@ impl<'a> Stream<'a> {
     }
 
     /// The subjects that it holds messages on, with how many.
-    pub(crate) async fn subjects(self, nats: &Nats) -> Result<Vec<(String, u64)>> {
-        let info = nats.api(&format!("STREAM.INFO.{}", self.name()), json!({"subjects_filter": ">"})).await;
-        let info = unless_missing(info, code::NO_STREAM)?.unwrap_or_default();
-        let subjects = info["state"]["subjects"].as_object().into_iter().flatten();
+    pub(crate) async fn subjects(self, nats: &Nats) -> Result<BTreeMap<String, u64>> {
+        let pages = nats.pages(&format!("STREAM.INFO.{}", self.name()), json!({"subjects_filter": ">"})).await;
+        let pages = unless_missing(pages, code::NO_STREAM)?.unwrap_or_default();
+        let subjects = pages.iter().filter_map(|page| page["state"]["subjects"].as_object()).flatten();
         Ok(subjects.map(|(subject, count)| (subject.clone(), count.as_u64().unwrap_or(0))).collect())
     }
 

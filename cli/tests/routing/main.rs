@@ -25,11 +25,13 @@ mod access;
 mod client;
 mod delivery;
 mod failures;
+mod inputs;
 mod networks;
 mod peers;
 mod processes;
 mod pulls;
 mod subscriptions;
+mod user_streams;
 
 use client::Message;
 
