@@ -236,7 +236,8 @@ impl Nats {
 /// Reads the `error` member of an answer.
 pub(crate) fn refusal(error: &Value) -> Option<Error> {
     let cause = error["description"].as_str()?;
-    Some(Error::coded(number(&error["err_code"]), cause))
+    let refusal = Error::coded(number(&error["err_code"]), cause);
+    Some(if refusal.is_store_full() { refusal.within("JetStream's store is full") } else { refusal })
 }
 
 /// A count in an answer. JetStream leaves out a zero, and writes -1 for no limit.

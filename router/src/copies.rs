@@ -125,6 +125,11 @@ impl Outgoing {
         })
     }
 
+    /// The subject of its subscriber or link. A dead letter has none.
+    pub(crate) fn recipient(&self) -> Option<&str> {
+        (self.stream != Stream::Dead).then_some(&self.tag)
+    }
+
     pub(crate) fn cause(&self) -> Option<&str> {
         self.cause.as_deref()
     }

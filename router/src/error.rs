@@ -10,6 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) mod code {
     pub(crate) const SILENCE: u64 = 408;
     pub(crate) const NO_RESPONDERS: u64 = 503;
+    pub(crate) const ACCOUNT_FULL: u64 = 10002;
     pub(crate) const NO_PEERS: u64 = 10005;
     pub(crate) const UNAVAILABLE: u64 = 10008;
     pub(crate) const NO_CONSUMER: u64 = 10014;
@@ -41,6 +42,11 @@ impl Error {
 
     pub(crate) fn within(self, context: impl Display) -> Self {
         Self::coded(self.code, format_args!("{context}: {self}"))
+    }
+
+    /// Whether a write met the server's or the account's limit on storage.
+    pub(crate) fn is_store_full(&self) -> bool {
+        matches!(self.code, code::NO_RESOURCES | code::ACCOUNT_FULL)
     }
 
     /// Whether a restart or an election could explain it.

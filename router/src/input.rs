@@ -4,6 +4,7 @@
 //! `alerts.weather` follows `alerts.>` as the input, only the stream's subjects change. The same consumers then route
 //! all that it has accepted, and it accepts nothing that no router would take.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use tokio::time::sleep;
 use crate::connection::{Nats, nanoseconds, strings};
 use crate::consumers::{Consumer, Consumers};
 use crate::error::{Error, Result, tell};
-use crate::names::{HOP, UNUSED, fingerprint, includes};
+use crate::names::{CLOSED, HOP, UNUSED, fingerprint, includes};
 use crate::serve::Settings;
 use crate::streams::{INPUT_PREFIX, Stream};
 use crate::user_stream;
@@ -85,7 +86,10 @@ async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) 
     let mark = fingerprint(input);
     // A new stream keeps only what a consumer wants. It gets its subjects once it has all its consumers.
     let (namesake, unused) = (format!("{INPUT_PREFIX}{mark}"), format!("{UNUSED}{mark}"));
-    let found = nats.names("STREAM.NAMES", json!({"subject": input}), "streams").await?;
+    let mut found = BTreeSet::new();
+    for subject in [input, &format!("{CLOSED}{input}")] {
+        found.extend(nats.names("STREAM.NAMES", json!({"subject": subject}), "streams").await?);
+    }
     let name = found.iter().find(|name| **name != namesake).unwrap_or(&namesake);
     let (stream, own_mark) = (Stream::Input { name, subject: &unused }, name.strip_prefix(INPUT_PREFIX));
     let info = match is_starting && own_mark.is_some() {
@@ -93,7 +97,8 @@ async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) 
         false => stream.restore(nats, &settings.storage).await?,
     };
     let consumers = Consumers { nats, settings, is_starting, stream: name, config: &info["config"] };
-    let taken: Vec<_> = strings(&info["config"]["subjects"]).collect();
+    let subjects = || strings(&info["config"]["subjects"]);
+    let taken: Vec<_> = subjects().map(|subject| subject.strip_prefix(CLOSED).unwrap_or(subject)).collect();
     let own_mark = own_mark.filter(|_| taken.len() == 1 && info["config"]["retention"] == "interest");
     // A stream may also go back to the input that it was made for, and so is named after.
     let may_widen = own_mark == Some(&mark) && (is_starting || taken == [&unused]);
@@ -121,7 +126,8 @@ async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) 
         config["description"] = json!(routed).to_string().into();
     }
     if taken != [input] {
-        config["subjects"] = json!([input]);
+        let prefix = if subjects().any(|subject| subject.starts_with(CLOSED)) { CLOSED } else { "" };
+        config["subjects"] = json!([format!("{prefix}{input}")]);
     }
     if config != info["config"] {
         stream.update(nats, config).await?;

@@ -29,6 +29,7 @@ mod peers;
 mod pipeline;
 mod presence;
 mod pull;
+mod reserve;
 mod router;
 mod serve;
 mod streams;

@@ -13,6 +13,9 @@ pub(crate) const DEAD: &str = "xsieve.dead.";
 pub(crate) const ROUTER: &str = "xsieve.router.";
 pub(crate) const ASK: &str = "xsieve.ask.";
 pub(crate) const UNUSED: &str = "xsieve.unused.";
+/// Goes before the subjects of an input's stream while the store is full.
+pub(crate) const CLOSED: &str = "xsieve.unused.closed.";
+pub(crate) const RESERVE: &str = "xsieve.unused.reserve";
 /// Starts the name under which a downstream site subscribes. No ordinary name has an `=`.
 pub(crate) const LINK: &str = "hop=";
 /// What routers call themselves where subscribers put their names.

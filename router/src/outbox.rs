@@ -15,6 +15,7 @@ use crate::connection::{Nats, PAUSE, number, refusal};
 use crate::copies::Outgoing;
 use crate::error::{Error, Result, Warning, code};
 use crate::metrics::Metrics;
+use crate::reserve;
 use crate::streams::{Storage, Stream};
 
 const MAX_UNCONFIRMED: usize = 2048;
@@ -42,6 +43,8 @@ pub struct Outbox {
     session: Option<u64>,
     /// What may go to the subscribers' stream, and to the links', before another look at how full it is.
     credit: [usize; 2],
+    /// Tells whether the recipient with a subject still has subscriptions.
+    pub(crate) is_served: Box<dyn Fn(&str) -> bool + Send + Sync>,
     trouble: Warning,
     dead_letters: Warning,
 }
@@ -74,6 +77,7 @@ impl Outbox {
             window_bytes: 0,
             session: None,
             credit: [0; 2],
+            is_served: Box::new(|_| true),
             trouble: Warning::default(),
             dead_letters: Warning::default(),
         })
@@ -185,6 +189,10 @@ impl Outbox {
     pub async fn settle(&mut self) {
         let mut pause = PAUSE;
         while let Err(error) = self.collect_receipts().await {
+            let is_store_full = error.is_store_full();
+            if is_store_full {
+                _ = reserve::release(&self.nats).await;
+            }
             self.trouble.tell(error.within("copies are not stored yet, and are sent again"));
             self.metrics.stalled_milliseconds.add(pause.as_millis() as u64);
             sleep(pause).await;
@@ -196,7 +204,9 @@ impl Outbox {
             }
             // Under new numbers, so that a late refusal is not taken for the answer to this try.
             self.first += self.window.len();
-            self.window.retain(Option::is_some);
+            // In a full store, copies for one who has left could hold up the others for good.
+            let is_wanted = |copy: &Outgoing| !is_store_full || copy.recipient().is_none_or(&self.is_served);
+            self.window.retain(|copy| copy.as_ref().is_some_and(is_wanted));
             self.session = self.nats.session();
             for (place, copy) in self.window.iter().flatten().enumerate() {
                 self.metrics.retries.add(1);

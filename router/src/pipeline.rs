@@ -13,6 +13,8 @@ use crate::table::Table;
 
 pub(crate) async fn run(router: Arc<Router>, mut intake: Intake, mut outbox: Outbox, is_link: bool) -> Result<()> {
     let partition = router.settings.partition;
+    let shared = Arc::clone(&router);
+    outbox.is_served = Box::new(move |subject| shared.table().serves(subject));
     let mut sieve = Sieve {
         matcher: router.table().engine.matcher(),
         sorter: IdSorter::default(),

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use crate::connection::{FIRST_WAIT, Nats};
 use crate::error::{Error, Result, code};
 use crate::names::{ASK, Partition, ROLE, ROUTER, fingerprint};
+use crate::reserve;
 use crate::router::Router;
 use crate::streams::{Storage, Stream};
 
@@ -54,13 +55,18 @@ pub(crate) async fn site(nats: &Nats, storage: &Storage) -> Result<String> {
     Ok(fingerprint(text.unwrap_or_default()))
 }
 
+/// A full store is no failure: only a running router can drain it.
 pub(crate) async fn beat(router: &Router) -> Result<()> {
     let (nats, subject) = (&router.nats, format!("{ROUTER}{}", router.status().id));
-    if nats.request(&subject, &HeaderMap::new(), Bytes::new(), FIRST_WAIT).await.is_err() {
-        Stream::Routers.restore(nats, &router.settings.storage).await?;
-        nats.insist(&subject, &HeaderMap::new(), Bytes::new()).await?;
+    let Err(error) = nats.request(&subject, &HeaderMap::new(), Bytes::new(), FIRST_WAIT).await else { return Ok(()) };
+    if error.is_store_full() && !router.settings.at_most_once {
+        reserve::release(nats).await?;
     }
-    Ok(())
+    Stream::Routers.restore(nats, &router.settings.storage).await?;
+    match nats.insist(&subject, &HeaderMap::new(), Bytes::new()).await {
+        Err(error) if !error.is_store_full() => Err(error),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) async fn keep_beating(router: Arc<Router>) -> Result<()> {

@@ -21,6 +21,7 @@ use crate::outbox::Outbox;
 use crate::peers;
 use crate::pipeline;
 use crate::presence;
+use crate::reserve::Keeper;
 use crate::router::Router;
 use crate::streams::{Storage, Stream};
 
@@ -175,6 +176,9 @@ async fn start(
         let nats = Nats::connect(connection, &role).await?;
         let intake = Intake::open(nats, source, Arc::clone(&settings), router.metrics.clone(), stop.clone()).await?;
         pipelines.spawn(pipeline::run(Arc::clone(&router), intake, outbox, is_link));
+    }
+    if !settings.at_most_once {
+        spawn(Box::pin(Keeper::start(Arc::clone(&router)).await.run()));
     }
     router.wait_until_applied(0).await?;
     Ok((pipelines, format!("{} subscriptions, {}", router.table().engine.len(), notes.join(", "))))

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::connection::{Nats, PAUSE, nanoseconds};
+use crate::connection::{Nats, PAUSE, nanoseconds, number};
 use crate::error::{Error, Result, code, tell, unless_missing};
-use crate::names::{DEAD, HOP, ROUTER, TO};
+use crate::names::{DEAD, HOP, RESERVE, ROUTER, TO};
 use crate::{bucket, presence};
 
 /// Starts the name of each stream that routers make for an input.
@@ -39,6 +39,7 @@ pub(crate) enum Stream<'a> {
     Out,
     Hop,
     Dead,
+    Reserve,
 }
 
 impl<'a> Stream<'a> {
@@ -50,6 +51,7 @@ impl<'a> Stream<'a> {
             Self::Out => "XSIEVE_OUT",
             Self::Hop => "XSIEVE_HOP",
             Self::Dead => "XSIEVE_DEAD",
+            Self::Reserve => "XSIEVE_RESERVE",
         }
     }
 
@@ -67,6 +69,7 @@ impl<'a> Stream<'a> {
             Self::Out => (format!("{TO}*"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
             Self::Hop => (format!("{HOP}>"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
             Self::Dead => (format!("{DEAD}*"), json!({"max_bytes": 128 << 20})),
+            Self::Reserve => (RESERVE.into(), json!({})),
         };
         config["name"] = self.name().into();
         config["subjects"] = json!([subject]);
@@ -154,6 +157,12 @@ impl<'a> Stream<'a> {
     pub(crate) async fn update(self, nats: &Nats, config: Value) -> Result<Value> {
         let updated = nats.api(&format!("STREAM.UPDATE.{}", self.name()), config).await;
         updated.map_err(|error| error.within(format_args!("cannot change the stream {}", self.name())))
+    }
+
+    /// Deletes the messages that the request selects, and returns how many there were. It works in a full store.
+    pub(crate) async fn purge(self, nats: &Nats, request: Value) -> Result<u64> {
+        let answer = nats.api(&format!("STREAM.PURGE.{}", self.name()), request).await;
+        Ok(unless_missing(answer, code::NO_STREAM)?.map_or(0, |answer| number(&answer["purged"])))
     }
 
     async fn create(self, nats: &Nats, storage: &Storage) -> Result<Value> {

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use xsieve::{Engine, Namespaces};
 
 use crate::bucket::{self, Reader};
-use crate::connection::{Connection, Nats, number, runtime};
+use crate::connection::{Connection, Nats, runtime};
 use crate::error::{Error, Result, code, tell, unless_missing};
 use crate::names::{HOP, LINK, TO, check_name, check_recipient, check_token};
 use crate::presence::Asker;
 use crate::streams::{Storage, Stream};
+use crate::watch::NOTICE_TIME;
 
 /// An expression, under a name that is unique to its subscriber.
 #[derive(Clone, Debug)]
@@ -67,11 +68,25 @@ impl Subscriber {
     pub fn unsubscribe(&self, name: Option<&str>) -> Result<usize> {
         name.map(check_name).transpose()?;
         self.run(async |nats| {
-            let (keys, seen) = self.list(nats, name.unwrap_or(">")).await?;
+            let pattern = name.unwrap_or(">");
+            let (keys, seen) = self.list(nats, pattern).await?;
             let count = keys.len();
-            self.wait_for(nats, delete(nats, keys).await?.max(seen), &HashSet::new()).await?;
+            match delete(nats, keys).await {
+                Err(error) if error.is_store_full() => {
+                    self.erase(nats, pattern).await.map_err(|cause| cause.within(error))?
+                }
+                deleted => self.wait_for(nats, deleted?.max(seen), &HashSet::new()).await?,
+            }
             Ok(count)
         })
+    }
+
+    /// Removes the keys that match the pattern and leaves no marker, for which a full store has no room.
+    async fn erase(&self, nats: &Nats, pattern: &str) -> Result<()> {
+        Stream::Bucket.purge(nats, json!({"filter": bucket::subject(&format!("{}.{pattern}", self.name))})).await?;
+        // This change has no revision to ask the routers about, and they may have no heartbeats to be found by.
+        sleep(self.wait.unwrap_or_default().min(NOTICE_TIME)).await;
+        Ok(())
     }
 
     /// Discards the copies that wait for it, and returns how many there were.
@@ -83,10 +98,7 @@ impl Subscriber {
             Some(link) => (Stream::Hop, format!("{HOP}{link}.>")),
             None => (Stream::Out, format!("{TO}{}", self.name)),
         };
-        self.run(async |nats| {
-            let answer = nats.api(&format!("STREAM.PURGE.{}", stream.name()), json!({"filter": filter})).await;
-            Ok(unless_missing(answer, code::NO_STREAM)?.map_or(0, |answer| number(&answer["purged"])))
-        })
+        self.run(async |nats| stream.purge(nats, json!({"filter": filter})).await)
     }
 
     fn run<T>(&self, work: impl AsyncFnOnce(&Nats) -> Result<T>) -> Result<T> {

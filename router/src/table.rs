@@ -52,6 +52,14 @@ impl Table {
         Ok(self.subscriptions.insert(Owned { recipient, name: name.into() }))
     }
 
+    /// Whether the subscriber or the link that gets its copies under this subject has any subscription.
+    pub(crate) fn serves(&self, subject: &str) -> bool {
+        match subject.strip_prefix(HOP) {
+            Some(link) => self.by_name.contains_key(&format!("{LINK}{link}")),
+            None => subject.strip_prefix(TO).is_some_and(|name| self.by_name.contains_key(name)),
+        }
+    }
+
     pub(crate) fn remove(&mut self, id: u32) {
         self.engine.remove(id);
         let place = self.subscriptions.remove(id).recipient;

@@ -17,6 +17,8 @@ use crate::router::Router;
 use crate::streams::Stream;
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(2);
+/// How long a router may take to notice that a key has gone without a marker: a period, and a pull on either side.
+pub(crate) const NOTICE_TIME: Duration = Duration::from_secs(4);
 
 /// How far a router has followed the bucket.
 #[derive(Clone, Copy, Default, PartialEq)]

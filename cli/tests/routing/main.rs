@@ -25,6 +25,7 @@ mod access;
 mod client;
 mod delivery;
 mod failures;
+mod full_store;
 mod inputs;
 mod networks;
 mod peers;
