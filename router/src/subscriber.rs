@@ -14,6 +14,7 @@ use crate::error::{Error, Result, code, tell, unless_missing};
 use crate::names::{HOP, LINK, TO, check_name, check_recipient, check_token};
 use crate::presence::Asker;
 use crate::streams::{Storage, Stream};
+use crate::table::refuse_map;
 use crate::watch::NOTICE_TIME;
 
 /// An expression, under a name that is unique to its subscriber.
@@ -113,6 +114,7 @@ impl Subscriber {
         for (id, Subscription { name, xpath, namespaces }) in (0..).zip(subscriptions) {
             check_name(name)?;
             engine.add_with(id, xpath, namespaces).map_err(|error| Error::new(error.cause()).within(name))?;
+            refuse_map(&engine, xpath).map_err(|error| error.within(name))?;
             if !names.insert(name.as_str()) {
                 return Err(Error::new(format_args!("two subscriptions are named {name}")));
             }

@@ -5,7 +5,19 @@ use std::collections::HashMap;
 use async_nats::Subject;
 use xsieve::{Engine, Namespaces, SubscriptionError};
 
+use crate::error::{Error, Result};
 use crate::names::{HOP, LINK, TO};
+
+/// Refuses an expression with a map. A copy has the whole payload, with the fields that the map leaves out.
+pub(crate) fn refuse_map(engine: &Engine, xpath: &str) -> Result<()> {
+    // Few expressions have the sign, and the others need not be parsed twice.
+    if xpath.contains('!') && engine.has_map(xpath) {
+        return Err(Error::new(
+            "a router cannot deliver the results of ! map{...}, only whole messages; leave the map out",
+        ));
+    }
+    Ok(())
+}
 
 /// A subscriber, or a link to a downstream site.
 #[derive(Default)]

@@ -15,6 +15,7 @@ use crate::names::{LINK, check_name, check_recipient};
 use crate::presence;
 use crate::router::Router;
 use crate::streams::Stream;
+use crate::table::refuse_map;
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(2);
 /// How long a router may take to notice that a key has gone without a marker: a period, and a pull on either side.
@@ -165,6 +166,10 @@ impl Watch {
         let entry = value.map(|value| named.and_then(|()| bucket::decode(&value)));
 
         let mut table = router.table_mut();
+        let map_refusal = entry.iter().flatten().find_map(|(xpath, _)| refuse_map(&table.engine, xpath).err());
+        // No summary has a map, so a link loses nothing by such an entry.
+        let gets_all = is_link && map_refusal.is_none();
+        let entry = map_refusal.map(Err).or(entry);
         let mut add = |(xpath, namespaces): (String, Namespaces)| {
             let id = table.add((owner, own_name), &xpath, &namespaces).map_err(|error| Error::new(error.cause()))?;
             Ok((id, xpath, namespaces))
@@ -172,7 +177,7 @@ impl Watch {
         let (added, refusal) = match entry.map(|entry| entry.and_then(&mut add)).transpose() {
             Ok(added) => (added, None),
             // A link must lose nothing, and its site matches again.
-            Err(error) if is_link => (add(("true()".into(), Namespaces::new())).ok(), Some(error)),
+            Err(error) if gets_all => (add(("true()".into(), Namespaces::new())).ok(), Some(error)),
             Err(error) => (None, Some(error)),
         };
         let mut old = std::mem::replace(&mut key.id, added.as_ref().map(|(id, ..)| *id));
@@ -183,7 +188,7 @@ impl Watch {
 
         match refusal {
             Some(error) => {
-                let outcome = if is_link { "its link gets every message" } else { "it is ignored" };
+                let outcome = if gets_all { "its link gets every message" } else { "it is ignored" };
                 tell(format_args!("the entry {name} is refused, and {outcome}: {error}"));
                 router.refused().insert(name, error.to_string());
             }

@@ -68,6 +68,29 @@ fn foreign_entries_are_reported_and_harm_no_other() {
 }
 
 #[test]
+fn a_map_is_refused_and_never_answered_with_the_payload() {
+    need_nats!();
+    let (server, map) = (Server::new(), "/a!map{'id':id}");
+    server.write("file", &format!("plain\t/a\nmapped\t{map}\n"));
+    server.refuses(&format!("subscribe alice mapped {map}"), "mapped: a router cannot deliver");
+    server.refuses("subscribe alice -s file", "mapped: a router cannot deliver");
+    server.run(0, "subscribe bob text /a[not(.='!map{}')]");
+    server.run(0, "subscribe carol replaced /a");
+    let (mut client, entry) = (Client::new(&server), json!({"version": 1, "xpath": map}).to_string());
+    client.store("$KV.xsieve.alice.early", b"", &entry);
+    let router = server.serve("--input in");
+    ["carol.replaced", "hop=paris.0"].iter().for_each(|key| client.store(&format!("$KV.xsieve.{key}"), b"", &entry));
+    server.run(0, "subscribe --wait alice other /b");
+
+    client.store("in", b"", "<a>secret</a>");
+    until("the message", || (router.metric("messages_total") == 1.0).then_some(()));
+    assert_eq!(client.count("XSIEVE_HOP"), 0);
+    assert_eq!(outline(&client.copies()), ["bob text <a>secret</a>"]);
+    assert_eq!(["subscriptions", "refused_subscriptions"].map(|name| router.metric(name)), [2.0, 3.0]);
+    assert!(router.log().contains("the entry alice.early is refused, and it is ignored: a router cannot deliver"));
+}
+
+#[test]
 fn removals_that_leave_no_marker_are_noticed() {
     need_nats!();
     let mut server = Server::new();
