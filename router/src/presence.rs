@@ -60,7 +60,7 @@ pub(crate) async fn beat(router: &Router) -> Result<()> {
     let (nats, subject) = (&router.nats, format!("{ROUTER}{}", router.status().id));
     let Err(error) = nats.request(&subject, &HeaderMap::new(), Bytes::new(), FIRST_WAIT).await else { return Ok(()) };
     if error.is_store_full() && !router.settings.at_most_once {
-        reserve::release(nats).await?;
+        _ = reserve::release(nats).await;
     }
     Stream::Routers.restore(nats, &router.settings.storage).await?;
     match nats.insist(&subject, &HeaderMap::new(), Bytes::new()).await {

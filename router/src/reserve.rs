@@ -2,7 +2,7 @@
 //!
 //! All streams of a server or an account share one limit on storage, and at that limit every write fails. A message
 //! leaves its input only once its copies are stored, so a full store would stay full for good. A limit of bytes on the
-//! inputs cannot prevent that, since at such a limit nats-server 2.9 may drop a message that it has accepted.
+//! inputs cannot prevent that everywhere, since at such a limit nats-server 2.9 may drop a message that it has accepted.
 //!
 //! So routers keep a few megabytes of filler in a stream. When a write finds the store full, they close the inputs and
 //! delete the filler, which leaves its room to copies. They open the inputs again once the filler fits back in, with

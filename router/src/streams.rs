@@ -16,12 +16,20 @@ pub(crate) const INPUT_PREFIX: &str = "XSIEVE_IN_";
 /// How long a stream remembers the ids of its messages. It outlasts the wait before a redelivery.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(60);
 const GATHERING: Duration = Duration::from_secs(5);
+/// A server that is still deleting the files of a stream would delete those of its successor too.
+const DELETION: Duration = Duration::from_secs(1);
+/// A cluster says this under several codes, which it uses for other causes too.
+const NO_ROOM: &str = "insufficient storage";
+const MAX_BYTES: u64 = 1 << 30;
+/// From this version on, a replicated stream at its limit of bytes refuses a new message and never drops an old one.
+const EXACT_BYTES_VERSION: [i64; 3] = [2, 10, 16];
 
 /// How streams are kept. A value that is set also changes the streams that exist.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Storage {
     /// The size of the stream of copies for subscribers, and of that for downstream sites. The default is 1 GiB each.
+    /// On a cluster, the stream of an input is made with this size too.
     pub max_bytes: Option<u64>,
     /// How many messages may wait in the stream of an input. The default is 250,000.
     pub max_input: Option<u64>,
@@ -66,8 +74,8 @@ impl<'a> Stream<'a> {
             }
             // By count: at `max_bytes`, nats-server 2.9 may take a new message and drop the oldest to make room.
             Self::Input { subject, .. } => (subject.into(), json!({"retention": "interest", "max_msgs": 250_000})),
-            Self::Out => (format!("{TO}*"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
-            Self::Hop => (format!("{HOP}>"), json!({"retention": "workqueue", "max_bytes": 1 << 30})),
+            Self::Out => (format!("{TO}*"), json!({"retention": "workqueue", "max_bytes": MAX_BYTES})),
+            Self::Hop => (format!("{HOP}>"), json!({"retention": "workqueue", "max_bytes": MAX_BYTES})),
             Self::Dead => (format!("{DEAD}*"), json!({"max_bytes": 128 << 20})),
             Self::Reserve => (RESERVE.into(), json!({})),
         };
@@ -125,13 +133,12 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// As [`ensure`](Self::ensure), for one that should exist. A server that is still deleting the files of a
-    /// stream would delete those of its successor too, so that gets a moment.
+    /// As [`ensure`](Self::ensure), for one that should exist. If it does not, its deletion gets time to finish.
     pub(crate) async fn restore(self, nats: &Nats, storage: &Storage) -> Result<Value> {
         if let Some(info) = self.info(nats).await? {
             return Ok(info);
         }
-        sleep(Duration::from_secs(1)).await;
+        sleep(DELETION).await;
         self.ensure(nats, storage).await
     }
 
@@ -165,19 +172,43 @@ impl<'a> Stream<'a> {
         Ok(unless_missing(answer, code::NO_STREAM)?.map_or(0, |answer| number(&answer["purged"])))
     }
 
+    /// Deletes a new stream if its size has taken the servers past their limit, after which they refuse to change any
+    /// stream. nats-server 2.15 allows that, as it places streams by figures that may be some seconds old.
+    async fn withdraw_if_overbooked(self, nats: &Nats) -> Result<bool> {
+        let Some(mut info) = self.info(nats).await? else { return Ok(false) };
+        let is_overbooked =
+            self.update(nats, info["config"].take()).await.is_err_and(|error| error.code == code::NO_STORAGE);
+        if is_overbooked {
+            nats.api(&format!("STREAM.DELETE.{}", self.name()), Value::Null).await?;
+            sleep(DELETION).await;
+        }
+        Ok(is_overbooked)
+    }
+
     async fn create(self, nats: &Nats, storage: &Storage) -> Result<Value> {
         let (name, mut config) = (self.name(), self.defaults());
         self.configure(&mut config, storage);
         // Only trying tells: a leaf node's JetStream may be that of a cluster elsewhere.
         let (mut replicas, start) = (storage.replicas.unwrap_or(3), Instant::now());
+        // A cluster whose stores are full stops for good, and cannot even delete a message. So there the streams of
+        // inputs get a limit of bytes, for which the servers set room aside.
+        let ([major, minor, patch], least) = (EXACT_BYTES_VERSION, 8 * nats.client.max_payload() as u64);
+        let is_sized = matches!(self, Self::Input { .. }) && nats.client.is_server_compatible(major, minor, patch);
+        let mut input_bytes = storage.max_bytes.unwrap_or(MAX_BYTES).max(least).min(i64::MAX as u64);
         loop {
             config["num_replicas"] = replicas.into();
+            if is_sized {
+                config["max_bytes"] = if replicas > 1 && input_bytes >= least { input_bytes.into() } else { json!(-1) };
+            }
+            let has_size = is_sized && config["max_bytes"] != -1;
             let error = match nats.api(&format!("STREAM.CREATE.{name}"), config.clone()).await {
                 Err(error) => error,
+                Ok(_) if has_size && self.withdraw_if_overbooked(nats).await? => Error::new(NO_ROOM),
                 created => return created,
             };
             let may_lower = storage.replicas.is_none() && replicas > 1;
             match error.code {
+                _ if has_size && error.to_string().contains(NO_ROOM) => input_bytes /= 2,
                 code::NOT_CLUSTERED if may_lower => replicas = 1,
                 // A cluster that has just started does not know all its servers yet.
                 code::NO_PEERS | code::NO_RESOURCES if start.elapsed() < GATHERING => sleep(PAUSE).await,

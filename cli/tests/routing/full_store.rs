@@ -87,3 +87,19 @@ fn a_subscriber_is_purged_from_a_full_store_while_no_router_runs() {
     let input = client.input_stream();
     assert_eq!([client.count("KV_xsieve"), client.count(&input)], [0, backlog]);
 }
+
+#[test]
+fn a_backlog_cannot_fill_the_stores_of_a_cluster() {
+    need_nats!([2, 10, 16]);
+    // Copies and dead letters have 160 MiB set aside, which leaves too little for an input of the full size.
+    let servers = Server::cluster_with_store("172MB");
+    servers[0].run(0, "subscribe alice all /a");
+    servers[0].serve_once("--input in --max-bytes 16MiB");
+    let mut client = Client::new(&servers[0]);
+    let backlog = fill(&mut client);
+    assert!((16..=33).contains(&backlog), "{backlog}");
+    let _router = servers[0].serve("--input in");
+    assert!(client.payloads_until(&payload(backlog - 1)) == Vec::from_iter((0..backlog).map(payload)));
+    let input = client.input_stream();
+    assert_eq!(client.api(&format!("STREAM.INFO.{input}"), json!({}))["config"]["num_replicas"], 3);
+}
