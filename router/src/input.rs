@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::connection::{Nats, nanoseconds, strings};
 use crate::consumers::{Consumer, Consumers};
 use crate::error::{Error, Result, tell};
-use crate::names::{CLOSED, HOP, UNUSED, fingerprint, includes};
+use crate::names::{CLOSED, HOP, UNUSED, fingerprint, includes, overlap};
 use crate::serve::Settings;
 use crate::streams::{INPUT_PREFIX, Stream};
 use crate::user_stream;
@@ -23,6 +23,7 @@ use crate::user_stream;
 const LINK_ACK_WAIT: Duration = Duration::from_secs(30);
 /// Longer than a router takes from reading a stream's subjects to changing them.
 const SETTLING: Duration = Duration::from_secs(1);
+const MAX_LOOKS: usize = 10;
 
 /// Where messages come from.
 #[derive(Clone)]
@@ -63,11 +64,15 @@ impl Source {
         is_starting: bool,
     ) -> Result<(Consumer, Routed)> {
         match self {
-            Self::Subjects(input) => loop {
-                if let Some(opened) = open(nats, settings, is_starting, input).await? {
-                    return Ok(opened);
+            Self::Subjects(input) => {
+                for _ in 0..MAX_LOOKS {
+                    match open(nats, settings, is_starting, input).await? {
+                        Some(opened) => return Ok(opened),
+                        None => sleep(SETTLING).await,
+                    }
                 }
-            },
+                Err(Error::new(format_args!("the stream that takes {input} keeps changing its subjects")))
+            }
             Self::Link(name) => {
                 let info = Stream::Hop.restore(nats, &Default::default()).await?;
                 let consumers =
@@ -80,8 +85,8 @@ impl Source {
     }
 }
 
-/// Returns `None` after it has narrowed a stream. A router that starts at the same time may have narrowed that stream
-/// to another input, so the caller must look again.
+/// Returns `None` if the stream has just been narrowed, by this router or by another. Routers that start together
+/// may each narrow it to their own input, and only the last change stays, so the caller must look again.
 async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) -> Result<Option<(Consumer, Routed)>> {
     let mark = fingerprint(input);
     // A new stream keeps only what a consumer wants. It gets its subjects once it has all its consumers.
@@ -102,6 +107,9 @@ async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) 
     let own_mark = own_mark.filter(|_| taken.len() == 1 && info["config"]["retention"] == "interest");
     // A stream may also go back to the input that it was made for, and so is named after.
     let may_widen = own_mark == Some(&mark) && (is_starting || taken == [&unused]);
+    if own_mark.is_some() && found.contains(name) && !overlap(taken[0], input) {
+        return Ok(None);
+    }
     if !may_widen && !taken.iter().any(|wide| includes(wide, input)) {
         return Err(Error::new(format_args!(
             "the stream {name} takes {}, a part of {input}; give inputs that each lie inside one stream or outside all",
@@ -137,7 +145,6 @@ async fn open(nats: &Nats, settings: &Settings, is_starting: bool, input: &str) 
     }
     if narrows {
         tell(format_args!("{name} now takes {input} in place of {}; all that it holds is still routed", taken[0]));
-        sleep(SETTLING).await;
     }
     Ok((!narrows).then_some((consumer, routed)))
 }
