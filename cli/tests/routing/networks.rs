@@ -112,7 +112,13 @@ fn a_cluster_with_replicas_and_partitions_delivers_just_the_matches() {
         // Should an acknowledgement be lost, the id keeps the next try from being a new message.
         let id = |message: &str| headers(&format!("Nats-Msg-Id: {message}"));
         let wanted = traffic.publish(&servers[1], |subject, message| client.store(subject, &id(message), message));
-        assert_eq!(outline(&client.copies()), wanted);
+        // A consumer on a replica that lags counts too few messages, so only the stream tells when all are read.
+        let mut copies = Vec::new();
+        until("every stored copy", || {
+            copies.extend(client.copies());
+            (client.count("XSIEVE_OUT") == 0).then_some(())
+        });
+        assert_eq!(outline(&copies), wanted);
     };
     round(&servers);
     round(&servers);
