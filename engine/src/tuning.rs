@@ -94,6 +94,12 @@ choices! {
         PhraseNeedles,
 
         // The store and the evaluator
+        /// A message skips the newest subscriptions if it lacks the values that they need.
+        Prefilter,
+        /// A small pattern runs by backtracking, with nothing to compile.
+        Backtracking,
+        /// For ASCII text, a pattern is compiled without the rest of Unicode.
+        AsciiAutomata,
     }
 }
 
@@ -121,6 +127,16 @@ choices! {
         MostChecks = 48, 2;
 
         // The store and the evaluator
+        /// With more changes than this, the write buffer is indexed by the writer, or left to the next match.
+        MostBuffered = 256, 8;
+        /// With this many segments waiting for the background thread, the writer merges the lightest itself.
+        MergeBacklog = 12, 2;
+        /// A bitmap of removed ids has at most this many bits for each id of its segment. Sparser ids share bits.
+        RemovalBits = 32, 0;
+        /// An array from ids to texts has at most this many entries for each id. Sparser ids go into a hash table.
+        WidestIdArray = 3, 0;
+        /// A text of more bytes than this repays compiling a pattern.
+        LongestBacktracked = 16 << 10, 2;
     }
 }
 

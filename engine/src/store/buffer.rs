@@ -1,55 +1,50 @@
-//! The newest changes, which no index has yet.
+//! The write buffer holds the newest changes, which no segment has yet. The evaluator answers its subscriptions.
 
 use std::sync::Arc;
 
 use super::prefilter::{NeededValue, Prefilter};
 use crate::expression::{Expression, Namespaces};
+use crate::tuning::Threshold;
 
-/// With more changes than this, the write buffer is indexed by the writer, or left to the next match.
-pub(super) const MOST_BUFFERED: usize = 256;
-
-pub(crate) struct Added {
-    pub(crate) expression: Expression,
-    pub(crate) id: u32,
+pub(super) struct Added {
+    pub(super) expression: Expression,
+    pub(super) id: u32,
     pub(super) text: Box<str>,
     pub(super) namespaces: Arc<Namespaces>,
 }
 
+/// Each change publishes a clone, so the subscriptions are shared between the clones.
 #[derive(Clone)]
-pub(crate) struct WriteBuffer {
-    pub(crate) unfiltered: Vec<Arc<Added>>,
-    /// Each with the key of its needed_value.
-    pub(crate) filtered: Vec<(u64, Arc<Added>)>,
+pub(super) struct WriteBuffer {
+    /// Each subscription comes with its key in the prefilter, if it needs a value.
+    pub(super) added: Vec<(Option<u64>, Arc<Added>)>,
+    /// Whether a subscription was added that needs no value, and so must be evaluated for every message.
+    pub(super) has_unfiltered: bool,
     pub(super) prefilter: Prefilter,
-    /// Taken out of the segments.
-    pub(crate) removed: Vec<u32>,
+    /// The ids that were removed from the segments.
+    pub(super) removed: Vec<u32>,
 }
 
 impl Default for WriteBuffer {
     fn default() -> Self {
-        Self {
-            unfiltered: Vec::new(),
-            filtered: Vec::new(),
-            prefilter: Prefilter::with_room(MOST_BUFFERED),
-            removed: Vec::new(),
-        }
+        let prefilter = Prefilter::with_room(Threshold::MostBuffered.get());
+        Self { added: Vec::new(), has_unfiltered: false, prefilter, removed: Vec::new() }
     }
 }
 
 impl WriteBuffer {
-    pub(super) fn add(&mut self, added: Added, needed_value: Option<NeededValue>) {
-        let added = Arc::new(added);
-        let Some(needed_value) = needed_value else { return self.unfiltered.push(added) };
-        self.prefilter.add(needed_value);
-        self.filtered.push((needed_value.key, added));
+    pub(super) fn add(&mut self, added: Added, needed: Option<NeededValue>) {
+        match needed {
+            Some(needed) => self.prefilter.add(needed),
+            None => self.has_unfiltered = true,
+        }
+        self.added.push((needed.map(|needed| needed.key), Arc::new(added)));
     }
 
     pub(super) fn remove(&mut self, id: u32) {
-        let before = self.unfiltered.len() + self.filtered.len();
-        self.unfiltered.retain(|added| added.id != id);
-        self.filtered.retain(|(_, added)| added.id != id);
-        if self.unfiltered.len() + self.filtered.len() == before {
-            self.removed.push(id);
+        match self.added.iter().position(|(_, added)| added.id == id) {
+            Some(at) => _ = self.added.remove(at),
+            None => self.removed.push(id),
         }
     }
 }

@@ -1,4 +1,8 @@
 //! A set of ids that is small when they are dense, and never takes long to grow.
+//!
+//! It is a hash table of 64-bit words: the ids 3, 5 and 130 are `{0: 0b101000, 2: 0b100}`. A large set is split into
+//! 64 tables, so that growing one of them does not stall a change. A Roaring bitmap is no substitute, since it keeps
+//! its containers in a sorted array, which makes it slow to fill with ids that are hashes.
 
 use foldhash::HashMap;
 
@@ -6,10 +10,10 @@ const PARTS: usize = 64;
 /// A part holds this many words before the set is split, so that no table's growth is a stall.
 const LARGEST_WHOLE: usize = 1 << 12;
 
-/// Words of 64 ids, by their number.
+/// Maps `id / 64` to a word with a bit for each of those 64 ids.
 #[derive(Default)]
 pub(crate) struct IdSet {
-    /// None, one or `PARTS`.
+    /// There are no tables at first, then one, and in the end `PARTS`.
     parts: Vec<HashMap<u32, u64>>,
     len: usize,
 }
@@ -31,7 +35,7 @@ impl IdSet {
             .is_some_and(|word| word >> (id % 64) & 1 != 0)
     }
 
-    /// Returns whether it is new.
+    /// Returns whether `id` is new.
     pub(crate) fn insert(&mut self, id: u32) -> bool {
         match &mut self.parts[..] {
             [] => self.parts.push(HashMap::default()),
@@ -55,7 +59,7 @@ impl IdSet {
         true
     }
 
-    /// Returns whether it was there.
+    /// Returns whether `id` was there.
     pub(crate) fn remove(&mut self, id: u32) -> bool {
         if !self.contains(id) {
             return false;

@@ -1,4 +1,7 @@
-//! From an id to the text of its subscription. A segment builds its table when it is first asked.
+//! Finds the text of a subscription from its id, for results and for what an index leaves to the evaluator.
+//!
+//! A segment keeps its ids by text, as in `text 0: [7, 9], text 1: [10]`. The reverse is built when it is first needed:
+//! here the array `[0, NONE, 0, 1]` for the ids 7 to 10, or a hash table if the ids are far apart.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -9,10 +12,9 @@ use super::{Segment, Version};
 use crate::expression::Namespaces;
 use crate::support::fork;
 use crate::support::grouping::Groups;
+use crate::tuning::Threshold;
 
 const NONE: u32 = u32::MAX;
-/// Up to so many numbers for each id in use, an array is smaller than a hash table.
-const DENSE: usize = 3;
 
 /// Where a subscription's text is kept in one version.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +26,7 @@ pub(crate) struct TextLocation {
 
 /// The number of each id's text.
 pub(super) enum TextNumbers {
-    /// From the least id on.
+    /// The array starts at the least id.
     Dense(Vec<u32>),
     Sparse(HashMap<u32, u32>),
 }
@@ -33,7 +35,7 @@ impl TextNumbers {
     fn new(ids: &Groups<u32>, texts: usize, range: &RangeInclusive<u32>) -> Self {
         let pairs = (0..texts).flat_map(|text| ids.get(text).iter().map(move |&id| (id, text as u32)));
         let last = (range.end() - range.start()) as usize;
-        if last / DENSE >= ids.len() {
+        if last >= ids.len().saturating_mul(Threshold::WidestIdArray.get()) {
             let mut numbers = HashMap::with_capacity_and_hasher(ids.len(), Default::default());
             numbers.extend(pairs);
             return Self::Sparse(numbers);
@@ -62,23 +64,22 @@ impl Segment {
 
 impl Version {
     /// Finds each of `ids`, which must be in use and ascending.
-    pub(crate) fn find(&self, ids: &[u32], places: &mut Vec<TextLocation>) {
-        places.clear();
-        places.resize(ids.len(), TextLocation { segment: NONE, text: NONE });
-        let buffer = self.buffer.unfiltered.iter().chain(self.buffer.filtered.iter().map(|(_, added)| added));
-        for (text, added) in (0..).zip(buffer) {
+    pub(crate) fn find(&self, ids: &[u32], locations: &mut Vec<TextLocation>) {
+        locations.clear();
+        locations.resize(ids.len(), TextLocation { segment: NONE, text: NONE });
+        for (text, (_, added)) in (0..).zip(&self.buffer.added) {
             if let Ok(found) = ids.binary_search(&added.id) {
-                places[found] = TextLocation { segment: self.segments.len() as u32, text };
+                locations[found] = TextLocation { segment: self.segments.len() as u32, text };
             }
         }
-        // An id that was replaced is in an older segment too.
+        // The newest segment goes first, because an id that was replaced is in an older segment too.
         for (number, segment) in self.segments.iter().enumerate().rev() {
             let range = &segment.sources.id_range;
             let first = ids.partition_point(|id| id < range.start());
-            let own = ids[first..].iter().take_while(|id| *id <= range.end()).zip(&mut places[first..]);
-            for (&id, place) in own.filter(|(_, place)| place.segment == NONE) {
+            let own = ids[first..].iter().take_while(|id| *id <= range.end()).zip(&mut locations[first..]);
+            for (&id, location) in own.filter(|(_, location)| location.segment == NONE) {
                 if let Some(text) = segment.text_number(id) {
-                    *place = TextLocation { segment: number as u32, text };
+                    *location = TextLocation { segment: number as u32, text };
                 }
             }
         }
@@ -89,8 +90,7 @@ impl Version {
         if let Some(segment) = self.segments.get(segment as usize) {
             return segment.sources.texts.with_namespaces(text);
         }
-        let (unfiltered, text) = (&self.buffer.unfiltered, text as usize);
-        let added = unfiltered.get(text).unwrap_or_else(|| &self.buffer.filtered[text - unfiltered.len()].1);
+        let (_, added) = &self.buffer.added[text as usize];
         (&added.text, &added.namespaces)
     }
 }

@@ -1,4 +1,9 @@
 //! The background thread that indexes the write buffer and merges segments. It lives only while there is such work.
+//!
+//! Each segment costs every message some time, and each merge indexes all its subscriptions afresh. So a segment is
+//! merged with all later ones only once they weigh a quarter of it, where the weight is the number of changes. With
+//! weights of `[1000, 100, 20, 10]`, the last three become one: the 30 are over a quarter of the 100, but the 130
+//! are under a quarter of the 1,000. After a lull in the changes, all segments become one.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -15,7 +20,7 @@ use crate::support::pool;
 
 /// How long changes gather in the write buffer.
 const BUFFER_TIME: Duration = Duration::from_millis(16);
-/// A segment is merged with all later ones once they weigh this fraction of it.
+/// A segment is merged with all later ones once it weighs at most this many times as much as they do.
 const MERGE_RATIO: usize = 4;
 /// All segments become one after a lull of this long for each subscription, which is some ten times the work.
 const LULL: Duration = Duration::from_micros(25);
@@ -31,7 +36,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub(super) struct Merger {
     thread: Option<JoinHandle<()>>,
     is_running: bool,
-    /// The fork count when it was started. In a later process the thread is gone.
+    /// The fork count when the thread was started. In a forked child the thread is gone.
     forks: u64,
     /// The segments up to here are being merged, or come before those that are.
     claimed: usize,
@@ -76,7 +81,7 @@ impl Merger {
     }
 }
 
-/// The oldest segment that is due to be merged with all after it, if they weigh no more than `most`.
+/// Finds the oldest segment that is due to be merged with all later ones, in a merge that weighs `most` at most.
 pub(super) fn lopsided(segments: &[Arc<Segment>], most: usize) -> Option<usize> {
     let (mut later, mut oldest) = (0, None);
     for (number, segment) in segments.iter().enumerate().rev() {
@@ -120,7 +125,7 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     let (mut epoch, mut last_change, mut buffer_since) = (0, Instant::now(), None);
     let mut heavy: Option<(Range<usize>, ScopedJoinHandle<Segment>)> = None;
     let mut replaced: Weak<Segment> = Weak::new();
-    // Of the merges of the oldest segment, since pages were last released.
+    // The weight of the merges that included the oldest segment, since freed pages were last released.
     let mut merged_weight = 0;
     while !is_closing() {
         free_garbage(true);
@@ -179,7 +184,8 @@ fn work<'scope>(shared: &'scope Arc<Shared>, scope: &'scope Scope<'scope, '_>) {
     }
 }
 
-/// Puts `merged` in the place of some segments, and returns the oldest of them.
+/// Puts `merged` in the place of the segments in `range`. Returns the oldest of those, so that the caller can tell when
+/// the matchers have let go of it.
 fn install(shared: &Shared, range: Range<usize>, merged: Segment, still_claimed: usize) -> Weak<Segment> {
     let mut writer = shared.lock();
     let old = (Arc::clone(&writer.segments), range.start);

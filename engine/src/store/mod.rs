@@ -1,8 +1,18 @@
 //! Holds the subscriptions, and publishes each change as a new version that matchers read without a lock.
 //!
-//! A version is a few *segments*, each an index of the changes of some stretch of time, and a short *write buffer* of
-//! newer changes that the evaluator answers. A background thread indexes the write buffer and merges the segments.
-//! While nobody is matching, changes only pile up, and the next match indexes them in one go.
+//! The store is a log-structured merge tree. A version is a few *segments*, each a read-only index of the changes of
+//! some stretch of time, and a short *write buffer* of newer changes that the evaluator answers. A removal is only a
+//! note, which applies to the older segments. Here subscription 2 was replaced, and then 1 was removed:
+//!
+//! ```text
+//!               segment 0       segment 1     write buffer
+//! added         1: /a  2: /b    2: /c         3: /d
+//! removed                       2             1
+//! in effect                     2: /c         3: /d
+//! ```
+//!
+//! A background thread turns the write buffer into a segment, and merges segments. While nobody is matching, changes
+//! only pile up, and the next match indexes them in one go.
 
 mod buffer;
 mod ids;
@@ -30,7 +40,7 @@ use crate::plan::reach::Patterns;
 use crate::support::fork::{self, Locked};
 use crate::support::pool;
 
-pub(crate) use buffer::WriteBuffer;
+use buffer::WriteBuffer;
 pub(crate) use lookup::TextLocation;
 use pending::Pending;
 pub(crate) use segment::Segment;
@@ -41,17 +51,17 @@ use writer::Writer;
 /// The subscriptions at one moment.
 #[derive(Default)]
 pub(crate) struct Version {
-    /// The oldest first. A segment's removals apply to those before it.
+    /// The oldest comes first. A segment's removals apply to those before it.
     pub(crate) segments: Arc<[Arc<Segment>]>,
-    pub(crate) buffer: WriteBuffer,
-    /// If not, changes have piled up that it lacks.
+    buffer: WriteBuffer,
+    /// This is false while changes pile up unpublished. A matcher must then have them indexed first.
     is_whole: bool,
-    /// What the write buffer's subscriptions read, which few versions are ever asked for.
+    /// What the write buffer's subscriptions can read. It is seldom needed, so it is worked out on demand.
     buffer_patterns: OnceLock<Arc<Patterns>>,
 }
 
 impl Version {
-    /// Whether `id` is removed from the segment with this number.
+    /// Whether a later segment or the write buffer removes `id` from the segment with this number.
     pub(crate) fn removes_after(&self, segment: usize, id: u32) -> bool {
         self.segments[segment + 1..].iter().any(|later| later.sources.removed.contains(id))
             || self.buffer.removed.contains(&id)
@@ -59,9 +69,7 @@ impl Version {
 
     /// No message has more ids than this.
     pub(crate) fn most_ids(&self) -> usize {
-        self.segments.iter().map(|segment| segment.sources.weight()).sum::<usize>()
-            + self.buffer.unfiltered.len()
-            + self.buffer.filtered.len()
+        self.segments.iter().map(|segment| segment.sources.weight()).sum::<usize>() + self.buffer.added.len()
     }
 
     /// Reports each expression of the segments, with its prefixes and the ids that still have it.
@@ -122,7 +130,8 @@ struct Shared {
     /// A matcher has asked for a version since the write buffer was last indexed.
     is_watched: AtomicBool,
     is_closing: AtomicBool,
-    /// What matchers leave for the background thread to free, while that runs. It is only ever tried, never waited for.
+    /// Matchers leave stale caches here for the background thread to free. It is `None` while there is no such thread.
+    /// The lock is only ever tried, so that no match waits for it.
     garbage: Mutex<Option<Vec<Garbage>>>,
 }
 
@@ -161,7 +170,7 @@ impl Store {
         self.0.epoch.0.load(Ordering::Acquire)
     }
 
-    /// A version with every change that has returned, and an epoch that is no newer.
+    /// Returns a version with every change whose call has returned, and an epoch that is no newer than the version.
     pub(crate) fn version(&self) -> (u64, Arc<Version>) {
         let (epoch, version) = (self.epoch(), self.0.version.load_full());
         let version = if version.is_whole { version } else { self.index_all() };
@@ -253,7 +262,7 @@ impl Store {
         self.0.lock().live.len()
     }
 
-    /// What it holds beside the segments.
+    /// The bytes that the store holds besides its segments.
     pub(crate) fn memory(&self) -> usize {
         self.0.lock().live.memory()
     }

@@ -1,4 +1,9 @@
-//! Changes that are checked and planned, and wait to be indexed.
+//! Changes that are checked and planned, and wait to be indexed as one segment.
+//!
+//! Each distinct expression is planned once and gets a number, and the changes are a log of ids with those numbers.
+//! Adding `1: /a`, `2: /b` and `3: /a`, and then removing 2 and 9, gives the texts `[/a, /b]` and the log
+//! `[1, 0] [2, 1] [3, 0] [2, REMOVED] [9, REMOVED]`. Its net effect is `/a` for 1 and 3, and that an older segment
+//! loses 9.
 
 use std::hash::BuildHasher;
 use std::panic::{self, AssertUnwindSafe};
@@ -16,8 +21,9 @@ use super::{Layout, Segment};
 use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
 use crate::index::{Index, Life, Plans};
 use crate::support::grouping::Groups;
+use crate::tuning::Mechanism;
 
-/// In place of the number of a text.
+/// Stands in the log for the number of a text, where the change is a removal.
 const REMOVED: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -25,15 +31,16 @@ pub(super) struct Pending {
     layout: Layout,
     parser: Parser,
     texts: Texts,
-    /// Each text's number, under the high half of its hash so that growing and missing need not read it.
+    /// Finds a text's number. The high half of its hash is stored too, so that growing and missing need not read the
+    /// text.
     known: HashTable<[u32; 2]>,
     hasher: RandomState,
     bindings: HashMap<Arc<Namespaces>, u32>,
     last_bindings: u32,
     plans: Plans,
-    /// Ids with their texts, in order.
+    /// The log of changes: each is an id and the number of its text.
     changes: Vec<[u32; 2]>,
-    /// Since it was last compacted.
+    /// The number of removals since the log was last compacted.
     removals: usize,
 }
 
@@ -50,13 +57,14 @@ impl Pending {
         self.changes.len()
     }
 
-    /// Whether much of what it holds may have been removed again, or was refused.
+    /// Whether many of the texts may belong to subscriptions that were removed again, or were refused.
     pub(super) fn is_wasteful(&self) -> bool {
         let refused = self.texts.len().max(self.texts.namespaces.len()).saturating_sub(self.changes.len());
         self.removals + refused > self.changes.len() / 4 + (1 << 12)
     }
 
-    /// The number by which `intern` knows these prefixes for `text`. Unless they are many, it serves for any text.
+    /// Returns the number by which `intern` knows these prefixes. If the prefixes are many, only those that `text` uses
+    /// are kept. Otherwise the number serves for any text.
     pub(super) fn bindings(
         &mut self,
         text: &str,
@@ -83,7 +91,7 @@ impl Pending {
         self.last_bindings
     }
 
-    /// Checks and plans an expression, unless it has before, and returns its number.
+    /// Returns the number of an expression. A new one is checked and planned first.
     pub(super) fn intern(&mut self, text: &str, bindings: u32) -> Result<u32, SubscriptionError> {
         let hash = (self.hasher.hash_one((text, bindings)) >> 32) as u32;
         if let Some(&[_, number]) =
@@ -107,13 +115,17 @@ impl Pending {
     }
 
     pub(super) fn needed_value(&self, number: u32) -> Option<NeededValue> {
+        if !Mechanism::Prefilter.is_on() {
+            return None;
+        }
         self.plans.needed_value(number as usize).map(|(name, value)| NeededValue::new(name, value))
     }
 
+    /// Returns `None` if some expression needs no value, since no message could then skip the segment.
     fn prefilter(&self) -> Option<Prefilter> {
         let mut prefilter = Prefilter::with_room(self.plans.len());
         (0..self.plans.len() as u32)
-            .try_for_each(|number| self.needed_value(number).map(|needed_value| prefilter.add(needed_value)))?;
+            .try_for_each(|number| self.needed_value(number).map(|needed| prefilter.add(needed)))?;
         Some(prefilter)
     }
 
@@ -173,7 +185,7 @@ impl Pending {
         (Sources { texts, ids, id_range: least..=greatest, removed }, plans)
     }
 
-    /// Indexes the changes, and is left empty.
+    /// Moves all the changes into a new segment.
     pub(super) fn take_segment(&mut self, life: Life) -> Segment {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let prefilter = (life == Life::Short).then(|| self.prefilter()).flatten();
@@ -209,7 +221,7 @@ impl Pending {
         pending
     }
 
-    /// Takes on the net effect of `sources`, given oldest first, unless `stop` cuts that short. It must be empty.
+    /// Fills this empty log with the net effect of `sources`, given oldest first, unless `stop` cuts that short.
     pub(super) fn replay<'a>(
         &mut self,
         sources: impl DoubleEndedIterator<Item = &'a Sources>,

@@ -11,10 +11,8 @@ use crate::support::fork;
 impl Version {
     /// A removed subscription counts until its segment is merged.
     pub(crate) fn reach(&self, options: &Options) -> Reach {
-        let buffer = self.buffer.unfiltered.iter().chain(self.buffer.filtered.iter().map(|(_, added)| added));
-        let of_buffer = fork::once(&self.buffer_patterns, || {
-            patterns(&Layout::new(options, 1), buffer.map(|added| (&*added.text, &added.namespaces)))
-        });
+        let texts = self.buffer.added.iter().map(|(_, added)| (&*added.text, &added.namespaces));
+        let of_buffer = fork::once(&self.buffer_patterns, || patterns(&Layout::new(options, 1), texts));
         Reach(self.segments.iter().map(|segment| segment.patterns()).chain([of_buffer]).cloned().collect())
     }
 }

@@ -1,41 +1,46 @@
 //! Strikes out the ids of subscriptions that were removed after their segment was built.
+//!
+//! A matcher keeps a bitmap for each segment. If the segment has the ids 100 to 149, then 64 bits tell them apart:
+//! removing 130 sets bit `130 % 64`, and the answer `[101, 130, 149]` is compacted to `[101, 149]`. Ids that lie far
+//! apart are hashed to their bits instead, and a set bit is then confirmed against the version's lists of removals.
 
 use std::ops::RangeInclusive;
 
 use fearless_simd::{Level, dispatch};
 
-/// The most bits for each id of the segment.
-const SPARSEST: usize = 32;
+use crate::tuning::Threshold;
 
-/// The ids removed from one segment, a bit each. If its ids are too sparse for that, several share a bit.
+/// The ids that were removed from one segment.
 pub(crate) struct Removals {
     range: RangeInclusive<u32>,
-    /// A power of two, less one.
+    /// The number of bits, which is a power of two, less one.
     mask: u32,
-    /// Empty until one is removed.
+    /// The bitmap is not allocated until an id is removed.
     bits: Vec<u64>,
 }
 
 impl Removals {
     pub(crate) fn new(range: RangeInclusive<u32>, count: usize) -> Self {
-        let span = range.end().saturating_sub(*range.start()).min(u32::try_from(SPARSEST * count).unwrap_or(u32::MAX));
+        let most_bits = u32::try_from(Threshold::RemovalBits.get() * count).unwrap_or(u32::MAX);
+        let span = range.end().saturating_sub(*range.start()).min(most_bits);
         Self { range, mask: u32::MAX >> (span | 63).leading_zeros(), bits: Vec::new() }
     }
 
+    /// Whether each id has a bit of its own.
     fn is_exact(&self) -> bool {
         self.range.end().saturating_sub(*self.range.start()) <= self.mask
     }
 
-    fn place(&self, id: u32) -> usize {
+    fn bit(&self, id: u32) -> usize {
         // Sparse ids may differ only in their high bits.
         (if self.is_exact() { id } else { id.wrapping_mul(0x9e37_79b9).swap_bytes() } & self.mask) as usize
     }
 
     pub(crate) fn note(&mut self, ids: impl Iterator<Item = u32>) {
         for id in ids.filter(|id| self.range.contains(id)) {
-            let place = self.place(id);
+            let bit = self.bit(id);
             self.bits.resize(self.mask as usize / 64 + 1, 0);
-            self.bits[place / 64] |= 1 << (place % 64);
+            self.bits[bit / 64] |= 1 << (bit % 64);
         }
     }
 
@@ -44,7 +49,7 @@ impl Removals {
         self.bits.is_empty()
     }
 
-    /// Takes the removed ones out of `ids[from..]`. `is_removed` is the slow way to tell.
+    /// Takes the removed ids out of `ids[from..]`. `is_removed` is slow, and is asked only about bits that ids share.
     pub(crate) fn strike(&self, level: Level, ids: &mut Vec<u32>, from: usize, is_removed: impl Fn(u32) -> bool) {
         let (bits, own) = (&self.bits[..], &mut ids[from..]);
         let kept = if own.is_empty() {
@@ -52,9 +57,7 @@ impl Removals {
         } else if self.is_exact() {
             dispatch!(level, _ => compact_exactly(own, bits))
         } else {
-            compact(own, |id| {
-                usize::from(bits[self.place(id) / 64] >> (self.place(id) % 64) & 1 != 0 && is_removed(id))
-            })
+            compact(own, |id| usize::from(bits[self.bit(id) / 64] >> (self.bit(id) % 64) & 1 != 0 && is_removed(id)))
         };
         ids.truncate(from + kept);
     }

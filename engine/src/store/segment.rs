@@ -1,4 +1,4 @@
-//! The index of the changes of one stretch of time, with their text.
+//! A segment is the read-only index of the changes of one stretch of time, with their text.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,20 +12,20 @@ use crate::plan::reach::Patterns;
 
 pub(crate) struct Segment {
     pub(crate) sources: Sources,
-    /// One for each shard, or just one if the segment is small.
+    /// There is one for each shard, or just one if the segment is small.
     pub(crate) indexes: Vec<Index>,
-    /// Present if it is short-lived and all its expressions have one. A message that opens none can skip it.
+    /// A short-lived segment has one if each of its expressions needs a value. Most messages then skip the segment.
     pub(super) prefilter: Option<Prefilter>,
     pub(crate) index_bytes: usize,
     pub(super) layout: Layout,
-    /// The numbers of the texts, which few segments are ever asked for.
+    /// The number of each id's text. It is seldom needed, so it is worked out on demand.
     pub(super) by_id: OnceLock<TextNumbers>,
-    /// What its subscriptions read, which is asked for as seldom.
+    /// What the subscriptions can read, which is also worked out on demand.
     pub(super) patterns: OnceLock<Arc<Patterns>>,
 }
 
 impl Segment {
-    /// Visits the expressions that `ids` are the first ids of, each with all its ids.
+    /// Parses and visits each expression whose first id is among `ids`, together with all its ids.
     pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
         let mut parser = self.layout.parser();
         for &id in ids {

@@ -1,4 +1,7 @@
-//! Matches a tape against one shard of every segment. An engine without shards has just one.
+//! Matches a message against one shard of every segment. An engine without shards has just one shard.
+//!
+//! Each segment's index appends its ids, and those that were removed later are struck out again. Shard 0 also has the
+//! evaluator answer the write buffer.
 
 use fearless_simd::Level;
 
@@ -10,13 +13,14 @@ use crate::document::{Decoded, Document, Tape};
 use crate::expression::eval::Evaluator;
 use crate::index::answers::Answers;
 use crate::index::search::{Scratch, Search};
+use crate::tuning::Mechanism;
 
-/// It is aligned so that workers write to no cache line in common.
+/// One matcher's caches for one shard. The alignment keeps two workers from writing to the same cache line.
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Shard {
     number: usize,
-    /// One for each segment. A small segment is all in shard 0.
+    /// There is an entry for each segment. A small segment is all in shard 0, and has `None` in the others.
     searches: Vec<Option<(Search, Removals)>>,
     keys: MessageKeys,
     scratch: Scratch,
@@ -31,7 +35,7 @@ impl Shard {
         shard
     }
 
-    /// Moves on to `version`, whose first `kept` segments it has caches for. Returns the caches of the others.
+    /// Moves on to `version`, whose first `kept` segments are unchanged. Returns the caches that are now stale.
     pub(crate) fn catch_up(
         &mut self,
         version: &Version,
@@ -47,9 +51,8 @@ impl Shard {
                 .push(segment.indexes.get(self.number).map(|index| (Search::new(index, cache_bytes), removals)));
         }
         self.note_removed(|| version.buffer.removed.iter().copied());
-        let prefilter =
-            version.segments.iter().filter_map(|segment| segment.prefilter.as_ref()).chain([&version.buffer.prefilter]);
-        self.keys.wanted = prefilter.fold(0, |names, prefilter| names | prefilter.name_bits);
+        let of_segments = version.segments.iter().filter_map(|segment| segment.prefilter.as_ref());
+        self.keys.wanted = of_segments.fold(version.buffer.prefilter.name_bits, |names, own| names | own.name_bits);
         stale
     }
 
@@ -66,6 +69,7 @@ impl Shard {
         for (number, (segment, search)) in version.segments.iter().zip(&mut self.searches).enumerate() {
             let Some((search, removals)) = search else { continue };
             if segment.prefilter.as_ref().is_some_and(|prefilter| !self.keys.any_passes(prefilter)) {
+                Mechanism::Prefilter.count();
                 continue;
             }
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
@@ -79,9 +83,7 @@ impl Shard {
                 removals.strike(level, &mut answers.undecided, undecided_from, is_removed);
             }
         }
-        if self.number == 0
-            && (!version.buffer.unfiltered.is_empty() || self.keys.any_passes(&version.buffer.prefilter))
-        {
+        if self.number == 0 && (version.buffer.has_unfiltered || self.keys.any_passes(&version.buffer.prefilter)) {
             evaluate_buffer(&version.buffer, self.keys.narrow(&version.buffer.prefilter), &document, answers);
         }
     }
@@ -102,10 +104,12 @@ impl Shard {
     }
 }
 
+/// `keys` are the message's keys, in ascending order.
 #[inline(never)]
 fn evaluate_buffer(buffer: &WriteBuffer, keys: &[u64], document: &Document, answers: &mut Answers) {
-    let filtered = buffer.filtered.iter().filter(|(key, _)| keys.binary_search(key).is_ok()).map(|(_, added)| added);
-    for added in buffer.unfiltered.iter().chain(filtered) {
-        answers.evaluate(&added.expression, document, &[added.id]);
+    for (key, added) in &buffer.added {
+        if key.is_none_or(|key| keys.binary_search(&key).is_ok()) {
+            answers.evaluate(&added.expression, document, &[added.id]);
+        }
     }
 }

@@ -22,7 +22,7 @@ impl Texts {
         self.ends.len()
     }
 
-    /// Returns its number.
+    /// Appends a text, and returns its number.
     pub(super) fn push(&mut self, text: &str, bindings: u32) -> u32 {
         self.text.push_str(text);
         self.ends.push(self.text.len());
@@ -53,16 +53,16 @@ impl Texts {
 /// The net effect of some changes.
 pub(crate) struct Sources {
     pub(super) texts: Texts,
-    /// By the number of their text.
+    /// The ids that were added, grouped by the number of their text.
     pub(super) ids: Groups<u32>,
-    /// From the least of `ids` to the greatest.
+    /// The range from the least of `ids` to the greatest.
     pub(crate) id_range: RangeInclusive<u32>,
-    /// Taken out of older segments. One that is among `ids` too was replaced.
+    /// The ids that were removed from older segments. One that is among `ids` too was replaced.
     pub(crate) removed: IdSet,
 }
 
 impl Sources {
-    /// A measure of the work of merging them.
+    /// The number of changes, which is a measure of the work of merging them.
     pub(crate) fn weight(&self) -> usize {
         self.ids.len() + self.removed.len()
     }

@@ -1,19 +1,23 @@
-//! What one writer at a time does: it records changes, and decides how matchers come to see them.
+//! Records changes under the store's lock, and decides how matchers come to see them.
+//!
+//! Every change goes to the pending log. While somebody is matching, it also goes to the write buffer, and a new
+//! version is published at once. A full write buffer is *sealed*: the log becomes a segment. But if no matcher has
+//! asked for a version since the last time, the writer drops the buffer and lets the log grow until the next match.
+//! So a million single adds are indexed once.
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use super::buffer::MOST_BUFFERED;
 use super::ids::IdSet;
 use super::merger::{self, Merger};
 use super::pending::Pending;
 use super::{Layout, Segment, Shared, Version, WriteBuffer};
 use crate::expression::{Namespaces, SubscriptionError};
+use crate::tuning::Threshold;
 
-/// If so many segments wait for the background thread, the writer merges the lightest, up to this weight.
-const BACKLOG: usize = 12;
+/// When the background thread falls behind, the writer merges the lightest segments, up to this weight.
 const LIGHT_MERGE: usize = 1200;
 
 pub(super) struct Writer {
@@ -24,8 +28,9 @@ pub(super) struct Writer {
     pub(super) layout: Layout,
     /// The changes since the last segment.
     pending: Pending,
-    /// The same changes for the evaluator. Absent while they pile up unpublished.
+    /// The same changes, ready for the evaluator. There is no buffer while they pile up unpublished.
     buffer: Option<WriteBuffer>,
+    /// How many of the pending changes the write buffer has.
     buffered: usize,
 }
 
@@ -117,7 +122,7 @@ impl Writer {
             }
             return;
         };
-        if self.pending.len() > MOST_BUFFERED || is_wasteful {
+        if self.pending.len() > Threshold::MostBuffered.get() || is_wasteful {
             if shared.is_watched.swap(false, Ordering::Relaxed) {
                 return self.seal(shared);
             }
@@ -159,7 +164,7 @@ impl Writer {
         (self.buffer, self.buffered) = (Some(WriteBuffer::default()), 0);
         self.publish(shared);
         let unclaimed = self.merger.claimed();
-        if self.segments.len() - unclaimed >= BACKLOG
+        if self.segments.len() - unclaimed >= Threshold::MergeBacklog.get()
             && let Some(first) =
                 merger::lopsided(&self.segments[unclaimed..], LIGHT_MERGE).map(|first| unclaimed + first)
         {
@@ -172,7 +177,7 @@ impl Writer {
         }
     }
 
-    /// Puts `segment` in the place of some segments.
+    /// Puts `segment` in the place of the `replaced` ones. An empty segment is dropped.
     pub(super) fn splice(&mut self, replaced: Range<usize>, segment: Segment) {
         let mut segments = self.segments.to_vec();
         segments.splice(replaced, (segment.sources.weight() > 0).then(|| Arc::new(segment)));

@@ -1,5 +1,8 @@
-//! What a class has beyond ASCII, by four kinds of character. That decides `\w`, `\d`, `\p{L}` and their opposites,
-//! whose automata are by far the largest.
+//! Describes the members of a class beyond ASCII by four kinds of character, without listing them.
+//!
+//! That is enough for `\w`, `\d`, `\p{L}` and their opposites, whose automata are by far the largest. `[\p{L}\d]` has
+//! all letters and digits and nothing else, so a character's kind gives the answer. `[é-ü]` has only some letters, so
+//! a search that meets a character beyond ASCII there is left to the automaton.
 
 use regex_syntax::hir::{Class, ClassUnicode, HirKind};
 

@@ -1,5 +1,8 @@
-//! The regular expressions of `matches()`. A pattern is checked and measured when it is added, and a small one is
-//! written as a `program`. What that cannot answer, each thread compiles to an automaton when it first needs to.
+//! The regular expressions of `matches()`.
+//!
+//! When a pattern is added, `dialect` rewrites it into the syntax of the regex crates, and `survey` checks and measures
+//! it. `needs` then finds the literals by which the index wakes it, and `program` writes a small pattern as a few bytes
+//! that run by backtracking. For what a program cannot answer, `search` compiles an automaton in each thread.
 
 mod beyond;
 mod dialect;
@@ -23,13 +26,13 @@ const USUAL_BYTES: usize = 512;
 /// A pattern that is known to compile.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
-    /// Its program if it has one, its source, and its needs. Together they take few cache misses to fetch.
+    /// The program if there is one, then the source, then the needs. One allocation takes few cache misses to fetch.
     bytes: Arc<[u8]>,
     program_len: u16,
     source_len: u32,
     flags: Flags,
     size: Size,
-    /// Whether any part of it ignores case.
+    /// Whether any part of the pattern ignores case.
     is_folded: bool,
 }
 
@@ -88,17 +91,17 @@ impl Pattern {
         &self.bytes[self.program_len.into()..][..self.source_len as usize]
     }
 
-    /// About what it takes once it is compiled.
+    /// Estimates the bytes that the pattern takes once it is compiled.
     pub(crate) fn compiled_bytes(&self) -> usize {
         self.size.bytes
     }
 
-    /// Bytes on the heap.
+    /// The bytes that the pattern holds on the heap.
     pub(crate) fn memory(&self) -> usize {
         self.bytes.len()
     }
 
-    /// What every text that it matches has.
+    /// The literals that every matching text has.
     pub(crate) fn needs(&self) -> Needs {
         Needs::read(&self.bytes[usize::from(self.program_len) + self.source_len as usize..], self.is_folded)
     }

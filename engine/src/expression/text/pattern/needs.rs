@@ -1,4 +1,7 @@
-//! Finds the literals without which a pattern cannot match, so that the index can wake it by them.
+//! Finds the literals without which a pattern cannot match, so that the index can wake the pattern by them.
+//!
+//! For example, a text that matches `\d+ (flood|storm) warning.*issued` has one of ` flood warning` and
+//! ` storm warning`, and it has `issued`. So that pattern needs two lists of literals.
 
 use std::cmp::Reverse;
 

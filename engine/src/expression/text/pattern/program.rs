@@ -1,7 +1,14 @@
-//! A small pattern as a few bytes that run at once, by backtracking.
+//! Writes a small pattern as a few bytes that run by backtracking, with nothing to compile.
 //!
-//! Among many patterns each is seldom run, and compiling it would take a hundred times as long as this search.
-//! The search gives up after a number of steps in proportion to the text, and then the automaton answers.
+//! Among many patterns each is seldom run, and compiling an automaton takes far longer than one search. The search gives
+//! up after a number of steps in proportion to the text, and then the automaton answers. `^a(b|\d)+` becomes:
+//!
+//! ```text
+//! 0 Edge(Start)   2 Fork(3, 5)   4 Jump(6)      6 Fork(2, 7)
+//! 1 Byte('a')     3 Byte('b')    5 Class(\d)
+//! ```
+//!
+//! A fork goes to its first op, and keeps the second to try if that fails. Running past the last op is a match.
 
 use super::beyond::{Beyond, Kinds};
 use super::part::{ASCII_TWINS, CAPITALS, Edge, Part};
@@ -74,7 +81,7 @@ impl Writer {
         self.ops.len() as u8
     }
 
-    /// Gives its number.
+    /// Appends an op and returns its number, unless the program is full.
     fn push(&mut self, op: Op) -> Option<u8> {
         self.ops.try_push(op).ok().map(|()| self.next() - 1)
     }
@@ -102,7 +109,7 @@ impl Writer {
         }
     }
 
-    /// All of ASCII if a match can be empty.
+    /// Returns the ASCII characters with which a match can start. That is all of them if a match can be empty.
     fn starts(&self) -> u128 {
         let (mut starts, mut is_reached) = (0, [false; MOST_OPS + 1]);
         is_reached[0] = true;
@@ -188,12 +195,12 @@ impl<'p> Program<'p> {
         u128::from_le_bytes(self.classes[number])
     }
 
-    /// Whether it has `\b` or `\B`.
+    /// Whether the pattern has `\b` or `\B`.
     pub(super) fn looks_for_words(&self) -> bool {
         self.ops.iter().any(|&op| matches!(Op::from_bytes(op), Op::Edge(Edge::Word | Edge::NoWord)))
     }
 
-    /// The answer, unless it gives up, and the steps that it took.
+    /// Returns the answer, unless the search gives up, and the steps that it took.
     pub(super) fn search(&self, text: &str, steps_per_byte: usize, scratch: &mut Scratch) -> (Option<bool>, usize) {
         let allowed = STEPS + steps_per_byte * text.len();
         let mut left = allowed;

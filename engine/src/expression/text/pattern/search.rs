@@ -1,4 +1,6 @@
-//! Runs a pattern as its program, or else as a lazy DFA. That is stepped from here, so that each new state is paid for.
+//! Runs a pattern as its backtracking program, or else as a lazy DFA.
+//!
+//! The DFA is stepped from here, and not by the regex crate, so that each new state is charged to the work budget.
 
 use hashbrown::{Equivalent, HashMap};
 use regex_automata::hybrid::dfa::{Cache, DFA};
@@ -10,8 +12,9 @@ use regex_syntax::hir::translate::TranslatorBuilder;
 use super::dialect::{Detail, Rewritten};
 use super::program::{Program, Scratch};
 use super::{Flags, Pattern};
+use crate::tuning::{Mechanism, Threshold};
 
-/// What one thread keeps of compiled patterns. Past it, all are dropped.
+/// One thread keeps this many bytes of compiled patterns. When there are more, all are dropped.
 pub(super) const KEPT_BYTES: usize = 16 << 20;
 /// What the states of one DFA may take, besides twice its pattern's size.
 const STATE_BYTES: usize = 1 << 20;
@@ -21,8 +24,6 @@ const STACK_PER_LEVEL: usize = 8 << 10;
 /// The work of building a state, apart from the pattern's places.
 const STATE_WORK: usize = 32;
 
-/// Longer text repays compiling.
-const SHORT_TEXT: usize = 16 << 10;
 /// The steps for each byte that a program may take if the DFA would stop, and leave the text to a far slower search.
 const PATIENT_STEPS: usize = 8;
 
@@ -37,9 +38,9 @@ pub(crate) struct Searcher {
 pub(super) struct Compiled {
     dfa: DFA,
     states: Cache,
-    /// For `\b` in text beyond ASCII, which a DFA cannot see.
+    /// The slower search for `\b` in text beyond ASCII, where a DFA cannot see the edges of words.
     slow: Option<Box<(PikeVM, pikevm::Cache)>>,
-    /// As the searcher last counted them.
+    /// The bytes that the searcher last counted for this pattern.
     bytes: usize,
 }
 
@@ -60,12 +61,13 @@ impl Searcher {
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
         spend(credit, 16 + pattern.source().len() / 16 + text.len() / 32)?;
-        let detail = if text.is_ascii() { Detail::Ascii } else { Detail::Exact };
+        let detail = if text.is_ascii() && Mechanism::AsciiAutomata.is_on() { Detail::Ascii } else { Detail::Exact };
         let key = Key { source: pattern.source(), flags: pattern.flags, detail };
         let program = pattern.program();
         let stops_dfa = detail == Detail::Exact && program.as_ref().is_some_and(Program::looks_for_words);
         if let Some(program) = program
-            && (stops_dfa || text.len() <= SHORT_TEXT && !self.compiled.contains_key(&key))
+            && (stops_dfa || text.len() <= Threshold::LongestBacktracked.get() && !self.compiled.contains_key(&key))
+            && Mechanism::Backtracking.is_used()
         {
             let (found, steps) = program.search(text, if stops_dfa { PATIENT_STEPS } else { 1 }, &mut self.scratch);
             spend(credit, steps)?;
@@ -77,6 +79,9 @@ impl Searcher {
             Some(compiled) => compiled,
             None => {
                 spend(credit, pattern.size.bytes)?;
+                if detail == Detail::Ascii {
+                    Mechanism::AsciiAutomata.count();
+                }
                 let key = Key { source: pattern.source().into(), flags: pattern.flags, detail };
                 self.compiled.entry(key).or_insert(Compiled::new(pattern, detail)?)
             }
