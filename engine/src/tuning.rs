@@ -48,6 +48,12 @@ choices! {
         QuickJson,
 
         // Lanes
+        /// Each label path gets a state that lists the lanes that can change there.
+        CompiledLanes,
+        /// An element skips the work that another with the same label path has done for their common ancestors.
+        RepeatedFeeds,
+        /// A short message that is not compiled runs on the parts that twigs share, and is not swept.
+        LaneSets,
 
         // Triggers
         /// Keeps the list of watched nodes for each template.
@@ -121,6 +127,10 @@ choices! {
         MostNameBytes = 4 << 20, 2 << 10;
 
         // Lanes
+        /// Lanes are compiled only once running them without a cache has taken about this many nanoseconds.
+        LaneWarmUp = 1_000_000, 1;
+        /// With fewer twigs of structure alone, a sweep is quicker than sets.
+        FewestForSets = 1500, 0;
 
         // Triggers
         /// With more tests of one kind on one path, a look-up beats trying each.

@@ -33,7 +33,6 @@ pub(crate) struct Index {
     pub(crate) lanes: Lanes,
     pub(crate) triggers: Triggers,
     pub(crate) deferred: Deferred,
-    pub(crate) life: Life,
     /// How many distinct expressions it holds.
     pub(crate) expressions: usize,
 }
@@ -98,7 +97,7 @@ impl Plans {
                 || Lanes::build(&structural, &symbols),
                 || Triggers::build(&triggered, life),
             );
-            Index { lanes, triggers, life, expressions, symbols: Arc::clone(&symbols), deferred }
+            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
         })
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Search {
 
 impl Search {
     pub(crate) fn new(index: &Index, cache_bytes: usize) -> Self {
-        let (has_lanes, has_triggers) = (!index.lanes.groups.is_empty(), !index.triggers.is_empty());
+        let (has_lanes, has_triggers) = (!index.lanes.is_empty(), !index.triggers.is_empty());
         let for_lanes = if has_triggers { cache_bytes / 3 * 2 } else { cache_bytes };
         let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
         Self {
@@ -41,7 +41,7 @@ impl Search {
             learnt: 1,
             generation: 0,
             cache_bytes,
-            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, index.life, for_lanes)),
+            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, for_lanes)),
             triggers: has_triggers.then(|| TriggerSearch::new(&index.triggers, for_triggers)),
         }
     }

@@ -1,19 +1,32 @@
-//! Lanes compiled for each label path: a state lists only the words of 64 lanes that can change there.
+//! Runs the lanes as a lazy DFA over label paths. A state lists only the words of 64 lanes that can change there.
 //!
-//! A twig is cut at its branches into plain paths. Where a path ends, a *feed* sets its lanes in an
-//! input of the join at the element where the path began. When that element is done, the *join*
-//! passes on the lanes that have both inputs. The first words of the accumulators are the result.
+//! A twig is cut at its branches into plain paths. Where a path ends, a *feed* sets the lane in an *accumulator* of the
+//! element where the path began. When that element is done, a *join* passes on the lanes that are set in both of two
+//! accumulators. With `/a/b` in lane 0 and `/a[b][c/d]` in lane 1:
+//!
+//! ```text
+//! state     feeds                       joins
+//! /a                                    result |= 0b10 & x & y
+//! /a/b      x |= 0b10, result |= 0b01
+//! /a/c
+//! /a/c/d    y |= 0b10
+//! ```
+//!
+//! A message's elements are taken from the last to the first, so that each comes after all its descendants. The
+//! accumulators form a stack: first the result, and then those of each state above those of its parent.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::compile::Compiler;
+use super::Lanes;
+use super::compiler::Compiler;
+use super::groups::WORDS;
 use crate::document::{Element, NameId};
-use crate::index::lanes::{Lanes, WORDS};
 use crate::index::message::Message;
-use crate::index::transitions::{Transitions, next_element};
+use crate::index::transitions::Transitions;
 use crate::support::memory::bytes;
+use crate::tuning::Mechanism;
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
@@ -26,21 +39,21 @@ pub(super) struct Feed {
 pub(super) struct Join {
     pub(super) lanes: u64,
     pub(super) target: u32,
-    /// The first of its two inputs, which stand side by side.
+    /// The first of the two accumulators that it reads, which stand side by side.
     pub(super) inputs: u32,
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Those that feed the nearest ancestors come first.
+    /// The feeds are sorted so that those to the nearest ancestors come first.
     pub(super) feeds: Range<u32>,
-    /// Inputs to invert before the joins, for `not()`.
+    /// These feeds invert their lanes before the joins run, for `not()`.
     pub(super) flips: Range<u32>,
-    /// Only those that anything can reach. More are linked as states below are compiled.
+    /// A join is linked only once compiled states feed both its inputs, so this list grows.
     pub(super) joins: Vec<Join>,
-    /// Its inputs among the accumulators. They are left clear.
+    /// The accumulators that the joins read. They are cleared after each element.
     pub(super) inputs: Range<u32>,
-    /// As far as its inputs may grow. Those of its children start here.
+    /// The end of the room that `inputs` may grow into. The accumulators of the children start here.
     pub(super) room_end: u32,
     /// The last element that was in this state, counted over all messages.
     pub(super) last_seen: u64,
@@ -51,14 +64,14 @@ pub(super) struct Program {
     pub(super) states: Vec<State>,
     pub(super) feeds: Vec<Feed>,
     pub(super) accumulators: Vec<u64>,
+    /// The number of joins in all states.
     pub(super) linked: usize,
 }
 
-/// The elements of a message that matter to the lanes.
+/// The way of one message through the states.
 #[derive(Default)]
 pub(super) struct Route {
-    visited: Vec<u32>,
-    /// By element.
+    /// The state of each element.
     states: Vec<u32>,
     tasks: Vec<Task>,
 }
@@ -66,13 +79,11 @@ pub(super) struct Route {
 /// What is to be done for one element.
 struct Task {
     state: u32,
-    /// Feeds to lower accumulators have been made for another element in this state.
+    /// The feeds to lower accumulators are skipped, because another element in this state has made them.
     lowest_target: u32,
 }
 
-/// Set in a state's number if no twig goes on below it.
-pub(super) const DEAD_END: u32 = 1 << 31;
-/// Set in the parent's number in the transitions for an element without children.
+/// An element without children has a cheaper state. This bit in its parent's number marks the transition to it.
 const TO_LEAF: u32 = 1 << 31;
 
 #[derive(Default)]
@@ -81,8 +92,8 @@ pub(super) struct Compiled {
     compiler: Compiler,
     transitions: Transitions,
     elements_seen: u64,
-    /// Elements that got a state in messages that it did not get through, from the first new state on.
-    /// Those before it say little, as the top of a message is nearly always known.
+    /// Counts the elements that got a state in messages that ran out of credit, from the first new state on.
+    /// Those before it say little about reuse, as the top of a message is nearly always known.
     elements_tried: u64,
     cache_bytes: usize,
 }
@@ -92,37 +103,39 @@ impl Compiled {
         Self { cache_bytes, ..Self::default() }
     }
 
-    /// Finds each element's state, compiling as long as `credit` lasts. Returns whether it got through.
-    pub(super) fn visit(&mut self, lanes: &Lanes, message: &Message, route: &mut Route, credit: &mut i64) -> bool {
-        let (elements, Route { visited, states, .. }) = (message.document.tape().elements(), route);
+    /// Finds each element's state, and compiles new ones while `credit` lasts. Returns whether all were found.
+    pub(super) fn find_states(
+        &mut self,
+        lanes: &Lanes,
+        message: &Message,
+        route: &mut Route,
+        credit: &mut i64,
+    ) -> bool {
         if self.program.states.is_empty() {
             if *credit <= 0 || self.cache_bytes == 0 {
                 return false;
             }
             *credit -= self.compiler.start(lanes, &mut self.program);
         }
-        states.resize(states.len().max(elements.len()), 0);
-        visited.clear();
-        visited.push(0);
-        let (mut number, mut first_new) = (1, None);
-        while let Some(element) = elements.get(number) {
+        let elements = message.document.tape().elements();
+        route.states.resize(elements.len(), 0);
+        let (states, mut first_new) = (&mut route.states[..], None);
+        for (number, element) in elements.iter().enumerate().skip(1) {
             let parent = states[element.parent as usize] | (u32::from(element.end as usize == number + 1) * TO_LEAF);
             let known = self.transitions.get(parent, element.name.0).or_else(|| {
-                first_new.get_or_insert(visited.len());
+                first_new.get_or_insert(number);
                 self.add(lanes, message, parent, element.name, credit)
             });
             let Some(state) = known else {
-                self.elements_tried += first_new.map_or(0, |first| visited.len() - first) as u64;
+                self.elements_tried += first_new.map_or(0, |first| number - first) as u64;
                 return false;
             };
-            states[number] = state & !DEAD_END;
-            visited.push(number as u32);
-            number = next_element(number, element, state & DEAD_END != 0);
+            states[number] = state;
         }
         true
     }
 
-    /// Whether its states have served two elements each, on average.
+    /// Whether the states have served two elements each, on average.
     pub(super) fn is_reused(&self) -> bool {
         self.elements_seen + self.elements_tried > 2 * self.program.states.len() as u64
     }
@@ -164,25 +177,24 @@ impl Compiled {
         &self.program.accumulators[..result]
     }
 
-    /// Backwards, so that each element comes after all below it.
+    /// Lists a task for each element, from the last to the first.
     fn list_tasks(&mut self, elements: &[Element], route: &mut Route) {
-        let states = &mut self.program.states[..];
+        let (states, skips_repeats) = (&mut self.program.states[..], Mechanism::RepeatedFeeds.is_on());
         let base = self.elements_seen + 1;
         self.elements_seen += elements.len() as u64;
         route.tasks.clear();
-        route.tasks.extend(route.visited.iter().rev().map(|&element| {
-            let state = route.states[element as usize];
-            let last_seen = std::mem::replace(&mut states[state as usize].last_seen, base + u64::from(element));
-            // An ancestor that this path has been met under before has had its feeds.
-            let mut lowest_target = 0;
-            if let Some(last) = last_seen.checked_sub(base) {
-                let mut shared = elements[element as usize].parent;
-                while u64::from(elements[shared as usize].end) <= last {
-                    shared = elements[shared as usize].parent;
-                }
-                lowest_target = states[route.states[shared as usize] as usize].room_end;
+        route.tasks.extend(route.states.iter().enumerate().rev().map(|(element, &state)| {
+            let last_seen = std::mem::replace(&mut states[state as usize].last_seen, base + element as u64);
+            let Some(last) = last_seen.checked_sub(base).filter(|_| skips_repeats) else {
+                return Task { state, lowest_target: 0 };
+            };
+            // A later element in the same state has already fed the ancestors that the two have in common.
+            Mechanism::RepeatedFeeds.count();
+            let mut common = elements[element].parent as usize;
+            while u64::from(elements[common].end) <= last {
+                common = elements[common].parent as usize;
             }
-            Task { state, lowest_target }
+            Task { state, lowest_target: states[route.states[common] as usize].room_end }
         }));
     }
 }
@@ -196,15 +208,8 @@ impl Program {
             let feeds = &all_feeds[state.feeds.start as usize..state.feeds.end as usize];
             // SAFETY: the compiler names only the accumulators of a state and its ancestors, and makes room for them.
             unsafe {
-                let mut apply = |feed: &Feed| *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
-                if lowest_target == 0 {
-                    let (blocks, rest) = feeds.as_chunks::<4>();
-                    for block in blocks {
-                        block.iter().for_each(&mut apply);
-                    }
-                    rest.iter().for_each(apply);
-                } else {
-                    feeds.iter().take_while(|feed| feed.target >= lowest_target).for_each(apply);
+                for feed in feeds.iter().take_while(|feed| feed.target >= lowest_target) {
+                    *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
                 }
                 if state.inputs.is_empty() {
                     continue;

@@ -1,21 +1,24 @@
-//! The ids of each lane. Lanes that match together stand together, so ids are copied by runs of lanes.
+//! Turns the bits of the lanes that match into ids.
+//!
+//! Lanes that match together stand together, so the ids of a whole stretch of set bits are copied at once. With
+//! `starts = [0, 2, 3, 4, 6]` and lanes 0, 1 and 3 set, the two copies are `ids[0..3]` and `ids[4..6]`.
 
 use fearless_simd::{Level, dispatch};
 
 use crate::support::memory::bytes;
 
-/// Ids are copied this many at a time.
+/// Ids are copied this many at a time, since a copy of a fixed length takes no branch.
 const BLOCK: usize = 16;
 
-pub(crate) struct Ids {
+pub(super) struct Ids {
     /// The ids of lane `n` are `ids[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
-    /// A block of spare ones follows the last.
+    /// A block of padding follows the last id, so that a copy may read past the end of its stretch.
     ids: Vec<u32>,
 }
 
 impl Ids {
-    /// `starts` has the place in `ids` of each lane's first.
+    /// `starts` has the index in `ids` of each lane's first id.
     pub(super) fn new(mut starts: Vec<u32>, mut ids: Vec<u32>) -> Self {
         starts.push(ids.len() as u32);
         assert!(starts.is_sorted());
@@ -25,7 +28,7 @@ impl Ids {
     }
 
     /// Appends the ids of the lanes whose bits are set.
-    pub(crate) fn write(&self, level: Level, matched: &[u64], ids: &mut Vec<u32>) {
+    pub(super) fn write(&self, level: Level, matched: &[u64], ids: &mut Vec<u32>) {
         ids.reserve(self.ids.len());
         let spare = ids.spare_capacity_mut();
         let written = dispatch!(level, _ => {

@@ -1,114 +1,50 @@
-//! Twigs of structure alone, one bit each, laid 256 at a time over a tree of bit planes.
+//! Matches the twigs of structure alone: element names, `*`, `//`, branches and `not()`.
 //!
-//! A plane stands for one step of each twig in its group. Plane 0 is the document.
-//! The same twigs are also kept as a graph of their distinct parts.
+//! Such a twig has no rare value to wait for, and a message may match thousands of them. So each distinct twig is
+//! one bit, its *lane*, and all lanes are worked out together. The twigs are put in normal form (`normal`) and sorted,
+//! so that equal ones share a lane and like ones are neighbours:
+//!
+//! ```text
+//! subscriptions                        lane  twig        ids    <a><b/></a>
+//! 7: /a/b           9: /a[b][c]        0     /a/b        7, 4   1
+//! 4: /a[b][*]                          1     /a[b][c]    9      0
+//! ```
+//!
+//! `search` chooses among three ways to get that last column, and `ids` then turns its bits into ids.
+//!
+//! | Way | Reads | Serves |
+//! |---|---|---|
+//! | `compiled` | a cache that `compiler` fills from the `groups` | messages whose label paths have come before |
+//! | `sets` | the `parts` that twigs share | other short messages, if there are many twigs |
+//! | `sweep` | the `groups` | any message, in linear time |
 
-mod compile;
 mod compiled;
+mod compiler;
+mod groups;
 mod ids;
-mod overlay;
+mod normal;
 mod parts;
 mod search;
 mod sets;
-mod shape;
 mod sweep;
-
-use std::ops::{BitOr, Not};
 
 use crate::plan::twig::Twig;
 use crate::plan::{Class, Symbol, Symbols};
 use crate::support::grouping::Groups;
-use crate::support::memory::bytes;
+use crate::tuning::Threshold;
+use groups::{BITS, Group, GroupBuilder};
 use ids::Ids;
-use overlay::Overlay;
-use parts::Collector;
-pub(crate) use parts::{Lift, Outcome, Parts, Test};
+use normal::NormalForm;
+use parts::{Parts, PartsBuilder};
 pub(super) use search::{LaneScratch, LaneSearch};
-use shape::Shape;
-
-pub(crate) const WORDS: usize = 4;
-const LANES: usize = 64 * WORDS;
-/// A group takes no more twigs once it has this many planes.
-const FULL_PLANES: usize = 96;
-
-/// One bit for each lane of a group.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(align(32))]
-pub(crate) struct Bits(pub(crate) [u64; WORDS]);
-
-impl Bits {
-    pub(crate) fn set(&mut self, lane: usize, value: bool) {
-        self.0[lane / 64] |= u64::from(value) << (lane % 64);
-    }
-}
-
-impl BitOr for Bits {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
-    }
-}
-
-impl Not for Bits {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        Self(self.0.map(u64::not))
-    }
-}
-
-/// Every element meets the step of a lane that does not use the plane.
-#[derive(Clone, Default)]
-pub(crate) struct Plane {
-    /// The lanes that have this step. A lane uses its step's child planes from the first on.
-    pub(crate) used: Bits,
-    pub(crate) descendant: Bits,
-    pub(crate) negated: Bits,
-    /// The step is `*`, and nothing hangs from it.
-    pub(crate) any_child: Bits,
-    /// What hangs from the step holds for an element without children.
-    pub(crate) at_leaves: Bits,
-    /// One past the last plane below it, as planes stand in prefix order.
-    pub(crate) end: u16,
-    /// Its first two child planes, with 0 for a missing one.
-    pub(crate) first_two: [u16; 2],
-}
-
-pub(crate) struct Group {
-    pub(crate) planes: Vec<Plane>,
-    masks: Vec<Bits>,
-    /// For a name, a row with the place in `masks` of the lanes that it passes at each plane.
-    /// The first row is for names that only `*` passes.
-    rows: Vec<u16>,
-    /// No step is negated or has more than two branches.
-    pub(crate) is_plain: bool,
-}
-
-impl Group {
-    /// For each plane, the lanes that the name with this row passes.
-    #[inline(always)]
-    pub(crate) fn masks<'a>(&'a self, row: u16) -> impl Fn(usize) -> &'a Bits {
-        let (row, masks) = (&self.rows[usize::from(row) * self.planes.len()..][..self.planes.len()], &self.masks[..]);
-        move |plane| &masks[usize::from(row[plane])]
-    }
-
-    #[inline(always)]
-    pub(crate) fn children(&self, plane: usize) -> impl Iterator<Item = (usize, &Plane)> {
-        let (mut next, planes) = (plane + 1, &self.planes[..usize::from(self.planes[plane].end)]);
-        std::iter::from_fn(move || {
-            let child = planes.get(next)?;
-            Some((std::mem::replace(&mut next, usize::from(child.end)), child))
-        })
-    }
-}
 
 pub(crate) struct Lanes {
-    pub(crate) groups: Vec<Group>,
-    /// For each symbol, the groups that test for it and its row in each.
+    groups: Vec<Group>,
+    /// For each symbol, the groups that test for it, in ascending order, and its row in each.
     rows_of: Groups<(u32, u16)>,
-    pub(crate) parts: Parts,
-    pub(crate) ids: Ids,
+    /// With few twigs a sweep is quicker than sets, and the parts are not built.
+    parts: Option<Parts>,
+    ids: Ids,
 }
 
 impl Lanes {
@@ -117,48 +53,55 @@ impl Lanes {
         let mut sorted = Vec::with_capacity(twigs.len());
         for &(twig, ids) in twigs {
             let start = steps.len();
-            shape::flatten(twig, &mut steps);
-            sorted.push((Shape::at(&steps, start).rank(), start, ids));
+            normal::write(twig, &mut steps);
+            sorted.push((NormalForm::at(&steps, start).rank(), start, ids));
         }
-        let shape = |start: usize| Shape::at(&steps, start);
-        sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| shape(a.1).cmp(&shape(b.1))));
+        let form = |start: usize| NormalForm::at(&steps, start);
+        sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| form(a.1).cmp(&form(b.1))));
 
         let (mut groups, mut rows_of, mut starts, mut ids) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut parts = Collector::new(symbols.len(), steps.len());
-        let mut lanes = sorted.chunk_by(|a, b| a.0 == b.0 && shape(a.1) == shape(b.1)).peekable();
+        let has_many = twigs.len() >= Threshold::FewestForSets.get();
+        let mut parts = has_many.then(|| PartsBuilder::new(symbols.len(), steps.len()));
+        let mut lanes = sorted.chunk_by(|a, b| a.0 == b.0 && form(a.1) == form(b.1)).peekable();
         while lanes.peek().is_some() {
-            let mut overlay = Overlay::default();
-            for lane in 0..LANES {
+            let mut group = GroupBuilder::default();
+            for lane in 0..BITS {
                 starts.push(ids.len() as u32);
-                if let Some(equal) = lanes.next_if(|_| overlay.planes() < FULL_PLANES) {
-                    overlay.lay(lane, shape(equal[0].1));
-                    parts.add(starts.len() as u32 - 1, shape(equal[0].1));
-                    equal.iter().for_each(|(_, _, own)| ids.extend_from_slice(own));
+                let Some(equal) = lanes.next_if(|_| group.has_room()) else { continue };
+                group.lay(0, lane, form(equal[0].1));
+                if let Some(parts) = &mut parts {
+                    parts.add(starts.len() as u32 - 1, form(equal[0].1));
                 }
+                equal.iter().for_each(|(_, _, own)| ids.extend_from_slice(own));
             }
-            let number = groups.len() as u32;
-            groups.push(overlay.finish(symbols, |symbol, row| rows_of.push((symbol.0, (number, row)))));
+            let (group, rows) = group.finish(symbols);
+            rows_of.extend(rows.into_iter().map(|(symbol, row)| (symbol.0, (groups.len() as u32, row))));
+            groups.push(group);
         }
         let rows_of = Groups::new(symbols.len(), rows_of.into_iter());
-        Self { groups, rows_of, parts: parts.finish(), ids: Ids::new(starts, ids) }
+        Self { groups, rows_of, parts: parts.map(PartsBuilder::finish), ids: Ids::new(starts, ids) }
     }
 
-    /// The narrowest test of any twig that a name passes.
-    pub(crate) fn narrowest(&self, class: Class) -> Symbol {
+    pub(super) fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    /// Returns the narrowest test of any twig that a name passes. No twig tells apart two names that share it.
+    fn narrowest(&self, class: Class) -> Symbol {
         class.named().find(|symbol| !self.rows_of.get(symbol.0 as usize).is_empty()).unwrap_or(Symbol::ANY)
     }
 
-    /// Reports the row of a name in each group where it is not the first. A later report overrides an earlier.
-    #[inline]
-    pub(crate) fn rows_for(&self, class: Class, mut report: impl FnMut(usize, u16)) {
-        for symbol in [class.local, class.exact] {
-            self.rows_of.get(symbol.0 as usize).iter().for_each(|&(group, row)| report(group as usize, row));
-        }
+    /// Returns the row of a name in one group.
+    fn row(&self, group: usize, class: Class) -> u16 {
+        let row_of = |symbol: Symbol| {
+            let rows = self.rows_of.get(symbol.0 as usize);
+            rows.binary_search_by_key(&(group as u32), |row| row.0).ok().map(|at| rows[at].1)
+        };
+        class.named().find_map(row_of).unwrap_or(0)
     }
 
     pub(super) fn memory(&self) -> usize {
-        let groups: usize =
-            self.groups.iter().map(|group| bytes(&group.planes) + bytes(&group.masks) + bytes(&group.rows)).sum();
-        groups + self.rows_of.memory() + self.parts.memory() + self.ids.memory()
+        let groups: usize = self.groups.iter().map(Group::memory).sum();
+        groups + self.rows_of.memory() + self.parts.as_ref().map_or(0, Parts::memory) + self.ids.memory()
     }
 }

@@ -1,29 +1,38 @@
-//! The twigs again, as a graph of their distinct parts. A part is a step with all that hangs from it.
+//! Keeps the twigs as a graph of their distinct *parts*, for `sets`. A part is a step with all its branches.
 //!
-//! A part extends its tallest branch and may have one more on the side. A step with further
-//! branches takes a chain of parts.
+//! A part *extends* its tallest branch, and may have one more on the *side*. A step with further branches takes a chain
+//! of parts. Twigs share the parts that they have in common, as `//a[b/c][d]` and `/x/b/c` do here:
+//!
+//! ```text
+//! part  name  extends  side  then
+//! 1     c     0              propagate to the parents
+//! 2     d     0              propagate to the parents
+//! 3     b     1              propagate to the parents
+//! 4     a     3        2     accept the first twig
+//! 5     x     3              accept the second twig
+//! ```
 
 use foldhash::HashMap;
 
-use super::shape::{Shape, Step};
+use super::normal::{NormalForm, Step};
 use crate::plan::Symbol;
 use crate::support::grouping::Groups;
 use crate::support::memory::bytes;
 
-/// What a part makes of the elements where it holds.
+/// Which elements a part hands on, given those where it holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Lift {
+pub(super) enum Propagation {
     Parents,
     Ancestors,
-    /// Themselves, for the next part of a chain.
+    /// The elements themselves, for the next part of a chain.
     Stay,
-    /// As `Stay`, for a whole twig.
+    /// None that matter: the part is a whole twig, which matches if the part holds anywhere.
     Accept,
 }
 
 /// The depths at which a step can be met: twice the least, plus one if any greater will do.
 #[derive(Clone, Copy)]
-pub(crate) struct Depths(pub(crate) u8);
+pub(super) struct Depths(pub(super) u8);
 
 impl Depths {
     const DOCUMENT: Self = Self(0);
@@ -37,43 +46,44 @@ impl Depths {
     }
 }
 
-/// What must hold at an element for a part to, besides the part that it extends.
+/// What an element must pass for a part to hold there, besides being in the set of the extended part.
 ///
-/// A *slot* names a set of elements. The first are the symbols, and the rest the side branches.
+/// `name` and `side` are *slots*, which name sets of elements. The symbols have the first slots, and the side branches
+/// have the rest. Slot 0 has every element.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
-pub(crate) struct Test {
-    pub(crate) name: u32,
-    pub(crate) side: u32,
-    pub(crate) depths: Depths,
+pub(super) struct Test {
+    pub(super) name: u32,
+    pub(super) side: u32,
+    pub(super) depths: Depths,
 }
 
 /// What follows if a part holds somewhere.
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]
-pub(crate) struct Outcome {
-    /// The parts that extend it stand from here up to those of the next part.
-    pub(crate) extensions: u32,
-    /// Its lane if it accepts. Otherwise its slot, or 0 if it is no side branch.
-    pub(crate) outlet: u32,
-    pub(crate) lift: Lift,
-    pub(crate) negated: bool,
+pub(super) struct Consequence {
+    /// The first of the parts that extend this one. They end where those of the next part begin.
+    pub(super) extensions: u32,
+    /// The lane of a part that accepts. Any other part has its slot here, or 0 if it is no side branch.
+    pub(super) outlet: u32,
+    pub(super) propagation: Propagation,
+    pub(super) negated: bool,
 }
 
-/// Parts are numbered by height. The first holds everywhere.
-pub(crate) struct Parts {
-    pub(crate) tests: Vec<Test>,
-    /// One more follows, to end the extensions of the last.
-    pub(crate) outcomes: Vec<Outcome>,
-    /// For each slot, 1 if it has all elements until it is set, and 0 if none.
-    pub(crate) slots: Vec<u32>,
-    /// No part's depths are a greater number.
-    pub(crate) deepest: Depths,
+/// Parts are numbered by height. Part 0 holds everywhere, and is what the leaves of the twigs extend.
+pub(super) struct Parts {
+    pub(super) tests: Vec<Test>,
+    /// There is one more than there are parts, to end the extensions of the last.
+    pub(super) consequences: Vec<Consequence>,
+    /// What each slot starts as: 1 for every element, as `*` and negated branches do, and 0 for none.
+    pub(super) slots: Vec<u32>,
+    /// The greatest `Depths` of any part.
+    pub(super) deepest: Depths,
 }
 
 impl Parts {
-    pub(crate) fn memory(&self) -> usize {
-        bytes(&self.tests) + bytes(&self.outcomes) + bytes(&self.slots)
+    pub(super) fn memory(&self) -> usize {
+        bytes(&self.tests) + bytes(&self.consequences) + bytes(&self.slots)
     }
 }
 
@@ -86,59 +96,57 @@ struct Known {
 #[derive(Clone, Copy)]
 struct Part {
     extended: u32,
-    /// Most parts have only one, which is then found without hashing. 0 if it has none.
-    first_extension: u32,
     name: u32,
     side: u32,
     outlet: u32,
     depths: Depths,
-    lift: Lift,
+    propagation: Propagation,
     negated: bool,
 }
 
-pub(super) struct Collector {
+pub(super) struct PartsBuilder {
     parts: Vec<Part>,
     slots: Vec<u32>,
     numbers: HashMap<([u32; 3], u8), u32>,
 }
 
-impl Collector {
+impl PartsBuilder {
     pub(super) fn new(symbols: usize, steps: usize) -> Self {
         let mut slots = vec![0; symbols];
         slots[Symbol::ANY.0 as usize] = 1;
-        let numbers = HashMap::with_capacity_and_hasher(steps / 8, Default::default());
+        let numbers = HashMap::with_capacity_and_hasher(steps / 4, Default::default());
         let mut parts = Vec::with_capacity(steps / 2);
         parts.push(Self::plain(0, Depths::DOCUMENT));
         Self { parts, slots, numbers }
     }
 
     fn plain(extended: u32, depths: Depths) -> Part {
-        Part { first_extension: 0, name: 0, side: 0, extended, outlet: 0, depths, lift: Lift::Stay, negated: false }
+        Part { name: 0, side: 0, extended, outlet: 0, depths, propagation: Propagation::Stay, negated: false }
     }
 
-    pub(super) fn add(&mut self, lane: u32, twig: Shape) {
+    pub(super) fn add(&mut self, lane: u32, twig: NormalForm) {
         let mut branches = twig.branches();
         let (part, _) = match (branches.next(), branches.next()) {
             (Some(top), None) if !top.step().negated => self.chain(top, Depths::DOCUMENT.below(top.step())),
             _ => self.chain(twig, Depths::DOCUMENT),
         };
-        self.parts.push(Part { outlet: lane, lift: Lift::Accept, ..part });
+        self.parts.push(Part { outlet: lane, propagation: Propagation::Accept, ..part });
     }
 
-    fn branch(&mut self, shape: Shape, above: Depths) -> Known {
-        let step = shape.step();
-        let (part, height) = self.chain(shape, above.below(step));
-        let lift = if step.descendant { Lift::Ancestors } else { Lift::Parents };
-        self.intern(Part { lift, negated: step.negated, ..part }, height)
+    fn branch(&mut self, form: NormalForm, above: Depths) -> Known {
+        let step = form.step();
+        let (part, height) = self.chain(form, above.below(step));
+        let propagation = if step.descendant { Propagation::Ancestors } else { Propagation::Parents };
+        self.intern(Part { propagation, negated: step.negated, ..part }, height)
     }
 
     /// Returns the last part of a step's chain, which is not yet among the parts, and its height.
-    fn chain(&mut self, shape: Shape, depths: Depths) -> (Part, u32) {
-        let mut branches = shape.branches().peekable();
+    fn chain(&mut self, form: NormalForm, depths: Depths) -> (Part, u32) {
+        let mut branches = form.branches().peekable();
         let main =
             branches.next_if(|main| !main.step().negated).map(|main| self.branch(main, depths)).unwrap_or_default();
         let (mut part, mut height) =
-            (Part { name: shape.step().symbol.0, ..Self::plain(main.number, depths) }, main.height + 1);
+            (Part { name: form.step().symbol.0, ..Self::plain(main.number, depths) }, main.height + 1);
         for branch in branches {
             let side = self.branch(branch, depths);
             // Parts are tried by height, and a side branch must be known by then.
@@ -156,16 +164,8 @@ impl Collector {
     }
 
     fn intern(&mut self, part: Part, height: u32) -> Known {
-        let key = |part: Part| ([part.extended, part.name, part.side], 2 * part.lift as u8 + u8::from(part.negated));
-        let fresh = self.parts.len() as u32;
-        let number = match self.parts[part.extended as usize].first_extension {
-            0 => {
-                self.parts[part.extended as usize].first_extension = fresh;
-                fresh
-            }
-            first if key(self.parts[first as usize]) == key(part) => first,
-            _ => *self.numbers.entry(key(part)).or_insert(fresh),
-        };
+        let key = ([part.extended, part.name, part.side], 2 * part.propagation as u8 + u8::from(part.negated));
+        let number = *self.numbers.entry(key).or_insert(self.parts.len() as u32);
         match self.parts.get_mut(number as usize) {
             Some(known) => known.depths = known.depths.or(part.depths),
             None => self.parts.push(part),
@@ -173,6 +173,7 @@ impl Collector {
         Known { number, height }
     }
 
+    /// Numbers the parts breadth first, so that the extensions of each part stand together.
     pub(super) fn finish(self) -> Parts {
         let Self { parts: found, slots, numbers } = self;
         drop(numbers);
@@ -180,15 +181,15 @@ impl Collector {
             Groups::new(found.len(), found.iter().zip(0_u32..).skip(1).map(|(part, at)| (part.extended, at)));
         let mut order = Vec::with_capacity(found.len());
         order.push(0);
-        let (mut tests, mut outcomes) = (Vec::with_capacity(found.len()), Vec::with_capacity(found.len() + 1));
+        let (mut tests, mut consequences) = (Vec::with_capacity(found.len()), Vec::with_capacity(found.len() + 1));
         while let Some(&number) = order.get(tests.len()) {
-            let Part { name, side, depths, outlet, lift, negated, .. } = found[number as usize];
+            let Part { name, side, depths, outlet, propagation, negated, .. } = found[number as usize];
             tests.push(Test { name, side, depths });
-            outcomes.push(Outcome { extensions: order.len() as u32, outlet, lift, negated });
+            consequences.push(Consequence { extensions: order.len() as u32, outlet, propagation, negated });
             order.extend_from_slice(extensions.get(number as usize));
         }
-        outcomes.push(Outcome { extensions: order.len() as u32, ..outcomes[0] });
+        consequences.push(Consequence { extensions: order.len() as u32, ..consequences[0] });
         let deepest = Depths(tests.iter().map(|test| test.depths.0).max().unwrap_or(0));
-        Parts { tests, outcomes, slots, deepest }
+        Parts { tests, consequences, slots, deepest }
     }
 }

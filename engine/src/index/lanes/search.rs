@@ -1,54 +1,59 @@
-//! Runs the lanes: compiled for each label path where that pays, and without a cache where it does not.
+//! Chooses how to run the lanes for each message, and how much to spend on compiling.
 //!
-//! Without a cache, a message runs on `sets` if it is short, and takes a `sweep` if it is long or
-//! the sets turn out dearer. Work is counted in nanoseconds, roughly.
+//! A compiled message is several times quicker, but compiling its label paths takes far longer than a run without a
+//! cache, and some traffic never repeats a path. So compiling starts only after a warm-up, and draws on a credit that
+//! messages earn. If a run without a cache takes 100 µs, the credit starts at 25,600 µs, and one message may spend
+//! 1,600 µs of it. A message earns 50 µs, or under 1 µs while states are seldom used twice.
+//!
+//! *Work* is an estimate in nanoseconds. It is counted and not timed, so that every run makes the same choices.
 
-use fearless_simd::{Simd, prelude::*, u64x4};
-
+use super::Lanes;
 use super::compiled::{Compiled, Route};
-use super::{sets, sweep};
-use crate::index::Life;
-use crate::index::lanes::{Bits, Lanes, WORDS};
+use super::groups::WORDS;
+use super::sets::Sets;
+use super::sweep::{self, Sweep};
 use crate::index::message::Message;
+use crate::tuning::{Mechanism, Threshold};
 
-/// Compiling may take as much work as this many runs without a cache before it has saved anything.
+/// The credit starts at the work of this many runs without a cache, and grows no further.
 const ADVANCE: i64 = 256;
-/// An index that is soon replaced would not earn that back.
-const SHORT_LIVED_ADVANCE: i64 = 4;
 /// No message waits for more compiling than this many such runs of it.
 const MOST_AT_ONCE: i64 = 16;
-/// After that, a message earns one part in this many of such a run for compiling,
+/// A message earns one part in this many of such a run.
 const SHARE: i64 = 2;
-/// or one in this many while states are seldom used twice.
+/// While states are seldom used twice, it earns only enough to notice if the traffic changes.
 const RETRY_SHARE: i64 = 128;
 /// A message counts as this much work at least, so that a few twigs and a tiny message can pay for a state.
-const LEAST_WORK: i64 = 1000;
+const LEAST_WORK: usize = 2000;
 
+/// One matcher's cache for the lanes of one index.
 pub(in crate::index) struct LaneSearch {
     compiled: Compiled,
     /// The work of a sweep for one element.
     sweep_work: usize,
-    /// The work for one element of the last run without a cache.
+    /// The work for one element in the last run without a cache.
     work: usize,
-    /// The work that compiling may still take. Absent until the first message has run.
+    /// The work that must still be done without a cache before compiling starts.
+    warm_up: usize,
+    /// The work that compiling may still take. It is set by the first message after the warm-up.
     credit: Option<i64>,
-    advance: i64,
 }
 
 #[derive(Default)]
 pub(in crate::index) struct LaneScratch {
     route: Route,
-    sets: sets::Scratch,
-    sweep: sweep::Scratch,
+    sets: Sets,
+    sweep: Sweep,
     matched: Vec<u64>,
 }
 
 impl LaneSearch {
-    pub(in crate::index) fn new(lanes: &Lanes, life: Life, cache_bytes: usize) -> Self {
-        let advance = if life == Life::Long { ADVANCE } else { SHORT_LIVED_ADVANCE };
-        Self { compiled: Compiled::new(cache_bytes), sweep_work: sweep::work(lanes), work: 0, credit: None, advance }
+    pub(in crate::index) fn new(lanes: &Lanes, cache_bytes: usize) -> Self {
+        let (compiled, warm_up) = (Compiled::new(cache_bytes), Threshold::LaneWarmUp.get());
+        Self { compiled, sweep_work: sweep::work(lanes), work: 0, warm_up, credit: None }
     }
 
+    /// Appends the ids of the lanes that match.
     pub(in crate::index) fn run(
         &mut self,
         lanes: &Lanes,
@@ -57,41 +62,39 @@ impl LaneSearch {
         ids: &mut Vec<u32>,
     ) {
         let LaneScratch { route, sets, sweep, matched } = scratch;
-        let matched = if self.compile(lanes, message, route) {
-            self.compiled.run(lanes, message, route)
+        if self.warm_up == 0 && Mechanism::CompiledLanes.is_on() && self.compile(lanes, message, route) {
+            Mechanism::CompiledLanes.count();
+            return lanes.ids.write(message.level, self.compiled.run(lanes, message, route), ids);
+        }
+        let elements = message.document.tape().elements().len();
+        matched.clear();
+        matched.resize(lanes.groups.len() * WORDS, 0);
+        let parts = lanes.parts.as_ref().filter(|_| Mechanism::LaneSets.is_on());
+        if let Some(work) = parts.and_then(|parts| sets.run(parts, message, matched, self.sweep_work * elements)) {
+            Mechanism::LaneSets.count();
+            self.work = work.div_ceil(elements);
         } else {
-            let elements = message.document.tape().elements().len();
-            matched.clear();
-            matched.resize(lanes.groups.len() * WORDS, 0);
-            let work = sets::run(&lanes.parts, message, sets, matched, self.sweep_work * elements);
-            if work.is_none() {
-                sweep::run(lanes, message, sweep, matched);
-            }
-            self.work = work.map_or(self.sweep_work, |work| work.div_ceil(elements));
-            matched
-        };
+            sweep.run(lanes, message, matched);
+            self.work = self.sweep_work;
+        }
+        self.warm_up = self.warm_up.saturating_sub((self.work * elements).max(LEAST_WORK));
         lanes.ids.write(message.level, matched, ids);
     }
 
-    /// Compiles as much of what the message needs as can be afforded. Returns whether that is all.
+    /// Compiles as many of the message's paths as the credit allows. Returns whether all of them are now compiled.
     fn compile(&mut self, lanes: &Lanes, message: &Message, route: &mut Route) -> bool {
         let elements = message.document.tape().elements().len();
-        // The document's state is that of a parent.
-        if self.work == 0 || elements == 1 {
+        // The document's compiled state assumes that it has a child.
+        if elements == 1 {
             return false;
         }
-        let work = ((self.work * elements) as i64).max(LEAST_WORK);
-        let credit = self.credit.get_or_insert(self.advance * work);
+        let work = (self.work * elements).max(LEAST_WORK) as i64;
+        let credit = self.credit.get_or_insert(ADVANCE * work);
         let allowance = (MOST_AT_ONCE * work).min(*credit);
         let mut left = allowance;
-        let is_compiled = self.compiled.visit(lanes, message, route, &mut left);
+        let is_compiled = self.compiled.find_states(lanes, message, route, &mut left);
         let earned = work / if is_compiled || self.compiled.is_reused() { SHARE } else { RETRY_SHARE };
-        *credit = (*credit - (allowance - left) + earned).min((self.advance * work).max(*credit));
+        *credit = (*credit - (allowance - left) + earned).min((ADVANCE * work).max(*credit));
         is_compiled
     }
-}
-
-#[inline(always)]
-pub(super) fn load<S: Simd>(simd: S, bits: &Bits) -> u64x4<S> {
-    u64x4::from_slice(simd, &bits.0)
 }

@@ -1,160 +1,122 @@
-//! Lanes without a cache, in a time that only the sizes decide: every element goes through every plane.
+//! Runs the lanes without a cache, in a time that only the sizes decide: every element goes through every plane.
+//!
+//! Elements are taken from the last to the first, so each comes after all its descendants. For each depth and plane,
+//! the sweep keeps the lanes whose step has been met there. An element meets a step if it passes the name test and
+//! the step's branches were met one level down. For `/a[b][.//c]` on `<a><b/><x><c/></x></a>`, `c` meets `//c` at
+//! depth 3, `x` hands that up to depth 2, `b` meets `b` at depth 2, and so `a` finds both its branches met.
 
 use std::cell::Cell;
 
 use fearless_simd::{Simd, dispatch, prelude::*, u64x4};
 
-use super::search::load;
-use crate::index::lanes::{Bits, Group, Lanes, Plane, WORDS};
+use super::Lanes;
+use super::groups::{Bits, Group, Plane, WORDS};
+use crate::document::NameId;
 use crate::index::message::Message;
-use crate::plan::Class;
 
-const WORK_FOR_PLANE: usize = 2;
-/// Groups are taken so many at a time that their rows for all names of the message are no more than this.
-const MOST_ROWS: usize = 1 << 18;
+/// Stands in the place of the row of a name that the message does not have.
+const ABSENT: u16 = u16::MAX;
 
 /// An element, or the document.
 #[derive(Clone, Copy)]
-struct Event {
-    /// The number of its name within the message.
-    name: u32,
+struct Visit {
+    name: NameId,
     is_leaf: bool,
-    /// Its level in `met`: one more than its depth.
+    /// The level of `met` that its children write to, which is one more than its depth.
     level: u32,
-    /// The level with what its later siblings have met: its parent's, or 0 if it has none.
+    /// The level that has what its later siblings have met. A last child reads level 0, which stays empty.
     siblings: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
-    events: Vec<Event>,
-    /// By symbol, the number of the names for which it is the narrowest test; 0 if none has come.
-    numbers: Vec<u32>,
-    /// Of the names numbered from 1.
-    classes: Vec<Class>,
-    /// For each name of the message, its row in each of some groups.
+pub(super) struct Sweep {
+    visits: Vec<Visit>,
+    /// The distinct names of the message.
+    names: Vec<NameId>,
+    /// The row of each name in the group at hand.
     rows: Vec<u16>,
-    /// For each level and plane, the lanes whose step is met below the open element there.
-    /// Level 0 has none, and plane 0, which stands for a missing branch, has all.
+    /// For each level and plane, the lanes whose step has been met.
     met: Vec<Bits>,
 }
 
-/// The work for one element.
+/// Estimates the nanoseconds that a sweep takes for one element, at two for each plane.
 pub(super) fn work(lanes: &Lanes) -> usize {
-    lanes.groups.iter().map(|group| WORK_FOR_PLANE * (group.planes.len() + 2)).sum()
+    lanes.groups.iter().map(|group| 2 * (group.planes.len() + 2)).sum()
 }
 
-/// Writes a bit for each lane: whether it matches.
-pub(super) fn run(lanes: &Lanes, message: &Message, scratch: &mut Scratch, matched: &mut [u64]) {
-    scratch.read(lanes, message);
-    let Scratch { events, classes, rows, met, .. } = scratch;
-    let stride = lanes.groups.iter().map(|group| group.planes.len()).max().unwrap_or(1);
-    let levels = events.iter().map(|event| event.level as usize + 1).max().unwrap_or(1);
-    met.resize(met.len().max(levels * stride), Bits::default());
-    met[..stride].fill(Bits::default());
-    met.iter_mut().step_by(stride).take(levels).for_each(|missing| *missing = !Bits::default());
-    let groups = (MOST_ROWS / (classes.len() + 1)).clamp(1, lanes.groups.len());
-    for (number, (group, matched)) in lanes.groups.iter().zip(matched.as_chunks_mut().0).enumerate() {
-        if number % groups == 0 {
-            rows.clear();
-            rows.resize((classes.len() + 1) * groups, 0);
-            for (&class, rows) in classes.iter().zip(rows.chunks_mut(groups).skip(1)) {
-                lanes.rows_for(class, |group, row| _ = rows.get_mut(group.wrapping_sub(number)).map(|own| *own = row));
+impl Sweep {
+    /// Writes a bit for each lane, which is set if the lane matches.
+    pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, matched: &mut [u64]) {
+        let levels = self.read(message);
+        for (number, (group, matched)) in lanes.groups.iter().zip(matched.as_chunks_mut().0).enumerate() {
+            for &name in &self.names {
+                self.rows[name.0 as usize] = lanes.row(number, message.class(name));
             }
+            self.met.resize(self.met.len().max(levels * group.planes.len()), Bits::default());
+            self.met[..group.planes.len()].fill(Bits::default());
+            *matched = dispatch!(message.level, simd => self.run_group(simd, group));
         }
-        let pass = Pass { group, events, rows: &rows[number % groups..], groups, met, stride };
-        *matched = match group.is_plain {
-            true => dispatch!(message.level, simd => pass.run::<_, true>(simd)),
-            false => dispatch!(message.level, simd => pass.run::<_, false>(simd)),
-        };
     }
-}
 
-impl Scratch {
-    /// Lists the events and their names.
-    fn read(&mut self, lanes: &Lanes, message: &Message) {
+    /// Lists the visits and the distinct names, and returns the number of levels.
+    fn read(&mut self, message: &Message) -> usize {
         let elements = message.document.tape().elements();
-        self.events.clear();
-        self.events.push(Event { name: 0, is_leaf: elements.len() == 1, level: 1, siblings: 0 });
-        self.classes.clear();
+        self.names.drain(..).for_each(|name| self.rows[name.0 as usize] = ABSENT);
+        self.rows.resize(self.rows.len().max(message.document.tape().names().len()), ABSENT);
+        self.visits.clear();
+        self.visits.push(Visit { name: elements[0].name, is_leaf: elements.len() == 1, level: 1, siblings: 0 });
+        let mut levels = 2;
         for (number, element) in elements.iter().enumerate().skip(1) {
-            let class = message.class(element.name);
-            let symbol = lanes.narrowest(class).0;
-            self.numbers.resize(self.numbers.len().max(symbol as usize + 1), 0);
-            if symbol != 0 && self.numbers[symbol as usize] == 0 {
-                self.classes.push(class);
-                self.numbers[symbol as usize] = self.classes.len() as u32;
+            if std::mem::replace(&mut self.rows[element.name.0 as usize], 0) == ABSENT {
+                self.names.push(element.name);
             }
-            let parent = self.events[element.parent as usize];
-            self.events.push(Event {
-                name: self.numbers[symbol as usize],
+            let above = self.visits[element.parent as usize].level;
+            levels = levels.max(above as usize + 2);
+            self.visits.push(Visit {
+                name: element.name,
                 is_leaf: element.end as usize == number + 1,
-                level: parent.level + 1,
-                siblings: if element.end == elements[element.parent as usize].end { 0 } else { parent.level },
+                level: above + 1,
+                siblings: if element.end == elements[element.parent as usize].end { 0 } else { above },
             });
         }
-        self.classes.iter().for_each(|&class| self.numbers[lanes.narrowest(class).0 as usize] = 0);
+        levels
     }
-}
 
-/// One group's pass over a message.
-struct Pass<'a> {
-    group: &'a Group,
-    events: &'a [Event],
-    /// The row of name `n` is `rows[n * groups]`.
-    rows: &'a [u16],
-    groups: usize,
-    met: &'a mut [Bits],
-    stride: usize,
-}
-
-impl Pass<'_> {
     #[inline(always)]
-    fn run<S: Simd, const IS_PLAIN: bool>(self, simd: S) -> [u64; WORDS] {
-        let Self { group, events, rows, groups, met, stride } = self;
-        let (planes, met) = (&group.planes[..], Cell::from_mut(met).as_slice_of_cells());
-        let level = |level: u32| &met[level as usize * stride..][..planes.len()];
-        // Backwards, each element comes after all below it.
-        for event in events[1..].iter().rev() {
-            let (above, siblings, own) = (level(event.level - 1), level(event.siblings), level(event.level));
-            let masks = group.masks(rows[event.name as usize * groups]);
-            if event.is_leaf {
+    fn run_group<S: Simd>(&mut self, simd: S, group: &Group) -> [u64; WORDS] {
+        let (planes, met) = (&group.planes[..], Cell::from_mut(&mut self.met[..]).as_slice_of_cells());
+        let level = |level: u32| &met[level as usize * planes.len()..][..planes.len()];
+        for visit in self.visits[1..].iter().rev() {
+            let (above, siblings, own) = (level(visit.level - 1), level(visit.siblings), level(visit.level));
+            let masks = group.masks(self.rows[visit.name.0 as usize]);
+            // A leaf has had no children to write its level, which still holds what another element left there.
+            if visit.is_leaf {
                 for at in 1..planes.len() {
-                    let here = load(simd, masks(at)) & load(simd, &planes[at].at_leaves);
-                    above[at].set(Bits((load(simd, &siblings[at].get()) | here).to_array()));
+                    let here = masks(at).load(simd) & !planes[at].needs_children.load(simd);
+                    above[at].set(Bits((siblings[at].get().load(simd) | here).to_array()));
                 }
                 continue;
             }
             for at in 1..planes.len() {
-                let here = load(simd, masks(at)) & branches_met::<S, IS_PLAIN>(simd, group, at, &planes[at], own);
-                let passed_up = load(simd, &own[at].get()) & load(simd, &planes[at].descendant);
-                above[at].set(Bits((load(simd, &siblings[at].get()) | here | passed_up).to_array()));
+                let here = masks(at).load(simd) & branches_met(simd, planes, at, own);
+                let handed_up = own[at].get().load(simd) & planes[at].descendant.load(simd);
+                above[at].set(Bits((siblings[at].get().load(simd) | here | handed_up).to_array()));
             }
         }
-        let holds = match events[0].is_leaf {
-            true => load(simd, &planes[0].at_leaves),
-            false => branches_met::<S, IS_PLAIN>(simd, group, 0, &planes[0], level(events[0].level)),
+        let holds = match self.visits[0].is_leaf {
+            true => !planes[0].needs_children.load(simd),
+            false => branches_met(simd, planes, 0, level(1)),
         };
-        (holds & load(simd, &planes[0].used)).to_array()
+        (holds & planes[0].used.load(simd)).to_array()
     }
 }
 
-/// The lanes for which all that hangs from a plane is as it should be.
+/// Returns the lanes for which each branch of the step at a plane is met, or is not met if it is negated.
 #[inline(always)]
-fn branches_met<S: Simd, const IS_PLAIN: bool>(
-    simd: S,
-    group: &Group,
-    at: usize,
-    plane: &Plane,
-    met: &[Cell<Bits>],
-) -> u64x4<S> {
-    if IS_PLAIN {
-        let [first, second] = plane.first_two;
-        return load(simd, &met[usize::from(first)].get()) & load(simd, &met[usize::from(second)].get());
-    }
+fn branches_met<S: Simd>(simd: S, planes: &[Plane], at: usize, met: &[Cell<Bits>]) -> u64x4<S> {
     let mut all = u64x4::splat(simd, !0);
-    for (child, plane) in group.children(at) {
-        all &= load(simd, &met[child].get()) ^ load(simd, &plane.negated);
+    for &child in &planes[at].children {
+        all &= met[usize::from(child)].get().load(simd) ^ planes[usize::from(child)].negated.load(simd);
     }
     all
 }

@@ -6,6 +6,7 @@ mod crowds;
 mod growth;
 #[cfg(unix)]
 mod guard_pages;
+mod lanes;
 
 use fastrand::Rng;
 
@@ -104,27 +105,6 @@ fn an_ordered_twig_is_woken_by_its_unordered_twig() {
 #[test]
 fn any_expression() {
     agrees(Style::Anything, 20, 600, 40);
-}
-
-#[test]
-fn structure_alone() {
-    agrees(Style::Structure, 20, 900, 40);
-}
-
-#[test]
-fn structure_without_a_cache_at_every_width_of_set() {
-    for seed in seeds(3) {
-        // The second of every five pairs has no cache.
-        let (mut pair, mut generator) = (Pair::new(5 * seed + 1), Generator::new(seed, Style::Structure));
-        (0..900).for_each(|id| pair.put(id, generator.subscription()));
-        // The document counts too, and the last size is swept.
-        for elements in [255, 256, 511, 512, 1023, 1024, 2047, 2048] {
-            // Names that no twig has keep the sets cheaper than a sweep.
-            let filler = "<other/>".repeat(elements - 61);
-            pair.check(&format!("<a>{}{filler}{}</a>", generator.xml_message(30), generator.xml_message(30)));
-            pair.check(&generator.xml_message(elements));
-        }
-    }
 }
 
 #[test]

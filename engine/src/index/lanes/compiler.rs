@@ -1,12 +1,28 @@
 //! Compiles the state of a label path from the states of its ancestors.
+//!
+//! A state leaves *items* for the states below it: lanes that wait for a child or a descendant to meet their next step.
+//! A new state takes the items whose name test it passes. Where the twig ends, the item becomes a feed. Where it goes
+//! straight on, the item moves one plane down. Where it branches, the state gets a *pair* of inputs, each branch gets
+//! an item with one input as its target, and a join leads from the pair to the old target. For `/a[b][c/d]`:
+//!
+//! ```text
+//! state     takes the item    leaves
+//! /                           a → result
+//! /a        a → result        b → x, c → y, and the join x & y → result
+//! /a/b      b → x             a feed to x
+//! /a/c      c → y             d → y
+//! /a/c/d    d → y             a feed to y, which links the join, now that both its inputs can be set
+//! ```
 
 use std::ops::Range;
 
-use super::compiled::{DEAD_END, Feed, Join, Program, State};
-use crate::index::lanes::{Group, Lanes, Plane, WORDS};
+use super::Lanes;
+use super::compiled::{Feed, Join, Program, State};
+use super::groups::{Group, Plane, WORDS};
 use crate::plan::Class;
 use crate::support::memory::bytes;
 
+/// The nanoseconds that it takes to test an item against a name, and to act on one that passes.
 const WORK_TO_TEST: i64 = 6;
 const WORK_TO_EXPAND: i64 = 80;
 
@@ -14,23 +30,23 @@ const WORK_TO_EXPAND: i64 = 80;
 #[derive(Clone, Copy)]
 struct Item {
     lanes: u64,
-    /// The word's number above, the plane's in the low byte.
-    place: u32,
-    /// The input where the path that the step belongs to ends up.
+    /// The low byte is the number of the plane, and the rest is the number of the word.
+    word_and_plane: u32,
+    /// The input that the lanes feed when their plain path ends.
     target: u32,
 }
 
 impl Item {
     fn word(self) -> usize {
-        self.place as usize >> 8
+        self.word_and_plane as usize >> 8
     }
 
     fn plane(self) -> usize {
-        self.place as usize & 0xff
+        self.word_and_plane as usize & 0xff
     }
 }
 
-/// The items that a state starts.
+/// The items that a state leaves for the states below it.
 #[derive(Default)]
 struct Waiting {
     for_children: Range<usize>,
@@ -39,10 +55,11 @@ struct Waiting {
     above: Option<u32>,
 }
 
-/// A pair of inputs, and the joins that read it. Inputs are numbered apart here, but share accumulators.
+/// A pair of inputs, and the joins that read it. Every input has its own number here, though states that are never open
+/// together share accumulators.
 struct Pair {
     state: u32,
-    /// Absent until it is fed. Most never are, and so need no clearing.
+    /// A pair gets its two accumulators when it is first fed. Most never are, and so need no clearing.
     accumulator: Option<u32>,
     outlets: Range<u32>,
 }
@@ -53,12 +70,13 @@ pub(super) struct Compiler {
     for_children: Vec<Item>,
     for_descendants: Vec<Item>,
     pairs: Vec<Pair>,
-    /// Each with whether it is linked.
+    /// Where the pairs lead, each with whether its join has been linked.
     outlets: Vec<(Feed, bool)>,
     /// For each input, the lanes that anything compiled so far can set.
     fed: Vec<u64>,
     /// For each group, the row of the name at hand.
     rows: Vec<u16>,
+    /// The items that the name at hand passes, and the feeds and flips of its state so far.
     met: Vec<Item>,
     feeds: Vec<Feed>,
     flips: Vec<Feed>,
@@ -76,13 +94,13 @@ impl Compiler {
         }));
         self.met.extend((0..words).map(|word| Item {
             lanes: lanes.groups[word / WORDS].planes[0].used.0[word % WORDS],
-            place: (word as u32) << 8,
+            word_and_plane: (word as u32) << 8,
             target: word as u32,
         }));
-        self.expand(lanes, program, None, words as u32).1
+        self.expand(lanes, program, None, words as u32)
     }
 
-    /// Returns the new state and the work.
+    /// Compiles the state of a child of `parent`. Returns its number and the work.
     pub(super) fn add(
         &mut self,
         lanes: &Lanes,
@@ -93,7 +111,10 @@ impl Compiler {
     ) -> (u32, i64) {
         self.rows.clear();
         self.rows.resize(lanes.groups.len(), 0);
-        lanes.rows_for(class, |group, row| self.rows[group] = row);
+        // The narrower test comes last, so that its row is the one that stays.
+        for symbol in [class.local, class.exact] {
+            lanes.rows_of.get(symbol.0 as usize).iter().for_each(|&(group, row)| self.rows[group as usize] = row);
+        }
         let waiting = |state: u32| &self.waiting[state as usize];
         let ancestors = std::iter::successors(Some(waiting(parent)), |below| below.above.map(waiting));
         let inherited = ancestors.map(|ancestor| &self.for_descendants[ancestor.for_descendants.clone()]);
@@ -109,49 +130,49 @@ impl Compiler {
         }
         let above = if waiting(parent).for_descendants.is_empty() { waiting(parent).above } else { Some(parent) };
         let first = program.states[parent as usize].room_end;
-        let (state, work) =
+        let work =
             if is_leaf { self.end_at_leaf(lanes, program, first) } else { self.expand(lanes, program, above, first) };
-        (state, work + WORK_TO_TEST * tested as i64)
+        (program.states.len() as u32 - 1, work + WORK_TO_TEST * tested as i64)
     }
 
-    /// Makes the state of an element without children that meets the steps of the items in `met`.
-    fn end_at_leaf(&mut self, lanes: &Lanes, program: &mut Program, first: u32) -> (u32, i64) {
+    /// Makes the state of an element without children from the items in `met`, and returns the work.
+    fn end_at_leaf(&mut self, lanes: &Lanes, program: &mut Program, first: u32) -> i64 {
         self.feeds.extend(self.met.iter().filter_map(|item| {
             let plane = &lanes.groups[item.word() / WORDS].planes[item.plane()];
-            feed(item.lanes & plane.at_leaves.0[item.word() % WORDS], item.target)
+            feed(item.lanes & !plane.needs_children.0[item.word() % WORDS], item.target)
         }));
         let work = WORK_TO_EXPAND * (self.feeds.len() as i64 + 4);
-        (self.finish(program, first..first, Waiting::default()), work)
+        self.finish(program, first..first, Waiting::default());
+        work
     }
 
-    /// Makes the state of an element with children that does. Its accumulators start at `first`.
-    fn expand(&mut self, lanes: &Lanes, program: &mut Program, above: Option<u32>, first: u32) -> (u32, i64) {
+    /// Does the same for an element with children, whose accumulators start at `first`.
+    fn expand(&mut self, lanes: &Lanes, program: &mut Program, above: Option<u32>, first: u32) -> i64 {
         let state = program.states.len() as u32;
         let (children_from, descendants_from) = (self.for_children.len(), self.for_descendants.len());
         let inputs_from = self.fed.len();
         let mut met = std::mem::take(&mut self.met);
         // A stable sort is the quick one here, as each ancestor's items come nearly in order.
-        met.sort_by_key(|item| u64::from(item.place) << 32 | u64::from(item.target));
+        met.sort_by_key(|item| u64::from(item.word_and_plane) << 32 | u64::from(item.target));
         met.dedup_by(|next, kept| {
-            let is_same = (next.place, next.target) == (kept.place, kept.target);
+            let is_same = (next.word_and_plane, next.target) == (kept.word_and_plane, kept.target);
             kept.lanes |= if is_same { next.lanes } else { 0 };
             is_same
         });
-        for items in met.chunk_by(|a, b| a.place == b.place) {
+        for items in met.chunk_by(|a, b| a.word_and_plane == b.word_and_plane) {
             self.expand_plane(&lanes.groups[items[0].word() / WORDS], items, state);
         }
         let work = WORK_TO_EXPAND * (met.len() as i64 + 4);
         self.met = met;
         let (for_children, for_descendants) =
             (children_from..self.for_children.len(), descendants_from..self.for_descendants.len());
-        let is_dead_end = for_children.is_empty() && for_descendants.is_empty() && above.is_none();
         let room = first..first + (self.fed.len() - inputs_from) as u32;
         self.finish(program, room, Waiting { for_children, for_descendants, above });
-        (if is_dead_end { state | DEAD_END } else { state }, work)
+        work
     }
 
     /// Adds a state with the feeds and flips at hand.
-    fn finish(&mut self, program: &mut Program, room: Range<u32>, waiting: Waiting) -> u32 {
+    fn finish(&mut self, program: &mut Program, room: Range<u32>, waiting: Waiting) {
         self.feeds.sort_by_key(|feed| std::cmp::Reverse(feed.target));
         let start = program.feeds.len() as u32;
         let merged = |feeds: &[Feed]| Feed { lanes: feeds.iter().fold(0, |all, feed| all | feed.lanes), ..feeds[0] };
@@ -173,9 +194,9 @@ impl Compiler {
             self.note_fed(program.feeds[at], program);
             program.feeds[at].target = self.accumulator(program.feeds[at].target, program);
         }
-        program.states.len() as u32 - 1
     }
 
+    /// Returns the accumulator of an input, and gives its pair two if it has none yet.
     fn accumulator(&mut self, input: u32, program: &mut Program) -> u32 {
         let Pair { state, accumulator, .. } = &mut self.pairs[input as usize / 2];
         let first = accumulator.get_or_insert_with(|| {
@@ -186,20 +207,23 @@ impl Compiler {
         *first + input % 2
     }
 
-    /// `items` are those of one word and plane, and differ in their targets.
+    /// Takes the branches of a step that has been met. `items` share their word and plane, and differ in their targets.
     fn expand_plane(&mut self, group: &Group, items: &[Item], state: u32) {
-        let (place, word) = (items[0].place & !0xff, items[0].word() % WORDS);
-        let child = |branch: usize| group.children(items[0].plane()).nth(branch);
+        let (word_bits, word) = (items[0].word_and_plane & !0xff, items[0].word() % WORDS);
+        let children = &group.planes[items[0].plane()].children[..];
+        let child = |branch: usize| children.get(branch).map(|&number| (number, &group.planes[usize::from(number)]));
         let used = |branch: usize| child(branch).map_or(0, |(_, plane)| plane.used.0[word]);
         let negated = |branch: usize| child(branch).map_or(0, |(_, plane)| plane.negated.0[word]);
         let wait = |this: &mut Self, branch: usize, lanes: u64, target: u32| {
             let Some((number, Plane { descendant, any_child, .. })) = child(branch) else { return };
             this.feeds.extend(feed(lanes & any_child.0[word], target));
             let lanes = lanes & !any_child.0[word];
-            let item = |lanes: u64| (lanes != 0).then_some(Item { lanes, place: place | number as u32, target });
+            let word_and_plane = word_bits | u32::from(number);
+            let item = |lanes: u64| (lanes != 0).then_some(Item { lanes, word_and_plane, target });
             this.for_children.extend(item(lanes & !descendant.0[word]));
             this.for_descendants.extend(item(lanes & descendant.0[word]));
         };
+        // A negated branch needs an input to flip, even if it is the only branch.
         let branching = used(1) | negated(0);
         for item in items {
             self.feeds.extend(feed(item.lanes & !used(0), item.target));
@@ -238,7 +262,7 @@ impl Compiler {
             let outlet = self.outlets[at as usize].0;
             let Some(passed) = feed(outlet.lanes & both, outlet.target) else { continue };
             if !std::mem::replace(&mut self.outlets[at as usize].1, true) {
-                // A pair that feeds the next is linked before it, so this order is right.
+                // Joins run in the order of linking. That is right, as a pair that feeds another is linked before it.
                 let [target, inputs] = [outlet.target, inputs].map(|input| self.accumulator(input, program));
                 let join = Join { lanes: outlet.lanes, target, inputs };
                 program.states[state as usize].joins.push(join);

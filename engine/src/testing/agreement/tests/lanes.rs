@@ -1,0 +1,99 @@
+//! Each way to run the lanes, and each way to hold changes, forced through its switch.
+
+use super::{Generator, Pair, Style, agrees, seeds};
+use crate::tuning::settable::Settings;
+use crate::tuning::{Mechanism, Threshold};
+
+/// Makes a pair that has the given mechanisms off and the given thresholds. It has a cache, and no shards, whose
+/// threads would have their own settings and counters.
+fn pair_with(seed: u64, off: &[Mechanism], thresholds: &[(Threshold, usize)]) -> Pair {
+    let mut suitable = (0..).filter(|seed: &u64| !seed.is_multiple_of(3) && seed % 5 != 1);
+    let pair = Pair::new(suitable.nth(seed as usize).unwrap());
+    let mut settings = Settings::usual();
+    off.iter().for_each(|&mechanism| settings.are_on[mechanism as usize] = false);
+    thresholds.iter().for_each(|&(threshold, value)| settings.thresholds[threshold as usize] = value);
+    settings.apply();
+    pair
+}
+
+/// Checks twigs of structure alone, and returns how often compiled lanes, repeated feeds and sets were used.
+fn uses_without(off: &[Mechanism]) -> [u64; 3] {
+    for seed in seeds(6) {
+        let mut pair = pair_with(seed, off, &[(Threshold::LaneWarmUp, 1), (Threshold::FewestForSets, 0)]);
+        let mut generator = Generator::new(seed, Style::Structure);
+        (0..900).for_each(|id| pair.put(id, generator.subscription()));
+        (0..40).for_each(|_| pair.check(&generator.message(40)));
+        assert!(pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+    [Mechanism::CompiledLanes, Mechanism::RepeatedFeeds, Mechanism::LaneSets].map(Mechanism::uses)
+}
+
+#[test]
+fn structure_alone() {
+    agrees(Style::Structure, 20, 900, 40);
+}
+
+#[test]
+fn compiled() {
+    let uses = uses_without(&[Mechanism::LaneSets]);
+    assert!(matches!(uses, [(50..), (50..), 0]), "{uses:?}");
+}
+
+#[test]
+fn compiled_with_every_feed() {
+    let uses = uses_without(&[Mechanism::LaneSets, Mechanism::RepeatedFeeds]);
+    assert!(matches!(uses, [(50..), 0, 0]), "{uses:?}");
+}
+
+#[test]
+fn on_sets() {
+    let uses = uses_without(&[Mechanism::CompiledLanes]);
+    assert!(matches!(uses, [0, 0, (50..)]), "{uses:?}");
+}
+
+#[test]
+fn swept() {
+    assert_eq!(uses_without(&[Mechanism::CompiledLanes, Mechanism::LaneSets]), [0; 3]);
+}
+
+#[test]
+fn at_every_width_of_set() {
+    for seed in seeds(3) {
+        let mut pair = pair_with(seed, &[Mechanism::CompiledLanes], &[(Threshold::FewestForSets, 0)]);
+        let mut generator = Generator::new(seed, Style::Structure);
+        (0..900).for_each(|id| pair.put(id, generator.subscription()));
+        // The document counts as an element too, so the last size is swept.
+        for elements in [255, 256, 511, 512, 1023, 1024, 2047, 2048] {
+            // Names that no twig has keep the sets cheaper than a sweep.
+            let (filler, before) = ("<other/>".repeat(elements - 61), Mechanism::LaneSets.uses());
+            pair.check(&format!("<a>{}{filler}{}</a>", generator.xml_message(30), generator.xml_message(30)));
+            assert_eq!(Mechanism::LaneSets.uses() - before, u64::from(elements < 2048), "{elements} with seed {seed}");
+            pair.check(&generator.xml_message(elements));
+        }
+    }
+}
+
+#[test]
+fn a_few_twigs_are_swept_until_the_warm_up_is_over() {
+    let mut pair = pair_with(0, &[], &[]);
+    pair.put(0, "/a[b]/c".into());
+    (0..100).for_each(|_| pair.check("<a><b/><c/></a>"));
+    assert_eq!([Mechanism::CompiledLanes, Mechanism::LaneSets].map(Mechanism::uses), [0; 2]);
+    (0..1000).for_each(|_| pair.check("<a><b/><c/></a>"));
+    assert!(Mechanism::CompiledLanes.uses() >= 500);
+}
+
+#[test]
+fn a_young_segment_is_skipped_by_a_message_without_its_values() {
+    let mut pair = pair_with(0, &[], &[]);
+    // The first segment is heavy enough not to be merged with the second before a lull of over a second.
+    (0..50_000).for_each(|id| pair.engine.add(1 + id, "/filler").unwrap());
+    pair.fillers = 50_000;
+    pair.engine.prepare();
+    pair.put(0, "/a[b='x']".into());
+    pair.engine.prepare();
+    pair.check("<a><b>x</b></a>");
+    assert_eq!((pair.matches, Mechanism::Prefilter.uses()), (1, 0));
+    pair.check("<a><b>y</b></a>");
+    assert_eq!((pair.matches, Mechanism::Prefilter.uses()), (1, 1));
+}
