@@ -25,6 +25,7 @@ from .sections import (
     routing,
     speed,
     summaries,
+    switches,
     wide,
 )
 from .session import ROOT, TARGET, Session
@@ -36,6 +37,7 @@ SECTIONS = {
     "records": records,
     "wide": wide,
     "beyond": beyond,
+    "switches": switches,
     "results": results,
     "summaries": summaries,
     "cores": cores,

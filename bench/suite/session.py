@@ -59,11 +59,13 @@ class Session:
         figures["right"] = data.agrees(figures["answers"])
         return figures
 
-    def speed(self, data: Dataset, *options: object, runs: int = 1, simd: str | None = None) -> Figures:
+    def speed(
+        self, data: Dataset, *options: object, runs: int = 1, simd: str | None = None, measurement: str = "speed"
+    ) -> Figures:
         """The middle run by ratio. Sections that ask for the same measurement share it."""
-        key = (data.subscriptions, data.messages, options, simd)
+        key = (measurement, data.subscriptions, data.messages, options, simd)
         if key not in self.speeds:
-            results = [self.checked("speed", data, *options, simd=simd) for _ in range(1 if self.quick else runs)]
+            results = [self.checked(measurement, data, *options, simd=simd) for _ in range(1 if self.quick else runs)]
             middle = sorted(results, key=lambda figures: figures["ratio"])[len(results) // 2]
             self.speeds[key] = middle | {"right": all(figures["right"] for figures in results)}
         return self.speeds[key]

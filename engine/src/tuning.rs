@@ -174,6 +174,7 @@ mod fixed {
 pub(crate) mod settable {
     use std::cell::Cell;
     use std::sync::LazyLock;
+    use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::{Mechanism, Threshold};
 
@@ -185,6 +186,9 @@ pub(crate) mod settable {
 
     static FROM_ENVIRONMENT: LazyLock<Settings> =
         LazyLock::new(|| Settings::parse(&std::env::var("XSIEVE_TUNING").unwrap_or_default()));
+
+    /// The number of a mechanism that is off in every thread, or a number that no mechanism has.
+    static SWITCHED_OFF: AtomicUsize = AtomicUsize::new(usize::MAX);
 
     thread_local! {
         static SETTINGS: Cell<Settings> = Cell::new(*FROM_ENVIRONMENT);
@@ -234,6 +238,13 @@ pub(crate) mod settable {
         #[inline]
         pub(crate) fn is_on(self) -> bool {
             SETTINGS.with(|settings| settings.get().are_on[self as usize])
+                && SWITCHED_OFF.load(Ordering::Relaxed) != self as usize
+        }
+
+        /// Switches one mechanism off in all threads, the engine's own too, in place of the one that was given before.
+        #[cfg(feature = "tuning")]
+        pub fn switch_off_only(mechanism: Option<Self>) {
+            SWITCHED_OFF.store(mechanism.map_or(usize::MAX, |mechanism| mechanism as usize), Ordering::Relaxed);
         }
 
         /// Notes that it has done its work once.

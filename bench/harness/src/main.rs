@@ -3,8 +3,6 @@
 mod changes;
 mod cores;
 mod cuts;
-mod input;
-mod measure;
 mod native;
 mod peers;
 mod restart;
@@ -15,9 +13,8 @@ mod summary;
 use std::path::PathBuf;
 
 use clap::Parser;
-use input::Files;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use xsieve_bench::input::{self, Files};
+use xsieve_bench::{Result, measure};
 
 #[derive(Parser)]
 enum Measurement {

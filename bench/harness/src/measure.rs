@@ -72,10 +72,12 @@ pub fn last_answers(matcher: &mut Matcher, messages: &[Message], count: usize) -
     messages.iter().rev().take(count).map(|message| ids(matcher, message).to_vec()).collect()
 }
 
-/// A checksum of the answers to all of the messages. The order of the ids in an answer does not count.
+/// The order of the ids does not count.
+pub fn checksum(answer: &[u32]) -> u64 {
+    answer.iter().map(|&id| fastrand::Rng::with_seed(id.into()).u64(..)).fold(0, u64::wrapping_add)
+}
+
+/// A checksum of the answers to all of the messages.
 pub fn digest(messages: &[Message], mut answer: impl FnMut(&Message) -> Vec<u32>) -> u64 {
-    let scatter = |id: u32| fastrand::Rng::with_seed(id.into()).u64(..);
-    messages.iter().fold(0, |sum: u64, message| {
-        answer(message).into_iter().map(scatter).fold(sum.wrapping_mul(31), u64::wrapping_add)
-    })
+    messages.iter().fold(0, |sum: u64, message| sum.wrapping_mul(31).wrapping_add(checksum(&answer(message))))
 }

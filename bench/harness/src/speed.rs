@@ -1,7 +1,7 @@
 //! A whole match on one core, beside a parser.
 
 use serde_json::{Value, json};
-use xsieve::{Costs, Options};
+use xsieve::{Costs, Matcher, Options};
 
 use crate::Result;
 use crate::input::{Files, Message, Subscriptions};
@@ -46,31 +46,16 @@ impl Speed {
         let cold = timed(|| match_all(&mut matcher, rest)).1;
 
         let mut queries = self.query.then(|| Queries::compile(Library::Pugixml, &subscriptions)).transpose()?;
-        let mut yardstick = |messages: &[Message]| match &mut queries {
+        let mut race = Race::default();
+        race.run(&mut matcher, seen, unseen, |messages| match &mut queries {
             Some(queries) => messages.iter().for_each(|message| queries.run(message)),
             None => messages.iter().for_each(parse),
-        };
-        yardstick(seen);
-        let (mut ratios, mut ours, mut theirs, mut matches) = (vec![], 0.0, 0.0, 0);
-        for slice in slices(unseen) {
-            touch(slice);
-            let parsing = timed(|| yardstick(slice)).1;
-            let (found, matching) = timed(|| match_all(&mut matcher, slice));
-            ratios.push(matching / parsing);
-            (ours, theirs, matches) = (ours + matching, theirs + parsing, matches + found);
-        }
-
-        let count = unseen.len() as f64;
-        let mut report = json!({
-            "ratio": median(ratios),
-            "warm": ours / count,
-            "cold": cold / rest.len().max(1) as f64,
-            "yardstick": theirs / count,
-            "bytes": unseen.iter().map(|message| message.bytes().len()).sum::<usize>() as f64 / count,
-            "matches": matches as f64 / count,
-            "load": load,
-            "memory": resident_bytes()? - resident_before,
         });
+
+        let mut report = race.report();
+        report["cold"] = json!(cold / rest.len().max(1) as f64);
+        report["load"] = json!(load);
+        report["memory"] = json!(resident_bytes()? - resident_before);
         let passes = (0..self.passes).map(|_| timed(|| match_all(&mut matcher, &messages)).1);
         report["best_pass"] = json!(passes.reduce(f64::min).map(|best| best / messages.len() as f64));
         report["answers"] = json!(last_answers(&mut matcher, &messages, self.files.answers));
@@ -99,25 +84,65 @@ pub struct FirstSight {
 
 impl FirstSight {
     pub fn run(&self) -> Result<Value> {
-        let (text, messages) = self.files.read()?;
+        let (text, mut messages) = self.files.read()?;
         let engine = Subscriptions::parse(&text).load(Options::default())?;
-        let (mut order, mut rng) = (messages.iter().collect::<Vec<_>>(), fastrand::Rng::with_seed(self.seed));
-        let (mut ratios, mut times) = (vec![], vec![]);
-        for _ in 0..self.splits {
-            rng.shuffle(&mut order);
-            let (seen, unseen) = order.split_at(order.len() / 2);
-            let mut matcher = engine.matcher();
-            for _ in 0..3 {
-                match_all(&mut matcher, seen);
-            }
-            seen.iter().copied().for_each(parse);
-            touch(unseen);
-            let parsing = timed(|| unseen.iter().copied().for_each(parse)).1;
-            let matching = timed(|| match_all(&mut matcher, unseen)).1;
-            ratios.push(matching / parsing);
-            times.push(matching / unseen.len() as f64);
-        }
         let answers = last_answers(&mut engine.matcher(), &messages, self.files.answers);
-        Ok(json!({"ratio": median(ratios), "warm": median(times), "answers": answers}))
+        let (mut race, mut rng) = (Race::default(), fastrand::Rng::with_seed(self.seed));
+        for _ in 0..self.splits {
+            rng.shuffle(&mut messages);
+            let (seen, unseen) = messages.split_at(messages.len() / 2);
+            let mut matcher = engine.matcher();
+            match_all(&mut matcher, seen);
+            race.run(&mut matcher, seen, unseen, |messages| messages.iter().for_each(parse));
+        }
+        let mut report = race.report();
+        report["answers"] = json!(answers);
+        Ok(report)
+    }
+}
+
+/// The totals of a matcher and a yardstick that take turns on slices of the messages.
+#[derive(Default)]
+struct Race {
+    ratios: Vec<f64>,
+    matching: f64,
+    yardstick: f64,
+    messages: usize,
+    bytes: usize,
+    matches: usize,
+}
+
+impl Race {
+    /// The matcher has met the messages `seen`, and the yardstick warms up on them here.
+    fn run(
+        &mut self,
+        matcher: &mut Matcher,
+        seen: &[Message],
+        unseen: &[Message],
+        mut yardstick: impl FnMut(&[Message]),
+    ) {
+        yardstick(seen);
+        for slice in slices(unseen) {
+            touch(slice);
+            let theirs = timed(|| yardstick(slice)).1;
+            let (matches, ours) = timed(|| match_all(matcher, slice));
+            self.ratios.push(ours / theirs);
+            self.matching += ours;
+            self.yardstick += theirs;
+            self.matches += matches;
+        }
+        self.messages += unseen.len();
+        self.bytes += unseen.iter().map(|message| message.bytes().len()).sum::<usize>();
+    }
+
+    fn report(self) -> Value {
+        let count = self.messages as f64;
+        json!({
+            "ratio": median(self.ratios),
+            "warm": self.matching / count,
+            "yardstick": self.yardstick / count,
+            "bytes": self.bytes as f64 / count,
+            "matches": self.matches as f64 / count,
+        })
     }
 }

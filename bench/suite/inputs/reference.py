@@ -54,6 +54,20 @@ def tree(message: bytes) -> Any:
     return etree.fromstring(message, _PARSER).getroottree()
 
 
+def _string(argument: Any) -> str:
+    """The string value of a function's argument, which is a string or a list of nodes."""
+    if isinstance(argument, list):
+        argument = argument[0] if argument else ""
+    return argument if isinstance(argument, str) else "".join(argument.itertext())
+
+
+# libxml2 has only the functions of XPath 1.0, and calls back for these.
+_LATER_FUNCTIONS = {
+    (None, "lower-case"): lambda _, text: _string(text).lower(),
+    (None, "ends-with"): lambda _, text, end: _string(text).endswith(_string(end)),
+}
+
+
 class Loop:
     """Tries each distinct expression in turn, on as many lines of a subscriptions file as hold `most` of them."""
 
@@ -69,11 +83,10 @@ class Loop:
                 namespaces[binding[1]] = binding[2]
             else:
                 ids.setdefault(line, []).append(self.lines)
-        regexp = "re" in namespaces
+        options = {"namespaces": namespaces, "regexp": "re" in namespaces, "extensions": _LATER_FUNCTIONS}
         # lxml starts at the root element, and a subscription at the document.
         self.queries = [
-            (etree.XPath(f"boolean(/self::node()[boolean({xpath})])", namespaces=namespaces, regexp=regexp), same)
-            for xpath, same in ids.items()
+            (etree.XPath(f"boolean(/self::node()[boolean({xpath})])", **options), same) for xpath, same in ids.items()
         ]
 
     def answer(self, message: bytes) -> list[int]:

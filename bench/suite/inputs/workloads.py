@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import Callable
 
+from .logs import logs
 from .parts import Grammar, Workload, prose, words, zipf
 
 
@@ -255,4 +256,6 @@ WORKLOADS: dict[str, Callable[[random.Random], Workload]] = {
     "orders": orders,
     "quotes": lambda rng: quotes(rng, as_json=False),
     "quotes-json": lambda rng: quotes(rng, as_json=True),
+    "logs": lambda rng: logs(rng, as_json=False),
+    "logs-json": lambda rng: logs(rng, as_json=True),
 }

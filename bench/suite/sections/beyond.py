@@ -20,6 +20,10 @@ def workload(session: Session, name: str, count: int) -> Dataset:
     return replace(own, twin=session.cache.beyond(name, count, "reference"))
 
 
+def costs(name: str) -> list[str]:
+    return ["--costs", approximate.COSTS] if name == "approximate" else []
+
+
 def datasets(session: Session) -> list[Dataset]:
     own = [workload(session, name, count) for name in BEYOND for count in COUNTS]
     return [*own, *(session.cache.beyond(name, COUNTS[-1], "plain") for name in BEYOND)]
@@ -29,8 +33,7 @@ def run(session: Session) -> None:
     columns = ["Workload", "Message", "Ids at 10,000", "At 100,000", "Match at 10,000", "At 100,000", "Growth (≤ 2)"]
     table = Table([*columns, "Plain", "÷ plain", "Adds a second", "Memory"])
     for name in BEYOND:
-        costs = ["--costs", approximate.COSTS] if name == "approximate" else []
-        few, many = (session.speed(workload(session, name, count), *costs, runs=3) for count in COUNTS)
+        few, many = (session.speed(workload(session, name, count), *costs(name), runs=3) for count in COUNTS)
         data = session.cache.beyond(name, COUNTS[-1], "plain")
         plain = session.speed(data, runs=3)
         over_plain = many["warm"] / plain["warm"]

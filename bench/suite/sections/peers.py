@@ -10,7 +10,9 @@ from ..session import Session
 from .speed import GOALS
 
 JSON = ["quotes-json", "orders"]
-XML = [name for name in GOALS if name not in JSON]
+# These call functions that XPath 1.0 lacks.
+BEYOND_PEERS = ["logs", "logs-json"]
+XML = [name for name in GOALS if name not in JSON + BEYOND_PEERS]
 # pugixml compares prefixes, not namespaces, and these messages use other prefixes than their subscriptions.
 BEYOND_PUGIXML = ["soap"]
 

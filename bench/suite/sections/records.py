@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..inputs import documents
+from ..inputs import contexts, documents
 from ..inputs.datasets import Dataset
 from ..inputs.documents import Document
 from ..report import Table, at_least, at_most, duration, rate, size
@@ -110,6 +110,30 @@ def measure_memory(session: Session, scratch: Path, cases: list[Document]) -> No
     session.report.table("records-memory", table)
 
 
+def time_growing(session: Session, file: Path, document: contexts.Growing, records: int) -> tuple[float, bool]:
+    """The best time of the whole command, and whether just the right records matched."""
+    file.write_text(document.text, "utf-8")
+    options = ["--threads", "1", "--only-matching", "--records", document.path, "-e", document.subscription]
+    command, times = [str(session.program("xsieve")), "match", *options, str(file)], []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        output = subprocess.check_output(command)
+        times.append(time.perf_counter() - start)
+    matched = [json.loads(line)["record"] for line in output.splitlines()]
+    return min(times), matched == list(range(1, records + 1, contexts.PERIOD))
+
+
+def measure_growth(session: Session, scratch: Path) -> None:
+    counts = [10_000, 100_000]
+    table = Table(["Document", *(f"{count:,} records" for count in counts), "Growth (≤ 12)"])
+    for name, make in contexts.GROWING.items():
+        times, right = zip(
+            *(time_growing(session, scratch / "in", make(count), count) for count in counts), strict=True
+        )
+        table.add(name, *map(duration, times), at_most(times[1] / times[0], 12), right=all(right))
+    session.report.table("records-context", table)
+
+
 def build_interfaces(session: Session, scratch: Path) -> dict[str, list[str | Path]]:
     """Programs that take SUBSCRIPTIONS MESSAGES WAY PATH, and print the time a message and the number of ids."""
     session.build("xsieve-ffi")
@@ -176,4 +200,5 @@ def run(session: Session) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         compare_with_lines(session, Path(scratch), cases)
         measure_memory(session, Path(scratch), cases[:2])
+        measure_growth(session, Path(scratch))
         compare_interfaces(session, Path(scratch), cases[0])

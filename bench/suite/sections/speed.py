@@ -18,8 +18,10 @@ GOALS = {
     "twigs": 3,
     "feeds": 3.5,
     "recursive": 30,
+    "logs": 4.5,
+    "logs-json": 3.5,
 }
-REAL_GOAL = 10
+FIRST_SIGHT_GOAL, REPEATED_GOAL = 14, 8
 MATCH_COLUMNS = ["Subscriptions", "Message", "Ids", "Parse", "Match"]
 COST_COLUMNS = ["Cold ÷ warm (≤ 3)", "Adds a second (≥ 300,000)", "Memory", "Memory goal"]
 AXIS = "time of a whole match, where parsing alone takes 1"
@@ -67,31 +69,30 @@ def generated(session: Session) -> None:
 
 
 def real(session: Session) -> None:
-    goals = [f"Ratio (≤ {REAL_GOAL})", "Ratio, portable", "First sight", f"Ratio, first sight (≤ {REAL_GOAL})"]
+    goals = [f"Ratio (≤ {FIRST_SIGHT_GOAL})", "Ratio, portable", "Repeated", f"Ratio, repeated (≤ {REPEATED_GOAL})"]
     table = Table(["Family", *MATCH_COLUMNS, *goals])
-    series: dict[str, dict[str, float]] = {"repeated": {}, "first sight": {}, "goal": {}}
+    series: dict[str, dict[str, float]] = {"first sight": {}, "repeated": {}, "goal": {}}
     families = {folder.name: session.cache.family(folder) for folder in session.families}
+    splits = ["--splits", 3 if session.quick else 21, "--seed", session.cache.seed]
     for name, (repeated, once) in families.items():
-        best, portable = session.speed(repeated, runs=3), session.speed(repeated, simd="portable")
-        first = session.checked(
-            "first-sight", once, "--splits", 3 if session.quick else 21, "--seed", session.cache.seed
-        )
+        first = session.speed(once, *splits, runs=3, measurement="first-sight")
+        portable = session.speed(once, *splits, simd="portable", measurement="first-sight")
+        again = session.speed(repeated, runs=3)
         table.add(
             name,
-            *match_cells(repeated, best),
-            at_most(best["ratio"], REAL_GOAL),
+            *match_cells(once, first),
+            at_most(first["ratio"], FIRST_SIGHT_GOAL),
             number(portable["ratio"]),
-            duration(first["warm"]),
-            at_most(first["ratio"], REAL_GOAL),
-            right=best["right"] and portable["right"] and first["right"],
+            duration(again["warm"]),
+            at_most(again["ratio"], REPEATED_GOAL),
+            right=first["right"] and portable["right"] and again["right"],
         )
-        series["goal"][name] = REAL_GOAL
+        series["goal"][name] = FIRST_SIGHT_GOAL
         if name not in table.wrong:
-            series["repeated"][name], series["first sight"][name] = best["ratio"], first["ratio"]
+            series["first sight"][name], series["repeated"][name] = first["ratio"], again["ratio"]
     plots.dots(session.report.plot_path("real"), AXIS, series)
-    session.report.table(
-        "real", table, plot="Match time over parse time for real messages, repeated and at first sight"
-    )
+    plot = "Match time over parse time for real messages, at first sight with its goal, and repeated"
+    session.report.table("real", table, plot=plot)
     costs(session, "real-costs", {name: repeated for name, (repeated, _) in families.items()})
 
 

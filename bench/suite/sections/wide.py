@@ -42,10 +42,15 @@ def run(session: Session) -> None:
     sizes(session)
 
 
+def recoding(data: Dataset) -> list[str]:
+    """The harness's option for a mix whose messages are stored in another encoding than they are matched in."""
+    return ["--utf16"] if data.name.endswith("utf16") else []
+
+
 def mixes(session: Session) -> None:
     table = Table(["Mix", *MATCH_COLUMNS, "Ratio", *COST_COLUMNS])
     for data in map(session.cache.generated, MIXES):
-        figures = session.speed(data, *(["--utf16"] if data.name.endswith("utf16") else []))
+        figures = session.speed(data, *recoding(data))
         cells = [*match_cells(data, figures), number(figures["ratio"]), *cost_cells(data, figures)]
         table.add(data.name, *cells, right=figures["right"])
     session.report.table("mixes", table)
