@@ -10,6 +10,7 @@ use crate::Costs;
 use crate::costs::{Cost, Name};
 use crate::document::{LeafKind, NameId};
 use crate::expression::{Approximation, ExprId, Label, Price, TermKind, name_bit};
+use crate::tuning::Mechanism;
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -188,7 +189,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn known(&mut self, twig: &Approximation, name: NameId) -> Known {
         let known = self.memory.approximate.known[name.0 as usize];
-        if known.bit == 0 { self.learn(twig, name) } else { known }
+        if known.bit != 0 && Mechanism::NameCosts.is_used() { known } else { self.learn(twig, name) }
     }
 
     #[cold]

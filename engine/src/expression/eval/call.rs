@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::goal::Goal;
 use super::node::{Name, Node};
 use super::scalar::round;
-use super::search::Goal;
 use super::{Context, Outcome, Run};
 use crate::expression::text::Form;
 use crate::expression::{ExprId, Function};

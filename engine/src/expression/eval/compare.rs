@@ -2,43 +2,11 @@
 
 use std::hash::BuildHasher;
 
+use super::goal::{Goal, Test, ValueSet};
 use super::hashed::with_hash;
 use super::memo::Kept;
-use super::node::Node;
-use super::search::Goal;
 use super::{Context, Outcome, Run};
-use crate::expression::{Axis, Choice, Comparison, Constant, Expr, ExprId, Function, Reads, Start, Step, Type};
-
-/// What a node's value is compared with. The value stands on the left.
-pub(super) enum Test<'t> {
-    Text(Comparison, &'t str),
-    Number(Comparison, f64),
-    AnyText(Comparison, &'t ValueSet),
-    AnyNumber(Comparison, &'t ValueSet),
-    OneOf(&'t Choice<'t>),
-}
-
-/// The values of a node-set, as either texts or numbers, ready to be joined with others.
-#[derive(Default)]
-pub(super) struct ValueSet {
-    /// The hash of each text and a node that has it, sorted.
-    texts: Vec<(u64, Node)>,
-    longest_text: usize,
-    /// Sorted, and without NaN.
-    numbers: Vec<f64>,
-    has_nan: bool,
-}
-
-impl ValueSet {
-    fn holds_for_number(&self, comparison: Comparison, number: f64) -> bool {
-        let holds = |other: Option<&f64>| other.is_some_and(|&other| comparison.holds(number, other));
-        match comparison {
-            Comparison::Equal => holds(self.numbers.get(self.numbers.partition_point(|&other| other < number))),
-            Comparison::NotEqual if self.has_nan => true,
-            _ => holds(self.numbers.first()) || holds(self.numbers.last()),
-        }
-    }
-}
+use crate::expression::{Axis, Comparison, Constant, Expr, ExprId, Function, Reads, Start, Step, Type};
 
 impl Run<'_, '_> {
     #[inline]

@@ -4,20 +4,12 @@
 //! The nodes of one hash are a table themselves, of which the axis is a slice.
 
 use super::hashed::with_hash;
+use super::hop::Hop;
 use super::node::Node;
-use super::step::Hop;
-use super::table::{Route, Use};
+use super::route::Route;
+use super::table::{Entry, Use};
 use super::{Context, Outcome, Run};
 use crate::expression::{Axis, Expr, ExprId, Reads, Start, Steps, Type};
-
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    hash: u64,
-    /// Its place in the step's table.
-    place: u32,
-    /// The node that the rest of the path selects from there.
-    end: Node,
-}
 
 impl Run<'_, '_> {
     /// Whether `path = other`, if that can be looked up.

@@ -2,7 +2,7 @@
 
 use super::axis::Walk;
 use super::node::{Kind, Node, Tree};
-use super::table::Table;
+use super::route::Table;
 use super::{Context, Outcome, Run};
 use crate::expression::{Axis, ExprId};
 

@@ -1,12 +1,12 @@
 //! Keeps the value of a subexpression that is the same for all nodes, or for all children of one parent.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::buffers::SPARE_BYTES;
-use super::compare::ValueSet;
+use super::goal::ValueSet;
 use super::node::Node;
 use super::table::Use;
-use super::text::Sighting;
 use super::{Context, Run};
 use crate::expression::{ExprId, Reads};
 
@@ -28,6 +28,15 @@ pub(super) enum Kept {
     Nodes(Vec<Node>),
     Values(ValueSet),
     Sighting(Sighting),
+}
+
+/// The addresses that were last searched for a constant, and where it first stands in them.
+/// An element's text is part of its parent's, so one search often answers for all descendants.
+pub(super) struct Sighting {
+    pub(super) searched: Range<usize>,
+    pub(super) found: Option<usize>,
+    /// The bytes that other texts may still take to search before one replaces it.
+    pub(super) credit: usize,
 }
 
 impl Run<'_, '_> {

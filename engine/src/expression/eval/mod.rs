@@ -12,7 +12,9 @@ mod buffers;
 mod call;
 mod compare;
 mod forms;
+mod goal;
 mod hashed;
+mod hop;
 mod join;
 mod language;
 mod memo;
@@ -20,6 +22,7 @@ mod node;
 mod path;
 pub(crate) mod probe;
 mod results;
+mod route;
 mod scalar;
 mod screen;
 mod search;
@@ -54,8 +57,8 @@ struct Memory {
     strings: Spares<String>,
     numbers: Spares<Vec<f64>>,
     texts: Spares<Vec<(u64, Node)>>,
-    lines: Spares<Vec<table::Line>>,
-    joins: Spares<Vec<join::Entry>>,
+    lines: Spares<Vec<route::Line>>,
+    joins: Spares<Vec<table::Entry>>,
     replacements: Spares<Vec<text::Replacement>>,
     /// Seeded at random. Values whose hashes collide all the same are paid for from the budget.
     hasher: foldhash::fast::RandomState,

@@ -1,8 +1,8 @@
 //! Selects whole node-sets, a step at a time, in document order and without repeats.
 
+use super::hop::Hop;
 use super::memo::Kept;
 use super::node::Node;
-use super::step::Hop;
 use super::{Context, Outcome, Run};
 use crate::expression::{Axis, Expr, ExprId, List, Start, Steps, Type, normalize_space};
 

@@ -1,8 +1,8 @@
 //! Works out what a subscription gives beyond "yes": its nodes, its records, its value or its cost.
 
 use super::budget::Budget;
+use super::goal::Goal;
 use super::node::{Kind, Node, Tree};
-use super::search::Goal;
 use super::{Context, Evaluator, Outcome, Run};
 use crate::costs::Cost;
 use crate::document::Document;

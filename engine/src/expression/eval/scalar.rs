@@ -1,7 +1,7 @@
 //! Booleans and numbers: operators and conversions.
 
+use super::goal::Goal;
 use super::memo::Kept;
-use super::search::Goal;
 use super::{Context, Outcome, Run};
 use crate::expression::{Arithmetic, Expr, ExprId, Type, is_space, number};
 

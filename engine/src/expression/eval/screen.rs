@@ -3,9 +3,10 @@
 //! Results need every node of a path, and most candidates fail such a test. It is decoded once for them all.
 
 use super::axis::Walk;
-use super::compare::Test;
+use super::goal::Test;
+use super::hop::Hop;
 use super::node::Node;
-use super::step::{Hop, NameTest, principal_kind};
+use super::step::{NameTest, principal_kind};
 use super::{Outcome, Run};
 use crate::document::NameId;
 use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step};

@@ -1,29 +1,14 @@
 //! Looks for one node of a path, depth first, and stops when it has it.
 
-use super::compare::Test;
+use super::goal::Goal;
+use super::hop::Hop;
 use super::node::{Kind, Node};
-use super::step::{Hop, Reach};
+use super::step::Reach;
 use super::{Context, Outcome, Run};
 use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step, Steps};
 
 /// A search recurses on each step. Paths past this many, those around them included, are selected whole.
 const MAX_SEARCHED_STEPS: usize = 32;
-
-pub(super) enum Goal<'g> {
-    /// Any node will do, and which it was is not asked.
-    Exists,
-    /// The same, among the nodes whose value passes.
-    Passes(Test<'g>),
-    /// The first node, or one with the same value.
-    FirstValue,
-    FirstNode,
-}
-
-impl Goal<'_> {
-    fn wants_first(&self) -> bool {
-        matches!(self, Self::FirstValue | Self::FirstNode)
-    }
-}
 
 impl Run<'_, '_> {
     /// Finds a node of the node-set `id`. The goal must be the same each time that a run asks this of `id`.

@@ -1,60 +1,13 @@
 //! One step from one node: its node test, its predicates and its positions.
 
 use super::axis::Walk;
+use super::hop::Hop;
 use super::node::{Kind, Node, Tree};
-use super::table::Route;
+use super::route::{Candidates, Route};
 use super::{Context, Outcome, Run};
 use crate::document::{LeafKind, NameId};
-use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest, Step, Steps};
-
-/// A step as it is run: `//a` is one hop, and `.` none.
-pub(super) struct Hop<'r> {
-    pub(super) axis: Axis,
-    test: &'r NodeTest,
-    /// Whether a text node, comment or processing instruction could lead to a result.
-    pub(super) sees_leaves: bool,
-    predicates: &'r [ExprId],
-    plain_count: u32,
-    pub(super) rest: Steps,
-}
-
-impl<'r> Hop<'r> {
-    /// The number of its step in the expression.
-    pub(super) fn number(&self) -> usize {
-        self.rest.number() - 1
-    }
-
-    /// The predicates before the first positional one.
-    pub(super) fn plain(&self) -> &'r [ExprId] {
-        &self.predicates[..self.plain_count as usize]
-    }
-
-    /// The predicates from the first positional one on.
-    fn positional(&self) -> &'r [ExprId] {
-        &self.predicates[self.plain_count as usize..]
-    }
-
-    pub(super) fn has_positions(&self) -> bool {
-        self.predicates.len() > self.plain_count as usize
-    }
-
-    pub(super) fn goes_up(&self) -> bool {
-        matches!(self.axis, Axis::Parent | Axis::Ancestor | Axis::AncestorOrSelf)
-    }
-}
-
-/// The nodes along a hop that pass its node test.
-pub(super) struct Candidates {
-    pub(super) route: Route,
-    /// The last name that passed, which spares its repeats the comparison of text.
-    accepted: Option<NameId>,
-}
-
-impl Candidates {
-    pub(super) fn new(route: Route) -> Self {
-        Self { route, accepted: None }
-    }
-}
+use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest};
+use crate::tuning::Mechanism;
 
 /// The candidates that a positional predicate could keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,46 +16,7 @@ pub(super) enum Reach {
     Last,
 }
 
-impl<'r> Run<'r, '_> {
-    /// The first hop of `steps`, if they make any.
-    pub(super) fn hop(&mut self, mut steps: Steps) -> Outcome<Option<Hop<'r>>> {
-        let expression = self.expression;
-        let is_any = |step: &Step| matches!(step.test, NodeTest::Node) && expression.list(step.predicates).is_empty();
-        let mut is_deep = false;
-        while let [step, later @ ..] = expression.steps(steps) {
-            let predicates = expression.list(step.predicates);
-            self.budget.spend(2 + predicates.len())?;
-            steps = steps.rest();
-            let next_axis = later.first().map(|next| next.axis);
-            if is_any(step) && step.axis == Axis::Itself {
-                continue;
-            }
-            if is_any(step) && step.axis == Axis::DescendantOrSelf && next_axis == Some(Axis::Child) {
-                let predicates = expression.list(later[0].predicates);
-                self.budget.spend(predicates.len())?;
-                is_deep = !predicates.iter().any(|&predicate| expression.is_positional(predicate));
-                if is_deep {
-                    continue;
-                }
-            }
-            let axis = if is_deep { Axis::Descendant } else { step.axis };
-            let leads_down =
-                matches!(next_axis, Some(Axis::Child | Axis::Descendant | Axis::Attribute | Axis::Namespace));
-            let sees_leaves =
-                !(matches!(step.test, NodeTest::Name { .. }) || is_any(step) && leads_down) && meets_leaves(axis);
-            let plain = predicates.iter().take_while(|&&predicate| !expression.is_positional(predicate)).count();
-            return Ok(Some(Hop {
-                axis,
-                test: &step.test,
-                sees_leaves,
-                predicates,
-                plain_count: plain as u32,
-                rest: steps,
-            }));
-        }
-        Ok(None)
-    }
-
+impl Run<'_, '_> {
     pub(super) fn next_candidate(&mut self, hop: &Hop, candidates: &mut Candidates) -> Outcome<Option<Node>> {
         let (tree, expression, mut visits) = (&self.tree, self.expression, 0);
         // A move among leaves is a binary search.
@@ -202,14 +116,6 @@ impl<'r> Run<'r, '_> {
     }
 }
 
-/// Whether the axis can lead to a leaf other than the node that it starts from.
-fn meets_leaves(axis: Axis) -> bool {
-    !matches!(
-        axis,
-        Axis::Itself | Axis::Parent | Axis::Ancestor | Axis::AncestorOrSelf | Axis::Attribute | Axis::Namespace
-    )
-}
-
 pub(super) fn principal_kind(axis: Axis) -> Kind {
     match axis {
         Axis::Attribute => Kind::Attribute,
@@ -241,7 +147,7 @@ impl NameTest<'_> {
             return self.uri.is_none_or(str::is_empty) && self.local.is_none_or(|local| local == tree.name(node).local);
         }
         let (names, id) = (tree.tape.names(), tree.name_id(node));
-        if *self.accepted == Some(id) {
+        if *self.accepted == Some(id) && Mechanism::AcceptedName.is_used() {
             return true;
         }
         // Most names fail on the last byte, and few need a prefix split off.

@@ -5,24 +5,15 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::memo::Kept;
+use super::goal::Goal;
+use super::memo::{Kept, Sighting};
 use super::node::Node;
 use super::scalar::{OPERATION, round};
-use super::search::Goal;
 use super::{Context, Outcome, Run};
 use crate::expression::{Expr, ExprId, Type, is_space, normalize_space, number};
 
 /// For `translate()`: a character, its place in the list, and what it becomes.
 pub(super) type Replacement = (char, usize, Option<char>);
-
-/// The addresses that were last searched for a constant, and where it first stands in them.
-/// An element's text is part of its parent's, so one search often answers for all descendants.
-pub(super) struct Sighting {
-    searched: Range<usize>,
-    found: Option<usize>,
-    /// The bytes that other texts may still take to search before one replaces it.
-    credit: usize,
-}
 
 impl<'r> Run<'r, '_> {
     pub(super) fn string(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
