@@ -17,6 +17,8 @@ pub(crate) struct Pair {
     pub(crate) matcher: Matcher,
     /// Passed with each message.
     pub(crate) properties: Vec<(&'static str, String)>,
+    /// Those of the thread when it was made. They must be applied again after another pair was in use.
+    pub(crate) settings: Settings,
     namespaces: Namespaces,
     pub(super) expressions: BTreeMap<u32, (String, Expression)>,
     /// Subscriptions that match no message, and that only the engine has.
@@ -31,7 +33,12 @@ impl Pair {
     /// The seed chooses the SIMD level, the size of the cache, the shards, the costs and whether namespaces count.
     /// An odd one also switches mechanisms off and moves thresholds, for this thread.
     pub(crate) fn new(seed: u64) -> Self {
-        if seed % 2 == 1 { Settings::drawn(seed) } else { Settings::usual() }.apply();
+        Self::with_settings(seed, if seed % 2 == 1 { Settings::drawn(seed) } else { Settings::usual() })
+    }
+
+    /// As [`Self::new`], but the seed has no say in the mechanisms and thresholds.
+    pub(crate) fn with_settings(seed: u64, settings: Settings) -> Self {
+        settings.apply();
         let levels = simd::levels();
         let cache_bytes = [None, Some(0), None, Some(40_000), None][seed as usize % 5];
         let costs = super::approximate::costs(seed);
@@ -46,6 +53,7 @@ impl Pair {
             matcher: engine.matcher(),
             engine,
             properties: Vec::new(),
+            settings,
             namespaces,
             expressions: BTreeMap::new(),
             fillers: 0,

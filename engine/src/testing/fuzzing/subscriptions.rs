@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::SEPARATOR;
 use crate::testing::agreement::{Generator, Pair, Style};
+use crate::tuning::settable::Settings;
 use crate::{Engine, Namespaces};
 
 /// Between them they have every kind of node.
@@ -15,9 +16,8 @@ const MESSAGES: [&str; 2] = [
 /// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
 const CONFIGURATIONS: u8 = 20;
 
-/// Its matcher does the work of all shards itself, so that no threads are started for each input.
-fn pair(configuration: u8) -> Pair {
-    let mut pair = Pair::new(configuration.into());
+/// Makes the matcher do the work of all shards itself, so that no threads are started for each input.
+fn unthreaded(mut pair: Pair) -> Pair {
     pair.matcher.spread_over_workers(false);
     pair
 }
@@ -26,7 +26,7 @@ fn pair(configuration: u8) -> Pair {
 pub fn expression(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == SEPARATOR);
     let text = String::from_utf8_lossy(parts.next().unwrap_or_default());
-    let mut pair = pair(input.len() as u8 % CONFIGURATIONS);
+    let mut pair = unthreaded(Pair::new(input.len() as u64 % u64::from(CONFIGURATIONS)));
     pair.put(0, text.to_string());
     if pair.engine.is_empty() {
         if let Err(error) = pair.engine.add(0, &text) {
@@ -69,14 +69,28 @@ fn list(engine: &Engine) -> BTreeMap<u32, (String, Namespaces)> {
 }
 
 /// Takes the input as the generator's choices: of adds, removes and messages. The index must answer as the evaluator.
+///
+/// The first byte chooses the configuration and the style. The second draws the mechanisms and thresholds, so that a
+/// few subscriptions reach the strategies that otherwise take a crowd.
 pub fn index(input: &[u8]) {
-    thread_local!(static WARM: RefCell<Vec<Pair>> = RefCell::new((0..CONFIGURATIONS).map(pair).collect()));
-    let Some((&first, script)) = input.split_first() else { return };
+    thread_local! {
+        static WARM: RefCell<Vec<Pair>> =
+            (0..CONFIGURATIONS.into()).map(Pair::new).map(unthreaded).collect::<Vec<_>>().into();
+    }
+    let [first, second, script @ ..] = input else { return };
     let (configuration, style) =
         (first % CONFIGURATIONS, Style::ALL[usize::from(first / CONFIGURATIONS) % Style::ALL.len()]);
+    let settings = if second.is_multiple_of(8) { Settings::usual() } else { Settings::drawn((*second).into()) };
     // A fault that the new engine shows needs no earlier input to come again.
-    follow(script, style, &mut pair(configuration));
-    WARM.with_borrow_mut(|warm| follow(script, style, &mut warm[usize::from(configuration)]));
+    follow(script, style, &mut unthreaded(Pair::with_settings(configuration.into(), settings)));
+    // An engine that lasts has merged segments and full caches, but costs the evaluator several times as much.
+    if script.len().is_multiple_of(4) {
+        WARM.with_borrow_mut(|warm| {
+            let pair = &mut warm[usize::from(configuration)];
+            pair.settings.apply();
+            follow(script, style, pair);
+        });
+    }
 }
 
 fn follow(script: &[u8], style: Style, pair: &mut Pair) {
@@ -85,22 +99,22 @@ fn follow(script: &[u8], style: Style, pair: &mut Pair) {
     let mut message = generator.message(12);
     while generator.has_script_left() {
         // Dense ids and sparse ones are struck out in different ways.
-        let id = generator.rng().u32(..200).wrapping_mul(if style == Style::Spines { 0x9e37_79b1 } else { 1 });
+        let id = generator.rng().u32(..64).wrapping_mul(if style == Style::Spines { 0x9e37_79b1 } else { 1 });
         match generator.rng().u8(..32) {
             0..14 => pair.put(id, generator.subscription()),
             // Twigs that differ only in a value are indexed as a group.
             14 | 15 => {
                 let varied = generator.rng().u8(..);
-                for step in 1..16 {
+                for step in 1..generator.rng().u32(2..=16) {
                     pair.put(id.wrapping_add(step), generator.variant(step.into(), varied).subscription());
                 }
                 pair.put(id, generator.subscription());
             }
             16..20 => pair.remove(id),
-            // Ladders, boxes and filters need more subscriptions than a script can spell out.
+            // A script can spell out only a few subscriptions, so one byte stands for several here.
             20 => {
-                let mut crowd = Generator::new(generator.rng().u64(..), generator.style);
-                (0..40).for_each(|step| pair.put(id.wrapping_add(step), crowd.subscription()));
+                let mut several = Generator::new(generator.rng().u64(..), generator.style);
+                (0..8).for_each(|step| pair.put(id.wrapping_add(step), several.subscription()));
             }
             21 => generator.style = Style::ALL[generator.rng().usize(..Style::ALL.len())],
             22..25 => pair.engine.prepare(),
