@@ -25,6 +25,7 @@ use super::groups::WORDS;
 use crate::document::{Element, NameId};
 use crate::index::message::Message;
 use crate::index::transitions::Transitions;
+use crate::support::grouping::slice;
 use crate::support::memory::bytes;
 use crate::tuning::Mechanism;
 
@@ -68,21 +69,6 @@ pub(super) struct Program {
     pub(super) linked: usize,
 }
 
-/// The way of one message through the states.
-#[derive(Default)]
-pub(super) struct Route {
-    /// The state of each element.
-    states: Vec<u32>,
-    tasks: Vec<Task>,
-}
-
-/// What is to be done for one element.
-struct Task {
-    state: u32,
-    /// The feeds to lower accumulators are skipped, because another element in this state has made them.
-    lowest_target: u32,
-}
-
 /// An element without children has a cheaper state. This bit in its parent's number marks the transition to it.
 const TO_LEAF: u32 = 1 << 31;
 
@@ -103,12 +89,12 @@ impl Compiled {
         Self { cache_bytes, ..Self::default() }
     }
 
-    /// Finds each element's state, and compiles new ones while `credit` lasts. Returns whether all were found.
+    /// Writes each element's state to `route`, and compiles new ones while `credit` lasts. Returns whether that was all.
     pub(super) fn find_states(
         &mut self,
         lanes: &Lanes,
         message: &Message,
-        route: &mut Route,
+        route: &mut Vec<u32>,
         credit: &mut i64,
     ) -> bool {
         if self.program.states.is_empty() {
@@ -118,8 +104,8 @@ impl Compiled {
             *credit -= self.compiler.start(lanes, &mut self.program);
         }
         let elements = message.document.tape().elements();
-        route.states.resize(elements.len(), 0);
-        let (states, mut first_new) = (&mut route.states[..], None);
+        route.resize(elements.len(), 0);
+        let (states, mut first_new) = (&mut route[..], None);
         for (number, element) in elements.iter().enumerate().skip(1) {
             let parent = states[element.parent as usize] | (u32::from(element.end as usize == number + 1) * TO_LEAF);
             let known = self.transitions.get(parent, element.name.0).or_else(|| {
@@ -168,56 +154,46 @@ impl Compiled {
         program + self.compiler.memory() + self.transitions.memory()
     }
 
-    /// Returns a bit for each lane that matches.
-    pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, route: &mut Route) -> &[u64] {
-        let result = lanes.groups.len() * WORDS;
-        self.list_tasks(message.document.tape().elements(), route);
+    /// Returns a bit for each lane that matches. `route` must have the states of all the message's elements.
+    pub(super) fn run(&mut self, lanes: &Lanes, message: &Message, route: &[u32]) -> &[u64] {
+        let (result, first) = (lanes.groups.len() * WORDS, self.elements_seen + 1);
+        self.elements_seen += route.len() as u64;
         self.program.accumulators[..result].fill(0);
-        dispatch!(message.level, _ => self.program.perform(&route.tasks));
+        dispatch!(message.level, _ => self.program.run(message.document.tape().elements(), route, first));
         &self.program.accumulators[..result]
-    }
-
-    /// Lists a task for each element, from the last to the first.
-    fn list_tasks(&mut self, elements: &[Element], route: &mut Route) {
-        let (states, skips_repeats) = (&mut self.program.states[..], Mechanism::RepeatedFeeds.is_on());
-        let base = self.elements_seen + 1;
-        self.elements_seen += elements.len() as u64;
-        route.tasks.clear();
-        route.tasks.extend(route.states.iter().enumerate().rev().map(|(element, &state)| {
-            let last_seen = std::mem::replace(&mut states[state as usize].last_seen, base + element as u64);
-            let Some(last) = last_seen.checked_sub(base).filter(|_| skips_repeats) else {
-                return Task { state, lowest_target: 0 };
-            };
-            // A later element in the same state has already fed the ancestors that the two have in common.
-            Mechanism::RepeatedFeeds.count();
-            let mut common = elements[element].parent as usize;
-            while u64::from(elements[common].end) <= last {
-                common = elements[common].parent as usize;
-            }
-            Task { state, lowest_target: states[route.states[common] as usize].room_end }
-        }));
     }
 }
 
 impl Program {
+    /// `first` is the number of the message's first element, counted over all messages.
     #[inline(always)]
-    fn perform(&mut self, tasks: &[Task]) {
-        let (states, all_feeds, accumulators) = (&self.states[..], &self.feeds[..], &mut self.accumulators[..]);
-        for &Task { state, lowest_target } in tasks {
+    fn run(&mut self, elements: &[Element], route: &[u32], first: u64) {
+        let (states, all_feeds, accumulators) = (&mut self.states[..], &self.feeds[..], &mut self.accumulators[..]);
+        let skips_repeats = Mechanism::RepeatedFeeds.is_on();
+        for (element, &state) in route.iter().enumerate().rev() {
+            let last_seen = std::mem::replace(&mut states[state as usize].last_seen, first + element as u64);
+            // A later element in the same state has already fed the ancestors that the two have in common.
+            let mut lowest_target = 0;
+            if skips_repeats && last_seen >= first {
+                Mechanism::RepeatedFeeds.count();
+                let mut common = elements[element].parent as usize;
+                while u64::from(elements[common].end) <= last_seen - first {
+                    common = elements[common].parent as usize;
+                }
+                lowest_target = states[route[common] as usize].room_end;
+            }
             let state = &states[state as usize];
-            let feeds = &all_feeds[state.feeds.start as usize..state.feeds.end as usize];
-            // SAFETY: the compiler names only the accumulators of a state and its ancestors, and makes room for them.
-            unsafe {
-                for feed in feeds.iter().take_while(|feed| feed.target >= lowest_target) {
-                    *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes;
-                }
-                if state.inputs.is_empty() {
-                    continue;
-                }
-                for flip in &all_feeds[state.flips.start as usize..state.flips.end as usize] {
-                    accumulators[flip.target as usize] ^= flip.lanes;
-                }
-                for join in &state.joins {
+            for feed in slice(all_feeds, &state.feeds).iter().take_while(|feed| feed.target >= lowest_target) {
+                // SAFETY: the compiler names only the accumulators of a state and its ancestors, and has room for them.
+                unsafe { *accumulators.get_unchecked_mut(feed.target as usize) |= feed.lanes };
+            }
+            if state.inputs.is_empty() {
+                continue;
+            }
+            slice(all_feeds, &state.flips).iter().for_each(|flip| accumulators[flip.target as usize] ^= flip.lanes);
+            for join in &state.joins {
+                // SAFETY: the compiler has made room for a join's inputs and target, as for those of a feed.
+                unsafe {
                     let inputs = accumulators.get_unchecked(join.inputs as usize..join.inputs as usize + 2);
                     let passed = join.lanes & inputs[0] & inputs[1];
                     *accumulators.get_unchecked_mut(join.target as usize) |= passed;

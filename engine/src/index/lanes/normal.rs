@@ -30,6 +30,8 @@ pub(super) struct NormalForm<'a>(&'a [Step]);
 /// Sorts twigs so that neighbours wait at the same elements, branch at the same steps and match together.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
+    /// The first step is `//*`, so every element starts the twig anew.
+    starts_anywhere: bool,
     /// A bit for each step of the longest path that has a branch.
     branches: u32,
     /// The first names below the top element, which tell what part of a message the twig is about.
@@ -116,13 +118,14 @@ impl<'a> NormalForm<'a> {
             .array_windows()
             .zip((0..32).rev())
             .fold(0, |bits, ([step, next], place)| bits | u32::from(step.size > next.size + 1) << place);
+        let starts_anywhere = path.get(1).is_some_and(|top| top.descendant && top.symbol == Symbol::ANY);
         let region = [next_name(), side_name(1)];
         let names = match branches {
             // The last names of a plain path decide most about whether it matches.
             0 => std::array::from_fn(|back| path.iter().nth_back(back).map(|step| step.symbol).unwrap_or_default()),
             _ => [side_name(2), next_name(), side_name(3), next_name()],
         };
-        Rank { branches, region, names }
+        Rank { starts_anywhere, branches, region, names }
     }
 
     /// Whether `other` holds wherever `self` does. Missing such a pair only costs a step that could have been dropped.

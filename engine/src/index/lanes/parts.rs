@@ -96,12 +96,16 @@ struct Known {
 #[derive(Clone, Copy)]
 struct Part {
     extended: u32,
-    name: u32,
-    side: u32,
-    outlet: u32,
-    depths: Depths,
-    propagation: Propagation,
-    negated: bool,
+    test: Test,
+    then: Consequence,
+}
+
+impl Part {
+    /// Makes a link of a chain, which has no side branch yet.
+    fn new(extended: u32, name: Symbol, depths: Depths) -> Self {
+        let then = Consequence { extensions: 0, outlet: 0, propagation: Propagation::Stay, negated: false };
+        Self { extended, test: Test { name: name.0, side: 0, depths }, then }
+    }
 }
 
 pub(super) struct PartsBuilder {
@@ -116,28 +120,26 @@ impl PartsBuilder {
         slots[Symbol::ANY.0 as usize] = 1;
         let numbers = HashMap::with_capacity_and_hasher(steps / 4, Default::default());
         let mut parts = Vec::with_capacity(steps / 2);
-        parts.push(Self::plain(0, Depths::DOCUMENT));
+        parts.push(Part::new(0, Symbol::ANY, Depths::DOCUMENT));
         Self { parts, slots, numbers }
-    }
-
-    fn plain(extended: u32, depths: Depths) -> Part {
-        Part { name: 0, side: 0, extended, outlet: 0, depths, propagation: Propagation::Stay, negated: false }
     }
 
     pub(super) fn add(&mut self, lane: u32, twig: NormalForm) {
         let mut branches = twig.branches();
-        let (part, _) = match (branches.next(), branches.next()) {
+        let (mut part, _) = match (branches.next(), branches.next()) {
             (Some(top), None) if !top.step().negated => self.chain(top, Depths::DOCUMENT.below(top.step())),
             _ => self.chain(twig, Depths::DOCUMENT),
         };
-        self.parts.push(Part { outlet: lane, propagation: Propagation::Accept, ..part });
+        (part.then.outlet, part.then.propagation) = (lane, Propagation::Accept);
+        self.parts.push(part);
     }
 
     fn branch(&mut self, form: NormalForm, above: Depths) -> Known {
         let step = form.step();
-        let (part, height) = self.chain(form, above.below(step));
-        let propagation = if step.descendant { Propagation::Ancestors } else { Propagation::Parents };
-        self.intern(Part { propagation, negated: step.negated, ..part }, height)
+        let (mut part, height) = self.chain(form, above.below(step));
+        part.then.propagation = if step.descendant { Propagation::Ancestors } else { Propagation::Parents };
+        part.then.negated = step.negated;
+        self.intern(part, height)
     }
 
     /// Returns the last part of a step's chain, which is not yet among the parts, and its height.
@@ -145,29 +147,29 @@ impl PartsBuilder {
         let mut branches = form.branches().peekable();
         let main =
             branches.next_if(|main| !main.step().negated).map(|main| self.branch(main, depths)).unwrap_or_default();
-        let (mut part, mut height) =
-            (Part { name: form.step().symbol.0, ..Self::plain(main.number, depths) }, main.height + 1);
+        let (mut part, mut height) = (Part::new(main.number, form.step().symbol, depths), main.height + 1);
         for branch in branches {
             let side = self.branch(branch, depths);
             // Parts are tried by height, and a side branch must be known by then.
-            while part.side != 0 || side.height >= height {
-                (part, height) = (Self::plain(self.intern(part, height).number, depths), height + 1);
+            while part.test.side != 0 || side.height >= height {
+                (part, height) = (Part::new(self.intern(part, height).number, Symbol::ANY, depths), height + 1);
             }
-            let Part { outlet, negated, .. } = &mut self.parts[side.number as usize];
-            if *outlet == 0 {
-                *outlet = self.slots.len() as u32;
-                self.slots.push(u32::from(*negated));
+            let then = &mut self.parts[side.number as usize].then;
+            if then.outlet == 0 {
+                then.outlet = self.slots.len() as u32;
+                self.slots.push(u32::from(then.negated));
             }
-            part.side = *outlet;
+            part.test.side = then.outlet;
         }
         (part, height)
     }
 
     fn intern(&mut self, part: Part, height: u32) -> Known {
-        let key = ([part.extended, part.name, part.side], 2 * part.propagation as u8 + u8::from(part.negated));
+        let Part { extended, test, then } = part;
+        let key = ([extended, test.name, test.side], 2 * then.propagation as u8 + u8::from(then.negated));
         let number = *self.numbers.entry(key).or_insert(self.parts.len() as u32);
         match self.parts.get_mut(number as usize) {
-            Some(known) => known.depths = known.depths.or(part.depths),
+            Some(known) => known.test.depths = known.test.depths.or(test.depths),
             None => self.parts.push(part),
         }
         Known { number, height }
@@ -183,9 +185,9 @@ impl PartsBuilder {
         order.push(0);
         let (mut tests, mut consequences) = (Vec::with_capacity(found.len()), Vec::with_capacity(found.len() + 1));
         while let Some(&number) = order.get(tests.len()) {
-            let Part { name, side, depths, outlet, propagation, negated, .. } = found[number as usize];
-            tests.push(Test { name, side, depths });
-            consequences.push(Consequence { extensions: order.len() as u32, outlet, propagation, negated });
+            let Part { test, then, .. } = found[number as usize];
+            tests.push(test);
+            consequences.push(Consequence { extensions: order.len() as u32, ..then });
             order.extend_from_slice(extensions.get(number as usize));
         }
         consequences.push(Consequence { extensions: order.len() as u32, ..consequences[0] });

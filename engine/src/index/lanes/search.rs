@@ -8,7 +8,7 @@
 //! *Work* is an estimate in nanoseconds. It is counted and not timed, so that every run makes the same choices.
 
 use super::Lanes;
-use super::compiled::{Compiled, Route};
+use super::compiled::Compiled;
 use super::groups::WORDS;
 use super::sets::Sets;
 use super::sweep::{self, Sweep};
@@ -41,7 +41,8 @@ pub(in crate::index) struct LaneSearch {
 
 #[derive(Default)]
 pub(in crate::index) struct LaneScratch {
-    route: Route,
+    /// The compiled state of each element.
+    route: Vec<u32>,
     sets: Sets,
     sweep: Sweep,
     matched: Vec<u64>,
@@ -82,7 +83,7 @@ impl LaneSearch {
     }
 
     /// Compiles as many of the message's paths as the credit allows. Returns whether all of them are now compiled.
-    fn compile(&mut self, lanes: &Lanes, message: &Message, route: &mut Route) -> bool {
+    fn compile(&mut self, lanes: &Lanes, message: &Message, route: &mut Vec<u32>) -> bool {
         let elements = message.document.tape().elements().len();
         // The document's compiled state assumes that it has a child.
         if elements == 1 {

@@ -4,9 +4,9 @@
 //! what its side branch has propagated, and the elements at its depths. Parts are tried from the leaves of the twigs up,
 //! and only if the part that they extend holds somewhere. Most do not, so most twigs are never looked at.
 //!
-//! Take `//a/b/c` and `//a/d/c` on `<a><b><c/></b><c/></a>`, whose elements are numbered 1 to 4. The part `c` holds at
-//! `{3, 4}`, and propagates the parents `{1, 2}`. `b/c` holds at `{2}` and propagates `{1}`, where `a/b/c` holds and
-//! accepts. `d/c` holds nowhere, so `a/d/c` is not tried.
+//! Take `//a/b/c` and `//a/d/c` on `<a><b><c/></b><x><c/></x></a>`, whose elements are numbered 1 to 5. The part `c`
+//! holds at `{3, 5}`, and propagates the parents `{2, 4}`. `b/c` holds at `{2}` and propagates `{1}`, where `a/b/c`
+//! holds and accepts. `d/c` holds nowhere, so `a/d/c` is not tried.
 
 use fearless_simd::{Simd, dispatch, prelude::*, u32x8, u64x4};
 
