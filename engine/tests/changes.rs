@@ -153,7 +153,7 @@ fn heavy_merges_lose_no_change_made_meanwhile() {
 }
 
 #[test]
-fn young_runs_that_need_values_are_skipped_only_without_them() {
+fn young_segments_that_need_values_are_skipped_only_without_them() {
     let engine = Engine::new();
     (0..2000).for_each(|id| engine.add(id, &format!("/old{id}")).unwrap());
     let mut matcher = engine.matcher();

@@ -89,7 +89,7 @@ impl Compiled {
         Self { cache_bytes, ..Self::default() }
     }
 
-    /// Writes each element's state to `route`, and compiles new ones while `credit` lasts. Returns whether that was all.
+    /// Writes each element's state to `route`, compiling while `credit` lasts. Returns whether all have a state.
     pub(super) fn find_states(
         &mut self,
         lanes: &Lanes,

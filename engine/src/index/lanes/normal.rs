@@ -1,7 +1,8 @@
 //! The normal form of a twig of structure alone, so that equal twigs share a lane and like ones a word.
 //!
 //! A twig is written as its steps in prefix order, with the branches of each step sorted, the tallest first. A branch
-//! that a sibling implies is dropped, and `//*/x` is written as `/*//x`. So `/a[c][b][b/d]` and `/a[b/d]/c` both become:
+//! that a sibling implies is dropped, and `//*/x` is written as `/*//x`. So `/a[c][b][b/d]` and `/a[b/d]/c` both
+//! become:
 //!
 //! ```text
 //! step   document  a  b  d  c

@@ -1,8 +1,8 @@
 //! Runs the lanes on a short message without a cache: each part of a twig gets the set of elements where it holds.
 //!
 //! A part holds in the intersection of four sets: what the extended part has propagated, the elements with its name,
-//! what its side branch has propagated, and the elements at its depths. Parts are tried from the leaves of the twigs up,
-//! and only if the part that they extend holds somewhere. Most do not, so most twigs are never looked at.
+//! what its side branch has propagated, and the elements at its depths. Parts are tried from the leaves of the twigs
+//! up, and only if the part that they extend holds somewhere. Most do not, so most twigs are never looked at.
 //!
 //! Take `//a/b/c` and `//a/d/c` on `<a><b><c/></b><x><c/></x></a>`, whose elements are numbered 1 to 5. The part `c`
 //! holds at `{3, 5}`, and propagates the parents `{2, 4}`. `b/c` holds at `{2}` and propagates `{1}`, where `a/b/c`

@@ -1,7 +1,7 @@
 //! Writes a small pattern as a few bytes that run by backtracking, with nothing to compile.
 //!
-//! Among many patterns each is seldom run, and compiling an automaton takes far longer than one search. The search gives
-//! up after a number of steps in proportion to the text, and then the automaton answers. `^a(b|\d)+` becomes:
+//! Among many patterns each is seldom run, and compiling an automaton takes far longer than one search. The search
+//! gives up after a number of steps in proportion to the text, and then the automaton answers. `^a(b|\d)+` becomes:
 //!
 //! ```text
 //! 0 Edge(Start)   2 Fork(3, 5)   4 Jump(6)      6 Fork(2, 7)

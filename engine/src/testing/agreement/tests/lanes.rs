@@ -1,4 +1,4 @@
-//! Each way to run the lanes, and each way to hold changes, forced through its switch.
+//! Each way to run the lanes, forced through its switch.
 
 use super::{Generator, Pair, Style, agrees, seeds};
 use crate::tuning::settable::Settings;
@@ -81,19 +81,4 @@ fn a_few_twigs_are_swept_until_the_warm_up_is_over() {
     assert_eq!([Mechanism::CompiledLanes, Mechanism::LaneSets].map(Mechanism::uses), [0; 2]);
     (0..1000).for_each(|_| pair.check("<a><b/><c/></a>"));
     assert!(Mechanism::CompiledLanes.uses() >= 500);
-}
-
-#[test]
-fn a_young_segment_is_skipped_by_a_message_without_its_values() {
-    let mut pair = pair_with(0, &[], &[]);
-    // The first segment is heavy enough not to be merged with the second before a lull of over a second.
-    (0..50_000).for_each(|id| pair.engine.add(1 + id, "/filler").unwrap());
-    pair.fillers = 50_000;
-    pair.engine.prepare();
-    pair.put(0, "/a[b='x']".into());
-    pair.engine.prepare();
-    pair.check("<a><b>x</b></a>");
-    assert_eq!((pair.matches, Mechanism::Prefilter.uses()), (1, 0));
-    pair.check("<a><b>y</b></a>");
-    assert_eq!((pair.matches, Mechanism::Prefilter.uses()), (1, 1));
 }
