@@ -1,6 +1,7 @@
 //! The `xsieve` command, as a function that any host can call.
 
 mod args;
+mod command;
 mod explain;
 mod input;
 mod matching;
@@ -16,7 +17,7 @@ use std::io::{self, ErrorKind, Write};
 
 use clap::{CommandFactory, Parser};
 
-use args::{Arguments, Command};
+use command::{Arguments, Command};
 pub use standard_streams::reserve_closed_streams;
 
 /// The exit status.

@@ -9,7 +9,7 @@ use crate::args::size;
 
 #[derive(Args)]
 #[command(next_help_heading = "Parts of documents")]
-pub(crate) struct CutArguments {
+pub(super) struct CutArguments {
     /// Take each element at this path as a message, from a document of any length, as in /*:feed/*:entry
     #[arg(long, value_name = "PATH", conflicts_with_all = ["until", "no_message"])]
     records: Option<String>,

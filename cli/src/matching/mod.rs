@@ -1,6 +1,7 @@
 //! `xsieve match`. Workers take turns to draw a job from the inputs, and its answers are written in the same order.
 
 mod answers;
+mod args;
 mod cutting;
 pub(crate) mod hints;
 mod jobs;
@@ -18,10 +19,9 @@ use std::time::{Duration, Instant};
 
 use xsieve::Engine;
 
-use crate::args::MatchArguments;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
 use answers::Names;
-pub(crate) use cutting::CutArguments;
+pub(crate) use args::{EXAMPLES, MatchArguments};
 use cutting::Cutting;
 use hints::Hints;
 use jobs::Jobs;

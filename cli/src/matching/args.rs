@@ -1,0 +1,77 @@
+//! The options of `match`, and its help.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use super::cutting::CutArguments;
+use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
+
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  xsieve match -s subscriptions.txt alerts/*.xml
+  xsieve match -e '/total > 100' -e \"/items/sku = 'tea'\" orders.jsonl
+  xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
+  xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
+  xsieve match --results -e \"/items ! map{'sku': sku}\" orders.jsonl
+  xsieve match -s subscriptions.txt --records '/*:feed/*:entry' archive.xml.gz
+  tail -f events.log | xsieve match -s subscriptions.txt --lines
+
+Output is one JSON line a message, in input order:
+  {\"source\":\"-\",\"line\":1,\"matches\":[3,\"storm-warnings\"]}
+
+Exit status:
+  0  every message was answered, with or without matches
+  1  a message was unreadable or refused, or left a subscription undecided or without its results
+  2  bad arguments or subscriptions, or the output could not be written";
+
+#[derive(Args)]
+pub(crate) struct MatchArguments {
+    /// Files that each hold one message, perhaps as .gz; none, or -, is standard input
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath, default_value = "-", hide_default_value = true)]
+    pub(super) files: Vec<PathBuf>,
+
+    /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
+    #[arg(short, long)]
+    pub(super) lines: bool,
+
+    /// A value that subscriptions read as $NAME, beside every message; repeat it for more
+    #[arg(short, long = "property", value_name = "NAME=VALUE", value_parser = property)]
+    pub(super) properties: Vec<(String, String)>,
+
+    /// Read no message, and match the properties alone
+    #[arg(long, conflicts_with_all = ["files", "lines"])]
+    pub(super) no_message: bool,
+
+    /// Add what each match selects: its nodes, the records of its ! map{...}, or its approximate cost
+    #[arg(long)]
+    pub(super) results: bool,
+
+    /// Leave out the answers that have no match, nothing undecided and no error
+    #[arg(short, long)]
+    pub(super) only_matching: bool,
+
+    /// Threads that match [default: one a core, or 1 with shards]
+    #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(super) threads: Option<u16>,
+
+    /// Split a large index over N pinned threads, which match each message together
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(super) shards: Option<u16>,
+
+    /// Show no progress bar
+    #[arg(long)]
+    pub(super) no_progress: bool,
+
+    #[command(flatten)]
+    pub(super) subscriptions: SubscriptionArguments,
+
+    #[command(flatten)]
+    pub(super) messages: MessageArguments,
+
+    #[command(flatten)]
+    pub(super) cuts: CutArguments,
+
+    #[command(flatten)]
+    pub(super) limits: LimitArguments,
+}
