@@ -2,15 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_char};
-use std::fs::File;
-use std::path::Path;
 
-use xsieve::files::{FileError, load_subscriptions};
+use xsieve::files::load_subscriptions;
 
 use crate::arguments::{self, shared};
 use crate::engine::xsieve_engine;
-use crate::error::{Result, free, handle_of};
-use crate::saved::file_error;
+use crate::error::{free, handle_of};
+use crate::file_errors::read_file;
 
 /// The labels of a subscriptions file. They never change, so any number of threads may read them at once.
 pub struct xsieve_labels(HashMap<u32, CString>);
@@ -28,7 +26,7 @@ pub unsafe extern "C" fn xsieve_add_file(
     handle_of(|| {
         // SAFETY: the caller's duty.
         let (engine, path) = unsafe { (shared(engine, "engine")?, arguments::path(path)?) };
-        let labels = read(path, |file| load_subscriptions(&engine.0, file))?;
+        let labels = read_file(path, |file| load_subscriptions(&engine.0, file))?;
         let terminated = |(id, label)| (id, CString::new(label).expect("a line with a zero byte is refused"));
         Ok(xsieve_labels(labels.iter().map(terminated).collect()))
     })
@@ -44,11 +42,4 @@ pub extern "C" fn xsieve_label(labels: Option<&xsieve_labels>, id: u32) -> *cons
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_labels_free(labels: Option<Box<xsieve_labels>>) {
     free(labels);
-}
-
-pub(crate) fn read<T>(path: &Path, load: impl FnOnce(File) -> std::result::Result<T, FileError>) -> Result<T> {
-    File::open(path).map_err(FileError::Io).and_then(load).map_err(|error| {
-        let cause = if let FileError::Io(cause) = &error { Some(cause) } else { None };
-        file_error(cause, format_args!("{}: {error}", path.display()))
-    })
 }

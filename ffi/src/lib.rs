@@ -17,6 +17,7 @@ mod matcher;
 mod batch;
 mod error;
 mod explain;
+mod file_errors;
 mod files;
 mod properties;
 mod records;

@@ -6,7 +6,7 @@ use xsieve::{Costs, Format, Options};
 
 use crate::arguments::{self, array, refuse};
 use crate::error::Result;
-use crate::files;
+use crate::file_errors::read_file;
 
 /// A message is JSON if it starts with `{` or `[`, and XML otherwise.
 pub const XSIEVE_FORMAT_DETECT: u32 = 0;
@@ -102,7 +102,7 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.shards = set(given.shards).unwrap_or(options.shards);
     if !given.costs.is_null() {
         // SAFETY: the caller's duty.
-        options.costs = files::read(unsafe { arguments::path(given.costs) }?, Costs::read)?;
+        options.costs = read_file(unsafe { arguments::path(given.costs) }?, Costs::read)?;
     }
     Ok(options)
 }

@@ -1,15 +1,14 @@
 //! Saving an engine, and loading it.
 
 use std::ffi::c_char;
-use std::fmt::Display;
-use std::io::{self, ErrorKind};
 
 use xsieve::Engine;
 
 use crate::arguments::{self, required};
 use crate::engine::xsieve_engine;
-use crate::error::xsieve_status::{self, XSIEVE_BAD_FILE, XSIEVE_IO_ERROR, XSIEVE_NOT_FOUND};
+use crate::error::xsieve_status::{self, XSIEVE_IO_ERROR};
 use crate::error::{Error, handle_of, status_of};
+use crate::file_errors::file_error;
 
 /// Writes the options, prefixes and subscriptions to a file, as they are at one moment. Other threads may go on
 /// matching. The file is replaced in one step: a reader, or a crash, finds the old one or the new one whole.
@@ -35,14 +34,4 @@ pub unsafe extern "C" fn xsieve_engine_load(path: *const c_char) -> Option<Box<x
             .map(xsieve_engine)
             .map_err(|error| file_error(error.io_error(), &error))
     })
-}
-
-/// Without a cause from the system, the file was read and refused.
-pub(crate) fn file_error(cause: Option<&io::Error>, text: impl Display) -> Box<Error> {
-    let status = match cause.map(io::Error::kind) {
-        Some(ErrorKind::NotFound) => XSIEVE_NOT_FOUND,
-        Some(_) => XSIEVE_IO_ERROR,
-        None => XSIEVE_BAD_FILE,
-    };
-    Error::new(status, text)
 }
