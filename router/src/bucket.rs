@@ -12,18 +12,18 @@ use xsieve::Namespaces;
 
 use crate::connection::{FIRST_WAIT, Nats, nanoseconds, number};
 use crate::error::{Error, Result};
+use crate::names::KEY;
 use crate::pull::{Pulled, Puller};
 use crate::streams::{Storage, Stream};
 use crate::unreadable::Stored;
 
-const PREFIX: &str = "$KV.xsieve.";
 const VERSION: u64 = 1;
 const OPERATION: &str = "KV-Operation";
 /// Marks a key that a newer server has let expire.
 const MARKER: &str = "Nats-Marker-Reason";
 
 pub(crate) fn subject(key: &str) -> String {
-    format!("{PREFIX}{key}")
+    format!("{KEY}{key}")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,7 +90,7 @@ pub(crate) struct Change {
 
 impl Change {
     fn new(subject: &str, value: Bytes, is_deleted: bool, revision: u64) -> Self {
-        let key = subject.strip_prefix(PREFIX).unwrap_or(subject).into();
+        let key = subject.strip_prefix(KEY).unwrap_or(subject).into();
         Self { key, value: (!is_deleted).then_some(value), revision }
     }
 

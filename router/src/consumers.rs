@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::connection::{Nats, nanoseconds, number, strings};
 use crate::error::{Error, Result, code, tell, unless_missing};
 use crate::names::{Partition, fingerprint};
-use crate::serve::Settings;
+use crate::settings::Settings;
 
 const PREFIX: &str = "xsieve-";
 const ACK_WAIT: Duration = Duration::from_secs(10);

@@ -15,7 +15,7 @@ use crate::connection::{Nats, nanoseconds, strings};
 use crate::consumers::{Consumer, Consumers};
 use crate::error::{Error, Result, tell};
 use crate::names::{CLOSED, HOP, UNUSED, fingerprint, includes, overlap};
-use crate::serve::Settings;
+use crate::settings::Settings;
 use crate::streams::{INPUT_PREFIX, Stream};
 use crate::user_stream;
 

@@ -19,7 +19,7 @@ use crate::input::{Routed, Source};
 use crate::metrics::Metrics;
 use crate::names::fingerprint;
 use crate::pull::{BATCH, Position, Pulled, Puller};
-use crate::serve::Settings;
+use crate::settings::Settings;
 use crate::unreadable::Stored;
 
 /// No more is pulled while this much is held.

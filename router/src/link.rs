@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 use xsieve::Namespaces;
 
@@ -18,22 +18,11 @@ use crate::connection::{Nats, PAUSE};
 use crate::error::{Error, Result, Warning};
 use crate::names::LINK;
 use crate::presence::{self, Asker, Status};
-use crate::router::Router;
-use crate::serve::Upstream;
+use crate::router::{Awaited, Question, Router};
+use crate::settings::Upstream;
 use crate::streams::{Storage, Stream};
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(5);
-
-/// What is left to wait for, once the link has done its part for the changes so far.
-#[derive(Clone)]
-pub(crate) enum Awaited {
-    /// The routers upstream, up to this revision of their bucket.
-    Upstream(Box<Asker>, u64),
-    /// The replica that writes the summary.
-    Writer(String),
-}
-
-pub(crate) type Question = oneshot::Sender<Awaited>;
 
 pub(crate) struct Link {
     router: Arc<Router>,
@@ -132,7 +121,7 @@ impl Link {
     async fn update(&mut self, with_audit: bool) -> Result<()> {
         if with_audit {
             let own = self.router.status().clone();
-            let peers = Asker::among_peers(&self.router).survey().await?;
+            let peers = self.router.peers().survey().await?;
             let elders = peers.into_iter().filter(|peer| peer.link == own.link && peer.id < own.id);
             self.writer = elders.map(|peer| peer.id).min();
             if self.writer.is_none() {

@@ -11,6 +11,8 @@ pub(crate) const TO: &str = "xsieve.to.";
 pub(crate) const HOP: &str = "xsieve.hop.";
 pub(crate) const DEAD: &str = "xsieve.dead.";
 pub(crate) const ROUTER: &str = "xsieve.router.";
+/// Starts the subject of each key in the bucket of subscriptions.
+pub(crate) const KEY: &str = "$KV.xsieve.";
 pub(crate) const ASK: &str = "xsieve.ask.";
 pub(crate) const UNUSED: &str = "xsieve.unused.";
 /// Goes before the subjects of an input's stream while the store is full.

@@ -3,36 +3,20 @@
 //! Replicas take the messages of an input or a link in turn, so if one of two ignores namespaces, half the copies go
 //! missing. Partitions must agree too, since only the first reports a message that it refuses.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio::time::sleep;
-use xsieve::Options;
 
 use crate::error::{Error, Result};
+use crate::heartbeat::BEAT_PERIOD;
 use crate::names::overlap;
-use crate::presence::{Asker, BEAT_PERIOD, Status};
+use crate::presence::Status;
 use crate::router::Router;
-
-/// The options that change answers, by their names in `serve`, but for the two in [`Status::dialect`].
-pub(crate) fn shared_options(options: &Options) -> BTreeMap<String, String> {
-    let limits = [
-        ("--max-depth", options.max_depth),
-        ("--max-message-bytes", options.max_message_bytes),
-        ("--max-expansion-bytes", options.max_expansion_bytes),
-        ("--max-expansion-ratio", options.max_expansion_ratio),
-        ("--max-expression-depth", options.max_expression_depth),
-        ("--max-expression-bytes", options.max_expression_bytes),
-        ("--max-pattern-bytes", options.max_pattern_bytes),
-        ("--work-budget", options.work_budget),
-    ];
-    let format = ("--format".into(), format!("{:?}", options.format).to_lowercase());
-    limits.into_iter().map(|(name, limit)| (name.into(), limit.to_string())).chain([format]).collect()
-}
 
 /// Refuses to start beside a running router that disagrees.
 pub(crate) async fn check(router: &Router) -> Result<()> {
-    let peers = Asker::among_peers(router).survey().await?;
+    let peers = router.peers().survey().await?;
     let mut own = router.status();
     peers.iter().try_for_each(|peer| compare(&own, peer))?;
     own.is_starting = false;
@@ -41,7 +25,7 @@ pub(crate) async fn check(router: &Router) -> Result<()> {
 
 /// Ends this router if it finds an older one that disagrees. One that hung or was cut off escapes [`check`].
 pub(crate) async fn keep_checking(router: Arc<Router>) -> Result<()> {
-    let (asker, own, mut agreed) = (Asker::among_peers(&router), router.status().clone(), HashSet::new());
+    let (asker, own, mut agreed) = (router.peers(), router.status().clone(), HashSet::new());
     loop {
         sleep(BEAT_PERIOD).await;
         let Ok(mut ids) = asker.list().await else { continue };

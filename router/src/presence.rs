@@ -1,29 +1,20 @@
 //! How routers are found, and asked whether they have applied a change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::{HeaderMap, Message, Subscriber};
-use bytes::Bytes;
-use futures_util::StreamExt;
+use async_nats::HeaderMap;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use xsieve::Options;
 
 use crate::connection::{FIRST_WAIT, Nats};
 use crate::error::{Error, Result, code};
-use crate::names::{ASK, Partition, ROLE, ROUTER, fingerprint};
-use crate::reserve;
-use crate::router::Router;
+use crate::names::{ASK, Partition, ROUTER, fingerprint};
 use crate::streams::{Storage, Stream};
 
-/// A router that is silent for this long counts as gone.
-pub(crate) const LIFETIME: Duration = Duration::from_secs(10);
-pub(crate) const BEAT_PERIOD: Duration = Duration::from_millis(2500);
-const LONGEST_WAIT: Duration = Duration::from_secs(64);
-const MAX_REFUSALS: usize = 100;
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(64);
 
 /// What a router says of itself.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,52 +39,27 @@ pub(crate) struct Status {
     pub(crate) refused: Vec<(String, String)>,
 }
 
+/// The options that change answers, by their names in `serve`, but for the two in [`Status::dialect`].
+pub(crate) fn shared_options(options: &Options) -> BTreeMap<String, String> {
+    let limits = [
+        ("--max-depth", options.max_depth),
+        ("--max-message-bytes", options.max_message_bytes),
+        ("--max-expansion-bytes", options.max_expansion_bytes),
+        ("--max-expansion-ratio", options.max_expansion_ratio),
+        ("--max-expression-depth", options.max_expression_depth),
+        ("--max-expression-bytes", options.max_expression_bytes),
+        ("--max-pattern-bytes", options.max_pattern_bytes),
+        ("--work-budget", options.work_budget),
+    ];
+    let format = ("--format".into(), format!("{:?}", options.format).to_lowercase());
+    limits.into_iter().map(|(name, limit)| (name.into(), limit.to_string())).chain([format]).collect()
+}
+
 /// What tells this JetStream from every other, by whichever URL it is reached.
 pub(crate) async fn site(nats: &Nats, storage: &Storage) -> Result<String> {
     let info = Stream::Routers.ensure(nats, storage).await?;
     let text = info["config"]["description"].as_str().or(info["created"].as_str());
     Ok(fingerprint(text.unwrap_or_default()))
-}
-
-/// A full store is no failure: only a running router can drain it.
-pub(crate) async fn beat(router: &Router) -> Result<()> {
-    let (nats, subject) = (&router.nats, format!("{ROUTER}{}", router.status().id));
-    let Err(error) = nats.request(&subject, &HeaderMap::new(), Bytes::new(), FIRST_WAIT).await else { return Ok(()) };
-    if error.is_store_full() && !router.settings.at_most_once {
-        _ = reserve::release(nats).await;
-    }
-    Stream::Routers.restore(nats, &router.settings.storage).await?;
-    match nats.insist(&subject, &HeaderMap::new(), Bytes::new()).await {
-        Err(error) if !error.is_store_full() => Err(error),
-        _ => Ok(()),
-    }
-}
-
-pub(crate) async fn keep_beating(router: Arc<Router>) -> Result<()> {
-    loop {
-        sleep(BEAT_PERIOD).await;
-        _ = beat(&router).await;
-    }
-}
-
-pub(crate) async fn keep_answering(router: Arc<Router>, mut questions: Subscriber) -> Result<()> {
-    while let Some(question) = questions.next().await {
-        tokio::spawn(timeout(LONGEST_WAIT, answer(Arc::clone(&router), question)));
-    }
-    Err(Error::new("the connection is closed"))
-}
-
-async fn answer(router: Arc<Router>, question: Message) -> Option<()> {
-    // Otherwise an asker could have the router publish where the asker may not.
-    let reply = question.reply.filter(|reply| reply.starts_with("_INBOX."))?;
-    let body: serde_json::Value = serde_json::from_slice(&question.payload).ok()?;
-    if let Some(revision) = body["revision"].as_u64() {
-        router.wait_until_applied(revision).await.ok()?;
-    }
-    let (mut status, prefix) = (router.status().clone(), format!("{}.", question.subject.split('.').nth(2)?));
-    let own = |(key, cause): (&String, &String)| Some((key.strip_prefix(&prefix)?.into(), cause.clone()));
-    status.refused = router.refused().range(prefix.clone()..).map_while(own).take(MAX_REFUSALS).collect();
-    router.nats.client.publish(reply, serde_json::to_vec(&status).ok()?.into()).await.ok()
 }
 
 /// Puts questions to the routers of a site.
@@ -105,10 +71,6 @@ pub(crate) struct Asker {
 }
 
 impl Asker {
-    pub(crate) fn among_peers(router: &Router) -> Self {
-        Self { nats: router.nats.clone(), name: ROLE.into() }
-    }
-
     /// The ids of the routers that have a heartbeat.
     pub(crate) async fn list(&self) -> Result<Vec<String>> {
         let subjects = Stream::Routers.subjects(&self.nats).await?;

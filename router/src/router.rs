@@ -9,14 +9,30 @@ use xsieve::{Engine, Namespaces, Summary};
 
 use crate::connection::Nats;
 use crate::error::{Error, Result};
-use crate::link::{Awaited, Question};
 use crate::metrics::Metrics;
 use crate::names::{ROLE, fingerprint};
-use crate::peers::shared_options;
-use crate::presence::{Asker, Status};
-use crate::serve::Settings;
+use crate::presence::{Asker, Status, shared_options};
+use crate::settings::Settings;
 use crate::table::Table;
-use crate::watch::Progress;
+
+/// What is left to wait for, once the link has done its part for the changes so far.
+#[derive(Clone)]
+pub(crate) enum Awaited {
+    /// The routers upstream, up to this revision of their bucket.
+    Upstream(Box<Asker>, u64),
+    /// The replica that writes the summary.
+    Writer(String),
+}
+
+pub(crate) type Question = oneshot::Sender<Awaited>;
+
+/// How far a router has followed the bucket.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Progress {
+    pub(crate) revision: u64,
+    /// The connection over which it has caught up.
+    pub(crate) session: Option<u64>,
+}
 
 /// If a task panics, the router ends, so a poisoned lock needs no care.
 pub(crate) struct Router {
@@ -66,6 +82,11 @@ impl Router {
             refused: Mutex::default(),
             link,
         })
+    }
+
+    /// Asks the routers of its own site.
+    pub(crate) fn peers(&self) -> Asker {
+        Asker { nats: self.nats.clone(), name: ROLE.into() }
     }
 
     pub(crate) fn table(&self) -> RwLockReadGuard<'_, Table> {
@@ -118,7 +139,7 @@ impl Router {
             _ = self.link.send(question);
             match answer.await.map_err(|_| Error::new("the link has ended"))? {
                 Awaited::Upstream(asker, revision) => return asker.wait_for_all(revision).await.map(drop),
-                Awaited::Writer(id) if Asker::among_peers(self).wait_for(id.clone(), revision).await?.is_some() => {
+                Awaited::Writer(id) if self.peers().wait_for(id.clone(), revision).await?.is_some() => {
                     break;
                 }
                 Awaited::Writer(_) => {}

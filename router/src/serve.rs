@@ -1,6 +1,5 @@
-//! A router: its settings, its start and its end.
+//! The start and the end of a router.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,57 +7,24 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use xsieve::Options;
 
-use crate::connection::{Connection, Nats, runtime};
+use crate::connection::{Nats, runtime};
 use crate::error::{Error, Result, tell};
+use crate::heartbeat;
 use crate::input::Source;
 use crate::intake::Intake;
 use crate::link::Link;
-use crate::metrics;
-use crate::names::{ASK, LINK, Partition, ROLE, check_inputs, check_token};
+use crate::names::{ASK, LINK, ROLE, check_inputs, check_token};
 use crate::outbox::Outbox;
 use crate::peers;
 use crate::pipeline;
-use crate::presence;
+use crate::prometheus;
 use crate::reserve::Keeper;
 use crate::router::Router;
-use crate::streams::{Storage, Stream};
+use crate::settings::Settings;
+use crate::streams::Stream;
 
 const DRAIN_TIME: Duration = Duration::from_secs(10);
-
-/// The settings of a router. Start from the default, and set fields.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The NATS of this site.
-    pub connection: Connection,
-    /// The subjects that publishers use.
-    pub inputs: Vec<String>,
-    /// Another site to get messages from.
-    pub upstream: Option<Upstream>,
-    /// The subscribers that it serves.
-    pub partition: Partition,
-    /// Uses core NATS, and stores neither messages nor copies.
-    pub at_most_once: bool,
-    /// How streams are kept.
-    pub storage: Storage,
-    /// How soon the messages of a router that died go to another. The default is 10 s, and 30 s over a link.
-    pub ack_wait: Option<Duration>,
-    /// Where to serve Prometheus metrics.
-    pub metrics: Option<SocketAddr>,
-    /// The engine's options.
-    pub options: Options,
-}
-
-/// A site that sends this one what its subscribers may want.
-#[derive(Clone)]
-pub struct Upstream {
-    /// The NATS of that site.
-    pub connection: Connection,
-    /// What this site is called there. By default it is an id that this site's JetStream keeps.
-    pub site: Option<String>,
-}
 
 /// Routes until SIGTERM or SIGINT, and then finishes the messages in hand.
 ///
@@ -137,16 +103,16 @@ async fn start(
         let unavailable = |error| Error::new(error).within(format_args!("cannot serve metrics on {address}"));
         let listener = TcpListener::bind(address).await.map_err(unavailable)?;
         notes.push(format!("metrics at http://{}/metrics", listener.local_addr().map_err(unavailable)?));
-        spawn(Box::pin(metrics::serve(Arc::clone(&router), listener)));
+        spawn(Box::pin(prometheus::serve(Arc::clone(&router), listener)));
     }
     for stream in [Stream::Bucket, Stream::Routers] {
         stream.establish(&router.nats, &settings.storage).await?;
     }
     let own_subject = format!("{ASK}*.{}", router.status().id);
     let questions = router.nats.client.subscribe(own_subject).await.map_err(Error::new)?;
-    spawn(Box::pin(presence::keep_answering(Arc::clone(&router), questions)));
-    presence::beat(&router).await?;
-    spawn(Box::pin(presence::keep_beating(Arc::clone(&router))));
+    spawn(Box::pin(heartbeat::keep_answering(Arc::clone(&router), questions)));
+    heartbeat::beat(&router).await?;
+    spawn(Box::pin(heartbeat::keep_beating(Arc::clone(&router))));
     let link = match &settings.upstream {
         Some(upstream) => Some((Link::connect(&router, upstream).await?, upstream)),
         None => None,

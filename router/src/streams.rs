@@ -8,13 +8,14 @@ use tokio::time::{Instant, sleep};
 
 use crate::connection::{Nats, PAUSE, nanoseconds, number};
 use crate::error::{Error, Result, code, tell, unless_missing};
-use crate::names::{DEAD, HOP, RESERVE, ROUTER, TO};
-use crate::{bucket, presence};
+use crate::names::{DEAD, HOP, KEY, RESERVE, ROUTER, TO};
 
 /// Starts the name of each stream that routers make for an input.
 pub(crate) const INPUT_PREFIX: &str = "XSIEVE_IN_";
 /// How long a stream remembers the ids of its messages. It outlasts the wait before a redelivery.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(60);
+/// A router that is silent for this long counts as gone.
+const ROUTER_LIFETIME: Duration = Duration::from_secs(10);
 const GATHERING: Duration = Duration::from_secs(5);
 /// A server that is still deleting the files of a stream would delete those of its successor too.
 const DELETION: Duration = Duration::from_secs(1);
@@ -66,10 +67,10 @@ impl<'a> Stream<'a> {
     fn defaults(self) -> Value {
         let (subject, mut config) = match self {
             // Without roll-ups, since one header would let whoever may write a key erase all the others.
-            Self::Bucket => (bucket::subject(">"), json!({"max_msgs_per_subject": 1, "deny_delete": true})),
+            Self::Bucket => (format!("{KEY}>"), json!({"max_msgs_per_subject": 1, "deny_delete": true})),
             Self::Routers => {
                 let site = format!("The running routers of site {:016x}", fastrand::u64(..));
-                let max_age = nanoseconds(presence::LIFETIME);
+                let max_age = nanoseconds(ROUTER_LIFETIME);
                 (format!("{ROUTER}*"), json!({"max_msgs_per_subject": 1, "max_age": max_age, "description": site}))
             }
             // By count: at `max_bytes`, nats-server 2.9 may take a new message and drop the oldest to make room.

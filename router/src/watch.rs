@@ -11,23 +11,15 @@ use xsieve::Namespaces;
 use crate::bucket::{self, Change, Reader};
 use crate::connection::{PAUSE, number};
 use crate::error::{Error, Result, Warning, tell};
+use crate::heartbeat;
 use crate::names::{LINK, check_name, check_recipient};
-use crate::presence;
-use crate::router::Router;
+use crate::router::{Progress, Router};
 use crate::streams::Stream;
 use crate::table::refuse_map;
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(2);
 /// How long a router may take to notice that a key has gone without a marker: a period, and a pull on either side.
 pub(crate) const NOTICE_TIME: Duration = Duration::from_secs(4);
-
-/// How far a router has followed the bucket.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Progress {
-    pub(crate) revision: u64,
-    /// The connection over which it has caught up.
-    pub(crate) session: Option<u64>,
-}
 
 #[derive(Default)]
 struct Key {
@@ -71,7 +63,7 @@ impl Watch {
         let router = Arc::clone(&self.router);
         let (nats, session) = (&router.nats, router.nats.session());
         // From here on `--wait` asks this router, and what was written before is read below.
-        presence::beat(&router).await?;
+        heartbeat::beat(&router).await?;
         let (mut goal, mut count) = self.audit().await?;
         // A server that crashed may have other keys than before, and as many.
         if !self.must_sweep && session != router.progress.borrow().session {
