@@ -103,7 +103,7 @@ fn a_path_that_finds_nothing_or_cannot_be_followed_is_reported() {
     run("match -e /a --until /p:a", "").assert_tells(2, "--until: column 2");
     run("match -e /a --until /a --records /a", "").assert_tells(2, "cannot be used with");
     run("match -e /a --records /a/b --max-context-bytes 0", "").assert_tells(2, "must be at least 1");
-    let limited = run("match -e /a --records /a/b --max-context-bytes 5", "<a><c/><b/></a>");
+    let limited = run("match -e /a/c --records /a/b --max-context-bytes 5", "<a><c/><b/></a>");
     assert!(limited.status == 1 && limited.stdout.contains("1:8: the context before this record"), "{limited:?}");
 }
 
