@@ -1,4 +1,7 @@
-//! Where each element is written, from its first byte to its last. A scan does not note that.
+//! Finds where each element is written, from its first byte to its last.
+//!
+//! Only results need that, so a scan does not note it. In `<a><b>x</b></a>` the extent of `b` is 3..11, which is found by
+//! looking around its value. For an element without such a value, the message is read again, once for all elements.
 
 use std::ops::Range;
 
@@ -68,7 +71,7 @@ pub(super) fn nearby_in_json(tape: Tape, json: &[u8], element: u32) -> Option<Ra
     Some(if json[value.start - 1] == b'"' { value.start - 1..after_string(json, value.start) } else { value })
 }
 
-/// Follows the rules by which `scan::json` lays out the elements.
+/// Follows the rules by which `parse/json/layout.rs` lays out the elements.
 pub(super) fn of_json(json: &[u8], extents: &mut [Span]) {
     // For each open container, whether it is an object, and its element unless it is an array under a key.
     let mut open = smallvec::SmallVec::<[(bool, Option<usize>); 32]>::new();

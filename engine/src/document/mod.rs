@@ -1,6 +1,15 @@
-//! A scanned message, the same for XML and JSON: its elements and attributes in flat arrays.
+//! A scanned message, the same for XML and JSON: its elements and attributes in flat arrays, called the tape.
 //!
 //! Values stay in the message. A [`Document`] decodes them, and finds the text nodes, when they are read.
+//! `<a><b k="1">x</b><c/></a>` has one attribute and these elements:
+//!
+//! ```text
+//! number  name  parent  end  first_attribute  value
+//! 0             0       4    0
+//! 1       a     0       4    0
+//! 2       b     1       3    0                12..13
+//! 3       c     1       4    1
+//! ```
 
 pub(crate) mod decode;
 mod escapes;
@@ -29,7 +38,7 @@ pub(crate) use search::{find_end, len_before};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
 
-/// Tapes with the same one differ only in their values. No two templates of a process share one.
+/// Tapes of the same template differ only in their values. No two templates of a process share an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TemplateId(pub(crate) NonZeroU64);
 
@@ -142,7 +151,7 @@ impl<'a> Tape<'a> {
         &self.nodes.elements
     }
 
-    /// Namespace declarations are not among them.
+    /// The attributes of all elements, in document order. Namespace declarations are not among them.
     #[inline]
     pub(crate) fn attributes(&self) -> &'a [Attribute] {
         &self.nodes.attributes
@@ -161,7 +170,7 @@ impl<'a> Tape<'a> {
         self.names
     }
 
-    /// Known only if the scanner recognised it.
+    /// The message's template, if the scanner recognised one.
     #[inline]
     pub(crate) fn template(&self) -> Option<TemplateId> {
         self.nodes.template
@@ -175,7 +184,7 @@ impl<'a> Tape<'a> {
         !self.nodes.scopes.is_empty()
     }
 
-    /// Its length in UTF-8, with entities expanded.
+    /// The message's length in UTF-8, with entities expanded.
     #[inline]
     pub(crate) fn message_len(&self) -> usize {
         self.text.len()

@@ -87,7 +87,7 @@ impl<'a> Document<'a> {
         self.tape
     }
 
-    /// Of their names and values.
+    /// The total length of the names and values of the properties.
     #[inline]
     pub(crate) fn property_bytes(&self) -> usize {
         self.property_bytes

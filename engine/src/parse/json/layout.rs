@@ -1,4 +1,8 @@
-//! Lays out JSON values as elements, for both of its readers.
+//! Lays out JSON values as elements, for the quick reader and for simd-json alike.
+//!
+//! A member of an object is an element named by its key. The items of an array under a key each take that key's name,
+//! and those of any other array are named `item`. So `{"a":[1,[2]],"b":{"c":3}}` has the tape of
+//! `<a>1</a><a><item>2</item></a><b><c>3</c></b>`.
 
 use std::ops::Range;
 
@@ -10,7 +14,7 @@ use crate::document::{Element, NameId, Names, Nodes, Span, UriId, unescape};
 #[derive(Default)]
 pub(super) struct Memory {
     enclosing: Vec<Container>,
-    /// For each key, the key that came after it last time.
+    /// For each key, the key that came after it last time. Comparing with that guess is cheaper than hashing.
     successors: Vec<NameId>,
     /// Holds a key while its escapes are resolved.
     scratch: Bump,
@@ -18,7 +22,7 @@ pub(super) struct Memory {
 
 #[derive(Clone, Copy)]
 pub(super) struct Container {
-    /// What tells the reader that it ends.
+    /// What tells the reader that the container ends: a closing bracket, or a number of simd-json's nodes.
     pub(super) end: usize,
     /// The element that its members become children of.
     parent: u32,

@@ -1,4 +1,4 @@
-//! JSON, laid out as elements. What the fast path gives up on is read by simd-json.
+//! JSON, laid out as elements. What the quick reader gives up on is read by simd-json.
 
 mod diagnosis;
 mod layout;

@@ -1,8 +1,15 @@
 //! Reuses the tape of an earlier message that had the very same markup, in XML or JSON.
 //!
-//! A message's template is its bytes with a hole for each value. Templates are kept in a trie of steps, each a short literal
-//! and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
+//! A message's template is its bytes with a hole for each value. Templates are kept in a trie of steps, each a short
+//! literal and the hole after it. A message that follows a path to its end, with a sound value in each hole, is as
 //! well-formed as the one that the path was learnt from, and its tape differs only in where the values stand.
+//!
+//! `{"a":"x","n":1}` and `{"a":"y"}` share their first step:
+//!
+//! ```text
+//! {"a":" String ─┬─ ","n": Number ── } End    template 0
+//!                └─ "} End                    template 1
+//! ```
 
 mod holes;
 

@@ -56,7 +56,7 @@ impl<'a> Cursor<'a> {
         if self.eat(literal) { Ok(()) } else { self.expected(&format!("'{literal}'")) }
     }
 
-    /// True if there was any.
+    /// Returns whether there was any white space to skip.
     #[inline]
     pub(super) fn skip_space(&mut self) -> bool {
         let start = self.at;

@@ -33,7 +33,7 @@ pub(super) struct XmlScanner {
     memory: parser::Memory,
     /// A message of another encoding, in UTF-8.
     decoded: Vec<u8>,
-    /// If the last message was, the next is not first tried as UTF-8.
+    /// Encodings tend to stay the same, so after a transcoded message the next is not first tried as UTF-8.
     was_transcoded: bool,
     rewritten: Rewritten,
 }

@@ -1,4 +1,7 @@
 //! The prefixes in force while a document is read, and the rules of Namespaces in XML.
+//!
+//! Each declaration makes a new scope of the one around it, so `<a xmlns="u" xmlns:p="v">` goes from scope 0 to 1 to 2.
+//! The same declarations lead to the same scopes in later messages, which lets a scope key what was learnt in it.
 
 use super::cursor::{Cursor, split_name};
 use crate::document::{

@@ -1,4 +1,7 @@
 //! Reads XML one piece of markup at a time. It defines what is well-formed, and words every error.
+//!
+//! The parser takes turns with the fast path of `replay`, and teaches it each ordinary tag that it accepts. In a new
+//! scanner's `<r><a>1</a><a>2</a></r>` the parser reads the root and the first `a`, and the fast path the second.
 
 use std::ops::Range;
 

@@ -1,7 +1,8 @@
 //! The fast path: applies known tokens to the tape.
 //!
 //! Every token runs the same instructions, so the order of the tags costs no mispredicted branch. What only some tokens
-//! need is put on lists, for loops of their own. An unknown token ends a run, and its tag is left to the parser.
+//! need is put on lists, for loops of their own. For `<a b="1"><c/></a>`, one loop starts `a` and `c`, the next adds `b`,
+//! and the last closes `c` and `a`. An unknown token ends a run, and its tag is left to the parser, which teaches it.
 
 use std::hint::select_unpredictable;
 
@@ -16,7 +17,7 @@ use crate::tuning::Mechanism;
 
 /// What is hashed beyond the end of a run is wasted, so a run starts by hashing this many tokens at a time.
 const FIRST_STRIDE: usize = 32;
-/// Two attributes of a tag whose identities agree in this modulus raise a [`Fallback`].
+/// Two attributes of a tag whose identities agree in this modulus cause a [`Fallback`].
 const IDENTITIES: usize = 1024;
 
 /// The tape and the open elements, which the fast path and the parser take turns to extend.
@@ -128,7 +129,7 @@ fn start_elements(found: &Found, depth: usize, tree: &mut Tree) {
     }
 }
 
-/// False if one seems to be repeated.
+/// Returns false if a tag seems to have the same attribute twice.
 #[inline(never)]
 fn add_attributes(found: &Found, window: Window, repeats: &mut Repeats, nodes: &mut Nodes) -> bool {
     let (mut is_repeated, tags) = (false, repeats.tags);

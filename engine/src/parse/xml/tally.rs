@@ -1,4 +1,14 @@
 //! Sorts a batch of tokens into lists by what they do, without a branch.
+//!
+//! Each token adds to four running totals. The totals are written to the end of all three lists, but only a list that
+//! the token belongs to grows, so the next token overwrites the other entries.
+//!
+//! ```text
+//! token    elements  attributes  tokens  depth   stays in
+//! <a b="   1         1           1       1       starts, attributes
+//! ">       1         1           2       1
+//! </a>     1         1           3       0       ends
+//! ```
 
 /// The most tokens that are looked up at once.
 pub(super) const MAX_BATCH: usize = 256;
