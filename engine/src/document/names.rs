@@ -102,11 +102,6 @@ impl Names {
         self.names.text_bytes(id.0).len()
     }
 
-    #[inline(always)]
-    pub(crate) fn is_spelt(&self, id: NameId, qualified: &str) -> bool {
-        self.names.has_text(id.0, qualified)
-    }
-
     #[inline]
     pub(crate) fn intern(&mut self, uri: UriId, qualified: &str) -> NameId {
         NameId(self.names.intern(uri.0, qualified))
@@ -132,12 +127,6 @@ impl Names {
         let outer_count = self.bindings.get(outer.0 as usize).map_or(0, |&(_, count)| count);
         self.bindings.resize(self.scopes.len(), (binding, outer_count + 1));
         ScopeId(scope)
-    }
-
-    /// The last declaration of a scope, as it is written.
-    #[inline]
-    pub(crate) fn declaration(&self, scope: ScopeId) -> &str {
-        self.scopes.text(scope.0)
     }
 
     pub(crate) fn binding(&self, scope: ScopeId) -> Binding {

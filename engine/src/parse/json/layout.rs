@@ -14,8 +14,6 @@ use crate::document::{Element, NameId, Names, Nodes, Span, UriId, unescape};
 #[derive(Default)]
 pub(super) struct Memory {
     enclosing: Vec<Container>,
-    /// For each key, the key that came after it last time. Comparing with that guess is cheaper than hashing.
-    successors: Vec<NameId>,
     /// Holds a key while its escapes are resolved.
     scratch: Bump,
 }
@@ -76,16 +74,7 @@ impl<'a> Layout<'a> {
 
     #[inline(always)]
     pub(super) fn key(&mut self, key: &str) {
-        let (successors, last) = (&mut self.memory.successors, self.last_key.0 as usize);
-        self.last_key = match successors.get(last) {
-            Some(&guess) if guess != NameId(0) && self.names.is_spelt(guess, key) => guess,
-            _ => {
-                let name = self.names.intern(UriId::NONE, key);
-                successors.resize(self.names.len(), NameId(0));
-                successors[last] = name;
-                name
-            }
-        };
+        self.last_key = self.names.intern(UriId::NONE, key);
     }
 
     /// Takes the checked key that stands at `key` in `message`.

@@ -42,16 +42,12 @@ static SET_BITS: [[u8; 8]; 256] = {
     table
 };
 
-/// The numbers of the bytes of marks that are not zero.
-type Occupied = [u16; WINDOW / 8 + BLOCK];
-
 /// The positions of `<`, `>`, `&` and one kind of quote. Whatever stands between two neighbours is well-formed both as
 /// text and as an attribute's value.
 pub(super) struct Index {
     /// Offsets from `base`. The one before `next` is just before where the reader stands; from `len` on they are stale.
     positions: Box<[u16; 1 + WINDOW + BLOCK]>,
     marks: Box<[[u8; 8]; WINDOW / BLOCK]>,
-    occupied: Box<Occupied>,
     next: usize,
     len: usize,
     /// The offset of the byte before the window.
@@ -67,7 +63,6 @@ impl Default for Index {
         Self {
             positions: Box::new([0; _]),
             marks: Box::new([[0; _]; _]),
-            occupied: Box::new([0; _]),
             next: 1,
             len: 1,
             base: 0,
@@ -117,7 +112,7 @@ impl Index {
         let len = 1 + if can_compress(simd) {
             list_by_compress(simd, marks, listed)
         } else {
-            list_sparse(simd, marks, &mut self.occupied, listed)
+            list_by_table(simd, marks, listed)
         };
         (self.next, self.len, self.base) = (1, len, start - 1);
     }
@@ -160,47 +155,6 @@ fn mark<S: Simd>(simd: S, blocks: &[[u8; BLOCK]], quote: u8, marks: &mut [[u8; 8
     }
 }
 
-/// The same as [`list_by_table`], but where many bytes of `marks` are zero it first lists the others.
-#[inline(always)]
-fn list_sparse<S: Simd>(
-    simd: S,
-    marks: &[[u8; 8]],
-    occupied: &mut Occupied,
-    positions: &mut [u16; WINDOW + BLOCK],
-) -> usize {
-    let (marks, mut summary, mut count) = (&marks[..marks.len().min(WINDOW / BLOCK)], [[0; 8]; WINDOW / BLOCK / 8], 0);
-    let (groups, rest) = marks.as_flattened().as_chunks::<BLOCK>();
-    for (group, bits) in groups.iter().zip(&mut summary) {
-        let set = !u8x64::from_slice(simd, group).simd_eq(0).to_bitmask();
-        (*bits, count) = (set.to_le_bytes(), count + set.count_ones() as usize);
-    }
-    if 8 * count >= 5 * groups.len() * BLOCK {
-        return list_by_table(simd, marks, positions);
-    }
-    let mut len = 0;
-    list_by_table(simd, &summary[..groups.len()], occupied);
-    // The bytes after the last whole group are all taken.
-    for (slot, number) in occupied[count..count + BLOCK].iter_mut().zip((groups.len() * BLOCK) as u16 + 1..) {
-        *slot = number;
-    }
-    for &number in &occupied[..count + rest.len()] {
-        // SAFETY: these are numbers of bytes of `marks`, counting from 1. Each comes once, so `len` stays in a window.
-        unsafe {
-            let bits = *marks.as_flattened().get_unchecked(usize::from(number) - 1);
-            let found = set_bits(simd, bits) + (number * 8 - 7);
-            found.store_slice(positions.get_unchecked_mut(len..len + 8));
-            len += bits.count_ones() as usize;
-        }
-    }
-    len
-}
-
-#[inline(always)]
-fn set_bits<S: Simd>(simd: S, bits: u8) -> u16x8<S> {
-    let set = &SET_BITS[usize::from(bits)];
-    u16x8::from_fn(simd, |lane| set[lane].into())
-}
-
 /// Writes the numbers of the set bits, counting from 1, and returns how many there are.
 #[inline(always)]
 fn list_by_table<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16]) -> usize {
@@ -208,7 +162,8 @@ fn list_by_table<S: Simd>(simd: S, marks: &[[u8; 8]], positions: &mut [u16]) -> 
     let (mut offset, mut len) = (u16x8::splat(simd, 1), 0);
     for mark in marks {
         for bits in mark {
-            let found = set_bits(simd, *bits) + offset;
+            let set = &SET_BITS[usize::from(*bits)];
+            let found = u16x8::from_fn(simd, |lane| set[lane].into()) + offset;
             // SAFETY: `len` is at most the number of bits seen, and there is room for a block more than all of them.
             found.store_slice(unsafe { positions.get_unchecked_mut(len..len + 8) });
             len += bits.count_ones() as usize;
@@ -293,7 +248,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_ways_list_the_set_bits() {
+    fn both_ways_list_the_set_bits() {
         let mut rng = fastrand::Rng::with_seed(1);
         for (level, blocks) in
             crate::support::simd::levels().into_iter().flat_map(|level| (0..=64).map(move |n| (level, n)))
@@ -304,13 +259,12 @@ mod tests {
                 for bit in expected.iter().map(|&position| usize::from(position) - 1) {
                     marks.as_flattened_mut()[bit / 8] |= 1 << (bit % 8);
                 }
-                let [mut by_table, mut sparse, mut by_compress] = [[0; _]; 3];
+                let [mut by_table, mut by_compress] = [[0; _]; 2];
                 let lens = fearless_simd::dispatch!(level, simd => [
                     list_by_table(simd, &marks, &mut by_table),
-                    list_sparse(simd, &marks, &mut [0; _], &mut sparse),
                     list_by_compress(simd, &marks, &mut by_compress),
                 ]);
-                assert_eq!([&by_table[..lens[0]], &sparse[..lens[1]], &by_compress[..lens[2]]], [&expected; 3]);
+                assert_eq!([&by_table[..lens[0]], &by_compress[..lens[1]]], [&expected; 2]);
             }
         }
     }

@@ -143,10 +143,6 @@ impl Parser<'_> {
         pending.clear();
         let mut quote = 0;
         let is_empty = loop {
-            if namespaces.declare_as_before(self.names, element, cursor)? {
-                quote = text.as_bytes()[cursor.at - 1];
-                continue;
-            }
             match cursor.tag_part()? {
                 TagPart::End { is_empty } => break is_empty,
                 TagPart::Attribute { at, name } => {
