@@ -241,24 +241,28 @@ impl<'a> Document<'a> {
         self.derived.get_or_init(|| self.arena().alloc(Derived::default()))
     }
 
+    /// Many tests may read the same value, so finding it again stands apart from the larger work of decoding it.
     #[inline(never)]
     fn decoded(&self, place: usize, span: Span) -> Value<'a> {
-        let elements = self.tape.elements().len();
-        let places = elements + self.tape.attributes().len();
-        let known = &self.derived().values.get_or_init(|| self.arena().alloc_slice_fill_default(places))[place];
-        let value = known.get().unwrap_or_else(|| {
-            let (text, written) = (self.tape.text, self.tape.written(span));
-            match (self.tape.is_json(), place < elements) {
-                (true, _) if text[..span.range().start].ends_with(b"\"") => {
-                    // SAFETY: the string is UTF-8 as it is written, and each escape becomes a whole character.
-                    (unsafe { str::from_utf8_unchecked(unescape(text, span.range(), self.arena())) }, true)
-                }
-                (true, _) => (self.decode(|out| push_float(out, written)).0, true),
-                (false, true) => self.decode(|out| push_content(out, written)),
-                (false, false) => (self.decode(|out| push_attribute_value(out, written)).0, true),
+        let known = self.derived.get().and_then(|derived| derived.values.get()?[place].get());
+        known.unwrap_or_else(|| self.decode_and_keep(place, span))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn decode_and_keep(&self, place: usize, span: Span) -> Value<'a> {
+        let (elements, text, written) = (self.tape.elements().len(), self.tape.text, self.tape.written(span));
+        let value = match (self.tape.is_json(), place < elements) {
+            (true, _) if text[..span.range().start].ends_with(b"\"") => {
+                // SAFETY: the string is UTF-8 as it is written, and each escape becomes a whole character.
+                (unsafe { str::from_utf8_unchecked(unescape(text, span.range(), self.arena())) }, true)
             }
-        });
-        known.set(Some(value));
+            (true, _) => (self.decode(|out| push_float(out, written)).0, true),
+            (false, true) => self.decode(|out| push_content(out, written)),
+            (false, false) => (self.decode(|out| push_attribute_value(out, written)).0, true),
+        };
+        let places = elements + self.tape.attributes().len();
+        self.derived().values.get_or_init(|| self.arena().alloc_slice_fill_default(places))[place].set(Some(value));
         value
     }
 
