@@ -7,6 +7,7 @@ use xsieve::{Engine, Matcher, Records};
 
 thread_local! {
     static HELD: Cell<isize> = const { Cell::new(0) };
+    static REQUESTS: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Weighing;
@@ -15,6 +16,7 @@ struct Weighing;
 unsafe impl GlobalAlloc for Weighing {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HELD.set(HELD.get() + layout.size() as isize);
+        REQUESTS.set(REQUESTS.get() + 1);
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
@@ -67,4 +69,24 @@ fn an_endless_document_with_ever_new_names_stays_within_its_bounds() {
     assert_eq!(records.count(), 100_000);
     let bytes = weight(records);
     assert!(bytes < 1 << 20, "{bytes} bytes");
+}
+
+/// Each pass over the context allocates, so the number of requests shows how many there are.
+#[test]
+fn one_long_unread_value_does_not_have_the_context_thinned_for_each_record() {
+    let engine = Engine::new();
+    engine.add(1, "//e").unwrap();
+    let logo = "A".repeat(3 << 20);
+    for (start, pair) in [
+        (format!("<log><logo>{logo}</logo>"), "<note>x</note><e/>"),
+        (format!("<log><logo data='{logo}'/>"), "<note>x</note><e/>"),
+        (format!(r#"{{"logo":"{logo}","#), r#""note":"x","e":1,"#),
+    ] {
+        let (mut records, mut matcher) = (engine.records("//e").unwrap(), engine.matcher());
+        feed(&mut records, &mut matcher, &(start + &pair.repeat(10)));
+        let before = REQUESTS.get();
+        feed(&mut records, &mut matcher, &pair.repeat(3000));
+        let requests = REQUESTS.get() - before;
+        assert!(records.count() == 3010 && requests < 1000, "{requests} requests for {} records", records.count());
+    }
 }

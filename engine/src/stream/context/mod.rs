@@ -90,6 +90,8 @@ pub(super) struct Context {
     /// That of the subscriptions which the view was last made for.
     epoch: Option<u64>,
     thinned: Thinned,
+    /// How much hidden text the last thinning left. One long token can keep that above any bound for a while.
+    left_hidden: usize,
 }
 
 /// What the log has lost of the nodes that no subscription could read.
@@ -134,7 +136,7 @@ impl Context {
             self.levels.clear();
             self.levels.push(Level::default());
             self.roles.clear();
-            (self.holders, self.skipped, self.thinned) = (0, 0, Thinned::No);
+            (self.holders, self.skipped, self.thinned, self.left_hidden) = (0, 0, Thinned::No, 0);
         }
     }
 
@@ -316,11 +318,13 @@ impl Context {
             self.shed_shown();
         }
         let hidden = |context: &Self| context.log.text.len().saturating_sub(context.view.text.len());
-        if hidden(self) > 2 * self.limit {
+        self.left_hidden = self.left_hidden.min(hidden(self));
+        if hidden(self) > (2 * self.limit).max(self.left_hidden + self.limit / 2) {
             self.thin_out(Thinned::WithTrace);
             if hidden(self) > self.limit + self.limit / 2 {
                 self.thin_out(Thinned::WithoutTrace);
             }
+            self.left_hidden = hidden(self);
         }
     }
 
