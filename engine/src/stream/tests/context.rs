@@ -94,6 +94,23 @@ fn what_piles_up_before_or_between_records_is_not_matched_with_each() {
 }
 
 #[test]
+fn text_with_entities_is_left_out_unless_they_may_hold_elements() {
+    let engine = engine_with(&["/log/e", "/log/note/b"]);
+    let last = |value: &str| {
+        let start = format!("<!DOCTYPE log [<!ENTITY v '{value}'>]><log>");
+        let document = long_document([&start, "<note>&v;&amp;</note>", "<e/>", "</log>"], 500);
+        answers(&engine, engine.records("/log/e").unwrap(), &document).unwrap().pop().unwrap()
+    };
+    for value in ["&#252;", "&#x3c0;", "&#600;", "xmlns"] {
+        let (message, ids) = last(value);
+        assert!(message.ends_with("<log><e/></log>") && ids == [1], "{value}");
+    }
+    for value in ["<b/>", "&#60;b/>", "&#0060;b/>", "&#x3c;b/>", "&#x03C;b/>"] {
+        assert_eq!(last(value).1, [1, 2], "{value}");
+    }
+}
+
+#[test]
 fn a_later_subscription_sees_the_whole_context_or_ends_the_document() {
     let same = long_document(["<log><t>x</t>", "<note><n>#</n></note>", "", "<e/>"], 1000);
     let distinct = long_document(["<log><t>x</t>", "<note><n#/></note>", "", "<e/>"], 1000);

@@ -177,7 +177,7 @@ impl XmlWalker {
             Kind::Text => {}
             Kind::Declaration { has_markup, .. } if !self.has_root => {
                 self.has_subset |= piece.ends_with(b"[");
-                self.spine.is_opaque |= has_markup;
+                self.spine.has_markup |= has_markup;
             }
             Kind::Cdata | Kind::Declaration { .. } => return Err(stuck),
             Kind::Instruction if name_in(&piece[2..]) == b"xml" => {}

@@ -22,7 +22,9 @@ pub(super) struct Spine {
     /// Prefixes and URIs in `text`, innermost last.
     bindings: Vec<[Range<usize>; 2]>,
     /// The DTD may add elements or namespaces, which only the scanner can tell.
-    pub(super) is_opaque: bool,
+    is_opaque: bool,
+    /// An entity may hold elements.
+    pub(super) has_markup: bool,
 }
 
 struct Open {
@@ -38,7 +40,7 @@ impl Spine {
         self.text.clear();
         self.open.clear();
         self.bindings.clear();
-        self.is_opaque = false;
+        (self.is_opaque, self.has_markup) = (false, false);
     }
 
     pub(super) fn text(&self) -> &[u8] {
@@ -61,7 +63,9 @@ impl Spine {
 
     pub(super) fn set_prolog(&mut self, prolog: &[u8]) {
         self.text.extend_from_slice(prolog);
-        self.is_opaque |= ["xmlns", "&#"].iter().any(|sign| memmem::find(prolog, sign.as_bytes()).is_some());
+        self.has_markup |= memmem::find_iter(prolog, "&#").any(|at| may_start_markup(&prolog[at + 2..]));
+        self.is_opaque =
+            self.has_markup || ["xmlns", "&#"].iter().any(|sign| memmem::find(prolog, sign.as_bytes()).is_some());
     }
 
     /// Opens the element whose tag stands at `start`, even if it is empty. Returns whether the path picks it, and
@@ -119,7 +123,7 @@ impl Spine {
 
     /// Whether a text has an entity that may expand to elements.
     pub(super) fn may_hold_elements(&self, text: &[u8]) -> bool {
-        self.is_opaque && text.contains(&b'&')
+        self.has_markup && text.contains(&b'&')
     }
 
     /// Refuses a text whose entities hold an element that the path picks, as that has no place to be cut at.
@@ -175,6 +179,16 @@ impl Spine {
             out.push(b'>');
         }
     }
+}
+
+/// Whether the character reference that goes on with `rest` gives `<`, or the `&` of another reference that may.
+fn may_start_markup(rest: &[u8]) -> bool {
+    let (digits, codes) = match rest.strip_prefix(b"x") {
+        Some(digits) => (digits, [b"3c;", b"26;"]),
+        None => (rest, [b"60;", b"38;"]),
+    };
+    let zeros = digits.iter().take_while(|&&digit| digit == b'0').count();
+    digits.get(zeros..zeros + 3).is_some_and(|code| codes.iter().any(|known| code.eq_ignore_ascii_case(*known)))
 }
 
 fn is_plain(uri: &[u8]) -> bool {
