@@ -90,3 +90,18 @@ fn one_long_unread_value_does_not_have_the_context_thinned_for_each_record() {
         assert!(records.count() == 3010 && requests < 1000, "{requests} requests for {} records", records.count());
     }
 }
+
+#[test]
+fn keys_that_held_no_record_in_an_earlier_item_cost_no_pass_over_the_context() {
+    let engine = Engine::new();
+    engine.add(1, "//r = 1").unwrap();
+    let day = |value: &str| (0..3000).map(|number| format!(r#""u{number}":{value},"#)).collect::<String>();
+    let (mut records, mut matcher) = (engine.records("/days/*/r").unwrap(), engine.matcher());
+    let start = format!(r#"{{"users":{{{}"":0}},"days":[{{{}"":0}},{{"#, day("0"), day(r#"{"x":1}"#));
+    feed(&mut records, &mut matcher, &start);
+    let second = day(r#"{"r":1}"#);
+    let before = REQUESTS.get();
+    feed(&mut records, &mut matcher, &second);
+    let requests = REQUESTS.get() - before;
+    assert!(records.count() == 3000 && requests < 1000, "{requests} requests for {} records", records.count());
+}

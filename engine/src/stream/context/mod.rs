@@ -45,6 +45,8 @@ pub(super) struct Element {
 /// The document, or an open element or group.
 #[derive(Clone, Copy, Default)]
 struct Level {
+    /// Nodes are numbered as they open, and the document is 0.
+    number: u64,
     label: Label,
     /// The label that those of its children derive from. A group passes on its parent's.
     scope: Label,
@@ -66,8 +68,8 @@ enum Overflow {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// The log may have a closed node with this label.
-    Context,
+    /// The log may have a closed node with this label. The last was a child of the node with this number.
+    Context { parent: u64 },
     /// A node with this label has held a record.
     Ancestor,
 }
@@ -81,6 +83,8 @@ pub(super) struct Context {
     log: Log,
     view: View,
     levels: Vec<Level>,
+    /// The number of the node that opened last.
+    opened: u64,
     /// So many of the levels hold a record.
     holders: usize,
     /// So many nodes are open within a level that keeps nothing more.
@@ -174,7 +178,8 @@ impl Context {
         let label = self.hasher.hash_one((parent.scope, element.expanded));
         if opens {
             let scope = if kind == Kind::Group { parent.scope } else { label };
-            self.levels.push(Level { label, scope, ..Level::default() });
+            self.opened += 1;
+            self.levels.push(Level { number: self.opened, label, scope, ..Level::default() });
         } else if kind == Kind::Empty && !self.admits(label) {
             return;
         }
@@ -213,7 +218,10 @@ impl Context {
         let mut has_namesakes = false;
         for depth in self.holders.max(1)..self.levels.len() {
             let label = self.levels[depth].label;
-            has_namesakes |= self.roles.insert(label, Role::Ancestor) == Some(Role::Context);
+            // One in an earlier parent goes with that parent, so a pass over the log for each such label is spared.
+            if let Some(Role::Context { parent }) = self.roles.insert(label, Role::Ancestor) {
+                has_namesakes |= parent >= self.levels[depth - 1].number;
+            }
             if self.levels[depth - 1].overflow == Overflow::Namesakes(label) {
                 self.levels[depth - 1].overflow = Overflow::None;
             }
@@ -283,8 +291,12 @@ impl Context {
     fn admits(&mut self, label: Label) -> bool {
         self.forget_labels();
         let parent = self.levels.last_mut().expect("the document is open");
-        let role = *self.roles.entry(label).or_insert(Role::Context);
-        let is_context = role == Role::Context && parent.overflow != Overflow::Namesakes(label);
+        let context = Role::Context { parent: parent.number };
+        let role = self.roles.entry(label).or_insert(context);
+        if *role != Role::Ancestor {
+            *role = context;
+        }
+        let is_context = *role == context && parent.overflow != Overflow::Namesakes(label);
         parent.has_gap |= !is_context;
         is_context
     }

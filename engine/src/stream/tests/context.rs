@@ -41,6 +41,10 @@ fn a_namesake_of_an_ancestor_lends_nothing() {
     assert_messages(&engine, "/item/lines", orders, &[r#"[{"customer":"b","lines":[{"q":1}]}]"#]);
     let keyed = r#"{"unit":"kg","1":{"to":"a","lines":[]},"2":{"to":"b","lines":[5]}}"#;
     assert_messages(&engine, "/*/lines", keyed, &[r#"{"unit":"kg","2":{"to":"b","lines":[5]}}"#]);
+    let repeated = r#"{"o":[{"to":"a"}],"o":{"to":"x"},"o":[{"to":"y"}],"o":[{"to":"b","lines":[5]}]}"#;
+    assert_messages(&engine, "/o/lines", repeated, &[r#"{"o":[{"to":"b","lines":[5]}]}"#]);
+    let twice = "<s><g><n>1</n></g><g><n>2</n><n>3<tx/></n></g></s>";
+    assert_messages(&engine, "//tx", twice, &["<s><g><n>3<tx/></n></g></s>"]);
 
     let statement = "<s><id/><n>1</n> <n>2<tx/></n><n>3</n><!----><fee/><other><tx/></other></s>";
     assert_messages(
