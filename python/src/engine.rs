@@ -308,7 +308,8 @@ impl Engine {
     ///
     /// path is names and wildcards joined by / and //; any other raises SubscriptionError. source is a path or a binary
     /// file. Without one, give the result the document through feed and finish. The context is a record's ancestors and
-    /// their earlier children that hold no records, and may have max_context_bytes (1 MiB).
+    /// their earlier children, but for those that hold records or are named like one that does. Subscriptions may read
+    /// max_context_bytes of it (1 MiB).
     #[pyo3(signature = (path, source=None, *, namespaces=None, properties=None, max_context_bytes=None))]
     fn records(
         &self,

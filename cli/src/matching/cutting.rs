@@ -14,7 +14,7 @@ pub(super) struct CutArguments {
     #[arg(long, value_name = "PATH", conflicts_with_all = ["until", "no_message"])]
     records: Option<String>,
 
-    /// Refuse a record whose ancestors and their earlier children are longer [default: 1MiB]
+    /// Refuse a record if subscriptions can read more of its context [default: 1MiB]
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "records")]
     max_context_bytes: Option<usize>,
 
