@@ -56,48 +56,44 @@ choices! {
         LaneSets,
 
         // Triggers
-        /// Keeps the list of watched nodes for each template.
-        Tours,
+        /// The states of the path automaton outlive a message.
+        StateCache,
+        /// A message of a known template skips the walk that lists its watched nodes.
+        StopCache,
+        /// With very many paths, the automaton follows only their last two steps.
+        CutPaths,
+        /// An attribute that tells elements of one name apart is followed as a step.
+        KeySteps,
         /// A small filter for each path spares look-ups of values.
         KeyFilter,
-        /// Hashes of other needed values dismiss a candidate.
-        Facts,
-        /// A few tests on one path are tried one by one.
+        /// A path's few ranges, prefixes, suffixes and substrings are tried on each value.
         Checks,
+        /// Those substrings are tried eight at a time.
+        NeedleGroups,
+        /// A field's many prefixes, suffixes and substrings are looked up.
+        Dictionaries,
+        /// Substrings of one or two bytes are read off a table of what a long text has.
+        TinyNeedles,
+        /// What a short value has led to is kept for when it comes again.
+        ValueCache,
+        /// A value is put in lower case or another form, or read as a number, once for all its tests.
+        FormCache,
+        /// A posting is dropped if the message lacks another value that its twig needs.
+        Facts,
+        /// A list of strings is one such fact, which may spare the residual test searching them.
+        ListFacts,
         /// Sorted limits give their ids in one copy.
         ThresholdLists,
-        /// A tree of bounding boxes finds ranges.
+        /// A tree of bounding boxes finds the ranges that a number is in.
         Boxes,
-        /// Tests that only look up the tree run once for all siblings.
-        SiblingRows,
-        /// Keeps what a short value led to.
-        ValueCache,
-        /// A dictionary entry has facts that spare fetching its postings.
-        StringNeeds,
-        /// A substring that repeats in one value is reported once.
-        RecentStrings,
-        /// A hash table finds an element's children by name.
+        /// A hash table finds the children of an element by name.
         ChildTable,
-        /// Keeps an element's number.
-        NumberMemo,
-        /// Keeps the result of the tests at an ancestor.
-        AnchorMemo,
-        /// Keeps the result of a long search.
+        /// Residual tests keep the results of long searches, and the last numbers that they have gathered.
         SearchMemo,
-        /// Keeps a value in lower case or another form.
-        FormCache,
-        /// Keeps the least and greatest number of the last path.
-        ExtentMemo,
         /// Twigs that differ in a value which they exclude are tested together.
         NegationGroups,
-        /// With very many paths, only their last two steps are followed.
-        CutPaths,
         /// Memory is fetched ahead of its use.
         Prefetch,
-        /// Substrings of one or two bytes are read off a table.
-        TinyNeedles,
-        /// Phrases are filed under longer grams.
-        PhraseNeedles,
 
         // The store and the evaluator
         /// A message skips the newest subscriptions if it lacks the values that they need.
@@ -137,8 +133,42 @@ choices! {
         FewestForSets = 1500, 0;
 
         // Triggers
+        /// With more distinct paths, the states that told them all apart would outgrow the CPU's caches.
+        MostWholePaths = 48 << 10, 0;
+        /// Nor would they pay in an index that is soon replaced.
+        MostShortLivedPaths = 64, 0;
+        /// An attribute test that fewer twigs share is selective enough to be a trigger, and is no key.
+        FewestPerKey = 16, 1;
         /// With more tests of one kind on one path, a look-up beats trying each.
         MostChecks = 48, 2;
+        /// A longer substring is searched for by itself, in linear time.
+        LongestNeedle = 256, 2;
+        /// Fewer ranges are quicker to test one by one than in a tree.
+        FewestBoxes = 12, 1;
+        /// A longer threshold list is searched by halves.
+        MostComparedLimits = 12, 1;
+        /// Fewer twigs that exclude a value are as quickly tested one by one.
+        SmallestGroup = 8, 1;
+        /// With fewer checks, reading a value afresh is as quick as the value cache.
+        FewestCachedChecks = 2, 0;
+        /// Longer values are prose or data, which seldom repeat.
+        LongestCachedValue = 256, 2;
+        /// A longer posting list is not copied into the value cache.
+        MostCachedPostings = 512, 1;
+        /// A message that wakes more has that sifted on the way, without the help of facts.
+        MostWoken = 1 << 16, 3;
+        /// The children of an element with no more descendants may be searched as they stand.
+        MostScannedChildren = 10, 1;
+        /// A search that takes more steps is remembered.
+        LongSearch = 32, 0;
+        /// Reading this many bytes for each element is no great work, however they nest.
+        LongestUnchargedValue = 512, 0;
+        /// The steps that all twigs draw on before any has an account.
+        WorkPool = 1 << 19, 0;
+        /// A twig falls back to the evaluator after so many passes over the message,
+        PassesPerTwig = 8, 0;
+        /// and so many steps more.
+        LeastShare = 1 << 12, 3;
 
         // The store and the evaluator
         /// With more changes than this, the write buffer is indexed by the writer, or left to the next match.

@@ -3,7 +3,7 @@
 use crate::document::Document;
 use crate::expression::Expression;
 use crate::expression::eval::{Evaluator, OverBudget};
-use crate::index::deferred::{Deferred, Effect};
+use crate::index::deferred::{Deferred, Effect, Target};
 use crate::store::Segment;
 
 /// The subscriptions that one message matches.
@@ -36,15 +36,35 @@ pub(crate) struct Answers {
     pub(crate) undecided: Vec<u32>,
     /// The deferred entries of the index at hand whose twigs hold.
     pub(crate) woken: Vec<u32>,
-    pub(crate) doubts: Doubts,
+    /// What the index at hand has left to the evaluator. Its own answers for these mean nothing.
+    pub(crate) fallbacks: Targets,
     pub(crate) evaluator: Evaluator,
+    /// Only `explain` has one.
+    pub(crate) trace: Option<Box<Trace>>,
 }
 
-/// What the index at hand has given up on. Its answers for these mean nothing.
+/// Subscriptions, and deferred entries of the index at hand.
 #[derive(Default)]
-pub(crate) struct Doubts {
+pub(crate) struct Targets {
     pub(crate) ids: Vec<u32>,
     pub(crate) entries: Vec<u32>,
+}
+
+impl<'a> Extend<Target<'a>> for Targets {
+    fn extend<I: IntoIterator<Item = Target<'a>>>(&mut self, targets: I) {
+        targets.into_iter().for_each(|target| match target {
+            Target::Ids(ids) => self.ids.extend_from_slice(ids),
+            Target::Deferred(entry) => self.entries.push(entry),
+        });
+    }
+}
+
+/// What a message has cost each subscription.
+#[derive(Default)]
+pub(crate) struct Trace {
+    pub(crate) woken: Targets,
+    /// The subscriptions that the evaluator has run for, each with the steps that it took.
+    pub(crate) evaluated: Vec<(u32, u64)>,
 }
 
 impl Answers {
@@ -54,7 +74,11 @@ impl Answers {
     }
 
     pub(crate) fn evaluate(&mut self, expression: &Expression, document: &Document, ids: &[u32]) {
-        match self.evaluator.matches(expression, document) {
+        let (answer, steps) = self.evaluator.measure(expression, document);
+        if let Some(trace) = &mut self.trace {
+            trace.evaluated.extend(ids.iter().map(|&id| (id, steps)));
+        }
+        match answer {
             Ok(true) => self.ids.extend_from_slice(ids),
             Ok(false) => {}
             Err(OverBudget) => self.undecided.extend_from_slice(ids),
@@ -64,7 +88,7 @@ impl Answers {
     /// Answers the entries that were woken, and matches the presumed ones that were not.
     pub(crate) fn settle(&mut self, deferred: &Deferred, document: &Document) {
         self.woken.sort_unstable();
-        self.doubts.entries.sort_unstable();
+        self.fallbacks.entries.sort_unstable();
         let mut presumed = 0..deferred.always_presumed as usize;
         for at in 0..self.woken.len() {
             let entry = &deferred.entries[self.woken[at] as usize];
@@ -80,28 +104,28 @@ impl Answers {
                 _ => {}
             }
             if let Some(expression) = &entry.expression
-                && self.doubts.entries.binary_search(&self.woken[at]).is_err()
+                && self.fallbacks.entries.binary_search(&self.woken[at]).is_err()
             {
                 self.evaluate(expression, document, deferred.ids(entry));
             }
         }
         self.ids.extend_from_slice(&deferred.presumed[presumed]);
         self.woken.clear();
-        for entry in self.doubts.entries.drain(..) {
-            self.doubts.ids.extend_from_slice(deferred.ids(&deferred.entries[entry as usize]));
+        for entry in self.fallbacks.entries.drain(..) {
+            self.fallbacks.ids.extend_from_slice(deferred.ids(&deferred.entries[entry as usize]));
         }
     }
 
-    /// Has the evaluator answer what is doubted of `segment`, whose answers start at these places.
+    /// Has the evaluator answer what the index of `segment` has left to it. The answers of that start at these places.
     #[cold]
-    pub(crate) fn resolve_doubts(&mut self, segment: &Segment, document: &Document, starts: [usize; 2]) {
-        let mut doubted = std::mem::take(&mut self.doubts.ids);
-        doubted.sort_unstable();
-        doubted.dedup();
-        let is_doubted = |id: u32| doubted.binary_search(&id).is_ok();
+    pub(crate) fn evaluate_fallbacks(&mut self, segment: &Segment, document: &Document, starts: [usize; 2]) {
+        let mut left = std::mem::take(&mut self.fallbacks.ids);
+        left.sort_unstable();
+        left.dedup();
+        let is_left = |id: u32| left.binary_search(&id).is_ok();
         for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
-            ids.extract_if(start.., |id| is_doubted(*id)).for_each(drop);
+            ids.extract_if(start.., |id| is_left(*id)).for_each(drop);
         }
-        segment.parse_again(&doubted, |expression, ids| self.evaluate(expression, document, ids));
+        segment.parse_again(&left, |expression, ids| self.evaluate(expression, document, ids));
     }
 }

@@ -7,6 +7,15 @@ use crate::expression::Expression;
 use crate::support::grouping::slice;
 use crate::support::memory::bytes;
 
+/// What it means that a twig holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    /// These subscriptions match.
+    Ids(&'a [u32]),
+    /// The entry with this number takes effect.
+    Deferred(u32),
+}
+
 #[derive(Default)]
 pub(crate) struct Deferred {
     /// A group comes just before its members.
@@ -50,6 +59,12 @@ impl Deferred {
         members.for_each(|ids| _ = self.push(Effect::Strikes, None, ids));
         self.entries[group as usize].ids.end = self.presumed.len() as u32;
         group
+    }
+
+    /// Whether an entry is a group, or a member of one.
+    pub(crate) fn is_in_group(&self, entry: u32) -> bool {
+        let entry = &self.entries[entry as usize];
+        entry.effect != Effect::Evaluates && entry.ids.start >= self.always_presumed
     }
 
     pub(crate) fn ids(&self, entry: &Entry) -> &[u32] {

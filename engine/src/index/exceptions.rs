@@ -10,12 +10,10 @@ use std::ops::Range;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
-use super::Deferred;
-use super::triggers::Filing;
+use super::deferred::{Deferred, Target};
 use crate::plan::twig::{Kind, Op, Twig, Write};
+use crate::tuning::{Mechanism, Threshold};
 
-/// So few are as quickly tested one by one.
-const SMALLEST_GROUP: usize = 8;
 const LARGEST_TWIG: usize = 256;
 
 /// Files `twigs` in groups where that pays, and as they are otherwise. New twigs are written to `code`.
@@ -23,31 +21,31 @@ pub(super) fn file<'a>(
     twigs: &[(Twig<'a>, &'a [u32])],
     deferred: &mut Deferred,
     code: &'a mut Vec<u64>,
-    filed: &mut Vec<(Twig<'a>, Filing<'a>)>,
+    filed: &mut Vec<(Twig<'a>, Target<'a>)>,
 ) {
     let mut splitter = Splitter::new(twigs.iter().map(|(twig, _)| *twig));
     let mut members = Vec::new();
     for &(twig, ids) in twigs {
         match splitter.split(twig) {
             Some((usual, exceptions)) => members.push(Member { twig, ids, usual, exceptions }),
-            None => filed.push((twig, Filing::Ids(ids))),
+            None => filed.push((twig, Target::Ids(ids))),
         }
     }
     let usual = |member: &Member| Twig::at(&splitter.usual, member.usual).words();
     members.sort_by(|a, b| usual(a).cmp(usual(b)));
     let mut written = Vec::new();
     for group in members.chunk_by(|a, b| usual(a) == usual(b)) {
-        if group.len() < SMALLEST_GROUP || !crate::tuning::Mechanism::NegationGroups.is_on() {
-            filed.extend(group.iter().map(|member| (member.twig, Filing::Ids(member.ids))));
+        if group.len() < Threshold::SmallestGroup.get() || !Mechanism::NegationGroups.is_used() {
+            filed.extend(group.iter().map(|member| (member.twig, Target::Ids(member.ids))));
             continue;
         }
         let number = deferred.push_group(group.iter().map(|member| member.ids));
-        written.push((code.len(), Filing::Deferred(number)));
+        written.push((code.len(), Target::Deferred(number)));
         code.extend_from_slice(usual(&group[0]));
         for (member, number) in group.iter().zip(number + 1..) {
             let exceptions = &splitter.exceptions[member.exceptions.clone()];
-            written.push((write_any_of(exceptions, &[], code), Filing::Deferred(number)));
-            written.push((write_any_of(exceptions, member.twig.body(), code), Filing::Ids(member.ids)));
+            written.push((write_any_of(exceptions, &[], code), Target::Deferred(number)));
+            written.push((write_any_of(exceptions, member.twig.body(), code), Target::Ids(member.ids)));
         }
     }
     let code = &*code;

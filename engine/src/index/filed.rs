@@ -1,13 +1,13 @@
 //! Sorts the twigs of one shard into those that take a lane and those that are filed under triggers.
 
-use super::deferred::{Deferred, Effect};
-use super::triggers::{Filing, keys};
+use super::deferred::{Deferred, Effect, Target};
+use super::triggers::keys;
 use super::{Plan, exceptions};
 use crate::plan::twig::{Op, Twig};
 
 pub(super) struct Filed<'a> {
     pub(super) structural: Vec<(Twig<'a>, &'a [u32])>,
-    pub(super) triggered: Vec<(Twig<'a>, Filing<'a>)>,
+    pub(super) triggered: Vec<(Twig<'a>, Target<'a>)>,
     pub(super) deferred: Deferred,
     /// How many of the plans they are.
     pub(super) expressions: usize,
@@ -34,11 +34,11 @@ impl<'a> Filed<'a> {
                 continue;
             } else if !fit.exact || fit.inverted {
                 let effect = if fit.inverted { Effect::Strikes } else { Effect::Evaluates };
-                triggered.push((twig, Filing::Deferred(deferred.push(effect, expression.clone(), ids))));
+                triggered.push((twig, Target::Deferred(deferred.push(effect, expression.clone(), ids))));
             } else if fit.negates {
                 negating.push((twig, ids));
             } else {
-                triggered.push((twig, Filing::Ids(ids)));
+                triggered.push((twig, Target::Ids(ids)));
             }
         }
         deferred.always_presumed = deferred.presumed.len() as u32;

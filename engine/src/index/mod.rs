@@ -9,17 +9,15 @@ mod exceptions;
 mod filed;
 pub(crate) mod lanes;
 mod message;
-pub(crate) mod placement;
 pub(crate) mod search;
 mod transitions;
-pub(crate) mod trial;
 pub(crate) mod triggers;
 
 use std::sync::Arc;
 
 use crate::expression::{Expression, Shapes};
 use crate::plan::twig::Twig;
-use crate::plan::{self, Fit, Symbol, Symbols};
+use crate::plan::{self, Fit, Order, Symbol, Symbols};
 use crate::support::pool;
 pub use answers::Matches;
 use deferred::Deferred;
@@ -69,7 +67,7 @@ struct Plan {
 impl Plans {
     pub(crate) fn push(&mut self, expression: &Expression) {
         let twig = self.code.len();
-        let fit = plan::plan(expression, &mut self.symbols, &mut self.code);
+        let fit = plan::plan(expression, Order::Ignored, &mut self.symbols, &mut self.code);
         self.plans.push(Plan { twig, fit, expression: (!fit.exact).then(|| Arc::new(self.shapes.keep(expression))) });
     }
 
@@ -95,7 +93,7 @@ impl Plans {
             let (lanes, triggers) = pool::join(
                 is_worth_a_thread,
                 || Lanes::build(&structural, &symbols),
-                || Triggers::build(&triggered, life),
+                || triggers::build(&triggered, life),
             );
             Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
         })

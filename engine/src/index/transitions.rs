@@ -86,7 +86,7 @@ impl Transitions {
         next
     }
 
-    fn insert(&mut self, state: u32, name: u32, next: u32) {
+    pub(super) fn insert(&mut self, state: u32, name: u32, next: u32) {
         // A small table is kept sparse, as each collision is a mispredicted branch.
         let sparseness = if self.cells.len() < 1 << 12 { 8 } else { 2 };
         let is_crowded = self.len * sparseness >= self.cells.len();

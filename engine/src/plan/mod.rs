@@ -24,17 +24,26 @@ pub(crate) struct Fit {
     pub(crate) negates: bool,
 }
 
+/// What becomes of the sibling, `following` and `preceding` axes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    /// They are steps of the twig, as summaries need.
+    Kept,
+    /// The twig needs their nodes in any order. The index leaves the rest to the evaluator, as few subscriptions use them.
+    Ignored,
+}
+
 /// An `or` of more values than this is too long to try one by one.
 pub(crate) const LONG_CHOICE: usize = 64;
 /// The most steps that a twig in a lane may have.
 const LANE_STEPS: usize = 32;
 
 /// Appends the twig of `expression` to `code`, as one `All` op.
-pub(crate) fn plan(expression: &Expression, symbols: &mut Symbols, code: &mut Vec<u64>) -> Fit {
+pub(crate) fn plan(expression: &Expression, order: Order, symbols: &mut Symbols, code: &mut Vec<u64>) -> Fit {
     let start = code.len();
     let mut lower = |inverted: bool| {
         code.truncate(start);
-        let (exact, negates) = Lowering::run(expression, inverted, symbols, code);
+        let (exact, negates) = Lowering::run(expression, inverted, order, symbols, code);
         let twig = Twig::at(code, start);
         let structural = exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig);
         (Fit { inverted, exact, structural, negates }, needs_a_node(twig))

@@ -29,6 +29,12 @@ impl Class {
         (test == self.exact) | (test == self.local) | (test == Symbol::ANY)
     }
 
+    /// The test that tells most about it. Names with the same one pass the same tests.
+    #[inline(always)]
+    pub(crate) fn narrowest(self) -> Symbol {
+        if self.exact == Symbol::ANY { self.local } else { self.exact }
+    }
+
     /// Its tests that name something, the narrower first.
     pub(crate) fn named(self) -> impl Iterator<Item = Symbol> {
         [self.exact, self.local].into_iter().filter(|&symbol| symbol != Symbol::ANY)

@@ -8,7 +8,7 @@ use super::Symbol;
 use crate::expression::text::Form;
 
 /// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Contiguous)]
 #[repr(u8)]
 pub(crate) enum Kind {
     All,
@@ -41,6 +41,7 @@ pub(crate) enum Kind {
     /// It has as many children that pass the name test as the payload says, or more.
     Children,
     /// Some element on the axis of that name passes the name test, and the op's children hold for it.
+    /// Only summaries have the first four.
     FollowingSibling,
     PrecedingSibling,
     Following,
@@ -51,8 +52,10 @@ pub(crate) enum Kind {
     Above,
     /// The ancestor at the depth in the operand.
     AtDepth,
-    /// The ancestor that is as many levels up as the operand says. Only residual tests have this and the next.
+    /// The ancestor that is as many levels up as the operand says. Only residual tests have this and the next two.
     Up,
+    /// Its one child holds. The exact fact in the operand tells that, unless the index has left values unread.
+    Noted,
     /// The parent is the document node.
     IsTop,
 }
@@ -61,7 +64,8 @@ impl Kind {
     /// It tests a value in a way that a look-up can answer.
     #[inline]
     pub(crate) fn is_keyed(self) -> bool {
-        matches!(self, Self::Equals | Self::Normalized | Self::StartsWith | Self::Contains | Self::NumberIs)
+        use Kind::*;
+        matches!(self, Equals | Normalized | StartsWith | Contains | EndsWith | NumberIs)
     }
 
     /// It, or something below it, can wake a twig.

@@ -25,6 +25,12 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    /// Each text, with the ids that had it when the segment was built.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = (&str, &[u32])> {
+        let Sources { texts, ids, .. } = &self.sources;
+        (0..texts.len()).map(|number| (texts.get(number as u32).0, ids.get(number)))
+    }
+
     /// Parses and visits each expression whose first id is among `ids`, together with all its ids.
     pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
         let mut parser = self.layout.parser();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::tree::{Axis, Match, Name, Op, Rank, Tree, Trees, hash};
 use crate::expression::{Limits, Parser};
 use crate::plan::twig::{Kind, Twig};
-use crate::plan::{Symbol, Symbols, plan};
+use crate::plan::{Order, Symbol, Symbols, plan};
 use crate::{Namespaces, Options, SubscriptionError};
 
 /// Past this many, the planner's names are forgotten. Trees hold their own.
@@ -74,7 +74,7 @@ impl Reader {
         }
         self.code.clear();
         let expression = self.parser.parse(xpath, namespaces, self.ignore_namespaces)?;
-        let fit = plan(expression, &mut self.symbols, &mut self.code);
+        let fit = plan(expression, Order::Kept, &mut self.symbols, &mut self.code);
         for symbol in self.builder.names.len()..self.symbols.len() {
             let (uri, local) = self.symbols.name(Symbol(symbol as u32));
             self.builder.names.push(Name::new(uri, local));
@@ -118,10 +118,6 @@ impl Builder {
             return Some(self.trees.share(leaf));
         }
         let op = match twig.kind() {
-            // The planner follows `ends-with` with a `contains`, for its index.
-            Kind::All if twig.children().map(Twig::kind).eq([Kind::EndsWith, Kind::Contains]) && has_one_text(twig) => {
-                return self.tree(twig.children().next()?, at_document);
-            }
             Kind::All => Op::All,
             Kind::Any => Op::Any,
             Kind::Not => Op::Not,
@@ -145,10 +141,6 @@ impl Builder {
         let below: Option<Trees> = twig.children().map(|child| self.tree(child, at_document)).collect();
         Some(self.trees.share(Tree::of(op, below?)))
     }
-}
-
-fn has_one_text(tests: Twig) -> bool {
-    tests.children().zip(tests.children().skip(1)).all(|(one, other)| one.text() == other.text())
 }
 
 /// Lets equal values share their memory if they come close together. It grows with its use, up to a fixed size.

@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use fearless_simd::{Level, prelude::*};
 
+use crate::tuning::Mechanism;
+
 const VARIABLE: &str = "XSIEVE_SIMD";
 
 /// The best level of this CPU, or the one that `XSIEVE_SIMD` names.
@@ -19,7 +21,7 @@ pub(crate) fn level() -> Result<Level, String> {
 /// Starts to fetch `items[at]` into the cache. `at` may be out of bounds.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], at: usize) {
-    if !crate::tuning::Mechanism::Prefetch.is_on() {
+    if !Mechanism::Prefetch.is_used() {
         return;
     }
     let address = items.as_ptr().wrapping_add(at);

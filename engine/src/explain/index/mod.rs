@@ -6,17 +6,20 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Reader;
-use super::source::Source;
 use crate::engine::hint;
 use crate::expression::eval::Evaluator;
-use crate::expression::{Limits, Parser, with_stack_for};
 use crate::files::Labels;
-use crate::index::Plans;
-use crate::index::placement::Placements;
-use crate::index::trial::Trial;
+use crate::index::Index;
+use crate::index::answers::{Answers, Trace};
+use crate::index::deferred::{Effect, Target};
+use crate::index::search::{Scratch, Search};
+use crate::index::triggers::Trigger;
+use crate::plan::Symbols;
 use crate::store::Version;
-use crate::{Engine, Message, MessageError, NamespaceHint, Namespaces};
+use crate::{Engine, Message, MessageError, NamespaceHint};
 
 const MOST_EXAMINED_FOR_NAMESPACES: usize = 8;
 
@@ -36,65 +39,115 @@ pub struct IndexExplanation {
     engine: Engine,
     version: Arc<Version>,
     entries: Vec<Entry>,
-    placements: Placements,
+    /// The entry of each id, in each segment.
+    numbers: Vec<HashMap<u32, usize>>,
     labels: Labels,
     reader: Reader,
-    trial: Trial,
-    evaluator: Evaluator,
+    /// One for each index of each segment.
+    searches: Vec<Vec<Search>>,
+    scratch: Scratch,
+    answers: Answers,
     messages: usize,
     hint: Option<NamespaceHint>,
 }
 
-/// One distinct expression. Its counts are of messages.
+/// One distinct expression of one segment. Its counts are of messages.
+#[derive(Default)]
 struct Entry {
     xpath: Box<str>,
-    namespaces: Arc<Namespaces>,
     least_id: u32,
     subscriptions: usize,
+    /// Those of its segment.
+    symbols: Arc<Symbols>,
+    has_lane: bool,
+    triggers: Vec<Trigger>,
+    /// What it does that its twig holds, unless that is simply a match. A group's members presume.
+    effect: Option<Effect>,
+    needs_evaluator: bool,
     woken: usize,
-    /// Its twig held.
-    held: usize,
+    matched: usize,
     evaluated: usize,
     undecided: usize,
     steps: u64,
 }
 
 impl Engine {
-    /// Works out how the subscriptions are indexed. That takes a few times as long as adding them did.
-    /// Later changes to the engine are not seen.
+    /// Reads from the index how the subscriptions are filed. Later changes to the engine are not seen.
     pub fn explain_index(&self) -> IndexExplanation {
         let (version, options) = (self.store().index_all(), self.options());
-        let mut parser = Parser::new(Limits::of(options)).with_costs(&options.costs);
-        let (mut plans, mut entries) = (Plans::default(), Vec::new());
-        version.list(|xpath, namespaces, ids| {
-            let tree = parser.parse(xpath, namespaces, options.ignore_namespaces).expect("it parsed before");
-            with_stack_for(tree.depth(), || plans.push(tree));
-            let (xpath, namespaces, least_id) = (xpath.into(), Arc::clone(namespaces), *ids.iter().min().unwrap_or(&0));
-            let subscriptions = ids.len();
-            entries.push(Entry {
-                xpath,
-                namespaces,
-                least_id,
-                subscriptions,
-                woken: 0,
-                held: 0,
-                evaluated: 0,
-                undecided: 0,
-                steps: 0,
-            });
+        let (mut entries, mut numbers) = (Vec::new(), Vec::new());
+        for (place, segment) in version.segments.iter().enumerate() {
+            let mut own = HashMap::default();
+            for (xpath, ids) in segment.expressions() {
+                let live: Vec<_> = ids.iter().copied().filter(|&id| !version.removes_after(place, id)).collect();
+                let Some(&least_id) = live.iter().min() else { continue };
+                own.insert(least_id, entries.len());
+                let (xpath, symbols) = (xpath.into(), Arc::clone(&segment.indexes[0].symbols));
+                entries.push(Entry { xpath, least_id, subscriptions: live.len(), symbols, ..Entry::default() });
+            }
+            segment.indexes.iter().for_each(|index| describe(index, &own, &mut entries));
+            numbers.push(own);
+        }
+        let searches = version.segments.iter().map(|segment| {
+            let cache_bytes = options.cache_bytes_for(segment.index_bytes) / segment.indexes.len();
+            segment.indexes.iter().map(|index| Search::new(index, cache_bytes)).collect()
         });
-        let placements = plans.placements();
+        let (evaluator, trace) = (Evaluator::new(options.work_budget), Some(Box::default()));
         IndexExplanation {
-            trial: Trial::new(&placements.wakes, options.cache_bytes_for(placements.wakes.memory())),
+            searches: searches.collect(),
             engine: self.clone(),
             version,
             entries,
-            placements,
+            numbers,
             labels: Labels::default(),
             reader: Reader::new(self),
-            evaluator: Evaluator::new(options.work_budget),
+            scratch: Scratch::default(),
+            answers: Answers { evaluator, trace, ..Answers::default() },
             messages: 0,
             hint: None,
+        }
+    }
+}
+
+/// The entries that some ids stand for. `numbers` has one id of each.
+fn entries_of<'a>(numbers: &'a HashMap<u32, usize>, ids: &'a [u32]) -> impl Iterator<Item = usize> {
+    ids.iter().filter_map(|id| numbers.get(id).copied())
+}
+
+/// The ids whose own trigger a target is. A member of a group has that where it is tested singly.
+fn woken_ids<'a>(index: &'a Index, target: Target<'a>) -> &'a [u32] {
+    match target {
+        Target::Ids(ids) => ids,
+        Target::Deferred(entry) if index.deferred.is_in_group(entry) => &[],
+        Target::Deferred(entry) => index.deferred.ids(&index.deferred.entries[entry as usize]),
+    }
+}
+
+fn describe(index: &Index, numbers: &HashMap<u32, usize>, entries: &mut [Entry]) {
+    entries_of(numbers, index.lanes.all_ids()).for_each(|number| entries[number].has_lane = true);
+    for (at, deferred) in (0..).zip(&index.deferred.entries) {
+        let effect = if index.deferred.is_in_group(at) { Effect::Presumes } else { deferred.effect };
+        for number in entries_of(numbers, index.deferred.ids(deferred)) {
+            (entries[number].effect, entries[number].needs_evaluator) = (Some(effect), deferred.expression.is_some());
+        }
+    }
+    index.triggers.describe(|target, trigger| {
+        entries_of(numbers, woken_ids(index, target)).for_each(|number| entries[number].triggers.push(trigger.clone()));
+    });
+}
+
+/// Adds the trace and the answers of one index for one message to the counts.
+fn count(index: &Index, numbers: &HashMap<u32, usize>, answers: &mut Answers, entries: &mut [Entry]) {
+    let Trace { mut woken, evaluated } = *answers.trace.replace(Box::default()).expect("the search was traced");
+    woken.ids.extend(woken.entries.iter().flat_map(|&entry| woken_ids(index, Target::Deferred(entry))));
+    woken.ids.sort_unstable();
+    woken.ids.dedup();
+    entries_of(numbers, &woken.ids).for_each(|number| entries[number].woken += 1);
+    entries_of(numbers, &answers.ids).for_each(|number| entries[number].matched += 1);
+    entries_of(numbers, &answers.undecided).for_each(|number| entries[number].undecided += 1);
+    for (id, steps) in evaluated {
+        if let Some(entry) = numbers.get(&id).map(|&number| &mut entries[number]) {
+            (entry.evaluated, entry.steps) = (entry.evaluated + 1, entry.steps.saturating_add(steps));
         }
     }
 }
@@ -120,21 +173,15 @@ impl IndexExplanation {
             if self.hint.is_none() && self.messages <= MOST_EXAMINED_FOR_NAMESPACES {
                 self.hint = hint::find(&self.version, document.tape());
             }
-            let (held, doubted) = self.trial.run(&self.placements.wakes, document, self.engine.level());
-            for (&id, is_doubted) in held.iter().map(|id| (id, false)).chain(doubted.iter().map(|id| (id, true))) {
-                let (entry, placement) = (&mut self.entries[id as usize / 2], &self.placements.each[id as usize / 2]);
-                if id % 2 == 0 {
-                    entry.woken += 1;
-                    continue;
-                }
-                entry.held += 1;
-                let parse = || Source::parse(&entry.xpath, &entry.namespaces, self.engine.options()).ok();
-                let parsed = is_doubted.then(parse).flatten().map(|source| source.tree);
-                if let Some(tree) = placement.expression.as_deref().or(parsed.as_ref()) {
-                    let (answer, steps) = self.evaluator.measure(tree, document);
-                    entry.evaluated += 1;
-                    entry.undecided += usize::from(answer.is_err());
-                    entry.steps = entry.steps.saturating_add(steps);
+            let (answers, entries) = (&mut self.answers, &mut self.entries);
+            for ((segment, searches), numbers) in
+                self.version.segments.iter().zip(&mut self.searches).zip(&self.numbers)
+            {
+                for (index, search) in segment.indexes.iter().zip(searches) {
+                    answers.clear();
+                    search.run(index, document, self.engine.level(), &mut self.scratch, answers);
+                    answers.evaluate_fallbacks(segment, document, [0; 2]);
+                    count(index, numbers, answers, entries);
                 }
             }
         })
@@ -168,7 +215,7 @@ mod tests {
     use crate::testing::agreement::Generator;
 
     #[test]
-    fn a_twig_holds_only_if_it_is_woken_and_when_its_subscription_matches() {
+    fn a_subscription_is_woken_at_least_as_often_as_it_matches() {
         for (seed, style) in (0..).zip(STYLES) {
             let (engine, mut generator) = (Engine::new(), Generator::new(seed, style));
             (0..400).for_each(|id| _ = engine.add(id, &generator.subscription()));
@@ -177,12 +224,15 @@ mod tests {
                 explanation.measure::<str, str>(&message, []).unwrap();
                 matcher.matches_str(&message).unwrap().ids().iter().for_each(|&id| matches[id as usize] += 1);
             }
-            let filed = explanation.entries.iter().zip(&explanation.placements.each);
-            for (entry, placement) in filed.filter(|(_, placement)| placement.triggers.is_some()) {
-                let matched = matches[entry.least_id as usize];
-                let held = if placement.fit.inverted { 20 - matched } else { matched };
-                assert!(entry.held == held || entry.held > held && !placement.fit.exact, "{}", entry.xpath);
-                assert!(entry.woken >= entry.held || placement.is_grouped, "{}", entry.xpath);
+            for entry in &explanation.entries {
+                assert_eq!(entry.matched, matches[entry.least_id as usize], "{}", entry.xpath);
+                let is_woken_often_enough = match entry.effect {
+                    _ if entry.has_lane => entry.woken == 0,
+                    Some(Effect::Presumes) => true,
+                    Some(Effect::Strikes) => entry.woken >= 20 - entry.matched,
+                    _ => entry.woken >= entry.matched,
+                };
+                assert!(is_woken_often_enough && (entry.woken == 0 || !entry.triggers.is_empty()), "{}", entry.xpath);
             }
             assert!(explanation.to_string().contains("On 20 messages"));
         }

@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use super::{Entry, IndexExplanation};
 use crate::explain::wording::{counted, cut, cut_at, joined, number, page, quoted};
 use crate::expression::text::Form;
-use crate::index::placement::Placement;
-use crate::plan::twig::{Kind, Twig};
-use crate::plan::{PROPERTIES, Symbol};
+use crate::index::deferred::Effect;
+use crate::index::triggers::{Link, Trigger};
+use crate::plan::twig::Kind;
+use crate::plan::{PROPERTIES, Symbol, Symbols};
 
 /// With no more expressions than this, each is listed.
 const FEW: usize = 20;
@@ -40,61 +41,30 @@ const PLACES: [(Place, &str, &str); 7] = [
 ];
 
 impl IndexExplanation {
-    /// The `Any` of its triggers, if it has to be woken.
-    fn triggers(&self, number: usize) -> Option<Twig<'_>> {
-        Twig::at(&self.placements.code, self.placements.each[number].triggers?).sole_child()
-    }
-
     fn place(&self, number: usize) -> Place {
-        match (&self.placements.each[number], self.triggers(number)) {
-            (Placement { triggers: None, .. }, _) => Place::Lane,
-            (Placement { is_grouped: true, .. }, _) => Place::Group,
-            (Placement { fit, .. }, None) if fit.exact => Place::UnwokenTest,
-            (_, None) => Place::UnwokenEvaluator,
-            (Placement { fit, .. }, _) if !fit.exact => Place::WokenEvaluator,
-            (Placement { fit, .. }, _) if fit.inverted => Place::Absence,
-            _ => Place::Trigger,
+        let entry = &self.entries[number];
+        match entry.effect {
+            _ if entry.has_lane => Place::Lane,
+            Some(Effect::Presumes) => Place::Group,
+            _ if entry.is_always_woken() && entry.needs_evaluator => Place::UnwokenEvaluator,
+            _ if entry.is_always_woken() => Place::UnwokenTest,
+            _ if entry.needs_evaluator => Place::WokenEvaluator,
+            Some(_) => Place::Absence,
+            None => Place::Trigger,
         }
-    }
-
-    fn name(&self, symbol: Symbol) -> (bool, String) {
-        let name = (symbol != Symbol::ANY).then(|| self.placements.wakes.symbols.name(symbol));
-        name.map_or((false, "*".into()), |(uri, local)| (uri == Some(PROPERTIES), cut(local)))
-    }
-
-    /// Words one trigger. Names go without their namespaces.
-    fn trigger(&self, chain: Twig) -> String {
-        let (mut text, mut form) = (String::new(), None);
-        for twig in links(chain) {
-            let value = || quoted(&String::from_utf8_lossy(twig.text()));
-            text += &match (twig.kind(), form) {
-                (Kind::Child, _) => format!("/{}", self.name(twig.symbol()).1),
-                (Kind::Descendant, _) => format!("//{}", self.name(twig.symbol()).1),
-                (Kind::Attribute, _) => match self.name(twig.symbol()) {
-                    (true, name) => format!("${name}"),
-                    (false, name) => format!("/@{name}"),
-                },
-                (Kind::Text, _) => "/text()".into(),
-                (Kind::As, _) => read_as(*form.insert(twig.form())).into(),
-                (Kind::Equals | Kind::Normalized, _) => format!(" = {}", value()),
-                (Kind::StartsWith, _) => format!(" starting with {}", value()),
-                (Kind::Contains, _) => format!(" containing {}", value()),
-                (Kind::NumberIs, None) => format!(" = {}", twig.number()),
-                _ => " in a range".into(),
-            };
-        }
-        text
     }
 
     fn filing(&self, number: usize) -> String {
-        let place = self.place(number);
+        let (entry, place) = (&self.entries[number], self.place(number));
         let name = PLACES.iter().find(|known| known.0 == place).map_or("", |known| known.1);
-        let Some(any) = self.triggers(number) else { return name.into() };
-        let triggers = joined(any.children().map(|chain| self.trigger(chain)), 3, "or");
-        match place {
-            _ if triggers.is_empty() => "its answer is the same for every message".into(),
-            Place::Trigger => format!("trigger on {triggers}"),
-            _ => format!("{name}, woken by {triggers}"),
+        let mut triggers: Vec<_> = entry.triggers.iter().map(|trigger| word(trigger, &entry.symbols)).collect();
+        triggers.sort_unstable();
+        triggers.dedup();
+        match (place, joined(triggers, 3, "or")) {
+            _ if entry.has_lane || entry.is_always_woken() => name.into(),
+            (_, triggers) if triggers.is_empty() => "its answer is the same for every message".into(),
+            (Place::Trigger, triggers) => format!("trigger on {triggers}"),
+            (_, triggers) => format!("{name}, woken by {triggers}"),
         }
     }
 
@@ -142,32 +112,42 @@ impl IndexExplanation {
 
     /// How many triggers there are of each kind.
     fn kinds(&self) -> Vec<String> {
-        const KINDS: [&str; 5] =
-            ["a value", "the start of a value", "a part of a value", "a range", "a node being there"];
+        const KINDS: [&str; 6] = [
+            "a value",
+            "the start of a value",
+            "the end of a value",
+            "a part of a value",
+            "a range",
+            "a node being there",
+        ];
         let mut counts = [0; KINDS.len()];
-        for chain in self.chains() {
-            counts[match links(chain).last().map(Twig::kind) {
-                Some(Kind::Equals | Kind::Normalized | Kind::NumberIs) => 0,
-                Some(Kind::StartsWith) => 1,
-                Some(Kind::Contains) => 2,
-                Some(Kind::AtLeast | Kind::AtMost) => 3,
-                _ => 4,
+        for (trigger, _) in self.triggers() {
+            counts[match trigger.kind {
+                Kind::Equals | Kind::Normalized | Kind::NumberIs => 0,
+                Kind::StartsWith => 1,
+                Kind::EndsWith => 2,
+                Kind::Contains => 3,
+                Kind::AtLeast => 4,
+                _ => 5,
             }] += 1;
         }
         let used = counts.iter().zip(KINDS).filter(|(count, _)| **count > 0 && self.entries.len() > FEW);
         headed("The triggers wait for:", used.map(|(count, kind)| format!("  {:>9}  {kind}", number(count))))
     }
 
-    fn chains(&self) -> impl Iterator<Item = Twig<'_>> {
-        (0..self.entries.len()).filter_map(|number| self.triggers(number)).flat_map(Twig::children)
+    fn triggers(&self) -> impl Iterator<Item = (&Trigger, &Symbols)> {
+        let woken = self.entries.iter().filter(|entry| !entry.is_always_woken());
+        woken.flat_map(|entry| entry.triggers.iter().map(|trigger| (trigger, &*entry.symbols)))
     }
 
     fn crowds(&self) -> Vec<String> {
-        let mut sharers: HashMap<&[u64], usize> = HashMap::default();
-        self.chains().for_each(|chain| *sharers.entry(chain.words()).or_default() += 1);
-        let crowds = sharers.into_iter().filter(|&(_, count)| count >= CROWD);
+        let mut sharers = HashMap::<_, (usize, _)>::default();
+        for (trigger, symbols) in self.triggers() {
+            sharers.entry((trigger, std::ptr::from_ref(symbols))).or_insert((0, symbols)).0 += 1;
+        }
+        let crowds = sharers.into_iter().filter(|(_, (count, _))| *count >= CROWD);
         let mut crowds: Vec<_> =
-            crowds.map(|(words, count)| (Reverse(count), self.trigger(Twig::at(words, 0)))).collect();
+            crowds.map(|((trigger, _), (count, symbols))| (Reverse(count), word(trigger, symbols))).collect();
         crowds.sort_unstable();
         let lines =
             crowds.iter().take(MOST_LISTED).map(|(count, trigger)| format!("  {:>9}  {trigger}", number(count.0)));
@@ -200,7 +180,7 @@ impl IndexExplanation {
                 .then(|| "To save steps, add a test for a rare value, and write whole paths in place of `//`.".into()),
         );
         let in_vain = |at: usize| match self.place(at) {
-            Place::Trigger | Place::UnwokenTest => self.entries[at].woken.saturating_sub(self.entries[at].held),
+            Place::Trigger | Place::UnwokenTest => self.entries[at].woken.saturating_sub(self.entries[at].matched),
             _ => 0,
         };
         let often = self.ranked(|at| in_vain(at) as u64);
@@ -215,9 +195,38 @@ impl IndexExplanation {
     }
 }
 
-/// The steps of a trigger, and then its test.
-fn links(chain: Twig<'_>) -> impl Iterator<Item = Twig<'_>> {
-    std::iter::successors(Some(chain), |twig| twig.kind().has_children().then(|| twig.sole_child())?)
+impl Entry {
+    fn is_always_woken(&self) -> bool {
+        self.triggers.iter().any(|trigger| trigger.path.is_empty() && trigger.kind == Kind::All)
+    }
+}
+
+/// Words one trigger. Names go without their namespaces.
+fn word(Trigger { path, kind, constant }: &Trigger, symbols: &Symbols) -> String {
+    let name = |symbol: Symbol| if symbol == Symbol::ANY { "*".into() } else { cut(symbols.name(symbol).1) };
+    let is_property = |symbol: Symbol| symbol != Symbol::ANY && symbols.name(symbol).0 == Some(PROPERTIES);
+    let value = |bytes: &[u8]| quoted(&String::from_utf8_lossy(bytes));
+    let steps = path.iter().map(|link| match *link {
+        Link::Child(symbol) => format!("/{}", name(symbol)),
+        Link::Descendant(symbol) => format!("//{}", name(symbol)),
+        Link::Attribute(symbol) if is_property(symbol) => format!("${}", name(symbol)),
+        Link::Attribute(symbol) => format!("/@{}", name(symbol)),
+        Link::Key(symbol, ref key) => format!("[@{} = {}]", name(symbol), value(key)),
+        Link::Text => "/text()".into(),
+        Link::Form(form) => read_as(form).into(),
+    });
+    let test = match kind {
+        Kind::All => String::new(),
+        Kind::Equals | Kind::Normalized => format!(" = {}", value(constant)),
+        Kind::StartsWith => format!(" starting with {}", value(constant)),
+        Kind::EndsWith => format!(" ending in {}", value(constant)),
+        Kind::Contains => format!(" containing {}", value(constant)),
+        Kind::NumberIs if !matches!(path.last(), Some(Link::Form(_))) => {
+            format!(" = {}", bytemuck::pod_read_unaligned::<f64>(constant))
+        }
+        _ => " in a range".into(),
+    };
+    steps.chain([test]).collect()
 }
 
 /// Nothing, if there are no lines.

@@ -66,6 +66,10 @@ impl Ids {
         unsafe { ids.set_len(ids.len() + written) };
     }
 
+    pub(super) fn all(&self) -> &[u32] {
+        &self.ids[..self.ids.len() - BLOCK]
+    }
+
     pub(super) fn memory(&self) -> usize {
         bytes(&self.starts) + bytes(&self.ids)
     }

@@ -100,6 +100,10 @@ impl Lanes {
         class.named().find_map(row_of).unwrap_or(0)
     }
 
+    pub(crate) fn all_ids(&self) -> &[u32] {
+        self.ids.all()
+    }
+
     pub(super) fn memory(&self) -> usize {
         let groups: usize = self.groups.iter().map(Group::memory).sum();
         groups + self.rows_of.memory() + self.parts.as_ref().map_or(0, Parts::memory) + self.ids.memory()

@@ -2,25 +2,26 @@
 
 use foldhash::HashMap;
 
-use super::memos::reset;
+use super::budget::reset;
+use super::lists::Answer;
+use super::tables::Triggers;
 use crate::index::answers::Answers;
-use crate::index::triggers::Triggers;
-use crate::index::triggers::record::{self, Answer, Target};
+use crate::index::deferred::Target;
 use crate::support::simd::prefetch;
 
 pub(super) struct Marks {
-    /// A bit for each twig with a row.
+    /// A bit for each twig with a posting.
     bits: Vec<u64>,
     /// The answers whose bits are set, and then room for more.
     given: Vec<Answer>,
     count: usize,
-    /// For each ladder, how many of its ids this message has been given.
-    heights: HashMap<u32, usize>,
+    /// For each threshold list, how many of its ids this message has been given.
+    given_ids: HashMap<u32, usize>,
 }
 
 impl Marks {
     pub(super) fn new(triggers: &Triggers) -> Self {
-        Self { bits: vec![0; triggers.marks.div_ceil(64)], given: Vec::new(), count: 0, heights: HashMap::default() }
+        Self { bits: vec![0; triggers.marks.div_ceil(64)], given: Vec::new(), count: 0, given_ids: HashMap::default() }
     }
 
     #[inline(always)]
@@ -54,16 +55,16 @@ impl Marks {
         self.count = count;
     }
 
-    /// How many of a ladder's ids have been given.
+    /// How many ids of the threshold list at this offset have been given.
     #[inline(always)]
-    pub(super) fn height(&mut self, ladder: u32) -> &mut usize {
-        self.heights.entry(ladder).or_default()
+    pub(super) fn given_ids(&mut self, at: u32) -> &mut usize {
+        self.given_ids.entry(at).or_default()
     }
 
     /// Writes out what was given, and clears the marks for the next message.
     #[inline(always)]
-    pub(super) fn flush(&mut self, records: &[u64], answers: &mut Answers) {
-        reset!(self.heights);
+    pub(super) fn flush(&mut self, lists: &[u64], answers: &mut Answers) {
+        reset!(self.given_ids);
         let given = &mut self.given[..std::mem::take(&mut self.count)];
         if given.is_empty() {
             return;
@@ -79,11 +80,10 @@ impl Marks {
             others += usize::from(!answer.is_one_id());
         }
         answers.ids.truncate(start + given.len() - others);
-        given[..others].iter().for_each(|answer| prefetch(records, answer.operand() as usize));
+        given[..others].iter().for_each(|answer| prefetch(lists, answer.operand() as usize));
         for answer in &given[..others] {
-            match answer.target() {
-                Target::Id(id) => answers.ids.push(id),
-                Target::Ids(at) => record::id_list(records, at).append_to(&mut answers.ids),
+            match answer.target(lists) {
+                Target::Ids(ids) => answers.ids.extend_from_slice(ids),
                 Target::Deferred(entry) => answers.woken.push(entry),
             }
         }

@@ -1,6 +1,9 @@
-//! The `contains` constants of one channel, each filed under one gram: a run of a few of its bytes.
+//! The many substrings, or *needles*, that are tested on one field. Each is filed under one *gram*, a run of a few of its
+//! bytes that few other needles have.
 //!
-//! A search hashes the gram at each place of the text into a Bloom filter, and verifies what passes.
+//! `thunderstorm` may be filed under `derst`, at offset 4. A search hashes the five bytes at every place of the text,
+//! 64 places at a time, into a Bloom filter of the grams. Where `derst` passes, the needles of its bucket are compared
+//! with the text from four bytes before. Shorter needles stand on other *shelves*, with shorter grams.
 
 use std::hash::BuildHasher;
 
@@ -14,11 +17,9 @@ use crate::support::grouping::Groups;
 use crate::support::memory::bytes;
 use crate::support::simd::prefetch;
 use crate::support::words::{self, word_at};
+use crate::tuning::Mechanism;
 
 const USUAL_GRAM: usize = 5;
-/// Phrases have few rare grams of the usual length. They get a shelf with these, if the usual buckets are crowded.
-const PHRASE_GRAM: usize = 8;
-const CROWDED_BUCKET: usize = 4;
 /// Each gram length costs a pass over the text. So grams of length `n` also serve the longer
 /// needles while there are at most `SHARED[n]` in all, and few false alarms.
 const SHARED: [usize; USUAL_GRAM] = [0, 4, 64, 1024, 8192];
@@ -37,7 +38,7 @@ struct Needle {
     head: u64,
     tail: u64,
     len: u32,
-    record: u32,
+    list: u32,
     fact: Fact,
     needs: [Fact; 2],
     gram_offset: u16,
@@ -81,14 +82,14 @@ struct Shelf {
     is_tiny: bool,
 }
 
-pub(crate) struct Needles {
+pub(super) struct Needles {
     shelves: Vec<Shelf>,
     text: Vec<u8>,
 }
 
 impl Needles {
     pub(super) fn new(mut entries: Vec<(&[u8], Found)>) -> Self {
-        entries.sort_by_key(|(text, _)| text.len().min(PHRASE_GRAM));
+        entries.sort_by_key(|(text, _)| text.len().min(USUAL_GRAM));
         let mut this = Self { shelves: Vec::new(), text: Vec::new() };
         let mut rest = &entries[..];
         while let Some((shortest, _)) = rest.first() {
@@ -101,25 +102,16 @@ impl Needles {
                 .map_or(room, |(next, _)| rest.partition_point(|(text, _)| text.len() < next.len().min(USUAL_GRAM)));
             let shelved;
             (shelved, rest) = rest.split_at(own.max(whole));
-            let text_len = this.text.len();
-            let shelf = Shelf::new(gram, shelved, &mut this.text);
-            let (words, phrases) = shelved.split_at(shelved.partition_point(|(text, _)| text.len() < PHRASE_GRAM));
-            if crate::tuning::Mechanism::PhraseNeedles.is_on() && shelf.is_crowded() && !phrases.is_empty() {
-                this.text.truncate(text_len);
-                this.shelves.extend((!words.is_empty()).then(|| Shelf::new(gram, words, &mut this.text)));
-                this.shelves.push(Shelf::new(PHRASE_GRAM, phrases, &mut this.text));
-            } else {
-                this.shelves.push(shelf);
-            }
+            this.shelves.push(Shelf::new(gram, shelved, &mut this.text));
         }
         this
     }
 
     /// Reports each needle in `text`, at least once.
-    pub(crate) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(&[Found])) {
+    pub(super) fn search(&self, level: Level, text: &[u8], mut report: impl FnMut(&[Found])) {
         let mut places = SmallVec::<[u32; BATCH + BLOCK]>::new();
         for shelf in &self.shelves {
-            if shelf.is_tiny && text.len() > shelf.buckets.len().max(2 * BLOCK) {
+            if shelf.is_tiny && text.len() > shelf.buckets.len().max(2 * BLOCK) && Mechanism::TinyNeedles.is_used() {
                 shelf.search_tiny(text, &mut report);
                 continue;
             }
@@ -130,6 +122,12 @@ impl Needles {
                 shelf.verify(&self.text, text, &places, &mut report);
             }
         }
+    }
+
+    /// Each needle, with its posting list.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Vec<u8>, u32)> {
+        let all = self.shelves.iter().flat_map(|shelf| shelf.buckets.all().iter().zip(&shelf.starts));
+        all.map(|(needle, &start)| (self.text[start as usize..][..needle.len as usize].to_vec(), needle.list))
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -165,7 +163,7 @@ impl Shelf {
         let mut filter = vec![0; (bucket_count / 2).clamp(256, 1 << 22)];
         let (word_shift, bucket_shift) = (top_bits(filter.len()), top_bits(bucket_count));
         let (mut filed, mut starts) = (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for &(text, Found { record, fact, needs }) in entries {
+        for &(text, Found { list, fact, needs }) in entries {
             let offset =
                 offsets(text).min_by_key(|&at| counts[(hasher.hash(text, at) >> count_shift) as usize]).unwrap_or(0);
             let hash = hasher.hash(text, offset);
@@ -176,7 +174,7 @@ impl Shelf {
             let (head, tail) = (word_at(text, 0), word_at(text, text.len().saturating_sub(8)));
             filed.push((
                 hash >> bucket_shift,
-                Needle { head, tail, len: text.len() as u32, record, fact, needs, gram_offset: offset as u16 },
+                Needle { head, tail, len: text.len() as u32, list, fact, needs, gram_offset: offset as u16 },
             ));
         }
         Self {
@@ -185,9 +183,7 @@ impl Shelf {
             buckets: Groups::new(bucket_count, filed.iter().copied()),
             starts: Groups::new(bucket_count, starts.iter().copied()).all().to_vec(),
             bucket_shift,
-            is_tiny: crate::tuning::Mechanism::TinyNeedles.is_on()
-                && gram <= 2
-                && entries.iter().all(|(text, _)| text.len() == gram),
+            is_tiny: gram <= 2 && entries.iter().all(|(text, _)| text.len() == gram),
         }
     }
 
@@ -203,13 +199,6 @@ impl Shelf {
         for needle in needles.iter().filter(|needle| seen[needle.head as usize / 64] >> (needle.head % 64) & 1 != 0) {
             report(&[needle.found()]);
         }
-    }
-
-    /// Whether the bucket that a needle is in holds many, on average.
-    fn is_crowded(&self) -> bool {
-        let squares: usize =
-            (0..1 << (32 - self.bucket_shift)).map(|bucket| self.buckets.get(bucket).len().pow(2)).sum();
-        squares > CROWDED_BUCKET * self.buckets.len()
     }
 
     /// Collects a batch of the places that pass the filter, and returns where to go on.
@@ -314,7 +303,7 @@ fn filter_block<S: Simd>(simd: S, filter: &[u32], hasher: GramHasher, block: &[u
 impl Needle {
     #[inline(always)]
     fn found(&self) -> Found {
-        Found { record: self.record, fact: self.fact, needs: self.needs }
+        Found { list: self.list, fact: self.fact, needs: self.needs }
     }
 
     /// Whether its head and tail stand in `text`, with its gram at `at`.

@@ -1,272 +1,244 @@
-//! Packs each key's postings into its record, as rows, ladders and boxes.
+//! Packs the postings of each test into its list, as plain postings, threshold lists and trees of boxes.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use super::boxes::{BoxedRow, Boxes};
+use super::affixes::Affixes;
+use super::boxes::{Boxed, Boxes};
 use super::checks::Checks;
 use super::keys::{self, Found, KeyTable, NO_FACT};
+use super::lists::{Answer, Guard, Header, Note, Posting, ThresholdList, append, overwrite};
 use super::needles::Needles;
-use super::postings::{Key, Posting, Postings};
-use super::prefixes::Prefixes;
-use super::record::{Answer, Guard, Header, Ladder, Row, Target, append, overwrite};
+use super::paths::Paths;
+use super::postings::{Check, Draft, ListedTest, Postings};
 use super::residual::{Bound, Programs};
-use super::{Filing, Triggers};
+use super::tables::Triggers;
+use crate::index::Life;
+use crate::index::deferred::Target;
 use crate::plan::twig::{Kind, Op, Twig, Write};
 use crate::support::grouping::Groups;
+use crate::tuning::{Mechanism, Threshold};
 
-/// Fewer rows with ranges are quicker to test one by one.
-const FEWEST_BOXES: usize = 12;
-/// Fewer rows are quicker to test again for each sibling than to be remembered.
-const FEWEST_OUTWARD: usize = 64;
-
-pub(super) fn pack(postings: Postings, twigs: &[(Twig, Filing)]) -> Triggers {
-    let Postings { postings, checks: mut to_check, keys, mut channels, paths, programs, .. } = postings;
-    let mut packer = Packer::new(twigs, programs);
-    let by_key = Groups::new(keys.len(), postings.iter().zip(0..).map(|(posting, number)| (posting.key, number)));
-    let (mut hashed, mut strings, mut group) = (Vec::new(), Vec::new(), Vec::new());
-    for (number, key) in keys.iter().enumerate() {
-        group.clear();
-        group.extend(by_key.get(number).iter().map(|&posting| postings[posting as usize]));
-        let record = if group.is_empty() { 0 } else { packer.record(key, &mut group) };
-        channels[key.channel as usize].records.extend((record != 0).then_some(record));
-        channels[key.channel as usize].postings += group.len() as u32;
-        match key.test {
-            None => channels[key.channel as usize].present = record,
-            Some(test) if is_in_dictionary(test) => {
-                let needs = match group[..] {
-                    _ if !crate::tuning::Mechanism::StringNeeds.is_on() => [NO_FACT; 2],
-                    [only] => [only.facts[0]; 2],
-                    [first, second] => [first.facts[0], second.facts[0]],
-                    _ => [NO_FACT; 2],
+pub(in crate::index) fn build(twigs: &[(Twig, Target)], life: Life) -> Triggers {
+    let Postings { drafts, mut notes, checks, tests, mut fields, paths, programs, exact_facts, .. } =
+        Postings::collect(twigs.iter().map(|(twig, _)| *twig), life);
+    let has_notes = !notes.is_empty() || checks.iter().any(|check| check.draft.is_none());
+    notes.sort_unstable();
+    notes.dedup();
+    let notes = Groups::new(tests.len(), notes.iter().copied());
+    let by_test = Groups::new(tests.len(), drafts.iter().zip(0..).map(|(draft, number)| (draft.0, number)));
+    let mut packer = Packer { twigs, programs, answers: vec![None; twigs.len()], lists: vec![0], ..Packer::default() };
+    packer.code.push(packer.programs.code[0]);
+    let (mut equalities, mut strings, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, test) in tests.iter().enumerate() {
+        own.clear();
+        own.extend(by_test.get(number).iter().map(|&draft| drafts[draft as usize].1));
+        let (notes, field) = (notes.get(number), &mut fields[test.field as usize]);
+        let list = if own.is_empty() && notes.is_empty() { 0 } else { packer.list(test, notes, &mut own) };
+        field.lists.extend((list != 0).then_some(list));
+        field.postings += own.len() as u32;
+        match test.test {
+            None => field.present = list,
+            Some(string) if is_in_dictionary(string) => {
+                let needs = match (&own[..], notes) {
+                    ([only], []) => [only.facts[0]; 2],
+                    ([first, second], []) => [first.facts[0], second.facts[0]],
+                    (_, []) => [NO_FACT; 2],
+                    _ => keys::HAS_NOTES,
                 };
-                strings.push((
-                    (key.channel, test.kind() == Kind::Contains),
-                    (test.text(), Found { fact: keys::fact(key.hash), record, needs }),
-                ));
+                let found = Found { list, fact: keys::fact(test.hash), needs };
+                strings.push(((test.field, string.kind()), (string.text(), found)));
             }
-            Some(_) => hashed.push((key.hash, record)),
+            Some(_) => equalities.push((test.hash, list)),
         }
     }
-    strings.sort_by_key(|(dictionary, _)| *dictionary);
+    strings.sort_by_key(|&((field, kind), _)| (field, kind as u8));
     for dictionary in strings.chunk_by(|a, b| a.0 == b.0) {
-        let (channel, are_needles) = dictionary[0].0;
-        let (channel, entries) =
-            (&mut channels[channel as usize], dictionary.iter().map(|(_, entry)| *entry).collect());
-        match are_needles {
-            true => channel.needles = Some(Box::new(Needles::new(entries))),
-            false => channel.prefixes = Some(Box::new(Prefixes::new(entries))),
+        let ((field, kind), entries) = (dictionary[0].0, dictionary.iter().map(|(_, entry)| *entry).collect());
+        let field = &mut fields[field as usize];
+        match kind {
+            Kind::StartsWith => field.prefixes = Some(Box::new(Affixes::of_prefixes(entries))),
+            Kind::EndsWith => field.suffixes = Some(Box::new(Affixes::of_suffixes(entries))),
+            _ => field.needles = Some(Box::new(Needles::new(entries))),
         }
     }
-    to_check.sort_by_key(|(posting, test)| Checks::order(posting.key, *test));
-    let mut checks = Checks::default();
-    for (posting, test) in &to_check {
-        checks.push(posting.key, *test, packer.row(posting));
-    }
-    let Packer { mut records, mut code, boxes, marks, .. } = packer;
-    records.shrink_to_fit();
+    let (mut paths, numbers) = paths.finish();
+    let checks = packer.checks(checks, &numbers, &mut paths);
+    let Packer { mut lists, mut code, boxes, marks, .. } = packer;
+    lists.shrink_to_fit();
     code.shrink_to_fit();
-    static BUILT: AtomicU64 = AtomicU64::new(0);
-    let id = BUILT.fetch_add(1, Ordering::Relaxed);
-    Triggers { id, paths: paths.finish(), channels, checks, table: KeyTable::new(&hashed), records, code, boxes, marks }
+    let (table, facts) = (KeyTable::new(&equalities), keys::HASHED_FACTS + exact_facts.len());
+    Triggers { paths, fields, checks, table, lists, code, boxes, marks, facts, has_notes }
 }
 
 fn is_in_dictionary(test: Twig) -> bool {
-    matches!(test.kind(), Kind::StartsWith | Kind::Contains)
+    matches!(test.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains)
 }
 
+#[derive(Default)]
 struct Packer<'a> {
-    twigs: &'a [(Twig<'a>, Filing<'a>)],
+    twigs: &'a [(Twig<'a>, Target<'a>)],
     programs: Programs,
     code: Vec<u64>,
-    /// By its place among `programs`, a program's place in `code`.
-    places: Vec<u32>,
-    records: Vec<u64>,
+    /// By its offset among `programs`, a program's offset in `code`.
+    offsets: Vec<u32>,
+    lists: Vec<u64>,
     boxes: Vec<Boxes>,
-    /// For each twig, once it has a row.
+    /// For each twig, once it has a posting.
     answers: Vec<Option<Answer>>,
     marks: usize,
-    plain: Vec<Posting>,
-    rungs: Vec<Posting>,
-    list: Vec<u32>,
+    /// The drafts of the list at hand that go into threshold lists, and the others.
+    limited: Vec<Draft>,
+    plain: Vec<Draft>,
+    ids: Vec<u32>,
 }
 
-/// What the postings of one ladder share.
-fn ladder_of(posting: &Posting) -> impl Ord + use<> {
-    (posting.slot, posting.bounds[0].view, posting.rest, posting.facts, is_upper_limit(posting))
+/// What the drafts of one threshold list share.
+fn all_but_limit(draft: &Draft) -> impl Ord + use<> {
+    (draft.slot, draft.bounds[0].view, draft.rest, draft.facts, is_upper_limit(draft))
 }
 
-fn is_upper_limit(posting: &Posting) -> bool {
-    posting.bounds[0].high.is_finite()
+fn is_upper_limit(draft: &Draft) -> bool {
+    draft.bounds[0].high.is_finite()
 }
 
-fn threshold(posting: &Posting) -> f64 {
-    if is_upper_limit(posting) { -posting.bounds[0].high } else { posting.bounds[0].low }
+fn limit(draft: &Draft) -> f64 {
+    if is_upper_limit(draft) { -draft.bounds[0].high } else { draft.bounds[0].low }
 }
 
-impl<'a> Packer<'a> {
-    fn new(twigs: &'a [(Twig<'a>, Filing<'a>)], programs: Programs) -> Self {
-        Self {
-            twigs,
-            code: programs.code[..1].to_vec(),
-            places: Vec::new(),
-            programs,
-            records: vec![0],
-            boxes: Vec::new(),
-            answers: vec![None; twigs.len()],
-            marks: 0,
-            plain: Vec::new(),
-            rungs: Vec::new(),
-            list: Vec::new(),
+impl Packer<'_> {
+    /// `numbers` has the number in `paths` of each node that a check names.
+    fn checks(&mut self, mut drafts: Vec<Check>, numbers: &[u32], paths: &mut Paths) -> Checks {
+        let place = |check: &Check| 3 * numbers[check.node as usize] as usize + Checks::kind_of(check.test);
+        drafts.sort_by_cached_key(place);
+        let mut next = 0;
+        for (at, start) in paths.nodes.iter_mut().flat_map(|node| &mut node.checks).enumerate() {
+            next += drafts[next..].iter().take_while(|check| place(check) < at).count();
+            *start = next as u32;
         }
+        let mut checks = Checks::default();
+        for Check { test, is_for_text, draft, note, .. } in drafts {
+            checks.push(test, is_for_text, draft.map(|draft| self.posting(&draft)).unwrap_or_default(), note);
+        }
+        checks.finish()
     }
 
-    fn record(&mut self, key: &Key, postings: &mut [Posting]) -> u32 {
-        let (mut plain, mut rungs) = (std::mem::take(&mut self.plain), std::mem::take(&mut self.rungs));
-        plain.clear();
-        rungs.clear();
-        postings.sort_unstable_by(|a, b| ladder_of(a).cmp(&ladder_of(b)).then(threshold(a).total_cmp(&threshold(b))));
-        let mut ladders = 0;
-        for alike in postings.chunk_by(|a, b| ladder_of(a) == ladder_of(b)) {
-            let is_ladder = alike.iter().filter(|posting| self.is_rung(posting)).count() > 1;
-            ladders += u32::from(is_ladder);
-            for posting in alike {
-                if is_ladder && self.is_rung(posting) { &mut rungs } else { &mut plain }.push(*posting);
+    fn list(&mut self, test: &ListedTest, notes: &[Note], drafts: &mut [Draft]) -> u32 {
+        let (mut plain, mut limited) = (std::mem::take(&mut self.plain), std::mem::take(&mut self.limited));
+        let are_alike = |a: &Draft, b: &Draft| all_but_limit(a) == all_but_limit(b);
+        drafts.sort_unstable_by(|a, b| all_but_limit(a).cmp(&all_but_limit(b)).then(limit(a).total_cmp(&limit(b))));
+        for alike in drafts.chunk_by(are_alike) {
+            let are_several = alike.iter().filter(|draft| self.has_one_limit(draft)).count() > 1;
+            for draft in alike {
+                if are_several && self.has_one_limit(draft) { &mut limited } else { &mut plain }.push(*draft);
             }
         }
         let first_boxes = self.boxes.len() as u32;
         self.take_boxes(&mut plain);
-        for posting in &mut plain {
-            posting.rest = self.programs.with_bounds(posting.rest, &posting.bounds);
+        let header = Header {
+            field: test.field,
+            notes: notes.len() as u32,
+            postings: plain.len() as u32,
+            threshold_lists: limited.chunk_by(are_alike).count() as u32,
+            boxes: self.boxes.len() as u32 - first_boxes,
+            first_boxes,
+        };
+        let list = append(&mut self.lists, &[header]);
+        match test.test.filter(|&test| !is_in_dictionary(test)) {
+            Some(test) => test.copy_to(&mut self.lists),
+            None => _ = self.lists.open(Kind::All, 0),
         }
-        let mut outward_rows = 0;
-        if plain.len() >= FEWEST_OUTWARD && crate::tuning::Mechanism::SiblingRows.is_on() {
-            plain.sort_by_cached_key(|posting| self.programs.leads_outward(posting.rest));
-            outward_rows =
-                plain.iter().rev().take_while(|posting| self.programs.leads_outward(posting.rest)).count() as u32;
+        append(&mut self.lists, notes);
+        let postings_at = self.reserve::<Posting>(header.postings);
+        for (at, alike) in self.reserve::<ThresholdList>(header.threshold_lists).zip(limited.chunk_by(are_alike)) {
+            let thresholds = self.threshold_list(alike);
+            overwrite(&mut self.lists, at, &[thresholds]);
         }
-
-        let (rows, boxes) = (plain.len() as u32, self.boxes.len() as u32 - first_boxes);
-        let record = append(
-            &mut self.records,
-            &[Header { channel: key.channel, rows, ladders, boxes, first_boxes, outward_rows }],
-        );
-        match key.test.filter(|&test| !is_in_dictionary(test)) {
-            Some(test) => test.copy_to(&mut self.records),
-            None => _ = self.records.open(Kind::All, 0),
+        for (at, draft) in postings_at.zip(plain.drain(..)) {
+            let rest = self.programs.with_bounds(draft.rest, &draft.bounds);
+            let posting = self.posting(&Draft { rest, ..draft });
+            overwrite(&mut self.lists, at, &[posting]);
         }
-        let rows_at = self.reserve::<Row>(rows);
-        let ladders_at = self.reserve::<Ladder>(ladders);
-        for (at, alike) in ladders_at.zip(rungs.chunk_by(|a, b| ladder_of(a) == ladder_of(b))) {
-            let ladder = self.ladder(alike);
-            overwrite(&mut self.records, at, &[ladder]);
-        }
-        for (at, posting) in rows_at.zip(&plain) {
-            let row = self.row(posting);
-            overwrite(&mut self.records, at, &[row]);
-        }
-        (self.plain, self.rungs) = (plain, rungs);
-        record
+        limited.clear();
+        (self.plain, self.limited) = (plain, limited);
+        list
     }
 
-    /// Makes room for `count` items, and returns their places.
+    /// Makes room for `count` items, and returns their offsets.
     fn reserve<T>(&mut self, count: u32) -> impl Iterator<Item = u32> + use<T> {
-        let (start, words) = (self.records.len(), size_of::<T>() / 8);
-        self.records.resize(start + words * count as usize, 0);
-        (start as u32..self.records.len() as u32).step_by(words)
+        let (start, words) = (self.lists.len(), size_of::<T>() / 8);
+        self.lists.resize(start + words * count as usize, 0);
+        (start as u32..self.lists.len() as u32).step_by(words)
     }
 
-    /// A rung's ids are copied without a mark, so it must be their only way to be answered.
-    fn is_rung(&self, posting: &Posting) -> bool {
-        let [first, second] = posting.bounds;
+    /// Whether it fits a threshold list. The ids there are copied without a mark, so they may have no other posting.
+    fn has_one_limit(&self, draft: &Draft) -> bool {
+        let [first, second] = draft.bounds;
         let is_one_sided = first.low.is_finite() != first.high.is_finite() && second == Bound::NONE;
-        crate::tuning::Mechanism::ThresholdLists.is_on()
-            && is_one_sided
-            && posting.sole
-            && matches!(self.twigs[posting.twig as usize].1, Filing::Ids(_))
+        let has_ids = matches!(self.twigs[draft.twig as usize].1, Target::Ids(_));
+        is_one_sided && draft.is_sole && has_ids && Mechanism::ThresholdLists.is_on()
     }
 
-    fn ladder(&mut self, rungs: &[Posting]) -> Ladder {
-        let at = self.records.len() as u32;
-        self.records.extend(rungs.iter().map(|rung| threshold(rung).to_bits()));
-        self.list.clear();
-        self.list.resize(rungs.len() + 1, 0);
-        for (number, rung) in rungs.iter().enumerate() {
-            if let Filing::Ids(ids) = self.twigs[rung.twig as usize].1 {
-                self.list.extend_from_slice(ids);
+    fn threshold_list(&mut self, drafts: &[Draft]) -> ThresholdList {
+        let at = self.lists.len() as u32;
+        self.lists.extend(drafts.iter().map(|draft| limit(draft).to_bits()));
+        self.ids.clear();
+        self.ids.resize(drafts.len() + 1, 0);
+        for (number, draft) in (1..).zip(drafts) {
+            if let Target::Ids(ids) = self.twigs[draft.twig as usize].1 {
+                self.ids.extend_from_slice(ids);
             }
-            self.list[number + 1] = (self.list.len() - rungs.len() - 1) as u32;
+            self.ids[number] = (self.ids.len() - drafts.len() - 1) as u32;
         }
-        append(&mut self.records, &self.list);
-        let is_upper = u32::from(is_upper_limit(&rungs[0]));
-        Ladder {
-            guard: self.guard(&rungs[0]),
-            view: self.place(rungs[0].bounds[0].view),
-            is_upper,
-            rungs: rungs.len() as u32,
-            at,
-        }
+        append(&mut self.lists, &self.ids);
+        let (guard, view) = (self.guard(&drafts[0]), self.place(drafts[0].bounds[0].view));
+        ThresholdList { guard, view, is_upper: is_upper_limit(&drafts[0]).into(), limits: drafts.len() as u32, at }
     }
 
-    fn take_boxes(&mut self, postings: &mut Vec<Posting>) {
-        if postings.len() < FEWEST_BOXES || !crate::tuning::Mechanism::Boxes.is_on() {
+    fn take_boxes(&mut self, drafts: &mut Vec<Draft>) {
+        if drafts.len() < Threshold::FewestBoxes.get() || !Mechanism::Boxes.is_on() {
             return;
         }
-        let space = |posting: &Posting| (posting.slot, posting.bounds.map(|bound| bound.view));
-        postings.sort_by_key(space);
-        for alike in std::mem::take(postings).chunk_by(|a, b| space(a) == space(b)) {
+        let space = |draft: &Draft| (draft.slot, draft.bounds.map(|bound| bound.view));
+        drafts.sort_by_key(space);
+        for alike in std::mem::take(drafts).chunk_by(|a, b| space(a) == space(b)) {
             let (slot, views) = space(&alike[0]);
-            if alike.len() < FEWEST_BOXES || views[0] == 0 {
-                postings.extend_from_slice(alike);
+            if alike.len() < Threshold::FewestBoxes.get() || views[0] == 0 {
+                drafts.extend_from_slice(alike);
                 continue;
             }
             let views = views.map(|view| self.place(view));
-            let rows = alike.iter().map(|posting| BoxedRow {
-                low: posting.bounds.map(|bound| bound.low),
-                high: posting.bounds.map(|bound| bound.high),
-                row: self.row(posting),
+            let entries = alike.iter().map(|draft| Boxed {
+                low: draft.bounds.map(|bound| bound.low),
+                high: draft.bounds.map(|bound| bound.high),
+                posting: self.posting(draft),
             });
-            let boxes = Boxes::new(slot, views, rows.collect());
+            let boxes = Boxes::new(slot, views, entries.collect());
             self.boxes.push(boxes);
         }
     }
 
-    fn row(&mut self, posting: &Posting) -> Row {
-        Row { guard: self.guard(posting), answer: self.answer(posting) }
+    fn posting(&mut self, draft: &Draft) -> Posting {
+        let answer = *self.answers[draft.twig as usize].get_or_insert_with(|| {
+            self.marks += 1;
+            Answer::new(self.marks - 1, self.twigs[draft.twig as usize].1, &mut self.lists)
+        });
+        Posting { guard: self.guard(draft), answer }
     }
 
-    fn guard(&mut self, posting: &Posting) -> Guard {
-        Guard { facts: posting.facts, slot: posting.slot, residual: self.place(posting.rest) }
+    fn guard(&mut self, draft: &Draft) -> Guard {
+        Guard { facts: draft.facts, slot: draft.slot, residual: self.place(draft.rest) }
     }
 
-    /// Copies a program to the final code on its first use, so that those of one record stand together.
+    /// Copies a program to the final code on its first use, so that those of one list stand together.
     fn place(&mut self, program: u32) -> u32 {
-        self.places.resize(self.programs.code.len(), 0);
-        if program != 0 && self.places[program as usize] == 0 {
+        self.offsets.resize(self.programs.code.len(), 0);
+        if program != 0 && self.offsets[program as usize] == 0 {
             let (twig, at) = (Twig::at(&self.programs.code, program as usize), self.code.len());
-            self.places[program as usize] = at as u32;
+            self.offsets[program as usize] = at as u32;
             twig.copy_to(&mut self.code);
             if twig.kind() == Kind::All && twig.operand() > 1 {
                 let rest = self.place(twig.operand() - 1);
                 self.code[at] = Op(self.code[at]).with_operand(rest + 1).0;
             }
         }
-        self.places[program as usize]
-    }
-
-    fn answer(&mut self, posting: &Posting) -> Answer {
-        *self.answers[posting.twig as usize].get_or_insert_with(|| {
-            let target = match self.twigs[posting.twig as usize].1 {
-                Filing::Ids(&[id]) => Target::Id(id),
-                Filing::Ids(ids) => {
-                    self.list.clear();
-                    self.list.push(ids.len() as u32);
-                    self.list.extend_from_slice(ids);
-                    Target::Ids(append(&mut self.records, &self.list))
-                }
-                Filing::Deferred(entry) => Target::Deferred(entry),
-            };
-            self.marks += 1;
-            Answer::new(self.marks - 1, target)
-        })
+        self.offsets[program as usize]
     }
 }

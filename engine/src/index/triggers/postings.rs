@@ -1,36 +1,45 @@
-//! Files each twig under its triggers.
+//! Files each twig under its triggers, with the facts and the residual test that are left.
+//!
+//! `/log[kind = 7][ends-with(file, '.exe') or ends-with(file, '.dll')][user = 'root']` may have the trigger
+//! `user = 'root'`. Its posting then needs two facts: that of `kind = 7`, and one that stands for the whole `or`. Both
+//! suffixes get a *note* of that fact, so a message with neither never comes to the residual test.
+//!
+//! Where such a list hangs from the document by a plain path, as in `/log/user = 'root' and /log/file[...]`, its fact is
+//! exact. The residual test then reads the fact and searches nothing again, and can do so under a `not` too.
 
 use foldhash::HashMap;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::keys::{self, Fact, NO_FACT};
-use super::paths::{Paths, Slot, Subject, mode};
-use super::residual::{Bound, Programs, Residual};
-use super::survey::Survey;
-use super::{Channel, Filing};
+use super::lists::Note;
+use super::paths::{Paths, PathsBuilder, Step, mode};
+use super::residual::{Bound, ExactFacts, Programs, Residual};
+use super::survey::{Subject, Survey};
+use super::tables::Field;
+use super::values;
 use crate::expression::text::Form;
 use crate::index::Life;
 use crate::plan::Symbol;
-use crate::plan::twig::{Kind, Twig, Write};
+use crate::plan::twig::{Kind, Twig};
+use crate::tuning::{Mechanism, Threshold};
 
-/// A twig with more spots goes without facts, as finding them for each trigger is quadratic.
+/// The facts of one trigger are sought among so many spots, which keeps a huge twig from taking quadratic time.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
-
-/// How many steps of a path the DFA follows, when there are too many paths to follow whole.
+/// How many steps of a path the automaton follows, when there are too many paths to follow whole.
 const LAST_STEPS: usize = 2;
 
-pub(super) struct Key<'a> {
+/// A test on a field that has a posting list.
+pub(super) struct ListedTest<'a> {
     pub(super) hash: u64,
-    pub(super) channel: u32,
-    /// Absent if any node of the channel will do.
+    pub(super) field: u32,
+    /// Absent if any node of the field will do.
     pub(super) test: Option<Twig<'a>>,
 }
 
+/// A posting before it is packed.
 #[derive(Clone, Copy)]
-pub(super) struct Posting {
-    /// For a check, the id of its slot.
-    pub(super) key: u32,
+pub(super) struct Draft {
     pub(super) slot: u32,
     pub(super) facts: [Fact; 4],
     pub(super) bounds: [Bound; 2],
@@ -38,182 +47,295 @@ pub(super) struct Posting {
     pub(super) rest: u32,
     pub(super) twig: u32,
     /// The twig has no other trigger.
-    pub(super) sole: bool,
+    pub(super) is_sole: bool,
+}
+
+/// A check before it is packed. Without a posting it only notes its fact.
+pub(super) struct Check<'a> {
+    pub(super) node: u32,
+    pub(super) test: Twig<'a>,
+    pub(super) is_for_text: bool,
+    pub(super) draft: Option<Draft>,
+    pub(super) note: Fact,
 }
 
 pub(super) struct Postings<'a> {
-    pub(super) postings: Vec<Posting>,
-    /// Postings that are tried for each node of their slot, each with its trigger.
-    pub(super) checks: Vec<(Posting, Twig<'a>)>,
-    pub(super) keys: Vec<Key<'a>>,
-    pub(super) channels: Vec<Channel>,
-    pub(super) paths: Paths,
+    /// Each with the number of its test.
+    pub(super) drafts: Vec<(u32, Draft)>,
+    pub(super) notes: Vec<(u32, Note)>,
+    pub(super) checks: Vec<Check<'a>>,
+    pub(super) tests: Vec<ListedTest<'a>>,
+    pub(super) fields: Vec<Field>,
+    pub(super) paths: PathsBuilder,
     pub(super) programs: Programs,
+    pub(super) exact_facts: ExactFacts<'a>,
     survey: Survey<'a>,
-    key_numbers: HashTable<u32>,
-    channel_numbers: HashMap<(Symbol, Subject, Option<Form>), u32>,
-    /// For each spot of the twig at hand, its node in `paths` once that is needed.
-    path_nodes: Vec<Option<u32>>,
+    test_numbers: HashTable<u32>,
+    field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
+    /// For each spot of the twig at hand, once they are needed: the node of its element, and its fact.
+    nodes: Vec<Option<u32>>,
+    facts: Vec<Option<Fact>>,
 }
 
 impl<'a> Postings<'a> {
-    pub(super) fn collect(twigs: &[(Twig<'a>, Filing)], life: Life) -> Self {
+    pub(super) fn collect(twigs: impl Iterator<Item = Twig<'a>> + Clone, life: Life) -> Self {
         let mut this = Self {
-            postings: Vec::with_capacity(twigs.len()),
+            drafts: Vec::with_capacity(twigs.size_hint().0),
+            notes: Vec::new(),
             checks: Vec::new(),
-            keys: Vec::new(),
-            channels: Vec::new(),
-            paths: Paths::new(),
-            programs: Programs::new(),
-            survey: Survey::of(twigs.iter().map(|(twig, _)| *twig), life),
-            key_numbers: HashTable::new(),
-            channel_numbers: HashMap::default(),
-            path_nodes: Vec::new(),
+            tests: Vec::new(),
+            fields: Vec::new(),
+            paths: PathsBuilder::new(),
+            programs: Programs::default(),
+            exact_facts: HashMap::default(),
+            survey: Survey::of(twigs.clone(), life),
+            test_numbers: HashTable::new(),
+            field_numbers: HashMap::default(),
+            nodes: Vec::new(),
+            facts: Vec::new(),
         };
         let (mut triggers, mut residual) = (Vec::new(), Residual::default());
-        for (number, &(twig, _)) in twigs.iter().enumerate() {
-            this.survey.choose(twig, &mut triggers);
-            this.path_nodes.clear();
-            this.path_nodes.resize(this.survey.spots.len(), None);
-            // Many triggers with a long residual test each would take quadratic time and room.
-            // Past this allowance, the others share one test of the whole twig.
-            let mut allowance = 16 * twig.size() + 1024;
-            let mut whole = None;
+        for (number, twig) in (0..).zip(twigs) {
+            this.survey.weigh(twig);
+            triggers.clear();
+            this.survey.triggers(0, &mut triggers);
+            this.nodes.clear();
+            this.nodes.resize(this.survey.spots.len(), None);
+            this.facts.clear();
+            this.facts.resize(this.survey.spots.len(), None);
+            residual.restart(twig);
+            this.note_exceptions();
             for &trigger in &triggers {
-                let (spot, (slot, key)) = (this.survey.spots[trigger], this.watch(trigger, true));
-                let (bounds, rest) = if allowance > 0 {
-                    let is_path_known = this.last_steps(trigger).1;
-                    residual.read(&this.survey, trigger, is_path_known);
-                    allowance = allowance.saturating_sub(residual.size());
-                    let bounds =
-                        if spot.is_checked { [Bound::NONE; 2] } else { residual.take_bounds(&mut this.programs) };
-                    (bounds, residual.write(&mut this.programs))
-                } else {
-                    (
-                        [Bound::NONE; 2],
-                        *whole.get_or_insert_with(|| this.programs.intern(|code| write_from_document(twig, code))),
-                    )
-                };
-                let facts = this.facts(trigger);
-                let (twig, sole) = (number as u32, triggers.len() == 1);
-                let posting = Posting { key, slot: slot.number, facts, bounds, rest, twig, sole };
-                if spot.is_checked {
-                    this.checks.push((posting, spot.twig));
-                } else {
-                    this.postings.push(posting);
-                }
+                let (is_whole, facts, is_sole) =
+                    (this.last_steps(trigger).1, this.facts_beside(trigger), triggers.len() == 1);
+                let (bounds, rest) =
+                    residual.of(&this.survey, trigger, is_whole, &this.exact_facts, &mut this.programs);
+                this.file(trigger, Some(Draft { slot: 0, facts, bounds, rest, twig: number, is_sole }), NO_FACT);
             }
         }
         this
     }
 
-    /// The element steps that the DFA follows to a spot, the last first, if it follows only some; and whether that is all.
+    /// The element steps that the automaton follows to a spot, the last first, if it follows only some of them; and
+    /// whether those are all.
     fn last_steps(&self, number: usize) -> (SmallVec<[Twig<'a>; LAST_STEPS]>, bool) {
-        let mut steps = SmallVec::new();
-        if self.survey.has_exact_paths {
-            return (steps, true);
-        }
-        let spots = std::iter::successors(Some(number), |&spot| (spot != 0).then(|| self.survey.spots[spot].parent));
-        for step in spots
-            .map(|spot| self.survey.spots[spot].twig)
-            .filter(|twig| matches!(twig.kind(), Kind::Child | Kind::Descendant))
-        {
-            if steps.len() == LAST_STEPS || steps.last().is_some_and(|last: &Twig| last.kind() == Kind::Descendant) {
-                return (steps, false);
+        let mut steps = SmallVec::<[Twig<'a>; LAST_STEPS]>::new();
+        let ops = self.survey.way_up(number).map(|spot| self.survey.spots[spot].twig);
+        for step in ops.take_while(|_| !self.survey.has_whole_paths) {
+            if matches!(step.kind(), Kind::Child | Kind::Descendant) {
+                if steps.len() == LAST_STEPS || steps.last().is_some_and(|last| last.kind() == Kind::Descendant) {
+                    return (steps, false);
+                }
+                steps.push(step);
             }
-            steps.push(step);
         }
         (steps, true)
     }
 
-    fn path_node(&mut self, number: usize) -> u32 {
+    /// The node of the trie for the element that a spot selects or tests.
+    fn element_node(&mut self, number: usize) -> u32 {
         if let (steps, false) = self.last_steps(number) {
-            let axes = std::iter::once(Kind::Descendant).chain(std::iter::repeat(Kind::Child));
+            let first = self.paths.extend(Paths::DOCUMENT, Step::Descendant(steps[steps.len() - 1].symbol()));
             return steps
                 .iter()
                 .rev()
-                .zip(axes)
-                .fold(Paths::DOCUMENT, |node, (step, axis)| self.paths.extend(node, axis, step.symbol()));
+                .skip(1)
+                .fold(first, |node, step| self.paths.extend(node, Step::Child(step.symbol())));
         }
-        if number == 0 {
-            return Paths::DOCUMENT;
-        }
-        if let Some(node) = self.path_nodes[number] {
+        if let Some(node) = self.nodes[number].or((number == 0).then_some(Paths::DOCUMENT)) {
             return node;
         }
-        let spot = self.survey.spots[number];
-        let mut node = self.path_node(spot.parent);
-        if let axis @ (Kind::Child | Kind::Descendant) = spot.twig.kind() {
-            node = self.paths.extend(node, axis, spot.twig.symbol());
-        }
-        *self.path_nodes[number].insert(node)
+        let twig = self.survey.spots[number].twig;
+        let above = self.element_node(self.survey.spots[number].parent);
+        *self.nodes[number].insert(match twig.kind() {
+            Kind::Child => self.paths.extend(above, Step::Child(twig.symbol())),
+            Kind::Descendant => self.paths.extend(above, Step::Descendant(twig.symbol())),
+            _ => above,
+        })
     }
 
-    /// Has matchers look at the nodes of a spot. Returns its slot, and its key if it needs one.
-    fn watch(&mut self, number: usize, is_trigger: bool) -> (Slot, u32) {
+    /// Has matchers read the values of a spot, with these look-ups. Returns its node.
+    fn watch(&mut self, number: usize, modes: u8) -> u32 {
         let spot = self.survey.spots[number];
-        let modes = match spot.twig.kind() {
-            _ if is_trigger && spot.is_checked => 0,
-            Kind::Equals => mode::EQUALS,
-            Kind::NumberIs => mode::NUMBER,
-            Kind::Normalized => mode::NORMALIZED,
-            Kind::StartsWith => mode::PREFIX,
-            Kind::Contains => mode::CONTAINS,
-            _ if is_trigger => mode::WAKES,
-            _ => mode::PRESENT,
+        let last_step = match (spot.subject, self.survey.key(&spot)) {
+            (Subject::Attribute(symbol), _) => Some(Step::Attribute(symbol)),
+            (_, key) => key.map(|key| Step::Key(self.paths.key(key.symbol(), Twig::at(key.body(), 0).text()))),
         };
-        let node = self.path_node(number);
-        let length = if modes & (mode::EQUALS | mode::NORMALIZED) != 0 { spot.twig.operand() } else { 0 };
-        let slot = self.paths.watch(node, (spot.subject, spot.form), modes, length, || {
-            *self.channel_numbers.entry((spot.element, spot.subject, spot.form)).or_insert_with(|| {
-                self.channels.push(Channel { salt: spot.salt, ..Channel::default() });
-                self.channels.len() as u32 - 1
-            })
+        let (element, is_text) = (self.element_node(number), spot.subject == Subject::Text);
+        let unformed = last_step.map_or(element, |step| self.paths.extend(element, step));
+        let number = self.paths.watch(unformed, is_text, spot.form);
+        let node = &mut self.paths.paths.nodes[number as usize];
+        if node.modes == [0; 2] && modes != 0 {
+            node.field = *self.field_numbers.entry((spot.element, last_step, spot.form)).or_insert_with(|| {
+                self.fields.push(Field { salt: spot.salt, ..Field::default() });
+                self.fields.len() as u32 - 1
+            });
+            node.slot = self.fields[node.field as usize].slots;
+            self.fields[node.field as usize].slots += 1;
+        }
+        node.modes[usize::from(is_text)] |= modes;
+        if modes & (mode::EQUALS | mode::NORMALIZED) != 0 {
+            let longest = &mut self.fields[node.field as usize].longest;
+            *longest = spot.twig.operand().max(*longest);
+        }
+        if modes & mode::NORMALIZED != 0 {
+            let letters = values::count_letters(spot.twig.text(), usize::MAX).expect("there is no limit");
+            self.paths.paths.filters[number as usize].add(keys::hash_of_letters(spot.salt, letters));
+        }
+        number
+    }
+
+    /// Has the test of a spot wake a posting, or else note a fact.
+    fn file(&mut self, number: usize, draft: Option<Draft>, note: Fact) {
+        let spot = self.survey.spots[number];
+        let is_for_text = spot.subject == Subject::Text;
+        if spot.is_checked {
+            let node = self.watch(number, 0);
+            return self.checks.push(Check { node, test: spot.twig, is_for_text, draft, note });
+        }
+        let (node, test) = self.list(number);
+        if spot.is_equality() {
+            self.paths.paths.filters[node as usize].add(spot.hash);
+        }
+        let slot = 2 * self.paths.paths.nodes[node as usize].slot + u32::from(is_for_text);
+        match draft {
+            Some(draft) => self.drafts.push((test, Draft { slot, ..draft })),
+            None => self.notes.push((test, Note { slot, fact: note.into() })),
+        }
+    }
+
+    /// Gives the test of a spot a posting list. Returns its node and the number of the test.
+    fn list(&mut self, number: usize) -> (u32, u32) {
+        let spot = self.survey.spots[number];
+        let node = self.watch(number, mode_of(spot.twig).unwrap_or(mode::WAKES));
+        let (field, test) = (self.paths.paths.nodes[node as usize].field, spot.is_looked_up().then_some(spot.twig));
+        let is_same =
+            |&known: &u32| (self.tests[known as usize].field, self.tests[known as usize].test) == (field, test);
+        let entry = self.test_numbers.entry(spot.hash, is_same, |&known| self.tests[known as usize].hash);
+        let known = *entry.or_insert(self.tests.len() as u32).get();
+        if known as usize == self.tests.len() {
+            self.tests.push(ListedTest { hash: spot.hash, field, test });
+        }
+        (node, known)
+    }
+
+    /// The facts of the rarest other things that the twig needs when it holds by way of this trigger.
+    fn facts_beside(&mut self, trigger: usize) -> [Fact; 4] {
+        let (survey, mut rarest) = (&self.survey, [(f32::INFINITY, 0); 4]);
+        let spots = &survey.spots;
+        let scopes = survey.way_up(trigger).filter(|&spot| spots[spot].scope == spot && Mechanism::Facts.is_on());
+        // What an `or` or a `not` within a scope holds is not needed, nor is the key that a value is read under.
+        let after = |number: usize| match spots[number].twig.kind() {
+            Kind::Any | Kind::Not => spots[number].end,
+            Kind::Attribute if self.is_key(number) => spots[number].end,
+            _ => number + 1,
+        };
+        let needs = scopes.flat_map(|scope| {
+            std::iter::successors(Some(scope), move |&spot| Some(after(spot)).filter(|&next| next < spots[scope].end))
         });
-        if is_trigger && spot.is_equality() {
-            self.paths.filters[slot.id as usize].add(spot.hash);
-        } else if modes & (mode::WAKES | mode::PREFIX | mode::CONTAINS) == 0 {
-            return (slot, slot.id);
+        for number in needs.take(MOST_SPOTS_FOR_FACTS) {
+            let spot = &spots[number];
+            let is_leaf = spot.twig.is_step() && spot.twig.body().is_empty();
+            let is_need = || spot.is_looked_up() || is_leaf || spot.is_quick_check() || self.is_list(number);
+            if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && is_need() {
+                rarest[3] = (spot.cost, number);
+                rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
+            }
         }
-        let key = Key { hash: spot.hash, channel: slot.channel, test: spot.is_keyed().then_some(spot.twig) };
-        let is_same = |&known: &u32| {
-            (self.keys[known as usize].channel, self.keys[known as usize].test) == (key.channel, key.test)
-        };
-        let entry = self.key_numbers.entry(key.hash, is_same, |&known| self.keys[known as usize].hash);
-        let number = *entry.or_insert(self.keys.len() as u32).get();
-        if number as usize == self.keys.len() {
-            self.keys.push(key);
-        }
-        (slot, number)
+        rarest.map(|(_, number)| if number == 0 { NO_FACT } else { self.fact(number) })
     }
 
-    /// The rarest other things that the twig needs when it holds by way of this trigger.
-    fn facts(&mut self, trigger: usize) -> [Fact; 4] {
-        let spots = &self.survey.spots;
-        let mut rarest = [(f32::INFINITY, 0); 4];
-        if spots.len() <= MOST_SPOTS_FOR_FACTS && crate::tuning::Mechanism::Facts.is_on() {
-            for (number, spot) in spots.iter().enumerate() {
-                let is_need = spot.is_keyed() || spot.twig.is_step() && spot.twig.body().is_empty();
-                let in_scope = (spot.scope..spots[spot.scope].end).contains(&trigger);
-                if is_need && in_scope && number != trigger && spot.cost < rarest[3].0 {
-                    rarest[3] = (spot.cost, number);
-                    rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
+    /// Gives an exact fact to each list that stands under a `not` of the document.
+    fn note_exceptions(&mut self) {
+        let (mut number, mut negated_until) = (0, 0);
+        while let Some(&spot) = self.survey.spots.get(number) {
+            if spot.twig.kind() == Kind::Not {
+                negated_until = spot.end.max(negated_until);
+            }
+            let is_connective = matches!(spot.twig.kind(), Kind::All | Kind::Any | Kind::Not);
+            if number < negated_until && spot.twig.is_step() {
+                let list = self.survey.cheapest(number);
+                if self.is_list(list) {
+                    self.list_fact(list, true);
                 }
             }
+            number = if is_connective { number + 1 } else { spot.end };
         }
-        rarest.map(|(_, number)| match number {
-            0 => NO_FACT,
-            _ => {
-                self.watch(number, false);
-                keys::fact(self.survey.spots[number].hash)
-            }
-        })
+    }
+
+    /// Whether a spot is an `or`, or else a test whose fact can be exact and which is slow or widely shared.
+    fn is_list(&self, number: usize) -> bool {
+        let spot = &self.survey.spots[number];
+        let is_shared = || self.survey.sharers(spot.hash) >= Threshold::FewestPerKey.get();
+        let is_worth = spot.is_string_search() || spot.is_equality() && (spot.form.is_some() || is_shared());
+        (spot.twig.kind() == Kind::Any || is_worth && self.survey.settled_by(number, &[number]).is_some())
+            && Mechanism::ListFacts.is_on()
+    }
+
+    fn is_key(&self, attribute: usize) -> bool {
+        let (survey, own) = (&self.survey, &self.survey.spots[attribute]);
+        let mut keys =
+            survey.children(own.parent).take(MOST_SPOTS_FOR_FACTS).filter_map(|spot| survey.key(&survey.spots[spot]));
+        keys.next().is_some_and(|key| key == own.twig)
+    }
+
+    /// Has the fact of a spot noted wherever the spot holds.
+    fn fact(&mut self, number: usize) -> Fact {
+        if let Some(known) = self.facts[number] {
+            return known;
+        }
+        let spot = self.survey.spots[number];
+        let mut fact = keys::fact(spot.hash);
+        if self.is_list(number) {
+            fact = self.list_fact(number, false);
+        } else if spot.is_quick_check() {
+            fact = spot.fact_on_path();
+            self.note(number, fact);
+        } else if spot.is_string_search() {
+            self.list(number);
+        } else {
+            self.watch(number, mode_of(spot.twig).unwrap_or(mode::PRESENT));
+        }
+        *self.facts[number].insert(fact)
+    }
+
+    /// Has each string of a list note one fact.
+    fn list_fact(&mut self, list: usize, must_be_exact: bool) -> Fact {
+        let (spot, mut members) = (self.survey.spots[list], Vec::new());
+        self.survey.triggers(list, &mut members);
+        // One of several ranges or nodes passes too often to be worth a note.
+        if !members.iter().all(|&member| self.survey.spots[member].twig.kind().is_keyed()) {
+            return NO_FACT;
+        }
+        let exact = self.survey.settled_by(list, &members);
+        if let Some(&known) = exact.and_then(|twig| self.exact_facts.get(twig.words())) {
+            return known;
+        }
+        let fact = match (exact, Fact::try_from(keys::HASHED_FACTS + self.exact_facts.len())) {
+            (Some(twig), Ok(next)) => *self.exact_facts.entry(twig.words()).or_insert(next),
+            _ if must_be_exact => NO_FACT,
+            _ => spot.fact_on_path(),
+        };
+        members.into_iter().for_each(|member| self.note(member, fact));
+        fact
+    }
+
+    fn note(&mut self, number: usize, fact: Fact) {
+        if fact != NO_FACT {
+            self.file(number, None, fact);
+        }
     }
 }
 
-fn write_from_document(twig: Twig, code: &mut Vec<u64>) {
-    let (all, document) = (code.open(Kind::All, 0), code.open(Kind::AtDepth, 0));
-    code.extend_from_slice(twig.body());
-    code.close(document);
-    code.close(all);
+/// The look-up that answers a test, if any does.
+fn mode_of(test: Twig) -> Option<u8> {
+    Some(match test.kind() {
+        Kind::Equals => mode::EQUALS,
+        Kind::NumberIs => mode::NUMBER,
+        Kind::Normalized => mode::NORMALIZED,
+        Kind::StartsWith => mode::PREFIX,
+        Kind::EndsWith => mode::SUFFIX,
+        Kind::Contains => mode::CONTAINS,
+        _ => return None,
+    })
 }

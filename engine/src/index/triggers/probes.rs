@@ -1,12 +1,13 @@
-//! Look-ups of values among the keys, made several at a time so that their cache misses overlap.
+//! Look-ups of values in the table of equalities, made several at a time so that their cache misses overlap.
 
 use arrayvec::ArrayVec;
 
-use super::formed::Formed;
-use super::sift::Hit;
+use super::forms::Forms;
+use super::lists;
+use super::tables::Triggers;
 use super::values;
+use super::woken::Hit;
 use crate::expression::text::Form;
-use crate::index::triggers::{Triggers, record};
 use crate::plan::twig::Kind;
 
 const MOST: usize = 32;
@@ -15,7 +16,7 @@ pub(super) struct Probe<'d> {
     pub(super) hash: u64,
     /// A value of the message, and the form of it that is looked up.
     pub(super) source: (&'d str, Option<Form>),
-    pub(super) channel: u32,
+    pub(super) field: u32,
     pub(super) kind: Kind,
     pub(super) hit: Hit,
 }
@@ -37,26 +38,26 @@ impl<'d> Probes<'d> {
 
     /// Makes the look-ups that wait.
     #[inline(always)]
-    pub(super) fn look_up(&mut self, triggers: &Triggers, formed: &mut Formed, hits: &mut Vec<Hit>) {
-        let Triggers { table, records, .. } = triggers;
+    pub(super) fn look_up(&mut self, triggers: &Triggers, forms: &mut Forms, hits: &mut Vec<Hit>) {
+        let Triggers { table, lists, .. } = triggers;
         // Those that find nothing drop out without a branch.
         let (mut found, mut count) = ([0_u8; MOST], 0);
         for (probe, number) in self.0.iter_mut().zip(0..) {
-            probe.hit.record = table.first_candidate(probe.hash);
-            record::prefetch::<2>(records, probe.hit.record);
+            probe.hit.list = table.first_candidate(probe.hash);
+            lists::prefetch::<2>(lists, probe.hit.list);
             found[count % MOST] = number;
-            count += usize::from(probe.hit.record != 0);
+            count += usize::from(probe.hit.list != 0);
         }
         for &number in &found[..count] {
             let probe = &self.0[usize::from(number)];
             // With few look-ups there is nothing else to overlap, and time to fetch what may not be needed.
             if count <= 2 {
-                record::prefetch::<4>(records, probe.hit.record + 16);
+                lists::prefetch::<4>(lists, probe.hit.list + 16);
             }
-            if probe.has_key(records, probe.hit.record, formed) {
+            if probe.has_key(lists, probe.hit.list, forms) {
                 hits.push(probe.hit);
             } else {
-                hits.extend(probe.search(triggers, formed));
+                hits.extend(probe.search(triggers, forms));
             }
         }
         self.0.clear();
@@ -65,19 +66,19 @@ impl<'d> Probes<'d> {
 
 impl Probe<'_> {
     #[inline(always)]
-    fn has_key(&self, records: &[u64], record: u32, formed: &mut Formed) -> bool {
-        let (channel, test) = record::key(records, record);
-        (channel == self.channel) & (test.kind() == self.kind)
+    fn has_key(&self, lists: &[u64], list: u32, forms: &mut Forms) -> bool {
+        let (field, test) = lists::key(lists, list);
+        (field == self.field) & (test.kind() == self.kind)
             && match self.source {
                 (value, None) if self.kind == Kind::Equals => values::equals(test, value),
-                (value, None) => values::passes(test, value, formed),
-                (value, Some(form)) => formed.with(form, value, |text, formed| values::passes(test, text, formed)),
+                (value, None) => values::passes(test, value, forms),
+                (value, Some(form)) => forms.with(form, value, |text, forms| values::passes(test, text, forms)),
             }
     }
 
     #[cold]
-    fn search(&self, Triggers { table, records, .. }: &Triggers, formed: &mut Formed) -> Option<Hit> {
-        let record = table.candidates(self.hash).find(|&record| self.has_key(records, record, formed))?;
-        Some(Hit { record, ..self.hit })
+    fn search(&self, Triggers { table, lists, .. }: &Triggers, forms: &mut Forms) -> Option<Hit> {
+        let list = table.candidates(self.hash).find(|&list| self.has_key(lists, list, forms))?;
+        Some(Hit { list, ..self.hit })
     }
 }

@@ -1,116 +1,146 @@
-//! What a state has done with a node's value: the look-ups and the checks of all its slots, in flat lists.
+//! What is to be done with a value in one state: the look-ups and the checks of all its nodes, in flat lists.
+//!
+//! A `price` that `/a/price`, `//price` and `/a/*` lead to has two *watches*: one on the field `price`, with the slots of
+//! the first two paths, and one on the field `*`.
 
 use std::ops::Range;
 
-use crate::expression::text::Form;
-use crate::index::triggers::Triggers;
-use crate::index::triggers::checks::CheckKind;
-use crate::index::triggers::keys::KeyFilter;
-use crate::index::triggers::paths::{Slot, mode};
+use super::checks::{CheckLists, NeedleGroup};
+use super::keys::KeyFilter;
+use super::paths::mode;
+use super::tables::Triggers;
 use crate::support::memory::bytes;
+use crate::tuning::Threshold;
 
-/// With this many checks, a look-up among known outcomes is the quicker way.
-const MANY_CHECKS: u32 = 2;
+/// Which tests of an element a string is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Subjects {
+    Value = 1,
+    Text = 2,
+    /// The element's value is its one text node.
+    Both = 3,
+}
 
-/// One channel at one state.
+/// One field in one state.
 #[derive(Clone, Copy)]
 pub(super) struct Watch {
     pub(super) salt: u64,
     pub(super) filter: KeyFilter,
-    pub(super) channel: u32,
-    /// Where the bits of the channel's slots that lead here start.
+    pub(super) field: u32,
+    /// Where the bits of the field's slots that lead here start.
     pub(super) slots: u32,
-    pub(super) longest: u32,
     pub(super) modes: u8,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Reading {
+    /// From 1.
     pub(super) number: u32,
-    pub(super) watches: Range<u32>,
+    watches: [u32; 2],
     /// Where its checks of each kind start, and where the last end.
-    pub(super) checks: [u32; CheckKind::ALL.len() + 1],
+    checks: [u32; 4],
+    first_group: u32,
     /// No longer value is tested for equality.
     pub(super) longest: u32,
-    /// The readings of the value's other forms.
-    pub(super) forms: Range<u32>,
     pub(super) modes: u8,
+    /// A bit for each form that the value is also read in.
+    pub(super) forms: u8,
+    /// If not, it only matters that the node is there.
     pub(super) needs_value: bool,
-    pub(super) keeps_outcomes: bool,
+    pub(super) is_cached: bool,
 }
 
 impl Reading {
     #[inline(always)]
     pub(super) fn has_checks(&self) -> bool {
-        self.checks.first() != self.checks.last()
+        self.checks[0] != self.checks[3]
     }
 }
 
 #[derive(Default)]
 pub(super) struct Readings {
-    pub(super) watches: Vec<Watch>,
-    pub(super) slot_bits: Vec<u64>,
-    pub(super) checks: Vec<u32>,
-    pub(super) forms: Vec<(Form, Reading)>,
+    watches: Vec<Watch>,
+    slot_bits: Vec<u64>,
+    checks: Vec<u32>,
+    groups: Vec<NeedleGroup>,
     count: u32,
+    by_kind: [Vec<u32>; 3],
 }
 
 impl Readings {
-    pub(super) fn add(&mut self, triggers: &Triggers, slots: &mut [Slot]) -> Reading {
-        slots.sort_unstable_by_key(|slot| (slot.form, slot.channel));
-        let (plain, formed) = slots.split_at(slots.partition_point(|slot| slot.form.is_none()));
-        let first = self.forms.len() as u32;
-        for slots in formed.chunk_by(|a, b| a.form == b.form) {
-            let reading = self.add_one(triggers, slots);
-            self.forms.extend(slots[0].form.map(|form| (form, reading)));
-        }
-        let reading = self.add_one(triggers, plain);
-        Reading {
-            forms: first..self.forms.len() as u32,
-            needs_value: reading.needs_value || !formed.is_empty(),
-            ..reading
-        }
+    #[inline(always)]
+    pub(super) fn watches(&self, reading: &Reading) -> &[Watch] {
+        &self.watches[reading.watches[0] as usize..reading.watches[1] as usize]
     }
 
-    fn add_one(&mut self, triggers: &Triggers, slots: &[Slot]) -> Reading {
-        let (first, mut all_modes, mut longest) = (self.watches.len() as u32, 0, 0);
-        for slots in slots.chunk_by(|a, b| a.channel == b.channel) {
-            let (channel, start) = (slots[0].channel, self.slot_bits.len());
-            let modes = slots.iter().fold(0, |modes, slot| modes | slot.modes);
-            if modes == 0 {
-                continue;
-            }
-            self.slot_bits.resize(start + triggers.paths.width(channel).div_ceil(64), 0);
-            slots.iter().for_each(|slot| self.slot_bits[start + slot.number as usize / 64] |= 1 << (slot.number % 64));
-            let salt = triggers.channels[channel as usize].salt;
-            let own_longest = slots.iter().fold(0, |longest, slot| slot.longest.max(longest));
-            let filters = slots.iter().map(|slot| &triggers.paths.filters[slot.id as usize]);
-            let filter = filters.fold(KeyFilter::default(), KeyFilter::union);
-            self.watches.push(Watch { salt, filter, longest: own_longest, channel, slots: start as u32, modes });
-            (all_modes, longest) = (all_modes | modes, longest.max(own_longest));
-        }
-        let mut checks = [self.checks.len() as u32; CheckKind::ALL.len() + 1];
-        for kind in CheckKind::ALL {
-            self.checks.extend(slots.iter().flat_map(|slot| triggers.checks.of(slot.id, kind)));
-            checks[kind as usize + 1] = self.checks.len() as u32;
-        }
-        let [start, on_values, .., end] = checks;
-        let needs_value = all_modes & mode::READS_VALUE != 0 || on_values < end;
+    /// Tells whether a slot is among those of a watch.
+    #[inline(always)]
+    pub(super) fn leads_here(&self, slots: u32) -> impl Fn(u32) -> bool {
+        let bits = &self.slot_bits[slots as usize..];
+        move |slot| bits[slot as usize / 64] >> (slot % 64) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn checks(&self, reading: &Reading) -> CheckLists<'_> {
+        let list = |kind: usize| &self.checks[reading.checks[kind] as usize..reading.checks[kind + 1] as usize];
+        let (ranges, affixes, needles) = (list(0), list(1), list(2));
+        CheckLists { ranges, affixes, needles, groups: &self.groups[reading.first_group as usize..] }
+    }
+
+    pub(super) fn add(&mut self, triggers: &Triggers, nodes: &[u32], subjects: Subjects) -> Reading {
+        let (paths, first_watch) = (&triggers.paths, self.watches.len());
+        let pick = |[of_value, of_text]: [u8; 2]| (of_value * (subjects as u8 & 1)) | (of_text * (subjects as u8 >> 1));
         self.count += 1;
-        let watches = first..self.watches.len() as u32;
-        Reading {
-            number: self.count,
-            watches,
-            checks,
-            longest,
-            forms: 0..0,
-            modes: all_modes,
-            needs_value,
-            keeps_outcomes: end - start >= MANY_CHECKS && crate::tuning::Mechanism::ValueCache.is_on(),
+        let mut reading = Reading { number: self.count, first_group: self.groups.len() as u32, ..Reading::default() };
+        for &number in nodes {
+            let node = &paths.nodes[number as usize];
+            self.by_kind.iter_mut().zip(paths.checks(number)).for_each(|(list, own)| append(list, own));
+            reading.forms |= pick(node.forms);
+            let modes @ 1.. = pick(node.modes) else { continue };
+            let known = self.watches[first_watch..].iter().position(|watch| watch.field == node.field);
+            let watch = match known {
+                Some(known) => &mut self.watches[first_watch + known],
+                None => {
+                    let (field, slots) = (&triggers.fields[node.field as usize], self.slot_bits.len() as u32);
+                    self.slot_bits.resize((slots + field.slots.div_ceil(32)) as usize, 0);
+                    reading.longest = reading.longest.max(field.longest);
+                    let (salt, filter) = (field.salt, KeyFilter::default());
+                    self.watches.push(Watch { salt, filter, field: node.field, slots, modes: 0 });
+                    self.watches.last_mut().expect("it was just added")
+                }
+            };
+            (watch.modes, reading.modes) = (watch.modes | modes, reading.modes | modes);
+            watch.filter = watch.filter.union(&paths.filters[number as usize]);
+            self.slot_bits[(watch.slots + node.slot / 32) as usize] |= (subjects as u64) << (node.slot % 32 * 2);
         }
+        reading.watches = [first_watch as u32, self.watches.len() as u32];
+        reading.checks[0] = self.checks.len() as u32;
+        for (list, end) in self.by_kind.iter_mut().zip(&mut reading.checks[1..]) {
+            if subjects != Subjects::Both {
+                list.retain(|&check| triggers.checks.is_for_text(check) == (subjects == Subjects::Text));
+            }
+            self.checks.append(list);
+            *end = self.checks.len() as u32;
+        }
+        triggers.checks.group_needles(&self.checks[reading.checks[2] as usize..], &mut self.groups);
+        let is_looked_up = reading.modes & !(mode::PRESENT | mode::WAKES) != 0;
+        reading.needs_value = is_looked_up || reading.forms != 0 || triggers.checks.need_value(self.checks(&reading));
+        reading.is_cached = (reading.checks[3] - reading.checks[0]) as usize >= Threshold::FewestCachedChecks.get();
+        reading
     }
 
     pub(super) fn memory(&self) -> usize {
-        bytes(&self.watches) + bytes(&self.slot_bits) + bytes(&self.checks) + bytes(&self.forms)
+        bytes(&self.watches) + bytes(&self.slot_bits) + bytes(&self.checks) + bytes(&self.groups)
     }
+}
+
+/// Most nodes have a few checks or none. Writing four and taking some back saves a mispredicted branch.
+#[inline(always)]
+fn append(list: &mut Vec<u32>, numbers: Range<u32>) {
+    let end = list.len() + numbers.len();
+    list.extend_from_slice(&[numbers.start, numbers.start + 1, numbers.start + 2, numbers.start + 3]);
+    if numbers.len() > 4 {
+        list.extend(numbers.start + 4..numbers.end);
+    }
+    list.truncate(end);
 }

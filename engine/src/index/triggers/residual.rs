@@ -1,11 +1,17 @@
-//! What is left of a twig once a trigger has fired, written outward from the element that fired it.
+//! Writes the *residual test*: what is left of a twig once a trigger has fired, going outward from the element there.
+//!
+//! For `/shop[open = 1]/item[price < 5]/sku = 'tea'` with the trigger on `sku`, that is "one level up has a `price` below
+//! 5, and two levels up has `open = 1`". The names on the way need no test, since the automaton has followed them.
+//! The limit on `price` may be taken out as a [`Bound`], so that twigs which differ only in it share the rest.
 
 use std::hash::BuildHasher;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
+use super::keys::Fact;
 use super::survey::Survey;
 use crate::plan::twig::{Kind, Op, Twig, Write};
 
@@ -19,13 +25,15 @@ pub(super) struct Programs {
     hasher: RandomState,
 }
 
-impl Programs {
-    pub(super) fn new() -> Self {
+impl Default for Programs {
+    fn default() -> Self {
         Self { code: vec![Op::new(Kind::All, 0).0], known: HashTable::new(), hasher: RandomState::default() }
     }
+}
 
+impl Programs {
     /// The place of the twig that `write` appends, or 0 if that is an `All` of nothing.
-    pub(super) fn intern(&mut self, write: impl FnOnce(&mut Vec<u64>)) -> u32 {
+    fn intern(&mut self, write: impl FnOnce(&mut Vec<u64>)) -> u32 {
         let start = self.code.len();
         write(&mut self.code);
         let words = |at: u32| &self.code[at as usize..][..Op(self.code[at as usize]).size()];
@@ -40,16 +48,6 @@ impl Programs {
             self.code.truncate(start);
         }
         at
-    }
-
-    /// Whether a residual test reads nothing of the triggering element but its ancestors.
-    pub(super) fn leads_outward(&self, residual: u32) -> bool {
-        let program = Twig::at(&self.code, residual as usize);
-        let is_outward = |test: Twig| match test.kind() {
-            Kind::Up => test.operand() > 0,
-            kind => matches!(kind, Kind::AtDepth | Kind::Parent | Kind::Ancestor | Kind::Above | Kind::IsTop),
-        };
-        program.operand() == 0 && program.children().all(is_outward)
     }
 
     /// The residual test `rest` with `bounds` put back into it.
@@ -106,7 +104,7 @@ fn follow_view<'a>(mut twig: Twig<'a>, links: &mut SmallVec<[Op; 8]>) -> Twig<'a
     loop {
         let mut children = twig.children();
         let next = match twig.kind() {
-            Kind::Child | Kind::Attribute | Kind::As | Kind::First => {
+            Kind::Child | Kind::Attribute | Kind::Text | Kind::As | Kind::First => {
                 [children.next(), children.next(), children.next()]
             }
             _ => return twig,
@@ -132,8 +130,22 @@ fn reads_only_value(twig: Twig) -> bool {
     use Kind::*;
     match twig.kind() {
         All | Any | Not | Text | As | First => twig.children().all(reads_only_value),
-        kind => kind.is_keyed() || matches!(kind, EndsWith | AtLeast | AtMost | Children),
+        kind => kind.is_keyed() || matches!(kind, AtLeast | AtMost | Children),
     }
+}
+
+/// Copies a twig of the document, with each part that has an exact fact under a `Noted`.
+fn copy_with_facts(twig: Twig, facts: &ExactFacts, code: &mut Vec<u64>) {
+    let at = match facts.get(twig.words()) {
+        Some(&fact) => code.open(Kind::Noted, fact.into()),
+        None if matches!(twig.kind(), Kind::All | Kind::Any | Kind::Not) => code.open(twig.kind(), 0),
+        None => return twig.copy_to(code),
+    };
+    match Op(code[at]).kind() {
+        Kind::Noted => twig.copy_to(code),
+        _ => twig.children().for_each(|part| copy_with_facts(part, facts, code)),
+    }
+    code.close(at);
 }
 
 /// The way from the root of a twig to one trigger, and the tests beside it.
@@ -146,14 +158,66 @@ pub(super) struct Residual<'a> {
     own: Vec<Twig<'a>>,
     /// The trigger fires only at the end of the spine, so that need not be tested.
     is_path_known: bool,
+    /// Many triggers with a long residual test each would take quadratic time and room. Once this many words are
+    /// spent, the others share one test of the whole twig.
+    allowance: usize,
+    whole: Option<u32>,
+    /// The `or` whose alternative the last trigger was by itself, and what was left. That is the same for all such.
+    last: Option<(usize, Left)>,
 }
 
+/// The *exact* facts, by the words of the twig of the document that each stands for.
+pub(super) type ExactFacts<'a> = HashMap<&'a [u64], Fact>;
+
+/// The bounds, and the offset of the other tests.
+type Left = ([Bound; 2], u32);
+
 impl<'a> Residual<'a> {
-    pub(super) fn read(&mut self, survey: &Survey<'a>, trigger: usize, is_path_known: bool) {
+    /// Makes ready for the triggers of another twig.
+    pub(super) fn restart(&mut self, twig: Twig) {
+        (self.allowance, self.whole, self.last) = (16 * twig.size() + 1024, None, None);
+    }
+
+    pub(super) fn of(
+        &mut self,
+        survey: &Survey<'a>,
+        trigger: usize,
+        is_path_known: bool,
+        facts: &ExactFacts,
+        programs: &mut Programs,
+    ) -> Left {
+        let (spots, spot) = (&survey.spots, &survey.spots[trigger]);
+        let in_form = spots[spot.parent].twig.kind() == Kind::As && spots[spot.parent].twig.sole_child().is_some();
+        let any = spots[if in_form { spot.parent } else { trigger }].parent;
+        let is_member = spot.twig.kind().is_keyed() && spots[any].twig.kind() == Kind::Any;
+        // A check takes no bounds, so it shares only with other checks.
+        let list = is_member.then_some(2 * any + usize::from(spot.is_checked));
+        if let Some((_, left)) = self.last.filter(|last| Some(last.0) == list) {
+            return left;
+        }
+        if self.allowance == 0 {
+            let write_whole = |code: &mut Vec<u64>| {
+                let (all, document) = (code.open(Kind::All, 0), code.open(Kind::AtDepth, 0));
+                code.extend_from_slice(spots[0].twig.body());
+                code.close(document);
+                code.close(all);
+            };
+            return ([Bound::NONE; 2], *self.whole.get_or_insert_with(|| programs.intern(write_whole)));
+        }
         self.is_path_known = is_path_known;
+        self.read(survey, trigger);
+        let size = self.spine.len() + self.tests.iter().map(|(_, twig)| twig.size()).sum::<usize>();
+        self.allowance = self.allowance.saturating_sub(size);
+        let bounds = if spot.is_checked { [Bound::NONE; 2] } else { self.take_bounds(programs) };
+        let left = (bounds, self.write(facts, programs));
+        self.last = list.map(|list| (list, left));
+        left
+    }
+
+    fn read(&mut self, survey: &Survey<'a>, trigger: usize) {
         let spots = &survey.spots;
         self.chain.clear();
-        self.chain.extend(std::iter::successors(Some(trigger), |&spot| (spot != 0).then(|| spots[spot].parent)));
+        self.chain.extend(survey.way_up(trigger));
         self.chain.reverse();
         self.spine.clear();
         self.tests.clear();
@@ -172,6 +236,9 @@ impl<'a> Residual<'a> {
                 self.tests.extend(beside.map(|child| (self.spine.len(), spots[child].twig)));
             }
         }
+        // The automaton has followed the key too.
+        let key = survey.key(&spots[trigger]).map(|key| (self.spine.len(), key));
+        self.tests.retain(|&test| Some(test) != key);
     }
 
     /// Whether the trigger's firing, with the tests beside the chain, settles this link of it.
@@ -199,10 +266,6 @@ impl<'a> Residual<'a> {
         }
     }
 
-    pub(super) fn size(&self) -> usize {
-        self.spine.len() + self.tests.iter().map(|(_, twig)| twig.size()).sum::<usize>()
-    }
-
     /// The op that leads from the trigger to the element at `level`, if child steps alone fix it.
     fn anchor(&self, level: usize) -> Option<Op> {
         let only_children = |steps: &[Twig]| steps.iter().all(|step| step.kind() == Kind::Child);
@@ -215,7 +278,7 @@ impl<'a> Residual<'a> {
     }
 
     /// Takes out the number tests on up to two views.
-    pub(super) fn take_bounds(&mut self, programs: &mut Programs) -> [Bound; 2] {
+    fn take_bounds(&mut self, programs: &mut Programs) -> [Bound; 2] {
         let mut bounds = [Bound::NONE; 2];
         let mut tests = std::mem::take(&mut self.tests);
         tests.retain(|&(level, twig)| {
@@ -255,12 +318,12 @@ impl<'a> Residual<'a> {
     }
 
     /// Writes the tests, and returns their place.
-    pub(super) fn write(&mut self, programs: &mut Programs) -> u32 {
+    fn write(&mut self, facts: &ExactFacts, programs: &mut Programs) -> u32 {
         let depth = self.spine.len();
         let is_own = |&(level, twig): &(usize, Twig)| level == depth && reads_only_value(twig);
         self.own.clear();
         self.own.extend(self.tests.extract_if(.., |test| is_own(test)).map(|(_, twig)| twig));
-        let rest = programs.intern(|code| self.write_outward(code));
+        let rest = programs.intern(|code| self.write_outward(facts, code));
         if self.own.is_empty() {
             return rest;
         }
@@ -272,7 +335,7 @@ impl<'a> Residual<'a> {
     }
 
     /// The nearest tests come first.
-    fn write_outward(&self, code: &mut Vec<u64>) {
+    fn write_outward(&self, facts: &ExactFacts, code: &mut Vec<u64>) {
         let all = code.open(Kind::All, 0);
         let climbs = !self.is_path_known || self.tests.iter().any(|test| self.anchor(test.0).is_none());
         // A climb makes the tests on its way.
@@ -281,7 +344,9 @@ impl<'a> Residual<'a> {
                 continue;
             };
             let at = (anchor != Op::new(Kind::Up, 0)).then(|| code.open(anchor.kind(), anchor.operand()));
-            tests.iter().for_each(|(_, twig)| twig.copy_to(code));
+            for &(level, twig) in tests {
+                if level == 0 && !facts.is_empty() { copy_with_facts(twig, facts, code) } else { twig.copy_to(code) }
+            }
             at.into_iter().for_each(|at| code.close(at));
         }
         if climbs {

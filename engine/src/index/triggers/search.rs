@@ -1,39 +1,43 @@
-//! Fires the triggers that a message holds, and tests what they wake.
-//!
-//! The walk has the watched nodes read, which notes facts and collects hits. Once all facts are known,
-//! each hit's record is sifted by facts and path, and what is left is verified.
+//! One matcher's caches for one index's triggers, and the start of a search.
 
-use super::dfa::Dfa;
+use super::children::Children;
 use super::marks::Marks;
-use super::memos::Memos;
-use super::outcomes::Outcomes;
+use super::probes::Probes;
 use super::reader::{Reader, ReaderScratch};
 use super::sift::{Sieve, SieveScratch};
-use super::walk::{self, WalkScratch};
+use super::states::States;
+use super::tables::Triggers;
+use super::value_cache::ValueCache;
+use super::verify::{Memory, Verifier};
+use super::walk::{StopCache, Walk, WalkScratch};
 use crate::index::answers::Answers;
 use crate::index::message::Message;
-use crate::index::triggers::Triggers;
+use crate::tuning::Mechanism;
 
 pub(in crate::index) struct TriggerSearch {
-    dfa: Dfa,
-    outcomes: Outcomes,
+    states: States,
+    stop_cache: StopCache,
+    cache: ValueCache,
+    children: Children,
     marks: Marks,
-    /// For the DFA, and as much again for the outcomes.
+    /// For the states, and as much again for the value cache.
     cache_bytes: usize,
 }
 
+/// Memory that means nothing between searches, and so serves all indexes.
 #[derive(Default)]
 pub(in crate::index) struct TriggerScratch {
     walk: WalkScratch,
     reader: Box<ReaderScratch>,
     sieve: Box<SieveScratch>,
-    memos: Memos,
+    verifier: Memory,
 }
 
 impl TriggerSearch {
     pub(in crate::index) fn new(triggers: &Triggers, cache_bytes: usize) -> Self {
-        let cache_bytes = cache_bytes / 2;
-        Self { dfa: Dfa::new(triggers), outcomes: Outcomes::new(cache_bytes), marks: Marks::new(triggers), cache_bytes }
+        let (states, cache_bytes) = (States::new(&triggers.paths), cache_bytes / 2);
+        let (cache, marks) = (ValueCache::new(cache_bytes), Marks::new(triggers));
+        Self { states, stop_cache: StopCache::default(), cache, children: Children::default(), marks, cache_bytes }
     }
 
     #[inline]
@@ -44,14 +48,16 @@ impl TriggerSearch {
         scratch: &mut TriggerScratch,
         answers: &mut Answers,
     ) {
-        let Self { dfa, outcomes, marks, cache_bytes } = self;
-        // Attributes add to the DFA without a look at the budget, which is made up for here.
-        if std::mem::take(&mut dfa.has_new_attributes) && dfa.memory() > *cache_bytes {
-            (*dfa, *outcomes) = (Dfa::new(triggers), Outcomes::new(*cache_bytes));
+        if !Mechanism::StateCache.is_used() {
+            *self = Self::new(triggers, 2 * self.cache_bytes);
         }
-        outcomes.restart();
-        scratch.memos.restart(message.document.tape(), triggers.id);
-        let sieve = Sieve::new(triggers, message, marks, (&mut scratch.sieve, &mut scratch.memos), answers);
-        walk::walk(dfa, *cache_bytes, &mut Reader::new(sieve, outcomes, &mut scratch.reader), &mut scratch.walk);
+        let Self { states, stop_cache, cache, children, marks, cache_bytes } = self;
+        cache.restart();
+        children.restart(message.document.tape());
+        scratch.verifier.restart(message.document.tape(), triggers.facts);
+        let verifier = Verifier { message: *message, code: &triggers.code, children, memory: &mut scratch.verifier };
+        let sieve = Sieve { triggers, scratch: &mut scratch.sieve, verifier, marks, answers, hits: 0 };
+        let reader = Reader { sieve, cache, scratch: &mut scratch.reader, probes: Probes::default() };
+        Walk { states, stop_cache, most_bytes: *cache_bytes, reader }.run(&mut scratch.walk);
     }
 }

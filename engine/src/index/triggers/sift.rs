@@ -1,66 +1,27 @@
-//! Turns hits into answers: by facts and path first, which most rows fail, and then by residual tests.
+//! Turns what the values have woken into answers.
+//!
+//! The list of `sku = 'tea'` may have the postings of `/order[sku = 'tea'][to = 'a']`, `/order[sku = 'tea'][to = 'b']` and
+//! `/return[sku = 'tea']`. In an order to `a`, the third is dropped by its slot and the second by its fact, both without
+//! a branch. Only the first is a *candidate*, whose residual test is run.
 
-use std::ops::Range;
-
-use foldhash::HashSet;
-
-use super::facts::Facts;
+use super::budget::Account;
+use super::keys::{HAS_NOTES, NO_FACT};
+use super::lists::{self, Answer, Posting, PostingList, ThresholdList, copy_ids};
 use super::marks::Marks;
-use super::memos::{Memos, reset};
-use super::meter::Account;
-use super::outcomes::{Outcome, Outcomes};
-use super::reading::Readings;
+use super::reading::{Reading, Readings};
+use super::tables::Triggers;
+use super::value_cache::{Outcome, Parts, ValueCache};
 use super::verify::Verifier;
-use crate::index::answers::Answers;
-use crate::index::message::Message;
-use crate::index::triggers::Triggers;
-use crate::index::triggers::keys::Fact;
-use crate::index::triggers::record::{self, Answer, Guard, Ladder, Record, Row};
-use crate::support::grouping::slice;
+use super::woken::{Hit, Woken};
+use crate::index::answers::{Answers, Targets};
+use crate::index::deferred::Target;
 use crate::support::simd::prefetch;
+use crate::tuning::{Mechanism, Threshold};
 
 /// Candidates are verified this many at a time, so that fetching their tests overlaps.
 const CANDIDATES: usize = 64;
-/// More records than this would push each other out of the cache.
+/// More lists than this would push each other out of the CPU's cache.
 const PREFETCHED: usize = 2048;
-/// A record with more rows is not copied into an outcome.
-const MOST_KEPT_ROWS: usize = 512;
-
-/// A key that holds at an element, or at an attribute or text of it.
-#[derive(Clone, Copy)]
-pub(super) struct Hit {
-    pub(super) record: u32,
-    pub(super) element: u32,
-    /// Where the bits of the slots that lead to it start.
-    pub(super) slots: u32,
-}
-
-/// What the nodes read so far have woken.
-#[derive(Default)]
-pub(super) struct Woken {
-    pub(super) hits: Vec<Hit>,
-    /// Prefixes and substrings, each with the facts of which its record needs one.
-    pub(super) strings: Vec<(Hit, [Fact; 2])>,
-    /// Checks that passed, each with its element.
-    pub(super) checks: Vec<[u32; 2]>,
-    /// Rows of known outcomes, with their element.
-    kept: Vec<(Range<u32>, u32)>,
-}
-
-impl Woken {
-    #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.hits.len() + self.strings.len() + self.checks.len() + self.kept.len()
-    }
-
-    #[inline(always)]
-    pub(super) fn clear(&mut self) {
-        self.hits.clear();
-        self.strings.clear();
-        self.checks.clear();
-        self.kept.clear();
-    }
-}
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 struct Candidate {
@@ -69,162 +30,160 @@ struct Candidate {
     answer: Answer,
 }
 
-/// All that sifting writes to, but for the marks.
 pub(super) struct SieveScratch {
-    pub(super) facts: Facts,
     pub(super) woken: Woken,
     candidates: [Candidate; CANDIDATES],
     waiting: usize,
     queue: Vec<u32>,
-    /// Records with outward rows, each with the slots and the parent that it was sifted for.
-    sifted: HashSet<[u32; 3]>,
 }
 
 impl Default for SieveScratch {
     fn default() -> Self {
-        Self {
-            facts: Facts::default(),
-            woken: Woken::default(),
-            candidates: bytemuck::Zeroable::zeroed(),
-            waiting: 0,
-            queue: Vec::new(),
-            sifted: HashSet::default(),
-        }
+        Self { woken: Woken::default(), candidates: bytemuck::Zeroable::zeroed(), waiting: 0, queue: Vec::new() }
     }
 }
 
 pub(super) struct Sieve<'a, 'd> {
     pub(super) triggers: &'a Triggers,
-    pub(super) message: &'a Message<'a, 'd>,
     pub(super) scratch: &'a mut SieveScratch,
     pub(super) verifier: Verifier<'a, 'd>,
     pub(super) marks: &'a mut Marks,
     pub(super) answers: &'a mut Answers,
-    is_drained: bool,
-    /// The whole message has one hit, so no ladder is climbed twice.
-    has_one_hit: bool,
+    /// Of this message. With just one, no threshold list is met twice, and what it has given need not be noted.
+    pub(super) hits: usize,
 }
 
-#[inline(always)]
-fn leads_here(slot_bits: &[u64], slot: u32) -> bool {
-    slot_bits[slot as usize / 64] >> (slot % 64) & 1 != 0
-}
-
-impl<'a, 'd> Sieve<'a, 'd> {
-    #[inline(always)]
-    pub(super) fn new(
-        triggers: &'a Triggers,
-        message: &'a Message<'a, 'd>,
-        marks: &'a mut Marks,
-        (scratch, memos): (&'a mut SieveScratch, &'a mut Memos),
-        answers: &'a mut Answers,
-    ) -> Self {
-        scratch.facts.restart();
-        Self {
-            triggers,
-            message,
-            scratch,
-            verifier: Verifier::new(message, &triggers.code, memos),
-            marks,
-            answers,
-            is_drained: false,
-            has_one_hit: false,
-        }
-    }
-
-    /// Sorts what one value has woken into the lists of `outcomes`. If the value is the element's one
-    /// text node, the tests on that are made now.
-    pub(super) fn distil(&mut self, woken: &Woken, is_own_text: bool, readings: &Readings, outcomes: &mut Outcomes) {
-        let mut keep = |mut row: Row, element: u32| {
+impl Sieve<'_, '_> {
+    /// Sorts what one value has woken into the parts of its outcome. If the value is the element's one text node, the
+    /// tests on that are made now.
+    pub(super) fn distil(&mut self, woken: &Woken, is_own_text: bool, readings: &Readings, parts: &mut Parts) {
+        let (triggers, Parts { facts, hits, answers, postings }) = (self.triggers, parts);
+        let mut keep = |mut posting: Posting, element: u32| {
             if is_own_text {
-                let Some(rest) = self.verifier.after_own_tests(row.guard.residual, element) else { return };
-                row.guard.residual = rest;
+                let Some(rest) = self.verifier.after_own_tests(posting.guard.residual, element) else { return };
+                posting.guard.residual = rest;
             }
-            if row.guard.residual == 0 { outcomes.answers.push(row.answer) } else { outcomes.rows.push(row) }
+            if posting.guard.residual == 0 { answers.push(posting.answer) } else { postings.push(posting) }
         };
-        woken.checks.iter().for_each(|&[check, element]| keep(self.triggers.checks.rows[check as usize], element));
-        for hit in woken.hits.iter().chain(woken.strings.iter().map(|(hit, _)| hit)) {
-            let record = Record::at(&self.triggers.records, hit.record);
-            if record.rows.len() > MOST_KEPT_ROWS || record.has_ranges() {
-                outcomes.hits.push(*hit);
-                continue;
+        for &[check, element] in &woken.checks {
+            match triggers.checks.note(check) {
+                Some(fact) => facts.push(fact),
+                None => keep(triggers.checks.postings[check as usize], element),
             }
-            let slot_bits = &readings.slot_bits[hit.slots as usize..];
-            record
-                .rows
-                .iter()
-                .filter(|row| leads_here(slot_bits, row.guard.slot))
-                .for_each(|row| keep(*row, hit.element));
+        }
+        for hit in woken.hits.iter().chain(woken.strings.iter().map(|(hit, _)| hit)) {
+            let (list, leads_here) = (PostingList::at(&triggers.lists, hit.list), readings.leads_here(hit.slots));
+            facts.extend(list.notes.iter().filter(|note| leads_here(note.slot)).map(|note| note.fact as u16));
+            if list.postings.len() > Threshold::MostCachedPostings.get() || list.has_ranges() {
+                hits.push(*hit);
+            } else {
+                list.postings.iter().filter(|own| leads_here(own.guard.slot)).for_each(|own| keep(*own, hit.element));
+            }
         }
     }
 
     /// Does for an element what reading its value would.
     #[inline(always)]
-    pub(super) fn replay(&mut self, outcomes: &Outcomes, outcome: &Outcome, element: u32) {
-        let SieveScratch { facts, woken, .. } = self.scratch;
-        [0, 3, 5].into_iter().for_each(|row| prefetch(&outcomes.rows, outcome.rows.start as usize + row));
-        woken.hits.extend(slice(&outcomes.hits, &outcome.hits).iter().map(|&hit| Hit { element, ..hit }));
-        woken.kept.push((outcome.rows.clone(), element));
-        if outcomes.is_news(outcome) {
-            slice(&outcomes.facts, &outcome.facts).iter().for_each(|&fact| facts.note(fact));
-            self.marks.give(slice(&outcomes.answers, &outcome.answers));
+    pub(super) fn replay(&mut self, outcome: Outcome, element: u32) {
+        let (facts, woken) = (&mut self.verifier.memory.facts, &mut self.scratch.woken);
+        woken.hits.extend(outcome.hits.iter().map(|&hit| Hit { element, ..hit }));
+        woken.cached.push((outcome.postings, element));
+        if outcome.is_news {
+            outcome.facts.iter().for_each(|&fact| facts.note(fact));
+            self.marks.give(outcome.answers);
         }
     }
 
     #[inline(always)]
-    pub(super) fn finish(&mut self, readings: &Readings, outcomes: &Outcomes) {
+    pub(super) fn finish(&mut self, readings: &Readings, cache: &ValueCache) {
         if self.scratch.woken.len() > 0 {
-            self.has_one_hit =
-                !self.is_drained && self.scratch.woken.hits.len() + self.scratch.woken.strings.len() == 1;
-            self.drain(readings, outcomes);
+            self.drain(readings, cache);
         }
-        self.marks.flush(&self.triggers.records, self.answers);
+        self.marks.flush(&self.triggers.lists, self.answers);
     }
 
-    pub(super) fn drain(&mut self, readings: &Readings, outcomes: &Outcomes) {
+    /// Sifts before the walk is over.
+    #[cold]
+    pub(super) fn drain_early(&mut self, readings: &Readings, cache: &ValueCache) {
+        self.verifier.memory.facts.presume_all();
+        self.hits += 2;
+        self.drain(readings, cache);
+    }
+
+    fn drain(&mut self, readings: &Readings, cache: &ValueCache) {
         let triggers = self.triggers;
-        self.is_drained = true;
+        if triggers.has_notes {
+            self.take_notes(readings);
+        }
+        if self.answers.trace.is_some() {
+            self.trace(readings);
+        }
         if !self.scratch.woken.strings.is_empty() {
             self.pick_strings();
         }
+        self.hits += self.scratch.woken.hits.len();
         for at in 0..self.scratch.woken.hits.len() {
-            let hit @ Hit { record, element, slots } = self.scratch.woken.hits[at];
-            let (record, slot_bits) = (Record::at(&triggers.records, record), &readings.slot_bits[slots as usize..]);
-            let repeats =
-                if record.outward_rows() > 0 && self.came_for_a_sibling(hit) { record.outward_rows() } else { 0 };
-            self.offer(&record.rows[..record.rows.len() - repeats], |row, _| {
-                (row, element, leads_here(slot_bits, row.guard.slot))
-            });
-            if record.has_ranges() {
-                self.sift_ranges(&record, slot_bits, element);
+            let Hit { list, element, slots } = self.scratch.woken.hits[at];
+            let (list, leads_here) = (PostingList::at(&triggers.lists, list), readings.leads_here(slots));
+            self.offer(list.postings, |posting, _| (posting, element, leads_here(posting.guard.slot)));
+            if list.has_ranges() {
+                self.sift_ranges(&list, &leads_here, element);
             }
         }
-        for at in 0..self.scratch.woken.kept.len() {
-            let (rows, element) = self.scratch.woken.kept[at].clone();
-            self.offer(slice(&outcomes.rows, &rows), |row, marks| (row, element, !marks.has(row.answer)));
+        for at in 0..self.scratch.woken.cached.len() {
+            let (postings, element) = self.scratch.woken.cached[at];
+            self.offer(cache.postings(postings), |posting, marks| (posting, element, !marks.has(posting.answer)));
         }
         if !self.scratch.woken.checks.is_empty() {
             let checks = std::mem::take(&mut self.scratch.woken.checks);
-            self.offer(&checks, |&[check, element], _| (&triggers.checks.rows[check as usize], element, true));
+            self.offer(&checks, |&[check, element], _| (&triggers.checks.postings[check as usize], element, true));
             self.scratch.woken.checks = checks;
         }
         self.scratch.woken.clear();
-        reset!(self.scratch.sifted);
         if let count @ 1.. = std::mem::take(&mut self.scratch.waiting) {
             self.verify(count);
         }
     }
 
+    /// Notes the fact of each `or` that has a string which was found. The checks that do only that are dropped.
     #[inline(never)]
-    fn came_for_a_sibling(&mut self, hit: Hit) -> bool {
-        let parent = self.message.element(hit.element).parent;
-        !self.scratch.sifted.insert([hit.record, hit.slots, parent])
+    fn take_notes(&mut self, readings: &Readings) {
+        let (triggers, facts, woken) = (self.triggers, &mut self.verifier.memory.facts, &mut self.scratch.woken);
+        let with_notes = woken.strings.iter().filter(|(_, needs)| *needs == HAS_NOTES).map(|(hit, _)| hit);
+        for hit in woken.hits.iter().chain(with_notes) {
+            let leads_here = readings.leads_here(hit.slots);
+            for note in PostingList::at(&triggers.lists, hit.list).notes {
+                Mechanism::ListFacts.count();
+                facts.note(std::hint::select_unpredictable(leads_here(note.slot), note.fact as u16, NO_FACT));
+            }
+        }
+        let mut count = 0;
+        for at in 0..woken.checks.len() {
+            let note = triggers.checks.note(woken.checks[at][0]).inspect(|_| Mechanism::ListFacts.count());
+            facts.note(note.unwrap_or(NO_FACT));
+            woken.checks[count] = woken.checks[at];
+            count += usize::from(note.is_none());
+        }
+        woken.checks.truncate(count);
     }
 
-    /// Makes hits of the strings whose records are worth fetching.
+    /// Tells `explain` of all that is woken, before facts and ranges drop most of it.
+    #[cold]
+    fn trace(&mut self, readings: &Readings) {
+        let (triggers, woken) = (self.triggers, &self.scratch.woken);
+        let Some(trace) = &mut self.answers.trace else { return };
+        for hit in woken.hits.iter().chain(woken.strings.iter().map(|(hit, _)| hit)) {
+            let leads_here = readings.leads_here(hit.slots);
+            triggers.visit_list(hit.list, |slot, _, target| trace.woken.extend(leads_here(slot).then_some(target)));
+        }
+        let checks = woken.checks.iter().map(|&[check, _]| &triggers.checks.postings[check as usize]);
+        trace.woken.extend(checks.map(|posting| posting.answer.target(&triggers.lists)));
+    }
+
+    /// Makes hits of the strings whose lists are worth fetching.
     #[inline(never)]
     fn pick_strings(&mut self) {
-        let SieveScratch { facts, woken: Woken { hits, strings, .. }, .. } = self.scratch;
+        let (facts, Woken { hits, strings, .. }) = (&self.verifier.memory.facts, &mut self.scratch.woken);
         let (first, mut count) = (hits.len(), hits.len());
         hits.resize(first + strings.len(), strings[0].0);
         for &(hit, needs) in &*strings {
@@ -232,34 +191,38 @@ impl<'a, 'd> Sieve<'a, 'd> {
             count += usize::from(facts.has(needs[0]) | facts.has(needs[1]));
         }
         hits.truncate(count);
-        hits[first..].iter().take(PREFETCHED).for_each(|hit| record::prefetch::<2>(&self.triggers.records, hit.record));
+        hits[first..].iter().take(PREFETCHED).for_each(|hit| lists::prefetch::<2>(&self.triggers.lists, hit.list));
     }
 
     #[inline(never)]
-    fn sift_ranges(&mut self, record: &Record, slot_bits: &[u64], element: u32) {
+    fn sift_ranges(&mut self, list: &PostingList, leads_here: impl Fn(u32) -> bool, element: u32) {
         let triggers = self.triggers;
-        record.ladders().iter().take(8).for_each(|ladder| prefetch(&triggers.records, ladder.at as usize));
-        for ladder in record.ladders() {
-            let Guard { facts, slot, .. } = ladder.guard;
-            if self.scratch.facts.hold(facts) & leads_here(slot_bits, slot) {
-                self.climb(ladder, element);
+        list.threshold_lists().iter().take(8).for_each(|thresholds| prefetch(&triggers.lists, thresholds.at as usize));
+        for thresholds in list.threshold_lists() {
+            if self.verifier.memory.facts.has_all(thresholds.guard.facts) & leads_here(thresholds.guard.slot) {
+                let account = Account::ThresholdList { at: thresholds.at, twigs: thresholds.limits };
+                if self.give_passed(account, thresholds, element).is_none() {
+                    self.fall_back(account, |all| all.extend([Target::Ids(thresholds.all_ids(&triggers.lists))]));
+                }
             }
         }
-        for number in record.boxes().filter(|&number| leads_here(slot_bits, triggers.boxes[number].slot)) {
-            self.search(number, element);
+        for number in list.boxes().filter(|&number| leads_here(triggers.boxes[number].slot)) {
+            self.search_boxes(number, element);
         }
     }
 
-    /// Makes candidates of the rows that `pick` lets through and whose facts hold. It takes no branch
-    /// on that, as which rows pass cannot be predicted.
+    /// Makes candidates of the postings that `pick` lets through and whose facts hold. It takes no branch on that,
+    /// as which ones pass cannot be predicted.
     #[inline(always)]
-    fn offer<'i, 'r, T>(&mut self, items: &'i [T], pick: impl Fn(&'i T, &Marks) -> (&'r Row, u32, bool)) {
+    fn offer<'i, 'p, T>(&mut self, items: &'i [T], pick: impl Fn(&'i T, &Marks) -> (&'p Posting, u32, bool)) {
         let mut count = self.scratch.waiting;
         for item in items {
-            let (row, element, passes) = pick(item, self.marks);
-            self.scratch.candidates[count % CANDIDATES] =
-                Candidate { residual: row.guard.residual, element, answer: row.answer };
-            count += usize::from(passes & self.scratch.facts.hold(row.guard.facts));
+            let (&Posting { guard, answer }, element, passes) = pick(item, self.marks);
+            if passes && !self.verifier.memory.facts.has_all(guard.facts) {
+                Mechanism::Facts.count();
+            }
+            self.scratch.candidates[count % CANDIDATES] = Candidate { residual: guard.residual, element, answer };
+            count += usize::from(passes & self.verifier.memory.facts.has_all(guard.facts));
             if count == CANDIDATES {
                 self.verify(std::mem::take(&mut count));
             }
@@ -269,57 +232,83 @@ impl<'a, 'd> Sieve<'a, 'd> {
 
     #[inline(never)]
     fn verify(&mut self, count: usize) {
-        let candidates = &self.scratch.candidates[..count];
-        for candidate in candidates {
+        for candidate in &self.scratch.candidates[..count] {
             [0, 7].into_iter().for_each(|word| prefetch(&self.triggers.code, candidate.residual as usize + word));
         }
         for at in 0..count {
             let Candidate { residual, element, answer } = self.scratch.candidates[at % CANDIDATES];
             if !self.marks.has(answer) {
                 match self.verifier.residual_holds(Account::Twig { mark: answer.mark() }, residual, element) {
-                    Some(true) => self.marks.give_new(answer),
-                    Some(false) => {}
-                    None => self.doubt(answer),
+                    Some(false) => continue,
+                    Some(true) => {}
+                    None => self.answers.fallbacks.extend([answer.target(&self.triggers.lists)]),
                 }
+                self.marks.give_new(answer);
             }
         }
     }
 
+    /// Gives the ids of a threshold list that are passed and have not been given yet, unless the account runs out.
     #[inline]
-    fn climb(&mut self, ladder: &Ladder, element: u32) {
-        let account = Account::of_ladder(ladder);
-        let Some(extent) = self.verifier.extent(account, ladder.view, element) else {
-            return self.doubt_ladder(ladder);
-        };
-        let ids = ladder.passed(&self.triggers.records, extent);
-        if self.has_one_hit && ladder.guard.residual == 0 {
-            return ids.append_to(&mut self.answers.ids);
-        }
-        if ids.len == 0 {
-            return;
-        }
-        let height = self.marks.height(ladder.at);
-        if ids.len > *height {
-            match self.verifier.residual_holds(account, ladder.guard.residual, element) {
-                Some(true) => ids.skip(std::mem::replace(height, ids.len)).append_to(&mut self.answers.ids),
-                Some(false) => {}
-                None => self.doubt_ladder(ladder),
+    fn give_passed(&mut self, account: Account, thresholds: &ThresholdList, element: u32) -> Option<()> {
+        Mechanism::ThresholdLists.count();
+        let extent = self.verifier.extent(account, thresholds.view, element)?;
+        let (count, ids) = thresholds.passed(&self.triggers.lists, extent);
+        if self.hits == 1 && thresholds.guard.residual == 0 {
+            copy_ids(ids, count, &mut self.answers.ids);
+        } else if count > 0 {
+            let given = self.marks.given_ids(thresholds.at);
+            if count > *given && self.verifier.residual_holds(account, thresholds.guard.residual, element)? {
+                copy_ids(&ids[*given..], count - *given, &mut self.answers.ids);
+                *given = count;
             }
         }
+        Some(())
     }
 
-    fn search(&mut self, number: usize, element: u32) {
-        let (boxes, account) = (&self.triggers.boxes[number], self.account_of_boxes(number));
+    fn search_boxes(&mut self, number: usize, element: u32) {
+        Mechanism::Boxes.count();
+        let (triggers, boxes) = (self.triggers, &self.triggers.boxes[number]);
+        let account = Account::Boxes { number, twigs: boxes.entries.len() as u32 };
         let [Some(first), Some(second)] = boxes.views.map(|view| self.verifier.extent(account, view, element)) else {
-            return self.doubt_boxes(number);
+            let targets = boxes.entries.iter().map(|boxed| boxed.posting.answer.target(&triggers.lists));
+            return self.fall_back(account, |all| all.extend(targets));
         };
-        let extents = [first, second];
-        let mut queue = std::mem::take(&mut self.scratch.queue);
-        let first = boxes.search(self.message.level, &extents, &mut queue);
+        let (extents, mut queue) = ([first, second], std::mem::take(&mut self.scratch.queue));
+        let first = boxes.search(self.verifier.message.level, &extents, &mut queue);
         self.offer(&queue[first..], |&number, _| {
-            let boxed = &boxes.rows[number as usize];
-            (&boxed.row, element, boxed.admits(&extents))
+            let boxed = &boxes.entries[number as usize];
+            (&boxed.posting, element, boxed.admits(&extents))
         });
         self.scratch.queue = queue;
+    }
+
+    /// Whether a value of this length, which others may contain, is to be read. If not, all that it might wake falls back.
+    #[cold]
+    pub(super) fn may_read(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
+        let (triggers, checks) = (self.triggers, readings.checks(reading));
+        let fields = readings.watches(reading).iter().map(|watch| &triggers.fields[watch.field as usize]);
+        let twigs = checks.all().count() as u32 + fields.clone().map(|field| field.postings).sum::<u32>();
+        let account = Account::Reading { number: reading.number, twigs };
+        if self.verifier.memory.budget.pays(account, len) {
+            return true;
+        }
+        self.verifier.memory.facts.presume_all();
+        self.fall_back(account, |all| {
+            let checks = checks.all().filter(|&check| triggers.checks.note(check).is_none());
+            all.extend(checks.map(|check| triggers.checks.postings[check as usize].answer.target(&triggers.lists)));
+            for &list in fields.flat_map(|field| &field.lists) {
+                triggers.visit_list(list, |_, _, target| all.extend([target]));
+            }
+        });
+        false
+    }
+
+    /// Leaves the twigs of an account to the evaluator. `list` names them, the first time.
+    #[cold]
+    fn fall_back(&mut self, account: Account, list: impl FnOnce(&mut Targets)) {
+        if self.verifier.memory.budget.fall_back(account) {
+            list(&mut self.answers.fallbacks);
+        }
     }
 }

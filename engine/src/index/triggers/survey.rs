@@ -1,18 +1,30 @@
-//! Finds what a twig needs of a message, and picks as triggers the needs that fewest twigs share.
+//! Picks the triggers of each twig: the tests that it needs and that the fewest other twigs share.
+//!
+//! One pass counts every test by its hash. A second gives each op of a twig a cost from those counts: an `and` costs
+//! what its cheapest part does, and an `or` the sum of its parts. In `/order[type = 'paid'][sku = 'a' or sku = 'b']`,
+//! `type = 'paid'` may be shared by thousands and each `sku` by two. The twig is then filed under both of those.
 
 use std::hash::BuildHasher;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 
-use super::keys;
-use super::paths::Subject;
+use super::keys::{self, Fact};
 use crate::expression::text::Form;
 use crate::index::Life;
 use crate::plan::twig::{Kind, Twig};
 use crate::plan::{LONG_CHOICE, Symbol};
+use crate::tuning::{Mechanism, Threshold};
 
-/// An op of a twig that no `not` stands above. Spots are numbered in prefix order.
+/// Which string of an element is read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Subject {
+    Value,
+    Text,
+    Attribute(Symbol),
+}
+
+/// An op of a twig. Below a `not`, ops are spots only if that is a test of the document. They are numbered in prefix order.
 #[derive(Clone, Copy)]
 pub(super) struct Spot<'a> {
     pub(super) twig: Twig<'a>,
@@ -21,15 +33,17 @@ pub(super) struct Spot<'a> {
     pub(super) end: usize,
     /// The nearest alternative of an `Any` that it is or stands in, or else the root.
     pub(super) scope: usize,
-    /// The channel of the node that it selects or tests.
+    /// These four make the field of the node that it selects or tests.
     pub(super) element: Symbol,
     pub(super) subject: Subject,
     pub(super) form: Option<Form>,
+    /// The offset in the whole twig of the attribute test that is its element's key, or 0.
+    key: u32,
     pub(super) salt: u64,
     pub(super) hash: u64,
     /// A hash of the steps that lead to it.
-    path: u64,
-    /// So few twigs make its kind of test on its path that each is simply tried.
+    pub(super) path: u64,
+    /// So few twigs make its kind of test on its path that it is a check.
     pub(super) is_checked: bool,
     /// It is a step, and something below it can be a trigger.
     is_on_the_way: bool,
@@ -40,104 +54,152 @@ pub(super) struct Spot<'a> {
 }
 
 impl Spot<'_> {
-    #[inline]
-    fn enter_channel(&mut self, seed: u64) {
-        let seed = self.form.map_or(seed, |form| keys::hash(seed, Kind::As, form as u64));
-        self.salt = keys::hash(seed, Kind::All, (u64::from(self.element.0) << 34) ^ self.subject.code());
-        (self.hash, self.path) = (self.salt, keys::hash(self.path, self.twig.kind(), self.salt));
-    }
-
     pub(super) fn is_equality(&self) -> bool {
         matches!(self.twig.kind(), Kind::Equals | Kind::Normalized | Kind::NumberIs)
     }
 
-    fn is_string_search(&self) -> bool {
-        matches!(self.twig.kind(), Kind::StartsWith | Kind::Contains)
+    pub(super) fn is_string_search(&self) -> bool {
+        matches!(self.twig.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains)
     }
 
     /// Whether a look-up of the node's value answers it.
-    pub(super) fn is_keyed(&self) -> bool {
+    pub(super) fn is_looked_up(&self) -> bool {
         self.is_equality() || self.is_string_search() && !self.is_checked
     }
 
-    /// Under which kind it is counted, if it is of those that can be checks.
-    fn crowd_kind(&self) -> Option<Kind> {
-        match self.twig.kind() {
-            Kind::AtLeast | Kind::AtMost => Some(Kind::AtLeast),
-            kind if self.is_string_search() => Some(kind),
-            _ => self.twig.is_step().then_some(Kind::All),
-        }
+    /// Whether it is a check of a range, a prefix or a suffix, which costs less than a residual test that it may spare.
+    pub(super) fn is_quick_check(&self) -> bool {
+        self.is_checked && !self.twig.is_step() && self.twig.kind() != Kind::Contains
     }
 
-    /// The hash under which the tests of its kind are counted: on its path, or on its channel.
-    fn crowd(&self, kind: Kind, by_path: bool) -> u64 {
-        keys::hash(if by_path { self.path } else { self.salt }, kind, 0)
+    /// A fact for the whole op at the end of its path, which the tests that settle it must be given as a note.
+    pub(super) fn fact_on_path(&self) -> Fact {
+        keys::fact(keys::hash(self.path, Kind::Any, keys::digest(bytemuck::cast_slice(self.twig.words()))))
+    }
+
+    /// If it could be a check, the hash under which the tests of its kind are counted: on its path, or on its field.
+    fn crowd(&self, by_path: bool) -> Option<u64> {
+        let kind = match self.twig.kind() {
+            Kind::AtLeast | Kind::AtMost => Kind::AtLeast,
+            kind if self.is_string_search() => kind,
+            _ => self.twig.is_step().then_some(Kind::All)?,
+        };
+        Some(keys::hash(self.salt, kind, if by_path { self.path } else { 0 }))
     }
 }
 
-/// With more tests of one kind on one path, a look-up beats trying each.
-const CROWD: u16 = 48;
-/// A look-up compares a needle whole at each place that fits, so a longer one is searched for by itself.
-const LONGEST_NEEDLE: u32 = 256;
 /// The cost of a step with more below it, for each twig that shares it.
 const STEP_ON_THE_WAY: f32 = 16384.0;
-/// With more distinct paths, the DFA that told them all apart would outgrow the CPU's caches.
-const MOST_EXACT_PATHS: usize = 48 << 10;
-/// Nor would it pay for its states in an index that is soon replaced.
-const MOST_SHORT_LIVED_PATHS: usize = 64;
-
-/// The name in the channels of the document node.
+/// What a check costs beyond its sharers, since it is tried on every value at its path.
+const CHECK: f32 = 48.0;
+/// The name in the fields of the document node.
 const DOCUMENT: Symbol = Symbol(u32::MAX);
 
 pub(super) struct Survey<'a> {
     pub(super) spots: Vec<Spot<'a>>,
-    /// How many twigs need each key, by its hash.
+    /// How many twigs make each test, by its hash.
     counts: Vec<u16>,
     seed: u64,
-    /// The DFA follows whole paths. If not, it follows their last steps, and residual tests do the rest.
-    pub(super) has_exact_paths: bool,
+    /// The automaton follows whole paths. If not, it follows their last steps, and residual tests do the rest.
+    pub(super) has_whole_paths: bool,
+    /// Keys are chosen by the counts of the attribute tests, so the first pass only notes which twigs may have one.
+    takes_keys: bool,
+    may_have_key: bool,
 }
 
 impl<'a> Survey<'a> {
     pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone, life: Life) -> Self {
-        let most_paths = if life == Life::Long { MOST_EXACT_PATHS } else { MOST_SHORT_LIVED_PATHS };
+        let most_paths =
+            if life == Life::Long { Threshold::MostWholePaths } else { Threshold::MostShortLivedPaths }.get();
         let words: usize = twigs.clone().map(Twig::size).sum();
         let counts = vec![0; (words / 2).clamp(1 << 10, 1 << 23).next_power_of_two()];
+        let seed = RandomState::default().hash_one(words);
         let mut survey =
-            Self { spots: Vec::new(), counts, seed: RandomState::default().hash_one(words), has_exact_paths: true };
-        let mut paths = HashSet::default();
+            Self { spots: Vec::new(), counts, seed, has_whole_paths: true, takes_keys: false, may_have_key: false };
+        let (mut paths, mut with_keys) = (HashSet::default(), Vec::new());
         for twig in twigs {
             survey.list(twig);
-            let Self { spots, counts, .. } = &mut survey;
-            let mut count = |hash: u64| {
-                let at = hash as usize & (counts.len() - 1);
-                counts[at] = counts[at].saturating_add(1);
-            };
-            for spot in spots.iter() {
-                if spot.is_keyed() || spot.twig.is_step() {
-                    count(spot.hash);
-                }
-                // A step is seldom the trigger if anything below it can be.
-                if !spot.is_on_the_way
-                    && let Some(kind) = spot.crowd_kind()
-                {
-                    [true, false].into_iter().for_each(|by_path| count(spot.crowd(kind, by_path)));
-                }
-                if spot.is_keyed() && paths.len() <= most_paths {
-                    paths.insert(spot.path);
-                }
+            survey.count(|_| true);
+            with_keys.extend(std::mem::take(&mut survey.may_have_key).then_some(twig));
+            if paths.len() <= most_paths {
+                paths.extend(survey.spots.iter().filter(|spot| spot.is_looked_up()).map(|spot| spot.path));
             }
         }
-        survey.has_exact_paths = paths.len() <= most_paths || !crate::tuning::Mechanism::CutPaths.is_on();
+        survey.has_whole_paths = paths.len() <= most_paths || !Mechanism::CutPaths.is_used();
+        survey.takes_keys = Mechanism::KeySteps.is_on();
+        for twig in with_keys {
+            survey.list(twig);
+            survey.count(|spot| spot.key != 0);
+        }
         survey
     }
 
-    fn count(&self, hash: u64) -> u16 {
-        self.counts[hash as usize & (self.counts.len() - 1)]
+    fn count(&mut self, is_counted: impl Fn(&Spot) -> bool) {
+        let mut count = |hash: u64| {
+            let at = hash as usize & (self.counts.len() - 1);
+            self.counts[at] = self.counts[at].saturating_add(1);
+        };
+        for spot in self.spots.iter().filter(|spot| is_counted(spot)) {
+            if spot.is_looked_up() || spot.twig.is_step() {
+                count(spot.hash);
+            }
+            // A step is seldom the trigger if anything below it can be.
+            if !spot.is_on_the_way {
+                [true, false].into_iter().filter_map(|by_path| spot.crowd(by_path)).for_each(&mut count);
+            }
+        }
+    }
+
+    pub(super) fn sharers(&self, hash: u64) -> usize {
+        self.counts[hash as usize & (self.counts.len() - 1)].into()
+    }
+
+    /// The step to the attribute that is the key of a spot's element. Its one child is the equality.
+    pub(super) fn key(&self, spot: &Spot) -> Option<Twig<'a>> {
+        (spot.key != 0).then(|| Twig::at(self.spots[0].twig.words(), spot.key as usize))
+    }
+
+    fn salt(&self, element: Symbol, subject: Subject, form: Option<Form>) -> u64 {
+        let attribute = if let Subject::Attribute(symbol) = subject { u64::from(symbol.0) } else { 1 << 32 };
+        let seed = form.map_or(self.seed, |form| keys::hash(self.seed, Kind::As, form as u64));
+        keys::hash(seed, Kind::All, u64::from(element.0) << 34 ^ attribute)
+    }
+
+    /// The hash of `@name = 'value'` on an element.
+    fn hash_of_key(&self, element: Symbol, key: Twig) -> u64 {
+        let salt = self.salt(element, Subject::Attribute(key.symbol()), None);
+        keys::hash(salt, Kind::Equals, keys::digest(Twig::at(key.body(), 0).text()))
+    }
+
+    fn enter_field(&self, spot: &mut Spot) {
+        let key = self.key(spot).map(|key| self.hash_of_key(spot.element, key));
+        spot.salt = self.salt(spot.element, spot.subject, spot.form);
+        spot.salt = key.map_or(spot.salt, |key| keys::hash(spot.salt, Kind::Attribute, key));
+    }
+
+    /// An attribute test on an element step, if many twigs share it and the element's own value is tested too.
+    fn find_key(&mut self, step: Twig<'a>) -> Option<Twig<'a>> {
+        fn tests_own_value(twig: Twig) -> bool {
+            match twig.kind() {
+                Kind::All | Kind::Any | Kind::First => twig.children().any(tests_own_value),
+                kind => kind.is_keyed() || matches!(kind, Kind::As | Kind::Text | Kind::AtLeast | Kind::AtMost),
+            }
+        }
+        let mut attribute_tests = step.children().filter(|test| {
+            let is_equality = || test.sole_child().is_some_and(|test| test.kind() == Kind::Equals);
+            test.kind() == Kind::Attribute && test.symbol() != Symbol::ANY && is_equality()
+        });
+        attribute_tests.clone().next().filter(|_| step.children().any(tests_own_value))?;
+        self.may_have_key = true;
+        let is_shared =
+            |key: &Twig| self.sharers(self.hash_of_key(step.symbol(), *key)) >= Threshold::FewestPerKey.get();
+        self.takes_keys.then(|| attribute_tests.find(is_shared))?
     }
 
     fn list(&mut self, twig: Twig<'a>) {
-        let mut root = Spot {
+        let salt = self.salt(DOCUMENT, Subject::Value, None);
+        self.spots.clear();
+        self.spots.push(Spot {
             twig,
             parent: 0,
             end: 0,
@@ -145,44 +207,51 @@ impl<'a> Survey<'a> {
             element: DOCUMENT,
             subject: Subject::Value,
             form: None,
-            salt: 0,
-            hash: 0,
-            path: 0,
+            key: 0,
+            salt,
+            hash: salt,
+            path: salt,
             is_checked: false,
             is_on_the_way: false,
             cost: 0.0,
             best: 0,
-        };
-        root.enter_channel(self.seed);
-        self.spots.clear();
-        self.spots.push(root);
+        });
         self.list_below(0, twig);
     }
 
     fn list_below(&mut self, parent: usize, above: Twig<'a>) {
+        let mut base = Spot { parent, is_on_the_way: false, ..self.spots[parent] };
+        if matches!(above.kind(), Kind::Child | Kind::Descendant)
+            && let Some(key) = self.find_key(above)
+        {
+            base.key = ((key.words().as_ptr().addr() - self.spots[0].twig.words().as_ptr().addr()) / 8) as u32;
+            self.enter_field(&mut base);
+        }
         for twig in above.children() {
             let (number, kind) = (self.spots.len(), twig.kind());
-            let mut spot =
-                Spot { twig, parent, end: number + 1, is_on_the_way: false, best: number, ..self.spots[parent] };
-            spot.hash = spot.salt;
+            let mut spot = Spot { twig, end: number + 1, best: number, ..base };
             match kind {
-                Kind::Child | Kind::Descendant => spot.element = twig.symbol(),
-                Kind::Attribute => spot.subject = Subject::Attribute(twig.symbol()),
+                Kind::Child | Kind::Descendant => (spot.element, spot.key) = (twig.symbol(), 0),
+                Kind::Attribute => (spot.subject, spot.key) = (Subject::Attribute(twig.symbol()), 0),
                 Kind::Text => spot.subject = Subject::Text,
                 Kind::As => spot.form = Some(twig.form()),
-                Kind::NumberIs => spot.hash = keys::hash(spot.salt, kind, twig.number().to_bits()),
-                _ if kind.is_keyed() => spot.hash = keys::hash(spot.salt, kind, keys::digest(twig.text())),
                 _ => {}
             }
             if twig.is_step() || kind == Kind::As {
-                spot.enter_channel(self.seed);
+                self.enter_field(&mut spot);
+                spot.path = keys::hash(spot.path, kind, spot.salt);
             }
+            spot.hash = match kind {
+                Kind::NumberIs => keys::hash(spot.salt, kind, twig.number().to_bits()),
+                _ if kind.is_keyed() => keys::hash(spot.salt, kind, keys::digest(twig.text())),
+                _ => spot.salt,
+            };
             if above.kind() == Kind::Any {
                 spot.scope = number;
             }
             self.spots[parent].is_on_the_way |= kind.can_trigger();
             self.spots.push(spot);
-            if kind.has_children() && kind != Kind::Not {
+            if kind.has_children() && (kind != Kind::Not || spot.path == self.spots[0].path) {
                 self.list_below(number, twig);
             }
         }
@@ -195,8 +264,13 @@ impl<'a> Survey<'a> {
         std::iter::successors(within(spot + 1), move |&child| within(self.spots[child].end))
     }
 
-    /// Lists the spots of `twig`, and in `triggers` some of them of which one must hold if it does.
-    pub(super) fn choose(&mut self, twig: Twig<'a>, triggers: &mut Vec<usize>) {
+    /// A spot and all above it, up to the root.
+    pub(super) fn way_up(&self, spot: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(spot), |&spot| (spot != 0).then(|| self.spots[spot].parent))
+    }
+
+    /// Lists the spots of `twig` with their costs.
+    pub(super) fn weigh(&mut self, twig: Twig<'a>) {
         self.list(twig);
         for number in (0..self.spots.len()).rev() {
             let costs = || self.children(number).map(|child| (self.spots[child].cost, child));
@@ -204,25 +278,26 @@ impl<'a> Survey<'a> {
                 // It must be the trigger, or it would be left to the residual test.
                 Kind::Any if self.is_long_choice(number) => (0.5, number),
                 Kind::Any => (costs().map(|(cost, _)| cost).sum(), number),
+                Kind::Not => (f32::INFINITY, number),
                 _ => costs().fold((f32::INFINITY, number), |best, next| if next.0 < best.0 { next } else { best }),
             };
             if cost >= STEP_ON_THE_WAY && self.spots[number].twig.kind() != Kind::Any {
-                let spot = &self.spots[number];
-                let crowd = spot.crowd_kind().map(|kind| self.count(spot.crowd(kind, self.has_exact_paths)));
-                let is_long = spot.twig.kind() == Kind::Contains && spot.twig.operand() > LONGEST_NEEDLE;
-                self.spots[number].is_checked = is_long
-                    || crowd.is_some_and(|crowd| {
-                        crowd as usize <= crate::tuning::Threshold::MostChecks.get()
-                            && crate::tuning::Mechanism::Checks.is_on()
-                    });
+                self.spots[number].is_checked = self.is_checked(&self.spots[number]);
                 if self.own_cost(number) <= cost {
                     (cost, best) = (self.own_cost(number), number);
                 }
             }
             (self.spots[number].cost, self.spots[number].best) = (cost, best);
         }
-        triggers.clear();
-        self.gather(0, triggers);
+    }
+
+    fn is_checked(&self, spot: &Spot) -> bool {
+        let Some(crowd) = spot.crowd(self.has_whole_paths) else { return false };
+        let is_few = self.sharers(crowd) <= Threshold::MostChecks.get() && Mechanism::Checks.is_on();
+        // A dictionary compares a needle whole at each place that fits, so a long one is searched for by itself.
+        let is_long =
+            spot.twig.kind() == Kind::Contains && spot.twig.operand() as usize > Threshold::LongestNeedle.get();
+        is_few || is_long || spot.is_string_search() && !Mechanism::Dictionaries.is_on()
     }
 
     fn is_long_choice(&self, any: usize) -> bool {
@@ -232,32 +307,57 @@ impl<'a> Survey<'a> {
 
     fn own_cost(&self, number: usize) -> f32 {
         let spot = &self.spots[number];
-        let shared = f32::from(self.count(spot.hash));
+        let shared = self.sharers(spot.hash) as f32;
         // Short strings turn up by chance.
         let short = || (1 << (2 * 4_u32.saturating_sub(spot.twig.operand()))) as f32;
         match spot.twig.kind() {
-            Kind::Equals | Kind::Normalized | Kind::NumberIs => shared,
-            Kind::StartsWith | Kind::Contains if spot.is_checked => (shared + f32::from(CROWD)) * short(),
-            Kind::StartsWith => shared * 1.5 * short(),
+            _ if spot.is_equality() => shared,
+            _ if spot.is_string_search() && spot.is_checked => (shared + CHECK) * short(),
+            Kind::StartsWith | Kind::EndsWith => shared * 1.5 * short(),
             Kind::Contains => shared * 3.0 * short(),
             Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
             // The end of a branch is met less often than a step on the way to more.
             _ if spot.twig.is_step() && spot.end == number + 1 => shared * 1024.0,
-            // All below it is then tested each time, which for a long `or` is far worse than a key for each value.
+            // All below it is then tested each time, which for a long `or` is far worse than a posting for each value.
             _ if spot.twig.is_step() => shared * STEP_ON_THE_WAY * (spot.end - number).div_ceil(64) as f32,
             _ if number == 0 => f32::MAX,
             _ => f32::INFINITY,
         }
     }
 
-    fn gather(&self, number: usize, triggers: &mut Vec<usize>) {
-        let spot = &self.spots[number];
-        if spot.twig.kind() == Kind::Any {
-            self.children(number).for_each(|child| self.gather(child, triggers));
-        } else if spot.best == number {
-            triggers.push(number);
-        } else {
-            self.gather(spot.best, triggers);
+    /// The twig of the document that has this spot, if that holds just when one of these triggers fires.
+    pub(super) fn settled_by(&self, spot: usize, triggers: &[usize]) -> Option<Twig<'a>> {
+        let spots = &self.spots;
+        let top = self.way_up(spot).filter(|&above| spots[above].twig.is_step()).last().unwrap_or(spot);
+        let settles = |&trigger: &usize| {
+            let key = self.key(&spots[trigger]).map(|key| key.words().as_ptr());
+            self.way_up(trigger).take_while(|&below| below != top).all(|below| {
+                let is_followed = |child: usize| child == below || Some(spots[child].twig.words().as_ptr()) == key;
+                match spots[spots[below].parent].twig.kind() {
+                    Kind::First => false,
+                    kind => kind == Kind::Any || self.children(spots[below].parent).all(is_followed),
+                }
+            })
+        };
+        let is_connective = |spot: usize| matches!(spots[spot].twig.kind(), Kind::All | Kind::Any | Kind::Not);
+        let is_plain = self.way_up(top).skip(1).all(is_connective);
+        (self.has_whole_paths && is_plain && triggers.iter().all(settles)).then_some(spots[top].twig)
+    }
+
+    /// The cheapest test or `or` at or below a spot that must hold if the spot does.
+    pub(super) fn cheapest(&self, mut number: usize) -> usize {
+        while self.spots[number].best != number {
+            number = self.spots[number].best;
+        }
+        number
+    }
+
+    /// Appends the cheapest spots at or below `number` of which one must hold if it does.
+    pub(super) fn triggers(&self, number: usize, triggers: &mut Vec<usize>) {
+        let cheapest = self.cheapest(number);
+        match self.spots[cheapest].twig.kind() {
+            Kind::Any => self.children(cheapest).for_each(|child| self.triggers(child, triggers)),
+            _ => triggers.push(cheapest),
         }
     }
 }

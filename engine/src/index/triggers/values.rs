@@ -1,8 +1,8 @@
 //! Tests on one node's string value.
 
-use super::formed::Formed;
-use crate::expression::{is_space, normalize_space, number};
-use crate::plan::twig::{Kind, Twig};
+use super::forms::Forms;
+use crate::expression::{is_space, normalize_space};
+use crate::plan::twig::{Kind, Twig, split_first};
 use crate::support::words;
 
 #[inline(always)]
@@ -15,20 +15,21 @@ pub(super) fn equals(test: Twig, value: &str) -> bool {
         }
 }
 
-pub(super) fn passes(test: Twig, value: &str, formed: &mut Formed) -> bool {
+#[inline(always)]
+pub(super) fn passes(test: Twig, value: &str, forms: &mut Forms) -> bool {
     match test.kind() {
         Kind::Equals => equals(test, value),
         Kind::StartsWith => words::starts_with(value.as_bytes(), test.text()),
-        Kind::NumberIs => number::parse(value) == test.number(),
-        Kind::AtLeast => number::parse(value) >= test.number(),
-        Kind::AtMost => number::parse(value) <= test.number(),
-        _ => passes_other(test, value, formed),
+        Kind::AtLeast => forms.number(value) >= test.number(),
+        Kind::AtMost => forms.number(value) <= test.number(),
+        _ => passes_other(test, value, forms),
     }
 }
 
 #[inline(never)]
-fn passes_other(test: Twig, value: &str, formed: &mut Formed) -> bool {
+fn passes_other(test: Twig, value: &str, forms: &mut Forms) -> bool {
     match test.kind() {
+        Kind::NumberIs => forms.number(value) == test.number(),
         Kind::Contains => words::contains(value.as_bytes(), test.text()),
         Kind::Normalized if is_normal(value) => value.as_bytes() == test.text(),
         Kind::Normalized => {
@@ -39,20 +40,24 @@ fn passes_other(test: Twig, value: &str, formed: &mut Formed) -> bool {
             }) && rest.is_empty()
         }
         Kind::EndsWith => value.as_bytes().ends_with(test.text()),
-        Kind::As => formed.with(test.form(), value, |text, formed| all_pass(test, text, formed)),
-        Kind::Any => test.children().any(|test| passes(test, value, formed)),
-        Kind::Not => !all_pass(test, value, formed),
-        Kind::All => all_pass(test, value, formed),
+        Kind::As => forms.with(test.form(), value, |text, forms| all_pass(test.body(), text, forms)),
+        Kind::Any => test.children().any(|test| passes(test, value, forms)),
+        Kind::Not => !all_pass(test.body(), value, forms),
+        Kind::All => all_pass(test.body(), value, forms),
         kind => unreachable!("the planner puts no {kind:?} below an attribute or text"),
     }
 }
 
-/// Whether all children of `parent` pass.
+/// Whether all the tests that stand one after another in `code` pass.
 #[inline]
-pub(super) fn all_pass(parent: Twig, value: &str, formed: &mut Formed) -> bool {
-    parent
-        .children()
-        .all(|test| if test.kind() == Kind::Equals { equals(test, value) } else { passes(test, value, formed) })
+pub(super) fn all_pass(mut code: &[u64], value: &str, forms: &mut Forms) -> bool {
+    while let Some((test, rest)) = split_first(code) {
+        if !passes(test, value, forms) {
+            return false;
+        }
+        code = rest;
+    }
+    true
 }
 
 /// Whether it is short, and `normalize-space` leaves it as it is.
@@ -69,14 +74,18 @@ fn is_normal(value: &str) -> bool {
     (1..256).contains(&bytes.len()) && bytes[0] > b' ' && bytes[bytes.len() - 1] > b' ' && !has_odd_space()
 }
 
+/// How many bytes are neither spaces nor control characters, unless that is over `most`. `normalize-space` keeps them
+/// all, and counting them is vectorised, so it is a cheap way to rule out the text of a whole subtree.
+pub(super) fn count_letters(value: &[u8], most: usize) -> Option<usize> {
+    let count = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u8, |count, &byte| count + u8::from(byte > b' ')));
+    value.chunks(128).try_fold(0, |sum, chunk| Some(sum + count(chunk)).filter(|&sum| sum <= most))
+}
+
 /// `normalize-space(value)`, unless it is longer than `longest`.
 pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     if is_normal(value) {
         return Some(value.as_bytes());
     }
-    // Counting is vectorised, and rules out most values that are all the text of an element.
-    let count = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u8, |count, &byte| count + u8::from(byte > b' ')));
-    value.as_bytes().chunks(128).try_fold(longest, |left, chunk| left.checked_sub(count(chunk)))?;
     buffer.clear();
     // Chunks keep the loop free of branches, and stop it soon after the limit.
     let (mut len, mut after_space) = (0, true);

@@ -1,169 +1,263 @@
-//! Walks the elements with the DFA to list the watched nodes, and has those read.
+//! Walks the elements with the automaton to list the watched nodes, and has their values read.
+//!
+//! With only `/order/head/to = 'a'`, the walk goes into `order` and `head`, lists `to`, and passes over all that `body`
+//! holds in one step. Listing first and reading after keeps a branch on each element out of the walk, and
+//! lets the next message of the same template skip it.
+
+use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use super::dfa::{Dfa, StateId};
-use super::outcomes::Outcomes;
-use super::reader::Reader;
-use super::reading::{Reading, Readings};
-use super::tours::Stop;
-use crate::document::NameId;
+use super::paths::{Step, flag, mode};
+use super::reader::{Reader, Value};
+use super::reading::Subjects;
+use super::states::{StateId, States};
+use crate::document::TemplateId;
+use crate::expression::text::Form;
 use crate::index::transitions::next_element;
 use crate::plan::{Class, Symbol};
+use crate::tuning::{Mechanism, Threshold};
 
 /// Watched nodes are read once so many are listed.
 const STOPS: usize = 1024;
-/// Reading this much for each element is no great work, however they nest.
-const SHORT_VALUE: usize = 512;
+const TEMPLATES: usize = 64;
+const NO_ATTRIBUTE: u32 = u32::MAX;
+
+/// A watched element, or an attribute of it.
+#[derive(Clone, Copy, Default)]
+struct Stop {
+    state: StateId,
+    element: u32,
+    attribute: u32,
+}
+
+/// The stops of the templates that came lately. Each displaces the last that fell in its place.
+#[derive(Default)]
+pub(super) struct StopCache(Vec<(Option<TemplateId>, Vec<Stop>)>);
 
 pub(super) struct WalkScratch {
-    /// By element.
-    states: Vec<StateId>,
+    by_element: Vec<StateId>,
     stops: Box<[Stop; STOPS]>,
 }
 
 impl Default for WalkScratch {
     fn default() -> Self {
-        Self { states: Vec::new(), stops: Box::new([Stop::default(); STOPS]) }
+        Self { by_element: Vec::new(), stops: Box::new([Stop::default(); STOPS]) }
     }
 }
 
-#[inline(always)]
-pub(super) fn walk(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut WalkScratch) {
-    if dfa.start.watches_attributes() {
-        read_properties(dfa, reader);
-    }
-    let template =
-        reader.sieve.message.document.tape().template().filter(|_| crate::tuning::Mechanism::Tours.is_used());
-    match dfa.tours.get(template) {
-        Some(stops) => read(dfa, reader, stops),
-        None => {
-            let (count, is_whole) = list(dfa, cache_bytes, reader, scratch);
-            dfa.tours.keep(template.filter(|_| is_whole), &scratch.stops[..count]);
-            read(dfa, reader, &scratch.stops[..count]);
+pub(super) struct Walk<'a, 'd> {
+    pub(super) states: &'a mut States,
+    pub(super) stop_cache: &'a mut StopCache,
+    /// The states are dropped when they take more.
+    pub(super) most_bytes: usize,
+    pub(super) reader: Reader<'a, 'd>,
+}
+
+impl<'d> Walk<'_, 'd> {
+    #[inline(always)]
+    pub(super) fn run(&mut self, scratch: &mut WalkScratch) {
+        if std::mem::take(&mut self.states.has_grown) && self.states.memory() > self.most_bytes {
+            self.start_afresh();
         }
-    }
-    reader.look_up();
-    reader.sieve.finish(&dfa.readings, reader.outcomes);
-}
-
-/// In the DFA, a property's symbol stands for its name.
-#[inline(never)]
-fn read_properties(dfa: &mut Dfa, reader: &mut Reader) {
-    let (triggers, message) = (reader.sieve.triggers, reader.sieve.message);
-    for &(name, value) in message.document.properties() {
-        let Some(symbol) = message.symbols.property(name) else { continue };
-        let (name, class) = (NameId(symbol.0), Class { exact: symbol, local: Symbol::ANY });
-        let state =
-            dfa.known_attribute(dfa.start, name).unwrap_or_else(|| dfa.add_attribute(triggers, dfa.start, name, class));
-        if state.watches() {
-            reader.read(&dfa.readings, &dfa.state(state).whole, 0, value, false);
+        if self.states.start.has(flag::ATTRIBUTES) {
+            self.read_properties();
         }
-    }
-}
-
-/// Returns how many stops are left to read, and whether that is all of them.
-#[inline(never)]
-fn list(dfa: &mut Dfa, cache_bytes: usize, reader: &mut Reader, scratch: &mut WalkScratch) -> (usize, bool) {
-    let message = reader.sieve.message;
-    let tape = message.document.tape();
-    let (elements, WalkScratch { states, stops }) = (tape.elements(), scratch);
-    if states.len() < elements.len() {
-        states.resize(elements.len(), StateId::default());
-    }
-    let states = &mut states[..elements.len()];
-    let (mut count, mut is_whole) = (0, true);
-    let (mut number, mut state) = (0, dfa.start);
-    loop {
-        states[number] = state;
-        let mut note = |dfa: &Dfa, reader: &mut Reader, state: StateId, attribute: u32| {
-            stops[count % STOPS] = Stop { state, element: number as u32, attribute };
-            count += usize::from(state.watches());
-            if count == STOPS {
-                read(dfa, reader, &stops[..]);
-                (count, is_whole) = (0, false);
-            }
-        };
-        note(dfa, reader, state, Stop::NO_ATTRIBUTE);
-        if state.watches_attributes() {
-            for attribute in tape.attributes_of(number as u32) {
-                let name = tape.attributes()[attribute as usize].name;
-                let known = dfa.known_attribute(state, name);
-                let own =
-                    known.unwrap_or_else(|| dfa.add_attribute(reader.sieve.triggers, state, name, message.class(name)));
-                note(dfa, reader, own, attribute);
+        let template = self.reader.sieve.verifier.message.document.tape().template();
+        let place = template.map_or(TEMPLATES, |template| template.0.get() as usize % TEMPLATES);
+        if let Some((_, stops)) = self.stop_cache.0.get_mut(place).filter(|known| known.0 == template) {
+            Mechanism::StopCache.count();
+            let stops = std::mem::take(stops);
+            self.read(&stops);
+            self.stop_cache.0[place].1 = stops;
+        } else {
+            let (count, is_for_template) = self.list(scratch);
+            self.read(&scratch.stops[..count]);
+            if template.is_some() && is_for_template && Mechanism::StopCache.is_on() {
+                self.stop_cache.0.resize(TEMPLATES, (None, Vec::new()));
+                self.stop_cache.0[place].0 = template;
+                scratch.stops[..count].clone_into(&mut self.stop_cache.0[place].1);
             }
         }
-        number = next_element(number, &elements[number], !state.leads_on());
-        let Some(element) = elements.get(number) else { return (count, is_whole) };
-        state = dfa.known_child(states[element.parent as usize], element.name).unwrap_or_else(|| {
-            let is_full = dfa.memory() > cache_bytes.max(dfa.floor);
-            if is_full {
-                read(dfa, reader, &stops[..count]);
-                (count, is_whole) = (0, false);
-                reader.drain_early(&dfa.readings);
-                reader.sieve.verifier.meter().forget_readings();
-                (*dfa, *reader.outcomes) = (Dfa::new(reader.sieve.triggers), Outcomes::new(cache_bytes));
+        self.reader.look_up();
+        self.reader.sieve.finish(&self.states.readings, self.reader.cache);
+    }
+
+    #[cold]
+    fn start_afresh(&mut self) {
+        *self.states = States::new(&self.reader.sieve.triggers.paths);
+        self.stop_cache.0.clear();
+        self.reader.cache.clear();
+        self.reader.sieve.verifier.memory.budget.forget_readings();
+    }
+
+    #[inline(never)]
+    fn read_properties(&mut self) {
+        let (paths, message) = (&self.reader.sieve.triggers.paths, self.reader.sieve.verifier.message);
+        for &(name, value) in message.document.properties() {
+            let Some(exact) = message.symbols.property(name) else { continue };
+            let state = self.states.attribute(paths, self.states.start, Class { exact, local: Symbol::ANY });
+            if state.has(flag::WATCHED) {
+                self.read_value(state, Subjects::Both, 0, value, false);
             }
-            add_child(dfa, is_full, reader, number, states)
-        });
-    }
-}
-
-/// A DFA that `is_new` first needs the states of the element's ancestors.
-#[cold]
-#[inline(never)]
-fn add_child(dfa: &mut Dfa, is_new: bool, reader: &Reader, number: usize, states: &mut [StateId]) -> StateId {
-    let (triggers, message) = (reader.sieve.triggers, reader.sieve.message);
-    let elements = message.document.tape().elements();
-    let mut chain: SmallVec<[usize; 16]> = smallvec::smallvec![number];
-    if is_new {
-        states[0] = dfa.start;
-        let parent = |number: &usize| Some(elements[*number].parent as usize).filter(|&parent| parent != 0);
-        chain.extend(std::iter::successors(parent(&number), parent));
-    }
-    for &number in chain.iter().rev() {
-        let element = &elements[number];
-        let parent = states[element.parent as usize];
-        let known = dfa.known_child(parent, element.name);
-        states[number] =
-            known.unwrap_or_else(|| dfa.add_child(triggers, parent, element.name, message.class(element.name)));
-    }
-    if is_new {
-        dfa.floor = 2 * dfa.memory();
-    }
-    states[number]
-}
-
-#[inline(never)]
-fn read(dfa: &Dfa, reader: &mut Reader, stops: &[Stop]) {
-    let (document, readings) = (reader.sieve.message.document, &dfa.readings);
-    for stop @ &Stop { state, element, attribute } in stops {
-        let (state, is_own_text) = (dfa.state(state), attribute == Stop::NO_ATTRIBUTE);
-        match (stop.simple_value(document), state.apart.map(|apart| &dfa.apart[apart as usize])) {
-            (Some(value), _) => reader.read(readings, &state.whole, element, value, is_own_text),
-            (None, Some([of_value, of_text])) => read_apart(readings, of_value, Some(of_text), reader, element),
-            (None, None) => read_apart(readings, &state.whole, None, reader, element),
         }
     }
-}
 
-#[inline(never)]
-fn read_apart(readings: &Readings, of_value: &Reading, of_text: Option<&Reading>, reader: &mut Reader, element: u32) {
-    let document = reader.sieve.message.document;
-    let value = if of_value.needs_value { document.element_value(element) } else { "" };
-    if value.len() > SHORT_VALUE && document.tape().elements()[element as usize].end > element + 1 {
-        reader.read_nested(readings, of_value, element, value);
-    } else {
-        reader.read(readings, of_value, element, value, false);
-    }
-    let Some(of_text) = of_text else { return };
-    let mut last = None;
-    document.find_text(element, |value| {
-        // Indentation repeats, and tells nothing new.
-        if last.replace(value) != Some(value) {
-            reader.read(readings, of_text, element, value, false);
+    /// Returns how many stops are left to read, and whether those are all that a message of this template can have.
+    #[inline(never)]
+    fn list(&mut self, WalkScratch { by_element, stops }: &mut WalkScratch) -> (usize, bool) {
+        let (paths, message) = (&self.reader.sieve.triggers.paths, self.reader.sieve.verifier.message);
+        let tape = message.document.tape();
+        let elements = tape.elements();
+        if by_element.len() < elements.len() {
+            by_element.resize(elements.len(), StateId::default());
         }
-        None::<()>
-    });
+        let by_element = &mut by_element[..elements.len()];
+        let (mut count, mut number, mut state) = (0, 0, self.states.start);
+        let is_for_template = Cell::new(true);
+        loop {
+            by_element[number] = state;
+            let mut note = |this: &mut Self, state: StateId, attribute: u32| {
+                stops[count % STOPS] = Stop { state, element: number as u32, attribute };
+                count += usize::from(state.has(flag::WATCHED));
+                if count == STOPS {
+                    is_for_template.set(false);
+                    this.read(&stops[..std::mem::take(&mut count)]);
+                }
+            };
+            note(self, state, NO_ATTRIBUTE);
+            if state.has(flag::ATTRIBUTES | flag::KEYS) {
+                for attribute in tape.attributes_of(number as u32) {
+                    let class = message.class(tape.attributes()[attribute as usize].name);
+                    let own = self.states.attribute(paths, state, class);
+                    note(self, own, attribute);
+                    if state.has(flag::KEYS) {
+                        is_for_template.set(false);
+                        let value = message.document.attribute_value(attribute).as_bytes();
+                        for key in class.named().filter_map(|symbol| paths.key(symbol, value)) {
+                            Mechanism::KeySteps.count();
+                            let keyed = self.states.after(paths, state, Step::Key(key));
+                            note(self, keyed, NO_ATTRIBUTE);
+                        }
+                    }
+                }
+            }
+            number = next_element(number, &elements[number], !state.has(flag::CHILDREN | flag::DESCENDANTS));
+            let Some(element) = elements.get(number) else { return (count, is_for_template.get()) };
+            let (parent, class) = (by_element[element.parent as usize], message.class(element.name));
+            state = self.states.known(parent, Step::Child(class.narrowest())).unwrap_or_else(|| {
+                if self.states.memory() > self.most_bytes {
+                    is_for_template.set(false);
+                    self.read(&stops[..std::mem::take(&mut count)]);
+                    self.start_afresh_at(element.parent, by_element);
+                }
+                self.states.child(paths, by_element[element.parent as usize], class)
+            });
+        }
+    }
+
+    /// Drops all states in the middle of a message, and makes those of `parent` and its ancestors again.
+    #[cold]
+    fn start_afresh_at(&mut self, parent: u32, by_element: &mut [StateId]) {
+        let (paths, message) = (&self.reader.sieve.triggers.paths, self.reader.sieve.verifier.message);
+        self.reader.drain_early(&self.states.readings);
+        self.start_afresh();
+        let way_up = std::iter::successors(Some(parent), |&below| Some(message.element(below).parent));
+        let ancestors: SmallVec<[u32; 16]> = way_up.take_while(|&ancestor| ancestor != 0).collect();
+        by_element[0] = self.states.start;
+        for &number in ancestors.iter().rev() {
+            let element = message.element(number);
+            by_element[number as usize] =
+                self.states.child(paths, by_element[element.parent as usize], message.class(element.name));
+        }
+        // With no room to spare, each element would make its ancestors' states again.
+        self.most_bytes = self.most_bytes.max(2 * self.states.memory());
+    }
+
+    #[inline(never)]
+    fn read(&mut self, stops: &[Stop]) {
+        let document = self.reader.sieve.verifier.message.document;
+        for &Stop { state, element, attribute } in stops {
+            let text = match attribute {
+                NO_ATTRIBUTE => document.sole_text(element).filter(|text| !text.is_empty()),
+                _ => Some(document.attribute_value(attribute)),
+            };
+            match text {
+                Some(text) => self.read_value(state, Subjects::Both, element, text, attribute == NO_ATTRIBUTE),
+                None => self.read_apart(state, element),
+            }
+        }
+    }
+
+    /// For an element whose value is not its one text node.
+    #[inline(never)]
+    fn read_apart(&mut self, state: StateId, element: u32) {
+        let (triggers, document) = (self.reader.sieve.triggers, self.reader.sieve.verifier.message.document);
+        let needs_value = self.states.reading(triggers, state, Subjects::Value).needs_value;
+        let text = if needs_value { document.element_value(element) } else { "" };
+        let is_nested = document.tape().elements()[element as usize].end > element + 1;
+        if is_nested && text.len() > Threshold::LongestUnchargedValue.get() {
+            self.read_nested(state, element, text);
+        } else {
+            self.read_value(state, Subjects::Value, element, text, false);
+        }
+        if state.has(flag::TEXT) {
+            let mut last = None;
+            document.find_text(element, |text| {
+                // Indentation repeats, and tells nothing new.
+                if last.replace(text) != Some(text) {
+                    self.read_value(state, Subjects::Text, element, text, false);
+                }
+                None::<()>
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn read_value(&mut self, state: StateId, subjects: Subjects, element: u32, text: &'d str, is_own_text: bool) {
+        let reading = self.states.reading(self.reader.sieve.triggers, state, subjects);
+        self.reader.read(&self.states.readings, &reading, Value { element, text, source: (text, None), is_own_text });
+        if reading.forms != 0 {
+            self.read_forms((state, subjects), reading.forms, element, text, false);
+        }
+    }
+
+    /// The value of an element with others in it is read again for each ancestor, so a long one is charged to the budget.
+    #[cold]
+    fn read_nested(&mut self, state: StateId, element: u32, text: &'d str) {
+        let reading = self.states.reading(self.reader.sieve.triggers, state, Subjects::Value);
+        let is_quick = reading.modes & mode::READS_ALL == 0 && !reading.has_checks();
+        if is_quick || self.reader.sieve.may_read(&self.states.readings, &reading, text.len()) {
+            let value = Value { element, text, source: (text, None), is_own_text: false };
+            self.reader.read(&self.states.readings, &reading, value);
+        }
+        self.read_forms((state, Subjects::Value), reading.forms, element, text, true);
+    }
+
+    #[inline(never)]
+    fn read_forms(
+        &mut self,
+        (from, subjects): (StateId, Subjects),
+        mut forms: u8,
+        element: u32,
+        text: &'d str,
+        is_charged: bool,
+    ) {
+        let triggers = self.reader.sieve.triggers;
+        while forms != 0 {
+            let form = Form::ALL[forms.trailing_zeros() as usize];
+            forms &= forms - 1;
+            let state = self.states.after(&triggers.paths, from, Step::Form(form));
+            let (reading, readings) = (self.states.reading(triggers, state, subjects), &self.states.readings);
+            // Changing its case leaves a third of a text at least.
+            let is_too_long = matches!(form, Form::Lower | Form::Upper) && text.len() > 3 * reading.longest as usize;
+            let can_pass = !is_too_long || reading.modes != mode::EQUALS || reading.has_checks();
+            if can_pass && (!is_charged || self.reader.sieve.may_read(readings, &reading, text.len())) {
+                let loan = self.reader.sieve.verifier.memory.forms.borrow(form, text);
+                let value = Value { element, text: &loan.text, source: (text, Some(form)), is_own_text: false };
+                self.reader.read(readings, &reading, value);
+                self.reader.sieve.verifier.memory.forms.give_back(loan);
+            }
+        }
+    }
 }

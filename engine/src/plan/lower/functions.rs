@@ -35,13 +35,12 @@ impl Lowering<'_> {
                 Some(Form::Ipv6)
             }
             _ if text.is_empty() => return !negated,
-            Function::EndsWith => {
-                // A look-up finds it by the second test.
-                write_all(Kind::All, [Kind::EndsWith, Kind::Contains].map(|kind| (kind, text)), &mut code);
-                None
-            }
             _ => {
-                let kind = if function == Function::Contains { Kind::Contains } else { Kind::StartsWith };
+                let kind = match function {
+                    Function::Contains => Kind::Contains,
+                    Function::StartsWith => Kind::StartsWith,
+                    _ => Kind::EndsWith,
+                };
                 return self.first(arguments[0], Test { form: None, kind, constant, negated }, place);
             }
         };

@@ -4,8 +4,8 @@
 
 use super::{Lowering, Node, Place, Then};
 use crate::expression::{Axis, ExprId, NodeTest, Step};
-use crate::plan::Symbol;
 use crate::plan::twig::Kind;
+use crate::plan::{Order, Symbol};
 
 /// An open op whose children must all hold.
 #[derive(Clone, Copy)]
@@ -78,6 +78,7 @@ impl Lowering<'_> {
             (Axis::Parent, NodeTest::Node) => return Some((Kind::Above, Symbol::ANY)),
             (Axis::Parent, _) => Kind::Parent,
             (Axis::Ancestor, _) => Kind::Ancestor,
+            _ if self.order == Order::Ignored => return None,
             (Axis::FollowingSibling, _) => Kind::FollowingSibling,
             (Axis::PrecedingSibling, _) => Kind::PrecedingSibling,
             (Axis::Following, _) => Kind::Following,

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::twig::{Kind, Op, Twig, Write};
-use super::{LONG_CHOICE, Symbol, Symbols};
+use super::{LONG_CHOICE, Order, Symbol, Symbols};
 use crate::expression::{Expr, ExprId, Expression, Function, Reads, Step, Type};
 use lifts::Frame;
 use values::Test;
@@ -64,6 +64,7 @@ enum Then<'a> {
 /// Each method appends conjuncts to the op that is open, and returns false if they can never hold.
 pub(super) struct Lowering<'a> {
     expression: &'a Expression,
+    order: Order,
     symbols: &'a mut Symbols,
     code: &'a mut Vec<u64>,
     visits_left: Cell<usize>,
@@ -80,6 +81,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn run(
         expression: &'a Expression,
         negated: bool,
+        order: Order,
         symbols: &'a mut Symbols,
         code: &'a mut Vec<u64>,
     ) -> (bool, bool) {
@@ -89,6 +91,7 @@ impl<'a> Lowering<'a> {
         let (visits_left, frames, lifted) = (Cell::new(visits.min(Op::MAX_SIZE)), SmallVec::new(), BTreeMap::new());
         let mut lowering = Self {
             expression,
+            order,
             symbols,
             code,
             visits_left,

@@ -15,10 +15,12 @@ pub(crate) enum Style {
     /// Anything, with the functions and properties that XPath 1.0 lacks.
     Extended,
     Approximate,
+    /// Long detection rules: elements that an attribute tells apart, each with a list of strings.
+    Rules,
 }
 
 impl Style {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Anything,
         Self::Structure,
         Self::Ranges,
@@ -27,6 +29,7 @@ impl Style {
         Self::Ordered,
         Self::Extended,
         Self::Approximate,
+        Self::Rules,
     ];
 }
 
@@ -97,6 +100,7 @@ impl Generator {
                 let longest = if self.one_in(10) { 700 } else { 20 };
                 self.letters(longest)
             }
+            (Style::Rules, false) => self.pick(&["x", "y", "X", "xy", "Yx", "xyXY", "yyxÉ", "éx y"]).into(),
             _ => self.pick(VALUES).into(),
         }
     }
@@ -169,9 +173,12 @@ impl Generator {
             Style::Ranges => self.ranges(),
             Style::Spines => self.spine(),
             Style::Approximate => self.approximate(),
+            Style::Rules => self.rule(),
             Style::Strings => {
-                let (function, target) =
-                    (self.pick(&["contains", "contains", "starts-with"]), self.pick(&[".", ".", "@k", "a"]));
+                let (function, target) = (
+                    self.pick(&["contains", "contains", "starts-with", "ends-with"]),
+                    self.pick(&[".", ".", "@k", "a"]),
+                );
                 let (name, needle) = (self.pick(&["a", "*"]), self.letters(12));
                 let more =
                     if self.one_in(4) { format!(" and contains(., '{}')", self.letters(6)) } else { String::new() };
@@ -179,6 +186,30 @@ impl Generator {
             }
             _ => self.condition(3, true),
         }
+    }
+
+    fn rule(&mut self) -> String {
+        let selection = |this: &mut Self| {
+            let subject =
+                this.pick(&[".", ".", "lower-case(.)", "lower-case(.)", "upper-case(.)", "@l", "text()", "a"]);
+            let count = this.rng().u32(1..7);
+            let strings: Vec<_> = (0..count)
+                .map(|_| match (this.pick(&["=", "contains", "starts-with", "ends-with"]), this.letters(4)) {
+                    ("=", string) => format!("{subject}='{string}'"),
+                    (function, string) => format!("{function}({subject}, '{string}')"),
+                })
+                .collect();
+            let path = this.pick(&["//a", "//a", "/*/b", "//*", "/a/*/a"]);
+            let key =
+                this.pick(&["[@k='x']", "[@k='x']", "[@k='y']", "[@*='x']", "[@*:k='y']", "[@k='x'][@l='y']", ""]);
+            format!("{path}{key}[{}]{}", strings.join(" or "), this.pick(&["", "", "", "", "/b", "/@l"]))
+        };
+        let mut text = selection(self);
+        for _ in 0..self.rng().u32(..3) {
+            let (operator, negation) = (self.pick(&["and", "and", "and", "or"]), self.pick(&["", "", "not"]));
+            text += &format!(" {operator} {negation}({})", selection(self));
+        }
+        text
     }
 
     fn spine(&mut self) -> String {

@@ -21,10 +21,6 @@ pub(crate) struct Pair {
     pub(crate) settings: Settings,
     namespaces: Namespaces,
     pub(super) expressions: BTreeMap<u32, (String, Expression)>,
-    /// Subscriptions that match no message, and that only the engine has.
-    pub(super) fillers: usize,
-    #[cfg(test)]
-    pub(super) shards: usize,
     pub(super) matches: usize,
     pub(super) misses: usize,
 }
@@ -46,7 +42,7 @@ impl Pair {
         // The period is not that of the four SIMD levels of x86-64, or only one level would get shards.
         let shards = if seed > 0 && seed.is_multiple_of(3) { 3 } else { 1 };
         let layout = Layout { fewest_to_split: 20, ..Layout::new(&options, shards) };
-        let engine = Engine::with_layout(layout.clone(), options, levels[seed as usize % levels.len()]);
+        let engine = Engine::with_layout(layout, options, levels[seed as usize % levels.len()]);
         let mut namespaces = Namespaces::new();
         namespaces.bind("p", "urn:p").unwrap();
         Self {
@@ -56,9 +52,6 @@ impl Pair {
             settings,
             namespaces,
             expressions: BTreeMap::new(),
-            fillers: 0,
-            #[cfg(test)]
-            shards: layout.shards,
             matches: 0,
             misses: 0,
         }
@@ -110,7 +103,7 @@ impl Pair {
             count += usize::from(is_found);
         }
         assert_eq!(found.len(), count, "an id is repeated or was removed, on {shown}");
-        assert_eq!(self.engine.len(), self.expressions.len() + self.fillers);
+        assert_eq!(self.engine.len(), self.expressions.len());
         self.matches += count;
         self.misses += self.expressions.len() - count;
         Some(undecided)

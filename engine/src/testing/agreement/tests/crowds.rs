@@ -5,55 +5,8 @@ use fastrand::Rng;
 use super::{Generator, Pair, Style, seeds};
 use crate::index::deferred::Effect;
 
-/// Adds so many paths that no message has, that the DFA follows only the last steps of each.
-fn crowd_with_paths(pair: &mut Pair) {
-    let shards = pair.shards as u32;
-    let fillers: Vec<_> =
-        (0..50_000 * shards).map(|n| (u32::MAX - n, format!("/f{}/g{}=''", n % 499, n / 499))).collect();
-    pair.engine.add_many(&fillers).unwrap();
-    pair.fillers = fillers.len();
-}
-
-fn follows_whole_paths(pair: &Pair) -> bool {
-    let triggers = &pair.engine.store().index_all().segments[0].indexes[0].triggers;
-    let mut active = Vec::new();
-    triggers.paths.enter(0, &mut active);
-    active.len() == 1
-}
-
 #[test]
-fn long_spines_whether_or_not_their_paths_are_cut() {
-    for seed in seeds(4) {
-        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Spines));
-        if seed % 2 == 1 {
-            crowd_with_paths(&mut pair);
-        }
-        let mut others = [Style::Anything, Style::Ranges].map(|style| Generator::new(seed, style));
-        (0..1500).for_each(|id| pair.put(id, generator.subscription()));
-        (1500..2000).for_each(|id| pair.put(id, others[id as usize % 2].subscription()));
-        (0..60).for_each(|_| pair.check(&generator.message(80)));
-        assert!(pair.matches.min(pair.misses) > 4000, "too one-sided to prove much");
-    }
-}
-
-#[test]
-fn a_cut_path_still_needs_its_first_steps() {
-    let mut pair = Pair::new(0);
-    crowd_with_paths(&mut pair);
-    (0..)
-        .zip(["/a/b/c='1'", "/a[@k>1]/b/c/d='1'", "/a/b[2]/c/@k='1'"])
-        .for_each(|(id, text)| pair.put(id, text.into()));
-    assert!(!follows_whole_paths(&pair));
-    let inner = "<b/><b><c k='1'><d>1</d></c></b>";
-    pair.check(&format!("<a k='2'>{inner}</a>"));
-    pair.check(&format!("<z k='2'>{inner}</z>"));
-    pair.check(&format!("<a k='2'><a k='2'>{inner}</a></a>"));
-    pair.check("<b><c k='1'><d>1</d></c></b>");
-    assert_eq!(pair.matches, 3);
-}
-
-#[test]
-fn deep_trees_of_boxes_and_ladders_that_fire_often() {
+fn deep_trees_of_boxes_and_threshold_lists_that_fire_often() {
     for seed in seeds(2) {
         let (mut pair, mut rng) = (Pair::new(seed), Rng::with_seed(seed));
         // Neighbours here are one number as `f32`.
@@ -77,7 +30,7 @@ fn deep_trees_of_boxes_and_ladders_that_fire_often() {
 }
 
 #[test]
-fn needles_of_every_length_on_crowded_shelves() {
+fn needles_of_every_length_in_crowded_buckets() {
     for seed in seeds(3) {
         let (mut pair, mut rng) = (Pair::new(seed), Rng::with_seed(seed));
         let letters = ["ab", "abcdefghij", "abcd"][seed as usize % 3].as_bytes();

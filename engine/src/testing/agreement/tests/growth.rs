@@ -1,6 +1,7 @@
 //! Input whose work would grow with its square, or faster, if nothing held it back.
 
 use super::Pair;
+use crate::plan::twig::Kind;
 use crate::{Engine, Options};
 
 #[test]
@@ -52,7 +53,12 @@ fn each_value_of_a_long_or_is_a_key() {
         let mut pair = Pair::new(0);
         let values: Vec<_> = (0..count).map(|value| format!("s='{value}'")).collect();
         pair.put(0, format!("//i[{}]", values.join(" or ")));
-        assert!(pair.engine.store().index_all().segments[0].indexes[0].triggers.records.len() > count);
+        let mut equalities = 0;
+        let version = pair.engine.store().index_all();
+        version.segments[0].indexes[0]
+            .triggers
+            .describe(|_, trigger| equalities += usize::from(trigger.kind == Kind::Equals));
+        assert_eq!(equalities, count);
         pair.check("<r><i><s>x</s></i><i><s>9999</s></i></r>");
         assert_eq!(pair.matches, 1);
     }
@@ -111,14 +117,14 @@ fn searches_that_nested_elements_repeat_go_to_the_evaluator() {
 }
 
 #[test]
-fn a_ladder_is_not_handed_over_for_what_all_its_rungs_share() {
+fn a_threshold_list_does_not_fall_back_for_what_all_its_twigs_share() {
     let engine = Engine::with_options(Options { work_budget: 1, ..Options::default() }).unwrap();
     let thresholds = (0..200).map(|id| (id, format!("//a[. > {id}]")));
-    let siblings = (200..400).map(|id| (id, format!("//b[following-sibling::c and ../@k > {id}]")));
+    let siblings = (200..400).map(|id| (id, format!("//b[../c/d and ../@k > {id}]")));
     engine.add_many(&thresholds.chain(siblings).collect::<Vec<_>>()).unwrap();
     engine.prepare();
     let (open, close, digits) = ("<a>".repeat(1000), "</a>".repeat(1000), "0".repeat(20_000));
-    let message = format!("<r k='999'><c/>{}{open}{digits}50{close}</r>", "<b/>".repeat(1000));
+    let message = format!("<r k='999'><c/>{}{open}{digits}50{close}</r>", "<b/><c/>".repeat(1000));
     let mut matcher = engine.matcher();
     let matches = matcher.matches_str(&message).unwrap();
     // With this budget, whatever reaches the evaluator is undecided.

@@ -1,20 +1,7 @@
 //! Each way to run the lanes, forced through its switch.
 
-use super::{Generator, Pair, Style, agrees, seeds};
-use crate::tuning::settable::Settings;
+use super::{Generator, Style, agrees, pair_with, seeds};
 use crate::tuning::{Mechanism, Threshold};
-
-/// Makes a pair that has the given mechanisms off and the given thresholds. It has a cache, and no shards, whose
-/// threads would have their own settings and counters.
-fn pair_with(seed: u64, off: &[Mechanism], thresholds: &[(Threshold, usize)]) -> Pair {
-    let mut suitable = (0..).filter(|seed: &u64| !seed.is_multiple_of(3) && seed % 5 != 1);
-    let pair = Pair::new(suitable.nth(seed as usize).unwrap());
-    let mut settings = Settings::usual();
-    off.iter().for_each(|&mechanism| settings.are_on[mechanism as usize] = false);
-    thresholds.iter().for_each(|&(threshold, value)| settings.thresholds[threshold as usize] = value);
-    settings.apply();
-    pair
-}
 
 /// Checks twigs of structure alone, and returns how often compiled lanes, repeated feeds and sets were used.
 fn uses_without(off: &[Mechanism]) -> [u64; 3] {

@@ -7,14 +7,17 @@ mod growth;
 #[cfg(unix)]
 mod guard_pages;
 mod lanes;
+mod triggers;
 
 use fastrand::Rng;
 
 use super::{Generator, Pair, Style};
 use crate::expression::Parser;
 use crate::plan::twig::{Twig, Write};
-use crate::plan::{Symbols, plan};
+use crate::plan::{Order, Symbols, plan};
 use crate::support::simd;
+use crate::tuning::settable::Settings;
+use crate::tuning::{Mechanism, Threshold};
 use crate::{Engine, Namespaces};
 
 /// The seeds take the SIMD levels in turn, so there is at least one for each.
@@ -22,6 +25,18 @@ use crate::{Engine, Namespaces};
 fn seeds(usual: u64) -> std::ops::Range<u64> {
     let usual = usual.max(simd::levels().len() as u64);
     0..std::env::var("XSIEVE_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}
+
+/// Makes a pair that has the given mechanisms off and the given thresholds. It has a cache, and no shards, whose
+/// threads would have their own settings and counters.
+fn pair_with(seed: u64, off: &[Mechanism], thresholds: &[(Threshold, usize)]) -> Pair {
+    let mut suitable = (0..).filter(|seed: &u64| !seed.is_multiple_of(3) && seed % 5 != 1);
+    let pair = Pair::new(suitable.nth(seed as usize).unwrap());
+    let mut settings = Settings::usual();
+    off.iter().for_each(|&mechanism| settings.are_on[mechanism as usize] = false);
+    thresholds.iter().for_each(|&(threshold, value)| settings.thresholds[threshold as usize] = value);
+    settings.apply();
+    pair
 }
 
 fn agrees(style: Style, usual_rounds: u64, subscriptions: u32, largest_message: usize) {
@@ -82,7 +97,12 @@ fn an_ordered_twig_is_woken_by_its_unordered_twig() {
     let twig_of = |text: &str| {
         let (mut symbols, mut code) = (Symbols::default(), Vec::new());
         ["a", "b", "c", "d"].into_iter().for_each(|name| _ = symbols.intern(Some(""), name));
-        plan(Parser::default().parse(text, &Namespaces::new(), false).unwrap(), &mut symbols, &mut code);
+        plan(
+            Parser::default().parse(text, &Namespaces::new(), false).unwrap(),
+            Order::Ignored,
+            &mut symbols,
+            &mut code,
+        );
         let mut waking = Vec::new();
         write_waking_part(Twig::at(&code, 0), &mut waking);
         waking
@@ -108,7 +128,7 @@ fn any_expression() {
 }
 
 #[test]
-fn ladders_and_boxes() {
+fn threshold_lists_and_boxes() {
     agrees(Style::Ranges, 10, 900, 25);
 }
 

@@ -1,47 +1,55 @@
 //! Bounds the work that the index spends on a twig for one message.
 //!
-//! Nested elements can make a search cost their depth times the message's size. The evaluator has tables against
-//! that, and a budget, so past the bound the twig is handed over to it.
+//! In `//a[.//b = 'x']`, each of a thousand nested `a` searches all that is below it. The evaluator has tables against
+//! that, and a budget of its own. So a twig that has taken more than a few passes over the message *falls back* to it.
+//! Work is first drawn from a pool, which few messages use up. Only after that is it charged to each twig.
 
 use foldhash::{HashMap, HashSet};
 
-use super::memos::reset;
 use crate::document::Tape;
+use crate::tuning::Threshold;
 
 /// Work is counted in elements looked at. So many bytes read count as one.
 pub(super) const BYTES_PER_STEP: usize = 16;
-/// A twig's share is so many passes over the message, and this much more.
-const PASSES: i64 = 8;
-const FLOOR: i64 = 1 << 12;
-/// All twigs draw on one share and this much more before any has an account. Few messages come to that.
-const POOL: i64 = 1 << 19;
+
+/// Empties a map or a set, and gives back its room if clearing that would cost far more than its entries did.
+macro_rules! reset {
+    ($table:expr) => {{
+        let table = &mut $table;
+        if !table.is_empty() {
+            if table.capacity() > 256 * table.len().max(256) { *table = Default::default() } else { table.clear() }
+        }
+    }};
+}
+pub(super) use reset;
 
 /// Who is charged. Work that several twigs need is paid from all their shares.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Account {
     Twig { mark: usize },
-    Ladder { at: u32, twigs: u32 },
+    ThresholdList { at: u32, twigs: u32 },
     Boxes { number: usize, twigs: u32 },
     Reading { number: u32, twigs: u32 },
 }
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct Budget {
     /// Of the pool, or of the account that is open.
-    left: i64,
+    pub(super) left: i64,
     share: i64,
     balances: HashMap<Account, i64>,
-    handed_over: HashSet<Account>,
+    fallen_back: HashSet<Account>,
 }
 
-impl Meter {
+impl Budget {
     #[inline(always)]
     pub(super) fn restart(&mut self, tape: Tape) {
-        self.share = FLOOR + PASSES * (tape.elements().len() + tape.message_len() / BYTES_PER_STEP) as i64;
-        self.left = POOL + self.share;
+        let pass = tape.elements().len() + tape.message_len() / BYTES_PER_STEP;
+        self.share = (Threshold::LeastShare.get() + Threshold::PassesPerTwig.get() * pass) as i64;
+        self.left = Threshold::WorkPool.get() as i64 + self.share;
         if !self.balances.is_empty() {
             reset!(self.balances);
-            reset!(self.handed_over);
+            reset!(self.fallen_back);
         }
     }
 
@@ -50,7 +58,7 @@ impl Meter {
         self.left -= steps as i64;
     }
 
-    /// While it is, results mean nothing.
+    /// While it is, the results of tests mean nothing.
     #[inline(always)]
     pub(super) fn is_exhausted(&self) -> bool {
         self.left < 0
@@ -59,7 +67,9 @@ impl Meter {
     fn balance(&mut self, account: Account) -> &mut i64 {
         let twigs = match account {
             Account::Twig { .. } => 1,
-            Account::Ladder { twigs, .. } | Account::Boxes { twigs, .. } | Account::Reading { twigs, .. } => twigs,
+            Account::ThresholdList { twigs, .. } | Account::Boxes { twigs, .. } | Account::Reading { twigs, .. } => {
+                twigs
+            }
         };
         self.balances.entry(account).or_insert(self.share.saturating_mul(twigs.max(1).into()))
     }
@@ -77,13 +87,13 @@ impl Meter {
         *balance >= 0
     }
 
-    /// Returns whether that is news.
-    pub(super) fn hand_over(&mut self, account: Account) -> bool {
-        self.handed_over.insert(account)
+    /// Notes that the twigs of an account fall back, and returns whether that is news.
+    pub(super) fn fall_back(&mut self, account: Account) -> bool {
+        self.fallen_back.insert(account)
     }
 
     /// For when the readings are numbered anew.
     pub(super) fn forget_readings(&mut self) {
-        self.handed_over.retain(|account| !matches!(account, Account::Reading { .. }));
+        self.fallen_back.retain(|account| !matches!(account, Account::Reading { .. }));
     }
 }

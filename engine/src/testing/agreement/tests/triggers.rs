@@ -1,0 +1,77 @@
+//! The strategies of the trigger index, each forced through its switch or threshold.
+
+use super::{Generator, Pair, Style, agrees, pair_with, seeds};
+use crate::tuning::{Mechanism, Threshold};
+
+const CUT_PATHS: [(Threshold, usize); 2] = [(Threshold::MostWholePaths, 0), (Threshold::MostShortLivedPaths, 0)];
+
+fn check_styles(mut pair: Pair, seed: u64, styles: &[Style], subscriptions: u32, largest_message: usize) {
+    let mut generators: Vec<_> = styles.iter().map(|&style| Generator::new(seed, style)).collect();
+    (0..subscriptions).for_each(|id| pair.put(id, generators[id as usize % styles.len()].subscription()));
+    pair.engine.prepare();
+    (0..40).for_each(|round| pair.check(&generators[round % styles.len()].message(largest_message)));
+    assert!(pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+}
+
+#[test]
+fn long_rules() {
+    agrees(Style::Rules, 12, 600, 30);
+}
+
+#[test]
+fn long_spines_whether_or_not_their_paths_are_cut() {
+    for seed in seeds(4) {
+        let (pair, before) = (pair_with(seed, &[], &CUT_PATHS[..seed as usize % 2 * 2]), Mechanism::CutPaths.uses());
+        check_styles(pair, seed, &[Style::Spines, Style::Anything, Style::Spines, Style::Ranges], 2000, 80);
+        assert!(seed % 2 == 0 || Mechanism::CutPaths.uses() > before);
+    }
+}
+
+#[test]
+fn a_cut_path_still_needs_its_first_steps() {
+    let mut pair = pair_with(0, &[], &CUT_PATHS);
+    (0..)
+        .zip(["/a/b/c='1'", "/a[@k>1]/b/c/d='1'", "/a/b[2]/c/@k='1'"])
+        .for_each(|(id, text)| pair.put(id, text.into()));
+    pair.engine.prepare();
+    let inner = "<b/><b><c k='1'><d>1</d></c></b>";
+    pair.check(&format!("<a k='2'>{inner}</a>"));
+    pair.check(&format!("<z k='2'>{inner}</z>"));
+    pair.check(&format!("<a k='2'><a k='2'>{inner}</a></a>"));
+    pair.check("<b><c k='1'><d>1</d></c></b>");
+    assert_eq!(pair.matches, 3);
+    assert!(Mechanism::CutPaths.uses() > 0);
+}
+
+#[test]
+fn each_mechanism_is_used_while_it_is_on_and_only_then() {
+    use Mechanism::*;
+    let cases: [(Style, &[Mechanism]); 4] = [
+        (Style::Rules, &[StateCache, KeySteps, Checks, NeedleGroups, ValueCache, FormCache, Facts, ListFacts]),
+        (Style::Strings, &[Dictionaries, TinyNeedles]),
+        (Style::Ranges, &[ThresholdLists, Boxes]),
+        (Style::Anything, &[KeyFilter, ChildTable, SearchMemo, NegationGroups, Prefetch]),
+    ];
+    let thresholds = [(Threshold::FewestPerKey, 2), (Threshold::LongSearch, 4), (Threshold::SmallestGroup, 1)];
+    for (style, mechanisms) in cases {
+        let uses_without = |off: &[Mechanism]| -> Vec<u64> {
+            let before: Vec<_> = mechanisms.iter().map(|mechanism| mechanism.uses()).collect();
+            check_styles(pair_with(0, off, &thresholds), 0, &[style], 900, 30);
+            mechanisms.iter().zip(before).map(|(mechanism, before)| mechanism.uses() - before).collect()
+        };
+        for ((mechanism, on), off) in mechanisms.iter().zip(uses_without(&[])).zip(uses_without(mechanisms)) {
+            assert!(on > 0 && off == 0, "{mechanism:?} is used {on} times while on, and {off} times while off");
+        }
+    }
+}
+
+#[test]
+fn a_template_keeps_its_watched_nodes_unless_keys_choose_them() {
+    for (test, skips_walk) in [("/r/d[@k='N']/e='x'", true), ("/r/d[@k='N'][e][.='x']", false)] {
+        let (mut pair, before) = (pair_with(0, &[], &[(Threshold::FewestPerKey, 1)]), Mechanism::StopCache.uses());
+        (0..3).for_each(|id| pair.put(id, test.replace('N', &id.to_string())));
+        pair.engine.prepare();
+        (0..300).for_each(|round| pair.check(&format!("<r><d k='{}'><e>x</e></d></r>", round % 4)));
+        assert_eq!((pair.matches, Mechanism::StopCache.uses() > before), (225, skips_walk), "{test}");
+    }
+}
