@@ -4,7 +4,6 @@ use crate::document::Document;
 use crate::expression::Expression;
 use crate::expression::eval::{Evaluator, OverBudget};
 use crate::index::deferred::{Deferred, Effect, Target};
-use crate::store::Segment;
 
 /// The subscriptions that one message matches.
 #[derive(Clone, Copy, Debug)]
@@ -114,18 +113,5 @@ impl Answers {
         for entry in self.fallbacks.entries.drain(..) {
             self.fallbacks.ids.extend_from_slice(deferred.ids(&deferred.entries[entry as usize]));
         }
-    }
-
-    /// Has the evaluator answer what the index of `segment` has left to it. The answers of that start at these places.
-    #[cold]
-    pub(crate) fn evaluate_fallbacks(&mut self, segment: &Segment, document: &Document, starts: [usize; 2]) {
-        let mut left = std::mem::take(&mut self.fallbacks.ids);
-        left.sort_unstable();
-        left.dedup();
-        let is_left = |id: u32| left.binary_search(&id).is_ok();
-        for (ids, start) in [&mut self.ids, &mut self.undecided].into_iter().zip(starts) {
-            ids.extract_if(start.., |id| is_left(*id)).for_each(drop);
-        }
-        segment.parse_again(&left, |expression, ids| self.evaluate(expression, document, ids));
     }
 }

@@ -6,8 +6,9 @@ use super::Layout;
 use super::lookup::TextNumbers;
 use super::prefilter::Prefilter;
 use super::sources::Sources;
-use crate::expression::Expression;
+use crate::document::Document;
 use crate::index::Index;
+use crate::index::answers::Answers;
 use crate::plan::reach::Patterns;
 
 pub(crate) struct Segment {
@@ -31,15 +32,24 @@ impl Segment {
         (0..texts.len()).map(|number| (texts.get(number as u32).0, ids.get(number)))
     }
 
-    /// Parses and visits each expression whose first id is among `ids`, together with all its ids.
-    pub(crate) fn parse_again(&self, ids: &[u32], mut visit: impl FnMut(&Expression, &[u32])) {
+    /// Has the evaluator answer what its index has left to it. That index's ids and undecided ids start at these places.
+    #[cold]
+    pub(crate) fn evaluate_fallbacks(&self, answers: &mut Answers, document: &Document, starts: [usize; 2]) {
+        let mut left = std::mem::take(&mut answers.fallbacks.ids);
+        left.sort_unstable();
+        left.dedup();
+        for (ids, start) in [&mut answers.ids, &mut answers.undecided].into_iter().zip(starts) {
+            ids.extract_if(start.., |id| left.binary_search(id).is_ok()).for_each(drop);
+        }
         let mut parser = self.layout.parser();
-        for &id in ids {
+        for id in left {
             let number = self.text_number(id).expect("the segment has its own ids");
             let (group, (text, namespaces)) =
                 (self.sources.ids.get(number as usize), self.sources.texts.with_namespaces(number));
+            // Ids with the same text are answered together, at the first of them.
             if group[0] == id {
-                visit(parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before"), group);
+                let expression = parser.parse(text, namespaces, self.layout.ignore_namespaces);
+                answers.evaluate(expression.expect("it parsed before"), document, group);
             }
         }
     }

@@ -75,7 +75,7 @@ impl Shard {
             let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
             search.run(&segment.indexes[self.number], &document, level, &mut self.scratch, answers);
             if !answers.fallbacks.ids.is_empty() {
-                answers.evaluate_fallbacks(segment, &document, [ids_from, undecided_from]);
+                segment.evaluate_fallbacks(answers, &document, [ids_from, undecided_from]);
             }
             if !removals.is_empty() {
                 let is_removed = |id: u32| version.removes_after(number, id);

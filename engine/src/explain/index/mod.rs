@@ -180,7 +180,7 @@ impl IndexExplanation {
                 for (index, search) in segment.indexes.iter().zip(searches) {
                     answers.clear();
                     search.run(index, document, self.engine.level(), &mut self.scratch, answers);
-                    answers.evaluate_fallbacks(segment, document, [0; 2]);
+                    segment.evaluate_fallbacks(answers, document, [0; 2]);
                     count(index, numbers, answers, entries);
                 }
             }
