@@ -325,7 +325,8 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The twig of the document that has this spot, if that holds just when one of these triggers fires.
+    /// The whole test of the document that `spot` stands in, if it holds exactly when one of `triggers` fires. Those
+    /// are the spot's own. So `/a[b = 'x' or b = 'y']` is settled by its `or`, but not by `b = 'x'` alone.
     pub(super) fn settled_by(&self, spot: usize, triggers: &[usize]) -> Option<Twig<'a>> {
         let spots = &self.spots;
         let top = self.way_up(spot).filter(|&above| spots[above].twig.is_step()).last().unwrap_or(spot);
@@ -333,9 +334,12 @@ impl<'a> Survey<'a> {
             let key = self.key(&spots[trigger]).map(|key| key.words().as_ptr());
             self.way_up(trigger).take_while(|&below| below != top).all(|below| {
                 let is_followed = |child: usize| child == below || Some(spots[child].twig.words().as_ptr()) == key;
-                match spots[spots[below].parent].twig.kind() {
+                let above = spots[below].parent;
+                match spots[above].twig.kind() {
                     Kind::First => false,
-                    kind => kind == Kind::Any || self.children(spots[below].parent).all(is_followed),
+                    // An `or` above the spot has other alternatives, which none of the triggers stands for.
+                    Kind::Any if above >= spot => true,
+                    _ => self.children(above).all(is_followed),
                 }
             })
         };

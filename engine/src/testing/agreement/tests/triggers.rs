@@ -44,6 +44,20 @@ fn a_cut_path_still_needs_its_first_steps() {
 }
 
 #[test]
+fn one_alternative_of_an_or_is_no_exact_fact_for_all_of_it() {
+    let mut pair = pair_with(0, &[], &[(Threshold::FewestPerKey, 1)]);
+    // Each key is the trigger of its alternative, which leaves the substring beside it to be a fact.
+    let either = "/r[d[@k='x'][contains(., 'tea')] or d[@k='y'][contains(., 'rum')] or e='gin']";
+    pair.put(0, either.into());
+    pair.put(1, format!("/r/f='1' and not({either})"));
+    pair.engine.prepare();
+    for inner in ["<d k='x'>tea</d>", "<d k='y'>rum</d>", "<e>gin</e>", "<d k='x'>rum</d>"] {
+        pair.check(&format!("<r><f>1</f>{inner}</r>"));
+    }
+    assert_eq!(pair.matches, 4);
+}
+
+#[test]
 fn each_mechanism_is_used_while_it_is_on_and_only_then() {
     use Mechanism::*;
     let cases: [(Style, &[Mechanism]); 4] = [
