@@ -7,7 +7,7 @@
 //! Where such a list hangs from the document by a plain path, as in `/log/user = 'root' and /log/file[...]`, its fact is
 //! exact. The residual test then reads the fact and searches nothing again, and can do so under a `not` too.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
@@ -26,6 +26,9 @@ use crate::tuning::{Mechanism, Threshold};
 
 /// The facts of one trigger are sought among so many spots, which keeps a huge twig from taking quadratic time.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
+/// A value pays for all its notes, even if no twig that needs them is woken. So once a string stands for this many
+/// lists, further lists that have it get no fact.
+const MOST_NOTES: usize = 1024;
 /// How many steps of a path the automaton follows, when there are too many paths to follow whole.
 const LAST_STEPS: usize = 2;
 
@@ -72,6 +75,8 @@ pub(super) struct Postings<'a> {
     survey: Survey<'a>,
     test_numbers: HashTable<u32>,
     field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
+    /// By its hash, the facts of lists that a test notes, if enough twigs share it to reach [`MOST_NOTES`].
+    popular_notes: HashMap<u64, HashSet<Fact>>,
     /// For each spot of the twig at hand, once they are needed: the node of its element, and its fact.
     nodes: Vec<Option<u32>>,
     facts: Vec<Option<Fact>>,
@@ -91,6 +96,7 @@ impl<'a> Postings<'a> {
             survey: Survey::of(twigs.clone(), life),
             test_numbers: HashTable::new(),
             field_numbers: HashMap::default(),
+            popular_notes: HashMap::default(),
             nodes: Vec::new(),
             facts: Vec::new(),
         };
@@ -311,12 +317,22 @@ impl<'a> Postings<'a> {
         if let Some(&known) = exact.and_then(|twig| self.exact_facts.get(twig.words())) {
             return known;
         }
+        let is_full = |hash| self.popular_notes.get(&hash).is_some_and(|facts| facts.len() >= MOST_NOTES);
+        if members.iter().any(|&member| is_full(self.survey.spots[member].hash)) {
+            return NO_FACT;
+        }
         let fact = match (exact, Fact::try_from(keys::HASHED_FACTS + self.exact_facts.len())) {
             (Some(twig), Ok(next)) => *self.exact_facts.entry(twig.words()).or_insert(next),
             _ if must_be_exact => NO_FACT,
             _ => spot.fact_on_path(),
         };
-        members.into_iter().for_each(|member| self.note(member, fact));
+        for member in members {
+            let hash = self.survey.spots[member].hash;
+            if self.survey.sharers(hash) > MOST_NOTES {
+                self.popular_notes.entry(hash).or_default().insert(fact);
+            }
+            self.note(member, fact);
+        }
         fact
     }
 

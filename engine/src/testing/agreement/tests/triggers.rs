@@ -58,6 +58,22 @@ fn one_alternative_of_an_or_is_no_exact_fact_for_all_of_it() {
 }
 
 #[test]
+fn a_string_in_thousands_of_lists_notes_only_some_of_them() {
+    let mut pair = pair_with(0, &[], &[]);
+    (0..4000).for_each(|id| pair.put(id, format!("/r/user='u{id}' and not(/r/host[.='test' or .='h{id}'])")));
+    pair.engine.prepare();
+    let before = Mechanism::ListFacts.uses();
+    pair.check("<r><user>nobody</user><host>test</host></r>");
+    assert!((1..2000).contains(&(Mechanism::ListFacts.uses() - before)));
+    for id in (0..4000).step_by(400) {
+        for host in ["test", &format!("h{id}"), "other"] {
+            pair.check(&format!("<r><user>u{id}</user><host>{host}</host></r>"));
+        }
+    }
+    assert_eq!(pair.matches, 10);
+}
+
+#[test]
 fn each_mechanism_is_used_while_it_is_on_and_only_then() {
     use Mechanism::*;
     let cases: [(Style, &[Mechanism]); 4] = [
