@@ -30,7 +30,7 @@ struct Cell {
 pub(super) struct Children {
     cells: Vec<Cell>,
     len: usize,
-    /// How many more times in this message a small element is searched as it stands.
+    /// How many more times a small element is searched as it stands, before its children too get entries.
     scans_left: u32,
     /// A key is an element and a symbol, and elements are counted on from one message to the next. So a cell with a key
     /// below this one is vacant, and the table need not be cleared.
@@ -64,7 +64,7 @@ impl Children {
         }
     }
 
-    /// Makes ready for a message.
+    /// Makes ready for a message. One with the template of the last has the same elements, and keeps its entries.
     #[inline(always)]
     pub(super) fn restart(&mut self, tape: Tape) {
         if std::mem::replace(&mut self.template, tape.template()).is_some_and(|last| Some(last) == self.template) {

@@ -41,7 +41,7 @@ pub(super) fn spread(half: u32) -> u64 {
 
 /// A *fact* is a few bits of the hash of a test. Reading a message notes those of the tests that its values would pass,
 /// with no look-up, and a posting that needs one which is not noted is passed over. Collisions cost only time.
-/// The numbers past the hashed ones are *exact*: each stands for one list of strings alone.
+/// The numbers past the hashed ones are *exact*: each is noted if and only if one test of the document holds.
 pub(super) type Fact = u16;
 
 pub(super) const HASHED_FACTS: usize = 1 << 13;
@@ -53,7 +53,8 @@ pub(super) fn fact(hash: u64) -> Fact {
     (hash >> 19) as Fact % HASHED_FACTS as Fact
 }
 
-/// A bit for the hash of each equality that is a trigger on some paths. Where those are few, it spares most look-ups.
+/// A bit for the hash of each equality that has a posting list on some paths, and for the [`hash_of_letters`] of each
+/// `normalize-space` test there. Where those are few, it spares most look-ups.
 #[derive(Clone, Copy, Default)]
 pub(super) struct KeyFilter([u32; 8]);
 

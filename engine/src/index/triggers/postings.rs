@@ -251,7 +251,8 @@ impl<'a> Postings<'a> {
         rarest.map(|(_, number)| if number == 0 { NO_FACT } else { self.fact(number) })
     }
 
-    /// Gives an exact fact to each list that stands under a `not` of the document.
+    /// Gives an exact fact, where it can, to each list under a `not` of the document. A twig does not need such a list,
+    /// so `facts_beside` passes it over, but its residual test can read the fact in place of a search.
     fn note_exceptions(&mut self) {
         let (mut number, mut negated_until) = (0, 0);
         while let Some(&spot) = self.survey.spots.get(number) {
@@ -269,7 +270,8 @@ impl<'a> Postings<'a> {
         }
     }
 
-    /// Whether a spot is an `or`, or else a test whose fact can be exact and which is slow or widely shared.
+    /// Whether a spot counts as a list. An `or` does. So does a single test that is slow or widely shared, as a list of
+    /// one, if its fact can be exact.
     fn is_list(&self, number: usize) -> bool {
         let spot = &self.survey.spots[number];
         let is_shared = || self.survey.sharers(spot.hash) >= Threshold::FewestPerKey.get();
@@ -278,6 +280,7 @@ impl<'a> Postings<'a> {
             && Mechanism::ListFacts.is_on()
     }
 
+    /// Whether a step to an attribute is the key under which its element's value is read.
     fn is_key(&self, attribute: usize) -> bool {
         let (survey, own) = (&self.survey, &self.survey.spots[attribute]);
         let mut keys =
@@ -305,7 +308,8 @@ impl<'a> Postings<'a> {
         *self.facts[number].insert(fact)
     }
 
-    /// Has each string of a list note one fact.
+    /// Has each string of a list note one fact, and returns that. It is exact if the list settles a test of the document
+    /// and a number is left. If not, it is hashed, which can rule a twig out but never prove it.
     fn list_fact(&mut self, list: usize, must_be_exact: bool) -> Fact {
         let (spot, mut members) = (self.survey.spots[list], Vec::new());
         self.survey.triggers(list, &mut members);

@@ -138,6 +138,7 @@ impl<'d> Reader<'_, 'd> {
         if has(mode::NUMBER) {
             self.probe::<KEEP>(watch, Kind::NumberIs, (number::parse(value.text) + 0.0).to_bits(), value);
         }
+        // Normalizing keeps the count of letters, so a value whose count no test has need not be normalized.
         if has(mode::NORMALIZED)
             && let Some(letters) = values::count_letters(value.text.as_bytes(), field.longest as usize)
             && (watch.filter.may_have(keys::hash_of_letters(watch.salt, letters)) || !Mechanism::KeyFilter.is_used())

@@ -134,7 +134,7 @@ fn reads_only_value(twig: Twig) -> bool {
     }
 }
 
-/// Copies a twig of the document, with each part that has an exact fact under a `Noted`.
+/// Copies a twig of the document, and wraps each part that has an exact fact in a `Noted`.
 fn copy_with_facts(twig: Twig, facts: &ExactFacts, code: &mut Vec<u64>) {
     let at = match facts.get(twig.words()) {
         Some(&fact) => code.open(Kind::Noted, fact.into()),
@@ -162,7 +162,8 @@ pub(super) struct Residual<'a> {
     /// spent, the others share one test of the whole twig.
     allowance: usize,
     whole: Option<u32>,
-    /// The `or` whose alternative the last trigger was by itself, and what was left. That is the same for all such.
+    /// All strings of one `or` leave the same residual test, so the last is kept. Its key is twice the spot of the `or`,
+    /// plus one for a check.
     last: Option<(usize, Left)>,
 }
 

@@ -106,6 +106,7 @@ impl Sieve<'_, '_> {
     #[cold]
     pub(super) fn drain_early(&mut self, readings: &Readings, cache: &ValueCache) {
         self.verifier.memory.facts.presume_all();
+        // More hits may follow, so none of these may pass for the only one.
         self.hits += 2;
         self.drain(readings, cache);
     }

@@ -24,7 +24,8 @@ pub(super) enum Subject {
     Attribute(Symbol),
 }
 
-/// An op of a twig. Below a `not`, ops are spots only if that is a test of the document. They are numbered in prefix order.
+/// An op of a twig, numbered in prefix order. What a `not` holds is listed only if no step leads to the `not`, since
+/// only there can an exact fact stand for it.
 #[derive(Clone, Copy)]
 pub(super) struct Spot<'a> {
     pub(super) twig: Twig<'a>,

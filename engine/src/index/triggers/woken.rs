@@ -42,7 +42,7 @@ impl Woken {
 pub(super) struct Facts {
     stamps: Box<[u8; 1 << Fact::BITS]>,
     stamp: u8,
-    /// No index has had a fact from here on.
+    /// The most facts that any index has had. The stamps past those are never read, and need no clearing.
     used: usize,
     /// Some values are not read, or not yet. Any fact may be among them, so all count as holding.
     are_presumed: bool,
