@@ -143,6 +143,8 @@ choices! {
         MostChecks = 48, 2;
         /// A longer substring is searched for by itself, in linear time.
         LongestNeedle = 256, 2;
+        /// A value pays for its notes even if no twig that needs them is woken, so a string has no more than this.
+        MostNotes = 256, 1;
         /// Fewer ranges are quicker to test one by one than in a tree.
         FewestBoxes = 12, 1;
         /// A longer threshold list is searched by halves.

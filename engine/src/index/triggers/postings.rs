@@ -26,9 +26,6 @@ use crate::tuning::{Mechanism, Threshold};
 
 /// The facts of one trigger are sought among so many spots, which keeps a huge twig from taking quadratic time.
 const MOST_SPOTS_FOR_FACTS: usize = 128;
-/// A value pays for all its notes, even if no twig that needs them is woken. So once a string stands for this many
-/// lists, further lists that have it get no fact.
-const MOST_NOTES: usize = 1024;
 /// How many steps of a path the automaton follows, when there are too many paths to follow whole.
 const LAST_STEPS: usize = 2;
 
@@ -75,8 +72,10 @@ pub(super) struct Postings<'a> {
     survey: Survey<'a>,
     test_numbers: HashTable<u32>,
     field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
-    /// By its hash, the facts of lists that a test notes, if enough twigs share it to reach [`MOST_NOTES`].
+    /// By its hash, the facts of lists that a test notes, if so many twigs share it that they may be too many.
     popular_notes: HashMap<u64, HashSet<Fact>>,
+    /// Only equalities wake the twig at hand. Its residual test then runs so seldom that it is worth few notes.
+    is_seldom_woken: bool,
     /// For each spot of the twig at hand, once they are needed: the node of its element, and its fact.
     nodes: Vec<Option<u32>>,
     facts: Vec<Option<Fact>>,
@@ -97,6 +96,7 @@ impl<'a> Postings<'a> {
             test_numbers: HashTable::new(),
             field_numbers: HashMap::default(),
             popular_notes: HashMap::default(),
+            is_seldom_woken: false,
             nodes: Vec::new(),
             facts: Vec::new(),
         };
@@ -110,7 +110,10 @@ impl<'a> Postings<'a> {
             this.facts.clear();
             this.facts.resize(this.survey.spots.len(), None);
             residual.restart(twig);
-            this.note_exceptions();
+            this.is_seldom_woken = triggers.iter().all(|&trigger| this.survey.spots[trigger].is_equality());
+            if !this.is_seldom_woken {
+                this.note_exceptions();
+            }
             for &trigger in &triggers {
                 let (is_whole, facts, is_sole) =
                     (this.last_steps(trigger).1, this.facts_beside(trigger), triggers.len() == 1);
@@ -321,7 +324,9 @@ impl<'a> Postings<'a> {
         if let Some(&known) = exact.and_then(|twig| self.exact_facts.get(twig.words())) {
             return known;
         }
-        let is_full = |hash| self.popular_notes.get(&hash).is_some_and(|facts| facts.len() >= MOST_NOTES);
+        let fewest = Threshold::MostNotes.get().div_ceil(8);
+        let most = if self.is_seldom_woken { fewest } else { Threshold::MostNotes.get() };
+        let is_full = |hash| self.popular_notes.get(&hash).is_some_and(|facts| facts.len() >= most);
         if members.iter().any(|&member| is_full(self.survey.spots[member].hash)) {
             return NO_FACT;
         }
@@ -332,7 +337,7 @@ impl<'a> Postings<'a> {
         };
         for member in members {
             let hash = self.survey.spots[member].hash;
-            if self.survey.sharers(hash) > MOST_NOTES {
+            if self.survey.sharers(hash) > fewest {
                 self.popular_notes.entry(hash).or_default().insert(fact);
             }
             self.note(member, fact);

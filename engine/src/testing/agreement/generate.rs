@@ -189,20 +189,27 @@ impl Generator {
     }
 
     fn rule(&mut self) -> String {
-        let selection = |this: &mut Self| {
+        let predicates = |this: &mut Self| {
             let subject =
                 this.pick(&[".", ".", "lower-case(.)", "lower-case(.)", "upper-case(.)", "@l", "text()", "a"]);
-            let count = this.rng().u32(1..7);
+            let count = if this.one_in(3) { 1 } else { this.rng().u32(1..7) };
             let strings: Vec<_> = (0..count)
                 .map(|_| match (this.pick(&["=", "contains", "starts-with", "ends-with"]), this.letters(4)) {
                     ("=", string) => format!("{subject}='{string}'"),
                     (function, string) => format!("{function}({subject}, '{string}')"),
                 })
                 .collect();
-            let path = this.pick(&["//a", "//a", "/*/b", "//*", "/a/*/a"]);
             let key =
                 this.pick(&["[@k='x']", "[@k='x']", "[@k='y']", "[@*='x']", "[@*:k='y']", "[@k='x'][@l='y']", ""]);
-            format!("{path}{key}[{}]{}", strings.join(" or "), this.pick(&["", "", "", "", "/b", "/@l"]))
+            format!("{key}[{}]", strings.join(" or "))
+        };
+        let selection = |this: &mut Self| {
+            if this.one_in(4) {
+                let (path, first, second) = (this.pick(&["//*", "/*", "//a"]), predicates(this), predicates(this));
+                return format!("{path}[a{first} {} b{second}]", this.pick(&["or", "or", "or", "and"]));
+            }
+            let path = this.pick(&["//a", "//a", "/*/b", "//*", "/a/*/a"]);
+            format!("{path}{}{}", predicates(this), this.pick(&["", "", "", "", "/b", "/@l"]))
         };
         let mut text = selection(self);
         for _ in 0..self.rng().u32(..3) {

@@ -49,28 +49,34 @@ fn one_alternative_of_an_or_is_no_exact_fact_for_all_of_it() {
     // Each key is the trigger of its alternative, which leaves the substring beside it to be a fact.
     let either = "/r[d[@k='x'][contains(., 'tea')] or d[@k='y'][contains(., 'rum')] or e='gin']";
     pair.put(0, either.into());
-    pair.put(1, format!("/r/f='1' and not({either})"));
+    pair.put(1, format!("/r/f[starts-with(., '1234')] and not({either})"));
     pair.engine.prepare();
     for inner in ["<d k='x'>tea</d>", "<d k='y'>rum</d>", "<e>gin</e>", "<d k='x'>rum</d>"] {
-        pair.check(&format!("<r><f>1</f>{inner}</r>"));
+        pair.check(&format!("<r><f>1234</f>{inner}</r>"));
     }
     assert_eq!(pair.matches, 4);
 }
 
 #[test]
 fn a_string_in_thousands_of_lists_notes_only_some_of_them() {
-    let mut pair = pair_with(0, &[], &[]);
-    (0..4000).for_each(|id| pair.put(id, format!("/r/user='u{id}' and not(/r/host[.='test' or .='h{id}'])")));
-    pair.engine.prepare();
-    let before = Mechanism::ListFacts.uses();
-    pair.check("<r><user>nobody</user><host>test</host></r>");
-    assert!((1..2000).contains(&(Mechanism::ListFacts.uses() - before)));
-    for id in (0..4000).step_by(400) {
-        for host in ["test", &format!("h{id}"), "other"] {
-            pair.check(&format!("<r><user>u{id}</user><host>{host}</host></r>"));
+    for (rule, notes, matches) in [
+        ("/r/user[starts-with(., 'uN.')] and not(/r/host[.='test' or .='hN'])", 1..300, 10),
+        ("/r/user='uN.' and /r/host[.='test' or .='hN']", 1..40, 20),
+        ("/r/user='uN.' and not(/r/host[.='test' or .='hN'])", 0..1, 10),
+    ] {
+        let mut pair = pair_with(0, &[], &[]);
+        (0..4000).for_each(|id| pair.put(id, rule.replace('N', &id.to_string())));
+        pair.engine.prepare();
+        let before = Mechanism::ListFacts.uses();
+        pair.check("<r><user>nobody</user><host>test</host></r>");
+        assert!(notes.contains(&(Mechanism::ListFacts.uses() - before)), "{rule}");
+        for id in (0..4000).step_by(400) {
+            for host in ["test", &format!("h{id}"), "other"] {
+                pair.check(&format!("<r><user>u{id}.</user><host>{host}</host></r>"));
+            }
         }
+        assert_eq!(pair.matches, matches, "{rule}");
     }
-    assert_eq!(pair.matches, 10);
 }
 
 #[test]
