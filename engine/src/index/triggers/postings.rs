@@ -74,7 +74,7 @@ pub(super) struct Postings<'a> {
     field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
     /// By its hash, the facts of lists that a test notes, if so many twigs share it that they may be too many.
     popular_notes: HashMap<u64, HashSet<Fact>>,
-    /// Only equalities wake the twig at hand. Its residual test then runs so seldom that it is worth few notes.
+    /// Only rare equalities wake the twig at hand. Its residual test then runs so seldom that it is worth few notes.
     is_seldom_woken: bool,
     /// For each spot of the twig at hand, once they are needed: the node of its element, and its fact.
     nodes: Vec<Option<u32>>,
@@ -101,6 +101,8 @@ impl<'a> Postings<'a> {
             facts: Vec::new(),
         };
         let (mut triggers, mut residual) = (Vec::new(), Residual::default());
+        // The share of the twigs that test for a value stands in for the share of the messages that have it.
+        let rare = (twigs.size_hint().0 / 500) as f32;
         for (number, twig) in (0..).zip(twigs) {
             this.survey.weigh(twig);
             triggers.clear();
@@ -110,7 +112,8 @@ impl<'a> Postings<'a> {
             this.facts.clear();
             this.facts.resize(this.survey.spots.len(), None);
             residual.restart(twig);
-            this.is_seldom_woken = triggers.iter().all(|&trigger| this.survey.spots[trigger].is_equality());
+            this.is_seldom_woken = this.survey.spots[0].cost <= rare
+                && triggers.iter().all(|&trigger| this.survey.spots[trigger].is_equality());
             if !this.is_seldom_woken {
                 this.note_exceptions();
             }
