@@ -102,8 +102,6 @@ choices! {
         Backtracking,
         /// For ASCII text, a pattern is compiled without the rest of Unicode.
         AsciiAutomata,
-        /// A step of the evaluator keeps the last name that passed its test.
-        AcceptedName,
         /// Approximate matching keeps the cost of inserting each name that it has met.
         NameCosts,
     }

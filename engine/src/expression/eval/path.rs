@@ -62,7 +62,7 @@ impl Run<'_, '_> {
             && !hop.has_positions()
             && self.expression.steps(hop.rest).is_empty()
         {
-            let route = self.candidates(hop, from, None)?.route;
+            let route = self.candidates(hop, from, None)?;
             return Ok(route.known_len(&self.tree, self.table(hop)));
         }
         Ok(None)

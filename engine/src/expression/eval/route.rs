@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::axis::{Course, Walk};
 use super::node::{Kind, Node, Tree};
-use crate::document::NameId;
 use crate::expression::Axis;
 
 #[derive(Default)]
@@ -121,18 +120,5 @@ impl Route {
                 Some(nearest)
             }
         }
-    }
-}
-
-/// The nodes along a hop that pass its node test.
-pub(super) struct Candidates {
-    pub(super) route: Route,
-    /// The last name that passed, which spares its repeats the comparison of text.
-    pub(super) accepted: Option<NameId>,
-}
-
-impl Candidates {
-    pub(super) fn new(route: Route) -> Self {
-        Self { route, accepted: None }
     }
 }

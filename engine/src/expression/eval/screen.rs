@@ -8,15 +8,12 @@ use super::hop::Hop;
 use super::node::Node;
 use super::step::{NameTest, principal_kind};
 use super::{Outcome, Run};
-use crate::document::NameId;
 use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step};
 
 /// A child or an attribute that a node must have, if it is to pass a step's predicates.
 pub(super) struct Screen<'r> {
     axis: Axis,
-    uri: Option<&'r str>,
-    local: Option<&'r str>,
-    accepted: Option<NameId>,
+    name: NameTest<'r>,
     test: Test<'r>,
 }
 
@@ -52,13 +49,12 @@ impl<'r> Run<'r, '_> {
             return None;
         };
         let [uri, local] = [uri, local].map(|text| text.map(|text| expression.str(text)));
-        Some(Screen { axis, uri, local, accepted: None, test })
+        Some(Screen { axis, name: NameTest { kind: principal_kind(axis), uri, local }, test })
     }
 
     #[inline]
-    pub(super) fn may_pass(&mut self, screen: &mut Screen, node: Node) -> Outcome<bool> {
-        let Screen { axis, uri, local, ref mut accepted, ref test } = *screen;
-        let mut name = NameTest { kind: principal_kind(axis), uri, local, accepted };
+    pub(super) fn may_pass(&mut self, screen: &Screen, node: Node) -> Outcome<bool> {
+        let Screen { axis, ref name, ref test } = *screen;
         let mut walk = Walk::new(&self.tree, axis, node, &[]);
         loop {
             let mut visits = 0;

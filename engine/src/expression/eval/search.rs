@@ -114,7 +114,7 @@ impl Run<'_, '_> {
     fn search_along(&mut self, hop: &Hop, from: Node, goal: &Goal) -> Outcome<Option<Node>> {
         let (spent, mut found) = (self.budget.spent, None);
         let mut candidates = self.candidates(hop, from, Some(goal))?;
-        let is_listed = candidates.route.is_listed();
+        let is_listed = candidates.is_listed();
         while found.is_none()
             && let Some(node) = self.next_candidate(hop, &mut candidates)?
         {

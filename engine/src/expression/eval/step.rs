@@ -3,11 +3,10 @@
 use super::axis::Walk;
 use super::hop::Hop;
 use super::node::{Kind, Node, Tree};
-use super::route::{Candidates, Route};
+use super::route::Route;
 use super::{Context, Outcome, Run};
-use crate::document::{LeafKind, NameId};
+use crate::document::LeafKind;
 use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest};
-use crate::tuning::Mechanism;
 
 /// The candidates that a positional predicate could keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,15 +16,14 @@ pub(super) enum Reach {
 }
 
 impl Run<'_, '_> {
-    pub(super) fn next_candidate(&mut self, hop: &Hop, candidates: &mut Candidates) -> Outcome<Option<Node>> {
+    pub(super) fn next_candidate(&mut self, hop: &Hop, route: &mut Route) -> Outcome<Option<Node>> {
         let (tree, expression, mut visits) = (&self.tree, self.expression, 0);
         // A move among leaves is a binary search.
         let mut cost = if hop.sees_leaves { 6 } else { 1 };
-        let found = match (&mut candidates.route, *hop.test) {
+        let found = match (route, *hop.test) {
             (Route::Walk(walk), NodeTest::Name { uri, local }) => {
                 let (uri, local) = (uri.map(|uri| expression.str(uri)), local.map(|local| expression.str(local)));
-                let mut test =
-                    NameTest { kind: principal_kind(hop.axis), uri, local, accepted: &mut candidates.accepted };
+                let test = NameTest { kind: principal_kind(hop.axis), uri, local };
                 cost = test.cost();
                 walk.next(tree, &[], &mut visits, |node| test.admits(tree, node))
             }
@@ -69,16 +67,16 @@ impl Run<'_, '_> {
         let mut candidates = self.candidates(hop, from, None)?;
         if reach == Reach::Last {
             let mut visits = 0;
-            candidates.route.skip_to_last(&self.tree, self.table(hop), &mut visits);
+            candidates.skip_to_last(&self.tree, self.table(hop), &mut visits);
             self.budget.spend(visits)?;
         }
-        let mut screen = self.screen(hop);
+        let screen = self.screen(hop);
         while reach != Reach::First(out.len() - start)
             && let Some(node) = self.next_candidate(hop, &mut candidates)?
             && node >= floor
         {
-            if candidates.route.is_listed()
-                || screen.as_mut().map_or(Ok(true), |screen| self.may_pass(screen, node))?
+            if candidates.is_listed()
+                || screen.as_ref().map_or(Ok(true), |screen| self.may_pass(screen, node))?
                     && self.passes(hop.plain(), node)?
             {
                 if reach == Reach::Last {
@@ -128,7 +126,6 @@ pub(super) struct NameTest<'t> {
     pub(super) kind: Kind,
     pub(super) uri: Option<&'t str>,
     pub(super) local: Option<&'t str>,
-    pub(super) accepted: &'t mut Option<NameId>,
 }
 
 impl NameTest<'_> {
@@ -139,7 +136,7 @@ impl NameTest<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn admits(&mut self, tree: &Tree, node: Node) -> bool {
+    pub(super) fn admits(&self, tree: &Tree, node: Node) -> bool {
         if node.kind() != self.kind || node == Node::DOCUMENT {
             return false;
         }
@@ -147,9 +144,6 @@ impl NameTest<'_> {
             return self.uri.is_none_or(str::is_empty) && self.local.is_none_or(|local| local == tree.name(node).local);
         }
         let (names, id) = (tree.tape.names(), tree.name_id(node));
-        if *self.accepted == Some(id) && Mechanism::AcceptedName.is_used() {
-            return true;
-        }
         // Most names fail on the last byte, and few need a prefix split off.
         let written = names.qualified(id);
         let is_local = |local: &str| {
@@ -157,11 +151,7 @@ impl NameTest<'_> {
                 && written.ends_with(local)
                 && (written.len() == local.len() || names.local(id).len() == local.len())
         };
-        let admitted = self.local.is_none_or(is_local) && self.uri.is_none_or(|uri| uri == names.uri(id));
-        if admitted {
-            *self.accepted = Some(id);
-        }
-        admitted
+        self.local.is_none_or(is_local) && self.uri.is_none_or(|uri| uri == names.uri(id))
     }
 }
 

@@ -8,7 +8,7 @@ use super::axis::Walk;
 use super::goal::Goal;
 use super::hop::Hop;
 use super::node::{Kind, Node};
-use super::route::{Candidates, Line, Route, Table};
+use super::route::{Line, Route, Table};
 use super::{Outcome, Run};
 use crate::expression::Axis;
 
@@ -62,7 +62,7 @@ impl Run<'_, '_> {
 
     /// A step is either always given the same `goal`, or never any. With one, its table lists only the
     /// nodes from which the rest of the path reaches it.
-    pub(super) fn candidates(&mut self, hop: &Hop, from: Node, goal: Option<&Goal>) -> Outcome<Candidates> {
+    pub(super) fn candidates(&mut self, hop: &Hop, from: Node, goal: Option<&Goal>) -> Outcome<Route> {
         if self.remembers() && self.is_due(hop) {
             self.build_table(hop, goal)?;
         }
@@ -71,10 +71,10 @@ impl Run<'_, '_> {
         }
         let walk = self.walk(hop, from);
         let Some(Use { table: Some(Table { nodes, .. }), .. }) = self.memory.uses.get(hop.number()) else {
-            return Ok(Candidates::new(Route::Walk(walk)));
+            return Ok(Route::Walk(walk));
         };
         self.budget.spend_on_search(nodes.len())?;
-        Ok(Candidates::new(Route::through(nodes, |&node| node, &self.tree, hop.axis, from, walk)))
+        Ok(Route::through(nodes, |&node| node, &self.tree, hop.axis, from, walk))
     }
 
     fn is_due(&self, hop: &Hop) -> bool {
@@ -109,8 +109,7 @@ impl Run<'_, '_> {
             _ => (Axis::DescendantOrSelf, 1),
         };
         for origin in (0..origins).map(Node::element) {
-            let mut candidates =
-                Candidates::new(Route::Walk(Walk::new(&self.tree, axis, origin, self.tree.leaves(hop.sees_leaves))));
+            let mut candidates = Route::Walk(Walk::new(&self.tree, axis, origin, self.tree.leaves(hop.sees_leaves)));
             while let Some(node) = self.next_candidate(hop, &mut candidates)? {
                 self.budget.push(&mut nodes, node)?;
             }
