@@ -69,6 +69,24 @@ def patterns(rng: random.Random, count: int) -> Beyond:
     return Beyond(message, subscription, 20_000, {"re": "http://exslt.org/regular-expressions"})
 
 
+def long_patterns(rng: random.Random, count: int) -> Beyond:
+    """Patterns with classes on reports that are too long to backtrack over, so each is compiled when it is woken."""
+    names, filler = words(rng, count // 2, 5, 10), words(rng, 500, 2, 4)
+
+    def message() -> str:
+        lines = [" ".join(rng.choices(filler, k=12)) + "." for _ in range(400)]
+        for user in rng.sample(names, 2):
+            lines.insert(rng.randrange(len(lines)), f"Signed by {user} {rng.choice(filler)} on day {rng.randrange(400)}.")
+        return f"<report><text>{' '.join(lines)}</text></report>"
+
+    def subscription() -> Spellings:
+        user = rng.choice(names)
+        test = rf"(text,'by {user} \w+ on day \d{{{rng.randint(2, 3)}}}','')"
+        return Spellings(f"/report[matches{test}]", f"/report[contains(text,'{user}')]", f"/report[re:test{test}]")
+
+    return Beyond(message, subscription, 1000, {"re": "http://exslt.org/regular-expressions"})
+
+
 def dates(rng: random.Random, count: int) -> Beyond:
     """Events with a time in any zone, and windows and deadlines. Each also has its time in seconds."""
     sources, start, span = words(rng, count // 10), 1_700_000_000, count * 1000
@@ -157,6 +175,7 @@ def ordered(rng: random.Random, count: int) -> Beyond:
 BEYOND: dict[str, Callable[[random.Random, int], Beyond]] = {
     "words": whole_words,
     "patterns": patterns,
+    "long-patterns": long_patterns,
     "dates": dates,
     "networks": networks,
     "ordered": ordered,
