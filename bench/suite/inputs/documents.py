@@ -65,6 +65,9 @@ def _split(message: bytes) -> tuple[str, bytes, bytes, bytes, bytes] | None:
     for element in spine[:-1]:
         del element.getparent()[element.getparent().index(element) + 1 :]
         element.tail = None
+        # An earlier element of the same name is no part of the context.
+        for namesake in list(element.itersiblings(element.tag, preceding=True)):
+            element.getparent().remove(namesake)
     found[0].addprevious(etree.Comment("cut"))
     found[0].addnext(etree.Comment("cut"))
 
