@@ -80,6 +80,8 @@ pub(super) struct Compiler {
     met: Vec<Item>,
     feeds: Vec<Feed>,
     flips: Vec<Feed>,
+    /// The one state of all elements that no item waits for.
+    dead: Option<u32>,
 }
 
 impl Compiler {
@@ -109,6 +111,15 @@ impl Compiler {
         class: Class,
         is_leaf: bool,
     ) -> (u32, i64) {
+        // Where anything nests in anything, few label paths come twice, but with few twigs most of them are dead.
+        let Waiting { for_children, for_descendants, above } = &self.waiting[parent as usize];
+        if for_children.is_empty() && for_descendants.is_empty() && above.is_none() {
+            if self.dead.is_none() {
+                self.dead = Some(program.states.len() as u32);
+                self.finish(program, 0..0, Waiting::default());
+            }
+            return (self.dead.expect("it was just made"), 0);
+        }
         self.rows.clear();
         self.rows.resize(lanes.groups.len(), 0);
         // The narrower test comes last, so that its row is the one that stays.
