@@ -128,7 +128,7 @@ choices! {
         /// Lanes are compiled only once running them without a cache has taken about this many nanoseconds.
         LaneWarmUp = 1_000_000, 1;
         /// With fewer twigs of structure alone, a sweep is quicker than sets.
-        FewestForSets = 1500, 0;
+        FewestForSets = 600, 0;
 
         // Triggers
         /// With more distinct paths, the states that told them all apart would outgrow the CPU's caches.
@@ -143,6 +143,8 @@ choices! {
         LongestNeedle = 256, 2;
         /// A value pays for its notes even if no twig that needs them is woken, so a string has no more than this.
         MostNotes = 256, 1;
+        /// With fewer twigs, noting a range or an affix as a fact costs more than the residual tests that it spares.
+        FewestForCheckedFacts = 1000, 0;
         /// Fewer ranges are quicker to test one by one than in a tree.
         FewestBoxes = 12, 1;
         /// A longer threshold list is searched by halves.

@@ -74,6 +74,7 @@ pub(super) struct Postings<'a> {
     field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
     /// By its hash, the facts of lists that a test notes, if so many twigs share it that they may be too many.
     popular_notes: HashMap<u64, HashSet<Fact>>,
+    twigs: usize,
     /// Only rare equalities wake the twig at hand. Its residual test then runs so seldom that it is worth few notes.
     is_seldom_woken: bool,
     /// For each spot of the twig at hand, once they are needed: the node of its element, and its fact.
@@ -96,13 +97,14 @@ impl<'a> Postings<'a> {
             test_numbers: HashTable::new(),
             field_numbers: HashMap::default(),
             popular_notes: HashMap::default(),
+            twigs: twigs.size_hint().0,
             is_seldom_woken: false,
             nodes: Vec::new(),
             facts: Vec::new(),
         };
         let (mut triggers, mut residual) = (Vec::new(), Residual::default());
         // The share of the twigs that test for a value stands in for the share of the messages that have it.
-        let rare = (twigs.size_hint().0 / 500) as f32;
+        let rare = (this.twigs / 500).max(2) as f32;
         for (number, twig) in (0..).zip(twigs) {
             this.survey.weigh(twig);
             triggers.clear();
@@ -248,7 +250,8 @@ impl<'a> Postings<'a> {
         for number in needs.take(MOST_SPOTS_FOR_FACTS) {
             let spot = &spots[number];
             let is_leaf = spot.twig.is_step() && spot.twig.body().is_empty();
-            let is_need = || spot.is_looked_up() || is_leaf || spot.is_quick_check() || self.is_list(number);
+            let is_check = spot.is_quick_check() && self.twigs >= Threshold::FewestForCheckedFacts.get();
+            let is_need = || spot.is_looked_up() || is_leaf || is_check || self.is_list(number);
             if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && is_need() {
                 rarest[3] = (spot.cost, number);
                 rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
