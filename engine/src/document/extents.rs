@@ -1,7 +1,7 @@
 //! Finds where each element is written, from its first byte to its last.
 //!
-//! Only results need that, so a scan does not note it. In `<a><b>x</b></a>` the extent of `b` is 3..11, which is found by
-//! looking around its value. For an element without such a value, the message is read again, once for all elements.
+//! Only results need that, so a scan does not note it. In `<a><b>x</b></a>` the extent of `b` is 3..11, which is found
+//! by looking around its value. For an element without such a value, the message is read again, once for all elements.
 
 use std::ops::Range;
 

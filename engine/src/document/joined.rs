@@ -1,8 +1,8 @@
 //! All the text of a message in one string, of which each element's value and each text node is a part.
 //!
 //! The value of an inner element is the text of all its descendants. Joining that for each element would copy deep text
-//! many times, so all text is joined once, when the first such value is read. `<a>x<b>y</b><!--c-->z</a>` gives the text
-//! `xyz`, the parts 0..3 for `a` and 1..2 for `b`, and the comment as an aside at 2.
+//! many times, so all text is joined once, when the first such value is read. `<a>x<b>y</b><!--c-->z</a>` gives the
+//! text `xyz`, the parts 0..3 for `a` and 1..2 for `b`, and the comment as an aside at 2.
 
 use std::cmp::Reverse;
 

@@ -78,7 +78,8 @@ impl Engine {
         // A link is followed, and a file keeps its permissions, as if it were written in place.
         let path = fs::canonicalize(&path).or_else(|_| std::path::absolute(&path))?;
         let folder = path.parent().unwrap_or(&path);
-        // `tempfile` only names it. Its own calls hide the system's error code, and on Windows cannot replace an open file.
+        // `tempfile` only names it. Its own calls hide the system's error code, and on Windows cannot replace an open
+        // file.
         let mut file =
             tempfile::Builder::new().prefix(".xsieve-").make_in(folder, |path| fs::File::create_new(path))?;
         if let Ok(old) = fs::metadata(&path) {

@@ -1,8 +1,9 @@
 //! Checks a message, XML or JSON, and writes its tape.
 //!
-//! A message is first compared with the `templates` of earlier ones, and on a hit only its values are checked. Otherwise
-//! `xml` or `json` reads all of it. Each of those has a fast path that may give up at any point, and behind it a plain
-//! reader that defines what is well-formed and words the errors. The tests hold the fast paths to the plain readers.
+//! A message is first compared with the `templates` of earlier ones, and on a hit only its values are checked.
+//! Otherwise `xml` or `json` reads all of it. Each of those has a fast path that may give up at any point, and behind
+//! it a plain reader that defines what is well-formed and words the errors. The tests hold the fast paths to the plain
+//! readers.
 
 mod error;
 mod foreign;

@@ -29,7 +29,8 @@ pub(crate) struct Fit {
 pub(crate) enum Order {
     /// They are steps of the twig, as summaries need.
     Kept,
-    /// The twig needs their nodes in any order. The index leaves the rest to the evaluator, as few subscriptions use them.
+    /// The twig needs their nodes in any order. The index leaves the rest to the evaluator, as few subscriptions use
+    /// them.
     Ignored,
 }
 

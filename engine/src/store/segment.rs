@@ -32,7 +32,8 @@ impl Segment {
         (0..texts.len()).map(|number| (texts.get(number as u32).0, ids.get(number)))
     }
 
-    /// Has the evaluator answer what its index has left to it. That index's ids and undecided ids start at these places.
+    /// Has the evaluator answer what its index has left to it. That index's ids and undecided ids start at these
+    /// places.
     #[cold]
     pub(crate) fn evaluate_fallbacks(&self, answers: &mut Answers, document: &Document, starts: [usize; 2]) {
         let mut left = std::mem::take(&mut answers.fallbacks.ids);

@@ -10,8 +10,8 @@ use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionErro
 
 /// Cuts one XML or JSON document into records, from chunks that may be split at any byte.
 ///
-/// A record is seen inside its ancestors, with their earlier children, but for those that hold records or are named like
-/// one that does. Of a context over 8 KiB, a record's message has only what the engine's subscriptions can read.
+/// A record is seen inside its ancestors, with their earlier children, but for those that hold records or are named
+/// like one that does. Of a context over 8 KiB, a record's message has only what the engine's subscriptions can read.
 ///
 /// ```
 /// let engine = xsieve::Engine::new();

@@ -115,7 +115,8 @@ impl Summary {
         Self { reader: Reader::new(&options), options, dtd: None, slots, forest, merger }
     }
 
-    /// From now on, a subscription that is added is left out of the lines if no XML that is valid by `dtd` can match it.
+    /// From now on, a subscription that is added is left out of the lines if no XML that is valid by `dtd` can match
+    /// it.
     pub fn set_dtd(&mut self, dtd: Dtd) {
         self.dtd = Some(dtd);
     }

@@ -205,7 +205,8 @@ impl<'r> Run<'r, '_> {
         })
     }
 
-    /// Whether `normalize-space(id) = wanted`. It reads no further than the text can fit, so ancestors are cheap to test.
+    /// Whether `normalize-space(id) = wanted`. It reads no further than the text can fit, so ancestors are cheap to
+    /// test.
     pub(super) fn normalizes_to(&mut self, id: ExprId, context: Context, wanted: &str) -> Outcome<bool> {
         let text = self.string(id, context)?;
         let excess = text.char_indices().filter(|&(_, character)| !is_space(character)).nth(wanted.len());

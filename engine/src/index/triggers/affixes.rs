@@ -1,7 +1,7 @@
 //! The prefixes or the suffixes that are tested on one field, sorted. Suffixes are kept and sought backwards.
 //!
-//! Of `ab`, `abc`, `abd` and `b`, the last one that sorts no later than the value `abe` is `abd`. Any prefix of the value
-//! is a prefix of that entry too, and each entry links to its longest one. So one binary search and a walk along
+//! Of `ab`, `abc`, `abd` and `b`, the last one that sorts no later than the value `abe` is `abd`. Any prefix of the
+//! value is a prefix of that entry too, and each entry links to its longest one. So one binary search and a walk along
 //! the links, from `abd` to `ab`, find them all.
 
 use std::ops::Range;

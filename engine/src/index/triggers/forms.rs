@@ -1,4 +1,5 @@
-//! The last few values of a message that were put in another form, such as lower case, and the last that was read as a number.
+//! The last few values of a message that were put in another form, such as lower case, and the last that was read as a
+//! number.
 //!
 //! A value is read once, and then tested again by each residual test that it wakes, with each string of its `or`.
 

@@ -1,5 +1,5 @@
-//! The many substrings, or *needles*, that are tested on one field. Each is filed under one *gram*, a run of a few of its
-//! bytes that few other needles have.
+//! The many substrings, or *needles*, that are tested on one field. Each is filed under one *gram*, a run of a few of
+//! its bytes that few other needles have.
 //!
 //! `thunderstorm` may be filed under `derst`, at offset 4. A search hashes the five bytes at every place of the text,
 //! 64 places at a time, into a Bloom filter of the grams. Where `derst` passes, the needles of its bucket are compared

@@ -4,8 +4,8 @@
 //! `user = 'root'`. Its posting then needs two facts: that of `kind = 7`, and one that stands for the whole `or`. Both
 //! suffixes get a *note* of that fact, so a message with neither never comes to the residual test.
 //!
-//! Where such a list hangs from the document by a plain path, as in `/log/user = 'root' and /log/file[...]`, its fact is
-//! exact. The residual test then reads the fact and searches nothing again, and can do so under a `not` too.
+//! Where such a list hangs from the document by a plain path, as in `/log/user = 'root' and /log/file[...]`, its fact
+//! is exact. The residual test then reads the fact and searches nothing again, and can do so under a `not` too.
 
 use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
@@ -317,8 +317,8 @@ impl<'a> Postings<'a> {
         *self.facts[number].insert(fact)
     }
 
-    /// Has each string of a list note one fact, and returns that. It is exact if the list settles a test of the document
-    /// and a number is left. If not, it is hashed, which can rule a twig out but never prove it.
+    /// Has each string of a list note one fact, and returns that. It is exact if the list settles a test of the
+    /// document and a number is left. If not, it is hashed, which can rule a twig out but never prove it.
     fn list_fact(&mut self, list: usize, must_be_exact: bool) -> Fact {
         let (spot, mut members) = (self.survey.spots[list], Vec::new());
         self.survey.triggers(list, &mut members);

@@ -1,7 +1,7 @@
 //! What is to be done with a value in one state: the look-ups and the checks of all its nodes, in flat lists.
 //!
-//! A `price` that `/a/price`, `//price` and `/a/*` lead to has two *watches*: one on the field `price`, with the slots of
-//! the first two paths, and one on the field `*`.
+//! A `price` that `/a/price`, `//price` and `/a/*` lead to has two *watches*: one on the field `price`, with the slots
+//! of the first two paths, and one on the field `*`.
 
 use std::ops::Range;
 

@@ -1,8 +1,8 @@
 //! Writes the *residual test*: what is left of a twig once a trigger has fired, going outward from the element there.
 //!
-//! For `/shop[open = 1]/item[price < 5]/sku = 'tea'` with the trigger on `sku`, that is "one level up has a `price` below
-//! 5, and two levels up has `open = 1`". The names on the way need no test, since the automaton has followed them.
-//! The limit on `price` may be taken out as a [`Bound`], so that twigs which differ only in it share the rest.
+//! For `/shop[open = 1]/item[price < 5]/sku = 'tea'` with the trigger on `sku`, that is "one level up has a `price`
+//! below 5, and two levels up has `open = 1`". The names on the way need no test, since the automaton has followed
+//! them. The limit on `price` may be taken out as a [`Bound`], so that twigs which differ only in it share the rest.
 
 use std::hash::BuildHasher;
 
@@ -162,8 +162,8 @@ pub(super) struct Residual<'a> {
     /// spent, the others share one test of the whole twig.
     allowance: usize,
     whole: Option<u32>,
-    /// All strings of one `or` leave the same residual test, so the last is kept. Its key is twice the spot of the `or`,
-    /// plus one for a check.
+    /// All strings of one `or` leave the same residual test, so the last is kept. Its key is twice the spot of the
+    /// `or`, plus one for a check.
     last: Option<(usize, Left)>,
 }
 

@@ -1,8 +1,8 @@
 //! Turns what the values have woken into answers.
 //!
-//! The list of `sku = 'tea'` may have the postings of `/order[sku = 'tea'][to = 'a']`, `/order[sku = 'tea'][to = 'b']` and
-//! `/return[sku = 'tea']`. In an order to `a`, the third is dropped by its slot and the second by its fact, both without
-//! a branch. Only the first is a *candidate*, whose residual test is run.
+//! The list of `sku = 'tea'` may have the postings of `/order[sku = 'tea'][to = 'a']`, `/order[sku = 'tea'][to = 'b']`
+//! and `/return[sku = 'tea']`. In an order to `a`, the third is dropped by its slot and the second by its fact, both
+//! without a branch. Only the first is a *candidate*, whose residual test is run.
 
 use super::budget::Account;
 use super::keys::{HAS_NOTES, NO_FACT};
@@ -284,7 +284,8 @@ impl Sieve<'_, '_> {
         self.scratch.queue = queue;
     }
 
-    /// Whether a value of this length, which others may contain, is to be read. If not, all that it might wake falls back.
+    /// Whether a value of this length, which others may contain, is to be read. If not, all that it might wake falls
+    /// back.
     #[cold]
     pub(super) fn may_read(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
         let (triggers, checks) = (self.triggers, readings.checks(reading));

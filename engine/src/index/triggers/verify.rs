@@ -82,7 +82,8 @@ impl<'a, 'd> Verifier<'a, 'd> {
         })
     }
 
-    /// Makes the tests of a residual that read only the element's own value, which is short. Returns the rest if they hold.
+    /// Makes the tests of a residual that read only the element's own value, which is short. Returns the rest if they
+    /// hold.
     pub(super) fn after_own_tests(&mut self, residual: u32, element: u32) -> Option<u32> {
         let program = Twig::at(self.code, residual as usize);
         let Some(rest) = program.operand().checked_sub(1) else { return Some(residual) };

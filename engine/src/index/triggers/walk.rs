@@ -222,7 +222,8 @@ impl<'d> Walk<'_, 'd> {
         }
     }
 
-    /// The value of an element with others in it is read again for each ancestor, so a long one is charged to the budget.
+    /// The value of an element with others in it is read again for each ancestor, so a long one is charged to the
+    /// budget.
     #[cold]
     fn read_nested(&mut self, state: StateId, element: u32, text: &'d str) {
         let reading = self.states.reading(self.reader.sieve.triggers, state, Subjects::Value);

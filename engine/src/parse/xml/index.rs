@@ -1,8 +1,8 @@
 //! The structural index: where the delimiters of tokens stand, in one window of the text.
 //!
 //! One pass marks the delimiters in bit masks, and a second lists their positions. Neighbours are then paired, and each
-//! pair is taken for a token without a look at the bytes between. A wrong pair, as a `>` in text makes, is no token that
-//! the parser has taught, so it only ends the fast path.
+//! pair is taken for a token without a look at the bytes between. A wrong pair, as a `>` in text makes, is no token
+//! that the parser has taught, so it only ends the fast path.
 //!
 //! ```text
 //! text       <a b="1">x</a>

@@ -1,8 +1,9 @@
 //! The fast path: applies known tokens to the tape.
 //!
 //! Every token runs the same instructions, so the order of the tags costs no mispredicted branch. What only some tokens
-//! need is put on lists, for loops of their own. For `<a b="1"><c/></a>`, one loop starts `a` and `c`, the next adds `b`,
-//! and the last closes `c` and `a`. An unknown token ends a run, and its tag is left to the parser, which teaches it.
+//! need is put on lists, for loops of their own. For `<a b="1"><c/></a>`, one loop starts `a` and `c`, the next adds
+//! `b`, and the last closes `c` and `a`. An unknown token ends a run, and its tag is left to the parser, which teaches
+//! it.
 
 use std::hint::select_unpredictable;
 

@@ -247,7 +247,8 @@ impl Token {
     }
 }
 
-/// Writes the head of each token, and what stands in its first slot. Inlined, this loop and the next run out of registers.
+/// Writes the head of each token, and what stands in its first slot. Inlined, this loop and the next run out of
+/// registers.
 #[inline(never)]
 fn hash<S: Simd>(
     simd: S,

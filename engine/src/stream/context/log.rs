@@ -1,8 +1,8 @@
 //! The tokens of a document that may be context for a later record, in order.
 //!
-//! `<a><b>x</b><c/>` is `Start`, `Start`, `Text`, `End` and `Empty`. The JSON `{"a":[1,{}` is `Group`, `Group`, `Empty`,
-//! `Start` and `End`, with the texts `{`, `"a":[`, `1,`, `{` and `},`. A comma follows each value, so that any of them
-//! can be taken out.
+//! `<a><b>x</b><c/>` is `Start`, `Start`, `Text`, `End` and `Empty`. The JSON `{"a":[1,{}` is `Group`, `Group`,
+//! `Empty`, `Start` and `End`, with the texts `{`, `"a":[`, `1,`, `{` and `},`. A comma follows each value, so that any
+//! of them can be taken out.
 
 use std::ops::Range;
 

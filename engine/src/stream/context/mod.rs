@@ -6,9 +6,9 @@
 //! <shop><name>Tea</name><order><to>a</to></order><order><to>b</to><line/></order></shop>
 //! ```
 //!
-//! is `<shop><name>Tea</name><order><to>b</to>`. The first order is a *namesake* of one of the line's ancestors, and its
-//! fields are its own. That shows only once the second order holds a record. So the walker's tokens go to a [`Log`],
-//! from which the [`View`], the text that a record is matched with, can be written again.
+//! is `<shop><name>Tea</name><order><to>b</to>`. The first order is a *namesake* of one of the line's ancestors, and
+//! its fields are its own. That shows only once the second order holds a record. So the walker's tokens go to a
+//! [`Log`], from which the [`View`], the text that a record is matched with, can be written again.
 //!
 //! A long context would make each record slow, so its view shows only what subscriptions can read. The log still has
 //! the rest, for a subscription that is added later, until that is too much to keep. A record whose subscriptions read

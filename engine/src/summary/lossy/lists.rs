@@ -20,7 +20,8 @@ pub(super) fn pack<T>(items: impl IntoIterator<Item = (usize, T)>, room: usize) 
     }
     let mut lists = Vec::new();
     while count > 0 {
-        // It aims at as many items as fit on average, and takes for each the largest that leaves the others their share.
+        // It aims at as many items as fit on average, and takes for each the largest that leaves the others their
+        // share.
         let (aim, mut left, mut list) = ((room * count + total / 2) / total, room, Vec::new());
         loop {
             let share = left / aim.saturating_sub(list.len()).max(1);

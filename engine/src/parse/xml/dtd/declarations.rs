@@ -196,7 +196,8 @@ fn external_id(cursor: &mut Cursor, is_notation: bool) -> Scanned<()> {
     cursor.quoted().map(drop)
 }
 
-/// Character references are resolved here, as are `parameters` if there may be any. Others are where the entity is used.
+/// Character references are resolved here, as are `parameters` if there may be any. Others are where the entity is
+/// used.
 fn entity_value(cursor: &mut Cursor, in_entity: bool, parameters: Option<&Entities>) -> Scanned<String> {
     let start = cursor.at + 1;
     let end = start + cursor.quoted()?.len();
