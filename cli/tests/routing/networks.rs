@@ -121,8 +121,12 @@ fn a_cluster_with_replicas_and_partitions_delivers_just_the_matches() {
         assert_eq!(outline(&copies), wanted);
     };
     round(&servers);
-    round(&servers);
-    assert!(routers.iter().all(|router| router.metric("copies_total") > 0.0));
+    // The server may hand all of one round to the same replica.
+    let all_have_worked = (0..10).any(|_| {
+        round(&servers);
+        routers.iter().all(|router| router.metric("copies_total") > 0.0)
+    });
+    assert!(all_have_worked);
     routers.pop();
     servers[0].restart(true);
     round(&servers[1..]);
