@@ -34,9 +34,8 @@ pub(crate) fn load(arguments: &SubscriptionArguments, options: Options) -> Resul
     namespaces.iter().try_for_each(|(prefix, uri)| engine.bind_prefix(prefix, uri))?;
     let labels = match &arguments.file {
         Some(path) => add_file(&engine, path)?,
-        None => {
-            add_expressions(&arguments.expressions, |id, xpath| engine.add(id, xpath)).map(|()| Labels::default())?
-        }
+        None => add_expressions(&arguments.expressions, |id, xpath| engine.add(id, xpath).map(drop))
+            .map(|()| Labels::default())?,
     };
     engine.prepare();
     Ok((engine, labels))

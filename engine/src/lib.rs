@@ -39,6 +39,7 @@ pub use expression::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 pub use index::Matches;
 pub use options::{Format, Options, OptionsError};
 pub use parse::MessageError;
+pub use plan::SubscriptionKind;
 pub use results::{Item, ItemKind, Items, ResultError, Results};
 pub use stream::{RecordChunk, Records, Until};
 pub use summary::{Dtd, SampleError, Summary, SummaryChanges, SummaryLine, covers};

@@ -47,6 +47,14 @@ choices! {
         /// JSON is laid out in one pass, without simd-json.
         QuickJson,
 
+        // Planning
+        /// A value that is worked out from nodes, such as a sum or a substring, is indexed like a stored one.
+        ComputedValues,
+        /// A subscriber's number is taken out of the arithmetic around it.
+        Solving,
+        /// A condition that no twig can say is such a value too, once a second expression has it.
+        SharedConditions,
+
         // Lanes
         /// Each label path gets a state that lists the lanes that can change there.
         CompiledLanes,
@@ -76,16 +84,20 @@ choices! {
         TinyNeedles,
         /// What a short value has led to is kept for when it comes again.
         ValueCache,
-        /// A value is put in lower case or another form, or read as a number, once for all its tests.
-        FormCache,
+        /// A value is computed, or read as a number, once for all its tests.
+        ComputedCache,
         /// A posting is dropped if the message lacks another value that its twig needs.
         Facts,
         /// A list of strings is one such fact, which may spare the residual test searching them.
         ListFacts,
+        /// Twigs that have one side of an `or` in common share one posting for it.
+        Batches,
         /// Sorted limits give their ids in one copy.
         ThresholdLists,
         /// A tree of bounding boxes finds the ranges that a number is in.
         Boxes,
+        /// Boxes on several numbers also have a tree for each, and a message picks the one that rules out most.
+        AxisTrees,
         /// A hash table finds the children of an element by name.
         ChildTable,
         /// Residual tests keep the results of long searches, and the last numbers that they have gathered.
@@ -98,6 +110,8 @@ choices! {
         // The store and the evaluator
         /// A message skips the newest subscriptions if it lacks the values that they need.
         Prefilter,
+        /// Until a run has done much work, a path of plain steps down is followed straight on the tape.
+        PlainPaths,
         /// A small pattern runs by backtracking, with nothing to compile.
         Backtracking,
         /// For ASCII text, a pattern is compiled without the rest of Unicode.
@@ -124,6 +138,12 @@ choices! {
         /// Past this many bytes of names, a scanner forgets them and all that they key.
         MostNameBytes = 4 << 20, 2 << 10;
 
+        // Planning
+        /// A constant that has had more values in one place is taken for each subscriber's own.
+        MostSharedConstants = 32, 2;
+        /// Up to so many children are quicker to count in a residual test than as a computed value.
+        MostCountedChildren = 16, 1;
+
         // Lanes
         /// Lanes are compiled only once running them without a cache has taken about this many nanoseconds.
         LaneWarmUp = 1_000_000, 1;
@@ -137,6 +157,10 @@ choices! {
         MostShortLivedPaths = 64, 0;
         /// An attribute test that fewer twigs share is selective enough to be a trigger, and is no key.
         FewestPerKey = 16, 1;
+        /// A computed value that fewer twigs test notes no facts, so that it waits for one of them to be woken.
+        FewestPerValue = 8, 0;
+        /// A twig whose trigger has more sharers is filed by a range instead, if that trigger could not sort it by one.
+        MostUnsortedSharers = 64, 1;
         /// With more tests of one kind on one path, a look-up beats trying each.
         MostChecks = 48, 2;
         /// A longer substring is searched for by itself, in linear time.
@@ -145,8 +169,12 @@ choices! {
         MostNotes = 256, 1;
         /// With fewer twigs, noting a range or an affix as a fact costs more than the residual tests that it spares.
         FewestForCheckedFacts = 1000, 0;
+        /// Fewer postings that are alike are as quickly tried one by one.
+        SmallestBatch = 16, 2;
         /// Fewer ranges are quicker to test one by one than in a tree.
         FewestBoxes = 12, 1;
+        /// Fewer boxes on three views or more share a tree with others that start with the same views.
+        FewestWideBoxes = 512, 2;
         /// A longer threshold list is searched by halves.
         MostComparedLimits = 12, 1;
         /// Fewer twigs that exclude a value are as quickly tested one by one.

@@ -188,7 +188,7 @@ fn deep_twigs_and_messages_fit_a_small_stack() {
             "approximately(/a/z, 99999)".into(),
             "approximately(/a/z, 99998)".into(),
         ];
-        (0..).zip(&twigs[..3]).for_each(|(id, twig)| engine.add(id, twig).unwrap());
+        (0..).zip(&twigs[..3]).for_each(|(id, twig)| _ = engine.add(id, twig).unwrap());
         let matches = |depth| {
             let message = format!("{}<z/>{}", "<a>".repeat(depth), "</a>".repeat(depth));
             let mut matcher = engine.matcher();

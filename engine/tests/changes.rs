@@ -12,7 +12,8 @@ const STRIDE: u32 = 1 << 20;
 const STEADY: u32 = 3000;
 const MESSAGE: &[u8] = b"<m k='1'><v>7</v><w/></m>";
 
-/// Forms that take a prefilter key, a lane, a ladder, a presumed match and the evaluator. The number keeps them distinct.
+/// Forms that take a prefilter key, a lane, a ladder, a presumed match and the evaluator. The number keeps them
+/// distinct.
 fn expression(number: u32, matches: bool) -> String {
     match (number % 5, matches) {
         (0, true) => format!("/m[v='7'][not(n{number})]"),
@@ -75,7 +76,7 @@ fn stress(shards: usize) {
     let mut options = Options::default();
     options.shards = shards;
     let engine = Engine::with_options(options).unwrap();
-    (0..STEADY).for_each(|id| engine.add(id, &expression(id, id % 2 == 0)).unwrap());
+    (0..STEADY).for_each(|id| _ = engine.add(id, &expression(id, id % 2 == 0)).unwrap());
     let states: Vec<_> = (0..WRITERS).map(states).collect();
     let (done, is_over) = ([const { AtomicU32::new(0) }; WRITERS as usize], AtomicBool::new(false));
     std::thread::scope(|scope| {
@@ -126,7 +127,7 @@ fn a_hosts_rayon_jobs_do_not_nest_inside_a_match() {
     let mut options = Options::default();
     options.shards = 2;
     let engine = Engine::with_options(options).unwrap();
-    (0..1000).for_each(|id| engine.add(id, &format!("/m[v={id}]")).unwrap());
+    (0..1000).for_each(|id| _ = engine.add(id, &format!("/m[v={id}]")).unwrap());
     (0..200).into_par_iter().for_each(|_| {
         assert!(!IS_MATCHING.replace(true));
         assert_eq!(engine.matcher().matches(MESSAGE).unwrap().ids(), [7]);
@@ -155,7 +156,7 @@ fn heavy_merges_lose_no_change_made_meanwhile() {
 #[test]
 fn young_segments_that_need_values_are_skipped_only_without_them() {
     let engine = Engine::new();
-    (0..2000).for_each(|id| engine.add(id, &format!("/old{id}")).unwrap());
+    (0..2000).for_each(|id| _ = engine.add(id, &format!("/old{id}")).unwrap());
     let mut matcher = engine.matcher();
     for id in 2000..2300 {
         let (expression, message) = match id % 3 {
@@ -174,7 +175,7 @@ fn young_segments_that_need_values_are_skipped_only_without_them() {
 #[test]
 fn what_is_removed_is_given_back() {
     let (engine, live) = (Engine::new(), 2000);
-    let add = |id: u32| engine.add(id, &format!("/m{id}[v='{id}']")).unwrap();
+    let add = |id: u32| _ = engine.add(id, &format!("/m{id}[v='{id}']")).unwrap();
     (0..live).for_each(add);
     let fresh = engine.stats().memory_bytes;
     let mut matcher = engine.matcher();

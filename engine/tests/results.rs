@@ -6,7 +6,7 @@ use xsieve::{Engine, ItemKind, Message, Options, ResultError};
 
 fn engine_of(options: Options, xpaths: &[&str]) -> Engine {
     let engine = Engine::with_options(options).unwrap();
-    (1..).zip(xpaths).for_each(|(id, xpath)| engine.add(id, xpath).unwrap());
+    (1..).zip(xpaths).for_each(|(id, xpath)| _ = engine.add(id, xpath).unwrap());
     engine
 }
 

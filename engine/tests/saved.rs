@@ -112,7 +112,7 @@ fn a_link_and_permissions_stay() {
 #[test]
 fn a_large_engine_loads_in_parts_and_takes_changes_at_once() {
     let engine = Engine::new();
-    (0..120_000).for_each(|id| engine.add(id, &format!("/m[@k='{}' or @k='x{id}']", id % 40_000)).unwrap());
+    (0..120_000).for_each(|id| _ = engine.add(id, &format!("/m[@k='{}' or @k='x{id}']", id % 40_000)).unwrap());
     let loaded = Engine::from_bytes(&engine.to_bytes()).unwrap();
     assert!(loaded.remove(40_005) && loaded.add(80_005, "/a").is_err());
     let mut ids = loaded.matcher().matches(b"<m k='5'/>").unwrap().ids().to_vec();

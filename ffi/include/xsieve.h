@@ -96,6 +96,28 @@ typedef enum xsieve_status {
 } xsieve_status;
 
 /**
+ * What a subscription adds to the time of a match, from the least to the most.
+ */
+typedef enum xsieve_subscription_kind {
+  /**
+   * The index answers it from the message's own nodes and values.
+   */
+  XSIEVE_INDEXED = 0,
+  /**
+   * It tests a value that is worked out from the message, once for all the subscriptions with the very same value.
+   */
+  XSIEVE_COMPUTED = 1,
+  /**
+   * It may be evaluated by itself, but only for messages with some text or number that it names.
+   */
+  XSIEVE_NARROWED = 2,
+  /**
+   * It may be evaluated by itself for every message that has its nodes.
+   */
+  XSIEVE_EVALUATED = 3,
+} xsieve_subscription_kind;
+
+/**
  * How to read an item's text. The numbers are fixed.
  */
 typedef enum xsieve_item_kind {
@@ -423,13 +445,18 @@ enum xsieve_status xsieve_engine_save(const struct xsieve_engine *engine, const 
 struct xsieve_engine *xsieve_engine_load(const char *path);
 
 /**
+ * The kind of the subscription that this thread last added with xsieve_add() or xsieve_add_with().
+ */
+enum xsieve_subscription_kind xsieve_last_added_kind(void);
+
+/**
  * Binds a prefix for the subscriptions added from now on. The empty prefix sets their default element namespace.
  */
 enum xsieve_status xsieve_bind_prefix(struct xsieve_engine *engine, const char *prefix, const char *uri);
 
 /**
  * Adds a subscription. A match that starts after this has returned sees it.
- * Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
+ * xsieve_last_added_kind() tells what it costs. Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
  */
 enum xsieve_status xsieve_add(struct xsieve_engine *engine, uint32_t id, const char *xpath);
 

@@ -343,8 +343,15 @@ public:
     detail::check(xsieve_bind_prefix(get(), detail::to_c(prefix), detail::to_c(uri)));
   }
 
-  void add(uint32_t id, const std::string &xpath) { detail::check(xsieve_add(get(), id, detail::to_c(xpath))); }
-  void add(uint32_t id, const std::string &xpath, const Namespaces &own) { add_many({{id, xpath}}, own); }
+  /// Tells what the subscription adds to the time of a match.
+  xsieve_subscription_kind add(uint32_t id, const std::string &xpath) {
+    detail::check(xsieve_add(get(), id, detail::to_c(xpath)));
+    return xsieve_last_added_kind();
+  }
+  xsieve_subscription_kind add(uint32_t id, const std::string &xpath, const Namespaces &own) {
+    detail::check(xsieve_add_with(get(), id, detail::to_c(xpath), detail::to_c(own).data(), own.size()));
+    return xsieve_last_added_kind();
+  }
 
   /// All or nothing.
   void add_many(const Subscriptions &all) {

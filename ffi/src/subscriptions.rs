@@ -1,8 +1,9 @@
 //! Adding, replacing and removing subscriptions.
 
+use std::cell::Cell;
 use std::ffi::c_char;
 
-use xsieve::Namespaces;
+use xsieve::{Namespaces, SubscriptionKind};
 
 use crate::arguments::{array, required, shared, text};
 use crate::engine::xsieve_engine;
@@ -14,6 +15,35 @@ use crate::error::{Error, Result, status_of};
 pub struct xsieve_namespace {
     pub prefix: *const c_char,
     pub uri: *const c_char,
+}
+
+/// What a subscription adds to the time of a match, from the least to the most.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum xsieve_subscription_kind {
+    /// The index answers it from the message's own nodes and values.
+    XSIEVE_INDEXED = 0,
+    /// It tests a value that is worked out from the message, once for all the subscriptions with the very same value.
+    XSIEVE_COMPUTED = 1,
+    /// It may be evaluated by itself, but only for messages with some text or number that it names.
+    XSIEVE_NARROWED = 2,
+    /// It may be evaluated by itself for every message that has its nodes.
+    XSIEVE_EVALUATED = 3,
+}
+
+thread_local! {
+    static LAST_KIND: Cell<SubscriptionKind> = const { Cell::new(SubscriptionKind::Indexed) };
+}
+
+/// The kind of the subscription that this thread last added with xsieve_add() or xsieve_add_with().
+#[unsafe(no_mangle)]
+pub extern "C" fn xsieve_last_added_kind() -> xsieve_subscription_kind {
+    match LAST_KIND.get() {
+        SubscriptionKind::Indexed => xsieve_subscription_kind::XSIEVE_INDEXED,
+        SubscriptionKind::Computed => xsieve_subscription_kind::XSIEVE_COMPUTED,
+        SubscriptionKind::Narrowed => xsieve_subscription_kind::XSIEVE_NARROWED,
+        SubscriptionKind::Evaluated => xsieve_subscription_kind::XSIEVE_EVALUATED,
+    }
 }
 
 /// An id and its expression.
@@ -70,11 +100,13 @@ pub unsafe extern "C" fn xsieve_bind_prefix(
 }
 
 /// Adds a subscription. A match that starts after this has returned sees it.
-/// Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
+/// xsieve_last_added_kind() tells what it costs. Fails with XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_add(engine: *mut xsieve_engine, id: u32, xpath: *const c_char) -> xsieve_status {
     // SAFETY: the caller's duty.
-    status_of(|| unsafe { Ok(shared(engine, "engine")?.0.add(id, read_xpath(id, xpath)?)?) })
+    status_of(|| unsafe {
+        Ok(shared(engine, "engine")?.0.add(id, read_xpath(id, xpath)?).map(|kind| LAST_KIND.set(kind))?)
+    })
 }
 
 /// As xsieve_add(), with a subscriber's own prefixes in place of the engine's.
@@ -87,7 +119,11 @@ pub unsafe extern "C" fn xsieve_add_with(
     namespace_count: usize,
 ) -> xsieve_status {
     // SAFETY: the caller's duty.
-    unsafe { xsieve_add_many_with(engine, &xsieve_subscription { id, xpath }, 1, namespaces, namespace_count) }
+    status_of(|| unsafe {
+        let namespaces = read_namespaces(namespaces, namespace_count)?;
+        LAST_KIND.set(shared(engine, "engine")?.0.add_with(id, read_xpath(id, xpath)?, &namespaces)?);
+        Ok(())
+    })
 }
 
 /// Adds all of the subscriptions in one step, or none. xsieve_last_error_id() names the one refused.

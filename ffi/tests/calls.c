@@ -95,6 +95,10 @@ static void subscribers_bind_a_prefix_differently(void) {
   OK(xsieve_replace_with(engine, 0, "/p:a", own, 1));
   CHECK(matched("<a xmlns='urn:own'/>") == 7);
   FAILS(xsieve_add_with(engine, 3, "/p:a", NULL, 0), XSIEVE_BAD_SUBSCRIPTION, "prefix");
+  OK(xsieve_add(engine, 4, "/a[b * c > 5]"));
+  CHECK(xsieve_last_added_kind() == XSIEVE_COMPUTED);
+  OK(xsieve_add_with(engine, 5, "/p:a[b = 'x' and c = d]", own, 1));
+  CHECK(xsieve_last_added_kind() == XSIEVE_NARROWED);
   FAILS(xsieve_bind_prefix(engine, "a:b", "urn:x"), XSIEVE_BAD_SUBSCRIPTION, "cannot bind");
 }
 

@@ -59,8 +59,8 @@ int main() {
   xsieve::Engine engine;
   xsieve::Matcher matcher = engine.matcher();
   engine.bind_prefix("p", "urn:shared");
-  engine.add(1, "/p:a");
-  engine.add(2, "/p:a", {{"p", "urn:own"}});
+  CHECK(engine.add(1, "/p:a[x = y]") == XSIEVE_EVALUATED);
+  CHECK(engine.add(2, "/p:a", {{"p", "urn:own"}}) == XSIEVE_INDEXED);
   engine.add_many({{3, "/*"}, {4, "/b"}});
   engine.replace(4, "/a", {{"", "urn:own"}});
   engine.replace(5, "//b[. > following-sibling::b]");

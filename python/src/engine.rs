@@ -6,7 +6,9 @@
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyList, PyType};
 use xsieve::{Format, Namespaces, Options};
 
@@ -93,18 +95,6 @@ impl Engine {
             let answer = self.pace.run(py, looks_slow, || run(matcher));
             let matches = answer.map_err(|error| answers::message_error(&error))?;
             answers::matches(py, matches.ids(), matches.undecided())
-        })
-    }
-
-    fn add_all(
-        &self,
-        py: Python,
-        subscriptions: &[(u32, impl AsRef<str> + Sync)],
-        namespaces: Option<&Bound<PyAny>>,
-    ) -> PyResult<()> {
-        self.change(py, namespaces, |namespaces| match namespaces {
-            Some(namespaces) => self.engine.add_many_with(subscriptions, namespaces),
-            None => self.engine.add_many(subscriptions),
         })
     }
 }
@@ -203,10 +193,24 @@ impl Engine {
 
     /// Adds a subscription. namespaces binds prefixes for it alone, on top of the engine's.
     ///
+    /// Returns the id as an Added, whose kind tells what the subscription adds to the time of a match.
     /// Raises SubscriptionError if the id is in use, or the expression is malformed or can only be a mistake.
     #[pyo3(signature = (id, xpath, *, namespaces=None))]
-    fn add(&self, id: &Bound<PyAny>, xpath: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<()> {
-        self.add_all(id.py(), &[(arguments::id(id)?, arguments::text("an expression", xpath)?)], namespaces)
+    fn add<'py>(
+        &self,
+        id: &Bound<'py, PyAny>,
+        xpath: &Bound<PyAny>,
+        namespaces: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        static ADDED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let (py, id, xpath) = (id.py(), arguments::id(id)?, arguments::text("an expression", xpath)?);
+        let kind = self.change(py, namespaces, |namespaces| match namespaces {
+            Some(namespaces) => self.engine.add_with(id, xpath.as_ref(), namespaces),
+            None => self.engine.add(id, xpath.as_ref()),
+        })?;
+        let added = ADDED.import(py, "xsieve", "Added")?.call1((id,))?;
+        added.setattr(intern!(py, "kind"), kind.as_str())?;
+        Ok(added)
     }
 
     /// Adds (id, xpath) pairs, or a mapping's items, in one step: all of them, or none.
@@ -214,7 +218,11 @@ impl Engine {
     /// Raises SubscriptionError for the first that add would refuse.
     #[pyo3(signature = (subscriptions, *, namespaces=None))]
     fn add_many(&self, subscriptions: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<()> {
-        self.add_all(subscriptions.py(), &arguments::subscriptions(subscriptions)?, namespaces)
+        let all = arguments::subscriptions(subscriptions)?;
+        self.change(subscriptions.py(), namespaces, |namespaces| match namespaces {
+            Some(namespaces) => self.engine.add_many_with(&all, namespaces),
+            None => self.engine.add_many(&all),
+        })
     }
 
     /// Adds each line of a subscriptions file, with its line number as its id, and returns {id: label}.

@@ -245,3 +245,12 @@ def test_stats(engine):
 
 def test_the_version_is_the_wheels():
     assert xsieve.__version__ == importlib.metadata.version("xsieve")
+
+
+def test_add_tells_the_kind():
+    engine = xsieve.Engine()
+    xpaths = ["/a/b = 'x'", "/a[b * c > 5]", "/a[b = 'x' and c = d]", "/a[c = d]"]
+    added = [engine.add(id, xpath) for id, xpath in enumerate(xpaths)]
+    assert added == [0, 1, 2, 3]
+    assert [each.kind for each in added] == ["indexed", "computed", "narrowed", "evaluated"]
+    assert engine.add(4, "count(/p:a/p:b) > 30", namespaces={"p": "urn:p"}).kind == "computed"

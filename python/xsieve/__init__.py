@@ -3,12 +3,13 @@
 >>> import xsieve
 >>> engine = xsieve.Engine()
 >>> engine.add(7, "/quote[symbol='TEA'][price>100]")
+7
 >>> engine.match("<quote><symbol>TEA</symbol><price>101.5</price></quote>")
 [7]
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ._explain import ExplainedStep, Suggestion
 from ._native import (
@@ -28,6 +29,7 @@ from ._native import (
 )
 
 __all__ = [
+    "Added",
     "Batch",
     "Engine",
     "ExplainedStep",
@@ -51,6 +53,19 @@ __all__ = [
     "covers",
     "read_messages",
 ]
+
+
+class Added(int):
+    """The id of a subscription that Engine.add has added.
+
+    Attributes:
+        kind: What it adds to the time of a match. The index answers one that is "indexed". One that is "computed"
+            tests a value that is worked out once for all with the very same value. One that is "narrowed" may be
+            evaluated by itself for messages with a value that it names, and one that is "evaluated" for every message
+            that has its nodes.
+    """
+
+    kind: Literal["indexed", "computed", "narrowed", "evaluated"]
 
 
 class SubscriptionError(ValueError):

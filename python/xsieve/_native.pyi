@@ -3,7 +3,7 @@ from typing import Any, Literal, Protocol, Self, SupportsIndex, TypeAlias, final
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
-from . import ExplainedStep, MessageError, Suggestion, UndecidedError
+from . import Added, ExplainedStep, MessageError, Suggestion, UndecidedError
 
 __all__ = [
     "Batch",
@@ -63,7 +63,7 @@ class Engine:
     @property
     def namespaces(self) -> dict[str, str]: ...
     def bind_prefix(self, prefix: str, uri: str) -> None: ...
-    def add(self, id: SupportsIndex, xpath: str, *, namespaces: _Namespaces | None = None) -> None: ...
+    def add(self, id: SupportsIndex, xpath: str, *, namespaces: _Namespaces | None = None) -> Added: ...
     def add_many(
         self,
         subscriptions: Iterable[tuple[SupportsIndex, str]] | Mapping[int, str],

@@ -57,7 +57,7 @@ impl Workload {
                 let namespaces: Map<_, _> = bound.iter().map(|(prefix, uri)| (prefix.into(), uri.into())).collect();
                 let value = json!({"version": 1, "xpath": xpath, "namespaces": namespaces}).to_string();
                 entries.push((owner(id), format!("$KV.xsieve.s{}.{id}", owner(id)), value.into()));
-                engine.add_with(id, xpath, bound)
+                engine.add_with(id, xpath, bound).map(drop)
             },
         )?;
         let (mut matcher, mut messages, mut name_bytes) = (engine.matcher(), Vec::new(), 0);

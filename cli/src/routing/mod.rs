@@ -65,7 +65,7 @@ fn subscribe(arguments: SubscribeArguments) -> Result<Status, Failure> {
                         xpath: xpath.into(),
                         namespaces: namespaces.clone(),
                     });
-                    engine.add_with(id, xpath, namespaces)
+                    engine.add_with(id, xpath, namespaces).map(drop)
                 },
             )
         })?;
@@ -76,7 +76,7 @@ fn subscribe(arguments: SubscribeArguments) -> Result<Status, Failure> {
             tell(format_args!("{} has no subscriptions", path.display()));
         }
     } else if let Some((name, xpath)) = arguments.name.zip(arguments.xpath) {
-        subscriptions::add_expressions(std::slice::from_ref(&xpath), |id, xpath| engine.add(id, xpath))?;
+        subscriptions::add_expressions(std::slice::from_ref(&xpath), |id, xpath| engine.add(id, xpath).map(drop))?;
         list.push(Subscription { name, xpath, namespaces: engine.namespaces() });
     }
     drop(engine);

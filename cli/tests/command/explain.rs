@@ -29,9 +29,9 @@ fn it_takes_the_options_of_match() {
 
 #[test]
 fn a_subscriptions_file_needs_no_message() {
-    let folder = Folder::new().with("s", "/a\nbig\tsum(//b) > 5\n");
+    let folder = Folder::new().with("s", "/a\nbig\tsum(//b) > sum(//c)\n");
     let (alone, measured) = (folder.run("explain -s s", "<a/>"), folder.run("explain -s s --lines", "<a/>\n<b/>"));
-    assert!(alone.stdout.contains("  big: sum(//b) > 5\n      always evaluated"), "{alone:?}");
+    assert!(alone.stdout.contains("  big: sum(//b) > sum(//c)\n      always evaluated"), "{alone:?}");
     assert!(!alone.stdout.contains("The evaluator ran") && measured.stdout.contains("The evaluator ran 2 times"));
 }
 

@@ -23,6 +23,7 @@ mod search;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
@@ -32,6 +33,8 @@ pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
 pub(crate) use reading::{Decoded, Document};
 pub(crate) use search::{find_end, len_before};
+
+use crate::support::fork;
 
 /// A name as the message spells it: prefix, namespace and local part. Dense, and stable from one
 /// message to the next until [`Names::generation`] changes.
@@ -144,6 +147,16 @@ impl<'a> Tape<'a> {
     #[inline]
     pub(crate) unsafe fn new(nodes: &'a Nodes, names: &'a Names, text: &'a [u8]) -> Self {
         Self { nodes, names, text }
+    }
+
+    /// Has only the document node.
+    pub(crate) fn empty() -> Self {
+        static EMPTY: OnceLock<(Nodes, Names)> = OnceLock::new();
+        let (nodes, names) = fork::once(&EMPTY, || {
+            let elements = vec![Element { end: 1, ..Element::default() }];
+            (Nodes { elements, is_json: true, ..Nodes::default() }, Names::default())
+        });
+        Self { nodes, names, text: &[] }
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Interner, NameId};
+use crate::support::words::{starts_with, word_at};
 
 pub(crate) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 
@@ -40,6 +41,8 @@ pub(crate) struct Names {
     generation: u64,
     /// Qualified names, tagged with their URI.
     names: Interner,
+    /// The [key](Self::key_of) of each one's local name.
+    keys: Vec<u64>,
     uris: Interner,
     prefixes: Interner,
     /// Declarations as they are written, tagged with the scope that they extend.
@@ -54,6 +57,7 @@ impl Default for Names {
         let mut names = Self {
             generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
             names: Interner::default(),
+            keys: vec![0],
             uris: Interner::default(),
             prefixes: Interner::default(),
             scopes: Interner::default(),
@@ -92,6 +96,33 @@ impl Names {
         }
     }
 
+    /// The start and the length of a local name, which tell nearly all names apart with one comparison.
+    #[inline(always)]
+    pub(crate) fn key_of(local: &[u8]) -> u64 {
+        word_at(local, 0) << 8 | local.len().min(255) as u64
+    }
+
+    /// Whether [`Self::local`] is this name, whose key is given.
+    #[inline(always)]
+    pub(crate) fn has_local(&self, id: NameId, key: u64, local: &[u8]) -> bool {
+        self.keys[id.0 as usize] == key && (local.len() < 8 || self.has_long_local(id, local))
+    }
+
+    #[inline(never)]
+    fn has_long_local(&self, id: NameId, local: &[u8]) -> bool {
+        let own = if local.len() < 255 { self.names.text_bytes(id.0) } else { self.local(id).as_bytes() };
+        (local.len() < 255 || own.len() == local.len()) && starts_with(&own[own.len() - local.len()..], local)
+    }
+
+    /// Whether [`Self::uri`] is this, for any node but the document.
+    #[inline(always)]
+    pub(crate) fn has_uri(&self, id: NameId, uri: &[u8]) -> bool {
+        match self.names.tag(id.0) {
+            0 => uri.is_empty(),
+            own => !uri.is_empty() && self.uris.text_bytes(own) == uri,
+        }
+    }
+
     #[inline]
     pub(crate) fn qualified(&self, id: NameId) -> &str {
         self.names.text(id.0)
@@ -104,7 +135,11 @@ impl Names {
 
     #[inline]
     pub(crate) fn intern(&mut self, uri: UriId, qualified: &str) -> NameId {
-        NameId(self.names.intern(uri.0, qualified))
+        let id = NameId(self.names.intern(uri.0, qualified));
+        if id.0 as usize == self.keys.len() {
+            self.keys.push(Self::key_of(self.local(id).as_bytes()));
+        }
+        id
     }
 
     pub(crate) fn find(&self, uri: UriId, qualified: &str) -> Option<NameId> {

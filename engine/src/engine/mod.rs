@@ -24,7 +24,7 @@ pub use saved::LoadError;
 use crate::store::{Layout, Store};
 use crate::support::pool::{self, LazyPool};
 use crate::support::simd;
-use crate::{Namespaces, Options, OptionsError, SubscriptionError};
+use crate::{Namespaces, Options, OptionsError, SubscriptionError, SubscriptionKind};
 use batch::Workers;
 
 /// A set of subscriptions. Any thread may change it while others match.
@@ -128,16 +128,21 @@ impl Engine {
         self.store().namespaces()
     }
 
-    /// Adds a subscription.
+    /// Adds a subscription, and tells what it will add to the time of a match.
     ///
     /// # Errors
     /// If the id is in use, or the expression is malformed or can only be a mistake.
-    pub fn add(&self, id: u32, xpath: &str) -> Result<(), SubscriptionError> {
+    pub fn add(&self, id: u32, xpath: &str) -> Result<SubscriptionKind, SubscriptionError> {
         self.store().add(&[(id, xpath)], None)
     }
 
     /// As [`add`](Self::add), with these prefixes in place of the engine's.
-    pub fn add_with(&self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<(), SubscriptionError> {
+    pub fn add_with(
+        &self,
+        id: u32,
+        xpath: &str,
+        namespaces: &Namespaces,
+    ) -> Result<SubscriptionKind, SubscriptionError> {
         self.store().add(&[(id, xpath)], Some(namespaces))
     }
 
@@ -146,7 +151,7 @@ impl Engine {
     /// # Errors
     /// For the first that [`add`](Self::add) would refuse; [`SubscriptionError::id`] names it.
     pub fn add_many(&self, subscriptions: &[(u32, impl AsRef<str>)]) -> Result<(), SubscriptionError> {
-        self.store().add(subscriptions, None)
+        self.store().add(subscriptions, None).map(drop)
     }
 
     /// As [`add_many`](Self::add_many), with these prefixes in place of the engine's.
@@ -155,7 +160,7 @@ impl Engine {
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: &Namespaces,
     ) -> Result<(), SubscriptionError> {
-        self.store().add(subscriptions, Some(namespaces))
+        self.store().add(subscriptions, Some(namespaces)).map(drop)
     }
 
     /// Gives `id` a new expression in one step, or adds it. Returns whether it was in use.

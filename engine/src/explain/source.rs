@@ -31,7 +31,7 @@ impl Edit {
 impl<'o> Source<'o> {
     pub(super) fn parse(text: &str, namespaces: &Namespaces, options: &'o Options) -> Result<Self, SubscriptionError> {
         let mut parser = Parser::new(Limits::of(options)).with_costs(&options.costs);
-        let tree = parser.parse(text, namespaces, options.ignore_namespaces)?.clone();
+        let tree = parser.parse_as_written(text, namespaces, options.ignore_namespaces)?.clone();
         Ok(Self { text: text.into(), tree, namespaces: namespaces.clone(), options, spans: parser.spans().collect() })
     }
 

@@ -236,9 +236,10 @@ fn the_index_is_described() {
         "//line[sku = 'Tea'][price > 5]",
         "not(//refund = 'x')",
         "sum(//price) * 2 > 100",
-        "/order[@id = 7][total = 2 * placed]",
+        "/order[@id = 7][total = placed]",
         "$topic = 'a' or contains-word(/order/note, 'gift')",
         "/order/line",
+        "count(//line) = count(//sku)",
     ];
     engine.add_many(&(1..).zip(expressions).collect::<Vec<_>>()).unwrap();
     let mut explanation = engine.explain_index();
@@ -246,17 +247,20 @@ fn the_index_is_described() {
     assert!(explanation.measure::<str, str>("<a>", []).is_err());
     let text = explanation.to_string();
     for part in [
-        "7 subscriptions, with 6 distinct expressions",
+        "8 subscriptions, with 7 distinct expressions",
         "1 (and 1 more): /order/line\n      lane\n",
         "trigger on //line/sku = 'Tea'",
         "absence, woken by //refund = 'x'",
-        "> 100\n      always evaluated",
+        "> 100\n      trigger on //price",
+        "count(//sku)\n      always evaluated",
         "evaluator, woken by /order/@id = 7",
         "trigger on $topic = 'a' or /order/note as words containing ' gift '",
-        "The evaluator ran 6 times",
+        "The evaluator ran 9 times",
         "Most often woken without a match:\n  2: ",
     ] {
         assert!(text.contains(part), "{part}\n{text}");
     }
-    assert_eq!(explanation.costliest().iter().map(|&(id, _)| id).collect::<Vec<_>>(), [5, 4]);
+    let mut costly: Vec<_> = explanation.costliest().iter().map(|&(id, _)| id).collect();
+    costly.sort_unstable();
+    assert_eq!(costly, [4, 5, 8]);
 }

@@ -50,6 +50,10 @@ impl Shape {
         &self.steps[steps.start as usize..steps.end as usize]
     }
 
+    pub(crate) fn all_steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     /// Every [`ExprId`] is below this.
     pub(crate) fn expr_count(&self) -> usize {
         self.exprs.len()
@@ -65,6 +69,7 @@ impl Shape {
         self.part_count
     }
 
+    #[inline]
     pub(crate) fn type_of(&self, id: ExprId) -> Type {
         match self.expr(id) {
             Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,
@@ -88,12 +93,36 @@ impl Shape {
 
     /// Whether a predicate's answer can depend on where its node stands among the others.
     pub(crate) fn is_positional(&self, predicate: ExprId) -> bool {
-        self.type_of(predicate) == Type::Number || self.reads(predicate).any_of(Reads::POSITION | Reads::SIZE)
+        self.type_of(predicate) == Type::Number || self.reads_position(predicate)
+    }
+
+    pub(crate) fn reads_position(&self, id: ExprId) -> bool {
+        self.reads(id).any_of(Reads::POSITION | Reads::SIZE)
+    }
+
+    /// Adds an expression whose parts are in the tree.
+    #[inline(always)]
+    pub(super) fn push(&mut self, expr: Expr) -> ExprId {
+        let mut reads = self.own_reads(expr);
+        self.for_each_operand(expr, |operand| reads = reads | self.reads(operand));
+        self.reads.push(reads);
+        self.exprs.push(expr);
+        ExprId(self.exprs.len() as u32 - 1)
+    }
+
+    /// Visits the expressions one level below that have its own context.
+    #[inline(always)]
+    pub(crate) fn for_each_operand(&self, expr: Expr, mut visit: impl FnMut(ExprId)) {
+        self.for_each_part(expr, |part, role| {
+            if role == Role::Operand {
+                visit(part);
+            }
+        });
     }
 
     /// What it reads of its context, apart from what its operands do.
     #[inline(always)]
-    pub(super) fn own_reads(&self, expr: Expr) -> Reads {
+    fn own_reads(&self, expr: Expr) -> Reads {
         match expr {
             Expr::Call(function, _) => function.reads(),
             Expr::Path(Start::Context, steps) => match self.steps(steps)[0].axis {
@@ -168,6 +197,8 @@ impl Reads {
     pub(crate) const SIZE: Self = Self(4);
     /// Only the node's parent, as `../a` and `ancestor::a` do.
     pub(crate) const PARENT: Self = Self(8);
+    /// It has a [`Function::Unknown`].
+    pub(crate) const UNKNOWN: Self = Self(16);
 
     pub(crate) fn any_of(self, parts: Self) -> bool {
         self.0 & parts.0 != 0
@@ -190,6 +221,12 @@ pub(crate) struct ExprId(pub(crate) u32);
 pub(crate) struct List {
     pub(super) start: u32,
     pub(super) end: u32,
+}
+
+impl List {
+    pub(crate) fn is_empty(self) -> bool {
+        self.start == self.end
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -334,4 +371,17 @@ pub(crate) enum Arithmetic {
     Multiply,
     Divide,
     Modulo,
+}
+
+impl Arithmetic {
+    #[inline]
+    pub(crate) fn apply(self, left: f64, right: f64) -> f64 {
+        match self {
+            Self::Add => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Divide => left / right,
+            Self::Modulo => left % right,
+        }
+    }
 }

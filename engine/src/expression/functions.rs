@@ -42,6 +42,20 @@ pub(crate) enum Function {
     Translate,
     True,
     UpperCase,
+
+    // No subscription can name the rest. The planner writes them into the values that it has computed.
+    /// The string of the node that the value is computed for.
+    Given,
+    /// These four give the [`Form`](super::text::Form) of that name, `Ipv4` as a number.
+    Folded,
+    Words,
+    Ipv4,
+    Ipv6,
+    /// The place of a subscriber's number in a comparison, which is the argument of one of the next two.
+    Unknown,
+    /// The ends of the numbers that make it true there, or NaN.
+    Least,
+    Greatest,
 }
 
 pub(super) struct Signature {
@@ -147,6 +161,8 @@ impl Function {
             LowerCase | UpperCase => Type::String,
             Date | DateTime => Type::Date,
             Id => Type::Nodes,
+            Given | Folded | Words | Ipv6 => Type::String,
+            Ipv4 | Unknown | Least | Greatest => Type::Number,
         }
     }
 
@@ -155,12 +171,28 @@ impl Function {
         matches!(self, Self::Count | Self::LocalName | Self::Name | Self::NamespaceUri | Self::Sum)
     }
 
+    /// As subscriptions spell it.
+    pub(crate) fn name(self) -> Option<&'static str> {
+        SIGNATURES.iter().find(|signature| signature.function == self).map(|signature| signature.name)
+    }
+
+    /// Whether it reads nothing of a message or a context but its arguments.
+    pub(crate) fn is_pure(self) -> bool {
+        self.reads() == Reads::NOTHING && self.result() != Type::Nodes && self != Self::Approximately
+    }
+
+    /// Whether all that it reads of an argument that is a node-set is the string of the first node.
+    pub(crate) fn takes_strings(self) -> bool {
+        self.is_pure() && !self.takes_nodes() && !matches!(self, Self::Boolean | Self::Not | Self::Exists | Self::Empty)
+    }
+
     /// What it reads of the context, apart from its arguments.
     pub(super) fn reads(self) -> Reads {
         match self {
             Self::Lang => Reads::NODE,
             Self::Last => Reads::SIZE,
             Self::Position => Reads::POSITION,
+            Self::Unknown => Reads::UNKNOWN,
             _ => Reads::NOTHING,
         }
     }

@@ -57,3 +57,25 @@ pub(crate) fn write(number: f64, out: &mut impl fmt::Write) -> fmt::Result {
         write!(out, "{}", number + 0.0)
     }
 }
+
+/// A number that is not NaN, as its place among all numbers. So ranges touch if their ends differ by one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Rank(pub(crate) i64);
+
+impl Rank {
+    pub(crate) const LEAST: Self = Self::of(f64::NEG_INFINITY);
+    pub(crate) const GREATEST: Self = Self::of(f64::INFINITY);
+
+    pub(crate) const fn of(number: f64) -> Self {
+        let size = number.abs().to_bits() as i64;
+        Self(if number < 0.0 { -size } else { size })
+    }
+
+    pub(crate) fn of_text(text: &str) -> Option<Self> {
+        Some(parse(text)).filter(|number| !number.is_nan()).map(Self::of)
+    }
+
+    pub(crate) fn number(self) -> f64 {
+        f64::from_bits(self.0.unsigned_abs()).copysign(self.0 as f64)
+    }
+}

@@ -1,17 +1,17 @@
 //! Operators, literals and calls, by precedence climbing. Paths are in `path`.
 
 use super::cursor::{Cursor, Operator};
+use super::eval::Evaluator;
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
 use super::map::Map;
-use super::{
-    Comparison, Expr, ExprId, Expression, Lengths, List, Namespaces, Role, Shape, Step, SubscriptionError, Text, advice,
-};
+use super::{Comparison, Expr, ExprId, Expression, Lengths, List, Namespaces, Step, SubscriptionError, Text, advice};
+use crate::tuning::Mechanism;
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
 
 /// Parses one expression after another in the same memory.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Parser {
     pub(super) limits: Limits,
     pub(super) costs: crate::Costs,
@@ -27,6 +27,9 @@ pub(crate) struct Parser {
     pub(super) copied_uris: Vec<(u64, Text)>,
     pub(super) run: u64,
     map: Option<Map>,
+    /// Some operator or call of the tree has only constants below it.
+    can_fold: bool,
+    evaluator: Option<Box<Evaluator>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +38,8 @@ struct Note {
     end: u32,
     /// Levels of expressions below it.
     height: u32,
+    /// It reads nothing of a message.
+    is_constant: bool,
 }
 
 impl Parser {
@@ -51,9 +56,24 @@ impl Parser {
         self.notes.iter().map(|note| note.start as usize..note.end as usize)
     }
 
+    /// As [`Self::parse_as_written`], and folds the constants.
+    pub(crate) fn parse(
+        &mut self,
+        text: &str,
+        namespaces: &Namespaces,
+        ignore_namespaces: bool,
+    ) -> Parsed<&Expression> {
+        self.parse_as_written(text, namespaces, ignore_namespaces)?;
+        // An approximate twig has been taken apart already, and its costs go by how it is written.
+        if self.can_fold && self.tree.approximations.is_empty() && Mechanism::ComputedValues.is_on() {
+            self.tree.fold(|id| self.notes[id.0 as usize].is_constant, self.evaluator.get_or_insert_default());
+        }
+        Ok(&self.tree)
+    }
+
     /// Parses and checks `text`. With `ignore_namespaces`, every name test takes any namespace.
     /// A `! map{...}` is checked, and leaves no trace: the tree is that of its left side.
-    pub(crate) fn parse(
+    pub(crate) fn parse_as_written(
         &mut self,
         text: &str,
         namespaces: &Namespaces,
@@ -127,16 +147,10 @@ impl Parser {
     }
 
     fn reset(&mut self, text: &str) {
-        let Shape { exprs, reads, lists, steps, choices, approximations, .. } = &mut *self.tree;
-        exprs.clear();
-        reads.clear();
-        lists.clear();
-        steps.clear();
-        choices.clear();
-        approximations.clear();
-        self.tree.patterns.clear();
+        self.tree.clear();
+        self.can_fold = false;
         // One copy of the whole text serves every name and literal.
-        text.clone_into(&mut self.tree.strings);
+        self.tree.strings.push_str(text);
         self.notes.clear();
         self.open_lists.clear();
         self.open_steps.clear();
@@ -395,22 +409,19 @@ impl Reader<'_> {
     /// Puts an expression whose parts are in the tree into it too.
     #[inline(always)]
     pub(super) fn add(&mut self, expr: Expr, start: usize) -> Parsed<ExprId> {
-        let Parser { tree, notes, .. } = &mut *self.parser;
-        let tree: &mut Shape = tree;
-        let (mut height, mut reads) = (0, tree.own_reads(expr));
-        tree.for_each_part(expr, |part, role| {
-            height = height.max(notes[part.0 as usize].height + 1);
-            if role == Role::Operand {
-                reads = reads | tree.reads(part);
-            }
+        let Parser { tree, notes, can_fold, .. } = &mut *self.parser;
+        let (mut height, mut is_constant) = (0, Expression::is_pure(expr));
+        tree.for_each_part(expr, |part, _| {
+            let below = notes[part.0 as usize];
+            (height, is_constant) = (height.max(below.height + 1), is_constant & below.is_constant);
         });
         if height as usize > self.max_depth {
             return Err(self.too_deep(start));
         }
-        notes.push(Note { start: start as u32, end: self.cursor.offset as u32, height });
-        tree.reads.push(reads);
-        tree.exprs.push(expr);
-        Ok(ExprId(tree.exprs.len() as u32 - 1))
+        notes.push(Note { start: start as u32, end: self.cursor.offset as u32, height, is_constant });
+        let id = tree.push(expr);
+        *can_fold |= is_constant && height > 0 && tree.instant(id).is_none();
+        Ok(id)
     }
 
     #[cold]

@@ -50,7 +50,7 @@ fn spell(tree: &Expression, id: ExprId) -> String {
 
 fn spelled(text: &str, namespaces: &Namespaces, ignore_namespaces: bool) -> String {
     let mut parser = Parser::default();
-    let tree = parser.parse(text, namespaces, ignore_namespaces).unwrap();
+    let tree = parser.parse_as_written(text, namespaces, ignore_namespaces).unwrap();
     spell(tree, tree.root())
 }
 

@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::{Approximation, Expr, ExprId, Lengths, Shape, Start, Step, Text};
+use super::{Approximation, Expr, ExprId, Lengths, NodeTest, Shape, Start, Step, Text};
 use crate::expression::text::Pattern;
 
 /// A parsed and checked expression. Its prefixes are resolved, and its abbreviations spelled out:
@@ -62,6 +62,77 @@ impl DerefMut for Expression {
 impl Expression {
     pub(crate) fn str(&self, text: Text) -> &str {
         &self.strings[text.start as usize..text.end as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self, text: Text) -> &[u8] {
+        &self.strings.as_bytes()[text.span()]
+    }
+
+    pub(super) fn push_text(&mut self, text: &str) -> Text {
+        let start = self.strings.len() as u32;
+        self.strings.push_str(text);
+        Text { start, end: self.strings.len() as u32 }
+    }
+
+    pub(super) fn clear(&mut self) {
+        let Shape { exprs, reads, lists, steps, choices, approximations, .. } = &mut **self;
+        exprs.clear();
+        reads.clear();
+        lists.clear();
+        steps.clear();
+        choices.clear();
+        approximations.clear();
+        self.patterns.clear();
+        self.strings.clear();
+    }
+
+    /// Whether both are the same property, or the same path of names with no predicate.
+    pub(crate) fn is_same_bare_path(&self, one: ExprId, other: ExprId) -> bool {
+        let spelling = |step: &Step| match step.test {
+            _ if !self.list(step.predicates).is_empty() => None,
+            NodeTest::Name { uri, local } => {
+                Some((step.axis, None, [uri, local].map(|text| text.map(|text| self.str(text)))))
+            }
+            NodeTest::Instruction(_) => None,
+            test => Some((step.axis, Some(test), [None; 2])),
+        };
+        match (*self.expr(one), *self.expr(other)) {
+            (Expr::Property(one), Expr::Property(other)) => self.str(one) == self.str(other),
+            (Expr::Path(Start::Context, one), Expr::Path(Start::Context, other))
+            | (Expr::Path(Start::Document, one), Expr::Path(Start::Document, other)) => {
+                let (one, other) = (self.steps(one), self.steps(other));
+                one.len() == other.len()
+                    && one.iter().zip(other).all(|(a, b)| spelling(a).is_some_and(|a| Some(a) == spelling(b)))
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn has_constants(&self) -> bool {
+        self.exprs.iter().any(|expr| matches!(expr, Expr::Literal(_) | Expr::Number(_)))
+    }
+
+    /// The same for copies that differ only in their literals and numbers.
+    pub(crate) fn hash_without_constants(&self, hasher: &impl BuildHasher) -> u64 {
+        let mut state = hasher.build_hasher();
+        for expr in &self.exprs {
+            match *expr {
+                Expr::Literal(_) | Expr::Number(_) => {}
+                Expr::Property(name) => self.str(name).hash(&mut state),
+                expr => expr.hash(&mut state),
+            }
+        }
+        for Step { axis, test, predicates } in &self.steps {
+            let local = if let NodeTest::Name { local: Some(local), .. } = *test { self.str(local) } else { "" };
+            (axis, local, predicates).hash(&mut state);
+        }
+        state.finish()
+    }
+
+    /// What tells copies apart. Their patterns follow from their text.
+    pub(crate) fn identity(&self) -> impl PartialEq + Hash {
+        (self.outline(), &self.strings)
     }
 
     /// The text that it was parsed from, given its length.

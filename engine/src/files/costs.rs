@@ -113,7 +113,7 @@ impl Loader {
                 shown(word)
             )
         };
-        let tree = self.parser.parse(word, &self.namespaces, false).map_err(|error| {
+        let tree = self.parser.parse_as_written(word, &self.namespaces, false).map_err(|error| {
             let prefix = word.trim_start_matches('@').split_once(':').map(|(prefix, _)| prefix);
             let is_unbound = prefix.is_some_and(|prefix| {
                 Namespaces::new().bind(prefix, "urn:").is_ok() && self.namespaces.get(prefix).is_none()

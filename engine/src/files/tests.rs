@@ -195,7 +195,7 @@ fn no_line_matches_before_the_file_is_accepted() {
 #[test]
 fn an_id_that_is_taken_meanwhile_refuses_the_file() {
     let engine = Engine::new();
-    let file = b"/a\n/a\n/a\n".chain(Interlude(|| engine.add(2, "/b").unwrap()));
+    let file = b"/a\n/a\n/a\n".chain(Interlude(|| _ = engine.add(2, "/b").unwrap()));
     assert!(load_subscriptions(&engine, file).unwrap_err().to_string().starts_with("line 2: the id is in use"));
     assert_eq!((engine.len(), matching(&engine, "<a/>"), matching(&engine, "<b/>")), (1, vec![], vec![2]));
 }

@@ -64,6 +64,8 @@ pub(crate) struct Trace {
     pub(crate) woken: Targets,
     /// The subscriptions that the evaluator has run for, each with the steps that it took.
     pub(crate) evaluated: Vec<(u32, u64)>,
+    /// The values that it has computed, likewise.
+    pub(crate) computed: Vec<(u32, u64)>,
 }
 
 impl Answers {

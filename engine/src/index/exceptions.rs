@@ -133,7 +133,7 @@ impl Splitter {
             return None;
         }
         let (at, steps) = (self.usual.open(kind, twig.operand()), self.steps.len());
-        self.steps.extend((twig.is_step() || kind == Kind::As).then(|| Op::new(kind, twig.operand())));
+        self.steps.extend((twig.is_step() || kind == Kind::Computed).then(|| Op::new(kind, twig.operand())));
         let is_empty = |this: &Self| this.usual.len() == at + 1;
         let constant = match kind {
             Kind::Any if twig.children().any(|child| self.write(child) == Some(true)) => Some(true),

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::expression::{Expression, Shapes};
 use crate::plan::twig::Twig;
-use crate::plan::{self, Fit, Order, Symbol, Symbols};
+use crate::plan::{self, Fit, Planner, SubscriptionKind, Symbol, Symbols};
 use crate::support::pool;
 pub use answers::Matches;
 use deferred::Deferred;
@@ -52,7 +52,7 @@ pub(crate) enum Life {
 /// Planned expressions that wait to be indexed.
 #[derive(Default)]
 pub(crate) struct Plans {
-    symbols: Symbols,
+    planner: Planner,
     code: Vec<u64>,
     plans: Vec<Plan>,
     shapes: Shapes,
@@ -67,7 +67,7 @@ struct Plan {
 impl Plans {
     pub(crate) fn push(&mut self, expression: &Expression) {
         let twig = self.code.len();
-        let fit = plan::plan(expression, Order::Ignored, &mut self.symbols, &mut self.code);
+        let fit = self.planner.plan(expression, &mut self.code);
         self.plans.push(Plan { twig, fit, expression: (!fit.exact).then(|| Arc::new(self.shapes.keep(expression))) });
     }
 
@@ -75,16 +75,22 @@ impl Plans {
         self.plans.len()
     }
 
+    pub(crate) fn kind(&self, number: usize) -> SubscriptionKind {
+        self.plans[number].fit.kind
+    }
+
     /// A local name, and a value that some node of that name must have for the `n`th expression to match.
     pub(crate) fn needed_value(&self, number: usize) -> Option<(&str, &[u8])> {
         let plan = Some(&self.plans[number]).filter(|plan| !plan.fit.inverted)?;
-        plan::needed_value(Twig::at(&self.code, plan.twig), Symbol::ANY)
-            .map(|(symbol, value)| (self.symbols.name(symbol).1, value))
+        let (symbol, value) = plan::needed_value(Twig::at(&self.code, plan.twig), Symbol::ANY)?;
+        let (symbols, name) = (self.planner.symbols(), self.planner.symbols().name(symbol).1);
+        // Only the message can tell whether a colon ends a prefix or is a part of a JSON key.
+        (!symbols.is_written(symbol) || !name.contains(':')).then_some((name, value))
     }
 
     /// Builds one index for each shard. `ids_of(n)` gives the subscriptions, if any, that share the `n`th expression.
     pub(crate) fn build<'a>(self, shards: usize, life: Life, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
-        let (symbols, plans, code) = (Arc::new(self.symbols), &self.plans, &self.code);
+        let (symbols, plans, code) = (Arc::new(self.planner.into_symbols()), &self.plans, &self.code);
         pool::in_parallel(shards, &|shard| {
             let mut grouped_code = Vec::new();
             let Filed { structural, triggered, deferred, expressions } =
@@ -93,7 +99,7 @@ impl Plans {
             let (lanes, triggers) = pool::join(
                 is_worth_a_thread,
                 || Lanes::build(&structural, &symbols),
-                || triggers::build(&triggered, life),
+                || triggers::build(&triggered, &symbols.computed, life),
             );
             Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
         })

@@ -1,6 +1,7 @@
 //! One matcher's caches for one index.
 
 use fearless_simd::Level;
+use foldhash::HashMap;
 
 use super::Index;
 use super::answers::Answers;
@@ -18,10 +19,12 @@ pub(crate) struct Scratch {
 }
 
 /// In place of the class of a name that has not been looked up.
-const UNKNOWN: Class = Class { exact: Symbol(u32::MAX), local: Symbol::ANY };
+const UNKNOWN: Class = Class::only(Symbol(u32::MAX));
 
 pub(crate) struct Search {
     classes: Vec<Class>,
+    /// For the classes that pass a test of the written name, which no one symbol tells apart.
+    keys: HashMap<Class, Symbol>,
     /// The classes are right up to here, and for the names of the message at hand.
     learnt: usize,
     /// Of the names that the caches are keyed by.
@@ -38,6 +41,7 @@ impl Search {
         let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
         Self {
             classes: vec![Class::default()],
+            keys: HashMap::default(),
             learnt: 1,
             generation: 0,
             cache_bytes,
@@ -99,7 +103,11 @@ impl Search {
             // JSON writes a key once, however long it is and however many items its array has.
             let class = &mut self.classes[name.0 as usize];
             if *class == UNKNOWN {
-                *class = index.symbols.class(names.uri(name), names.local(name));
+                *class = index.symbols.class(names.uri(name), names.local(name), names.qualified(name));
+                if class.written != Symbol::ANY {
+                    let next = Symbol((index.symbols.len() + self.keys.len()) as u32);
+                    class.key = *self.keys.entry(*class).or_insert(next);
+                }
             }
         }
         self.learnt = learnt;

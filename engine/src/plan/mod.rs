@@ -1,14 +1,22 @@
 //! From an expression to a twig: the tree of steps and value tests that the index works with.
 
+pub(crate) mod computed;
+mod history;
+mod kind;
 mod lower;
 pub(crate) mod reach;
 mod symbols;
 pub(crate) mod twig;
+pub(crate) mod values;
+pub(crate) mod view;
 
-pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols};
+pub use kind::SubscriptionKind;
+pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols, WRITTEN};
 
 use crate::expression::Expression;
-use lower::Lowering;
+use crate::tuning::Mechanism;
+pub(crate) use lower::Purpose;
+use lower::{Lowered, Lowering, Workshop};
 use twig::{Kind, Op, Twig};
 
 /// How a twig stands to the expression that it was made from.
@@ -22,16 +30,7 @@ pub(crate) struct Fit {
     pub(crate) structural: bool,
     /// The twig has a `Not`.
     pub(crate) negates: bool,
-}
-
-/// What becomes of the sibling, `following` and `preceding` axes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
-    /// They are steps of the twig, as summaries need.
-    Kept,
-    /// The twig needs their nodes in any order. The index leaves the rest to the evaluator, as few subscriptions use
-    /// them.
-    Ignored,
+    pub(crate) kind: SubscriptionKind,
 }
 
 /// An `or` of more values than this is too long to try one by one.
@@ -39,31 +38,89 @@ pub(crate) const LONG_CHOICE: usize = 64;
 /// The most steps that a twig in a lane may have.
 const LANE_STEPS: usize = 32;
 
-/// Appends the twig of `expression` to `code`, as one `All` op.
-pub(crate) fn plan(expression: &Expression, order: Order, symbols: &mut Symbols, code: &mut Vec<u64>) -> Fit {
-    let start = code.len();
-    let mut lower = |inverted: bool| {
+/// Plans the expressions of one index.
+#[derive(Default)]
+pub(crate) struct Planner {
+    workshop: Workshop,
+}
+
+impl Planner {
+    pub(crate) fn new(purpose: Purpose) -> Self {
+        Self { workshop: Workshop::new(purpose) }
+    }
+
+    /// Those that the twigs so far name.
+    pub(crate) fn symbols(&self) -> &Symbols {
+        &self.workshop.symbols
+    }
+
+    pub(crate) fn into_symbols(self) -> Symbols {
+        self.workshop.symbols
+    }
+
+    /// Appends the twig of `expression` to `code`, as one `All` op.
+    pub(crate) fn plan(&mut self, expression: &Expression, code: &mut Vec<u64>) -> Fit {
+        let start = code.len();
+        self.workshop.history.expressions += 1;
+        let alone = self.best_twig(expression, false, code);
+        if alone.exact || self.workshop.purpose == Purpose::Summary || !Mechanism::SharedConditions.is_on() {
+            return alone;
+        }
+        // The twig may now be helped by what earlier expressions had, which the host is not to be told of.
         code.truncate(start);
-        let (exact, negates) = Lowering::run(expression, inverted, order, symbols, code);
-        let twig = Twig::at(code, start);
-        let structural = exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig);
-        (Fit { inverted, exact, structural, negates }, needs_a_node(twig))
-    };
-    match lower(false) {
-        (fit, needs_a_node) if needs_a_node || fit.structural => fit,
-        _ => match lower(true) {
-            (fit, true) => fit,
-            _ => lower(false).0,
-        },
+        Fit { kind: alone.kind, ..self.best_twig(expression, true, code) }
+    }
+
+    /// Writes the expression or its opposite, whichever some node can wake.
+    #[inline]
+    fn best_twig(&mut self, expression: &Expression, shares: bool, code: &mut Vec<u64>) -> Fit {
+        let start = code.len();
+        let mut lower = |inverted: bool| {
+            code.truncate(start);
+            let Lowered { exact, negates, computes, has_declined } =
+                Lowering::run(expression, inverted, shares, &mut self.workshop, code);
+            let twig = Twig::at(code, start);
+            let kind = match (exact, computes) {
+                (true, false) => SubscriptionKind::Indexed,
+                (true, true) => SubscriptionKind::Computed,
+                _ if needs_a_value(twig, &self.workshop.symbols) => SubscriptionKind::Narrowed,
+                _ => SubscriptionKind::Evaluated,
+            };
+            let exact = exact && !has_declined;
+            let structural =
+                exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig, &self.workshop.symbols);
+            (Fit { inverted, exact, structural, negates, kind }, can_be_found(twig, exact))
+        };
+        match lower(false) {
+            (fit, is_found) if is_found || fit.structural => fit,
+            _ => match lower(true) {
+                (fit, true) => fit,
+                _ => lower(false).0,
+            },
+        }
     }
 }
 
-/// Whether the twig is false unless the message has some node, which can then wake it.
-fn needs_a_node(twig: Twig) -> bool {
+/// Whether the twig is false unless the message has some text or number that it names.
+fn needs_a_value(twig: Twig, symbols: &Symbols) -> bool {
+    let is_needed = |part| needs_a_value(part, symbols);
     match twig.kind() {
-        Kind::All => twig.children().any(needs_a_node),
-        Kind::Any => twig.children().all(needs_a_node),
+        Kind::Any => twig.children().all(is_needed),
         Kind::Not => false,
+        // Whether such a value is computed, and how, depends on earlier expressions.
+        Kind::Computed if symbols.computed.get(twig.operand()).expression.has_constants() => false,
+        kind if kind.has_children() => twig.children().any(is_needed),
+        kind => kind.is_keyed(),
+    }
+}
+
+/// Whether the index can find the messages for which the twig holds, and need not start from its opposite. It can if
+/// the twig needs some node, which wakes it. It also can for an exact `not(a > 5)`, as it sorts those by their limits.
+fn can_be_found(twig: Twig, is_exact: bool) -> bool {
+    match twig.kind() {
+        Kind::All => twig.children().any(|part| can_be_found(part, is_exact)),
+        Kind::Any => twig.children().all(|part| can_be_found(part, is_exact)),
+        Kind::Not => is_exact && view::is_negated_bound(twig),
         _ => true,
     }
 }
@@ -79,9 +136,10 @@ pub(crate) fn needed_value(twig: Twig<'_>, name: Symbol) -> Option<(Symbol, &[u8
     twig.children().filter_map(|child| needed_value(child, name)).max_by_key(|(_, value)| value.len())
 }
 
-fn is_structure(twig: Twig) -> bool {
+fn is_structure(twig: Twig, symbols: &Symbols) -> bool {
     // An op with a payload fails this test before its payload is read as an op.
-    let is_step = |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant);
+    let is_step =
+        |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant) && !symbols.is_written(Op(word).symbol());
     twig.body().iter().enumerate().all(|(at, &word)| {
         is_step(word)
             || Op(word).kind() == Kind::Not && Twig::at(twig.body(), at).sole_child().is_some_and(Twig::is_step)

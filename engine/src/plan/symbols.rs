@@ -1,14 +1,18 @@
-//! The names that subscriptions test for, as small numbers.
+//! The names and the computed values that subscriptions test, as small numbers.
 
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::computed::ComputedValues;
+
 /// The namespace of properties. No message can have it.
 pub(crate) const PROPERTIES: &str = "\0";
+/// Stands in the place of a namespace for a name as the message writes it, with any prefix. No message can have it.
+pub(crate) const WRITTEN: &str = "\0\0";
 
-/// A name test: any name, a local name in any namespace, or a local name in one namespace.
+/// A name test: any name, a local name in any namespace, a local name in one namespace, or what `name()` gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Symbol(pub(crate) u32);
 
@@ -17,26 +21,32 @@ impl Symbol {
 }
 
 /// The tests that one name of a message passes, besides `*`. A missing one is [`Symbol::ANY`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Class {
     pub(crate) exact: Symbol,
     pub(crate) local: Symbol,
+    pub(crate) written: Symbol,
+    /// Names with the same one pass the same tests. It may be past the last symbol.
+    pub(crate) key: Symbol,
 }
 
 impl Class {
     #[inline]
     pub(crate) fn passes(self, test: Symbol) -> bool {
-        (test == self.exact) | (test == self.local) | (test == Symbol::ANY)
+        (test == self.exact) | (test == self.local) | (test == self.written) | (test == Symbol::ANY)
     }
 
-    /// The test that tells most about it. Names with the same one pass the same tests.
-    #[inline(always)]
-    pub(crate) fn narrowest(self) -> Symbol {
-        if self.exact == Symbol::ANY { self.local } else { self.exact }
+    pub(crate) const fn only(symbol: Symbol) -> Self {
+        Self { exact: symbol, local: Symbol::ANY, written: Symbol::ANY, key: symbol }
     }
 
-    /// Its tests that name something, the narrower first.
+    /// Its tests that name something.
     pub(crate) fn named(self) -> impl Iterator<Item = Symbol> {
+        [self.exact, self.local, self.written].into_iter().filter(|&symbol| symbol != Symbol::ANY)
+    }
+
+    /// Those of which one implies the next, the narrower first. Lanes have no others.
+    pub(crate) fn nested(self) -> impl Iterator<Item = Symbol> {
         [self.exact, self.local].into_iter().filter(|&symbol| symbol != Symbol::ANY)
     }
 }
@@ -53,6 +63,8 @@ pub(crate) struct Symbols {
     table: HashTable<Symbol>,
     hasher: RandomState,
     longest_uri: usize,
+    has_written: bool,
+    pub(crate) computed: ComputedValues,
 }
 
 fn hash(hasher: &RandomState, uri: Option<&str>, local: &str) -> u64 {
@@ -71,6 +83,7 @@ impl Symbols {
             return symbol;
         }
         self.longest_uri = self.longest_uri.max(uri.map_or(0, str::len));
+        self.has_written |= uri == Some(WRITTEN);
         self.names.push(Name { uri: uri.map(Box::from), local: local.into() });
         let symbol = Symbol(self.names.len() as u32);
         self.table.insert_unique(hash(&self.hasher, uri, local), symbol, |symbol| {
@@ -94,10 +107,19 @@ impl Symbols {
         self.find(Some(PROPERTIES), name)
     }
 
-    pub(crate) fn class(&self, uri: &str, local: &str) -> Class {
+    #[inline]
+    pub(crate) fn is_written(&self, symbol: Symbol) -> bool {
+        self.has_written && symbol != Symbol::ANY && self.name(symbol).0 == Some(WRITTEN)
+    }
+
+    /// Its key holds only if it passes no test of the written name.
+    pub(crate) fn class(&self, uri: &str, local: &str, written: &str) -> Class {
         // One long URI may serve many names, and would be hashed for each.
         let exact = if uri.len() <= self.longest_uri { self.find(Some(uri), local) } else { None };
-        Class { exact: exact.unwrap_or(Symbol::ANY), local: self.find(None, local).unwrap_or(Symbol::ANY) }
+        let (local, written) =
+            (self.find(None, local), self.has_written.then(|| self.find(Some(WRITTEN), written)).flatten());
+        let [exact, local, written, key] = [exact, local, written, exact.or(local)].map(Option::unwrap_or_default);
+        Class { exact, local, written, key }
     }
 
     /// The `*:name` test that every name passing `symbol` passes too, if there is another such.
@@ -108,7 +130,7 @@ impl Symbols {
 
     /// Each test's namespace, if it names one, and local name.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
-        self.names.iter().map(|name| (name.uri.as_deref(), &*name.local))
+        self.names.iter().map(|name| (name.uri.as_deref().filter(|&uri| uri != WRITTEN), &*name.local))
     }
 
     /// One more than the highest symbol.
@@ -118,6 +140,6 @@ impl Symbols {
 
     pub(crate) fn memory(&self) -> usize {
         let text: usize = self.iter().map(|(uri, local)| uri.map_or(0, str::len) + local.len()).sum();
-        text + size_of_val(&*self.names) + self.table.allocation_size()
+        text + size_of_val(&*self.names) + self.table.allocation_size() + self.computed.memory()
     }
 }

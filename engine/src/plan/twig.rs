@@ -5,7 +5,6 @@
 use bytemuck::Contiguous;
 
 use super::Symbol;
-use crate::expression::text::Form;
 
 /// What an op tests of its context node. The children of an op must all hold, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Contiguous)]
@@ -21,8 +20,11 @@ pub(crate) enum Kind {
     /// Only value tests stand below this and `Text`. The attributes of the document node are the properties.
     Attribute,
     Text,
-    /// Its value tests hold for the value in the [`Form`] that the operand numbers.
-    As,
+    /// Its value tests hold for the computed value that the operand numbers: tests of text for a text, and of numbers
+    /// for a number.
+    Computed,
+    /// The computed value that the operand numbers is a node-set, and the value tests hold for one of its nodes.
+    Select,
     /// A chain of steps selects a node, and the value tests at its end hold for the first one.
     First,
     /// The string value against the text in the payload, whose length is the operand.
@@ -32,6 +34,8 @@ pub(crate) enum Kind {
     StartsWith,
     Contains,
     EndsWith,
+    /// The value is a part of the text in the payload, and is not empty.
+    Within,
     /// The number value against the number in the payload.
     NumberIs,
     AtLeast,
@@ -65,20 +69,31 @@ impl Kind {
     #[inline]
     pub(crate) fn is_keyed(self) -> bool {
         use Kind::*;
-        matches!(self, Equals | Normalized | StartsWith | Contains | EndsWith | NumberIs)
+        matches!(self, Equals | Normalized | StartsWith | Contains | EndsWith | Within | NumberIs)
     }
 
     /// It, or something below it, can wake a twig.
     #[inline]
     pub(crate) fn can_trigger(self) -> bool {
-        self.has_children() && self != Self::Not || self.is_keyed() || matches!(self, Self::AtLeast | Self::AtMost)
+        self.has_children() && self != Self::Not || self.is_keyed() || self.is_limit()
+    }
+
+    #[inline]
+    pub(crate) fn is_limit(self) -> bool {
+        matches!(self, Self::AtLeast | Self::AtMost)
+    }
+
+    /// Its operand numbers a computed value.
+    #[inline]
+    pub(crate) fn computes(self) -> bool {
+        matches!(self, Self::Computed | Self::Select)
     }
 
     /// Ops stand below it, and it leads neither up nor sideways.
     #[inline]
     pub(crate) fn has_children(self) -> bool {
         use Kind::*;
-        matches!(self, All | Any | Not | Child | Descendant | Attribute | Text | As | First)
+        matches!(self, All | Any | Not | Child | Descendant | Attribute | Text | Computed | Select | First)
     }
 }
 
@@ -185,18 +200,13 @@ impl<'a> Twig<'a> {
     }
 
     #[inline]
-    pub(crate) fn form(self) -> Form {
-        Form::ALL[self.operand() as usize]
-    }
-
-    #[inline]
     pub(crate) fn number(self) -> f64 {
         f64::from_bits(self.words[1])
     }
 
     #[inline]
     pub(crate) fn is_step(self) -> bool {
-        matches!(self.kind(), Kind::Child | Kind::Descendant | Kind::Attribute | Kind::Text)
+        matches!(self.kind(), Kind::Child | Kind::Descendant | Kind::Attribute | Kind::Text | Kind::Select)
     }
 
     pub(crate) fn copy_to(self, code: &mut Vec<u64>) {

@@ -222,7 +222,7 @@ impl Store {
         &self,
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: Option<&Namespaces>,
-    ) -> Result<(), SubscriptionError> {
+    ) -> Result<crate::SubscriptionKind, SubscriptionError> {
         self.change(|writer| writer.add(subscriptions, namespaces))
     }
 

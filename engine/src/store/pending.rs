@@ -20,6 +20,7 @@ use super::sources::{Sources, Texts, list};
 use super::{Layout, Segment};
 use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
 use crate::index::{Index, Life, Plans};
+use crate::plan::SubscriptionKind;
 use crate::support::grouping::Groups;
 use crate::tuning::Mechanism;
 
@@ -105,6 +106,10 @@ impl Pending {
         let number = self.texts.push(text, bindings);
         self.known.insert_unique(spread(hash), [hash, number], |known| spread(known[0]));
         Ok(number)
+    }
+
+    pub(super) fn kind(&self, number: u32) -> SubscriptionKind {
+        self.plans.kind(number as usize)
     }
 
     /// A subscription as the write buffer keeps it.

@@ -15,6 +15,7 @@ use super::merger::{self, Merger};
 use super::pending::Pending;
 use super::{Layout, Segment, Shared, Version, WriteBuffer};
 use crate::expression::{Namespaces, SubscriptionError};
+use crate::plan::SubscriptionKind;
 use crate::tuning::Threshold;
 
 /// When the background thread falls behind, the writer merges the lightest segments, up to this weight.
@@ -55,21 +56,22 @@ impl Writer {
         }
     }
 
+    /// Returns the costliest kind among them.
     pub(super) fn add(
         &mut self,
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: Option<&Namespaces>,
-    ) -> Result<(), SubscriptionError> {
+    ) -> Result<SubscriptionKind, SubscriptionError> {
         let before = self.pending.len();
         let common = (!namespaces.unwrap_or(&self.namespaces).are_many()).then(|| self.bindings("", namespaces));
-        let result = subscriptions.iter().try_for_each(|&(id, ref xpath)| {
+        let result = subscriptions.iter().try_fold(SubscriptionKind::Indexed, |kind, &(id, ref xpath)| {
             let bindings = common.unwrap_or_else(|| self.bindings(xpath.as_ref(), namespaces));
             let text = self.pending.intern(xpath.as_ref(), bindings).map_err(|error| error.with_id(id))?;
             if !self.live.insert(id) {
                 return Err(SubscriptionError::id_in_use(id));
             }
             self.pending.add(id, text);
-            Ok(())
+            Ok(kind.max(self.pending.kind(text)))
         });
         if result.is_err() {
             self.pending.undo_adds(before).for_each(|id| _ = self.live.remove(id));

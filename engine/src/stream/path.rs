@@ -35,7 +35,7 @@ impl Path {
             Err(SubscriptionError::new(format!("the path {what}; {advice}")))
         };
         let mut parser = Parser::new(Limits::of(options));
-        let tree = parser.parse(text, namespaces, options.ignore_namespaces)?;
+        let tree = parser.parse_as_written(text, namespaces, options.ignore_namespaces)?;
         let Expr::Path(Start::Document | Start::Context, steps) = *tree.expr(tree.root()) else {
             return refuse("cannot be a union, a comparison, a call or a value");
         };

@@ -4,9 +4,10 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::tree::{Axis, Match, Name, Op, Rank, Tree, Trees, hash};
+use crate::expression::text::Form;
 use crate::expression::{Limits, Parser};
 use crate::plan::twig::{Kind, Twig};
-use crate::plan::{Order, Symbol, Symbols, plan};
+use crate::plan::{Planner, Purpose, Symbol};
 use crate::{Namespaces, Options, SubscriptionError};
 
 /// Past this many, the planner's names are forgotten. Trees hold their own.
@@ -38,7 +39,7 @@ impl Source {
 pub(super) struct Reader {
     parser: Parser,
     pub(super) ignore_namespaces: bool,
-    symbols: Symbols,
+    planner: Planner,
     code: Vec<u64>,
     builder: Builder,
     namespaces: Recent<Arc<Namespaces>>,
@@ -49,9 +50,9 @@ impl Reader {
         Self {
             parser: Parser::new(Limits::of(options)).with_costs(&options.costs),
             ignore_namespaces: options.ignore_namespaces,
-            symbols: Symbols::default(),
+            planner: Planner::new(Purpose::Summary),
             code: Vec::new(),
-            builder: Builder { names: vec![Name::default()], trees: Recent::default() },
+            builder: Builder { names: vec![Name::default()], forms: Vec::new(), trees: Recent::default() },
             namespaces: Recent::default(),
         }
     }
@@ -68,17 +69,20 @@ impl Reader {
 
     /// Also returns whether the tree is exact.
     pub(super) fn tree(&mut self, xpath: &str, namespaces: &Namespaces) -> Result<(Tree, bool), SubscriptionError> {
-        if self.symbols.len() > MOST_SYMBOLS {
-            self.symbols = Symbols::default();
+        if self.planner.symbols().len() + self.planner.symbols().computed.len() > MOST_SYMBOLS {
+            self.planner = Planner::new(Purpose::Summary);
             self.builder.names.truncate(1);
+            self.builder.forms.clear();
         }
         self.code.clear();
         let expression = self.parser.parse(xpath, namespaces, self.ignore_namespaces)?;
-        let fit = plan(expression, Order::Kept, &mut self.symbols, &mut self.code);
-        for symbol in self.builder.names.len()..self.symbols.len() {
-            let (uri, local) = self.symbols.name(Symbol(symbol as u32));
+        let (fit, symbols) = (self.planner.plan(expression, &mut self.code), self.planner.symbols());
+        for symbol in self.builder.names.len()..symbols.len() {
+            let (uri, local) = symbols.name(Symbol(symbol as u32));
             self.builder.names.push(Name::new(uri, local));
         }
+        let new_values = self.builder.forms.len()..symbols.computed.len();
+        self.builder.forms.extend(new_values.map(|number| symbols.computed.get(number as u32).form()));
         Ok(match self.builder.tree(Twig::at(&self.code, 0), true) {
             Some(tree) if !fit.inverted => (tree, fit.exact),
             Some(tree) if fit.exact => (Tree::of(Op::Not, [tree]), true),
@@ -91,6 +95,8 @@ impl Reader {
 struct Builder {
     /// By symbol.
     names: Vec<Name>,
+    /// By computed value.
+    forms: Vec<Option<Form>>,
     trees: Recent<Tree>,
 }
 
@@ -122,7 +128,7 @@ impl Builder {
             Kind::Any => Op::Any,
             Kind::Not => Op::Not,
             Kind::First => Op::First,
-            Kind::As => Op::As(twig.form()),
+            Kind::Computed => Op::As(self.forms[twig.operand() as usize]?),
             Kind::Child => step(Axis::Child),
             Kind::Descendant => step(Axis::Descendant),
             Kind::Attribute => step(if at_document { Axis::Property } else { Axis::Attribute }),

@@ -7,8 +7,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use crate::expression::normalize_space;
+pub(super) use crate::expression::number::Rank;
 use crate::expression::text::Form;
-use crate::expression::{normalize_space, number};
 use crate::support::fork;
 
 /// It differs between processes, so nothing that is written may depend on it.
@@ -83,28 +84,6 @@ pub(super) enum Match {
     StartsWith,
     Contains,
     EndsWith,
-}
-
-/// A number that is not NaN, as its place among all numbers. So ranges touch if their ends differ by one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Rank(pub(super) i64);
-
-impl Rank {
-    pub(super) const LEAST: Self = Self::of(f64::NEG_INFINITY);
-    pub(super) const GREATEST: Self = Self::of(f64::INFINITY);
-
-    pub(super) const fn of(number: f64) -> Self {
-        let size = number.abs().to_bits() as i64;
-        Self(if number < 0.0 { -size } else { size })
-    }
-
-    pub(super) fn of_text(text: &str) -> Option<Self> {
-        Some(number::parse(text)).filter(|number| !number.is_nan()).map(Self::of)
-    }
-
-    pub(super) fn number(self) -> f64 {
-        f64::from_bits(self.0.unsigned_abs()).copysign(self.0 as f64)
-    }
 }
 
 /// What a tree tests of its context node. As in a twig, what is below must all hold, except under `Any`.

@@ -41,6 +41,8 @@ pub struct IndexExplanation {
     entries: Vec<Entry>,
     /// The entry of each id, in each segment.
     numbers: Vec<HashMap<u32, usize>>,
+    /// The least id of each expression, if one is left, in each segment.
+    least_ids: Vec<Vec<Option<u32>>>,
     labels: Labels,
     reader: Reader,
     /// One for each index of each segment.
@@ -75,18 +77,20 @@ impl Engine {
     /// Reads from the index how the subscriptions are filed. Later changes to the engine are not seen.
     pub fn explain_index(&self) -> IndexExplanation {
         let (version, options) = (self.store().index_all(), self.options());
-        let (mut entries, mut numbers) = (Vec::new(), Vec::new());
+        let (mut entries, mut numbers, mut least_ids) = (Vec::new(), Vec::new(), Vec::new());
         for (place, segment) in version.segments.iter().enumerate() {
-            let mut own = HashMap::default();
+            let (mut own, mut least) = (HashMap::default(), Vec::new());
             for (xpath, ids) in segment.expressions() {
                 let live: Vec<_> = ids.iter().copied().filter(|&id| !version.removes_after(place, id)).collect();
-                let Some(&least_id) = live.iter().min() else { continue };
+                least.push(live.iter().min().copied());
+                let Some(&Some(least_id)) = least.last() else { continue };
                 own.insert(least_id, entries.len());
                 let (xpath, symbols) = (xpath.into(), Arc::clone(&segment.indexes[0].symbols));
                 entries.push(Entry { xpath, least_id, subscriptions: live.len(), symbols, ..Entry::default() });
             }
             segment.indexes.iter().for_each(|index| describe(index, &own, &mut entries));
             numbers.push(own);
+            least_ids.push(least);
         }
         let searches = version.segments.iter().map(|segment| {
             let cache_bytes = options.cache_bytes_for(segment.index_bytes) / segment.indexes.len();
@@ -99,6 +103,7 @@ impl Engine {
             version,
             entries,
             numbers,
+            least_ids,
             labels: Labels::default(),
             reader: Reader::new(self),
             scratch: Scratch::default(),
@@ -137,16 +142,27 @@ fn describe(index: &Index, numbers: &HashMap<u32, usize>, entries: &mut [Entry])
 }
 
 /// Adds the trace and the answers of one index for one message to the counts.
-fn count(index: &Index, numbers: &HashMap<u32, usize>, answers: &mut Answers, entries: &mut [Entry]) {
-    let Trace { mut woken, evaluated } = *answers.trace.replace(Box::default()).expect("the search was traced");
+fn count(
+    index: &Index,
+    numbers: &HashMap<u32, usize>,
+    least_ids: &[Option<u32>],
+    answers: &mut Answers,
+    entries: &mut [Entry],
+) {
+    let Trace { mut woken, mut evaluated, computed } =
+        *answers.trace.replace(Box::default()).expect("the search was traced");
     woken.ids.extend(woken.entries.iter().flat_map(|&entry| woken_ids(index, Target::Deferred(entry))));
     woken.ids.sort_unstable();
     woken.ids.dedup();
     entries_of(numbers, &woken.ids).for_each(|number| entries[number].woken += 1);
     entries_of(numbers, &answers.ids).for_each(|number| entries[number].matched += 1);
     entries_of(numbers, &answers.undecided).for_each(|number| entries[number].undecided += 1);
-    for (id, steps) in evaluated {
-        if let Some(entry) = numbers.get(&id).map(|&number| &mut entries[number]) {
+    let payer = |value| least_ids[index.symbols.computed.get(value).first_user as usize];
+    evaluated.extend(computed.into_iter().filter_map(|(value, steps)| Some((payer(value)?, steps))));
+    evaluated.sort_unstable();
+    for runs in evaluated.chunk_by(|one, other| one.0 == other.0) {
+        let steps = runs.iter().map(|&(_, steps)| steps).sum();
+        if let Some(entry) = numbers.get(&runs[0].0).map(|&number| &mut entries[number]) {
             (entry.evaluated, entry.steps) = (entry.evaluated + 1, entry.steps.saturating_add(steps));
         }
     }
@@ -174,21 +190,20 @@ impl IndexExplanation {
                 self.hint = hint::find(&self.version, document.tape());
             }
             let (answers, entries) = (&mut self.answers, &mut self.entries);
-            for ((segment, searches), numbers) in
-                self.version.segments.iter().zip(&mut self.searches).zip(&self.numbers)
-            {
+            for (place, (segment, searches)) in self.version.segments.iter().zip(&mut self.searches).enumerate() {
                 for (index, search) in segment.indexes.iter().zip(searches) {
                     answers.clear();
                     search.run(index, document, self.engine.level(), &mut self.scratch, answers);
                     segment.evaluate_fallbacks(answers, document, [0; 2]);
-                    count(index, numbers, answers, entries);
+                    count(index, &self.numbers[place], &self.least_ids[place], answers, entries);
                 }
             }
         })
     }
 
     /// The subscriptions that the evaluator ran for, each with its steps on all messages, the most first.
-    /// Of those that share an expression, and so its cost, only the least id is given.
+    /// Of those that share an expression, and so its cost, only the least id is given. A computed value is
+    /// charged to the first subscription that has it.
     pub fn costliest(&self) -> Vec<(u32, u64)> {
         let entries = self.ranked(|number| self.entries[number].steps).into_iter().map(|number| &self.entries[number]);
         entries.map(|entry| (entry.least_id, entry.steps)).collect()

@@ -8,8 +8,10 @@ use foldhash::HashMap;
 use super::{Entry, IndexExplanation};
 use crate::explain::wording::{counted, cut, cut_at, joined, number, page, quoted};
 use crate::expression::text::Form;
+use crate::expression::{Expr, Function};
 use crate::index::deferred::Effect;
 use crate::index::triggers::{Link, Trigger};
+use crate::plan::computed::Computed;
 use crate::plan::twig::Kind;
 use crate::plan::{PROPERTIES, Symbol, Symbols};
 
@@ -126,7 +128,7 @@ impl IndexExplanation {
                 Kind::Equals | Kind::Normalized | Kind::NumberIs => 0,
                 Kind::StartsWith => 1,
                 Kind::EndsWith => 2,
-                Kind::Contains => 3,
+                Kind::Contains | Kind::Within => 3,
                 Kind::AtLeast => 4,
                 _ => 5,
             }] += 1;
@@ -213,7 +215,7 @@ fn word(Trigger { path, kind, constant }: &Trigger, symbols: &Symbols) -> String
         Link::Attribute(symbol) => format!("/@{}", name(symbol)),
         Link::Key(symbol, ref key) => format!("[@{} = {}]", name(symbol), value(key)),
         Link::Text => "/text()".into(),
-        Link::Form(form) => read_as(form).into(),
+        Link::Computed(value) => read_as(symbols.computed.get(value)),
     });
     let test = match kind {
         Kind::All => String::new(),
@@ -221,12 +223,15 @@ fn word(Trigger { path, kind, constant }: &Trigger, symbols: &Symbols) -> String
         Kind::StartsWith => format!(" starting with {}", value(constant)),
         Kind::EndsWith => format!(" ending in {}", value(constant)),
         Kind::Contains => format!(" containing {}", value(constant)),
-        Kind::NumberIs if !matches!(path.last(), Some(Link::Form(_))) => {
+        Kind::Within => format!(" within {}", value(constant)),
+        Kind::NumberIs if !matches!(path.last(), Some(&Link::Computed(value)) if symbols.computed.get(value).form().is_some()) =>
+        {
             format!(" = {}", bytemuck::pod_read_unaligned::<f64>(constant))
         }
         _ => " in a range".into(),
     };
-    steps.chain([test]).collect()
+    let start = matches!(path.first(), None | Some(Link::Computed(_))).then(|| "the message".into());
+    start.into_iter().chain(steps).chain([test]).collect()
 }
 
 /// Nothing, if there are no lines.
@@ -235,12 +240,22 @@ fn headed(heading: &str, lines: impl Iterator<Item = String>) -> Vec<String> {
     lines.peek().map(|_| heading.into()).into_iter().chain(lines).collect()
 }
 
-fn read_as(form: Form) -> &'static str {
-    match form {
-        Form::Lower | Form::Upper | Form::Folded => " in any case",
-        Form::Words => " as words",
-        Form::DateTime | Form::Date => " as a date",
-        Form::Ipv4 | Form::Ipv6 => " as an address",
+fn read_as(value: &Computed) -> String {
+    let expression = &value.expression;
+    let mut outermost = *expression.expr(expression.root());
+    // The planner's own conversions say nothing.
+    while let Expr::Call(Function::Number | Function::String | Function::Boolean, list) = outermost {
+        outermost = *expression.expr(expression.list(list)[0]);
+    }
+    match (value.form(), outermost) {
+        (Some(Form::Lower | Form::Upper | Form::Folded), _) => " in any case".into(),
+        (Some(Form::Words), _) => " as words".into(),
+        (Some(Form::DateTime | Form::Date), _) => " as a date".into(),
+        (Some(Form::Ipv4 | Form::Ipv6), _) => " as an address".into(),
+        (_, Expr::Call(function, _)) if function.name().is_some() => {
+            format!(", by {}(),", function.name().unwrap_or(""))
+        }
+        _ => ", by a computed value,".into(),
     }
 }
 

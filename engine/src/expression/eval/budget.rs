@@ -39,15 +39,21 @@ pub(super) struct Budget {
 impl Budget {
     #[inline]
     pub(super) fn new(work_budget: usize, expression: &Expression, document: &Document) -> Self {
+        Self::at_most(u64::MAX, work_budget, expression, document)
+    }
+
+    #[inline]
+    pub(super) fn at_most(most: u64, work_budget: usize, expression: &Expression, document: &Document) -> Self {
         let (tape, bytes) = (document.tape(), document.tape().message_len() + document.property_bytes());
         let nodes =
             (tape.elements().len() + tape.attributes().len() + document.properties().len() + bytes / BYTES_PER_NODE)
                 as u32;
         let parts = expression.part_count();
-        let for_pairs = (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
+        let for_pairs = || (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
+        let whole = || (work_budget as f64 * (1.0 + f64::from(nodes) / NODES_PER_BUDGET + for_pairs())) as u64;
         Self {
             spent: 0,
-            limit: (work_budget as f64 * (1.0 + f64::from(nodes) / NODES_PER_BUDGET + for_pairs)) as u64,
+            limit: if most <= work_budget as u64 { most } else { whole().min(most) },
             patience: PATIENCE + 4 * u64::from(parts),
             passes: 2,
             held: 0,

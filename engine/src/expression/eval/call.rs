@@ -1,4 +1,4 @@
-//! What each function does, by the type of its result. A new one needs an arm here, and a row in `xpath::functions`.
+//! What each function does, by the type of its result. A new one needs an arm here, and a row in `functions.rs`.
 
 use std::borrow::Cow;
 
@@ -49,6 +49,9 @@ impl<'r> Run<'r, '_> {
             Function::Count => self.count(arguments[0], context)? as f64,
             Function::Date | Function::DateTime => self.date(function, arguments[0], context)?,
             Function::Floor => self.number(arguments[0], context)?.floor(),
+            Function::Greatest => self.solve(arguments[0], context)?.greatest,
+            Function::Ipv4 => self.ipv4(arguments[0], context)?,
+            Function::Least => self.solve(arguments[0], context)?.least,
             Function::Last => f64::from(context.size),
             Function::Number => self.number(arguments[0], context)?,
             Function::Position => f64::from(context.position),
@@ -68,6 +71,9 @@ impl<'r> Run<'r, '_> {
     ) -> Outcome<Cow<'r, str>> {
         match function {
             Function::Concat => self.concat(arguments, context),
+            Function::Folded => self.in_form(Form::Folded, arguments[0], context),
+            Function::Given => Ok(self.given.into()),
+            Function::Ipv6 => self.in_form(Form::Ipv6, arguments[0], context),
             Function::LocalName => Ok(self.first_name(arguments[0], context)?.local.into()),
             Function::LowerCase => self.in_form(Form::Lower, arguments[0], context),
             Function::Name => Ok(self.first_name(arguments[0], context)?.qualified.into()),
@@ -79,6 +85,7 @@ impl<'r> Run<'r, '_> {
             Function::SubstringBefore => self.beside(arguments, context, |separator, _| 0..separator.start),
             Function::Translate => self.translate(arguments, context),
             Function::UpperCase => self.in_form(Form::Upper, arguments[0], context),
+            Function::Words => self.in_form(Form::Words, arguments[0], context),
             _ => unreachable!("{function:?} gives no string"),
         }
     }

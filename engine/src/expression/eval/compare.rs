@@ -5,8 +5,10 @@ use std::hash::BuildHasher;
 use super::goal::{Goal, Test, ValueSet};
 use super::hashed::with_hash;
 use super::memo::Kept;
+use super::node::Node;
 use super::{Context, Outcome, Run};
 use crate::expression::{Axis, Comparison, Constant, Expr, ExprId, Function, Reads, Start, Step, Type};
+use crate::support::words;
 
 impl Run<'_, '_> {
     #[inline]
@@ -112,7 +114,21 @@ impl Run<'_, '_> {
         let key = self.memo_key(right, context);
         let values = match self.recall(right, key).map(std::mem::take) {
             Some(Kept::Values(values)) => values,
-            _ => self.values(right, context, as_text)?,
+            _ => {
+                let nodes = self.select(right, context)?;
+                // One node is as good as its value, unless there is a set to be kept for other contexts.
+                if let (&[only], None) = (&nodes[..], key) {
+                    self.release_list(nodes);
+                    let value = self.tree.value(only);
+                    let test = if as_text {
+                        Test::Text(comparison, value)
+                    } else {
+                        Test::Number(comparison, self.read_number(value)?)
+                    };
+                    return self.side_passes(left, context, test, self.expression.reads(right));
+                }
+                self.values(nodes, as_text)?
+            }
         };
         let test = if as_text { Test::AnyText(comparison, &values) } else { Test::AnyNumber(comparison, &values) };
         let holds = self.side_passes(left, context, test, self.expression.reads(right));
@@ -184,7 +200,7 @@ impl Run<'_, '_> {
 
     pub(super) fn same_text(&mut self, left: &str, right: &str) -> Outcome<bool> {
         self.budget.spend(2 + if left.len() == right.len() { left.len() / 32 } else { 0 })?;
-        Ok(left == right)
+        Ok(left.len() == right.len() && words::starts_with(left.as_bytes(), right.as_bytes()))
     }
 
     pub(super) fn hash(&mut self, text: &str) -> Outcome<u64> {
@@ -206,8 +222,7 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
-    fn values(&mut self, id: ExprId, context: Context, as_text: bool) -> Outcome<ValueSet> {
-        let nodes = self.select(id, context)?;
+    fn values(&mut self, nodes: Vec<Node>, as_text: bool) -> Outcome<ValueSet> {
         let mut values = ValueSet::default();
         if as_text {
             values.texts = self.memory.texts.take(self.budget);

@@ -35,9 +35,10 @@ impl<'r> Run<'r, '_> {
     }
 
     fn write_form(&mut self, form: Form, text: Cow<'r, str>) -> Outcome<Cow<'r, str>> {
-        self.budget.spend(form.work(&text))?;
+        let (work, most_bytes) = form.cost(&text);
+        self.budget.spend(work)?;
         let mut out = self.new_string();
-        self.budget.reserve(&mut out, form.most_bytes(&text))?;
+        self.budget.reserve(&mut out, most_bytes)?;
         form.write(&text, &mut out);
         self.release_text(text);
         Ok(Cow::Owned(out))
@@ -73,6 +74,14 @@ impl<'r> Run<'r, '_> {
         self.release_text(network);
         self.release_text(address);
         Ok(holds)
+    }
+
+    /// NaN if the text is no IPv4 address.
+    pub(super) fn ipv4(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+        let text = self.string(id, context)?;
+        let number = Network::ipv4_number(self.trimmed(&text)?);
+        self.release_text(text);
+        Ok(number.map_or(f64::NAN, f64::from))
     }
 
     /// Pays for reading a value. Long text is turned down at once, so only the white space around it counts.

@@ -11,6 +11,7 @@ mod budget;
 mod buffers;
 mod call;
 mod compare;
+mod compute;
 mod forms;
 mod goal;
 mod hashed;
@@ -20,6 +21,7 @@ mod language;
 mod memo;
 mod node;
 mod path;
+mod plain;
 pub(crate) mod probe;
 mod results;
 mod route;
@@ -35,7 +37,9 @@ mod text;
 use budget::Budget;
 pub(crate) use budget::OverBudget;
 use buffers::Spares;
-use node::{Node, Tree};
+pub(crate) use compute::{Focus, Value};
+pub(crate) use node::Node;
+use node::Tree;
 
 use crate::Options;
 use crate::document::Document;
@@ -77,14 +81,21 @@ impl Evaluator {
         Self { work_budget, memory: Memory::default() }
     }
 
+    pub(crate) fn work_budget(&self) -> usize {
+        self.work_budget
+    }
+
+    pub(crate) fn set_work_budget(&mut self, work_budget: usize) {
+        self.work_budget = work_budget;
+    }
+
     /// Whether `boolean(expression)` is true at the document node.
     pub(crate) fn matches(&mut self, expression: &Expression, document: &Document) -> Outcome<bool> {
         self.run(expression, document, &mut Budget::new(self.work_budget, expression, document))
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {
-        let mut run =
-            Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
+        let mut run = Run::new(expression, document, budget, &mut self.memory);
         let answer =
             with_stack_for(expression.depth(), || run.boolean(expression.root(), Context::alone(Node::DOCUMENT)));
         run.forget();
@@ -106,6 +117,20 @@ struct Run<'r, 'd> {
     memory: &'r mut Memory,
     /// The steps of the depth-first searches that are under way.
     searched_steps: usize,
+    /// What `Function::Given` stands for.
+    given: &'r str,
+}
+
+impl<'r, 'd> Run<'r, 'd> {
+    #[inline]
+    fn new(
+        expression: &'r Expression,
+        document: &'r Document<'d>,
+        budget: &'r mut Budget,
+        memory: &'r mut Memory,
+    ) -> Self {
+        Self { expression, tree: Tree::new(document), budget, memory, searched_steps: 0, given: "" }
+    }
 }
 
 #[derive(Clone, Copy)]

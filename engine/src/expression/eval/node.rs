@@ -3,7 +3,7 @@
 use crate::document::{Document, Element, Leaf, NameId, Tape};
 
 /// From the top bit down: an element's number, a [`Kind`], and an index within that kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Node(u64);
 
 /// In the order in which they stand around an element: leaves before it, the others after it.
@@ -28,7 +28,7 @@ impl Node {
         Self(((element as u64) << 2 | kind as u64) << INDEX_BITS | index as u64)
     }
 
-    pub(super) const fn element(element: u32) -> Self {
+    pub(crate) const fn element(element: u32) -> Self {
         Self::new(element, Kind::Element, 0)
     }
 
@@ -46,7 +46,7 @@ impl Node {
     }
 
     /// The element that it is, belongs to or, for a leaf, stands before.
-    pub(super) fn anchor(self) -> u32 {
+    pub(crate) fn anchor(self) -> u32 {
         (self.0 >> (INDEX_BITS + 2)) as u32
     }
 

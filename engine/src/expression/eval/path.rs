@@ -12,6 +12,14 @@ const FEW_NODES: usize = 64;
 impl Run<'_, '_> {
     pub(super) fn select(&mut self, id: ExprId, context: Context) -> Outcome<Vec<Node>> {
         self.budget.spend(4)?;
+        if let Some(path) = self.plain_path(id, context) {
+            let mut nodes = self.new_list();
+            self.find_plain(path, &mut |run, node| run.budget.push(&mut nodes, node).map(|()| false))?;
+            if !path.is_ordered {
+                self.put_in_order(&mut nodes)?;
+            }
+            return Ok(nodes);
+        }
         match *self.expression.expr(id) {
             Expr::Path(start, steps) => {
                 let mut nodes = match start {

@@ -43,10 +43,10 @@ impl<'r, 'd> Probe<'r, 'd> {
         let (document, memory) = (self.tree.document, &mut self.evaluator.memory);
         let mut budget = Budget::new(self.evaluator.work_budget, expression, document);
         budget.limit = self.limit.min(self.left);
-        let mut run = Run { expression, tree: Tree::new(document), budget: &mut budget, memory, searched_steps: 0 };
+        let mut run = Run::new(expression, document, &mut budget, memory);
         let answer = with_stack_for(expression.depth(), || work(&mut run));
         run.forget();
-        self.left = self.left.saturating_sub(budget.spent);
+        self.left = self.left.saturating_sub(budget.spent.min(budget.limit));
         answer
     }
 

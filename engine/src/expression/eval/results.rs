@@ -2,7 +2,7 @@
 
 use super::budget::Budget;
 use super::goal::Goal;
-use super::node::{Kind, Node, Tree};
+use super::node::{Kind, Node};
 use super::{Context, Evaluator, Outcome, Run};
 use crate::costs::Cost;
 use crate::document::Document;
@@ -19,8 +19,7 @@ impl Evaluator {
         output: &mut Output,
     ) -> Result<(), ResultError> {
         let budget = &mut Budget::new(self.work_budget, expression, document);
-        let mut run =
-            Run { expression, tree: Tree::new(document), budget, memory: &mut self.memory, searched_steps: 0 };
+        let mut run = Run::new(expression, document, budget, &mut self.memory);
         let written = with_stack_for(expression.depth(), || run.write_results(map, output));
         run.forget();
         written

@@ -81,17 +81,11 @@ impl Run<'_, '_> {
         let value = match *self.expression.expr(id) {
             Expr::Arithmetic(operator, left, right) => {
                 let (left, right) = (self.number(left, context)?, self.number(right, context)?);
-                match operator {
-                    Arithmetic::Add => left + right,
-                    Arithmetic::Subtract => left - right,
-                    Arithmetic::Multiply => left * right,
-                    Arithmetic::Divide => left / right,
-                    Arithmetic::Modulo => {
-                        // A remainder takes a step for each bit of the quotient.
-                        self.budget.spend(((left / right).abs().log2() as usize).min(2048))?;
-                        left % right
-                    }
+                if operator == Arithmetic::Modulo {
+                    // A remainder takes a step for each bit of the quotient.
+                    self.budget.spend(((left / right).abs().log2() as usize).min(2048))?;
                 }
+                operator.apply(left, right)
             }
             Expr::Negate(operand) => -self.number(operand, context)?,
             Expr::Call(function, arguments) => {

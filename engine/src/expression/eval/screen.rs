@@ -6,7 +6,7 @@ use super::axis::Walk;
 use super::goal::Test;
 use super::hop::Hop;
 use super::node::Node;
-use super::step::{NameTest, principal_kind};
+use super::step::NameTest;
 use super::{Outcome, Run};
 use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step};
 
@@ -48,8 +48,7 @@ impl<'r> Run<'r, '_> {
         else {
             return None;
         };
-        let [uri, local] = [uri, local].map(|text| text.map(|text| expression.str(text)));
-        Some(Screen { axis, name: NameTest { kind: principal_kind(axis), uri, local }, test })
+        Some(Screen { axis, name: NameTest::new(expression, axis, uri, local), test })
     }
 
     #[inline]

@@ -13,6 +13,9 @@ const MAX_SEARCHED_STEPS: usize = 32;
 impl Run<'_, '_> {
     /// Finds a node of the node-set `id`. The goal must be the same each time that a run asks this of `id`.
     pub(super) fn find(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
+        if let Some(found) = self.find_by_plain_path(id, context, goal) {
+            return found;
+        }
         match *self.expression.expr(id) {
             Expr::Path(start @ (Start::Document | Start::Context), steps) if self.can_search(steps, goal) => {
                 let from = if matches!(start, Start::Document) { Node::DOCUMENT } else { context.node };
@@ -41,8 +44,17 @@ impl Run<'_, '_> {
 
     /// Like [`Self::find`], for a goal that may differ from call to call.
     pub(super) fn find_in_selection(&mut self, id: ExprId, context: Context, goal: &Goal) -> Outcome<Option<Node>> {
+        if let Some(found) = self.find_by_plain_path(id, context, goal) {
+            return found;
+        }
         let nodes = self.select(id, context)?;
         self.search_each(nodes, Steps::default(), goal)
+    }
+
+    #[inline(always)]
+    fn find_by_plain_path(&mut self, id: ExprId, context: Context, goal: &Goal) -> Option<Outcome<Option<Node>>> {
+        let path = self.plain_path(id, context).filter(|path| path.is_ordered || !goal.wants_first())?;
+        Some(self.find_plain(path, &mut |run, node| Ok(run.arrive(node, goal)?.is_some())))
     }
 
     #[inline]
@@ -140,6 +152,7 @@ impl Run<'_, '_> {
         Ok(found)
     }
 
+    #[inline(always)]
     fn arrive(&mut self, node: Node, goal: &Goal) -> Outcome<Option<Node>> {
         match goal {
             Goal::Passes(test) => Ok(self.value_passes(self.tree.value(node), test)?.then_some(node)),

@@ -5,8 +5,8 @@ use super::hop::Hop;
 use super::node::{Kind, Node, Tree};
 use super::route::Route;
 use super::{Context, Outcome, Run};
-use crate::document::LeafKind;
-use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest};
+use crate::document::{LeafKind, NameId, Names};
+use crate::expression::{Axis, Comparison, Expr, ExprId, Expression, Function, NodeTest, Text};
 
 /// The candidates that a positional predicate could keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,8 +22,7 @@ impl Run<'_, '_> {
         let mut cost = if hop.sees_leaves { 6 } else { 1 };
         let found = match (route, *hop.test) {
             (Route::Walk(walk), NodeTest::Name { uri, local }) => {
-                let (uri, local) = (uri.map(|uri| expression.str(uri)), local.map(|local| expression.str(local)));
-                let test = NameTest { kind: principal_kind(hop.axis), uri, local };
+                let test = NameTest::new(expression, hop.axis, uri, local);
                 cost = test.cost();
                 walk.next(tree, &[], &mut visits, |node| test.admits(tree, node))
             }
@@ -114,25 +113,29 @@ impl Run<'_, '_> {
     }
 }
 
-pub(super) fn principal_kind(axis: Axis) -> Kind {
-    match axis {
-        Axis::Attribute => Kind::Attribute,
-        Axis::Namespace => Kind::Namespace,
-        _ => Kind::Element,
-    }
-}
-
 pub(super) struct NameTest<'t> {
-    pub(super) kind: Kind,
-    pub(super) uri: Option<&'t str>,
-    pub(super) local: Option<&'t str>,
+    kind: Kind,
+    uri: Option<&'t [u8]>,
+    local: Option<&'t [u8]>,
+    key: u64,
 }
 
-impl NameTest<'_> {
+impl<'t> NameTest<'t> {
+    #[inline(always)]
+    pub(super) fn new(expression: &'t Expression, axis: Axis, uri: Option<Text>, local: Option<Text>) -> Self {
+        let kind = match axis {
+            Axis::Attribute => Kind::Attribute,
+            Axis::Namespace => Kind::Namespace,
+            _ => Kind::Element,
+        };
+        let (uri, local) = (uri.map(|uri| expression.bytes(uri)), local.map(|local| expression.bytes(local)));
+        Self { kind, uri, local, key: Names::key_of(local.unwrap_or_default()) }
+    }
+
     /// The work of trying it on a node.
     #[inline(always)]
     pub(super) fn cost(&self) -> usize {
-        1 + (self.uri.map_or(0, str::len) + self.local.map_or(0, str::len)) / 128
+        1 + (self.uri.map_or(0, <[u8]>::len) + self.local.map_or(0, <[u8]>::len)) / 128
     }
 
     #[inline(always)]
@@ -141,17 +144,20 @@ impl NameTest<'_> {
             return false;
         }
         if self.kind == Kind::Namespace {
-            return self.uri.is_none_or(str::is_empty) && self.local.is_none_or(|local| local == tree.name(node).local);
+            let is_prefix = |local: &[u8]| local == tree.name(node).local.as_bytes();
+            return self.uri.is_none_or(<[u8]>::is_empty) && self.local.is_none_or(is_prefix);
         }
-        let (names, id) = (tree.tape.names(), tree.name_id(node));
-        // Most names fail on the last byte, and few need a prefix split off.
-        let written = names.qualified(id);
-        let is_local = |local: &str| {
-            local.as_bytes().last() == written.as_bytes().last()
-                && written.ends_with(local)
-                && (written.len() == local.len() || names.local(id).len() == local.len())
-        };
-        self.local.is_none_or(is_local) && self.uri.is_none_or(|uri| uri == names.uri(id))
+        self.takes(tree.tape.names(), tree.name_id(node))
+    }
+
+    /// Whether an element or an attribute of this name passes.
+    #[inline(always)]
+    pub(super) fn takes(&self, names: &Names, id: NameId) -> bool {
+        match (self.local, self.uri) {
+            (Some(local), _) if !names.has_local(id, self.key, local) => false,
+            (_, Some(uri)) => names.has_uri(id, uri),
+            (_, None) => true,
+        }
     }
 }
 

@@ -7,7 +7,10 @@ use crate::support::simd;
 fn parse(text: &str) -> Expression {
     let mut namespaces = Namespaces::new();
     namespaces.bind("p", "urn:p").unwrap();
-    Parser::default().parse(text, &namespaces, false).unwrap_or_else(|error| panic!("{text}: {error}")).clone()
+    Parser::default()
+        .parse_as_written(text, &namespaces, false)
+        .unwrap_or_else(|error| panic!("{text}: {error}"))
+        .clone()
 }
 
 fn with_document<T>(message: &str, test: impl FnOnce(&Document) -> T) -> T {

@@ -104,6 +104,9 @@ impl<'r> Run<'r, '_> {
             return Ok(text.len());
         }
         self.budget.spend(count / 2)?;
+        if text.as_bytes()[start..start + count].is_ascii() {
+            return Ok(start + count);
+        }
         Ok(text[start..].char_indices().nth(count).map_or(text.len(), |(offset, _)| start + offset))
     }
 
@@ -158,7 +161,10 @@ impl<'r> Run<'r, '_> {
     }
 
     pub(super) fn locate(&mut self, text: &str, part: &str) -> Outcome<Option<usize>> {
-        let offset = memmem::find(text.as_bytes(), part.as_bytes());
+        let offset = match part.as_bytes() {
+            &[byte] => memchr::memchr(byte, text.as_bytes()),
+            part => memmem::find(text.as_bytes(), part),
+        };
         // Priced for text that nearly matches everywhere, which is far slower to search than prose.
         self.budget.spend(8 + offset.unwrap_or(text.len()) / 4 + part.len())?;
         Ok(offset)
@@ -209,9 +215,12 @@ impl<'r> Run<'r, '_> {
     /// test.
     pub(super) fn normalizes_to(&mut self, id: ExprId, context: Context, wanted: &str) -> Outcome<bool> {
         let text = self.string(id, context)?;
-        let excess = text.char_indices().filter(|&(_, character)| !is_space(character)).nth(wanted.len());
+        let excess = text.bytes().enumerate().filter(|&(_, byte)| !is_space(byte.into())).nth(wanted.len());
         self.budget.spend(excess.map_or(text.len(), |(offset, _)| offset) + wanted.len() / 2)?;
-        let is_equal = excess.is_none() && normalize_space(&text).eq(wanted.split(' ').filter(|_| !wanted.is_empty()));
+        let starts_alike = || text.bytes().find(|&byte| !is_space(byte.into())) == wanted.bytes().next();
+        let is_equal = excess.is_none()
+            && starts_alike()
+            && normalize_space(&text).eq(wanted.split(' ').filter(|_| !wanted.is_empty()));
         self.release_text(text);
         Ok(is_equal)
     }
@@ -219,6 +228,12 @@ impl<'r> Run<'r, '_> {
     pub(super) fn translate(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(arguments[0], context)?;
         let (from, to) = (self.string(arguments[1], context)?, self.string(arguments[2], context)?);
+        if from.is_ascii() && to.is_ascii() {
+            let translated = self.translate_ascii(text, &from, &to);
+            self.release_text(to);
+            self.release_text(from);
+            return translated;
+        }
         self.budget.spend_on_sorting(from.len())?;
         self.budget.spend(text.len() * (from.len() + 1).ilog2() as usize / 4)?;
         let (mut replacements, mut targets) = (self.memory.replacements.take(self.budget), to.chars());
@@ -237,6 +252,24 @@ impl<'r> Run<'r, '_> {
         self.release_text(to);
         self.release_text(from);
         translated
+    }
+
+    /// XPath 1.0 has no other way to ignore case, so this is the usual `translate()`. A table needs no sorting.
+    fn translate_ascii(&mut self, text: Cow<str>, from: &str, to: &str) -> Outcome<Cow<'r, str>> {
+        const DROPPED: u8 = u8::MAX;
+        self.budget.spend(8 + from.len() / 4)?;
+        let mut table: [u8; 128] = std::array::from_fn(|byte| byte as u8);
+        // The first place of a character counts, so it is written last.
+        for (place, byte) in from.bytes().enumerate().rev() {
+            table[usize::from(byte & 127)] = to.as_bytes().get(place).copied().unwrap_or(DROPPED);
+        }
+        self.rewrite(text, 1, |text, out| {
+            out.extend(text.chars().filter_map(|character| match table.get(character as usize) {
+                Some(&DROPPED) => None,
+                Some(&byte) => Some(char::from(byte & 127)),
+                None => Some(character),
+            }));
+        })
     }
 
     /// Makes a new string from `text`, a character at a time. It may be up to `growth` times as long.

@@ -62,6 +62,10 @@ impl Network {
         (!self.is_v6).then(|| [self.bits, self.bits | !self.mask()].map(|bits| (bits >> 96) as u32))
     }
 
+    pub(crate) fn ipv4_number(text: &str) -> Option<u32> {
+        Some(Self::of_address(text)?.ipv4_range()?[0])
+    }
+
     fn of_address(text: &str) -> Option<Self> {
         let text = trimmed(text)?;
         let address = text.parse().ok().or_else(|| {
@@ -110,7 +114,7 @@ pub(super) fn push_digits(text: &str, out: &mut String) {
 }
 
 pub(super) fn push_number(text: &str, out: &mut String) {
-    if let Some([number, _]) = Network::of_address(text).and_then(|address| address.ipv4_range()) {
+    if let Some(number) = Network::ipv4_number(text) {
         out.push_str(itoa::Buffer::new().format(number));
     }
 }

@@ -33,9 +33,6 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub(crate) const ALL: [Self; 8] =
-        [Self::Lower, Self::Upper, Self::Folded, Self::Words, Self::DateTime, Self::Date, Self::Ipv6, Self::Ipv4];
-
     /// Appends this form of `text`.
     pub(crate) fn write(self, text: &str, out: &mut String) {
         match self {
@@ -50,22 +47,16 @@ impl Form {
         }
     }
 
-    /// About what [`Self::write`] takes, in steps of the work budget.
-    pub(crate) fn work(self, text: &str) -> usize {
+    /// About what [`Self::write`] takes in steps of the work budget, and the most bytes that it appends.
+    #[inline]
+    pub(crate) fn cost(self, text: &str) -> (usize, usize) {
         // Beyond ASCII, each character is looked up.
         let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
+        let bytes = if wide == 0 { text.len() + 2 } else { 3 * text.len() + 2 };
         match self {
-            Self::Words => 16 + text.len() / 2 + 4 * wide + 16 * words::count_joiners(text),
-            _ => 4 + text.len() / 16 + 2 * wide,
-        }
-    }
-
-    /// The most that [`Self::write`] appends.
-    pub(crate) fn most_bytes(self, text: &str) -> usize {
-        match self {
-            Self::DateTime | Self::Date | Self::Ipv6 | Self::Ipv4 => 33,
-            _ if text.is_ascii() => text.len() + 2,
-            _ => 3 * text.len() + 2,
+            Self::Words => (16 + text.len() / 2 + 4 * wide + 16 * words::count_joiners(text), bytes),
+            Self::Lower | Self::Upper | Self::Folded => (4 + text.len() / 16 + 2 * wide, bytes),
+            Self::DateTime | Self::Date | Self::Ipv6 | Self::Ipv4 => (32 + text.len() / 16, 33),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::expression::number;
 fn written(form: Form, text: &str) -> String {
     let mut out = String::from("Kept");
     form.write(text, &mut out);
-    assert!(out.len() - 4 <= form.most_bytes(text), "{form:?} of {text:?}");
+    assert!(out.len() - 4 <= form.cost(text).1, "{form:?} of {text:?}");
     out.strip_prefix("Kept").unwrap().to_owned()
 }
 

@@ -88,7 +88,7 @@ impl Lanes {
 
     /// Returns the narrowest test of any twig that a name passes. No twig tells apart two names that share it.
     fn narrowest(&self, class: Class) -> Symbol {
-        class.named().find(|symbol| !self.rows_of.get(symbol.0 as usize).is_empty()).unwrap_or(Symbol::ANY)
+        class.nested().find(|symbol| !self.rows_of.get(symbol.0 as usize).is_empty()).unwrap_or(Symbol::ANY)
     }
 
     /// Returns the row of a name in one group.
@@ -97,7 +97,7 @@ impl Lanes {
             let rows = self.rows_of.get(symbol.0 as usize);
             rows.binary_search_by_key(&(group as u32), |row| row.0).ok().map(|at| rows[at].1)
         };
-        class.named().find_map(row_of).unwrap_or(0)
+        class.nested().find_map(row_of).unwrap_or(0)
     }
 
     pub(crate) fn all_ids(&self) -> &[u32] {

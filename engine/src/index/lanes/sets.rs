@@ -151,7 +151,7 @@ impl Sets {
             let depth = self.depths[parent] as usize + 1;
             self.depths.push(depth as u32);
             insert(&mut sets[FIRST_DEPTHS + (2 * depth).min(2 * deepest + 1)], number);
-            for symbol in message.class(element.name).named() {
+            for symbol in message.class(element.name).nested() {
                 let slot = &mut self.slots[symbol.0 as usize];
                 if *slot == 0 {
                     (*slot, sets[count]) = (count as u32, empty);

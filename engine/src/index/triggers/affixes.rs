@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::keys::Found;
 use crate::support::grouping::slice;
 use crate::support::memory::bytes;
-use crate::support::words::word_at;
+use crate::support::words::{starts_with, word_at};
 
 struct Entry {
     text: Range<u32>,
@@ -69,7 +69,7 @@ impl Affixes {
     /// `before` counts the entries that sort no later than `value`.
     fn longest_prefix(&self, before: usize, value: &[u8]) -> Option<u32> {
         self.chain((before as u32).checked_sub(1))
-            .find(|&number| value.starts_with(self.text(&self.entries[number as usize])))
+            .find(|&number| starts_with(value, self.text(&self.entries[number as usize])))
     }
 
     /// Reports each one that `value` has.
@@ -81,7 +81,10 @@ impl Affixes {
             reversed.reverse();
             value = &reversed;
         }
-        let Some(value) = value.strip_prefix(&*self.common) else { return };
+        if !starts_with(value, &self.common) {
+            return;
+        }
+        let value = &value[self.common.len()..];
         let wanted = head(value);
         let mut before = self.heads.partition_point(|&head| head <= wanted);
         if before > 0 && self.heads[before - 1] == wanted && self.text(&self.entries[before - 1]) > value {

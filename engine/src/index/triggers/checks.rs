@@ -54,8 +54,12 @@ pub(super) struct CheckLists<'a> {
     pub(super) groups: &'a [NeedleGroup],
 }
 
-impl CheckLists<'_> {
-    pub(super) fn all(&self) -> impl Iterator<Item = u32> {
+impl<'a> CheckLists<'a> {
+    pub(super) fn count(&self) -> usize {
+        self.ranges.len() + self.affixes.len() + self.needles.len()
+    }
+
+    pub(super) fn all(self) -> impl Iterator<Item = u32> + use<'a> {
         self.ranges.iter().chain(self.affixes).chain(self.needles).copied()
     }
 }
@@ -167,14 +171,10 @@ impl Checks {
     ) {
         Mechanism::Checks.count();
         let first = passed.len();
-        passed.resize(first + lists.ranges.len() + lists.affixes.len() + lists.needles.len(), [0, element]);
+        passed.resize(first + lists.count(), [0, element]);
         let mut output = Output { passed: &mut passed[first..], count: 0 };
         if !lists.ranges.is_empty() {
-            let rank = rank(number::parse(value));
-            for &check in lists.ranges {
-                let test = &self.tests[check as usize];
-                output.push_if(rank.wrapping_sub(test.low) <= test.width, check);
-            }
+            self.try_ranges(lists.ranges, number::parse(value), &mut output);
         }
         if lists.affixes.len() + lists.needles.len() > 0 {
             if buffer.len() < TAIL + value.len() + PADDING {
@@ -185,6 +185,25 @@ impl Checks {
         }
         let end = first + output.count;
         passed.truncate(end);
+    }
+
+    /// The same for a computed number, whose checks are all ranges.
+    pub(super) fn run_on_number(&self, lists: CheckLists, number: f64, element: u32, passed: &mut Vec<[u32; 2]>) {
+        let first = passed.len();
+        passed.resize(first + lists.ranges.len(), [0, element]);
+        let mut output = Output { passed: &mut passed[first..], count: 0 };
+        self.try_ranges(lists.ranges, number, &mut output);
+        let end = first + output.count;
+        passed.truncate(end);
+    }
+
+    #[inline(always)]
+    fn try_ranges(&self, ranges: &[u32], number: f64, output: &mut Output) {
+        let rank = rank(number);
+        for &check in ranges {
+            let test = &self.tests[check as usize];
+            output.push_if(rank.wrapping_sub(test.low) <= test.width, check);
+        }
     }
 
     /// The value is `len` bytes at [`TAIL`] in `buffer`. The bytes around it are arbitrary.

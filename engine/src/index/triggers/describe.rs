@@ -5,7 +5,6 @@ use foldhash::HashMap;
 use super::lists;
 use super::paths::{Paths, Step};
 use super::tables::Triggers;
-use crate::expression::text::Form;
 use crate::index::deferred::Target;
 use crate::plan::Symbol;
 use crate::plan::twig::Kind;
@@ -18,7 +17,7 @@ pub(crate) enum Link {
     Attribute(Symbol),
     Key(Symbol, Box<[u8]>),
     Text,
-    Form(Form),
+    Computed(u32),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,6 +49,7 @@ impl Triggers {
             let prefixes = field.prefixes.iter().flat_map(|all| all.iter()).map(|entry| (Kind::StartsWith, entry));
             let suffixes = field.suffixes.iter().flat_map(|all| all.iter()).map(|entry| (Kind::EndsWith, entry));
             let needles = field.needles.iter().flat_map(|all| all.iter()).map(|entry| (Kind::Contains, entry));
+            let wholes = field.substrings.iter().flat_map(|all| all.iter()).map(|entry| (Kind::Within, entry));
             let others = field.lists.iter().filter_map(|&list| {
                 let test = lists::key(&self.lists, list).1;
                 let constant =
@@ -57,7 +57,7 @@ impl Triggers {
                 (test.kind() != Kind::All || list == field.present).then(|| (test.kind(), (constant.to_vec(), list)))
             });
             for (kind, (constant, list)) in
-                prefixes.chain(suffixes).chain(needles).chain(others).filter(|own| own.1.1 != 0)
+                prefixes.chain(suffixes).chain(needles).chain(wholes).chain(others).filter(|own| own.1.1 != 0)
             {
                 self.visit_list(list, |slot, has_range, target| {
                     let kind = if kind == Kind::All && has_range { Kind::AtLeast } else { kind };
@@ -78,11 +78,11 @@ impl Triggers {
                 Step::Descendant(symbol) => Link::Descendant(symbol),
                 Step::Attribute(symbol) => Link::Attribute(symbol),
                 Step::Key(key) => Link::Key(self.paths.keys[key as usize].0, self.paths.keys[key as usize].1.clone()),
-                Step::Form(form) => Link::Form(form),
+                Step::Computed(value) => Link::Computed(value),
             });
         }
         if is_text {
-            path.insert(usize::from(matches!(path.first(), Some(Link::Form(_)))), Link::Text);
+            path.insert(usize::from(matches!(path.first(), Some(Link::Computed(_)))), Link::Text);
         }
         path.reverse();
         path

@@ -49,7 +49,7 @@ pub(super) struct Guard {
     pub(super) residual: u32,
 }
 
-/// One twig under one trigger.
+/// One twig under one trigger, or many that have the same guard there.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Posting {
@@ -57,12 +57,14 @@ pub(super) struct Posting {
     pub(super) answer: Answer,
 }
 
-/// A twig's mark, by which it is answered only once for a message, and its [`Target`].
+/// A twig's mark, by which it is answered only once for a message, and its [`Target`]. Or a *batch* of those, which has
+/// a mark of its own.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Answer {
     mark_and_tag: u32,
-    /// By the tag: an id, the offset of a count and that many ids, or the number of a deferred entry.
+    /// By the tag: an id, the offset of a count and that many ids, the number of a deferred entry, or the offset of a
+    /// count and that many other answers.
     operand: u32,
 }
 
@@ -75,6 +77,31 @@ impl Answer {
             Target::Deferred(entry) => (2, entry),
         };
         Self { mark_and_tag: (mark as u32) << 2 | tag, operand }
+    }
+
+    /// None of `answers` may be a batch.
+    pub(super) fn batch(mark: usize, answers: &[Self], lists: &mut Vec<u64>) -> Self {
+        let operand = append(lists, &[answers.len() as u64]);
+        append(lists, answers);
+        Self { mark_and_tag: (mark as u32) << 2 | 3, operand }
+    }
+
+    #[inline]
+    pub(super) fn is_batch(self) -> bool {
+        self.mark_and_tag & 3 == 3
+    }
+
+    /// Those of a batch, or else itself.
+    pub(super) fn members<'a>(&'a self, lists: &'a [u64]) -> &'a [Self] {
+        if !self.is_batch() {
+            return std::slice::from_ref(self);
+        }
+        let (count, rest) = lists[self.operand as usize..].split_first().expect("a batch has a count");
+        cast_slice(&rest[..*count as usize])
+    }
+
+    pub(super) fn targets<'a>(&'a self, lists: &'a [u64]) -> impl Iterator<Item = Target<'a>> {
+        self.members(lists).iter().map(|member| member.target(lists))
     }
 
     #[inline]
@@ -92,6 +119,7 @@ impl Answer {
         self.operand
     }
 
+    /// It must not be a batch.
     #[inline]
     pub(super) fn target<'a>(&'a self, lists: &'a [u64]) -> Target<'a> {
         match self.mark_and_tag & 3 {

@@ -15,13 +15,20 @@ pub(super) struct Marks {
     /// The answers whose bits are set, and then room for more.
     given: Vec<Answer>,
     count: usize,
+    has_batches: bool,
     /// For each threshold list, how many of its ids this message has been given.
     given_ids: HashMap<u32, usize>,
 }
 
 impl Marks {
     pub(super) fn new(triggers: &Triggers) -> Self {
-        Self { bits: vec![0; triggers.marks.div_ceil(64)], given: Vec::new(), count: 0, given_ids: HashMap::default() }
+        Self {
+            bits: vec![0; triggers.marks.div_ceil(64)],
+            given: Vec::new(),
+            count: 0,
+            has_batches: triggers.has_batches,
+            given_ids: HashMap::default(),
+        }
     }
 
     #[inline(always)]
@@ -61,10 +68,23 @@ impl Marks {
         self.given_ids.entry(at).or_default()
     }
 
+    #[inline(never)]
+    fn open_batches(&mut self, lists: &[u64]) {
+        for at in 0..self.count {
+            let answer = self.given[at];
+            if answer.is_batch() {
+                self.give(answer.members(lists));
+            }
+        }
+    }
+
     /// Writes out what was given, and clears the marks for the next message.
     #[inline(always)]
     pub(super) fn flush(&mut self, lists: &[u64], answers: &mut Answers) {
         reset!(self.given_ids);
+        if self.has_batches {
+            self.open_batches(lists);
+        }
         let given = &mut self.given[..std::mem::take(&mut self.count)];
         if given.is_empty() {
             return;
@@ -81,7 +101,7 @@ impl Marks {
         }
         answers.ids.truncate(start + given.len() - others);
         given[..others].iter().for_each(|answer| prefetch(lists, answer.operand() as usize));
-        for answer in &given[..others] {
+        for answer in given[..others].iter().filter(|answer| !answer.is_batch()) {
             match answer.target(lists) {
                 Target::Ids(ids) => answers.ids.extend_from_slice(ids),
                 Target::Deferred(entry) => answers.woken.push(entry),

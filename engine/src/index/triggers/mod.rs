@@ -8,11 +8,12 @@
 //! |---|---|
 //! | `survey` | Counts the tests of all twigs, and picks the triggers of each |
 //! | `postings` | Adds each trigger's path to the trie of `paths`, and has `residual` write the rest |
-//! | `pack` | Lays the postings out in `tables`: as `checks`, or in `lists` that `keys`, `affixes` and `needles` find |
+//! | `pack` | Lays the postings out in `tables`: as `checks`, or in `lists` that `keys` and the dictionaries find |
 //!
 //! | Running | |
 //! |---|---|
 //! | `walk` | Gives each element its state in the automaton of `states`, whose `reading` says what to do with its value |
+//! | `computed` | Has the evaluator work out the values that are computed at a node, which are then read like its own |
 //! | `reader` | Looks the value up and tries its checks, or takes the outcome from the `value_cache` |
 //! | `sift` | Drops the postings whose path or facts are missing |
 //! | `verify` | Runs the residual tests of the others, within a `budget` |
@@ -22,8 +23,8 @@ mod boxes;
 mod budget;
 mod checks;
 mod children;
+mod computed;
 mod describe;
-mod forms;
 pub(crate) mod keys;
 mod lists;
 mod marks;
@@ -38,10 +39,10 @@ mod residual;
 mod search;
 mod sift;
 mod states;
+mod substrings;
 mod survey;
 mod tables;
 mod value_cache;
-mod values;
 mod verify;
 mod walk;
 mod woken;

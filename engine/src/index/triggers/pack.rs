@@ -1,24 +1,29 @@
 //! Packs the postings of each test into its list, as plain postings, threshold lists and trees of boxes.
 
+use smallvec::SmallVec;
+
 use super::affixes::Affixes;
-use super::boxes::{Boxed, Boxes};
+use super::boxes::Boxes;
 use super::checks::Checks;
 use super::keys::{self, Found, KeyTable, NO_FACT};
 use super::lists::{Answer, Guard, Header, Note, Posting, ThresholdList, append, overwrite};
 use super::needles::Needles;
 use super::paths::Paths;
 use super::postings::{Check, Draft, ListedTest, Postings};
-use super::residual::{Bound, Programs};
+use super::residual::Programs;
+use super::substrings::Substrings;
 use super::tables::Triggers;
 use crate::index::Life;
 use crate::index::deferred::Target;
+use crate::plan::computed::ComputedValues;
 use crate::plan::twig::{Kind, Op, Twig, Write};
+use crate::plan::view::Bound;
 use crate::support::grouping::Groups;
 use crate::tuning::{Mechanism, Threshold};
 
-pub(in crate::index) fn build(twigs: &[(Twig, Target)], life: Life) -> Triggers {
-    let Postings { drafts, mut notes, checks, tests, mut fields, paths, programs, exact_facts, .. } =
-        Postings::collect(twigs.iter().map(|(twig, _)| *twig), life);
+pub(in crate::index) fn build(twigs: &[(Twig, Target)], computed: &ComputedValues, life: Life) -> Triggers {
+    let Postings { drafts, mut notes, checks, tests, mut fields, paths, programs, exact_facts, survey, .. } =
+        Postings::collect(twigs.iter().map(|(twig, _)| *twig), computed, life);
     let has_notes = !notes.is_empty() || checks.iter().any(|check| check.draft.is_none());
     notes.sort_unstable();
     notes.dedup();
@@ -31,7 +36,7 @@ pub(in crate::index) fn build(twigs: &[(Twig, Target)], life: Life) -> Triggers 
         own.clear();
         own.extend(by_test.get(number).iter().map(|&draft| drafts[draft as usize].1));
         let (notes, field) = (notes.get(number), &mut fields[test.field as usize]);
-        let list = if own.is_empty() && notes.is_empty() { 0 } else { packer.list(test, notes, &mut own) };
+        let list = if own.is_empty() && notes.is_empty() { 0 } else { packer.list(test, notes, &own) };
         field.lists.extend((list != 0).then_some(list));
         field.postings += own.len() as u32;
         match test.test {
@@ -56,20 +61,34 @@ pub(in crate::index) fn build(twigs: &[(Twig, Target)], life: Life) -> Triggers 
         match kind {
             Kind::StartsWith => field.prefixes = Some(Box::new(Affixes::of_prefixes(entries))),
             Kind::EndsWith => field.suffixes = Some(Box::new(Affixes::of_suffixes(entries))),
+            Kind::Within => field.substrings = Some(Box::new(Substrings::new(entries))),
             _ => field.needles = Some(Box::new(Needles::new(entries))),
         }
     }
     let (mut paths, numbers) = paths.finish();
     let checks = packer.checks(checks, &numbers, &mut paths);
-    let Packer { mut lists, mut code, boxes, marks, .. } = packer;
+    let Packer { mut lists, mut code, boxes, marks, answers, .. } = packer;
     lists.shrink_to_fit();
     code.shrink_to_fit();
     let (table, facts) = (KeyTable::new(&equalities), keys::HASHED_FACTS + exact_facts.len());
-    Triggers { paths, fields, checks, table, lists, code, boxes, marks, facts, has_notes }
+    Triggers {
+        paths,
+        fields,
+        checks,
+        table,
+        lists,
+        code,
+        boxes,
+        marks,
+        facts,
+        has_notes,
+        has_batches: answers.len() > twigs.len(),
+        has_whole_paths: survey.has_whole_paths,
+    }
 }
 
 fn is_in_dictionary(test: Twig) -> bool {
-    matches!(test.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains)
+    matches!(test.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains | Kind::Within)
 }
 
 #[derive(Default)]
@@ -81,26 +100,30 @@ struct Packer<'a> {
     offsets: Vec<u32>,
     lists: Vec<u64>,
     boxes: Vec<Boxes>,
-    /// For each twig, once it has a posting.
+    /// For each twig, once it has a posting, and then for each batch.
     answers: Vec<Option<Answer>>,
     marks: usize,
     /// The drafts of the list at hand that go into threshold lists, and the others.
-    limited: Vec<Draft>,
+    limited: Vec<Limited>,
     plain: Vec<Draft>,
     ids: Vec<u32>,
 }
 
-/// What the drafts of one threshold list share.
-fn all_but_limit(draft: &Draft) -> impl Ord + use<> {
-    (draft.slot, draft.bounds[0].view, draft.rest, draft.facts, is_upper_limit(draft))
+/// A draft with just one limit.
+#[derive(Clone, Copy)]
+struct Limited {
+    draft: Draft,
+    view: u32,
+    is_upper: bool,
+    /// An upper one is negated.
+    limit: f64,
 }
 
-fn is_upper_limit(draft: &Draft) -> bool {
-    draft.bounds[0].high.is_finite()
-}
-
-fn limit(draft: &Draft) -> f64 {
-    if is_upper_limit(draft) { -draft.bounds[0].high } else { draft.bounds[0].low }
+impl Limited {
+    /// What those of one threshold list share.
+    fn all_but_limit(&self) -> impl Ord + use<> {
+        (self.draft.slot, self.view, self.draft.rest, self.draft.facts, self.is_upper)
+    }
 }
 
 impl Packer<'_> {
@@ -120,16 +143,29 @@ impl Packer<'_> {
         checks.finish()
     }
 
-    fn list(&mut self, test: &ListedTest, notes: &[Note], drafts: &mut [Draft]) -> u32 {
+    fn list(&mut self, test: &ListedTest, notes: &[Note], drafts: &[Draft]) -> u32 {
         let (mut plain, mut limited) = (std::mem::take(&mut self.plain), std::mem::take(&mut self.limited));
-        let are_alike = |a: &Draft, b: &Draft| all_but_limit(a) == all_but_limit(b);
-        drafts.sort_unstable_by(|a, b| all_but_limit(a).cmp(&all_but_limit(b)).then(limit(a).total_cmp(&limit(b))));
-        for alike in drafts.chunk_by(are_alike) {
-            let are_several = alike.iter().filter(|draft| self.has_one_limit(draft)).count() > 1;
-            for draft in alike {
-                if are_several && self.has_one_limit(draft) { &mut limited } else { &mut plain }.push(*draft);
+        for &draft in drafts {
+            match self.limited(draft) {
+                Some(one) => limited.push(one),
+                None => plain.push(draft),
             }
         }
+        let are_alike = |a: &Limited, b: &Limited| a.all_but_limit() == b.all_but_limit();
+        limited.sort_unstable_by(|a, b| a.all_but_limit().cmp(&b.all_but_limit()).then(a.limit.total_cmp(&b.limit)));
+        // One that is alone of its kind needs no list.
+        let (mut kept, mut next) = (0, 0);
+        while let Some(len) = limited[next..].chunk_by(are_alike).next().map(<[_]>::len) {
+            if len == 1 {
+                plain.push(limited[next].draft);
+            } else {
+                limited.copy_within(next..next + len, kept);
+                kept += len;
+            }
+            next += len;
+        }
+        limited.truncate(kept);
+        self.take_batches(&mut plain);
         let first_boxes = self.boxes.len() as u32;
         self.take_boxes(&mut plain);
         let header = Header {
@@ -152,7 +188,7 @@ impl Packer<'_> {
             overwrite(&mut self.lists, at, &[thresholds]);
         }
         for (at, draft) in postings_at.zip(plain.drain(..)) {
-            let rest = self.programs.with_bounds(draft.rest, &draft.bounds);
+            let rest = self.programs.with_bounds(draft.rest, draft.bounds);
             let posting = self.posting(&Draft { rest, ..draft });
             overwrite(&mut self.lists, at, &[posting]);
         }
@@ -168,59 +204,105 @@ impl Packer<'_> {
         (start as u32..self.lists.len() as u32).step_by(words)
     }
 
-    /// Whether it fits a threshold list. The ids there are copied without a mark, so they may have no other posting.
-    fn has_one_limit(&self, draft: &Draft) -> bool {
-        let [first, second] = draft.bounds;
-        let is_one_sided = first.low.is_finite() != first.high.is_finite() && second == Bound::NONE;
+    /// If it fits a threshold list. The ids there are copied without a mark, so they may have no other posting.
+    fn limited(&self, draft: Draft) -> Option<Limited> {
+        let &[Bound { view, low, high }] = self.programs.bounds(draft.bounds) else { return None };
         let has_ids = matches!(self.twigs[draft.twig as usize].1, Target::Ids(_));
-        is_one_sided && draft.is_sole && has_ids && Mechanism::ThresholdLists.is_on()
+        let fits = low.is_finite() != high.is_finite() && draft.is_sole && has_ids && Mechanism::ThresholdLists.is_on();
+        fits.then_some(Limited {
+            draft,
+            view,
+            is_upper: high.is_finite(),
+            limit: if high.is_finite() { -high } else { low },
+        })
     }
 
-    fn threshold_list(&mut self, drafts: &[Draft]) -> ThresholdList {
+    fn threshold_list(&mut self, drafts: &[Limited]) -> ThresholdList {
         let at = self.lists.len() as u32;
-        self.lists.extend(drafts.iter().map(|draft| limit(draft).to_bits()));
+        self.lists.extend(drafts.iter().map(|one| one.limit.to_bits()));
         self.ids.clear();
         self.ids.resize(drafts.len() + 1, 0);
-        for (number, draft) in (1..).zip(drafts) {
+        for (number, Limited { draft, .. }) in (1..).zip(drafts) {
             if let Target::Ids(ids) = self.twigs[draft.twig as usize].1 {
                 self.ids.extend_from_slice(ids);
             }
             self.ids[number] = (self.ids.len() - drafts.len() - 1) as u32;
         }
         append(&mut self.lists, &self.ids);
-        let (guard, view) = (self.guard(&drafts[0]), self.place(drafts[0].bounds[0].view));
-        ThresholdList { guard, view, is_upper: is_upper_limit(&drafts[0]).into(), limits: drafts.len() as u32, at }
+        let (guard, view) = (self.guard(&drafts[0].draft), self.place(drafts[0].view));
+        ThresholdList { guard, view, is_upper: drafts[0].is_upper.into(), limits: drafts.len() as u32, at }
     }
 
+    /// In `code = 'x' or urgent[to = 'all']`, each subscriber has the same second half. Those become one draft.
+    fn take_batches(&mut self, drafts: &mut Vec<Draft>) {
+        let programs = &self.programs;
+        let bounds = |draft: &Draft| {
+            programs.bounds(draft.bounds).iter().map(|bound| (bound.view, bound.low.to_bits(), bound.high.to_bits()))
+        };
+        let guard = |draft: &Draft| (draft.slot, draft.rest, draft.facts);
+        let order = |a: &Draft, b: &Draft| guard(a).cmp(&guard(b)).then_with(|| bounds(a).cmp(bounds(b)));
+        drafts.sort_unstable_by(order);
+        if drafts.len() < Threshold::SmallestBatch.get() || !Mechanism::Batches.is_on() {
+            return;
+        }
+        let all = std::mem::take(drafts);
+        for alike in all.chunk_by(|a, b| order(a, b).is_eq()).collect::<Vec<_>>() {
+            if alike.len() < Threshold::SmallestBatch.get() {
+                drafts.extend_from_slice(alike);
+                continue;
+            }
+            Mechanism::Batches.count();
+            let members: Vec<_> = alike.iter().map(|draft| self.answer(draft)).collect();
+            drafts.push(Draft { twig: self.answers.len() as u32, ..alike[0] });
+            self.answers.push(Some(Answer::batch(self.marks, &members, &mut self.lists)));
+            self.marks += 1;
+        }
+    }
+
+    /// Drafts with the same views share a tree. Where those are too few, they make do with the views that they start
+    /// with, and their other limits go back into their residual tests.
     fn take_boxes(&mut self, drafts: &mut Vec<Draft>) {
         if drafts.len() < Threshold::FewestBoxes.get() || !Mechanism::Boxes.is_on() {
             return;
         }
-        let space = |draft: &Draft| (draft.slot, draft.bounds.map(|bound| bound.view));
-        drafts.sort_by_key(space);
-        for alike in std::mem::take(drafts).chunk_by(|a, b| space(a) == space(b)) {
-            let (slot, views) = space(&alike[0]);
-            if alike.len() < Threshold::FewestBoxes.get() || views[0] == 0 {
-                drafts.extend_from_slice(alike);
-                continue;
+        let views = |programs: &Programs, draft: &Draft, width: usize| -> SmallVec<[u32; 4]> {
+            programs.bounds(draft.bounds).iter().take(width).map(|bound| bound.view).collect()
+        };
+        let widest = drafts.iter().map(|draft| self.programs.bounds(draft.bounds).len()).max().unwrap_or(0);
+        drafts.sort_by_cached_key(|draft| (draft.slot, views(&self.programs, draft, widest)));
+        for width in (1..=widest).rev() {
+            let fewest = if width > 2 { Threshold::FewestWideBoxes } else { Threshold::FewestBoxes }.get();
+            let (all, space) =
+                (std::mem::take(drafts), |draft: &Draft| (draft.slot, views(&self.programs, draft, width)));
+            for alike in all.chunk_by(|a, b| space(a) == space(b)).collect::<Vec<_>>() {
+                match views(&self.programs, &alike[0], width) {
+                    views if views.len() == width && alike.len() >= fewest => self.push_boxes(alike, &views),
+                    _ => drafts.extend_from_slice(alike),
+                }
             }
-            let views = views.map(|view| self.place(view));
-            let entries = alike.iter().map(|draft| Boxed {
-                low: draft.bounds.map(|bound| bound.low),
-                high: draft.bounds.map(|bound| bound.high),
-                posting: self.posting(draft),
-            });
-            let boxes = Boxes::new(slot, views, entries.collect());
-            self.boxes.push(boxes);
         }
     }
 
+    fn push_boxes(&mut self, drafts: &[Draft], views: &[u32]) {
+        let views: Vec<u32> = views.iter().map(|&view| self.place(view)).collect();
+        let posting = |draft: &Draft| {
+            let rest = self.programs.with_bounds(draft.rest, draft.bounds.after(views.len()));
+            self.posting(&Draft { rest, ..*draft })
+        };
+        let postings: Vec<_> = drafts.iter().map(posting).collect();
+        let bounds: Vec<_> = drafts.iter().map(|draft| &self.programs.bounds(draft.bounds)[..views.len()]).collect();
+        self.boxes.push(Boxes::new(drafts[0].slot, views, &postings, &bounds));
+    }
+
     fn posting(&mut self, draft: &Draft) -> Posting {
-        let answer = *self.answers[draft.twig as usize].get_or_insert_with(|| {
+        Posting { guard: self.guard(draft), answer: self.answer(draft) }
+    }
+
+    fn answer(&mut self, draft: &Draft) -> Answer {
+        *self.answers[draft.twig as usize].get_or_insert_with(|| {
             self.marks += 1;
             Answer::new(self.marks - 1, self.twigs[draft.twig as usize].1, &mut self.lists)
-        });
-        Posting { guard: self.guard(draft), answer }
+        })
     }
 
     fn guard(&mut self, draft: &Draft) -> Guard {

@@ -17,7 +17,6 @@ use foldhash::HashMap;
 use hashbrown::HashTable;
 
 use super::keys::{self, KeyFilter};
-use crate::expression::text::Form;
 use crate::plan::Symbol;
 use crate::plan::twig::Kind;
 use crate::support::grouping::Groups;
@@ -30,8 +29,8 @@ pub(super) enum Step {
     Attribute(Symbol),
     /// Stays at the element, if that has the key with this number.
     Key(u32),
-    /// Stays at the value, and puts it in this form.
-    Form(Form),
+    /// Leads to the computed value with this number.
+    Computed(u32),
 }
 
 impl Step {
@@ -42,7 +41,7 @@ impl Step {
             Self::Child(symbol) | Self::Descendant(symbol) => 4 * symbol.0,
             Self::Attribute(symbol) => 4 * symbol.0 + 1,
             Self::Key(key) => 4 * key + 2,
-            Self::Form(form) => 4 * form as u32 + 3,
+            Self::Computed(value) => 4 * value + 3,
         }
     }
 }
@@ -54,6 +53,7 @@ pub(super) mod mode {
     /// That it is there is a trigger.
     pub(in super::super) const WAKES: u8 = 2;
     pub(in super::super) const EQUALS: u8 = 4;
+    /// It starts with a text, or the rest of a text starts with it.
     pub(in super::super) const PREFIX: u8 = 8;
     pub(in super::super) const SUFFIX: u8 = 16;
     pub(in super::super) const NUMBER: u8 = 32;
@@ -61,6 +61,13 @@ pub(super) mod mode {
     pub(in super::super) const CONTAINS: u8 = 128;
     /// These may read a value to its end, however long it is.
     pub(in super::super) const READS_ALL: u8 = NUMBER | NORMALIZED | CONTAINS;
+}
+
+/// Which values are computed at a node, as bits.
+pub(super) mod computes {
+    pub(in super::super) const SOME: u8 = 1;
+    /// One of them reads the node's string.
+    pub(in super::super) const FROM_TEXT: u8 = 2;
 }
 
 /// What goes on from a node or is read at it, as bits.
@@ -86,8 +93,7 @@ pub(super) struct Node {
     /// Where its checks of each kind start. The last ones end where those of the next node start.
     pub(super) checks: [u32; 3],
     pub(super) modes: [u8; 2],
-    /// A bit for each [`Form`] that a step leads on to.
-    pub(super) forms: [u8; 2],
+    pub(super) computes: [u8; 2],
 }
 
 /// The edges with one label that leave from one word of the active nodes.
@@ -107,6 +113,8 @@ pub(super) struct Paths {
     pub(super) filters: Vec<KeyFilter>,
     /// The parent of each node but the document, and the step from there.
     pub(super) links: Vec<(u32, Step)>,
+    /// By node, the computed values that steps lead on to.
+    pub(super) computed: Groups<u32>,
     edges: Groups<Edges>,
     labels: u32,
     targets: Vec<u32>,
@@ -159,6 +167,7 @@ impl Paths {
         let nodes = bytes(&self.nodes) + bytes(&self.flags) + bytes(&self.filters) + bytes(&self.links);
         nodes
             + self.edges.memory()
+            + self.computed.memory()
             + bytes(&self.targets)
             + keys
             + bytes(&self.keys)
@@ -194,21 +203,22 @@ impl PathsBuilder {
             Step::Descendant(_) => flag::DESCENDANTS,
             Step::Attribute(_) => flag::ATTRIBUTES,
             Step::Key(_) => flag::KEYS,
-            Step::Form(_) => 0,
+            Step::Computed(_) => 0,
         };
         *self.children.entry((node, step)).or_insert_with(|| Self::push(&mut self.paths, (node, step)))
     }
 
-    /// Has the value or the text at `node` read, in a form if one is given. Returns the node of that form.
-    pub(super) fn watch(&mut self, node: u32, is_text: bool, form: Option<Form>) -> u32 {
-        let formed = form.map_or(node, |form| {
-            self.paths.nodes[node as usize].forms[usize::from(is_text)] |= 1 << form as u8;
-            self.extend(node, Step::Form(form))
-        });
-        for node in [node, formed] {
-            self.paths.flags[node as usize] |= flag::WATCHED | if is_text { flag::TEXT } else { 0 };
-        }
-        formed
+    /// Has the value or the text at `node` read.
+    pub(super) fn watch(&mut self, node: u32, is_text: bool) {
+        self.paths.flags[node as usize] |= flag::WATCHED | if is_text { flag::TEXT } else { 0 };
+    }
+
+    /// Has a value computed for the value or the text at `node`, and returns the node of the result.
+    pub(super) fn compute(&mut self, node: u32, is_text: bool, value: u32, reads_text: bool) -> u32 {
+        self.watch(node, is_text);
+        self.paths.nodes[node as usize].computes[usize::from(is_text)] |=
+            computes::SOME | if reads_text { computes::FROM_TEXT } else { 0 };
+        self.extend(node, Step::Computed(value))
     }
 
     pub(super) fn key(&mut self, attribute: Symbol, value: &[u8]) -> u32 {
@@ -247,6 +257,11 @@ impl PathsBuilder {
                 _ => edges.push((step.label(), *parent, node)),
             }
         }
+        let computed = paths.links.iter().filter_map(|&(parent, step)| match step {
+            Step::Computed(value) => Some((parent, value)),
+            _ => None,
+        });
+        paths.computed = Groups::new(paths.links.len(), computed);
         edges.sort_unstable();
         let mut groups = Vec::new();
         for alike in edges.chunk_by(|a, b| (a.0, a.1 / 64) == (b.0, b.1 / 64)) {

@@ -14,14 +14,13 @@ use smallvec::SmallVec;
 use super::keys::{self, Fact, NO_FACT};
 use super::lists::Note;
 use super::paths::{Paths, PathsBuilder, Step, mode};
-use super::residual::{Bound, ExactFacts, Programs, Residual};
+use super::residual::{Bounds, ExactFacts, Programs, Residual};
 use super::survey::{Subject, Survey};
 use super::tables::Field;
-use super::values;
-use crate::expression::text::Form;
 use crate::index::Life;
-use crate::plan::Symbol;
+use crate::plan::computed::{ComputedValues, Input};
 use crate::plan::twig::{Kind, Twig};
+use crate::plan::{Symbol, values};
 use crate::tuning::{Mechanism, Threshold};
 
 /// The facts of one trigger are sought among so many spots, which keeps a huge twig from taking quadratic time.
@@ -42,9 +41,10 @@ pub(super) struct ListedTest<'a> {
 pub(super) struct Draft {
     pub(super) slot: u32,
     pub(super) facts: [Fact; 4],
-    pub(super) bounds: [Bound; 2],
+    pub(super) bounds: Bounds,
     /// The residual test, less the bounds.
     pub(super) rest: u32,
+    /// The number of its twig. The packer numbers batches on from the last of those.
     pub(super) twig: u32,
     /// The twig has no other trigger.
     pub(super) is_sole: bool,
@@ -69,9 +69,10 @@ pub(super) struct Postings<'a> {
     pub(super) paths: PathsBuilder,
     pub(super) programs: Programs,
     pub(super) exact_facts: ExactFacts<'a>,
-    survey: Survey<'a>,
+    pub(super) survey: Survey<'a>,
     test_numbers: HashTable<u32>,
-    field_numbers: HashMap<(Symbol, Option<Step>, Option<Form>), u32>,
+    /// By element, last step and salt.
+    field_numbers: HashMap<(Symbol, Option<Step>, u64), u32>,
     /// By its hash, the facts of lists that a test notes, if so many twigs share it that they may be too many.
     popular_notes: HashMap<u64, HashSet<Fact>>,
     twigs: usize,
@@ -83,7 +84,11 @@ pub(super) struct Postings<'a> {
 }
 
 impl<'a> Postings<'a> {
-    pub(super) fn collect(twigs: impl Iterator<Item = Twig<'a>> + Clone, life: Life) -> Self {
+    pub(super) fn collect(
+        twigs: impl Iterator<Item = Twig<'a>> + Clone,
+        computed: &'a ComputedValues,
+        life: Life,
+    ) -> Self {
         let mut this = Self {
             drafts: Vec::with_capacity(twigs.size_hint().0),
             notes: Vec::new(),
@@ -93,7 +98,7 @@ impl<'a> Postings<'a> {
             paths: PathsBuilder::new(),
             programs: Programs::default(),
             exact_facts: HashMap::default(),
-            survey: Survey::of(twigs.clone(), life),
+            survey: Survey::of(twigs.clone(), computed, life),
             test_numbers: HashTable::new(),
             field_numbers: HashMap::default(),
             popular_notes: HashMap::default(),
@@ -106,9 +111,7 @@ impl<'a> Postings<'a> {
         // The share of the twigs that test for a value stands in for the share of the messages that have it.
         let rare = (this.twigs / 500).max(2) as f32;
         for (number, twig) in (0..).zip(twigs) {
-            this.survey.weigh(twig);
-            triggers.clear();
-            this.survey.triggers(0, &mut triggers);
+            this.pick_triggers(twig, &mut residual, &mut triggers);
             this.nodes.clear();
             this.nodes.resize(this.survey.spots.len(), None);
             this.facts.clear();
@@ -128,6 +131,21 @@ impl<'a> Postings<'a> {
             }
         }
         this
+    }
+
+    fn pick_triggers(&mut self, twig: Twig<'a>, residual: &mut Residual<'a>, triggers: &mut Vec<usize>) {
+        let survey = &mut self.survey;
+        for favours_ranges in [false, true] {
+            survey.favours_ranges = favours_ranges;
+            survey.weigh(twig);
+            triggers.clear();
+            survey.triggers(0, triggers);
+            // In `/a/type = 'x' and /a/b[@k = 'y']/c > 5`, all with one type would each have their limit tested.
+            let is_crowded = survey.spots[0].cost > Threshold::MostUnsortedSharers.get() as f32;
+            if !is_crowded || !triggers.first().is_some_and(|&trigger| residual.leaves_a_limit(survey, trigger)) {
+                break;
+            }
+        }
     }
 
     /// The element steps that the automaton follows to a spot, the last first, if it follows only some of them; and
@@ -176,11 +194,21 @@ impl<'a> Postings<'a> {
             (_, key) => key.map(|key| Step::Key(self.paths.key(key.symbol(), Twig::at(key.body(), 0).text()))),
         };
         let (element, is_text) = (self.element_node(number), spot.subject == Subject::Text);
-        let unformed = last_step.map_or(element, |step| self.paths.extend(element, step));
-        let number = self.paths.watch(unformed, is_text, spot.form);
+        let mut ops = SmallVec::<[Twig; 2]>::new();
+        if spot.is_computed {
+            ops.extend(
+                self.survey.way_up(number).map(|spot| self.survey.spots[spot].twig).filter(|op| op.kind().computes()),
+            );
+        }
+        let stored = last_step.map_or(element, |step| self.paths.extend(element, step));
+        let number = ops.iter().rev().fold(stored, |node, op| {
+            let reads_text = self.survey.computed.get(op.operand()).input == Input::Text;
+            self.paths.compute(node, is_text, op.operand(), reads_text)
+        });
+        self.paths.watch(number, is_text);
         let node = &mut self.paths.paths.nodes[number as usize];
         if node.modes == [0; 2] && modes != 0 {
-            node.field = *self.field_numbers.entry((spot.element, last_step, spot.form)).or_insert_with(|| {
+            node.field = *self.field_numbers.entry((spot.element, last_step, spot.salt)).or_insert_with(|| {
                 self.fields.push(Field { salt: spot.salt, ..Field::default() });
                 self.fields.len() as u32 - 1
             });
@@ -252,7 +280,7 @@ impl<'a> Postings<'a> {
             let is_leaf = spot.twig.is_step() && spot.twig.body().is_empty();
             let is_check = spot.is_quick_check() && self.twigs >= Threshold::FewestForCheckedFacts.get();
             let is_need = || spot.is_looked_up() || is_leaf || is_check || self.is_list(number);
-            if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && is_need() {
+            if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && !spot.is_lazy && is_need() {
                 rarest[3] = (spot.cost, number);
                 rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
             }
@@ -284,7 +312,7 @@ impl<'a> Postings<'a> {
     fn is_list(&self, number: usize) -> bool {
         let spot = &self.survey.spots[number];
         let is_shared = || self.survey.sharers(spot.hash) >= Threshold::FewestPerKey.get();
-        let is_worth = spot.is_string_search() || spot.is_equality() && (spot.form.is_some() || is_shared());
+        let is_worth = spot.is_string_search() || spot.is_equality() && (spot.is_computed || is_shared());
         (spot.twig.kind() == Kind::Any || is_worth && self.survey.settled_by(number, &[number]).is_some())
             && Mechanism::ListFacts.is_on()
     }
@@ -323,7 +351,8 @@ impl<'a> Postings<'a> {
         let (spot, mut members) = (self.survey.spots[list], Vec::new());
         self.survey.triggers(list, &mut members);
         // One of several ranges or nodes passes too often to be worth a note.
-        if !members.iter().all(|&member| self.survey.spots[member].twig.kind().is_keyed()) {
+        let mut spots = members.iter().map(|&member| &self.survey.spots[member]);
+        if !spots.all(|spot| spot.twig.kind().is_keyed() && !spot.is_lazy) {
             return NO_FACT;
         }
         let exact = self.survey.settled_by(list, &members);
@@ -364,7 +393,7 @@ fn mode_of(test: Twig) -> Option<u8> {
         Kind::Equals => mode::EQUALS,
         Kind::NumberIs => mode::NUMBER,
         Kind::Normalized => mode::NORMALIZED,
-        Kind::StartsWith => mode::PREFIX,
+        Kind::StartsWith | Kind::Within => mode::PREFIX,
         Kind::EndsWith => mode::SUFFIX,
         Kind::Contains => mode::CONTAINS,
         _ => return None,

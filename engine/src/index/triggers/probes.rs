@@ -2,20 +2,18 @@
 
 use arrayvec::ArrayVec;
 
-use super::forms::Forms;
 use super::lists;
 use super::tables::Triggers;
-use super::values;
 use super::woken::Hit;
-use crate::expression::text::Form;
-use crate::plan::twig::Kind;
+use crate::expression::number;
+use crate::plan::twig::{Kind, Twig};
+use crate::plan::values;
 
 const MOST: usize = 32;
 
 pub(super) struct Probe<'d> {
     pub(super) hash: u64,
-    /// A value of the message, and the form of it that is looked up.
-    pub(super) source: (&'d str, Option<Form>),
+    pub(super) text: &'d str,
     pub(super) field: u32,
     pub(super) kind: Kind,
     pub(super) hit: Hit,
@@ -38,7 +36,7 @@ impl<'d> Probes<'d> {
 
     /// Makes the look-ups that wait.
     #[inline(always)]
-    pub(super) fn look_up(&mut self, triggers: &Triggers, forms: &mut Forms, hits: &mut Vec<Hit>) {
+    pub(super) fn look_up(&mut self, triggers: &Triggers, hits: &mut Vec<Hit>) {
         let Triggers { table, lists, .. } = triggers;
         // Those that find nothing drop out without a branch.
         let (mut found, mut count) = ([0_u8; MOST], 0);
@@ -54,10 +52,10 @@ impl<'d> Probes<'d> {
             if count <= 2 {
                 lists::prefetch::<4>(lists, probe.hit.list + 16);
             }
-            if probe.has_key(lists, probe.hit.list, forms) {
+            if has_key(lists, probe.hit.list, (probe.field, probe.kind), |test| probe.passes(test)) {
                 hits.push(probe.hit);
             } else {
-                hits.extend(probe.search(triggers, forms));
+                hits.extend(probe.search(triggers));
             }
         }
         self.0.clear();
@@ -66,19 +64,29 @@ impl<'d> Probes<'d> {
 
 impl Probe<'_> {
     #[inline(always)]
-    fn has_key(&self, lists: &[u64], list: u32, forms: &mut Forms) -> bool {
-        let (field, test) = lists::key(lists, list);
-        (field == self.field) & (test.kind() == self.kind)
-            && match self.source {
-                (value, None) if self.kind == Kind::Equals => values::equals(test, value),
-                (value, None) => values::passes(test, value, forms),
-                (value, Some(form)) => forms.with(form, value, |text, forms| values::passes(test, text, forms)),
-            }
+    fn passes(&self, test: Twig) -> bool {
+        match self.kind {
+            Kind::NumberIs => number::parse(self.text) == test.number(),
+            _ => values::text_passes(test, self.text),
+        }
     }
 
-    #[cold]
-    fn search(&self, Triggers { table, lists, .. }: &Triggers, forms: &mut Forms) -> Option<Hit> {
-        let list = table.candidates(self.hash).find(|&list| self.has_key(lists, list, forms))?;
+    /// Makes the look-up by itself.
+    #[inline(never)]
+    pub(super) fn search(&self, triggers: &Triggers) -> Option<Hit> {
+        let list = find(triggers, self.hash, (self.field, self.kind), |test| self.passes(test))?;
         Some(Hit { list, ..self.hit })
     }
+}
+
+/// The list with this hash whose test is on this field, is of this kind and `passes`.
+#[inline]
+pub(super) fn find(triggers: &Triggers, hash: u64, key: (u32, Kind), passes: impl Fn(Twig) -> bool) -> Option<u32> {
+    triggers.table.candidates(hash).find(|&list| has_key(&triggers.lists, list, key, &passes))
+}
+
+#[inline(always)]
+fn has_key(lists: &[u64], list: u32, (field, kind): (u32, Kind), passes: impl Fn(Twig) -> bool) -> bool {
+    let (own_field, test) = lists::key(lists, list);
+    (own_field == field) & (test.kind() == kind) && passes(test)
 }

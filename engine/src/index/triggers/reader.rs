@@ -4,23 +4,27 @@
 //! field's dictionaries for prefixes, suffixes and substrings of `tea`, and runs the checks of the paths that lead
 //! there. What it finds is only collected. The sieve takes it up once all facts are known.
 
+use super::computed::Scalar;
 use super::keys::{self, Fact, Found, NO_FACT};
 use super::paths::mode;
-use super::probes::{Probe, Probes};
+use super::probes::{self, Probe, Probes};
 use super::reading::{Reading, Readings, Watch};
 use super::sift::Sieve;
 use super::value_cache::ValueCache;
-use super::values;
+use super::verify::Verifier;
 use super::woken::{Hit, Woken};
+use crate::expression::eval::Focus;
 use crate::expression::number;
-use crate::expression::text::Form;
 use crate::plan::twig::Kind;
+use crate::plan::values;
 use crate::tuning::{Mechanism, Threshold};
 
 const RECENT: usize = 256;
 
 pub(super) struct ReaderScratch {
     buffer: Vec<u8>,
+    /// The computed text that is being read.
+    computed: String,
     /// Lists that dictionaries have found, by their hash, each with the number of the search.
     recent: [(u32, u64); RECENT],
     searches: u64,
@@ -30,7 +34,13 @@ pub(super) struct ReaderScratch {
 
 impl Default for ReaderScratch {
     fn default() -> Self {
-        Self { buffer: Vec::new(), recent: [(0, 0); RECENT], searches: 0, alone: Woken::default() }
+        Self {
+            buffer: Vec::new(),
+            computed: String::new(),
+            recent: [(0, 0); RECENT],
+            searches: 0,
+            alone: Woken::default(),
+        }
     }
 }
 
@@ -41,13 +51,13 @@ pub(super) struct Reader<'a, 'd> {
     pub(super) probes: Probes<'d>,
 }
 
-/// A string of an element, or of an attribute of it.
+/// A string of an element or of an attribute of it, or one that is computed there.
 #[derive(Clone, Copy)]
 pub(super) struct Value<'v, 'd> {
     pub(super) element: u32,
     pub(super) text: &'v str,
-    /// The message's own string, and the form that `text` is of it.
-    pub(super) source: (&'d str, Option<Form>),
+    /// The same, if it is one of the message's own strings. Those last, so their look-ups can wait.
+    pub(super) stored: Option<&'d str>,
     /// It is the element's value and its one text node.
     pub(super) is_own_text: bool,
 }
@@ -62,6 +72,80 @@ impl<'d> Reader<'_, 'd> {
             self.read_afresh::<false>(readings, reading, value);
         }
         if self.sieve.scratch.woken.len() > Threshold::MostWoken.get() {
+            self.drain_early(readings);
+        }
+    }
+
+    /// Reads a text that is computed from a node's own. Few residual tests ask for it again, so it is not kept.
+    #[inline(always)]
+    pub(super) fn read_rewritten(
+        &mut self,
+        readings: &Readings,
+        reading: &Reading,
+        element: u32,
+        value: u32,
+        focus: Focus,
+    ) {
+        let mut text = std::mem::take(&mut self.scratch.computed);
+        let compute = |Verifier { message, memory, .. }: &mut Verifier| {
+            text.clear();
+            memory.computed.worker.compute(message, value, focus, &mut memory.budget, &mut text)
+        };
+        if self.sieve.on_account_of(readings, reading, compute).is_some() {
+            self.read(readings, reading, Value { element, text: &text, stored: None, is_own_text: false });
+        }
+        self.scratch.computed = text;
+    }
+
+    /// Reads any other computed text or number. If it `repeats` at many nodes, the reading takes it up only once.
+    #[inline(never)]
+    pub(super) fn read_kept(
+        &mut self,
+        readings: &Readings,
+        reading: &Reading,
+        element: u32,
+        (value, repeats): (u32, bool),
+        focus: Focus,
+    ) {
+        let (mut text, mut number) = (std::mem::take(&mut self.scratch.computed), None);
+        let is_news = self.sieve.on_account_of(readings, reading, |verifier| {
+            let (scalar, last_reading) = verifier.scalar(value, focus)?;
+            match scalar {
+                _ if repeats && std::mem::replace(last_reading, reading.number) == reading.number => {
+                    return Some(false);
+                }
+                Scalar::Number(own) => number = Some(own),
+                Scalar::Text(own) => own.clone_into(&mut text),
+            }
+            Some(true)
+        });
+        match (is_news, number) {
+            (Some(true), Some(number)) => self.read_number(readings, reading, element, number),
+            (Some(true), None) => {
+                self.read(readings, reading, Value { element, text: &text, stored: None, is_own_text: false })
+            }
+            _ => {}
+        }
+        self.scratch.computed = text;
+    }
+
+    /// Reads a computed number, which has only tests of numbers.
+    fn read_number(&mut self, readings: &Readings, reading: &Reading, element: u32, number: f64) {
+        let Sieve { triggers, verifier, scratch, .. } = &mut self.sieve;
+        for watch in readings.watches(reading) {
+            let hit = Hit { list: triggers.fields[watch.field as usize].present, element, slots: watch.slots };
+            scratch.woken.hits.extend((watch.modes & mode::WAKES != 0).then_some(hit));
+            if watch.modes & mode::NUMBER != 0 {
+                let hash = keys::hash(watch.salt, Kind::NumberIs, (number + 0.0).to_bits());
+                verifier.memory.facts.note(keys::fact(hash));
+                let list = probes::find(triggers, hash, (watch.field, Kind::NumberIs), |test| test.number() == number);
+                scratch.woken.hits.extend(list.map(|list| Hit { list, ..hit }));
+            }
+        }
+        if reading.has_checks() {
+            triggers.checks.run_on_number(readings.checks(reading), number, element, &mut scratch.woken.checks);
+        }
+        if scratch.woken.len() > Threshold::MostWoken.get() {
             self.drain_early(readings);
         }
     }
@@ -157,6 +241,9 @@ impl<'d> Reader<'_, 'd> {
                     affixes.search(text, |found| report(&[found]));
                 }
             }
+            if let Some(substrings) = field.substrings.as_ref().filter(|_| has(mode::PREFIX)) {
+                substrings.search(text, |found| report(&[found]));
+            }
             if let Some(needles) = field.needles.as_ref().filter(|_| has(mode::CONTAINS)) {
                 needles.search(level, text, &mut report);
             }
@@ -187,16 +274,24 @@ impl<'d> Reader<'_, 'd> {
         let hash = keys::hash(watch.salt, kind, constant);
         self.note::<KEEP>(keys::fact(hash));
         let hit = Hit { list: 0, element: value.element, slots: watch.slots };
-        let probe = Probe { hash, source: value.source, field: watch.field, kind, hit };
         let is_wanted = watch.filter.may_have(hash) || !Mechanism::KeyFilter.is_used();
-        if !self.probes.push_if(is_wanted, probe, self.sieve.triggers) {
-            self.look_up();
+        match value.stored {
+            Some(text) => {
+                let probe = Probe { hash, text, field: watch.field, kind, hit };
+                if !self.probes.push_if(is_wanted, probe, self.sieve.triggers) {
+                    self.look_up();
+                }
+            }
+            None if is_wanted => {
+                let probe = Probe { hash, text: value.text, field: watch.field, kind, hit };
+                self.sieve.scratch.woken.hits.extend(probe.search(self.sieve.triggers));
+            }
+            None => {}
         }
     }
 
     #[inline(never)]
     pub(super) fn look_up(&mut self) {
-        let Sieve { triggers, verifier, scratch, .. } = &mut self.sieve;
-        self.probes.look_up(triggers, &mut verifier.memory.forms, &mut scratch.woken.hits);
+        self.probes.look_up(self.sieve.triggers, &mut self.sieve.scratch.woken.hits);
     }
 }

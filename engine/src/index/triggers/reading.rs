@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::checks::{CheckLists, NeedleGroup};
 use super::keys::KeyFilter;
-use super::paths::mode;
+use super::paths::{computes, mode};
 use super::tables::Triggers;
 use crate::support::memory::bytes;
 use crate::tuning::Threshold;
@@ -40,11 +40,11 @@ pub(super) struct Reading {
     /// Where its checks of each kind start, and where the last end.
     checks: [u32; 4],
     first_group: u32,
+    /// Where the count of the values that are computed here stands, with their numbers after it. 0 is none.
+    pub(super) computed: u32,
     /// No longer value is tested for equality.
     pub(super) longest: u32,
     pub(super) modes: u8,
-    /// A bit for each form that the value is also read in.
-    pub(super) forms: u8,
     /// If not, it only matters that the node is there.
     pub(super) needs_value: bool,
     pub(super) is_cached: bool,
@@ -55,6 +55,11 @@ impl Reading {
     pub(super) fn has_checks(&self) -> bool {
         self.checks[0] != self.checks[3]
     }
+
+    /// It has nothing to do, as for a value that is tested only on an element's text nodes.
+    pub(super) fn is_empty(&self) -> bool {
+        self.modes == 0 && !self.has_checks() && self.computed == 0
+    }
 }
 
 #[derive(Default)]
@@ -63,6 +68,7 @@ pub(super) struct Readings {
     slot_bits: Vec<u64>,
     checks: Vec<u32>,
     groups: Vec<NeedleGroup>,
+    computed: Vec<u32>,
     count: u32,
     by_kind: [Vec<u32>; 3],
 }
@@ -87,15 +93,35 @@ impl Readings {
         CheckLists { ranges, affixes, needles, groups: &self.groups[reading.first_group as usize..] }
     }
 
+    /// The value at this place among those that are computed for a reading.
+    #[inline]
+    pub(super) fn computed(&self, reading: &Reading, place: u32) -> Option<u32> {
+        let at = reading.computed as usize;
+        (at != 0 && place < self.computed[at]).then(|| self.computed[at + 1 + place as usize])
+    }
+
+    #[cold]
+    fn add_computed(&mut self, triggers: &Triggers, nodes: &[u32]) -> u32 {
+        let mut values: Vec<u32> =
+            nodes.iter().flat_map(|&node| triggers.paths.computed.get(node as usize)).copied().collect();
+        values.sort_unstable();
+        values.dedup();
+        let at = self.computed.len().max(1);
+        self.computed.resize(at + 1, values.len() as u32);
+        self.computed.extend(values);
+        at as u32
+    }
+
     pub(super) fn add(&mut self, triggers: &Triggers, nodes: &[u32], subjects: Subjects) -> Reading {
         let (paths, first_watch) = (&triggers.paths, self.watches.len());
         let pick = |[of_value, of_text]: [u8; 2]| (of_value * (subjects as u8 & 1)) | (of_text * (subjects as u8 >> 1));
         self.count += 1;
         let mut reading = Reading { number: self.count, first_group: self.groups.len() as u32, ..Reading::default() };
+        let mut computes = 0;
         for &number in nodes {
             let node = &paths.nodes[number as usize];
             self.by_kind.iter_mut().zip(paths.checks(number)).for_each(|(list, own)| append(list, own));
-            reading.forms |= pick(node.forms);
+            computes |= pick(node.computes);
             let modes @ 1.. = pick(node.modes) else { continue };
             let known = self.watches[first_watch..].iter().position(|watch| watch.field == node.field);
             let watch = match known {
@@ -124,13 +150,21 @@ impl Readings {
         }
         triggers.checks.group_needles(&self.checks[reading.checks[2] as usize..], &mut self.groups);
         let is_looked_up = reading.modes & !(mode::PRESENT | mode::WAKES) != 0;
-        reading.needs_value = is_looked_up || reading.forms != 0 || triggers.checks.need_value(self.checks(&reading));
+        if computes != 0 {
+            reading.computed = self.add_computed(triggers, nodes);
+        }
+        reading.needs_value =
+            is_looked_up || computes & computes::FROM_TEXT != 0 || triggers.checks.need_value(self.checks(&reading));
         reading.is_cached = (reading.checks[3] - reading.checks[0]) as usize >= Threshold::FewestCachedChecks.get();
         reading
     }
 
     pub(super) fn memory(&self) -> usize {
-        bytes(&self.watches) + bytes(&self.slot_bits) + bytes(&self.checks) + bytes(&self.groups)
+        bytes(&self.watches)
+            + bytes(&self.slot_bits)
+            + bytes(&self.checks)
+            + bytes(&self.groups)
+            + bytes(&self.computed)
     }
 }
 

@@ -14,6 +14,10 @@ use smallvec::SmallVec;
 use super::keys::Fact;
 use super::survey::Survey;
 use crate::plan::twig::{Kind, Op, Twig, Write};
+use crate::plan::view::{Bound, as_bound, follow_view};
+
+/// The limits on further views stay in the residual test.
+const MOST_VIEWS: usize = 32;
 
 /// Residual tests and views, each stored once however often it is written.
 ///
@@ -21,13 +25,19 @@ use crate::plan::twig::{Kind, Op, Twig, Write};
 /// value, text and number of children, and the operand less one is the place of the remaining tests.
 pub(super) struct Programs {
     pub(super) code: Vec<u64>,
+    bounds: Vec<Bound>,
     known: HashTable<u32>,
     hasher: RandomState,
 }
 
 impl Default for Programs {
     fn default() -> Self {
-        Self { code: vec![Op::new(Kind::All, 0).0], known: HashTable::new(), hasher: RandomState::default() }
+        Self {
+            code: vec![Op::new(Kind::All, 0).0],
+            bounds: Vec::new(),
+            known: HashTable::new(),
+            hasher: RandomState::default(),
+        }
     }
 }
 
@@ -50,14 +60,20 @@ impl Programs {
         at
     }
 
+    #[inline]
+    pub(super) fn bounds(&self, bounds: Bounds) -> &[Bound] {
+        &self.bounds[bounds.start as usize..][..bounds.len as usize]
+    }
+
     /// The residual test `rest` with `bounds` put back into it.
-    pub(super) fn with_bounds(&mut self, rest: u32, bounds: &[Bound]) -> u32 {
-        if bounds[0] == Bound::NONE {
+    pub(super) fn with_bounds(&mut self, rest: u32, bounds: Bounds) -> u32 {
+        if bounds.len == 0 {
             return rest;
         }
+        let bounds = SmallVec::<[Bound; 4]>::from_slice(self.bounds(bounds));
         self.intern(|code| {
             let all = code.open(Kind::All, 0);
-            for bound in bounds.iter().filter(|bound| bound.view != 0) {
+            for bound in bounds {
                 let view = bound.view as usize;
                 let limits = match Op(code[view]).kind() {
                     Kind::Not => [(Kind::AtMost, bound.low.next_down()), (Kind::AtLeast, bound.high.next_up())],
@@ -85,51 +101,28 @@ impl Programs {
     }
 }
 
-/// Some number of a view is `low` or more, and some is `high` or less. A *view* is a chain of steps
-/// from the triggering element; 0 is none. An infinite limit is no limit. For a view that stands under a `Not`,
-/// every number must be within the limits.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Bound {
-    pub(super) view: u32,
-    pub(super) low: f64,
-    pub(super) high: f64,
+/// Those of one posting among all that [`Programs`] has, in the order of their views.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bounds {
+    start: u32,
+    len: u32,
 }
 
-impl Bound {
-    pub(super) const NONE: Self = Self { view: 0, low: f64::NEG_INFINITY, high: f64::INFINITY };
-}
-
-/// Lists the ops that lead from `twig` to one kind of value, and returns what stands after them.
-fn follow_view<'a>(mut twig: Twig<'a>, links: &mut SmallVec<[Op; 8]>) -> Twig<'a> {
-    loop {
-        let mut children = twig.children();
-        let next = match twig.kind() {
-            Kind::Child | Kind::Attribute | Kind::Text | Kind::As | Kind::First => {
-                [children.next(), children.next(), children.next()]
-            }
-            _ => return twig,
-        };
-        let is_first = |op: Twig| op.kind() == Kind::Position && op.operand() == twig.operand() && op.body() == [1];
-        let link = Op::new(twig.kind(), twig.operand());
-        twig = match next {
-            [Some(only), None, _] => only,
-            [Some(position), Some(test), None]
-                if is_first(position) && matches!(test.kind(), Kind::As | Kind::AtLeast | Kind::AtMost) =>
-            {
-                links.push(Op::new(Kind::First, 0));
-                test
-            }
-            _ => return twig,
-        };
-        links.push(link);
+impl Bounds {
+    pub(super) fn after(self, count: usize) -> Self {
+        Self { start: self.start + count as u32, len: self.len - count as u32 }
     }
+}
+
+fn has_limit(twig: Twig) -> bool {
+    twig.kind().is_limit() || twig.kind().has_children() && twig.children().any(has_limit)
 }
 
 /// Whether an element's text settles it, if that is all the element holds.
 fn reads_only_value(twig: Twig) -> bool {
     use Kind::*;
     match twig.kind() {
-        All | Any | Not | Text | As | First => twig.children().all(reads_only_value),
+        All | Any | Not | Text | First => twig.children().all(reads_only_value),
         kind => kind.is_keyed() || matches!(kind, AtLeast | AtMost | Children),
     }
 }
@@ -171,7 +164,7 @@ pub(super) struct Residual<'a> {
 pub(super) type ExactFacts<'a> = HashMap<&'a [u64], Fact>;
 
 /// The bounds, and the offset of the other tests.
-type Left = ([Bound; 2], u32);
+type Left = (Bounds, u32);
 
 impl<'a> Residual<'a> {
     /// Makes ready for the triggers of another twig.
@@ -188,8 +181,9 @@ impl<'a> Residual<'a> {
         programs: &mut Programs,
     ) -> Left {
         let (spots, spot) = (&survey.spots, &survey.spots[trigger]);
-        let in_form = spots[spot.parent].twig.kind() == Kind::As && spots[spot.parent].twig.sole_child().is_some();
-        let any = spots[if in_form { spot.parent } else { trigger }].parent;
+        let is_computed =
+            spots[spot.parent].twig.kind() == Kind::Computed && spots[spot.parent].twig.sole_child().is_some();
+        let any = spots[if is_computed { spot.parent } else { trigger }].parent;
         let is_member = spot.twig.kind().is_keyed() && spots[any].twig.kind() == Kind::Any;
         // A check takes no bounds, so it shares only with other checks.
         let list = is_member.then_some(2 * any + usize::from(spot.is_checked));
@@ -203,16 +197,24 @@ impl<'a> Residual<'a> {
                 code.close(document);
                 code.close(all);
             };
-            return ([Bound::NONE; 2], *self.whole.get_or_insert_with(|| programs.intern(write_whole)));
+            return (Bounds::default(), *self.whole.get_or_insert_with(|| programs.intern(write_whole)));
         }
         self.is_path_known = is_path_known;
         self.read(survey, trigger);
         let size = self.spine.len() + self.tests.iter().map(|(_, twig)| twig.size()).sum::<usize>();
         self.allowance = self.allowance.saturating_sub(size);
-        let bounds = if spot.is_checked { [Bound::NONE; 2] } else { self.take_bounds(programs) };
+        let bounds = if spot.is_checked { Bounds::default() } else { self.take_bounds(survey, programs) };
         let left = (bounds, self.write(facts, programs));
         self.last = list.map(|list| (list, left));
         left
+    }
+
+    /// Whether the residual test of a trigger would have a limit that cannot be taken out of it.
+    pub(super) fn leaves_a_limit(&mut self, survey: &Survey<'a>, trigger: usize) -> bool {
+        self.read(survey, trigger);
+        let is_taken = |level, twig| as_bound(twig, &mut SmallVec::new()).is_some() && self.anchor(level).is_some();
+        let takes_none = survey.spots[trigger].is_checked;
+        self.tests.iter().any(|&(level, twig)| has_limit(twig) && (takes_none || !is_taken(level, twig)))
     }
 
     fn read(&mut self, survey: &Survey<'a>, trigger: usize) {
@@ -245,8 +247,9 @@ impl<'a> Residual<'a> {
     /// Whether the trigger's firing, with the tests beside the chain, settles this link of it.
     fn fire_proves(&self, survey: &Survey, index: usize) -> bool {
         let twig = |spot: usize| survey.spots[spot].twig;
-        let is_bound =
-            |spot: usize| matches!(twig(spot).kind(), Kind::AtLeast | Kind::AtMost) && !survey.spots[spot].is_checked;
+        let is_bound = |spot: usize| {
+            twig(spot).kind() == Kind::Not || twig(spot).kind().is_limit() && !survey.spots[spot].is_checked
+        };
         match twig(self.chain[index]).kind() {
             Kind::First => false,
             // Read from its parent, a first child is the same view as in the twig's other limits.
@@ -255,8 +258,8 @@ impl<'a> Residual<'a> {
                 follow_view(twig(self.chain[index]), &mut links);
                 links.first().is_none_or(|link| link.kind() != Kind::First)
             }
-            // A residual test starts at an element, so it cannot tell which attribute, text or form fired.
-            Kind::Attribute | Kind::Text | Kind::As => {
+            // A residual test starts at an element, so it cannot tell which attribute, text or computed value fired.
+            Kind::Attribute | Kind::Text | Kind::Computed | Kind::Select => {
                 self.chain[index..].iter().all(|&spot| match twig(spot).kind() {
                     _ if is_bound(spot) => false,
                     Kind::Any => true,
@@ -278,44 +281,33 @@ impl<'a> Residual<'a> {
         }
     }
 
-    /// Takes out the number tests on up to two views.
-    fn take_bounds(&mut self, programs: &mut Programs) -> [Bound; 2] {
-        let mut bounds = [Bound::NONE; 2];
-        let mut tests = std::mem::take(&mut self.tests);
+    /// Takes out the number tests that views can answer.
+    fn take_bounds(&mut self, survey: &Survey, programs: &mut Programs) -> Bounds {
+        let (start, mut tests) = (programs.bounds.len(), std::mem::take(&mut self.tests));
         tests.retain(|&(level, twig)| {
-            let negated = Some(twig).filter(|twig| twig.kind() == Kind::Not).and_then(Twig::sole_child);
-            let mut links = SmallVec::<[Op; 8]>::new();
-            let last = follow_view(negated.unwrap_or(twig), &mut links);
-            let (is_low, limit) = match (last.kind(), negated) {
-                (Kind::AtLeast, None) => (true, last.number()),
-                (Kind::AtMost, None) => (false, last.number()),
-                (Kind::AtLeast, Some(_)) => (false, last.number().next_down()),
-                (Kind::AtMost, Some(_)) => (true, last.number().next_up()),
-                _ => return true,
-            };
-            let Some(anchor) = self.anchor(level).filter(|_| limit.abs() < f64::MAX) else { return true };
+            let mut links = SmallVec::new();
+            let Some((is_negated, bound)) = as_bound(twig, &mut links) else { return true };
+            // A view of its own would keep the twig from being sorted with others by those that they share.
+            let is_rare = links.iter().any(|link| link.kind().computes() && survey.is_rare(link.operand()));
+            let Some(anchor) = self.anchor(level).filter(|_| !is_rare) else { return true };
             let view = programs.intern(|code| {
                 let start = code.len();
-                code.extend(negated.map(|_| Op::new(Kind::Not, 0).0));
+                code.extend(is_negated.then_some(Op::new(Kind::Not, 0).0));
                 code.push(anchor.0);
                 code.extend(links.iter().map(|link| link.0));
                 (start..code.len()).for_each(|at| code.close(at));
             });
-            let Some(bound) = bounds.iter_mut().find(|bound| bound.view == view || bound.view == 0) else {
-                return true;
-            };
-            bound.view = view;
-            match is_low {
-                true => bound.low = bound.low.max(limit),
-                false => bound.high = bound.high.min(limit),
+            let is_full = programs.bounds.len() - start == MOST_VIEWS;
+            match programs.bounds[start..].iter_mut().find(|known| known.view == view) {
+                Some(known) => (known.low, known.high) = (known.low.max(bound.low), known.high.min(bound.high)),
+                None if is_full => return true,
+                None => programs.bounds.push(Bound { view, ..bound }),
             }
             false
         });
         self.tests = tests;
-        if bounds[0].view < bounds[1].view {
-            bounds.swap(0, 1);
-        }
-        bounds
+        programs.bounds[start..].sort_unstable_by_key(|bound| bound.view);
+        Bounds { start: start as u32, len: (programs.bounds.len() - start) as u32 }
     }
 
     /// Writes the tests, and returns their place.

@@ -55,9 +55,17 @@ impl TriggerSearch {
         cache.restart();
         children.restart(message.document.tape());
         scratch.verifier.restart(message.document.tape(), triggers.facts);
+        if message.symbols.computed.len() > 0 {
+            let worker = &mut scratch.verifier.computed.worker;
+            worker.evaluator.set_work_budget(answers.evaluator.work_budget());
+            worker.trace = answers.trace.as_ref().map(|_| Vec::new());
+        }
         let verifier = Verifier { message: *message, code: &triggers.code, children, memory: &mut scratch.verifier };
         let sieve = Sieve { triggers, scratch: &mut scratch.sieve, verifier, marks, answers, hits: 0 };
         let reader = Reader { sieve, cache, scratch: &mut scratch.reader, probes: Probes::default() };
         Walk { states, stop_cache, most_bytes: *cache_bytes, reader }.run(&mut scratch.walk);
+        if let Some(trace) = &mut answers.trace {
+            trace.computed = scratch.verifier.computed.worker.trace.take().unwrap_or_default();
+        }
     }
 }

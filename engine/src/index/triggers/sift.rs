@@ -4,6 +4,9 @@
 //! and `/return[sku = 'tea']`. In an order to `a`, the third is dropped by its slot and the second by its fact, both
 //! without a branch. Only the first is a *candidate*, whose residual test is run.
 
+use smallvec::SmallVec;
+
+use super::boxes::Descents;
 use super::budget::Account;
 use super::keys::{HAS_NOTES, NO_FACT};
 use super::lists::{self, Answer, Posting, PostingList, ThresholdList, copy_ids};
@@ -34,12 +37,17 @@ pub(super) struct SieveScratch {
     pub(super) woken: Woken,
     candidates: [Candidate; CANDIDATES],
     waiting: usize,
-    queue: Vec<u32>,
+    descents: Descents,
 }
 
 impl Default for SieveScratch {
     fn default() -> Self {
-        Self { woken: Woken::default(), candidates: bytemuck::Zeroable::zeroed(), waiting: 0, queue: Vec::new() }
+        Self {
+            woken: Woken::default(),
+            candidates: bytemuck::Zeroable::zeroed(),
+            waiting: 0,
+            descents: Descents::default(),
+        }
     }
 }
 
@@ -53,7 +61,7 @@ pub(super) struct Sieve<'a, 'd> {
     pub(super) hits: usize,
 }
 
-impl Sieve<'_, '_> {
+impl<'a, 'd> Sieve<'a, 'd> {
     /// Sorts what one value has woken into the parts of its outcome. If the value is the element's one text node, the
     /// tests on that are made now.
     pub(super) fn distil(&mut self, woken: &Woken, is_own_text: bool, readings: &Readings, parts: &mut Parts) {
@@ -242,7 +250,7 @@ impl Sieve<'_, '_> {
                 match self.verifier.residual_holds(Account::Twig { mark: answer.mark() }, residual, element) {
                     Some(false) => continue,
                     Some(true) => {}
-                    None => self.answers.fallbacks.extend([answer.target(&self.triggers.lists)]),
+                    None => self.answers.fallbacks.extend(answer.targets(&self.triggers.lists)),
                 }
                 self.marks.give_new(answer);
             }
@@ -270,40 +278,72 @@ impl Sieve<'_, '_> {
     fn search_boxes(&mut self, number: usize, element: u32) {
         Mechanism::Boxes.count();
         let (triggers, boxes) = (self.triggers, &self.triggers.boxes[number]);
-        let account = Account::Boxes { number, twigs: boxes.entries.len() as u32 };
-        let [Some(first), Some(second)] = boxes.views.map(|view| self.verifier.extent(account, view, element)) else {
-            let targets = boxes.entries.iter().map(|boxed| boxed.posting.answer.target(&triggers.lists));
-            return self.fall_back(account, |all| all.extend(targets));
-        };
-        let (extents, mut queue) = ([first, second], std::mem::take(&mut self.scratch.queue));
-        let first = boxes.search(self.verifier.message.level, &extents, &mut queue);
-        self.offer(&queue[first..], |&number, _| {
-            let boxed = &boxes.entries[number as usize];
-            (&boxed.posting, element, boxed.admits(&extents))
+        let account = Account::Boxes { number, twigs: boxes.len() as u32 };
+        let mut extents = SmallVec::<[[f64; 2]; 4]>::new();
+        for &view in &boxes.views {
+            let Some(extent) = self.verifier.extent(account, view, element) else {
+                let targets = boxes.postings().flat_map(|posting| posting.answer.targets(&triggers.lists));
+                return self.fall_back(account, |all| all.extend(targets));
+            };
+            extents.push(extent);
+        }
+        let (extents, mut descents) = (&extents[..], std::mem::take(&mut self.scratch.descents));
+        self.offer(boxes.search(self.verifier.message.level, extents, &mut descents), |&number, _| {
+            let (posting, admits) = boxes.entry(number, extents);
+            (posting, element, admits)
         });
-        self.scratch.queue = queue;
+        self.scratch.descents = descents;
     }
 
     /// Whether a value of this length, which others may contain, is to be read. If not, all that it might wake falls
     /// back.
     #[cold]
     pub(super) fn may_read(&mut self, readings: &Readings, reading: &Reading, len: usize) -> bool {
-        let (triggers, checks) = (self.triggers, readings.checks(reading));
-        let fields = readings.watches(reading).iter().map(|watch| &triggers.fields[watch.field as usize]);
-        let twigs = checks.all().count() as u32 + fields.clone().map(|field| field.postings).sum::<u32>();
-        let account = Account::Reading { number: reading.number, twigs };
-        if self.verifier.memory.budget.pays(account, len) {
-            return true;
+        let account = self.account_of(readings, reading);
+        let is_paid = self.verifier.memory.budget.pays(account, len);
+        if !is_paid {
+            self.give_up(readings, reading);
         }
+        is_paid
+    }
+
+    /// Does work that a reading needs. If its twigs cannot pay for that, they fall back.
+    #[inline(always)]
+    pub(super) fn on_account_of<T>(
+        &mut self,
+        readings: &Readings,
+        reading: &Reading,
+        mut work: impl FnMut(&mut Verifier<'a, 'd>) -> Option<T>,
+    ) -> Option<T> {
+        self.verifier.unless_exhausted(&mut work).flatten().or_else(|| {
+            let done = self.verifier.on_own_account(self.account_of(readings, reading), work).flatten();
+            if done.is_none() {
+                self.give_up(readings, reading);
+            }
+            done
+        })
+    }
+
+    #[cold]
+    fn account_of(&self, readings: &Readings, reading: &Reading) -> Account {
+        let fields = readings.watches(reading).iter().map(|watch| &self.triggers.fields[watch.field as usize]);
+        let twigs = readings.checks(reading).count() as u32 + fields.map(|field| field.postings).sum::<u32>();
+        Account::Reading { number: reading.number, twigs }
+    }
+
+    /// Leaves all that a reading might wake to the evaluator.
+    #[cold]
+    pub(super) fn give_up(&mut self, readings: &Readings, reading: &Reading) {
+        let triggers = self.triggers;
         self.verifier.memory.facts.presume_all();
-        self.fall_back(account, |all| {
-            let checks = checks.all().filter(|&check| triggers.checks.note(check).is_none());
+        self.fall_back(self.account_of(readings, reading), |all| {
+            let checks = readings.checks(reading).all().filter(|&check| triggers.checks.note(check).is_none());
             all.extend(checks.map(|check| triggers.checks.postings[check as usize].answer.target(&triggers.lists)));
-            for &list in fields.flat_map(|field| &field.lists) {
+            for &list in readings.watches(reading).iter().flat_map(|watch| &triggers.fields[watch.field as usize].lists)
+            {
                 triggers.visit_list(list, |_, _, target| all.extend([target]));
             }
         });
-        false
     }
 
     /// Leaves the twigs of an account to the evaluator. `list` names them, the first time.

@@ -101,17 +101,21 @@ impl States {
 
     #[inline(always)]
     pub(super) fn child(&mut self, paths: &Paths, parent: StateId, class: Class) -> StateId {
-        self.known(parent, Step::Child(class.narrowest())).unwrap_or_else(|| self.add_child(paths, parent, class))
+        self.known(parent, Step::Child(class.key)).unwrap_or_else(|| self.add_child(paths, parent, class))
     }
 
     #[inline(always)]
     pub(super) fn attribute(&mut self, paths: &Paths, element: StateId, class: Class) -> StateId {
-        let steps = || class.named().chain([Symbol::ANY]).map(Step::Attribute);
-        self.known(element, Step::Attribute(class.narrowest()))
-            .unwrap_or_else(|| self.add_leaf(paths, element, steps()))
+        let steps = || {
+            [class.key]
+                .into_iter()
+                .chain(class.named().chain([Symbol::ANY]).filter(|&test| test != class.key))
+                .map(Step::Attribute)
+        };
+        self.known(element, Step::Attribute(class.key)).unwrap_or_else(|| self.add_leaf(paths, element, steps()))
     }
 
-    /// The state after a key or a form.
+    /// The state after a key or a computed value.
     #[inline(always)]
     pub(super) fn after(&mut self, paths: &Paths, from: StateId, step: Step) -> StateId {
         self.known(from, step).unwrap_or_else(|| self.add_leaf(paths, from, [step].into_iter()))
@@ -161,7 +165,7 @@ impl States {
         }
         self.nodes.truncate(end);
         let state = self.intern(paths, first, context);
-        self.transitions.insert(parent.0, Step::Child(class.narrowest()).label(), state.0);
+        self.transitions.insert(parent.0, Step::Child(class.key).label(), state.0);
         state
     }
 

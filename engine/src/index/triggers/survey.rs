@@ -10,10 +10,10 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 
 use super::keys::{self, Fact};
-use crate::expression::text::Form;
 use crate::index::Life;
+use crate::plan::computed::ComputedValues;
 use crate::plan::twig::{Kind, Twig};
-use crate::plan::{LONG_CHOICE, Symbol};
+use crate::plan::{LONG_CHOICE, Symbol, view};
 use crate::tuning::{Mechanism, Threshold};
 
 /// Which string of an element is read.
@@ -34,12 +34,14 @@ pub(super) struct Spot<'a> {
     pub(super) end: usize,
     /// The nearest alternative of an `Any` that it is or stands in, or else the root.
     pub(super) scope: usize,
-    /// These four make the field of the node that it selects or tests.
+    /// These three, and the values that are computed on the way, make the field of the node that it selects or tests.
     pub(super) element: Symbol,
     pub(super) subject: Subject,
-    pub(super) form: Option<Form>,
     /// The offset in the whole twig of the attribute test that is its element's key, or 0.
     key: u32,
+    pub(super) is_computed: bool,
+    /// Its value is computed for so few twigs that this should wait until something else has woken one.
+    pub(super) is_lazy: bool,
     pub(super) salt: u64,
     pub(super) hash: u64,
     /// A hash of the steps that lead to it.
@@ -60,7 +62,7 @@ impl Spot<'_> {
     }
 
     pub(super) fn is_string_search(&self) -> bool {
-        matches!(self.twig.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains)
+        matches!(self.twig.kind(), Kind::StartsWith | Kind::EndsWith | Kind::Contains | Kind::Within)
     }
 
     /// Whether a look-up of the node's value answers it.
@@ -78,11 +80,16 @@ impl Spot<'_> {
         keys::fact(keys::hash(self.path, Kind::Any, keys::digest(bytemuck::cast_slice(self.twig.words()))))
     }
 
+    /// Tells `price > 5` from `price > 6`, which `hash` does not.
+    fn hash_of_limit(&self) -> u64 {
+        keys::hash(self.salt, self.twig.kind(), self.twig.number().to_bits())
+    }
+
     /// If it could be a check, the hash under which the tests of its kind are counted: on its path, or on its field.
     fn crowd(&self, by_path: bool) -> Option<u64> {
         let kind = match self.twig.kind() {
             Kind::AtLeast | Kind::AtMost => Kind::AtLeast,
-            kind if self.is_string_search() => kind,
+            kind @ (Kind::StartsWith | Kind::EndsWith | Kind::Contains) => kind,
             _ => self.twig.is_step().then_some(Kind::All)?,
         };
         Some(keys::hash(self.salt, kind, if by_path { self.path } else { 0 }))
@@ -93,14 +100,34 @@ impl Spot<'_> {
 const STEP_ON_THE_WAY: f32 = 16384.0;
 /// What a check costs beyond its sharers, since it is tried on every value at its path.
 const CHECK: f32 = 48.0;
+/// The cost of computing one value at each of its nodes. It is about that of waking one twig at each.
+const COMPUTING: f32 = 1024.0;
+/// A value that may search the whole message counts as so many others.
+const COSTLY: usize = 8;
 /// The name in the fields of the document node.
 const DOCUMENT: Symbol = Symbol(u32::MAX);
+
+/// An `or` costs the sum of its sides, but for one case. In `(code = 'x' or urgent) and type = 'sale'`, everybody has
+/// `urgent`. Its postings are all alike and become one batch, while under `type = 'sale'` each `code` would be tested.
+/// So beside a rare side, a side that a crowd shares counts as cheap.
+fn cost_of_any(sides: impl Iterator<Item = f32> + Clone) -> f32 {
+    let crowd = Threshold::MostUnsortedSharers.get() as f32;
+    // The factor lets a range count as rare, which costs up to four times that when each twig has its own limit.
+    let has_own_side = sides.clone().any(|cost| cost <= 8.0 * crowd);
+    let most = if has_own_side && Mechanism::Batches.is_on() { crowd } else { f32::INFINITY };
+    sides.map(|cost| if cost.is_finite() && cost > 8.0 * most { most } else { cost }).sum()
+}
 
 pub(super) struct Survey<'a> {
     pub(super) spots: Vec<Spot<'a>>,
     /// How many twigs make each test, by its hash.
     counts: Vec<u16>,
+    /// How many test each computed value, wherever they do. Unlike the counts, these have no collisions.
+    users: Vec<u32>,
     seed: u64,
+    pub(super) computed: &'a ComputedValues,
+    /// A range costs what it does if the twigs that share it can be sorted by their limits.
+    pub(super) favours_ranges: bool,
     /// The automaton follows whole paths. If not, it follows their last steps, and residual tests do the rest.
     pub(super) has_whole_paths: bool,
     /// Keys are chosen by the counts of the attribute tests, so the first pass only notes which twigs may have one.
@@ -109,14 +136,23 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone, life: Life) -> Self {
+    pub(super) fn of(twigs: impl Iterator<Item = Twig<'a>> + Clone, computed: &'a ComputedValues, life: Life) -> Self {
         let most_paths =
             if life == Life::Long { Threshold::MostWholePaths } else { Threshold::MostShortLivedPaths }.get();
         let words: usize = twigs.clone().map(Twig::size).sum();
         let counts = vec![0; (words / 2).clamp(1 << 10, 1 << 23).next_power_of_two()];
         let seed = RandomState::default().hash_one(words);
-        let mut survey =
-            Self { spots: Vec::new(), counts, seed, has_whole_paths: true, takes_keys: false, may_have_key: false };
+        let mut survey = Self {
+            spots: Vec::new(),
+            counts,
+            users: vec![0; computed.len()],
+            seed,
+            computed,
+            favours_ranges: false,
+            has_whole_paths: true,
+            takes_keys: false,
+            may_have_key: false,
+        };
         let (mut paths, mut with_keys) = (HashSet::default(), Vec::new());
         for twig in twigs {
             survey.list(twig);
@@ -141,8 +177,14 @@ impl<'a> Survey<'a> {
             self.counts[at] = self.counts[at].saturating_add(1);
         };
         for spot in self.spots.iter().filter(|spot| is_counted(spot)) {
-            if spot.is_looked_up() || spot.twig.is_step() {
+            if spot.is_looked_up() || spot.twig.is_step() || spot.twig.kind() == Kind::Computed {
                 count(spot.hash);
+            }
+            if spot.twig.kind().computes() {
+                self.users[spot.twig.operand() as usize] += 1;
+            }
+            if spot.twig.kind().is_limit() {
+                count(spot.hash_of_limit());
             }
             // A step is seldom the trigger if anything below it can be.
             if !spot.is_on_the_way {
@@ -160,21 +202,20 @@ impl<'a> Survey<'a> {
         (spot.key != 0).then(|| Twig::at(self.spots[0].twig.words(), spot.key as usize))
     }
 
-    fn salt(&self, element: Symbol, subject: Subject, form: Option<Form>) -> u64 {
+    fn salt(&self, element: Symbol, subject: Subject) -> u64 {
         let attribute = if let Subject::Attribute(symbol) = subject { u64::from(symbol.0) } else { 1 << 32 };
-        let seed = form.map_or(self.seed, |form| keys::hash(self.seed, Kind::As, form as u64));
-        keys::hash(seed, Kind::All, u64::from(element.0) << 34 ^ attribute)
+        keys::hash(self.seed, Kind::All, u64::from(element.0) << 34 ^ attribute)
     }
 
     /// The hash of `@name = 'value'` on an element.
     fn hash_of_key(&self, element: Symbol, key: Twig) -> u64 {
-        let salt = self.salt(element, Subject::Attribute(key.symbol()), None);
+        let salt = self.salt(element, Subject::Attribute(key.symbol()));
         keys::hash(salt, Kind::Equals, keys::digest(Twig::at(key.body(), 0).text()))
     }
 
     fn enter_field(&self, spot: &mut Spot) {
         let key = self.key(spot).map(|key| self.hash_of_key(spot.element, key));
-        spot.salt = self.salt(spot.element, spot.subject, spot.form);
+        spot.salt = self.salt(spot.element, spot.subject);
         spot.salt = key.map_or(spot.salt, |key| keys::hash(spot.salt, Kind::Attribute, key));
     }
 
@@ -183,7 +224,7 @@ impl<'a> Survey<'a> {
         fn tests_own_value(twig: Twig) -> bool {
             match twig.kind() {
                 Kind::All | Kind::Any | Kind::First => twig.children().any(tests_own_value),
-                kind => kind.is_keyed() || matches!(kind, Kind::As | Kind::Text | Kind::AtLeast | Kind::AtMost),
+                kind => kind.is_keyed() || kind.is_limit() || matches!(kind, Kind::Computed | Kind::Text),
             }
         }
         let mut attribute_tests = step.children().filter(|test| {
@@ -198,7 +239,7 @@ impl<'a> Survey<'a> {
     }
 
     fn list(&mut self, twig: Twig<'a>) {
-        let salt = self.salt(DOCUMENT, Subject::Value, None);
+        let salt = self.salt(DOCUMENT, Subject::Value);
         self.spots.clear();
         self.spots.push(Spot {
             twig,
@@ -207,8 +248,9 @@ impl<'a> Survey<'a> {
             scope: 0,
             element: DOCUMENT,
             subject: Subject::Value,
-            form: None,
             key: 0,
+            is_computed: false,
+            is_lazy: false,
             salt,
             hash: salt,
             path: salt,
@@ -235,11 +277,16 @@ impl<'a> Survey<'a> {
                 Kind::Child | Kind::Descendant => (spot.element, spot.key) = (twig.symbol(), 0),
                 Kind::Attribute => (spot.subject, spot.key) = (Subject::Attribute(twig.symbol()), 0),
                 Kind::Text => spot.subject = Subject::Text,
-                Kind::As => spot.form = Some(twig.form()),
                 _ => {}
             }
-            if twig.is_step() || kind == Kind::As {
+            if kind.computes() {
+                spot.salt = keys::hash(spot.salt, Kind::Computed, twig.operand().into());
+                spot.is_computed = true;
+                spot.is_lazy |= self.users(&spot) < Threshold::FewestPerValue.get() as f32;
+            } else if twig.is_step() {
                 self.enter_field(&mut spot);
+            }
+            if twig.is_step() || kind.computes() {
                 spot.path = keys::hash(spot.path, kind, spot.salt);
             }
             spot.hash = match kind {
@@ -259,7 +306,18 @@ impl<'a> Survey<'a> {
         self.spots[parent].end = self.spots.len();
     }
 
-    pub(super) fn children(&self, spot: usize) -> impl Iterator<Item = usize> {
+    /// Whether so few twigs test a computed value that none should ask for it before it is woken.
+    pub(super) fn is_rare(&self, value: u32) -> bool {
+        (self.users[value as usize] as usize) < Threshold::FewestPerValue.get()
+    }
+
+    /// How many twigs test the computed value of a spot, for each simple value that it costs as much as.
+    fn users(&self, spot: &Spot) -> f32 {
+        let weight = if self.computed.get(spot.twig.operand()).is_costly { COSTLY } else { 1 };
+        self.sharers(spot.salt).min(self.users[spot.twig.operand() as usize] as usize).max(1) as f32 / weight as f32
+    }
+
+    pub(super) fn children(&self, spot: usize) -> impl Iterator<Item = usize> + Clone {
         let end = self.spots[spot].end;
         let within = move |child: usize| (child < end).then_some(child);
         std::iter::successors(within(spot + 1), move |&child| within(self.spots[child].end))
@@ -278,7 +336,7 @@ impl<'a> Survey<'a> {
             let (mut cost, mut best) = match self.spots[number].twig.kind() {
                 // It must be the trigger, or it would be left to the residual test.
                 Kind::Any if self.is_long_choice(number) => (0.5, number),
-                Kind::Any => (costs().map(|(cost, _)| cost).sum(), number),
+                Kind::Any => (cost_of_any(costs().map(|(cost, _)| cost)), number),
                 Kind::Not => (f32::INFINITY, number),
                 _ => costs().fold((f32::INFINITY, number), |best, next| if next.0 < best.0 { next } else { best }),
             };
@@ -288,12 +346,19 @@ impl<'a> Survey<'a> {
                     (cost, best) = (self.own_cost(number), number);
                 }
             }
+            if self.spots[number].twig.kind().computes() {
+                let (spot, users) = (&self.spots[number], self.users(&self.spots[number]));
+                // If a thousand twigs come to this node and ten have this value, it may well have a hundred values.
+                let values = (self.sharers(self.spots[spot.parent].salt) as f32 / users).max(1.0);
+                cost += COMPUTING * values / users;
+            }
             (self.spots[number].cost, self.spots[number].best) = (cost, best);
         }
     }
 
     fn is_checked(&self, spot: &Spot) -> bool {
-        let Some(crowd) = spot.crowd(self.has_whole_paths) else { return false };
+        // A step on the way has not been counted.
+        let Some(crowd) = spot.crowd(self.has_whole_paths).filter(|_| !spot.is_on_the_way) else { return false };
         let is_few = self.sharers(crowd) <= Threshold::MostChecks.get() && Mechanism::Checks.is_on();
         // A dictionary compares a needle whole at each place that fits, so a long one is searched for by itself.
         let is_long =
@@ -316,11 +381,22 @@ impl<'a> Survey<'a> {
             _ if spot.is_string_search() && spot.is_checked => (shared + CHECK) * short(),
             Kind::StartsWith | Kind::EndsWith => shared * 1.5 * short(),
             Kind::Contains => shared * 3.0 * short(),
+            Kind::Within => shared * 8.0,
+            // Of 10,000 twigs, let each `type` have 200. Filed by type, a message tests 200 limits. Filed by range, it
+            // passes over 50 sorted lists, one for each type. These draw level at the square root. But twigs with
+            // the very same limit are not told apart by sorting, so those count in full.
+            Kind::AtLeast | Kind::AtMost if self.favours_ranges && !spot.is_checked => {
+                shared.sqrt() + self.sharers(spot.hash_of_limit()) as f32
+            }
             Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
             // The end of a branch is met less often than a step on the way to more.
             _ if spot.twig.is_step() && spot.end == number + 1 => shared * 1024.0,
             // All below it is then tested each time, which for a long `or` is far worse than a posting for each value.
             _ if spot.twig.is_step() => shared * STEP_ON_THE_WAY * (spot.end - number).div_ceil(64) as f32,
+            // As one side of an `or`, it is woken wherever it is asked, and is then sorted by its limit.
+            Kind::Not if spot.scope != 0 && !spot.is_computed && view::is_negated_bound(spot.twig) => {
+                (shared + 1.0) * 1024.0
+            }
             _ if number == 0 => f32::MAX,
             _ => f32::INFINITY,
         }

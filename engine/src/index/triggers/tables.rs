@@ -7,6 +7,7 @@ use super::keys::KeyTable;
 use super::lists::PostingList;
 use super::needles::Needles;
 use super::paths::Paths;
+use super::substrings::Substrings;
 use crate::index::deferred::Target;
 use crate::support::memory::bytes;
 
@@ -27,10 +28,14 @@ pub(crate) struct Triggers {
     pub(super) facts: usize,
     /// Whether any string stands for the `or` that it is a part of.
     pub(super) has_notes: bool,
+    pub(super) has_batches: bool,
+    /// A state then tells the whole path to its node.
+    pub(super) has_whole_paths: bool,
 }
 
 /// A kind of value, wherever it stands: that of the elements with one name, of one attribute of theirs, or of those
-/// among them that have a key; as it is written or in one form. `/a/price` and `//price` are two paths to one field.
+/// among them that have a key; as it is written or as one value computed there. `/a/price` and `//price` are two paths
+/// to one field.
 #[derive(Default)]
 pub(super) struct Field {
     /// Goes into the hash of each test on it.
@@ -47,6 +52,7 @@ pub(super) struct Field {
     pub(super) prefixes: Option<Box<Affixes>>,
     pub(super) suffixes: Option<Box<Affixes>>,
     pub(super) needles: Option<Box<Needles>>,
+    pub(super) substrings: Option<Box<Substrings>>,
 }
 
 impl Triggers {
@@ -57,10 +63,9 @@ impl Triggers {
     /// Reports all that a list holds: its slot, whether it is filed by a range too, and its target.
     pub(super) fn visit_list<'a>(&'a self, list: u32, mut visit: impl FnMut(u32, bool, Target<'a>)) {
         let list = PostingList::at(&self.lists, list);
-        let boxed =
-            self.boxes[list.boxes()].iter().flat_map(|boxes| &boxes.entries).map(|boxed| (&boxed.posting, true));
+        let boxed = self.boxes[list.boxes()].iter().flat_map(Boxes::postings).map(|posting| (posting, true));
         for (posting, has_range) in list.postings.iter().map(|posting| (posting, false)).chain(boxed) {
-            visit(posting.guard.slot, has_range, posting.answer.target(&self.lists));
+            posting.answer.targets(&self.lists).for_each(|target| visit(posting.guard.slot, has_range, target));
         }
         for thresholds in list.threshold_lists() {
             visit(thresholds.guard.slot, true, Target::Ids(thresholds.all_ids(&self.lists)));
@@ -70,7 +75,8 @@ impl Triggers {
     pub(in crate::index) fn memory(&self) -> usize {
         let fields = self.fields.iter().map(|field| {
             let affixes: usize = field.prefixes.iter().chain(&field.suffixes).map(|affixes| affixes.memory()).sum();
-            bytes(&field.lists) + affixes + field.needles.as_deref().map_or(0, Needles::memory)
+            let substrings = field.substrings.as_deref().map_or(0, Substrings::memory);
+            bytes(&field.lists) + affixes + substrings + field.needles.as_deref().map_or(0, Needles::memory)
         });
         let parts: usize = fields.chain(self.boxes.iter().map(Boxes::memory)).sum();
         let arrays = bytes(&self.fields) + bytes(&self.lists) + bytes(&self.code);

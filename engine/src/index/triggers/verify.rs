@@ -8,15 +8,15 @@ use foldhash::HashMap;
 
 use super::budget::{Account, BYTES_PER_STEP, Budget, reset};
 use super::children::{Children, Named};
-use super::forms::Forms;
+use super::computed::{ComputedCache, Scalar};
 use super::keys::Fact;
-use super::values;
 use super::woken::Facts;
 use crate::document::Tape;
-use crate::expression::number;
+use crate::expression::eval::{Focus, Node};
 use crate::index::message::Message;
+use crate::plan::computed::Input;
 use crate::plan::twig::{Kind, Op, Twig, split_first};
-use crate::plan::{PROPERTIES, Symbol};
+use crate::plan::{PROPERTIES, Symbol, values};
 use crate::tuning::{Mechanism, Threshold};
 
 const MOST_REMEMBERED: usize = 100_000;
@@ -32,7 +32,7 @@ fn is_short(value: &str) -> bool {
 /// What the verifier knows of the message at hand.
 #[derive(Default)]
 pub(super) struct Memory {
-    pub(super) forms: Forms,
+    pub(super) computed: Box<ComputedCache>,
     pub(super) budget: Budget,
     pub(super) facts: Facts,
     /// The results of long searches, by the address of an op and an element.
@@ -47,7 +47,7 @@ impl Memory {
     #[inline(always)]
     pub(super) fn restart(&mut self, tape: Tape, facts: usize) {
         self.facts.restart(facts);
-        self.forms.restart();
+        self.computed.restart();
         self.budget.restart(tape);
         self.last_extent = (0, 0, NO_NUMBERS);
         if std::mem::take(&mut self.searched) != 0 {
@@ -119,7 +119,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     }
 
     #[cold]
-    fn on_own_account<T>(&mut self, account: Account, run: impl Fn(&mut Self) -> T) -> Option<T> {
+    pub(super) fn on_own_account<T>(&mut self, account: Account, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.memory.budget.swap(account);
         let result = self.unless_exhausted(run);
         self.memory.budget.swap(account);
@@ -127,7 +127,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
     }
 
     #[inline(always)]
-    fn unless_exhausted<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
+    pub(super) fn unless_exhausted<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.memory.budget.is_exhausted() {
             return None;
         }
@@ -191,15 +191,18 @@ impl<'a, 'd> Verifier<'a, 'd> {
                     Kind::Position => break at == self.child_at(twig, self.parent(at)),
                     Kind::Children => break self.child_at(twig, at) != 0,
                     Kind::Equals => break values::equals(twig, self.message.document.element_value(at)),
+                    Kind::Computed => break self.holds_for_computed(twig, self.focus_for(twig, at)),
                     Kind::Attribute => break self.holds_for_attribute(twig, at),
                     Kind::AtLeast | Kind::AtMost | Kind::StartsWith | Kind::Contains => {
                         match self.message.document.element_value(at) {
-                            value if is_short(value) => break values::passes(twig, value, &mut self.memory.forms),
+                            value if is_short(value) => break self.passes(twig, Focus::element(at, value)),
                             _ => break self.holds_by_search(twig, at),
                         }
                     }
                     Kind::Text => match self.message.document.sole_text(at) {
-                        Some(text) if is_short(text) => break !text.is_empty() && self.all_pass(twig.body(), text),
+                        Some(text) if is_short(text) => {
+                            break !text.is_empty() && self.all_pass(twig.body(), Focus::element(at, text));
+                        }
                         _ => break self.holds_by_search(twig, at),
                     },
                     _ => break self.holds_by_search(twig, at),
@@ -235,15 +238,71 @@ impl<'a, 'd> Verifier<'a, 'd> {
                 this.find_value(op, element, |this, value| this.all_pass(op.body(), value).then_some(())).is_some()
             }
             Kind::First => this.first(op.body(), element).is_some_and(|(value, tests)| this.all_pass(tests, value)),
-            _ => this.all_pass(op.words(), this.message.document.element_value(element)),
+            Kind::Select => this.passes(op, Focus::element(element, "")),
+            _ => this.all_pass(op.words(), this.focus(element)),
         };
         self.search(op, element, |this| [holds(this).into(), 0])[0] != 0
     }
 
     #[inline(always)]
-    fn all_pass(&mut self, tests: &[u64], value: &str) -> bool {
-        self.memory.budget.spend(value.len() / BYTES_PER_STEP);
-        values::all_pass(tests, value, &mut self.memory.forms)
+    fn focus(&self, element: u32) -> Focus<'d> {
+        Focus::element(element, self.message.document.element_value(element))
+    }
+
+    /// The string of an element may take long to put together, so only a computed value that reads it gets it.
+    #[inline(always)]
+    fn focus_for(&self, op: Twig, element: u32) -> Focus<'d> {
+        let reads_text = self.message.symbols.computed.get(op.operand()).input == Input::Text;
+        if reads_text { self.focus(element) } else { Focus::element(element, "") }
+    }
+
+    #[inline(always)]
+    fn all_pass(&mut self, tests: &[u64], value: Focus<'d>) -> bool {
+        self.memory.budget.spend(value.text.len() / BYTES_PER_STEP);
+        values::all_pass(tests, &mut |test| self.passes(test, value))
+    }
+
+    #[inline(always)]
+    fn passes(&mut self, test: Twig, value: Focus<'d>) -> bool {
+        match test.kind() {
+            Kind::AtLeast | Kind::AtMost | Kind::NumberIs => {
+                values::number_passes(test, self.memory.computed.number(value.text))
+            }
+            Kind::Computed => self.holds_for_computed(test, value),
+            Kind::Select => self.holds_for_selected(test, value),
+            _ => values::text_passes(test, value.text),
+        }
+    }
+
+    #[inline(never)]
+    fn holds_for_computed(&mut self, op: Twig, focus: Focus) -> bool {
+        let (holds, len) = match self.scalar(op.operand(), focus) {
+            Some((Scalar::Text(text), _)) => {
+                (values::all_pass(op.body(), &mut |test| values::text_passes(test, text)), text.len())
+            }
+            Some((Scalar::Number(number), _)) => {
+                (values::all_pass(op.body(), &mut |test| values::number_passes(test, number)), 0)
+            }
+            None => (false, 0),
+        };
+        self.memory.budget.spend(1 + len / BYTES_PER_STEP);
+        holds
+    }
+
+    #[inline(never)]
+    fn holds_for_selected(&mut self, op: Twig, focus: Focus) -> bool {
+        let (mut nodes, document) = (self.select(op.operand(), focus).into_iter().flatten(), self.message.document);
+        nodes.any(|node| !self.memory.budget.is_exhausted() && self.all_pass(op.body(), Focus::of(node, document)))
+    }
+
+    /// A computed value, and the last reading that has taken it up. If there is none, the budget is exhausted.
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, value: u32, focus: Focus) -> Option<(Scalar<'_>, &mut u32)> {
+        self.memory.computed.scalar(&self.message, value, focus, &mut self.memory.budget)
+    }
+
+    pub(super) fn select(&mut self, value: u32, focus: Focus) -> Option<Vec<Node>> {
+        self.memory.computed.nodes(&self.message, value, focus, &mut self.memory.budget)
     }
 
     /// The first result that `visit` gives for the elements that a step selects.
@@ -282,7 +341,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         &mut self,
         step: Twig,
         from: u32,
-        mut visit: impl FnMut(&mut Self, &'d str) -> Option<T>,
+        mut visit: impl FnMut(&mut Self, Focus<'d>) -> Option<T>,
     ) -> Option<T> {
         if step.kind() == Kind::Attribute {
             return self.find_attribute(step.symbol(), from, visit);
@@ -291,7 +350,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memory.budget.spend((self.message.element(from).end - from) as usize);
         self.message.document.find_text(from, |text| {
             self.memory.budget.spend(1);
-            visit(self, text)
+            visit(self, Focus::element(from, text))
         })
     }
 
@@ -301,25 +360,28 @@ impl<'a, 'd> Verifier<'a, 'd> {
         &mut self,
         symbol: Symbol,
         from: u32,
-        mut visit: impl FnMut(&mut Self, &'d str) -> Option<T>,
+        mut visit: impl FnMut(&mut Self, Focus<'d>) -> Option<T>,
     ) -> Option<T> {
         let (message, tape) = (self.message, self.message.document.tape());
         if from == 0 {
             let properties = message.document.properties();
             let is_named = |name| symbol != Symbol::ANY && message.symbols.name(symbol) == (Some(PROPERTIES), name);
             self.memory.budget.spend(properties.len());
-            return properties.iter().filter(|(name, _)| is_named(name)).find_map(|(_, value)| visit(self, value));
+            return properties
+                .iter()
+                .filter(|(name, _)| is_named(name))
+                .find_map(|(_, value)| visit(self, Focus::element(0, value)));
         }
         self.memory.budget.spend(tape.attributes_of(from).len());
         let is_named = |attribute: &u32| message.class(tape.attributes()[*attribute as usize].name).passes(symbol);
         tape.attributes_of(from)
             .filter(is_named)
-            .find_map(|number| visit(self, message.document.attribute_value(number)))
+            .find_map(|number| visit(self, Focus::attribute(from, number, message.document.attribute_value(number))))
     }
 
     /// The value of the first node that the steps at the start of `chain` select, which is the one that a function
     /// reads, and what stands after those steps.
-    fn first<'c>(&mut self, mut chain: &'c [u64], mut element: u32) -> Option<(&'d str, &'c [u64])> {
+    fn first<'c>(&mut self, mut chain: &'c [u64], mut element: u32) -> Option<(Focus<'d>, &'c [u64])> {
         while let Some((step, _)) = split_first(chain).filter(|(step, _)| step.is_step()) {
             if matches!(step.kind(), Kind::Attribute | Kind::Text) {
                 return self.find_value(step, element, |_, value| Some((value, step.body())));
@@ -332,7 +394,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
             };
             chain = step.body();
         }
-        Some((self.message.document.element_value(element), chain))
+        Some((self.focus(element), chain))
     }
 
     /// The first element of a step from which the rest of its chain leads to a node.
@@ -353,8 +415,9 @@ impl<'a, 'd> Verifier<'a, 'd> {
             }
         }
         match split_first(steps) {
+            Some((op, _)) if op.kind() == Kind::Computed => self.number(steps, self.focus_for(op, element)),
             Some((op, _)) => self.numbers_by_search(op, element),
-            None => self.number(&[], self.message.document.element_value(element)),
+            None => self.number(&[], self.focus(element)),
         }
     }
 
@@ -367,25 +430,34 @@ impl<'a, 'd> Verifier<'a, 'd> {
                 None::<()>
             };
             match op.kind() {
-                Kind::Child => this.find_element(op, element, |this, child| widen(this.numbers(op.body(), child))),
+                Kind::Child | Kind::Descendant => {
+                    this.find_element(op, element, |this, child| widen(this.numbers(op.body(), child)))
+                }
                 Kind::Attribute | Kind::Text => {
                     this.find_value(op, element, |this, value| widen(this.number(op.body(), value)))
                 }
-                Kind::First => this.first(op.body(), element).and_then(|(value, form)| widen(this.number(form, value))),
-                _ => widen(this.number(op.words(), this.message.document.element_value(element))),
+                Kind::First => this.first(op.body(), element).and_then(|(value, rest)| widen(this.number(rest, value))),
+                _ => this.select(op.operand(), Focus::element(element, "")).and_then(|nodes| {
+                    nodes
+                        .into_iter()
+                        .find_map(|node| widen(this.number(op.body(), Focus::of(node, this.message.document))))
+                }),
             };
             extent.map(f64::to_bits)
         };
         self.search(op, element, gather).map(f64::from_bits)
     }
 
-    /// The extent of one value, which is empty if that is no number. `form` is an `As`, or nothing.
+    /// The extent of one value, which is empty if that is no number. `computed` is a `Computed`, or nothing.
     #[inline(always)]
-    fn number(&mut self, form: &[u64], value: &str) -> [f64; 2] {
-        self.memory.budget.spend(value.len() / BYTES_PER_STEP);
-        let number = match split_first(form) {
-            Some((op, _)) => self.memory.forms.with(op.form(), value, |text, _| number::parse(text)),
-            None => self.memory.forms.number(value),
+    fn number(&mut self, computed: &[u64], value: Focus) -> [f64; 2] {
+        self.memory.budget.spend(value.text.len() / BYTES_PER_STEP);
+        let number = match computed.first() {
+            None => self.memory.computed.number(value.text),
+            Some(&op) => match self.scalar(Op(op).operand(), value) {
+                Some((Scalar::Number(number), _)) => number,
+                _ => f64::NAN,
+            },
         };
         if number.is_nan() { NO_NUMBERS } else { [number; 2] }
     }

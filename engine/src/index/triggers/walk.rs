@@ -10,12 +10,15 @@ use smallvec::SmallVec;
 
 use super::paths::{Step, flag, mode};
 use super::reader::{Reader, Value};
-use super::reading::Subjects;
+use super::reading::{Reading, Subjects};
 use super::states::{StateId, States};
 use crate::document::TemplateId;
+use crate::expression::Type;
+use crate::expression::eval::Focus;
 use crate::expression::text::Form;
 use crate::index::transitions::next_element;
-use crate::plan::{Class, Symbol};
+use crate::plan::Class;
+use crate::plan::computed::{Computed, Input};
 use crate::tuning::{Mechanism, Threshold};
 
 /// Watched nodes are read once so many are listed.
@@ -89,6 +92,7 @@ impl<'d> Walk<'_, 'd> {
         self.stop_cache.0.clear();
         self.reader.cache.clear();
         self.reader.sieve.verifier.memory.budget.forget_readings();
+        self.reader.sieve.verifier.memory.computed.clear();
     }
 
     #[inline(never)]
@@ -96,9 +100,9 @@ impl<'d> Walk<'_, 'd> {
         let (paths, message) = (&self.reader.sieve.triggers.paths, self.reader.sieve.verifier.message);
         for &(name, value) in message.document.properties() {
             let Some(exact) = message.symbols.property(name) else { continue };
-            let state = self.states.attribute(paths, self.states.start, Class { exact, local: Symbol::ANY });
+            let state = self.states.attribute(paths, self.states.start, Class::only(exact));
             if state.has(flag::WATCHED) {
-                self.read_value(state, Subjects::Both, 0, value, false);
+                self.read_value(state, Subjects::Both, (0, NO_ATTRIBUTE), value, false);
             }
         }
     }
@@ -145,7 +149,7 @@ impl<'d> Walk<'_, 'd> {
             number = next_element(number, &elements[number], !state.has(flag::CHILDREN | flag::DESCENDANTS));
             let Some(element) = elements.get(number) else { return (count, is_for_template.get()) };
             let (parent, class) = (by_element[element.parent as usize], message.class(element.name));
-            state = self.states.known(parent, Step::Child(class.narrowest())).unwrap_or_else(|| {
+            state = self.states.known(parent, Step::Child(class.key)).unwrap_or_else(|| {
                 if self.states.memory() > self.most_bytes {
                     is_for_template.set(false);
                     self.read(&stops[..std::mem::take(&mut count)]);
@@ -183,7 +187,9 @@ impl<'d> Walk<'_, 'd> {
                 _ => Some(document.attribute_value(attribute)),
             };
             match text {
-                Some(text) => self.read_value(state, Subjects::Both, element, text, attribute == NO_ATTRIBUTE),
+                Some(text) => {
+                    self.read_value(state, Subjects::Both, (element, attribute), text, attribute == NO_ATTRIBUTE)
+                }
                 None => self.read_apart(state, element),
             }
         }
@@ -197,16 +203,16 @@ impl<'d> Walk<'_, 'd> {
         let text = if needs_value { document.element_value(element) } else { "" };
         let is_nested = document.tape().elements()[element as usize].end > element + 1;
         if is_nested && text.len() > Threshold::LongestUnchargedValue.get() {
-            self.read_nested(state, element, text);
+            self.read_nested(state, element, Focus::element(element, text));
         } else {
-            self.read_value(state, Subjects::Value, element, text, false);
+            self.read_value(state, Subjects::Value, (element, NO_ATTRIBUTE), text, false);
         }
         if state.has(flag::TEXT) {
             let mut last = None;
             document.find_text(element, |text| {
                 // Indentation repeats, and tells nothing new.
                 if last.replace(text) != Some(text) {
-                    self.read_value(state, Subjects::Text, element, text, false);
+                    self.read_value(state, Subjects::Text, (element, NO_ATTRIBUTE), text, false);
                 }
                 None::<()>
             });
@@ -214,51 +220,96 @@ impl<'d> Walk<'_, 'd> {
     }
 
     #[inline(always)]
-    fn read_value(&mut self, state: StateId, subjects: Subjects, element: u32, text: &'d str, is_own_text: bool) {
+    fn read_value(
+        &mut self,
+        state: StateId,
+        subjects: Subjects,
+        (element, attribute): (u32, u32),
+        text: &'d str,
+        is_own_text: bool,
+    ) {
         let reading = self.states.reading(self.reader.sieve.triggers, state, subjects);
-        self.reader.read(&self.states.readings, &reading, Value { element, text, source: (text, None), is_own_text });
-        if reading.forms != 0 {
-            self.read_forms((state, subjects), reading.forms, element, text, false);
+        self.reader.read(&self.states.readings, &reading, Value { element, text, stored: Some(text), is_own_text });
+        if reading.computed != 0 {
+            let focus = match attribute {
+                NO_ATTRIBUTE => Focus::element(element, text),
+                _ => Focus::attribute(element, attribute, text),
+            };
+            self.read_computed((state, subjects), &reading, element, focus);
         }
     }
 
-    /// The value of an element with others in it is read again for each ancestor, so a long one is charged to the
-    /// budget.
-    #[cold]
-    fn read_nested(&mut self, state: StateId, element: u32, text: &'d str) {
-        let reading = self.states.reading(self.reader.sieve.triggers, state, Subjects::Value);
-        let is_quick = reading.modes & mode::READS_ALL == 0 && !reading.has_checks();
+    /// The value of a node with others in it is read again for each ancestor, so a long one is charged to the budget.
+    #[inline(never)]
+    fn read_nested(&mut self, state: StateId, element: u32, focus: Focus<'d>) {
+        let (reading, text) = (self.states.reading(self.reader.sieve.triggers, state, Subjects::Value), focus.text);
+        let is_short = text.len() <= Threshold::LongestUnchargedValue.get();
+        let is_quick = is_short || reading.modes & mode::READS_ALL == 0 && !reading.has_checks();
         if is_quick || self.reader.sieve.may_read(&self.states.readings, &reading, text.len()) {
-            let value = Value { element, text, source: (text, None), is_own_text: false };
+            let value = Value { element, text, stored: Some(text), is_own_text: false };
             self.reader.read(&self.states.readings, &reading, value);
         }
-        self.read_forms((state, Subjects::Value), reading.forms, element, text, true);
+        self.read_computed((state, Subjects::Value), &reading, element, focus);
     }
 
+    /// Reads each value that is computed for a node, in the state after that value's step.
     #[inline(never)]
-    fn read_forms(
+    fn read_computed(
         &mut self,
         (from, subjects): (StateId, Subjects),
-        mut forms: u8,
+        outer: &Reading,
         element: u32,
-        text: &'d str,
-        is_charged: bool,
+        focus: Focus<'d>,
     ) {
-        let triggers = self.reader.sieve.triggers;
-        while forms != 0 {
-            let form = Form::ALL[forms.trailing_zeros() as usize];
-            forms &= forms - 1;
-            let state = self.states.after(&triggers.paths, from, Step::Form(form));
+        let (triggers, message) = (self.reader.sieve.triggers, self.reader.sieve.verifier.message);
+        let mut place = 0;
+        while let Some(value) = self.states.readings.computed(outer, place) {
+            place += 1;
+            let state = self.states.after(&triggers.paths, from, Step::Computed(value));
             let (reading, readings) = (self.states.reading(triggers, state, subjects), &self.states.readings);
-            // Changing its case leaves a third of a text at least.
-            let is_too_long = matches!(form, Form::Lower | Form::Upper) && text.len() > 3 * reading.longest as usize;
-            let can_pass = !is_too_long || reading.modes != mode::EQUALS || reading.has_checks();
-            if can_pass && (!is_charged || self.reader.sieve.may_read(readings, &reading, text.len())) {
-                let loan = self.reader.sieve.verifier.memory.forms.borrow(form, text);
-                let value = Value { element, text: &loan.text, source: (text, Some(form)), is_own_text: false };
-                self.reader.read(readings, &reading, value);
-                self.reader.sieve.verifier.memory.forms.give_back(loan);
+            let computed = message.symbols.computed.get(value);
+            if reading.is_empty() || subjects == Subjects::Text && !state.has(flag::TEXT) {
+                continue;
+            }
+            match (computed.expression.type_of(computed.expression.root()), computed.input) {
+                (Type::Nodes, _) => {
+                    match self.reader.sieve.on_account_of(readings, &reading, |verifier| verifier.select(value, focus))
+                    {
+                        Some(nodes) => nodes
+                            .into_iter()
+                            .for_each(|node| self.read_nested(state, element, Focus::of(node, message.document))),
+                        None => self.give_up_below(state, &reading),
+                    }
+                }
+                (Type::String, Input::Text) if is_too_long_to_equal(computed, &reading, focus.text) => {}
+                (Type::String, Input::Text) => self.reader.read_rewritten(readings, &reading, element, value, focus),
+                (_, input) => {
+                    // Each node of a gate gives the same value, and then wakes the same.
+                    let repeats = matches!(input, Input::Up(_) | Input::Document) && triggers.has_whole_paths;
+                    self.reader.read_kept(readings, &reading, element, (value, repeats), focus);
+                }
             }
         }
     }
+
+    /// Leaves to the evaluator all that the values which are computed for a reading might have woken.
+    #[cold]
+    fn give_up_below(&mut self, from: StateId, outer: &Reading) {
+        let triggers = self.reader.sieve.triggers;
+        let values: Vec<_> = (0..).map_while(|place| self.states.readings.computed(outer, place)).collect();
+        for value in values {
+            let state = self.states.after(&triggers.paths, from, Step::Computed(value));
+            let reading = self.states.reading(triggers, state, Subjects::Value);
+            self.reader.sieve.give_up(&self.states.readings, &reading);
+        }
+    }
+}
+
+/// Changing its case leaves a third of a text at least. So the text of a whole subtree seldom needs it for an equality.
+#[inline]
+fn is_too_long_to_equal(value: &Computed, reading: &Reading, text: &str) -> bool {
+    text.len() > 3 * reading.longest as usize
+        && reading.modes == mode::EQUALS
+        && !reading.has_checks()
+        && matches!(value.form(), Some(Form::Lower | Form::Upper))
 }

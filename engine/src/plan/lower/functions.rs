@@ -1,13 +1,14 @@
-//! Functions that test text, as tests of one form of a node's value.
+//! Functions that test text, as tests of a node's value or of a value that is computed from it.
 
+use super::computed::Subject;
 use super::values::{Constant, Test};
 use super::{Lowering, Place};
-use crate::expression::text::{Form, Network};
-use crate::expression::{Comparison, Expr, ExprId, Function};
+use crate::expression::text::{Form, Network, Pattern};
+use crate::expression::{Comparison, ExprId, Function, Interval};
 use crate::plan::twig::{Kind, Write};
 
 impl Lowering<'_> {
-    /// A call of `function` on some text and a constant.
+    /// A call of `function`, which gives a boolean. A twig can say it if it compares some text with a constant.
     pub(super) fn text_test(
         &mut self,
         call: ExprId,
@@ -16,59 +17,94 @@ impl Lowering<'_> {
         negated: bool,
         place: Place,
     ) -> bool {
-        let Some(constant @ Constant::Text(text)) = self.constant(arguments[1]) else { return self.unknown(place) };
+        let &[text, other, ..] = arguments else { return self.unknown(place) };
+        let part = match (self.constant(text), self.constant(other)) {
+            (_, Some(Constant::Text(part))) => part,
+            (Some(Constant::Text(whole)), None) => return self.part_test(function, whole, other, negated, place),
+            _ => return self.unknown(place),
+        };
+        let through = |function| Subject { id: text, function: Some(function), unknown: None };
         let mut code = Vec::new();
-        let form = match function {
-            Function::Matches => return self.unknown(place) && (negated || self.pattern(call, arguments[0], place)),
+        let (subject, test) = match function {
+            Function::Matches => {
+                let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
+                return self.pattern(pattern, text, negated, place);
+            }
             Function::ContainsWord => {
                 let mut words = String::new();
-                Form::Words.write(text, &mut words);
-                code.put_text(Kind::Contains, words.as_bytes());
-                Some(Form::Words)
+                Form::Words.write(part, &mut words);
+                // A folded phrase can be without a word, and is then in no text.
+                return match &*words {
+                    " " => negated,
+                    words => {
+                        self.value_test(through(Function::Words), Test::text(Kind::Contains, words, negated), place)
+                    }
+                };
             }
             Function::InCidr => {
-                let Some(network) = Network::parse(text) else { return self.unknown(place) };
-                if let Some(range) = network.ipv4_range() {
-                    return self.not_if(negated, place, |this, place| this.in_ipv4_range(arguments[0], range, place));
+                let Some(network) = Network::parse(part) else { return negated };
+                if let Some([least, greatest]) = network.ipv4_range() {
+                    let addresses = Interval { least: least.into(), greatest: greatest.into() };
+                    return self.is_in(through(Function::Ipv4), addresses, negated, place);
                 }
                 write_network(&network.prefixes().collect::<Vec<_>>(), &mut code);
-                Some(Form::Ipv6)
+                (through(Function::Ipv6), Test::written(Kind::StartsWith, &code, negated))
             }
-            _ if text.is_empty() => return !negated,
-            _ => {
-                let kind = match function {
-                    Function::Contains => Kind::Contains,
-                    Function::StartsWith => Kind::StartsWith,
-                    _ => Kind::EndsWith,
-                };
-                return self.first(arguments[0], Test { form: None, kind, constant, negated }, place);
-            }
+            Function::Contains | Function::StartsWith | Function::EndsWith if part.is_empty() => return !negated,
+            Function::Contains => (Subject::of(text), Test::text(Kind::Contains, part, negated)),
+            Function::StartsWith => (Subject::of(text), Test::text(Kind::StartsWith, part, negated)),
+            Function::EndsWith => (Subject::of(text), Test::text(Kind::EndsWith, part, negated)),
+            _ => return self.unknown(place),
         };
-        self.spend(code.len());
-        self.first(arguments[0], Test::written(form, &code, negated), place)
+        self.value_test(subject, test, place)
     }
 
-    fn in_ipv4_range(&mut self, subject: ExprId, [least, greatest]: [u32; 2], place: Place) -> bool {
-        let tests = [(Kind::AtLeast, least), (Kind::AtMost, greatest)];
-        let tests = if least == greatest { &[(Kind::NumberIs, least)] } else { &tests[..] };
-        tests.iter().all(|&(kind, limit)| {
-            let constant = Constant::Number(limit.into());
-            self.first(subject, Test { form: Some(Form::Ipv4), kind, constant, negated: false }, place)
-        })
-    }
-
-    /// The literals that a pattern needs.
-    fn pattern(&mut self, call: ExprId, subject: ExprId, place: Place) -> bool {
-        let Some(needs) = self.expression.pattern(call).map(|pattern| pattern.needs()) else { return true };
+    /// The constant comes first, as in `contains('tea coffee', drink)`.
+    fn part_test(&mut self, function: Function, whole: &str, part: ExprId, negated: bool, place: Place) -> bool {
+        // Every text has the empty string. As a test of its own, that wakes all twigs through one posting list.
         let mut code = Vec::new();
+        write_all(Kind::Any, [(Kind::Within, whole), (Kind::Equals, "")], &mut code);
+        let test = Test::written(Kind::Within, &code, false);
+        let is_within = |this: &mut Self, place| this.value_test(Subject::of(part), test, place);
+        match function {
+            _ if !self.is_for_index() => self.unknown(place),
+            Function::Contains => self.not_if(negated, place, is_within),
+            Function::StartsWith | Function::EndsWith => {
+                self.not_if(negated, place, |this, place| this.unknown(place) && is_within(this, place))
+            }
+            _ => self.unknown(place),
+        }
+    }
+
+    /// A list is its literals. Any other pattern is left to the evaluator, and woken by the literals that it needs.
+    fn pattern(&mut self, pattern: &Pattern, text: ExprId, negated: bool, place: Place) -> bool {
+        let subject =
+            |is_folded: bool| Subject { id: text, function: is_folded.then_some(Function::Folded), unknown: None };
+        if let Some(list) = pattern.list()
+            && self.takes_long_choice(negated, place)
+        {
+            let kind = match (list.at_start, list.at_end) {
+                (true, true) => Kind::Equals,
+                (true, false) => Kind::StartsWith,
+                (false, true) => Kind::EndsWith,
+                (false, false) => Kind::Contains,
+            };
+            return self.any(&list.literals, place.inside(place.node), |this, literal, place| {
+                this.value_test(subject(list.is_folded), Test::text(kind, literal, false), place)
+            });
+        }
+        if !self.unknown(place) || negated {
+            return !place.negative;
+        }
+        let (needs, mut code) = (pattern.needs(), Vec::new());
         let all = code.open(Kind::All, 0);
         for literals in &needs.all {
             let kind = |is_prefix| if is_prefix { Kind::StartsWith } else { Kind::Contains };
             write_all(Kind::Any, literals.iter().map(|literal| (kind(literal.is_prefix), &*literal.text)), &mut code);
         }
         code.close(all);
-        let test = Test::written(needs.is_folded.then_some(Form::Folded), &code, false);
-        needs.all.is_empty() || self.first(subject, test, place)
+        needs.all.is_empty()
+            || self.value_test(subject(needs.is_folded), Test::written(Kind::Contains, &code, false), place)
     }
 
     /// `date <comparison> instant`, where text that is no date passes no comparison.
@@ -80,24 +116,15 @@ impl Lowering<'_> {
         negated: bool,
         place: Place,
     ) -> bool {
-        let Expr::Call(function @ (Function::Date | Function::DateTime), arguments) = *self.expression.expr(date)
-        else {
-            return self.unknown(place);
-        };
-        let form = Some(if function == Function::Date { Form::Date } else { Form::DateTime });
+        if comparison != Comparison::NotEqual {
+            return self.is_in(Subject::of(date), Interval::of(comparison, instant), negated, place);
+        }
         let mut code = Vec::new();
-        let test = match Test::comparing(comparison, Constant::Number(instant)) {
-            Some(test) if !test.negated => Test { form, negated, ..test },
-            Some(_) => {
-                let any = code.open(Kind::Any, 0);
-                code.put(Kind::AtMost, 0, instant.next_down().to_bits());
-                code.put(Kind::AtLeast, 0, instant.next_up().to_bits());
-                code.close(any);
-                Test::written(form, &code, negated)
-            }
-            None => return self.unknown(place),
-        };
-        self.first(self.expression.list(arguments)[0], test, place)
+        let any = code.open(Kind::Any, 0);
+        code.put(Kind::AtMost, 0, instant.next_down().to_bits());
+        code.put(Kind::AtLeast, 0, instant.next_up().to_bits());
+        code.close(any);
+        self.value_test(Subject::of(date), Test::written(Kind::AtLeast, &code, negated), place)
     }
 }
 

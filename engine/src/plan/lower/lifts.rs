@@ -4,8 +4,8 @@
 
 use super::{Lowering, Node, Place, Then};
 use crate::expression::{Axis, ExprId, NodeTest, Step};
+use crate::plan::Symbol;
 use crate::plan::twig::Kind;
-use crate::plan::{Order, Symbol};
 
 /// An open op whose children must all hold.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl Lowering<'_> {
         let test = |this: &mut Self, place| this.condition(id, negated, place);
         match (self.document_frame(place), place.node) {
             (Some(frame), _) => self.lift(frame, place, test),
-            (None, Node::Value) => self.unknown(place),
+            (None, Node::Leaf | Node::Value) => self.unknown(place),
             (None, _) => self.wrap(Kind::AtDepth, 0, |this| this.framed(None, place.inside(Node::Document), test)),
         }
     }
@@ -67,10 +67,7 @@ impl Lowering<'_> {
         if !self.wrap(kind, symbol.0, |this| this.framed(None, place.inside(Node::Element), test)) {
             return false;
         }
-        let was_exact = self.exact;
-        let possible = place.negative || self.unordered(step, rest, then, Place { is_implied: true, ..place });
-        self.exact = was_exact;
-        possible
+        self.implied(place, |this, place| this.unordered(step, rest, then, place))
     }
 
     fn op_for(&mut self, step: &Step) -> Option<(Kind, Symbol)> {
@@ -78,7 +75,7 @@ impl Lowering<'_> {
             (Axis::Parent, NodeTest::Node) => return Some((Kind::Above, Symbol::ANY)),
             (Axis::Parent, _) => Kind::Parent,
             (Axis::Ancestor, _) => Kind::Ancestor,
-            _ if self.order == Order::Ignored => return None,
+            _ if self.is_for_index() => return None,
             (Axis::FollowingSibling, _) => Kind::FollowingSibling,
             (Axis::PrecedingSibling, _) => Kind::PrecedingSibling,
             (Axis::Following, _) => Kind::Following,

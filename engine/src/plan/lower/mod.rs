@@ -1,5 +1,7 @@
 //! Writes an expression as a twig. What a twig cannot say is left out in the direction that loses no match.
 
+mod arithmetic;
+mod computed;
 mod functions;
 mod lifts;
 mod paths;
@@ -10,9 +12,11 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::history::History;
 use super::twig::{Kind, Op, Twig, Write};
-use super::{LONG_CHOICE, Order, Symbol, Symbols};
-use crate::expression::{Expr, ExprId, Expression, Function, Reads, Step, Type};
+use super::{LONG_CHOICE, Symbol, Symbols};
+use crate::expression::eval::Evaluator;
+use crate::expression::{Copier, Expr, ExprId, Expression, Function, Reads, Shapes, Step, Type};
 use lifts::Frame;
 use values::Test;
 
@@ -23,6 +27,44 @@ const MAX_NESTING: u32 = 48;
 const VISITS_PER_PART: usize = 64;
 /// A word of a name or a literal counts as a part, and reading it as a visit.
 const WORD: usize = size_of::<u64>();
+
+/// Who is to read the twigs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Purpose {
+    /// The nodes of the sibling, `following` and `preceding` axes are needed in any order. The evaluator does the rest,
+    /// as few subscriptions use them.
+    #[default]
+    Index,
+    /// Those axes are steps, and the only computed values are the forms, which a summary can reason about.
+    Summary,
+}
+
+/// What outlives one expression.
+#[derive(Default)]
+pub(super) struct Workshop {
+    pub(super) purpose: Purpose,
+    pub(super) symbols: Symbols,
+    pub(super) history: History,
+    copier: Copier,
+    shapes: Shapes,
+    evaluator: Option<Box<Evaluator>>,
+}
+
+impl Workshop {
+    pub(super) fn new(purpose: Purpose) -> Self {
+        Self { purpose, ..Self::default() }
+    }
+}
+
+/// What is known of a finished twig.
+#[derive(Clone, Copy)]
+pub(super) struct Lowered {
+    pub(super) exact: bool,
+    pub(super) negates: bool,
+    pub(super) computes: bool,
+    /// A comparison that the twig could say is left out all the same, as no other subscription would share its value.
+    pub(super) has_declined: bool,
+}
 
 /// What the context node is, and which way to err.
 #[derive(Clone, Copy)]
@@ -42,8 +84,16 @@ struct Place {
 enum Node {
     Document,
     Element,
-    /// An attribute or a text node.
+    /// An attribute, or a node that the evaluator has selected. No step of a twig leads on from it.
+    Leaf,
+    /// A text node or a property, of which the index knows only the string.
     Value,
+}
+
+impl Node {
+    fn has_children(self) -> bool {
+        matches!(self, Self::Document | Self::Element)
+    }
 }
 
 impl Place {
@@ -64,8 +114,9 @@ enum Then<'a> {
 /// Each method appends conjuncts to the op that is open, and returns false if they can never hold.
 pub(super) struct Lowering<'a> {
     expression: &'a Expression,
-    order: Order,
-    symbols: &'a mut Symbols,
+    workshop: &'a mut Workshop,
+    /// A condition that an earlier expression had may become a computed value.
+    shares: bool,
     code: &'a mut Vec<u64>,
     visits_left: Cell<usize>,
     frames: SmallVec<[Frame; 16]>,
@@ -74,25 +125,26 @@ pub(super) struct Lowering<'a> {
     has_long_choice: bool,
     exact: bool,
     negates: bool,
+    computes: bool,
+    has_declined: bool,
 }
 
 impl<'a> Lowering<'a> {
-    /// Returns whether the twig is exact, and whether it negates anything.
     pub(super) fn run(
         expression: &'a Expression,
         negated: bool,
-        order: Order,
-        symbols: &'a mut Symbols,
+        shares: bool,
+        workshop: &'a mut Workshop,
         code: &'a mut Vec<u64>,
-    ) -> (bool, bool) {
+    ) -> Lowered {
         let start = code.open(Kind::All, 0);
         let visits =
             VISITS_PER_PART * (expression.expr_count() + expression.step_count() + expression.text_len() / WORD);
         let (visits_left, frames, lifted) = (Cell::new(visits.min(Op::MAX_SIZE)), SmallVec::new(), BTreeMap::new());
         let mut lowering = Self {
             expression,
-            order,
-            symbols,
+            workshop,
+            shares,
             code,
             visits_left,
             frames,
@@ -100,6 +152,8 @@ impl<'a> Lowering<'a> {
             has_long_choice: false,
             exact: true,
             negates: false,
+            computes: false,
+            has_declined: false,
         };
         let place =
             Place { node: Node::Document, negative: false, nesting: 0, frame: 0, is_implied: false, name_test: None };
@@ -108,7 +162,25 @@ impl<'a> Lowering<'a> {
             lowering.code.open(Kind::Any, 0);
         }
         lowering.code.close(start);
-        (lowering.exact, lowering.negates)
+        let Self { exact, negates, computes, has_declined, .. } = lowering;
+        Lowered { exact, negates, computes, has_declined }
+    }
+
+    fn is_for_index(&self) -> bool {
+        self.workshop.purpose == Purpose::Index
+    }
+
+    /// Writes what follows from other parts of the twig, and so cannot make it less exact.
+    fn implied(&mut self, place: Place, body: impl FnOnce(&mut Self, Place) -> bool) -> bool {
+        let was_exact = self.exact;
+        let possible = place.negative || body(self, Place { is_implied: true, ..place });
+        self.exact = was_exact;
+        possible
+    }
+
+    /// As a twig's trigger, a long `or` of values is one look-up. Anywhere else, the evaluator's search is quicker.
+    fn takes_long_choice(&mut self, negated: bool, place: Place) -> bool {
+        !(negated || place.negative || std::mem::replace(&mut self.has_long_choice, true))
     }
 
     fn unknown(&mut self, place: Place) -> bool {
@@ -188,11 +260,11 @@ impl<'a> Lowering<'a> {
             }
             whole @ (Expr::And(list) | Expr::Or(list)) => {
                 let operands = expression.list(list);
-                if operands.len() > LONG_CHOICE && expression.choice(id).is_some() {
-                    // As a twig's trigger it is one look-up. Anywhere else, the evaluator's search is quicker.
-                    if negated || place.negative || std::mem::replace(&mut self.has_long_choice, true) {
-                        return self.unknown(place);
-                    }
+                if operands.len() > LONG_CHOICE
+                    && expression.choice(id).is_some()
+                    && !self.takes_long_choice(negated, place)
+                {
+                    return self.unknown(place);
                 }
                 if matches!(whole, Expr::And(_)) != negated {
                     operands.iter().all(|&operand| self.condition(operand, negated, inner))
@@ -203,8 +275,12 @@ impl<'a> Lowering<'a> {
             Expr::Call(Function::Not, arguments) => self.condition(expression.list(arguments)[0], !negated, inner),
             Expr::Call(Function::Boolean, arguments) => self.condition(expression.list(arguments)[0], negated, inner),
             Expr::Call(Function::Approximately, arguments) => self.not_if(negated, place, |this, place| {
-                this.unknown(place)
-                    && this.condition(expression.approximation(expression.list(arguments)[0]).implied, false, place)
+                // The conditions that it implies may nest far deeper than the expression, so they must not be copied.
+                let (implied, shares) =
+                    (expression.approximation(expression.list(arguments)[0]).implied, std::mem::take(&mut this.shares));
+                let possible = this.unknown(place) && this.condition(implied, false, place);
+                this.shares = shares;
+                possible
             }),
             Expr::Call(function @ (Function::Exists | Function::Empty), arguments)
                 if expression.type_of(expression.list(arguments)[0]) == Type::Nodes =>
@@ -213,17 +289,23 @@ impl<'a> Lowering<'a> {
             }
             Expr::Call(Function::True, _) => !negated,
             Expr::Call(Function::False, _) => negated,
-            Expr::Call(
-                function @ (Function::Contains
-                | Function::StartsWith
-                | Function::EndsWith
-                | Function::ContainsWord
-                | Function::InCidr
-                | Function::Matches),
-                arguments,
-            ) => self.text_test(id, function, expression.list(arguments), negated, place),
-            Expr::Compare(comparison, left, right) => self.compare(comparison, [left, right], negated, place),
-            _ => self.not_if(negated, place, |this, place| this.nodes(id, &Then::Exists, place)),
+            _ if self.shares && id != expression.root() && !place.is_implied => self.shared_test(id, negated, place),
+            _ => self.test(id, negated, place),
+        }
+    }
+
+    /// A condition that is not made of others.
+    #[inline]
+    fn test(&mut self, id: ExprId, negated: bool, place: Place) -> bool {
+        match *self.expression.expr(id) {
+            Expr::Compare(comparison, left, right) => self.compare(id, comparison, [left, right], negated, place),
+            _ if self.expression.type_of(id) == Type::Nodes => {
+                self.not_if(negated, place, |this, place| this.nodes(id, &Then::Exists, place))
+            }
+            Expr::Call(function, arguments) if function.result() == Type::Boolean => {
+                self.text_test(id, function, self.expression.list(arguments), negated, place)
+            }
+            _ => self.truth_of_value(id, negated, place),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::values::{Constant, Test};
 use super::{Lowering, Node, Place, Then, WORD};
 use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 use crate::plan::twig::{Kind, Write};
-use crate::plan::{PROPERTIES, Symbol};
+use crate::plan::{PROPERTIES, Symbol, WRITTEN};
 
 impl<'a> Lowering<'a> {
     pub(super) fn symbol(&mut self, test: NodeTest) -> Option<Symbol> {
@@ -18,9 +18,9 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn intern(&mut self, uri: Option<&str>, local: &str) -> Symbol {
+    pub(super) fn intern(&mut self, uri: Option<&str>, local: &str) -> Symbol {
         self.spend((uri.map_or(0, str::len) + local.len()) / WORD);
-        self.symbols.intern(uri, local)
+        self.workshop.symbols.intern(uri, local)
     }
 
     /// Some node of `id` passes `then`.
@@ -90,11 +90,11 @@ impl<'a> Lowering<'a> {
             (Axis::Itself, NodeTest::Node, _) => {
                 self.then(&Then::Predicates(predicates, &after), place.inside(place.node))
             }
-            _ if place.node == Node::Value => self.other_step(step, rest, then, place),
+            _ if !place.node.has_children() => self.other_step(step, rest, then, place),
             (Axis::Attribute, ..) if place.node == Node::Document => false,
             (Axis::DescendantOrSelf, NodeTest::Node, [next, rest @ ..]) if predicates.is_empty() => {
                 match (next.axis, next.test) {
-                    (Axis::Child, NodeTest::Name { .. }) => {
+                    (Axis::Child | Axis::Descendant, NodeTest::Name { .. }) => {
                         self.named_step(Kind::Descendant, next, &Then::Steps(rest, then), place)
                     }
                     (Axis::Child, NodeTest::Text) | (Axis::Attribute, _) => {
@@ -109,6 +109,9 @@ impl<'a> Lowering<'a> {
                             }),
                         }
                     }
+                    (Axis::Child | Axis::Descendant | Axis::Namespace, _) => {
+                        self.selected(&steps[..2], rest, then, place)
+                    }
                     _ => self.unknown(place),
                 }
             }
@@ -120,29 +123,36 @@ impl<'a> Lowering<'a> {
             (Axis::Child, NodeTest::Name { .. }, _) => self.named_step(Kind::Child, step, &after, place),
             (Axis::Descendant, NodeTest::Name { .. }, _) => self.named_step(Kind::Descendant, step, &after, place),
             (Axis::Attribute, NodeTest::Name { .. }, _) => self.named_step(Kind::Attribute, step, &after, place),
+            (Axis::Child | Axis::Descendant | Axis::Attribute | Axis::Namespace, ..) if self.can_compute(place) => {
+                self.selected(&steps[..1], rest, then, place)
+            }
             _ => self.other_step(step, rest, then, place),
         }
     }
 
     pub(super) fn named_step(&mut self, kind: Kind, step: &Step, then: &Then, place: Place) -> bool {
         let mut predicates = self.expression.list(step.predicates);
-        let mut inner = place.inside(if kind == Kind::Attribute { Node::Value } else { Node::Element });
+        let mut inner = place.inside(if kind == Kind::Attribute { Node::Leaf } else { Node::Element });
         let tested = self.symbol(step.test);
         if tested.is_none() && !self.unknown(place) {
             return false;
         }
         let mut symbol = tested.unwrap_or(Symbol::ANY);
         if symbol == Symbol::ANY
-            && let Some((local, name_test)) = predicates.first().and_then(|&first| self.name_tested_by(first, inner))
+            && let Some((uri, local, name_test)) =
+                predicates.first().and_then(|&first| self.name_tested_by(first, inner))
         {
-            (symbol, inner.name_test) = (self.intern(None, local), name_test);
+            (symbol, inner.name_test) = (self.intern(uri, local), name_test);
+        }
+        let position = predicates.first().and_then(|&first| self.position(first));
+        let position = position.filter(|_| step.axis == Axis::Child && tested.is_some());
+        if let Some(position) = position.filter(|_| kind == Kind::Child) {
+            self.enough_children(step, position, place);
         }
         self.step(kind, symbol, inner, |this, inner| {
-            if let (Axis::Child, Some(_), [first, rest @ ..]) = (step.axis, tested, predicates)
-                && let Some(position) = this.position(*first)
-            {
+            if let Some(position) = position {
                 this.code.put(Kind::Position, symbol.0, position);
-                predicates = rest;
+                predicates = &predicates[1..];
             }
             this.then(&Then::Predicates(predicates, then), inner)
         })
@@ -152,29 +162,39 @@ impl<'a> Lowering<'a> {
         match *self.expression.expr(predicate) {
             Expr::Number(number) if number >= 1.0 && number.fract() == 0.0 => Some(number as u64),
             Expr::Call(Function::Last, _) => Some(0),
+            Expr::Compare(Comparison::Equal, left, right) => {
+                match [left, right].map(|side| *self.expression.expr(side)) {
+                    [Expr::Call(Function::Position, _), Expr::Number(_) | Expr::Call(..)] => self.position(right),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
 
-    /// The local name that a predicate such as `local-name()='a'` asks for, and the test, if that is all it asks.
-    fn name_tested_by(&self, predicate: ExprId, place: Place) -> Option<(&'a str, Option<ExprId>)> {
+    /// The name that a predicate such as `local-name()='a'` asks for, as a symbol has it, and the test, if that is all
+    /// it asks.
+    fn name_tested_by(&self, predicate: ExprId, place: Place) -> Option<(Option<&'a str>, &'a str, Option<ExprId>)> {
         let expression = self.expression;
         match *expression.expr(predicate) {
             _ if self.is_too_big(place) => None,
             Expr::And(list) => {
                 expression.list(list).iter().find_map(|&operand| self.name_tested_by(operand, place.inside(place.node)))
             }
-            Expr::Compare(Comparison::Equal, left, right) => match (*expression.expr(left), self.constant(right)?) {
-                (Expr::Call(function @ (Function::LocalName | Function::Name), arguments), Constant::Text(name))
-                    if self.bare_steps(expression.list(arguments)[0], place)?.is_empty() =>
-                {
-                    match function {
-                        Function::LocalName => Some((name, Some(predicate))),
-                        _ => (!name.contains(':')).then_some((name, None)),
-                    }
+            Expr::Compare(Comparison::Equal, left, right) => {
+                let (call, name) = if self.constant(left).is_some() { (right, left) } else { (left, right) };
+                match (*expression.expr(call), self.constant(name)?) {
+                    (
+                        Expr::Call(function @ (Function::LocalName | Function::Name), arguments),
+                        Constant::Text(name),
+                    ) if self.bare_steps(expression.list(arguments)[0], place)?.is_empty() => match function {
+                        Function::LocalName => Some((None, name, Some(predicate))),
+                        _ if self.is_for_index() => Some((Some(WRITTEN), name, Some(predicate))),
+                        _ => (!name.contains(':')).then_some((None, name, None)),
+                    },
+                    _ => None,
                 }
-                _ => None,
-            },
+            }
             _ => None,
         }
     }

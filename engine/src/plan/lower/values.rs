@@ -1,13 +1,13 @@
 //! Comparisons and string functions, as tests of one node's value.
 
+use super::computed::Subject;
 use super::{Lowering, Node, Place, Then, WORD};
-use crate::expression::text::Form;
-use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step, Type, number};
+use crate::expression::{Axis, Comparison, Expr, ExprId, Function, Interval, NodeTest, Start, Step, Type, number};
 use crate::plan::twig::{Kind, Write};
+use crate::tuning::Threshold;
 
 #[derive(Clone, Copy)]
 pub(super) struct Test<'a> {
-    pub(super) form: Option<Form>,
     pub(super) kind: Kind,
     pub(super) constant: Constant<'a>,
     pub(super) negated: bool,
@@ -17,36 +17,37 @@ pub(super) struct Test<'a> {
 pub(super) enum Constant<'a> {
     Text(&'a str),
     Number(f64),
-    /// A whole twig of value tests, which fails for no text.
+    /// A whole twig of value tests. The kind is that of one of its leaves.
     Written(&'a [u64]),
 }
 
 impl<'a> Test<'a> {
-    pub(super) fn written(form: Option<Form>, code: &'a [u64], negated: bool) -> Self {
-        Self { form, kind: Kind::All, constant: Constant::Written(code), negated }
+    pub(super) fn text(kind: Kind, text: &'a str, negated: bool) -> Self {
+        Self { kind, constant: Constant::Text(text), negated }
     }
 
-    /// `value <comparison> constant`, unless the constant is not a finite number where it must be.
-    pub(super) fn comparing(comparison: Comparison, constant: Constant<'a>) -> Option<Self> {
-        let negated = comparison == Comparison::NotEqual;
-        let is_equality = negated || comparison == Comparison::Equal;
-        let number = match constant {
-            Constant::Text(_) if is_equality => {
-                return Some(Self { form: None, kind: Kind::Equals, constant, negated });
-            }
-            Constant::Text(text) => number::parse(text),
-            Constant::Number(number) => number,
-            Constant::Written(_) => return None,
-        };
-        let (kind, bound) = match comparison {
-            // Adding zero turns -0 into 0, so that equal numbers have equal bits.
-            Comparison::Equal | Comparison::NotEqual => (Kind::NumberIs, number + 0.0),
-            Comparison::Less => (Kind::AtMost, number.next_down()),
-            Comparison::LessOrEqual => (Kind::AtMost, number),
-            Comparison::Greater => (Kind::AtLeast, number.next_up()),
-            Comparison::GreaterOrEqual => (Kind::AtLeast, number),
-        };
-        number.is_finite().then_some(Self { form: None, kind, constant: Constant::Number(bound), negated })
+    pub(super) fn number(kind: Kind, number: f64, negated: bool) -> Self {
+        // Adding zero turns -0 into 0, so that equal numbers have equal bits.
+        Self { kind, constant: Constant::Number(if kind == Kind::NumberIs { number + 0.0 } else { number }), negated }
+    }
+
+    pub(super) fn written(kind: Kind, code: &'a [u64], negated: bool) -> Self {
+        Self { kind, constant: Constant::Written(code), negated }
+    }
+
+    /// That a number is in an interval, which is not empty. It takes two tests if it has two ends.
+    pub(super) fn within(Interval { least, greatest }: Interval) -> (Self, Option<Self>) {
+        let (lower, upper) = (Self::number(Kind::AtLeast, least, false), Self::number(Kind::AtMost, greatest, false));
+        match (least, greatest) {
+            _ if least == greatest => (Self::number(Kind::NumberIs, least, false), None),
+            (_, f64::INFINITY) => (lower, None),
+            (f64::NEG_INFINITY, _) => (upper, None),
+            _ => (lower, Some(upper)),
+        }
+    }
+
+    pub(super) fn is_of_number(self) -> bool {
+        self.kind == Kind::NumberIs || self.kind.is_limit()
     }
 
     /// About how many it takes in a twig.
@@ -60,17 +61,11 @@ impl<'a> Test<'a> {
 
     /// Writes it, but for its negation.
     pub(super) fn write(self, code: &mut Vec<u64>) {
-        let at = self.form.map(|form| code.open(Kind::As, form as u32));
         match self.constant {
             Constant::Text(text) => code.put_text(self.kind, text.as_bytes()),
             Constant::Number(number) => code.put(self.kind, 0, number.to_bits()),
             Constant::Written(words) => code.extend_from_slice(words),
         }
-        at.into_iter().for_each(|at| code.close(at));
-    }
-
-    fn holds_for_no_text(self) -> bool {
-        matches!(self.constant, Constant::Text("")) != self.negated
     }
 }
 
@@ -83,13 +78,29 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn compare(&mut self, comparison: Comparison, sides: [ExprId; 2], negated: bool, place: Place) -> bool {
+    /// `id` is the comparison.
+    pub(super) fn compare(
+        &mut self,
+        id: ExprId,
+        comparison: Comparison,
+        sides: [ExprId; 2],
+        negated: bool,
+        place: Place,
+    ) -> bool {
         let (expression, [left, right]) = (self.expression, sides);
+        if let Some(solved) = self.solved(id, comparison, sides, negated, place) {
+            return solved;
+        }
         for (subject, comparison, other) in [(left, comparison, right), (right, comparison.mirrored(), left)] {
             if let Some(instant) = expression.instant(other) {
                 return self.date_test(subject, comparison, instant, negated, place);
             } else if let Some(constant) = self.constant(other) {
                 return self.comparison(subject, comparison, constant, negated, place);
+            } else if let Expr::Call(truth @ (Function::True | Function::False), _) = *expression.expr(other)
+                && comparison.is_equality()
+            {
+                let is_denied = (truth == Function::True) != (comparison == Comparison::Equal);
+                return self.condition(subject, negated != is_denied, place.inside(place.node));
             }
         }
         self.not_if(negated, place, |this, place| {
@@ -108,32 +119,84 @@ impl<'a> Lowering<'a> {
         negated: bool,
         place: Place,
     ) -> bool {
-        let Some(test) = Test::comparing(comparison, constant) else { return self.unknown(place) };
-        let Expr::Call(function, arguments) = *self.expression.expr(id) else {
-            return self.not_if(negated, place, |this, place| this.nodes(id, &Then::Test(test), place));
-        };
-        let test = Test { negated: test.negated != negated, ..test };
-        match (function, self.expression.list(arguments), test.constant) {
-            (Function::Number, &[nodes], Constant::Number(_)) => self.first(nodes, test, place),
-            (Function::String | Function::NormalizeSpace | Function::LowerCase | Function::UpperCase, ..) => {
-                self.first(id, test, place)
+        let (own_type, is_unequal) = (self.expression.type_of(id), comparison == Comparison::NotEqual);
+        let test = match (constant, own_type) {
+            (_, Type::Boolean | Type::Date) | (Constant::Written(_), _) => return self.unknown(place),
+            (Constant::Text(text), Type::Nodes | Type::String) if comparison.is_equality() => {
+                Test::text(Kind::Equals, text, is_unequal)
             }
-            (Function::Count, &[nodes], Constant::Number(bound)) => {
-                let (least, most) = match test.kind {
-                    Kind::AtLeast => (bound.ceil(), f64::INFINITY),
-                    Kind::AtMost => (0.0, bound.floor()),
-                    _ => (bound.ceil(), bound.floor()),
+            (constant, _) => {
+                let number = match constant {
+                    Constant::Text(text) => number::parse(text),
+                    Constant::Number(number) => number,
+                    Constant::Written(_) => f64::NAN,
                 };
-                if least <= 0.0 && test.negated {
+                if !number.is_finite() {
+                    return self.unknown(place);
+                }
+                let interval = Interval::of(comparison, number);
+                if own_type != Type::Nodes {
+                    return self.number_test(id, interval, negated != is_unequal, place);
+                }
+                Test { negated: is_unequal, ..Test::within(interval).0 }
+            }
+        };
+        match own_type {
+            Type::Nodes => self.not_if(negated, place, |this, place| this.nodes(id, &Then::Test(test), place)),
+            _ => self.value_test(Subject::of(id), Test { negated: is_unequal != negated, ..test }, place),
+        }
+    }
+
+    /// The number of `id` is in an interval.
+    pub(super) fn number_test(&mut self, id: ExprId, interval: Interval, negated: bool, place: Place) -> bool {
+        let (id, interval) = self.peeled(id, interval);
+        if let Expr::Call(Function::Count, arguments) = *self.expression.expr(id)
+            && !interval.is_empty()
+        {
+            let (nodes, least, most) =
+                (self.expression.list(arguments)[0], interval.least.ceil(), interval.greatest.floor());
+            if [least, most + 1.0].into_iter().all(|count| self.counts_itself(nodes, count, place)) {
+                if least <= 0.0 && negated {
                     return self.count(nodes, most + 1.0, place);
                 }
-                self.not_if(test.negated, place, |this, place| {
+                return self.not_if(negated, place, |this, place| {
                     this.count(nodes, least, place)
                         && this.not_if(true, place, |this, place| this.count(nodes, most + 1.0, place))
-                })
+                });
             }
+        }
+        self.is_in(Subject::of(id), interval, negated, place)
+    }
+
+    pub(super) fn is_in(&mut self, subject: Subject, interval: Interval, negated: bool, place: Place) -> bool {
+        match Test::within(interval) {
+            _ if interval.is_empty() => negated,
+            (only, None) => self.value_test(subject, Test { negated, ..only }, place),
+            (lower, Some(upper)) => self.not_if(negated, place, |this, place| {
+                this.value_test(subject, lower, place) && this.value_test(subject, upper, place)
+            }),
+        }
+    }
+
+    /// A number, a string or a date as a condition.
+    pub(super) fn truth_of_value(&mut self, id: ExprId, negated: bool, place: Place) -> bool {
+        let above_zero = Interval::of(Comparison::Greater, 0.0);
+        match (self.expression.type_of(id), self.expression.expr(id)) {
+            (_, &Expr::Number(number)) => (number != 0.0 && !number.is_nan()) != negated,
+            (_, &Expr::Literal(text)) => self.expression.str(text).is_empty() == negated,
+            (Type::String, _) => self.value_test(Subject::of(id), Test::text(Kind::Equals, "", !negated), place),
+            (_, Expr::Call(Function::Count, _)) => self.number_test(id, above_zero, negated, place),
             _ => self.unknown(place),
         }
+    }
+
+    /// Whether `count(id) >= least` is better said by steps than by a computed value.
+    fn counts_itself(&mut self, id: ExprId, least: f64, place: Place) -> bool {
+        let is_few = least <= Threshold::MostCountedChildren.get() as f64;
+        least <= 1.0
+            || least == f64::INFINITY
+            || !self.can_compute(place)
+            || is_few && matches!(self.bare_steps(id, place), Some([Step { axis: Axis::Child, .. }]))
     }
 
     /// `count(id) >= least`
@@ -171,33 +234,57 @@ impl<'a> Lowering<'a> {
         while let [Step { axis: Axis::Itself, test: NodeTest::Node, .. }, rest @ ..] = steps {
             steps = rest;
         }
-        (steps.is_empty() || place.node != Node::Value).then_some(steps)
+        (steps.is_empty() || place.node.has_children()).then_some(steps)
     }
 
-    /// Moves the functions that are applied to some text into its test, as far as a test can say them.
-    fn absorb<'t>(&self, mut id: ExprId, mut test: Test<'t>) -> (ExprId, Test<'t>) {
-        while let Expr::Call(function, arguments) = *self.expression.expr(id) {
+    /// The test holds for a string, a number or a date, or for the string of a node-set's first node.
+    pub(super) fn value_test(&mut self, mut subject: Subject, mut test: Test, place: Place) -> bool {
+        let expression = self.expression;
+        // What a test does to a string anyway need not be computed.
+        while let Expr::Call(function, arguments) = *expression.expr(subject.id)
+            && let &[argument] = expression.list(arguments)
+            && matches!(expression.type_of(argument), Type::Nodes | Type::String)
+        {
             self.spend(1);
-            match (function, test.form) {
+            match (function, subject.function) {
                 (Function::String, _) => {}
-                (Function::LowerCase, None) => test.form = Some(Form::Lower),
-                (Function::UpperCase, None) => test.form = Some(Form::Upper),
-                (Function::NormalizeSpace, _) if test.kind == Kind::Equals => test.kind = Kind::Normalized,
+                (Function::Number, None) if test.is_of_number() => {}
+                (Function::NormalizeSpace, None) if test.kind == Kind::Equals => test.kind = Kind::Normalized,
                 _ => break,
             }
-            id = self.expression.list(arguments)[0];
+            subject.id = argument;
         }
-        (id, test)
+        let is_stored = subject.function.is_none() && expression.type_of(subject.id) == Type::Nodes;
+        let passes_nothing = test.kind == Kind::Within || matches!(test.constant, Constant::Text(""));
+        if is_stored && self.suits_first(subject.id, test, passes_nothing, place) {
+            return self.first(subject.id, test, passes_nothing, place);
+        }
+        self.computed(subject, test, place)
     }
 
-    /// The test holds for the string value of `id`, which is its first node's, or empty.
-    pub(super) fn first(&mut self, id: ExprId, test: Test, place: Place) -> bool {
-        let (id, test) = self.absorb(id, test);
+    /// Whether a test of the first node of `id` is best written as one of its nodes. If not, that string is computed.
+    pub(super) fn suits_first(&mut self, id: ExprId, test: Test, passes_nothing: bool, place: Place) -> bool {
+        match self.bare_steps(id, place) {
+            _ if !self.can_compute(place) => true,
+            Some([]) => true,
+            // `string-length(a) < 5` holds without an `a`, so no `a` can wake it. Nor `string(a) = ''`, but few ask
+            // that.
+            _ if passes_nothing && !matches!(test.kind, Kind::Equals | Kind::Normalized) => false,
+            // If a twig cannot tell which node is the first, any that passes wakes the evaluator. For a text that is
+            // rare, and for a limit it is not.
+            _ if !test.is_of_number() || matches!(self.expression.expr(id), Expr::Property(_)) => true,
+            steps => steps.is_some_and(|steps| self.comes_in_order(steps)),
+        }
+    }
+
+    /// The test holds for the string of `id`, which is its first node's, or empty. `passes_nothing` says whether the
+    /// empty one passes it, apart from its negation.
+    pub(super) fn first(&mut self, id: ExprId, test: Test, passes_nothing: bool, place: Place) -> bool {
         let steps = self.bare_steps(id, place);
         if let Some([]) = steps {
             return self.then(&Then::Test(test), place);
         }
-        let by_absence = test.holds_for_no_text();
+        let by_absence = passes_nothing != test.negated;
         let then = Then::Test(Test { negated: test.negated != by_absence, ..test });
         self.not_if(by_absence, place, |this, place| match steps {
             Some([Step { axis: Axis::Attribute, test: NodeTest::Name { uri: Some(_), local: Some(_) }, .. }]) => {

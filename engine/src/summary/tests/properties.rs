@@ -109,7 +109,7 @@ fn a_tree_is_written_with_the_meaning_of_its_subscription() {
         let (mut reader, engine) = (Reader::new(&case.options), Engine::with_options(case.options.clone()).unwrap());
         let texts = case.sources.iter().map(|source| reader.write(&source.tree, &namespaces()));
         let texts: Vec<_> = texts.enumerate().filter_map(|(index, text)| Some((index, text?))).collect();
-        (0..).zip(&texts).for_each(|(id, (_, text))| engine.add_with(id, text, &namespaces()).unwrap());
+        (0..).zip(&texts).for_each(|(id, (_, text))| _ = engine.add_with(id, text, &namespaces()).unwrap());
         for ((index, text), matched) in texts.iter().zip(case.run(&engine)) {
             let (source, own) = (&case.sources[*index], &case.matched[*index]);
             assert!(matched.is_superset(own) && (matched == *own || !source.is_exact), "{} as {text}", source.xpath);

@@ -17,10 +17,12 @@ pub(crate) enum Style {
     Approximate,
     /// Long detection rules: elements that an attribute tells apart, each with a list of strings.
     Rules,
+    /// Arithmetic and functions of any depth, on numbers that are close together.
+    Computed,
 }
 
 impl Style {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Anything,
         Self::Structure,
         Self::Ranges,
@@ -30,6 +32,7 @@ impl Style {
         Self::Extended,
         Self::Approximate,
         Self::Rules,
+        Self::Computed,
     ];
 }
 
@@ -95,6 +98,7 @@ impl Generator {
     fn own_value(&mut self) -> String {
         match (self.style, self.one_in(8)) {
             (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
+            (Style::Computed, _) => self.computed_value(),
             (Style::Extended, _) => self.extended_value(),
             (Style::Strings, _) => {
                 let longest = if self.one_in(10) { 700 } else { 20 };
@@ -174,6 +178,7 @@ impl Generator {
             Style::Spines => self.spine(),
             Style::Approximate => self.approximate(),
             Style::Rules => self.rule(),
+            Style::Computed => self.computed_subscription(),
             Style::Strings => {
                 let (function, target) = (
                     self.pick(&["contains", "contains", "starts-with", "ends-with"]),
@@ -236,14 +241,14 @@ impl Generator {
 
     fn ranges(&mut self) -> String {
         let (start, views) = [
-            ("//a", ["@k", "@l"]),
-            ("//*", [".", "."]),
-            ("//*[@k='1']", ["b", "b"]),
-            ("/*[a]", ["b/@k", "c"]),
-            ("//b[not(c)]", ["@*", "a"]),
+            ("//a", ["@k", "@l", ".//*[1]"]),
+            ("//*", [".", ".", "."]),
+            ("//*[@k='1']", ["b", "b", ".//a"]),
+            ("/*[a]", ["b/@k", "c", "*[@l]/@k"]),
+            ("//b[not(c)]", ["@*", "a", "count(*)"]),
         ][self.rng().usize(..5)];
-        let tests: Vec<_> = (0..[1, 1, 2, 4][self.rng().usize(..4)])
-            .map(|number| format!("{} {} {}", views[number % 2], self.pick(&COMPARISONS[4..]), self.rng().i32(-4..12)))
+        let tests: Vec<_> = (0..[1, 1, 2, 3, 4][self.rng().usize(..5)])
+            .map(|number| format!("{} {} {}", views[number % 3], self.pick(&COMPARISONS[4..]), self.rng().i32(-4..12)))
             .collect();
         format!(
             "{start}[{}]{}",
@@ -338,8 +343,11 @@ impl Generator {
                 ]),
                 _ => self.pick(&["a", "a", "b", "b", "c", "*", "*", "*:a", "p:a"]),
             };
+            if !is_structure && path.ends_with('*') && self.one_in(4) {
+                path += self.pick(&["[name()='a']", "[name()='q:a']", "['k'=name()]", "[name()='q:k']"]);
+            }
             if !is_structure && self.one_in(10) {
-                path += self.pick(&["[1]", "[1]", "[2]", "[last()]", "[position() > 1]"]);
+                path += self.pick(&["[1]", "[1]", "[2]", "[last()]", "[position() > 1]", "[position() = 2]"]);
             }
             while depth > 0 && self.one_in(3) {
                 path += &format!("[{}]", self.condition(depth - 1, false));

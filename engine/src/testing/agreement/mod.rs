@@ -3,6 +3,7 @@
 //! The seeded property tests and the fuzz targets share the generator and the pair.
 
 mod approximate;
+mod computed;
 mod extended;
 mod generate;
 mod pair;

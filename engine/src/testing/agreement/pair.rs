@@ -59,7 +59,7 @@ impl Pair {
 
     pub(crate) fn put(&mut self, id: u32, text: String) {
         let mut parser = Parser::default().with_costs(&self.engine.options().costs);
-        match parser.parse(&text, &self.namespaces, self.engine.options().ignore_namespaces) {
+        match parser.parse_as_written(&text, &self.namespaces, self.engine.options().ignore_namespaces) {
             Ok(expression) => {
                 let was_there = self.expressions.insert(id, (text.clone(), expression.clone())).is_some();
                 assert_eq!(self.engine.add_with(id, &text, &self.namespaces).is_err(), was_there);

@@ -3,9 +3,11 @@
 //! When a pattern is added, `dialect` rewrites it into the syntax of the regex crates, and `survey` checks and measures
 //! it. `needs` then finds the literals by which the index wakes it, and `program` writes a small pattern as a few bytes
 //! that run by backtracking. For what a program cannot answer, `search` compiles an automaton in each thread.
+//! A long `list` of literals needs none.
 
 mod beyond;
 mod dialect;
+mod list;
 mod needs;
 mod part;
 mod program;
@@ -16,14 +18,18 @@ mod tests;
 
 use std::sync::Arc;
 
+use list::List;
 use needs::Needs;
 use program::Program;
 pub(crate) use search::Searcher;
 use survey::{Size, Survey};
 
 const USUAL_BYTES: usize = 512;
+/// No byte of a literal is measured at more, and a list may grow so many times as it is written out.
+const MOST_PER_LITERAL_BYTE: usize = 256;
+const LIST_GROWTH: usize = 16;
 
-/// A pattern that is known to compile.
+/// A pattern that is known to compile, or to need no compiling.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     /// The program if there is one, then the source, then the needs. One allocation takes few cache misses to fetch.
@@ -34,6 +40,8 @@ pub(crate) struct Pattern {
     size: Size,
     /// Whether any part of the pattern ignores case.
     is_folded: bool,
+    /// A list that is too large to compile has nothing else, and a size of 0.
+    list: Option<Arc<List>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,16 +79,30 @@ impl Flags {
 }
 
 impl Pattern {
-    /// Takes time in proportion to `most_bytes` at worst.
+    /// Takes time in proportion to `most_bytes` and to its own length at worst.
     pub(crate) fn new(source: &str, flags: Flags, most_bytes: usize) -> Result<Self, PatternError> {
-        let Survey { whole, size, ignores_case } = Survey::new(source, flags, most_bytes)?;
+        let may_be_list = source.len() > 2 * list::FEW
+            && source.matches('|').count() >= list::FEW.max(8 * source.matches('(').count());
+        let most_surveyed = most_bytes.max(if may_be_list { MOST_PER_LITERAL_BYTE * source.len() } else { 0 });
+        let Survey { whole, size, ignores_case } = Survey::new(source, flags, most_surveyed)?;
+        let list =
+            may_be_list.then(|| List::of(&whole, ignores_case, LIST_GROWTH * source.len())).flatten().map(Arc::new);
+        if size.bytes > most_bytes {
+            let (bytes, size, list) = (Arc::default(), Size::default(), Some(list.ok_or(PatternError::TooLarge)?));
+            return Ok(Self { bytes, program_len: 0, source_len: 0, flags, size, is_folded: ignores_case, list });
+        }
         let source_len = u32::try_from(source.len()).map_err(|_| PatternError::TooLarge)?;
         let mut bytes = Vec::with_capacity(USUAL_BYTES);
         program::write(&whole, &mut bytes);
         let program_len = bytes.len() as u16;
         bytes.extend(source.as_bytes());
         needs::write(&whole, ignores_case, &mut bytes);
-        Ok(Self { bytes: bytes.into(), program_len, source_len, flags, size, is_folded: ignores_case })
+        Ok(Self { bytes: bytes.into(), program_len, source_len, flags, size, is_folded: ignores_case, list })
+    }
+
+    /// Its literals, if it is only a long list of those.
+    pub(crate) fn list(&self) -> Option<&List> {
+        self.list.as_deref()
     }
 
     fn program(&self) -> Option<Program<'_>> {
@@ -98,7 +120,7 @@ impl Pattern {
 
     /// The bytes that the pattern holds on the heap.
     pub(crate) fn memory(&self) -> usize {
-        self.bytes.len()
+        self.bytes.len() + self.list().map_or(0, List::memory)
     }
 
     /// The literals that every matching text has.

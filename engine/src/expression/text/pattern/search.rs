@@ -60,6 +60,9 @@ impl Equivalent<Key<Box<[u8]>>> for Key<&[u8]> {
 impl Searcher {
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
+        if let Some(list) = pattern.list().filter(|_| pattern.size.bytes == 0) {
+            return list.is_match(text, credit);
+        }
         spend(credit, 16 + pattern.source().len() / 16 + text.len() / 32)?;
         let detail = if text.is_ascii() && Mechanism::AsciiAutomata.is_on() { Detail::Ascii } else { Detail::Exact };
         let key = Key { source: pattern.source(), flags: pattern.flags, detail };

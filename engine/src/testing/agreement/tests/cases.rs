@@ -48,7 +48,7 @@ fn check(cases: &[Case], is_chosen: impl Fn(u32) -> bool) {
             let mut namespaces = engine.namespaces();
             case.namespaces.iter().for_each(|(prefix, uri)| namespaces.bind(prefix, uri).unwrap());
             let chosen: Vec<_> = case.subscriptions.iter().zip(&mut ids).filter(|&(_, id)| is_chosen(id)).collect();
-            chosen.iter().for_each(|((xpath, _), id)| engine.add_with(*id, xpath, &namespaces).unwrap());
+            chosen.iter().for_each(|((xpath, _), id)| _ = engine.add_with(*id, xpath, &namespaces).unwrap());
             expected.push(chosen);
         }
         let mut matcher = engine.matcher();

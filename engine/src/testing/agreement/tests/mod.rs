@@ -2,6 +2,7 @@
 
 mod approximate;
 mod cases;
+mod computed;
 mod crowds;
 mod growth;
 #[cfg(unix)]
@@ -13,8 +14,8 @@ use fastrand::Rng;
 
 use super::{Generator, Pair, Style};
 use crate::expression::Parser;
+use crate::plan::Planner;
 use crate::plan::twig::{Twig, Write};
-use crate::plan::{Order, Symbols, plan};
 use crate::support::simd;
 use crate::tuning::settable::Settings;
 use crate::tuning::{Mechanism, Threshold};
@@ -95,14 +96,12 @@ fn an_ordered_twig_is_woken_by_its_unordered_twig() {
         }
     }
     let twig_of = |text: &str| {
-        let (mut symbols, mut code) = (Symbols::default(), Vec::new());
-        ["a", "b", "c", "d"].into_iter().for_each(|name| _ = symbols.intern(Some(""), name));
-        plan(
-            Parser::default().parse(text, &Namespaces::new(), false).unwrap(),
-            Order::Ignored,
-            &mut symbols,
-            &mut code,
-        );
+        let (mut planner, mut parser, mut code) = (Planner::default(), Parser::default(), Vec::new());
+        // The first twig numbers the names, so that both have them alike.
+        for text in ["/a/b/c/d", text] {
+            code.clear();
+            planner.plan(parser.parse(text, &Namespaces::new(), false).unwrap(), &mut code);
+        }
         let mut waking = Vec::new();
         write_waking_part(Twig::at(&code, 0), &mut waking);
         waking

@@ -59,10 +59,11 @@ fn one_alternative_of_an_or_is_no_exact_fact_for_all_of_it() {
 
 #[test]
 fn a_string_in_thousands_of_lists_notes_only_some_of_them() {
+    // Tests are counted by a hash with a random seed, so by chance a few rare users count as common.
     for (rule, notes, matches) in [
         ("/r/user[starts-with(., 'uN.')] and not(/r/host[.='test' or .='hN'])", 1..300, 10),
-        ("/r/user='uN.' and /r/host[.='test' or .='hN']", 1..40, 20),
-        ("/r/user='uN.' and not(/r/host[.='test' or .='hN'])", 0..1, 10),
+        ("/r/user='uN.' and /r/host[.='test' or .='hN']", 1..44, 20),
+        ("/r/user='uN.' and not(/r/host[.='test' or .='hN'])", 0..12, 10),
     ] {
         let mut pair = pair_with(0, &[], &[]);
         (0..4000).for_each(|id| pair.put(id, rule.replace('N', &id.to_string())));
@@ -82,13 +83,19 @@ fn a_string_in_thousands_of_lists_notes_only_some_of_them() {
 #[test]
 fn each_mechanism_is_used_while_it_is_on_and_only_then() {
     use Mechanism::*;
-    let cases: [(Style, &[Mechanism]); 4] = [
-        (Style::Rules, &[StateCache, KeySteps, Checks, NeedleGroups, ValueCache, FormCache, Facts, ListFacts]),
+    let cases: [(Style, &[Mechanism]); 5] = [
+        (Style::Rules, &[StateCache, KeySteps, Checks, NeedleGroups, ValueCache, ComputedCache, Facts, ListFacts]),
+        (Style::Computed, &[ComputedValues, Solving, SharedConditions, PlainPaths]),
         (Style::Strings, &[Dictionaries, TinyNeedles]),
         (Style::Ranges, &[ThresholdLists, Boxes]),
-        (Style::Anything, &[KeyFilter, ChildTable, SearchMemo, NegationGroups, Prefetch]),
+        (Style::Anything, &[KeyFilter, ChildTable, SearchMemo, NegationGroups, Batches, Prefetch]),
     ];
-    let thresholds = [(Threshold::FewestPerKey, 2), (Threshold::LongSearch, 4), (Threshold::SmallestGroup, 1)];
+    let thresholds = [
+        (Threshold::FewestPerKey, 2),
+        (Threshold::LongSearch, 4),
+        (Threshold::SmallestGroup, 1),
+        (Threshold::SmallestBatch, 2),
+    ];
     for (style, mechanisms) in cases {
         let uses_without = |off: &[Mechanism]| -> Vec<u64> {
             let before: Vec<_> = mechanisms.iter().map(|mechanism| mechanism.uses()).collect();

@@ -1,12 +1,11 @@
-//! Tests on one node's string value.
+//! What the tests at the leaves of a twig mean for one value.
 
-use super::forms::Forms;
+use super::twig::{Kind, Twig, split_first};
 use crate::expression::{is_space, normalize_space};
-use crate::plan::twig::{Kind, Twig, split_first};
 use crate::support::words;
 
 #[inline(always)]
-pub(super) fn equals(test: Twig, value: &str) -> bool {
+pub(crate) fn equals(test: Twig, value: &str) -> bool {
     value.len() == test.operand() as usize
         && match *test.body() {
             // A constant is padded with zeros, as `word_at` pads.
@@ -16,20 +15,17 @@ pub(super) fn equals(test: Twig, value: &str) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn passes(test: Twig, value: &str, forms: &mut Forms) -> bool {
+pub(crate) fn text_passes(test: Twig, value: &str) -> bool {
     match test.kind() {
         Kind::Equals => equals(test, value),
         Kind::StartsWith => words::starts_with(value.as_bytes(), test.text()),
-        Kind::AtLeast => forms.number(value) >= test.number(),
-        Kind::AtMost => forms.number(value) <= test.number(),
-        _ => passes_other(test, value, forms),
+        _ => text_passes_other(test, value),
     }
 }
 
 #[inline(never)]
-fn passes_other(test: Twig, value: &str, forms: &mut Forms) -> bool {
+fn text_passes_other(test: Twig, value: &str) -> bool {
     match test.kind() {
-        Kind::NumberIs => forms.number(value) == test.number(),
         Kind::Contains => words::contains(value.as_bytes(), test.text()),
         Kind::Normalized if is_normal(value) => value.as_bytes() == test.text(),
         Kind::Normalized => {
@@ -40,24 +36,39 @@ fn passes_other(test: Twig, value: &str, forms: &mut Forms) -> bool {
             }) && rest.is_empty()
         }
         Kind::EndsWith => value.as_bytes().ends_with(test.text()),
-        Kind::As => forms.with(test.form(), value, |text, forms| all_pass(test.body(), text, forms)),
-        Kind::Any => test.children().any(|test| passes(test, value, forms)),
-        Kind::Not => !all_pass(test.body(), value, forms),
-        Kind::All => all_pass(test.body(), value, forms),
-        kind => unreachable!("the planner puts no {kind:?} below an attribute or text"),
+        Kind::Within => !value.is_empty() && words::contains(test.text(), value.as_bytes()),
+        kind => unreachable!("the planner tests no text by {kind:?}"),
     }
 }
 
-/// Whether all the tests that stand one after another in `code` pass.
-#[inline]
-pub(super) fn all_pass(mut code: &[u64], value: &str, forms: &mut Forms) -> bool {
+#[inline(always)]
+pub(crate) fn number_passes(test: Twig, number: f64) -> bool {
+    match test.kind() {
+        Kind::AtLeast => number >= test.number(),
+        Kind::AtMost => number <= test.number(),
+        _ => number == test.number(),
+    }
+}
+
+/// Whether all the tests that stand one after another in `code` pass. `leaf` answers all but `All`, `Any` and `Not`.
+#[inline(always)]
+pub(crate) fn all_pass(mut code: &[u64], leaf: &mut impl FnMut(Twig) -> bool) -> bool {
     while let Some((test, rest)) = split_first(code) {
-        if !passes(test, value, forms) {
+        let is_connective = matches!(test.kind(), Kind::All | Kind::Any | Kind::Not);
+        if !if is_connective { connective_passes(test, leaf) } else { leaf(test) } {
             return false;
         }
         code = rest;
     }
     true
+}
+
+#[inline(never)]
+fn connective_passes(test: Twig, leaf: &mut impl FnMut(Twig) -> bool) -> bool {
+    match test.kind() {
+        Kind::Any => test.children().any(|test| all_pass(test.words(), leaf)),
+        kind => all_pass(test.body(), leaf) != (kind == Kind::Not),
+    }
 }
 
 /// Whether it is short, and `normalize-space` leaves it as it is.
@@ -76,13 +87,13 @@ fn is_normal(value: &str) -> bool {
 
 /// How many bytes are neither spaces nor control characters, unless that is over `most`. `normalize-space` keeps them
 /// all, and counting them is vectorised, so it is a cheap way to rule out the text of a whole subtree.
-pub(super) fn count_letters(value: &[u8], most: usize) -> Option<usize> {
+pub(crate) fn count_letters(value: &[u8], most: usize) -> Option<usize> {
     let count = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u8, |count, &byte| count + u8::from(byte > b' ')));
     value.chunks(128).try_fold(0, |sum, chunk| Some(sum + count(chunk)).filter(|&sum| sum <= most))
 }
 
 /// `normalize-space(value)`, unless it is longer than `longest`.
-pub(super) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+pub(crate) fn normalize<'a>(value: &'a str, longest: usize, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     if is_normal(value) {
         return Some(value.as_bytes());
     }
