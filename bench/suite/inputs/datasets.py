@@ -97,6 +97,9 @@ class Cache:
 
         return self._dataset(f"{name}-{count}-{spelling}", make, None)
 
+    def written(self, form: str, make: Callable[[random.Random], Workload], count: int) -> Dataset:
+        return self._dataset(f"form-{hashlib.sha256(form.encode()).hexdigest()[:12]}", make, count)
+
     def family(self, folder: Path) -> tuple[Dataset, Dataset]:
         """Subscriptions for real messages: with those messages repeated, and with each just once."""
         messages = real.originals(folder)

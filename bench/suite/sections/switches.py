@@ -11,12 +11,14 @@ from ..inputs.datasets import Dataset
 from ..inputs.mixes import MIXES
 from ..report import Table, marked, number
 from ..session import Session
-from . import beyond, speed, wide
+from . import beyond, forms, speed, wide
 
 # A mechanism is worth its code if some workload is this much slower without it.
 GOAL = 1.1
 PLACES = [f"Greatest slowdown (≥ {GOAL})", "Second", "Third"]
 CHANGED = ["quotes", "schemas", "twigs"]
+# Without their mechanism, the evaluator would take minutes for 100,000 of these.
+FEW = ["substring", "margin", "shared join"]
 
 
 class Case(NamedTuple):
@@ -38,6 +40,9 @@ def cases(session: Session) -> Iterator[Case]:
         yield Case(data.name, "stream", data, wide.recoding(data))
     for name in BEYOND:
         yield Case(name, "stream", cache.beyond(name, beyond.COUNTS[-1], "own"), beyond.costs(name))
+    for name in forms.NAMED:
+        yield Case(name, "stream", forms.pair(session, name)[1 if name in FEW else 0], [])
+    yield Case("joins", "stream", forms.join(session, forms.JOINS[0]), [])
     for name in CHANGED:
         yield Case(f"{name}, with changes", "changes", cache.generated(name, 50_000 // cache.shrink), [])
 
