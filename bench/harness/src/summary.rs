@@ -49,7 +49,7 @@ impl Summaries {
         let wanted: Vec<_> = unseen.iter().map(|message| !ids(&mut matcher, message).is_empty()).collect();
         let judge = |lines: &[SummaryLine]| -> Result<_> {
             let engine = Engine::new();
-            (0..).zip(lines).try_for_each(|(id, line)| engine.add_with(id, &line.xpath, &line.namespaces))?;
+            (0..).zip(lines).try_for_each(|(id, line)| engine.add_with(id, &line.xpath, &line.namespaces).map(drop))?;
             let (mut matcher, mut counts) = (engine.matcher(), [[0; 2]; 2]);
             for (message, &is_wanted) in unseen.iter().zip(&wanted) {
                 counts[usize::from(is_wanted)][usize::from(!ids(&mut matcher, message).is_empty())] += 1;
