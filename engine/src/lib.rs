@@ -33,7 +33,10 @@ mod testing;
 mod tuning;
 
 pub use costs::Costs;
-pub use engine::{Batch, Engine, LoadError, Matcher, Message, NamespaceHint, Stats};
+pub use engine::{
+    Applied, Batch, Changes, ChangesError, Counters, Engine, LoadError, LoadOptions, Matcher, Message, NamespaceHint,
+    Stats, Subscription, Subscriptions,
+};
 pub use explain::{ExplainError, ExplainedStep, Explanation, IndexExplanation, Suggestion, Verdict};
 pub use expression::{Namespaces, SubscriptionError, SubscriptionErrorKind};
 pub use index::Matches;
@@ -59,6 +62,10 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/results.md")]
 struct ResultsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/brokers.md")]
+struct BrokersPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/explain.md")]

@@ -49,8 +49,9 @@ pub struct Options {
     /// An expression is refused if the patterns of its `matches()` calls would together compile to more than about
     /// this many bytes. The default is 4 MiB.
     pub max_pattern_bytes: usize,
-    /// The steps, of a few nanoseconds each, that one subscription may take on a small message before it is
-    /// undecided. A larger message gets more, in proportion to this and to its size. The default is 30 million.
+    /// The steps, of a few nanoseconds each, that the costly subscriptions of one message share before they are
+    /// undecided. Each is also granted work that is linear in the message and in itself, in proportion to this. The
+    /// default is 30 million.
     pub work_budget: usize,
     /// A subscription gets an error in place of its [results](crate::Matcher::results) if they are longer. Each
     /// counts with 16 bytes more than its text. The default is 64 MiB.
@@ -66,6 +67,9 @@ pub struct Options {
     pub shards: usize,
     /// What the edits of `approximately()` cost, and the synonyms that it knows.
     pub costs: Costs,
+    /// Counts each subscription's matches, for [`Engine::match_counts`](crate::Engine::match_counts). That costs some
+    /// nanoseconds for each id of an answer, and 40 bytes a subscription.
+    pub count_matches: bool,
 }
 
 impl Default for Options {
@@ -86,6 +90,7 @@ impl Default for Options {
             cache_bytes: None,
             shards: 1,
             costs: Costs::default(),
+            count_matches: false,
         }
     }
 }

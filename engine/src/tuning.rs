@@ -201,14 +201,12 @@ choices! {
         LeastShare = 1 << 12, 3;
 
         // The store and the evaluator
-        /// With more changes than this, the write buffer is indexed by the writer, or left to the next match.
+        /// With more changes than this, the write buffer is indexed by the writer.
         MostBuffered = 256, 8;
-        /// With this many segments waiting for the background thread, the writer merges the lightest itself.
+        /// With this many segments waiting for the background thread, the writer merges the smallest itself.
         MergeBacklog = 12, 2;
-        /// A bitmap of removed ids has at most this many bits for each id of its segment. Sparser ids share bits.
-        RemovalBits = 32, 0;
-        /// An array from ids to texts has at most this many entries for each id. Sparser ids go into a hash table.
-        WidestIdArray = 3, 0;
+        /// The arrays of a segment have at most this many slots for each id. Sparser ids go into a hash table.
+        MostSlotsPerId = 8, 0;
         /// A text of more bytes than this repays compiling a pattern.
         LongestBacktracked = 16 << 10, 2;
     }

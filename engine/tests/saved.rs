@@ -62,6 +62,20 @@ fn version_1_opens() {
 }
 
 #[test]
+fn version_3_opens() {
+    let engine = Engine::from_bytes(include_bytes!("data/version-3.xsieve")).unwrap();
+    let listed = engine.subscriptions();
+    let listed: Vec<_> = listed.iter().map(|(id, own)| (id, own.xpath, own.name, own.owner, own.scope)).collect();
+    let wanted = [
+        (1, "/b", Some("small"), None, None),
+        (7, "/a", Some("big"), Some(42), Some("acme")),
+        (8, "/a", None, None, None),
+    ];
+    assert_eq!(listed, wanted);
+    assert_eq!((engine.options().count_matches, engine.subscribe(None, "/c".into()).unwrap().0), (true, 2));
+}
+
+#[test]
 fn every_cut_and_every_changed_bit_is_refused() {
     let error = |bytes: &[u8]| Engine::from_bytes(bytes).unwrap_err().to_string();
     for len in 0..VERSION_1.len() {
@@ -78,9 +92,9 @@ fn every_cut_and_every_changed_bit_is_refused() {
 #[test]
 fn a_later_version_is_refused_as_such() {
     let mut bytes = VERSION_1[..VERSION_1.len() - 4].to_vec();
-    bytes[8] = 3;
+    bytes[8] = 4;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    assert!(Engine::from_bytes(&bytes).unwrap_err().to_string().starts_with("saved in format version 3"));
+    assert!(Engine::from_bytes(&bytes).unwrap_err().to_string().starts_with("saved in format version 4"));
 }
 
 #[test]

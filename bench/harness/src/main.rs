@@ -1,5 +1,6 @@
 //! The timed parts of `bench/run`. Each prints one JSON object, with times in seconds and sizes in bytes.
 
+mod broker;
 mod changes;
 mod cores;
 mod cuts;
@@ -32,6 +33,14 @@ enum Measurement {
     Changes(changes::Changes),
     /// Replaces all subscriptions many times over with ever new ones.
     Churn(changes::Churn),
+    /// Matches in one of many scopes, and in that scope alone.
+    Scopes(broker::Dealt),
+    /// Matches with distinct owners, and without.
+    Owners(broker::Dealt),
+    /// Few messages, with a burst of changes and then a trickle.
+    Quiet(broker::Quiet),
+    /// One message against many subscriptions that never end.
+    Costly(broker::Costly),
     /// Summarises the subscriptions, with half of the messages as samples, and judges by the other half.
     Summaries(summary::Summaries),
     /// Matches with results, and without.
@@ -65,6 +74,10 @@ fn main() -> Result<()> {
         Measurement::Cores(cores) => cores.run(),
         Measurement::Changes(changes) => changes.run(),
         Measurement::Churn(churn) => churn.run(),
+        Measurement::Scopes(dealt) => dealt.scopes(),
+        Measurement::Owners(dealt) => dealt.owners(),
+        Measurement::Quiet(quiet) => quiet.run(),
+        Measurement::Costly(costly) => costly.run(),
         Measurement::Summaries(summaries) => summaries.run(),
         Measurement::Results(files) => results::run(&files),
         Measurement::Cuts(cuts) => cuts.run(),

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use fearless_simd::Level;
 
+use super::counters::Tallies;
 use crate::Options;
 use crate::parse::Scanner;
 use crate::store::Store;
@@ -16,6 +17,7 @@ pub(crate) struct Core {
     /// How many of the shards asked for are used.
     pub(crate) shards: usize,
     pub(crate) shard_workers: LazyPool,
+    pub(crate) tallies: Mutex<Tallies>,
     /// Lent to documents that are read as records, so that one which waits for more bytes need not keep its own.
     #[expect(clippy::vec_box, reason = "a scanner is large, and moves in and out for each chunk")]
     pub(crate) spare_scanners: Mutex<Vec<Box<Scanner>>>,

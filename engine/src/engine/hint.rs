@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::document::Tape;
 use crate::plan::PROPERTIES;
-use crate::store::Version;
+use crate::store::Part;
 
 /// An element that the subscriptions name only in another namespace. An empty URI is no namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,12 +31,12 @@ pub(crate) fn place(uri: &str) -> String {
     if uri.is_empty() { "no namespace".to_owned() } else { format!("the namespace {uri:?}") }
 }
 
-pub(crate) fn find(version: &Version, tape: Tape) -> Option<NamespaceHint> {
-    let tested = version.segments.iter().flat_map(|segment| segment.indexes[0].symbols.iter());
+pub(crate) fn find<'a>(parts: impl Iterator<Item = &'a Part>, tape: Tape) -> Option<NamespaceHint> {
+    let tested = parts.flat_map(|part| part.segment.indexes[0].symbols.iter());
     // A name may be far longer than what each of its elements takes in the message.
     let mut seen = HashSet::default();
     let names = tape.elements()[1..].iter().map(|element| element.name).filter(|&name| seen.insert(name));
-    between(tested, names.map(|name| (tape.names().uri(name), tape.names().local(name))))
+    between(tested.collect::<Vec<_>>(), names.map(|name| (tape.names().uri(name), tape.names().local(name))))
 }
 
 /// The first of the names `found` that is `tested` for only in other namespaces. Each is a URI and a local name.

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Core;
-use super::Message;
 use super::hint::{self, NamespaceHint};
 use super::properties::{self, Properties};
 use super::state::State;
+use super::{Message, Subscription};
 use crate::document::{Span, Tape};
 use crate::index::Matches;
 use crate::parse::{MessageError, Scanner};
@@ -51,6 +52,43 @@ impl Matcher {
 
     pub(crate) fn engine(&self) -> &Arc<Core> {
         &self.state.engine
+    }
+
+    #[inline]
+    pub(crate) fn scope(&self) -> Option<&str> {
+        self.state.scope()
+    }
+
+    /// From now on its messages meet the subscriptions of this scope, and those that have none. With `None`, as at
+    /// first, they meet only the latter.
+    #[inline]
+    pub fn set_scope(&mut self, scope: Option<&str>) {
+        self.state.set_scope(scope);
+    }
+
+    /// From now on each match has a deadline: this long after its message has been parsed. Any subscription that needs
+    /// the evaluator after that is undecided. The index still answers the others.
+    #[inline]
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.state.set_timeout(timeout);
+    }
+
+    /// The distinct owners of the subscriptions that the last message matched, ascending. They are from the same moment
+    /// as the ids, whatever has changed since.
+    pub fn owners(&mut self) -> &[u64] {
+        let (view, matches, recipients) = self.state.last();
+        recipients.owners(view, matches.ids())
+    }
+
+    /// As [`owners`](Self::owners), for their names, which sort by their bytes.
+    pub fn names(&mut self) -> Vec<&str> {
+        let (view, matches, recipients) = self.state.last();
+        recipients.names(view, matches.ids())
+    }
+
+    /// A subscription that the last message met, as it was then. It tells whose an undecided id is, for example.
+    pub fn subscription(&self, id: u32) -> Option<Subscription<'_>> {
+        self.state.view.subscription(id)
     }
 
     /// The answers for the last message.
@@ -147,8 +185,8 @@ impl Matcher {
         let collector = collector.get_or_insert_with(|| Box::new(Collector::new(&state.engine.options)));
         collector.start(state.answers());
         let written = if let Message::Absent = message { b"{}" } else { message.as_bytes() };
-        state.reread(tape, |version, options, document, evaluator| {
-            collector.collect(version, options, (&document.with_properties(properties), written), evaluator);
+        state.reread(tape, |view, options, document, evaluator| {
+            collector.collect(view, options, (&document.with_properties(properties), written), evaluator);
         });
         Ok(())
     }
@@ -179,10 +217,11 @@ impl Matcher {
         if let Some(weight) = self.scanner.give_back_if_due() {
             self.state.give_back(weight);
         }
-        outcome.map(|()| self.state.answers())
+        outcome.inspect_err(|_| self.state.refuse()).map(|()| self.state.answers())
     }
 
-    /// Whether it has seen every change. If not, its next match may first wait for them to be indexed.
+    /// Whether it has seen every change. If not, and no matcher has matched yet, its next match may first wait
+    /// for them to be indexed.
     #[inline]
     pub fn is_current(&self) -> bool {
         self.state.is_current()
@@ -191,8 +230,8 @@ impl Matcher {
     /// Looks for an element that the subscriptions name only in another namespace. It is for
     /// explaining why nothing matched, and far slower than matching.
     pub fn namespace_hint(&mut self, message: &[u8]) -> Option<NamespaceHint> {
-        let version = self.state.engine.store.index_all();
-        let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(&version, tape));
+        let view = self.state.engine.store.index_all().view(self.scope());
+        let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(view.parts(), tape));
         _ = self.finish(Ok(()));
         hint
     }

@@ -1,13 +1,17 @@
 //! The engine, which holds the subscriptions that all threads share, and the ways to match against it.
 
 mod batch;
+mod changes;
 mod core;
+mod counters;
 pub(crate) mod hint;
 mod matcher;
 mod message;
 pub(crate) mod properties;
+mod retry;
 mod saved;
 mod state;
+mod subscription;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -15,16 +19,19 @@ use std::sync::{Arc, Mutex};
 use fearless_simd::Level;
 
 pub use batch::Batch;
+pub use changes::{Applied, Changes, ChangesError};
 pub(crate) use core::Core;
+pub use counters::Counters;
 pub use hint::NamespaceHint;
 pub use matcher::Matcher;
 pub use message::Message;
-pub use saved::LoadError;
+pub use saved::{LoadError, LoadOptions};
+pub use subscription::{Subscription, Subscriptions};
 
-use crate::store::{Layout, Store};
+use crate::store::{Change, IdSet, Layout, OnRefusal, Store};
 use crate::support::pool::{self, LazyPool};
 use crate::support::simd;
-use crate::{Namespaces, Options, OptionsError, SubscriptionError, SubscriptionKind};
+use crate::{Namespaces, Options, OptionsError, SubscriptionError, SubscriptionErrorKind, SubscriptionKind};
 use batch::Workers;
 
 /// A set of subscriptions. Any thread may change it while others match.
@@ -88,9 +95,10 @@ impl Engine {
             level,
             shards: layout.shards,
             shard_workers: LazyPool::default(),
+            tallies: Mutex::default(),
             spare_scanners: Mutex::default(),
         });
-        Self { core, workers: Arc::default() }
+        Self { core, workers: Arc::new(Workers::new()) }
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -133,7 +141,7 @@ impl Engine {
     /// # Errors
     /// If the id is in use, or the expression is malformed or can only be a mistake.
     pub fn add(&self, id: u32, xpath: &str) -> Result<SubscriptionKind, SubscriptionError> {
-        self.store().add(&[(id, xpath)], None)
+        Ok(self.change([Change::Add(id, xpath.into())])?.kind)
     }
 
     /// As [`add`](Self::add), with these prefixes in place of the engine's.
@@ -143,7 +151,24 @@ impl Engine {
         xpath: &str,
         namespaces: &Namespaces,
     ) -> Result<SubscriptionKind, SubscriptionError> {
-        self.store().add(&[(id, xpath)], Some(namespaces))
+        Ok(self.change([Change::Add(id, under(namespaces, xpath))])?.kind)
+    }
+
+    /// As [`add`](Self::add), for a subscription that may have a name, an owner and a scope. With `None`, the engine
+    /// picks an id that is free. Returns the id too.
+    pub fn subscribe(
+        &self,
+        id: Option<u32>,
+        subscription: Subscription,
+    ) -> Result<(u32, SubscriptionKind), SubscriptionError> {
+        loop {
+            let own = id.unwrap_or_else(|| self.store().pick_ids(1, &IdSet::default()));
+            match self.change([Change::Add(own, subscription)]) {
+                // Another thread has chosen the very id that was picked.
+                Err(error) if id.is_none() && error.kind() == SubscriptionErrorKind::IdInUse => {}
+                applied => return Ok((own, applied?.kind)),
+            }
+        }
     }
 
     /// Adds all of the subscriptions in one step, or none.
@@ -151,7 +176,7 @@ impl Engine {
     /// # Errors
     /// For the first that [`add`](Self::add) would refuse; [`SubscriptionError::id`] names it.
     pub fn add_many(&self, subscriptions: &[(u32, impl AsRef<str>)]) -> Result<(), SubscriptionError> {
-        self.store().add(subscriptions, None).map(drop)
+        self.change(subscriptions.iter().map(|(id, xpath)| Change::Add(*id, xpath.into()))).map(drop)
     }
 
     /// As [`add_many`](Self::add_many), with these prefixes in place of the engine's.
@@ -160,35 +185,49 @@ impl Engine {
         subscriptions: &[(u32, impl AsRef<str>)],
         namespaces: &Namespaces,
     ) -> Result<(), SubscriptionError> {
-        self.store().add(subscriptions, Some(namespaces)).map(drop)
+        self.change(subscriptions.iter().map(|(id, xpath)| Change::Add(*id, under(namespaces, xpath.as_ref()))))
+            .map(drop)
     }
 
-    /// Gives `id` a new expression in one step, or adds it. Returns whether it was in use.
+    /// Gives `id` a new expression in one step, or adds it. It keeps its name, owner and scope. Returns whether it was
+    /// in use.
     ///
     /// # Errors
     /// If the expression is refused. The old one then stays.
     pub fn replace(&self, id: u32, xpath: &str) -> Result<bool, SubscriptionError> {
-        self.store().replace(id, xpath, None)
+        Ok(self.change([Change::Replace(id, xpath.into())])?.removed > 0)
     }
 
     /// As [`replace`](Self::replace), with these prefixes in place of the engine's.
     pub fn replace_with(&self, id: u32, xpath: &str, namespaces: &Namespaces) -> Result<bool, SubscriptionError> {
-        self.store().replace(id, xpath, Some(namespaces))
+        Ok(self.change([Change::Replace(id, under(namespaces, xpath))])?.removed > 0)
     }
 
     /// Removes a subscription. Returns whether it was there.
     pub fn remove(&self, id: u32) -> bool {
-        self.store().remove(id)
+        self.change([Change::Remove(id)]).is_ok_and(|applied| applied.removed > 0)
     }
 
-    /// Whether `id` is in use.
+    /// Removes all subscriptions of an owner in one step, and returns how many there were.
+    pub fn remove_owner(&self, owner: u64) -> usize {
+        self.change([Change::RemoveOwner(owner)]).map_or(0, |applied| applied.removed)
+    }
+
+    /// Makes all the changes, or fails with the first that is refused.
+    #[inline]
+    fn change<'a>(&self, changes: impl IntoIterator<Item = Change<'a>>) -> Result<Applied, SubscriptionError> {
+        let mut applied = self.store().apply(changes.into_iter().map(|change| (change, None)), OnRefusal::Stop);
+        applied.refused.pop().map_or(Ok(applied), Err)
+    }
+
+    /// Whether `id` is in use. Like [`len`](Self::len), it never waits for a change.
     pub fn contains(&self, id: u32) -> bool {
         self.store().contains(id)
     }
 
     /// The number of subscriptions.
     pub fn len(&self) -> usize {
-        self.store().len()
+        self.store().sizes().subscriptions
     }
 
     /// Whether it has no subscription.
@@ -196,24 +235,25 @@ impl Engine {
         self.len() == 0
     }
 
-    /// Indexes what has been added, now. It is never needed: otherwise the next match does it.
+    /// Indexes what has been added, now. Otherwise the first match does it. After either, no match waits for a change.
     pub fn prepare(&self) {
-        self.store().index_all();
+        self.store().prepare();
     }
 
-    /// Its size, once what has been added is indexed.
+    /// Its size, once what has been added is indexed. For monitoring, see [`counters`](Self::counters).
     pub fn stats(&self) -> Stats {
-        let version = self.store().index_all();
-        let mut stats = Stats { subscriptions: self.len(), memory_bytes: self.store().memory(), ..Stats::default() };
-        for segment in version.segments.iter() {
-            for index in &segment.indexes {
-                stats.expressions += index.expressions;
-                stats.evaluated += index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
-            }
-            stats.memory_bytes += segment.index_bytes + segment.sources.memory();
+        let (version, sizes) = (self.store().index_all(), self.store().sizes());
+        let mut stats = Stats { subscriptions: sizes.subscriptions, memory_bytes: sizes.memory, ..Stats::default() };
+        for index in version.all_parts().flat_map(|part| &part.segment.indexes) {
+            stats.expressions += index.expressions;
+            stats.evaluated += index.deferred.entries.iter().filter(|entry| entry.expression.is_some()).count();
         }
         stats
     }
+}
+
+fn under<'a>(namespaces: &'a Namespaces, xpath: &'a str) -> Subscription<'a> {
+    Subscription { namespaces: Some(namespaces), ..Subscription::new(xpath) }
 }
 
 impl Default for Engine {

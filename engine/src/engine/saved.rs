@@ -6,19 +6,34 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{fmt, fs};
 
-use crate::store::Listed;
+use crate::store::{Listed, ListedScope};
 use crate::{Engine, Format, Namespaces, Options};
 
 const MAGIC: &[u8; 8] = b"\x89xsieve\n";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const HEADER: usize = MAGIC.len() + 4 + 8;
 const FORMATS: [(Format, u64); 3] = [(Format::Detect, 0), (Format::Xml, 1), (Format::Json, 2)];
 
 /// Options by name; sets of prefixes, the engine's own first; expressions with their set and
 /// their number of ids; and all ids, in that order. From version 2 on, the text of the costs follows.
 type Body<'a> = (Vec<(&'a str, u64)>, Vec<Vec<(&'a str, &'a str)>>, Vec<(&'a str, u32, u32)>, Vec<u32>);
+
+/// From version 3 on, this comes last: the scopes, each with its number of expressions; the name and the owner of each
+/// id, in two lists that end with the last id that has one; and the next id to pick.
+type Broker<'a> = (Vec<(Option<&'a str>, u32)>, Vec<Option<&'a str>>, Vec<Option<u64>>, u32);
+
+/// The options that belong to a machine, to take the place of those that were saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// See [`Options::shards`].
+    pub shards: Option<usize>,
+    /// See [`Options::cache_bytes`].
+    pub cache_bytes: Option<usize>,
+}
 
 /// A saved engine cannot be loaded.
 #[derive(Debug)]
@@ -102,7 +117,12 @@ impl Engine {
     /// # Errors
     /// If the file cannot be read, or is cut or damaged.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
-        let engine = fs::read(&path).map_err(Cause::Unreadable).and_then(|bytes| decode(&bytes));
+        Self::load_with(path, LoadOptions::default())
+    }
+
+    /// As [`load`](Self::load), with options for this machine.
+    pub fn load_with(path: impl AsRef<Path>, options: LoadOptions) -> Result<Self, LoadError> {
+        let engine = fs::read(&path).map_err(Cause::Unreadable).and_then(|bytes| decode(&bytes, options));
         engine.map_err(|cause| LoadError { path: Some(path.as_ref().into()), cause })
     }
 
@@ -111,11 +131,23 @@ impl Engine {
         let (version, own) = self.store().snapshot();
         let (mut sets, mut expressions, mut all_ids) = (hashbrown::HashMap::new(), Vec::new(), Vec::new());
         sets.insert(&*own, 0);
-        version.list(|text, namespaces, ids| {
-            let fresh = sets.len() as u32;
-            expressions.push((text, *sets.entry(&**namespaces).or_insert(fresh), ids.len() as u32));
-            all_ids.extend_from_slice(ids);
-        });
+        let (mut scopes, mut names, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut in_order: Vec<_> = version.all_scopes().collect();
+        in_order.sort_unstable_by_key(|scope| &scope.name);
+        for scope in in_order {
+            let first = expressions.len();
+            for ((text, namespaces), subscriptions) in scope.parts.iter().flat_map(|part| part.list()) {
+                let (fresh, before) = (sets.len() as u32, all_ids.len());
+                for (id, details) in subscriptions {
+                    put(&mut names, all_ids.len(), details.name);
+                    put(&mut owners, all_ids.len(), details.owner);
+                    all_ids.push(id);
+                }
+                expressions.push((text, *sets.entry(&**namespaces).or_insert(fresh), (all_ids.len() - before) as u32));
+            }
+            scopes.push((scope.name.as_deref(), (expressions.len() - first) as u32));
+        }
+        let broker: Broker = (scopes, names, owners, self.store().next_id.load(Ordering::Relaxed));
         let mut sets: Vec<_> = sets.into_iter().collect();
         sets.sort_unstable_by_key(|&(_, number)| number);
         let body: Body = (
@@ -125,7 +157,7 @@ impl Engine {
             all_ids,
         );
         let header = [&MAGIC[..], &VERSION.to_le_bytes(), &[0; 8]].concat();
-        let mut bytes = postcard::to_extend(&(body, self.options().costs.text()), header)
+        let mut bytes = postcard::to_extend(&(body, self.options().costs.text(), broker), header)
             .expect("strings and numbers can be written to a vector");
         let length = bytes.len() as u64 + 4;
         bytes[HEADER - 8..HEADER].copy_from_slice(&length.to_le_bytes());
@@ -138,15 +170,29 @@ impl Engine {
     /// # Errors
     /// If the bytes are cut or damaged.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, LoadError> {
-        decode(bytes).map_err(|cause| LoadError { path: None, cause })
+        Self::from_bytes_with(bytes, LoadOptions::default())
+    }
+
+    /// As [`from_bytes`](Self::from_bytes), with options for this machine.
+    pub fn from_bytes_with(bytes: &[u8], options: LoadOptions) -> Result<Self, LoadError> {
+        decode(bytes, options).map_err(|cause| LoadError { path: None, cause })
+    }
+}
+
+/// Puts a value, if there is one, in a place past the end of a list.
+fn put<T: Clone>(list: &mut Vec<Option<T>>, place: usize, value: Option<T>) {
+    if value.is_some() {
+        list.resize(place, None);
+        list.push(value);
     }
 }
 
 fn list_options(options: &Options) -> Vec<(&'static str, u64)> {
-    let Options { format, ignore_namespaces, cache_bytes, shards, .. } = *options;
+    let Options { format, ignore_namespaces, cache_bytes, shards, count_matches, .. } = *options;
     let mut list = vec![("ignore_namespaces", u64::from(ignore_namespaces)), ("shards", shards as u64)];
     list.extend(options.clone().limits().map(|limit| (limit.name, *limit.value as u64)));
     list.extend(FORMATS.iter().filter(|known| known.0 == format).map(|known| ("format", known.1)));
+    list.extend(count_matches.then_some(("count_matches", 1)));
     list.extend(cache_bytes.map(|bytes| ("cache_bytes", bytes as u64)));
     list
 }
@@ -159,6 +205,7 @@ fn read_options(list: &[(&str, u64)]) -> Result<Options, Cause> {
         match (name, FORMATS.iter().find(|known| known.1 == value)) {
             ("format", Some(&(format, _))) => options.format = format,
             ("ignore_namespaces", _) => options.ignore_namespaces = value != 0,
+            ("count_matches", _) => options.count_matches = value != 0,
             ("cache_bytes", _) => options.cache_bytes = Some(size),
             ("shards", _) => options.shards = size,
             _ => match options.limits().into_iter().find(|limit| limit.name == name) {
@@ -192,25 +239,42 @@ fn unframe(bytes: &[u8]) -> Result<(u32, &[u8]), Cause> {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<Engine, Cause> {
+fn decode(bytes: &[u8], machine: LoadOptions) -> Result<Engine, Cause> {
     let (version, body) = unframe(bytes)?;
     let ((options, sets, expressions, ids), rest): (Body, _) = postcard::take_from_bytes(body).map_err(damaged)?;
-    let costs: &str = if version == 1 { "" } else { postcard::from_bytes(rest).map_err(damaged)? };
-    let options = Options { costs: costs.parse().map_err(damaged)?, ..read_options(&options)? };
+    let (costs, rest): (&str, _) =
+        if version < 2 { ("", rest) } else { postcard::take_from_bytes(rest).map_err(damaged)? };
+    let (scopes, names, owners, next_id): Broker = if version < 3 {
+        (vec![(None, expressions.len() as u32)], Vec::new(), Vec::new(), 1)
+    } else {
+        postcard::from_bytes(rest).map_err(damaged)?
+    };
+    let mut options = Options { costs: costs.parse().map_err(damaged)?, ..read_options(&options)? };
+    options.shards = machine.shards.unwrap_or(options.shards);
+    options.cache_bytes = machine.cache_bytes.or(options.cache_bytes);
     let read_set = |bindings: &Vec<(&str, &str)>| {
         let mut namespaces = Namespaces::new();
         bindings.iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri)).map(|()| Arc::new(namespaces))
     };
     let sets: Vec<Arc<Namespaces>> = sets.iter().map(read_set).collect::<Result<_, _>>().map_err(damaged)?;
-    let mut ids = &ids[..];
+    let (mut ids, mut names, mut owners) = (&ids[..], &names[..], &owners[..]);
     let listed = |&(text, set, count): &(_, u32, u32)| {
-        Some(Listed { text, namespaces: sets.get(set as usize)?, ids: ids.split_off(..count as usize)? })
+        let (namespaces, ids) = (sets.get(set as usize)?, ids.split_off(..count as usize)?);
+        let (names, owners) =
+            (names.split_off(..ids.len().min(names.len()))?, owners.split_off(..ids.len().min(owners.len()))?);
+        Some(Listed { text, namespaces, ids, names, owners })
     };
-    let listed: Option<Vec<Listed>> = expressions.iter().map(listed).collect();
-    let (Some(listed), Some(own), []) = (listed, sets.first(), ids) else {
-        return Err(damaged("its parts do not fit together"));
+    let unfit = || damaged("its parts do not fit together");
+    let listed: Vec<Listed> = expressions.iter().map(listed).collect::<Option<_>>().ok_or_else(unfit)?;
+    let mut listed = &listed[..];
+    let scope =
+        |&(name, count): &(_, u32)| Some(ListedScope { name, expressions: listed.split_off(..count as usize)? });
+    let scopes: Option<Vec<_>> = scopes.iter().map(scope).collect();
+    let (Some(scopes), Some(own), [], [], [], []) = (scopes, sets.first(), listed, ids, names, owners) else {
+        return Err(unfit());
     };
     let engine = Engine::with_options(options).map_err(Cause::Unsupported)?;
-    engine.store().fill(own, &listed).map_err(damaged)?;
+    engine.store().fill(own, &scopes).map_err(damaged)?;
+    engine.store().next_id.store(next_id, Ordering::Relaxed);
     Ok(engine)
 }

@@ -24,6 +24,7 @@ struct Details {
     kind: SubscriptionErrorKind,
     cause: String,
     id: Option<u32>,
+    line: Option<u64>,
     place: Option<Place>,
 }
 
@@ -37,7 +38,8 @@ struct Place {
 impl SubscriptionError {
     #[cold]
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind: SubscriptionErrorKind::Invalid, cause: cause.into(), id: None, place: None }))
+        let kind = SubscriptionErrorKind::Invalid;
+        Self(Box::new(Details { kind, cause: cause.into(), id: None, line: None, place: None }))
     }
 
     #[cold]
@@ -68,6 +70,18 @@ impl SubscriptionError {
         self
     }
 
+    /// Moves it to a line of a file, where so many characters stand before the expression.
+    pub(crate) fn in_line(mut self, line: u64, indent: usize) -> Self {
+        self.0.line = Some(line);
+        self.0.place.iter_mut().for_each(|place| place.column += indent);
+        self
+    }
+
+    /// The number of its line, if it comes from a subscriptions file.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
     /// Whether the expression or the id is at fault.
     pub fn kind(&self) -> SubscriptionErrorKind {
         self.0.kind
@@ -88,7 +102,7 @@ impl SubscriptionError {
         self.0.place.as_ref().map(|place| place.offset)
     }
 
-    /// The place in the expression, in characters from 1.
+    /// The place in the expression, or in the line of a file, in characters from 1.
     pub fn column(&self) -> Option<usize> {
         self.0.place.as_ref().map(|place| place.column)
     }
@@ -101,8 +115,10 @@ impl SubscriptionError {
 
 impl fmt::Display for SubscriptionError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(id) = self.id() {
-            write!(out, "subscription {id}: ")?;
+        match (self.line(), self.id()) {
+            (Some(line), _) => write!(out, "line {line}{} ", if self.column().is_some() { "," } else { ":" })?,
+            (_, Some(id)) => write!(out, "subscription {id}: ")?,
+            _ => {}
         }
         if let Some(column) = self.column() {
             write!(out, "column {column}: ")?;

@@ -30,7 +30,7 @@ impl Expression {
         }
         let (mut decoded, most_bytes) = (Decoded::default(), (1 + GROWTH) * self.text_len() + 1024);
         let document = Document::new(Tape::empty(), &mut decoded);
-        let mut steps_left = evaluator.work_budget() as u64;
+        let mut steps_left = evaluator.bounds.work_budget as u64;
         for id in largest {
             // A date stays a date, and it is its argument that becomes a number.
             let (value_type, place) = match *self.expr(id) {

@@ -1,34 +1,40 @@
 //! The names that a subscriptions file gives to its lines.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-
 use crate::Namespaces;
+use crate::support::strings::Strings;
 
-/// The labels of a subscriptions file, by id.
+/// The labels of a subscriptions file, by id. Several ids may have the same.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
-    text: String,
-    /// Where the label of each id starts, up to the last that has one.
-    starts: Vec<usize>,
+    /// The lines that have a label, ascending, and their labels.
+    lines: Vec<u32>,
+    labels: Strings,
+    /// What is added to a line's number to make its id.
+    pub(crate) base: u32,
     pub(super) namespaces: Namespaces,
 }
 
 impl Labels {
+    /// Labels a line below all earlier ones.
+    pub(super) fn push(&mut self, line: u32, label: &str) {
+        self.lines.push(line);
+        self.labels.push(label);
+    }
+
     /// The label of a subscription, if it has one.
     #[inline]
     pub fn get(&self, id: u32) -> Option<&str> {
-        let start = *self.starts.get(id as usize)?;
-        let end = self.starts.get(id as usize + 1).copied().unwrap_or(self.text.len());
-        (start < end).then(|| &self.text[start..end])
+        self.lines.binary_search(&id.wrapping_sub(self.base)).ok().map(|number| self.labels.get(number as u32))
+    }
+
+    /// The id of the subscription on a line. That is the line's number, unless the engine had one of those in use.
+    pub fn id_of_line(&self, line: u32) -> u32 {
+        self.base.wrapping_add(line)
     }
 
     /// The ids that have a label, ascending, each with it.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &str)> {
-        (0..self.starts.len()).filter_map(|id| Some((id as u32, self.get(id as u32)?)))
+        self.lines.iter().zip(0..).map(|(&line, number)| (self.id_of_line(line), self.labels.get(number)))
     }
 
     /// The prefixes in force at the end of the file, for a path that is given beside it.
@@ -38,29 +44,6 @@ impl Labels {
 
     /// Whether no subscription has a label.
     pub fn is_empty(&self) -> bool {
-        self.starts.is_empty()
-    }
-}
-
-/// Collects labels, and keeps them unique.
-#[derive(Default)]
-pub(super) struct UniqueLabels {
-    pub(super) labels: Labels,
-    ids: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl UniqueLabels {
-    /// Labels an id above all earlier ones, or gives the id that has the label already.
-    pub(super) fn push(&mut self, id: u32, label: &str) -> Result<(), u32> {
-        let Self { labels, ids, hasher } = self;
-        let hash = |&id: &u32| hasher.hash_one(labels.get(id));
-        match ids.entry(hasher.hash_one(Some(label)), |&id| labels.get(id) == Some(label), hash) {
-            Entry::Occupied(earlier) => return Err(*earlier.get()),
-            Entry::Vacant(slot) => _ = slot.insert(id),
-        }
-        labels.starts.resize(id as usize + 1, labels.text.len());
-        labels.text.push_str(label);
-        Ok(())
+        self.lines.is_empty()
     }
 }

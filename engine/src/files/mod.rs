@@ -14,6 +14,7 @@ use std::path::Path;
 
 pub use labels::Labels;
 pub use lines::{Line, LineChunk, LineReader};
+pub(crate) use subscriptions::read_entries;
 pub use subscriptions::{BadLine, FileError, load_subscriptions, read_subscriptions};
 pub use summaries::{load_summary, write_summary};
 

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::io::{self, Read};
 
-use super::labels::{Labels, UniqueLabels};
+use super::labels::Labels;
 use super::lines::{Line, LineChunk, LineReader};
-use crate::store::Staging;
-use crate::{Engine, Namespaces, SubscriptionError};
+use crate::{ChangesError, Engine, Namespaces, Subscription, SubscriptionError};
 
 /// A line may be this much longer than the longest expression.
 const LABEL_BYTES: usize = 1 << 20;
@@ -53,24 +52,39 @@ impl fmt::Display for BadLine {
     }
 }
 
-/// Adds each subscription of a file to `engine`, with its line number as its id, and returns the labels.
+impl FileError {
+    fn of_lines(errors: Vec<SubscriptionError>) -> Self {
+        let bad_line = |error: SubscriptionError| BadLine {
+            column: error.column(),
+            excerpt: error.excerpt().map(String::from),
+            ..BadLine::new(error.line().unwrap_or_default(), error.cause().into())
+        };
+        Self::BadLines(errors.into_iter().map(bad_line).collect())
+    }
+}
+
+impl From<ChangesError> for FileError {
+    fn from(error: ChangesError) -> Self {
+        Self::of_lines(error.0)
+    }
+}
+
+/// Adds each subscription of a file to `engine`, and returns the labels. It is short for
+/// [`Changes::add_file`](crate::Changes::add_file) and a commit.
 ///
-/// The file is read in chunks, and `reader` needs no buffer. The file starts with the engine's prefixes, and what
-/// it binds holds for its own lines only. Its subscriptions arrive in one step, once all of it is read.
+/// The file is read in chunks, and `reader` needs no buffer. Its subscriptions arrive in one step, once all of it is
+/// read.
 ///
 /// # Errors
 /// If the file cannot be read or has bad lines. Nothing is added then.
 pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, FileError> {
-    let mut staging = Staging::new(engine.store());
-    let add = |id, xpath: &str, namespaces: &Namespaces| staging.add(id, xpath, namespaces);
-    let labels = read_subscriptions(reader, engine.namespaces(), engine.options().max_expression_bytes, add)?;
-    staging.publish().map_err(|id| {
-        FileError::BadLines(vec![BadLine::new(id.into(), SubscriptionError::id_in_use(id).cause().into())])
-    })?;
+    let mut changes = engine.changes();
+    let labels = changes.add_file(reader, None, None)?;
+    changes.commit()?;
     Ok(labels)
 }
 
-/// Gives `add` the id, the expression and the prefixes of each subscription of a file.
+/// Gives `add` the line's number, the expression and the prefixes of each subscription of a file.
 ///
 /// # Errors
 /// If the file cannot be read, has bad lines, or has lines that `add` refuses.
@@ -78,67 +92,78 @@ pub fn read_subscriptions(
     reader: impl Read,
     namespaces: Namespaces,
     max_expression_bytes: usize,
-    add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
+    mut add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
 ) -> Result<Labels, FileError> {
-    let mut loader = Loader { add, namespaces, labels: UniqueLabels::default(), max_expression_bytes };
-    read_lines(reader, max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
-    loader.labels.labels.namespaces = loader.namespaces;
-    Ok(loader.labels.labels)
+    let add = |line, _, own: Subscription| add(line, own.xpath, own.namespaces.expect("a file has prefixes"));
+    let (labels, faults) = read_entries(reader, namespaces, max_expression_bytes, add)?;
+    if faults.is_empty() { Ok(labels) } else { Err(FileError::of_lines(faults)) }
+}
+
+/// Gives `add` each subscription, with the number of its line and the characters before its expression there. Returns
+/// the labels, and the bad lines.
+pub(crate) fn read_entries(
+    reader: impl Read,
+    namespaces: Namespaces,
+    max_expression_bytes: usize,
+    add: impl FnMut(u32, usize, Subscription) -> Result<(), SubscriptionError>,
+) -> io::Result<(Labels, Vec<SubscriptionError>)> {
+    let mut loader = Loader { add, labels: Labels::default(), max_expression_bytes };
+    loader.labels.namespaces = namespaces;
+    let faults = read_lines(reader, max_expression_bytes + LABEL_BYTES, |line| loader.take(line))?;
+    Ok((loader.labels, faults))
 }
 
 struct Loader<Add> {
     add: Add,
-    namespaces: Namespaces,
-    labels: UniqueLabels,
+    labels: Labels,
     max_expression_bytes: usize,
 }
 
 /// Goes on after a bad line, so that all are reported.
-pub(super) fn read_lines(
+pub(super) fn read_lines<E>(
     reader: impl Read,
     max_bytes: usize,
-    mut take: impl FnMut(Line) -> Result<(), BadLine>,
-) -> Result<(), FileError> {
+    mut take: impl FnMut(Line) -> Result<(), E>,
+) -> io::Result<Vec<E>> {
     let mut reader = LineReader::new(reader, max_bytes);
-    let (mut chunk, mut bad_lines) = (LineChunk::default(), Vec::new());
+    let (mut chunk, mut faults) = (LineChunk::default(), Vec::new());
     while reader.read(&mut chunk, CHUNK_BYTES)? {
-        bad_lines.extend(chunk.lines().filter_map(|line| take(line).err()));
+        faults.extend(chunk.lines().filter_map(|line| take(line).err()));
     }
-    if bad_lines.is_empty() { Ok(()) } else { Err(FileError::BadLines(bad_lines)) }
+    Ok(faults)
 }
 
-impl<Add: FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>> Loader<Add> {
-    fn take(&mut self, Line { number, message }: Line) -> Result<(), BadLine> {
-        let bad = |cause: String| BadLine::new(number, cause);
+impl<Add: FnMut(u32, usize, Subscription) -> Result<(), SubscriptionError>> Loader<Add> {
+    fn take(&mut self, Line { number, message }: Line) -> Result<(), SubscriptionError> {
+        let bad = |cause: String| SubscriptionError::new(cause).in_line(number, 0);
         let bytes = message.map_err(|_| {
             let most = self.max_expression_bytes;
             bad(format!("the line is far longer than the limit of {most} bytes (max_expression_bytes)"))
         })?;
         let line = line_text(bytes).map_err(bad)?;
         let content = line.trim_start();
-        if content.is_empty() || content.starts_with('#') || bind(content, &mut self.namespaces).map_err(bad)? {
+        if content.is_empty() || content.starts_with('#') || bind(content, &mut self.labels.namespaces).map_err(bad)? {
             return Ok(());
         }
         let id = u32::try_from(number).map_err(|_| bad("the line's number does not fit a 32-bit id".into()))?;
-        let xpath = self.strip_label(id, content).map_err(bad)?;
-        (self.add)(id, xpath, &self.namespaces).map_err(|error| BadLine {
-            column: error.column().map(|column| column + line[..line.len() - xpath.len()].chars().count()),
-            excerpt: error.excerpt().map(String::from),
-            ..bad(error.cause().into())
-        })
+        let (name, xpath) = split_label(content).map_err(bad)?;
+        name.into_iter().for_each(|label| self.labels.push(id, label));
+        let (indent, namespaces) = (line[..line.len() - xpath.len()].chars().count(), Some(&self.labels.namespaces));
+        let subscription = Subscription { name, namespaces, ..Subscription::new(xpath) };
+        (self.add)(id, indent, subscription).map_err(|error| error.in_line(number, indent))
     }
+}
 
-    fn strip_label<'a>(&mut self, id: u32, content: &'a str) -> Result<&'a str, String> {
-        let Some(tab) = memchr::memchr(b'\t', content.as_bytes()) else {
-            return if has_label_without_tab(content) { Err(MISSING_TAB.into()) } else { Ok(content) };
-        };
-        let label = content[..tab].trim_end();
-        if label.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Err("a label of digits alone would read as an id; put a letter in it".into());
-        }
-        self.labels.push(id, label).map_err(|earlier| format!("line {earlier} has the same label"))?;
-        Ok(content[tab..].trim_start())
+/// A line's label, if it has one, and its expression.
+fn split_label(content: &str) -> Result<(Option<&str>, &str), String> {
+    let Some(tab) = memchr::memchr(b'\t', content.as_bytes()) else {
+        return if has_label_without_tab(content) { Err(MISSING_TAB.into()) } else { Ok((None, content)) };
+    };
+    let label = content[..tab].trim_end();
+    if label.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err("a label of digits alone would read as an id; put a letter in it".into());
     }
+    Ok((Some(label), content[tab..].trim_start()))
 }
 
 const BINDING_FORM: &str =

@@ -117,7 +117,7 @@ fn bindings_start_from_the_engine_and_stay_in_the_file() {
 fn every_bad_line_is_reported() {
     let lines: [(&[u8], &str); 12] = [
         (b"one\t/a", ""),
-        (b"one\t/b", "line 2: line 1 has the same label"),
+        (b"one\t/b", ""),
         (b"42\t/a", "line 3: a label of digits"),
         (" é\t/a = true".as_bytes(), "line 4, column 9: a bare `true`"),
         (b"xmlns:p=urn:a", "line 5: write a binding as"),
@@ -163,8 +163,8 @@ fn utf32_and_gzip_are_refused_by_name() {
 fn a_bad_file_leaves_earlier_subscriptions_alone() {
     let engine = Engine::new();
     engine.add(2, "/a").unwrap();
-    let error = load_subscriptions(&engine, &b"/a\n/b\n/a\n/a"[..]).unwrap_err();
-    assert!(error.to_string().starts_with("line 2: the id is in use"));
+    let error = load_subscriptions(&engine, &b"/a\n/b[\n/a\n/a"[..]).unwrap_err();
+    assert!(error.to_string().starts_with("line 2, column 4: "));
     assert_eq!(matching(&engine, "<a/>"), [2]);
 }
 
@@ -193,9 +193,12 @@ fn no_line_matches_before_the_file_is_accepted() {
 }
 
 #[test]
-fn an_id_that_is_taken_meanwhile_refuses_the_file() {
+fn an_id_that_is_taken_meanwhile_moves_the_files_ids() {
     let engine = Engine::new();
     let file = b"/a\n/a\n/a\n".chain(Interlude(|| _ = engine.add(2, "/b").unwrap()));
-    assert!(load_subscriptions(&engine, file).unwrap_err().to_string().starts_with("line 2: the id is in use"));
-    assert_eq!((engine.len(), matching(&engine, "<a/>"), matching(&engine, "<b/>")), (1, vec![], vec![2]));
+    let labels = load_subscriptions(&engine, file).unwrap();
+    assert_eq!(
+        (matching(&engine, "<a/>"), matching(&engine, "<b/>")),
+        ([1, 2, 3].map(|line| labels.id_of_line(line)).into(), vec![2])
+    );
 }

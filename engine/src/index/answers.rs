@@ -2,8 +2,9 @@
 
 use crate::document::Document;
 use crate::expression::Expression;
-use crate::expression::eval::{Evaluator, OverBudget};
+use crate::expression::eval::{Evaluator, OverBudget, Steps};
 use crate::index::deferred::{Deferred, Effect, Target};
+use crate::index::removed::Removed;
 
 /// The subscriptions that one message matches.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +24,7 @@ impl<'a> Matches<'a> {
         self.ids
     }
 
-    /// The ids of subscriptions that ran out of their work budget. They may or may not match.
+    /// The ids of subscriptions that ran out of their work budget or of time. They may or may not match.
     pub fn undecided(&self) -> &'a [u32] {
         self.undecided
     }
@@ -74,8 +75,11 @@ impl Answers {
         self.undecided.clear();
     }
 
+    /// What its granted steps leave undecided may be tried again, once all the message's costly runs are known.
     pub(crate) fn evaluate(&mut self, expression: &Expression, document: &Document, ids: &[u32]) {
-        let (answer, steps) = self.evaluator.measure(expression, document);
+        // `explain` shows what a subscription takes when it has the allowance to itself.
+        let steps = if self.trace.is_some() { Steps::Whole } else { Steps::Granted };
+        let (answer, steps) = self.evaluator.measure(expression, document, steps);
         if let Some(trace) = &mut self.trace {
             trace.evaluated.extend(ids.iter().map(|&id| (id, steps)));
         }
@@ -87,7 +91,7 @@ impl Answers {
     }
 
     /// Answers the entries that were woken, and matches the presumed ones that were not.
-    pub(crate) fn settle(&mut self, deferred: &Deferred, document: &Document) {
+    pub(crate) fn settle(&mut self, deferred: &Deferred, document: &Document, removed: Option<&Removed>) {
         self.woken.sort_unstable();
         self.fallbacks.entries.sort_unstable();
         let mut presumed = 0..deferred.always_presumed as usize;
@@ -106,6 +110,7 @@ impl Answers {
             }
             if let Some(expression) = &entry.expression
                 && self.fallbacks.entries.binary_search(&self.woken[at]).is_err()
+                && !removed.is_some_and(|removed| removed.has_all(deferred.ids(entry)))
             {
                 self.evaluate(expression, document, deferred.ids(entry));
             }

@@ -2,6 +2,7 @@
 
 use fearless_simd::Level;
 
+use super::removed::Removed;
 use crate::document::{Document, Element, NameId};
 use crate::plan::{Class, Symbol, Symbols};
 
@@ -13,6 +14,7 @@ pub(super) struct Message<'a, 'd> {
     pub(super) elements: &'d [Element],
     /// One for each of the tape's names.
     pub(super) classes: &'a [Class],
+    pub(super) removed: Option<&'a Removed<'a>>,
 }
 
 impl<'d> Message<'_, 'd> {

@@ -9,6 +9,7 @@ mod exceptions;
 mod filed;
 pub(crate) mod lanes;
 mod message;
+mod removed;
 pub(crate) mod search;
 mod transitions;
 pub(crate) mod triggers;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 use crate::expression::{Expression, Shapes};
 use crate::plan::twig::Twig;
 use crate::plan::{self, Fit, Planner, SubscriptionKind, Symbol, Symbols};
+use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
 use crate::support::pool;
 pub use answers::Matches;
 use deferred::Deferred;
@@ -31,14 +34,20 @@ pub(crate) struct Index {
     pub(crate) lanes: Lanes,
     pub(crate) triggers: Triggers,
     pub(crate) deferred: Deferred,
+    /// The ids that test each computed value. Shared by the shards.
+    users: Arc<Groups<u32>>,
     /// How many distinct expressions it holds.
     pub(crate) expressions: usize,
 }
 
 impl Index {
-    /// Without its symbols.
-    pub(crate) fn memory(&self) -> usize {
-        self.lanes.memory() + self.triggers.memory() + self.deferred.memory()
+    /// The bytes of all the shards of one index.
+    pub(crate) fn memory(shards: &[Self]) -> usize {
+        let own = |shard: &Self| shard.lanes.memory() + shard.triggers.memory() + shard.deferred.memory();
+        size_of_val(shards)
+            + shards.iter().map(own).sum::<usize>()
+            + shards[0].symbols.memory()
+            + shards[0].users.memory()
     }
 }
 
@@ -75,6 +84,11 @@ impl Plans {
         self.plans.len()
     }
 
+    /// Without the names and the expressions that they keep.
+    pub(crate) fn memory(&self) -> usize {
+        bytes(&self.code) + bytes(&self.plans)
+    }
+
     pub(crate) fn kind(&self, number: usize) -> SubscriptionKind {
         self.plans[number].fit.kind
     }
@@ -91,6 +105,8 @@ impl Plans {
     /// Builds one index for each shard. `ids_of(n)` gives the subscriptions, if any, that share the `n`th expression.
     pub(crate) fn build<'a>(self, shards: usize, life: Life, ids_of: impl Fn(usize) -> &'a [u32] + Sync) -> Vec<Index> {
         let (symbols, plans, code) = (Arc::new(self.planner.into_symbols()), &self.plans, &self.code);
+        let twigs = plans.iter().enumerate().map(|(number, plan)| (Twig::at(code, plan.twig), ids_of(number)));
+        let users = Arc::new(removed::users(symbols.computed.len(), twigs));
         pool::in_parallel(shards, &|shard| {
             let mut grouped_code = Vec::new();
             let Filed { structural, triggered, deferred, expressions } =
@@ -101,7 +117,7 @@ impl Plans {
                 || Lanes::build(&structural, &symbols),
                 || triggers::build(&triggered, &symbols.computed, life),
             );
-            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), deferred }
+            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), users: Arc::clone(&users), deferred }
         })
     }
 }

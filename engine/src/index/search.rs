@@ -1,5 +1,7 @@
 //! One matcher's caches for one index.
 
+use std::cell::Cell;
+
 use fearless_simd::Level;
 use foldhash::HashMap;
 
@@ -7,9 +9,11 @@ use super::Index;
 use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::message::Message;
+use super::removed::Removed;
 use super::triggers::{TriggerScratch, TriggerSearch};
 use crate::document::{Document, NameId};
 use crate::plan::{Class, Symbol};
+use crate::support::memory::bytes;
 
 /// Memory that grows with the message, and means nothing between searches.
 #[derive(Default)]
@@ -30,33 +34,55 @@ pub(crate) struct Search {
     /// Of the names that the caches are keyed by.
     generation: u64,
     cache_bytes: usize,
+    /// See [`Removed::gone`].
+    gone: Vec<u32>,
     lanes: Option<LaneSearch>,
     triggers: Option<TriggerSearch>,
 }
 
 impl Search {
     pub(crate) fn new(index: &Index, cache_bytes: usize) -> Self {
-        let (has_lanes, has_triggers) = (!index.lanes.is_empty(), !index.triggers.is_empty());
-        let for_lanes = if has_triggers { cache_bytes / 3 * 2 } else { cache_bytes };
-        let for_triggers = if has_lanes { cache_bytes / 3 } else { cache_bytes };
-        Self {
+        let mut search = Self {
             classes: vec![Class::default()],
             keys: HashMap::default(),
             learnt: 1,
             generation: 0,
-            cache_bytes,
-            lanes: has_lanes.then(|| LaneSearch::new(&index.lanes, for_lanes)),
-            triggers: has_triggers.then(|| TriggerSearch::new(&index.triggers, for_triggers)),
-        }
+            cache_bytes: 0,
+            gone: vec![0; index.symbols.computed.len()],
+            lanes: (!index.lanes.is_empty()).then(|| LaneSearch::new(&index.lanes)),
+            triggers: (!index.triggers.is_empty()).then(|| TriggerSearch::new(&index.triggers)),
+        };
+        search.set_cache_bytes(cache_bytes);
+        search
     }
 
-    /// `index` must be the one that this was made for.
+    /// A cache that is now too large is emptied before the next message.
+    #[inline]
+    pub(crate) fn set_cache_bytes(&mut self, cache_bytes: usize) {
+        if std::mem::replace(&mut self.cache_bytes, cache_bytes) == cache_bytes {
+            return;
+        }
+        let for_lanes = if self.triggers.is_some() { cache_bytes / 3 * 2 } else { cache_bytes };
+        let for_triggers = if self.lanes.is_some() { cache_bytes / 3 } else { cache_bytes };
+        self.lanes.iter_mut().for_each(|lanes| lanes.set_cache_bytes(for_lanes));
+        self.triggers.iter_mut().for_each(|triggers| triggers.set_cache_bytes(for_triggers));
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        let caches =
+            self.lanes.as_ref().map_or(0, LaneSearch::memory) + self.triggers.as_ref().map_or(0, TriggerSearch::memory);
+        size_of::<Self>() + bytes(&self.classes) + caches
+    }
+
+    /// `index` must be the one that this was made for. If some of its ids have been removed, `is_live` tells the
+    /// others. The answers for the removed ones then mean nothing.
     #[inline]
     pub(crate) fn run(
         &mut self,
         index: &Index,
         document: &Document,
         level: Level,
+        is_live: Option<&dyn Fn(u32) -> bool>,
         scratch: &mut Scratch,
         answers: &mut Answers,
     ) {
@@ -64,7 +90,10 @@ impl Search {
         if names.len() != self.learnt || names.generation() != self.generation {
             self.learn_names(index, document);
         }
+        let gone = Cell::from_mut(&mut self.gone[..]).as_slice_of_cells();
+        let removed = is_live.map(|is_live| Removed { is_live, users: &index.users, gone });
         let message = Message {
+            removed: removed.as_ref(),
             document,
             classes: &self.classes,
             elements: document.tape().elements(),
@@ -78,7 +107,7 @@ impl Search {
             lanes.run(&index.lanes, &message, &mut scratch.lanes, &mut answers.ids);
         }
         if !index.deferred.entries.is_empty() {
-            answers.settle(&index.deferred, document);
+            answers.settle(&index.deferred, document, message.removed);
         }
     }
 

@@ -15,9 +15,10 @@ use std::fmt;
 /// assert_eq!(engine.add(4, "/order[to = from]")?, Evaluated);
 /// # Ok::<(), xsieve::SubscriptionError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SubscriptionKind {
     /// The index answers it from the message's own nodes and values.
+    #[default]
     Indexed,
     /// It tests a value that is worked out from the message. Subscriptions with the very same value share that work, so
     /// all of `serial mod 8 = N` pay once, and each of `serial mod N = 0` pays for itself.

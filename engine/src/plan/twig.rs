@@ -89,6 +89,11 @@ impl Kind {
         matches!(self, Self::Computed | Self::Select)
     }
 
+    /// What stands below it is a text or a number, and not ops.
+    pub(crate) fn has_payload(self) -> bool {
+        self.is_keyed() || self.is_limit() || matches!(self, Self::Position | Self::Children)
+    }
+
     /// Ops stand below it, and it leads neither up nor sideways.
     #[inline]
     pub(crate) fn has_children(self) -> bool {

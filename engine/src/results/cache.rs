@@ -8,9 +8,7 @@ use hashbrown::HashTable;
 
 use crate::Options;
 use crate::expression::{Expression, Field, Limits, Namespaces, Parser, Shapes};
-
-/// A subscription as it was added.
-pub(super) type Source<'a> = (&'a str, &'a Arc<Namespaces>);
+use crate::store::Source;
 
 pub(super) struct Parsed {
     hash: u64,

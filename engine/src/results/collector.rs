@@ -6,11 +6,12 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry::{Occupied, Vacant};
 
-use super::cache::Cache;
-use super::{Found, Output, Results};
+use super::cache::{Cache, Parsed};
+use super::{Found, Output, ResultError, Results};
 use crate::document::Document;
-use crate::expression::eval::Evaluator;
-use crate::store::{TextLocation, Version};
+use crate::expression::eval::allowance::Allowance;
+use crate::expression::eval::{Evaluator, Steps};
+use crate::store::{Source, View};
 use crate::{IdSorter, Options};
 
 /// A buffer of more bytes is kept only while messages use an eighth of it.
@@ -20,9 +21,8 @@ const KEPT_BYTES: usize = 4 << 20;
 pub(crate) struct Collector {
     found: Found,
     sorter: IdSorter,
-    places: Vec<TextLocation>,
-    /// The distinct subscriptions that the message at hand matches: each one's hash, place and list.
-    seen: HashTable<(u64, TextLocation, u32)>,
+    /// The distinct subscriptions that the message at hand matches: each one's hash, first id and list.
+    seen: HashTable<(u64, u32, u32)>,
     hasher: RandomState,
     cache: Cache,
 }
@@ -32,7 +32,6 @@ impl Collector {
         Self {
             found: Found::default(),
             sorter: IdSorter::default(),
-            places: Vec::new(),
             seen: HashTable::new(),
             hasher: RandomState::default(),
             cache: Cache::new(options),
@@ -56,38 +55,61 @@ impl Collector {
         text.clear();
     }
 
-    /// `version` is the one that gave the answers, and `document` was read from `message`.
+    /// `view` is the one that gave the answers, and `document` was read from `message`.
     pub(crate) fn collect(
         &mut self,
-        version: &Version,
+        view: &View,
         options: &Options,
         (document, message): (&Document, &[u8]),
         evaluator: &mut Evaluator,
     ) {
-        let Self { found: Found { ids, numbers, lists, entries, text, .. }, places, seen, hasher, cache, .. } = self;
-        version.find(ids, places);
-        let cache_bytes = options.cache_bytes_for(version.segments.iter().map(|segment| segment.index_bytes).sum());
+        let Self { found: Found { ids, numbers, lists, entries, text, .. }, seen, hasher, cache, .. } = self;
+        let cache_bytes = options.cache_bytes_for(view.index_bytes);
         let mut output = Output::new(text, entries, options, message);
-        let mut prefixes = (std::ptr::null(), 0);
-        for &place in &*places {
-            let source = version.source(place);
+        let (mut prefixes, bounds) = ((std::ptr::null(), 0), evaluator.bounds);
+        let mut write = |parsed: &Parsed, steps| {
+            let mut spent = 0;
+            let list = output.list(|output| {
+                let written;
+                (written, spent) =
+                    evaluator.results(&parsed.expression, parsed.map.as_deref(), document, steps, output);
+                written
+            });
+            (list, spent)
+        };
+        // The lists that their granted steps do not suffice for, in order. They share an allowance of their own.
+        let (mut costly, mut allowance): (Vec<(u32, u64, Source)>, _) = (Vec::new(), Allowance::default());
+        for &id in &*ids {
+            let (source, details) = view.get(id);
             // Most subscriptions share their prefixes, which may be many.
             if !std::ptr::eq(prefixes.0, &**source.1) {
                 prefixes = (&**source.1, hasher.hash_one(source.1));
             }
             let hash = hasher.hash_one((source.0, prefixes.1));
-            let is_same =
-                |&(other_hash, other, _): &_| other == place || other_hash == hash && version.source(other) == source;
-            numbers.push(match seen.entry(hash, is_same, |seen| seen.0) {
+            let is_same = |&(other_hash, other, _): &_| other_hash == hash && view.get(other).0 == source;
+            let list = match seen.entry(hash, is_same, |seen| seen.0) {
                 Occupied(entry) => entry.get().2,
                 Vacant(entry) => {
-                    let parsed = cache.get(hash, source, cache_bytes);
-                    let map = parsed.map.as_deref();
-                    lists.push(output.list(|output| evaluator.results(&parsed.expression, map, document, output)));
-                    entry.insert((hash, place, lists.len() as u32 - 1)).get().2
+                    let (parsed, list) = (cache.get(hash, source, cache_bytes), lists.len() as u32);
+                    lists.push(write(parsed, Steps::Granted).0);
+                    if lists[list as usize] == Err(ResultError::OverBudget) {
+                        costly.push((list, hash, source));
+                        allowance.add(&bounds, &parsed.expression, document);
+                    }
+                    entry.insert((hash, id, list)).get().2
                 }
-            });
+            };
+            numbers.push(list);
+            if let Ok(run) = costly.binary_search_by_key(&list, |costly| costly.0) {
+                allowance.claim(details.owner, run);
+            }
         }
+        allowance.share(|run, steps| {
+            let (list, hash, source) = costly[run];
+            let (written, spent) = write(cache.get(hash, source, cache_bytes), steps);
+            lists[list as usize] = written;
+            (lists[list as usize] != Err(ResultError::OverBudget), spent)
+        });
         if text.capacity() > KEPT_BYTES.max(8 * text.len()) {
             text.shrink_to_fit();
         }

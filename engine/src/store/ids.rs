@@ -11,7 +11,7 @@ const PARTS: usize = 64;
 const LARGEST_WHOLE: usize = 1 << 12;
 
 /// Maps `id / 64` to a word with a bit for each of those 64 ids.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct IdSet {
     /// There are no tables at first, then one, and in the end `PARTS`.
     parts: Vec<HashMap<u32, u64>>,

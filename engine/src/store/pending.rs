@@ -1,9 +1,9 @@
-//! Changes that are checked and planned, and wait to be indexed as one segment.
+//! The changes to one scope that are checked and planned, and wait to be indexed as one segment.
 //!
 //! Each distinct expression is planned once and gets a number, and the changes are a log of ids with those numbers.
 //! Adding `1: /a`, `2: /b` and `3: /a`, and then removing 2 and 9, gives the texts `[/a, /b]` and the log
-//! `[1, 0] [2, 1] [3, 0] [2, REMOVED] [9, REMOVED]`. Its net effect is `/a` for 1 and 3, and that an older segment
-//! loses 9.
+//! `[1, 0] [2, 1] [3, 0] [2, REMOVED] [9, REMOVED]`. The segment gets `/a` for 1 and 3. The removal of 9 is for the
+//! writer to carry out in an older segment.
 
 use std::hash::BuildHasher;
 use std::panic::{self, AssertUnwindSafe};
@@ -14,14 +14,19 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::buffer::Added;
+use super::details::{Columns, Details, Row};
 use super::ids::IdSet;
+use super::live::LiveBits;
 use super::prefilter::{NeededValue, Prefilter};
-use super::sources::{Sources, Texts, list};
-use super::{Layout, Segment};
+use super::segment::{Layout, Part};
+use super::slots::Slots;
+use super::sources::{Source, Sources, Texts};
 use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
-use crate::index::{Index, Life, Plans};
+use crate::index::{Life, Plans};
 use crate::plan::SubscriptionKind;
 use crate::support::grouping::Groups;
+use crate::support::memory::bytes;
+use crate::support::strings::Interner;
 use crate::tuning::Mechanism;
 
 /// Stands in the log for the number of a text, where the change is a removal.
@@ -29,8 +34,7 @@ const REMOVED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Pending {
-    layout: Layout,
-    parser: Parser,
+    layout: Arc<Layout>,
     texts: Texts,
     /// Finds a text's number. The high half of its hash is stored too, so that growing and missing need not read the
     /// text.
@@ -41,8 +45,14 @@ pub(super) struct Pending {
     plans: Plans,
     /// The log of changes: each is an id and the number of its text.
     changes: Vec<[u32; 2]>,
-    /// The number of removals since the log was last compacted.
+    /// The details of the changes, up to the last that has any.
+    rows: Vec<Row>,
+    names: Interner,
+    /// The number of removals in the log.
     removals: usize,
+    /// The last change to each id, among the first `searched`. Only replacements need it, so it is filled on demand.
+    latest: HashMap<u32, usize>,
+    searched: usize,
 }
 
 fn spread(hash: u32) -> u64 {
@@ -50,33 +60,52 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl Pending {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self { parser: layout.parser(), layout, ..Self::default() }
+    pub(super) fn new(layout: &Arc<Layout>) -> Self {
+        Self { layout: Arc::clone(layout), ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
         self.changes.len()
     }
 
-    /// Whether many of the texts may belong to subscriptions that were removed again, or were refused.
-    pub(super) fn is_wasteful(&self) -> bool {
-        let refused = self.texts.len().max(self.texts.namespaces.len()).saturating_sub(self.changes.len());
-        self.removals + refused > self.changes.len() / 4 + (1 << 12)
+    pub(super) fn memory(&self) -> usize {
+        let logs = bytes(&self.changes) + bytes(&self.rows) + self.names.strings.memory();
+        size_of::<Self>() + logs + self.texts.memory() + self.known.allocation_size() + self.plans.memory()
     }
 
-    /// Returns the number by which `intern` knows these prefixes. If the prefixes are many, only those that `text` uses
-    /// are kept. Otherwise the number serves for any text.
-    pub(super) fn bindings(
+    /// Whether many of the texts may belong to subscriptions that were removed again, or were refused.
+    pub(super) fn is_wasteful(&self) -> bool {
+        let refused = self.texts.len().max(self.texts.namespaces.len()).max(self.names.strings.len());
+        self.removals + refused.saturating_sub(self.changes.len()) > self.changes.len() / 4 + (1 << 12)
+    }
+
+    /// Returns the number of an expression. A new one is checked and planned first. `shared` gives `namespaces` for
+    /// keeps. If the prefixes are many, only those that `text` uses are kept.
+    pub(super) fn intern(
         &mut self,
+        parser: &mut Parser,
         text: &str,
         namespaces: &Namespaces,
         shared: impl FnOnce() -> Arc<Namespaces>,
-    ) -> u32 {
-        if namespaces.are_many() {
+    ) -> Result<u32, SubscriptionError> {
+        let bindings = if namespaces.are_many() {
             let used = namespaces.used_by(text);
-            return self.number_of(&used, || Arc::new(used.clone()));
+            self.number_of(&used, || Arc::new(used.clone()))
+        } else {
+            self.number_of(namespaces, shared)
+        };
+        let hash = (self.hasher.hash_one((text, bindings)) >> 32) as u32;
+        if let Some(&[_, number]) =
+            self.known.find(spread(hash), |known| known[0] == hash && self.texts.get(known[1]) == (text, bindings))
+        {
+            return Ok(number);
         }
-        self.number_of(namespaces, shared)
+        let namespaces = &self.texts.namespaces[bindings as usize];
+        let expression = parser.parse(text, namespaces, self.layout.ignore_namespaces)?;
+        with_stack_for(expression.depth(), || self.plans.push(expression));
+        let number = self.texts.push(text, bindings);
+        self.known.insert_unique(spread(hash), [hash, number], |known| spread(known[0]));
+        Ok(number)
     }
 
     fn number_of(&mut self, namespaces: &Namespaces, shared: impl FnOnce() -> Arc<Namespaces>) -> u32 {
@@ -92,38 +121,78 @@ impl Pending {
         self.last_bindings
     }
 
-    /// Returns the number of an expression. A new one is checked and planned first.
-    pub(super) fn intern(&mut self, text: &str, bindings: u32) -> Result<u32, SubscriptionError> {
-        let hash = (self.hasher.hash_one((text, bindings)) >> 32) as u32;
-        if let Some(&[_, number]) =
-            self.known.find(spread(hash), |known| known[0] == hash && self.texts.get(known[1]) == (text, bindings))
-        {
-            return Ok(number);
+    pub(super) fn kind(&self, text: u32) -> SubscriptionKind {
+        self.plans.kind(text as usize)
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, id: u32, text: u32, details: Details) {
+        if !details.is_empty() {
+            let name = details.name.map(|name| self.names.intern(name));
+            self.rows.resize(self.changes.len(), Row::default());
+            self.rows.push(Row { name, owner: details.owner, count: details.count.cloned() });
         }
-        let namespaces = &self.texts.namespaces[bindings as usize];
-        let expression = self.parser.parse(text, namespaces, self.layout.ignore_namespaces)?;
-        with_stack_for(expression.depth(), || self.plans.push(expression));
-        let number = self.texts.push(text, bindings);
-        self.known.insert_unique(spread(hash), [hash, number], |known| spread(known[0]));
-        Ok(number)
+        self.changes.push([id, text]);
     }
 
-    pub(super) fn kind(&self, number: u32) -> SubscriptionKind {
-        self.plans.kind(number as usize)
+    /// Adds subscriptions that share an expression.
+    pub(super) fn add_all<'a>(
+        &mut self,
+        parser: &mut Parser,
+        (text, namespaces): Source,
+        subscriptions: impl Iterator<Item = (u32, Details<'a>)>,
+    ) -> Result<(), SubscriptionError> {
+        let text = self.intern(parser, text, namespaces, || Arc::clone(namespaces))?;
+        subscriptions.for_each(|(id, details)| self.add(id, text, details));
+        Ok(())
     }
 
-    /// A subscription as the write buffer keeps it.
-    pub(super) fn added(&mut self, id: u32, number: u32) -> Added {
-        let (text, namespaces) = self.texts.with_namespaces(number);
-        let expression = self.parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before");
-        Added { expression: expression.clone(), id, text: text.into(), namespaces: Arc::clone(namespaces) }
+    pub(super) fn remove(&mut self, id: u32) {
+        self.changes.push([id, REMOVED]);
+        self.removals += 1;
     }
 
-    pub(super) fn needed_value(&self, number: u32) -> Option<NeededValue> {
+    /// Takes back all changes after the first `len`.
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.removals -= self.changes.drain(len..).filter(|change| change[1] == REMOVED).count();
+        self.rows.truncate(len);
+        if self.searched > len {
+            (self.latest, self.searched) = Default::default();
+        }
+    }
+
+    /// A change's id, and whether it is an add.
+    pub(super) fn change(&self, number: usize) -> (u32, bool) {
+        (self.changes[number][0], self.changes[number][1] != REMOVED)
+    }
+
+    /// The number of the last change to `id`.
+    pub(super) fn latest(&mut self, id: u32) -> Option<usize> {
+        let unsearched = std::mem::replace(&mut self.searched, self.changes.len())..self.changes.len();
+        self.latest.extend(unsearched.map(|number| (self.changes[number][0], number)));
+        self.latest.get(&id).copied()
+    }
+
+    pub(super) fn name(&self, change: usize) -> Option<&str> {
+        self.rows.get(change)?.name.map(|name| self.names.strings.get(name))
+    }
+
+    /// An add as the write buffer keeps it.
+    pub(super) fn added(&self, parser: &mut Parser, change: usize) -> (Added, Option<NeededValue>) {
+        let number = self.changes[change][1];
+        let (text, namespaces) = self.texts.source(number);
+        let expression =
+            parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before").clone();
+        let Row { owner, count, .. } = self.rows.get(change).cloned().unwrap_or_default();
+        let (text, namespaces, name) = (text.into(), Arc::clone(namespaces), self.name(change).map(Box::from));
+        (Added { expression, text, namespaces, name, owner, count }, self.needed_value(number))
+    }
+
+    fn needed_value(&self, text: u32) -> Option<NeededValue> {
         if !Mechanism::Prefilter.is_on() {
             return None;
         }
-        self.plans.needed_value(number as usize).map(|(name, value)| NeededValue::new(name, value))
+        self.plans.needed_value(text as usize).map(|(name, value)| NeededValue::new(name, value))
     }
 
     /// Returns `None` if some expression needs no value, since no message could then skip the segment.
@@ -134,46 +203,11 @@ impl Pending {
         Some(prefilter)
     }
 
-    /// Adds subscriptions that share an expression.
-    pub(super) fn add_all(
-        &mut self,
-        text: &str,
-        namespaces: &Arc<Namespaces>,
-        ids: &[u32],
-    ) -> Result<(), SubscriptionError> {
-        let bindings = self.bindings(text, namespaces, || Arc::clone(namespaces));
-        let text = self.intern(text, bindings)?;
-        self.changes.extend(ids.iter().map(|&id| [id, text]));
-        Ok(())
-    }
-
-    pub(super) fn add(&mut self, id: u32, text: u32) {
-        self.changes.push([id, text]);
-    }
-
-    pub(super) fn remove(&mut self, id: u32) {
-        self.changes.push([id, REMOVED]);
-        self.removals += 1;
-    }
-
-    /// A change's id, with its text unless it was removed.
-    pub(super) fn change(&self, number: usize) -> (u32, Option<u32>) {
-        let [id, text] = self.changes[number];
-        (id, (text != REMOVED).then_some(text))
-    }
-
-    /// Takes back all changes after the first `len`. They must be adds.
-    pub(super) fn undo_adds(&mut self, len: usize) -> impl Iterator<Item = u32> {
-        self.changes.drain(len..).map(|[id, _]| id)
-    }
-
-    pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.layout.clone()))
-    }
-
-    fn into_parts(self) -> (Sources, Plans) {
-        let Self { mut texts, plans, mut changes, .. } = self;
-        // From the newest back, a removal cancels the add before it, or else one in an older segment.
+    /// Leaves it empty.
+    fn take_sources(&mut self) -> (Sources, Plans) {
+        let empty = Self::new(&self.layout);
+        let Self { mut texts, plans, mut changes, rows, names, .. } = std::mem::replace(self, empty);
+        // From the newest back, a removal cancels the add before it.
         let mut removed = IdSet::default();
         for [id, text] in changes.iter_mut().rev() {
             if *text == REMOVED {
@@ -182,61 +216,48 @@ impl Pending {
                 *text = REMOVED;
             }
         }
-        let added = changes.iter().filter(|change| change[1] != REMOVED).map(|&[id, text]| (text, id));
-        let ids = Groups::new(texts.len(), added.clone());
+        let added = changes.iter().filter(|change| change[1] != REMOVED);
+        let ids = Groups::new(texts.len(), added.map(|&[id, text]| (text, id)));
+        let slots = Slots::new(ids.all());
+        let rows = changes.iter().zip(rows).filter(|(change, _)| change[1] != REMOVED);
+        let columns = Columns::new(slots.len(), names.strings, rows.map(|(change, row)| (slots.of(change[0]), row)));
         texts.shrink_to_fit();
-        let (least, greatest) =
-            added.fold((u32::MAX, 0), |(least, greatest), (_, id)| (id.min(least), id.max(greatest)));
-        (Sources { texts, ids, id_range: least..=greatest, removed }, plans)
+        (Sources { texts, ids, slots, columns, text_numbers: OnceLock::new() }, plans)
     }
 
-    /// Moves all the changes into a new segment.
-    pub(super) fn take_segment(&mut self, life: Life) -> Segment {
+    /// Moves all the subscriptions into a new segment, if any are left.
+    pub(super) fn take_part(&mut self, life: Life) -> Option<Part> {
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let prefilter = (life == Life::Short).then(|| self.prefilter()).flatten();
-        let (sources, indexes) =
-            self.take_with(|sources, plans| plans.build(shards, life, |text| sources.ids.get(text)));
-        Segment {
-            index_bytes: indexes.iter().map(Index::memory).sum::<usize>() + indexes[0].symbols.memory(),
-            indexes,
-            prefilter,
-            by_id: OnceLock::new(),
-            patterns: OnceLock::new(),
-            sources,
-            layout: self.layout.clone(),
-        }
+        let (sources, indexes) = self.take_with(|sources, plans| {
+            (sources.ids.len() > 0).then(|| plans.build(shards, life, |text| sources.ids.get(text)))
+        });
+        Some(Part::new(sources, indexes?, prefilter, Arc::clone(&self.layout)))
     }
 
-    /// If `build` panics, the changes stay. A host may carry on after that, and must not miss their matches.
+    /// If `build` panics, the subscriptions stay. A host may carry on after that, and must not miss their matches.
     fn take_with<T>(&mut self, build: impl FnOnce(&Sources, Plans) -> T) -> (Sources, T) {
-        let (sources, plans) = self.take().into_parts();
+        let (sources, plans) = self.take_sources();
         match panic::catch_unwind(AssertUnwindSafe(|| build(&sources, plans))) {
             Ok(built) => (sources, built),
             Err(panic) => {
-                self.replay([&sources].into_iter(), || false);
+                self.refill(&sources);
                 panic::resume_unwind(panic)
             }
         }
     }
 
-    /// The same changes, less those that cancel out.
-    pub(super) fn compacted(self) -> Self {
-        let mut pending = Self::new(self.layout.clone());
-        pending.replay([&self.into_parts().0].into_iter(), || false);
-        pending
+    /// Drops the removals, with the adds that they cancel.
+    pub(super) fn compact(&mut self) {
+        let sources = self.take_sources().0;
+        self.refill(&sources);
     }
 
-    /// Fills this empty log with the net effect of `sources`, given oldest first, unless `stop` cuts that short.
-    pub(super) fn replay<'a>(
-        &mut self,
-        sources: impl DoubleEndedIterator<Item = &'a Sources>,
-        stop: impl Fn() -> bool,
-    ) {
-        let removed = list(sources, |text, namespaces, ids| {
-            self.add_all(text, namespaces, ids).expect("it parsed before");
-            !stop()
-        });
-        self.changes.splice(..0, removed.iter().map(|id| [id, REMOVED]));
+    fn refill(&mut self, sources: &Sources) {
+        let (all, mut parser) = (LiveBits::new(&sources.slots, sources.ids.all()), self.layout.parser());
+        sources
+            .list(&all)
+            .for_each(|(source, left)| self.add_all(&mut parser, source, left).expect("it parsed before"));
     }
 }
 
@@ -246,14 +267,16 @@ mod tests {
 
     #[test]
     fn changes_outlive_a_panic_in_indexing() {
-        let mut pending = Pending::new(Layout::new(&crate::Options::default(), 1));
-        pending.remove(7);
-        pending.add_all("/a", &Arc::default(), &[1, 2]).unwrap();
+        let layout = Arc::new(Layout::new(&crate::Options::default(), 1));
+        let (mut pending, details) = (Pending::new(&layout), Details { owner: Some(9), ..Details::default() });
+        pending
+            .add_all(&mut layout.parser(), ("/a", &Arc::default()), [(1, details), (2, details)].into_iter())
+            .unwrap();
         let failing = AssertUnwindSafe(|| pending.take_with(|_, _| panic!("a fault in indexing")));
         assert!(panic::catch_unwind(failing).is_err());
 
-        let sources = pending.take_segment(Life::Long).sources;
-        assert_eq!((sources.texts.get(0).0, sources.ids.get(0)), ("/a", &[1, 2][..]));
-        assert!(sources.removed.contains(7));
+        let part = pending.take_part(Life::Long).unwrap();
+        let left = part.list().flat_map(|((text, _), left)| left.map(move |(id, details)| (id, text, details.owner)));
+        assert_eq!(left.collect::<Vec<_>>(), [(1, "/a", Some(9)), (2, "/a", Some(9))]);
     }
 }

@@ -78,6 +78,7 @@ pub(super) struct MessageKeys {
     /// The generation of the names that `name_bits` was made for.
     generation: u64,
     keys: Vec<u64>,
+    passing: Vec<u64>,
 }
 
 impl MessageKeys {
@@ -122,15 +123,11 @@ impl MessageKeys {
         self.keys.iter().any(|&key| prefilter.may_have(key))
     }
 
-    /// Forgets the keys that do not pass `prefilter`, and returns the others in ascending order.
-    pub(super) fn narrow(&mut self, prefilter: &Prefilter) -> &[u64] {
-        self.keys.retain(|&key| prefilter.may_have(key));
-        self.keys.sort_unstable();
-        &self.keys
-    }
-
-    /// Frees what has grown with the messages.
-    pub(super) fn give_back(&mut self) {
-        *self = Self { wanted: self.wanted, ..Self::default() };
+    /// The keys that pass `prefilter`, in ascending order.
+    pub(super) fn passing(&mut self, prefilter: &Prefilter) -> &[u64] {
+        self.passing.clear();
+        self.passing.extend(self.keys.iter().filter(|&&key| prefilter.may_have(key)));
+        self.passing.sort_unstable();
+        &self.passing
     }
 }

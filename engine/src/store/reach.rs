@@ -1,31 +1,63 @@
 //! What the subscriptions of a version can read. It is worked out from their text when it is first asked for.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::{Layout, Segment, Version};
+use super::segment::{Layout, Part};
+use super::sources::Source;
+use super::version::{Scope, Version};
+use super::view::View;
 use crate::Options;
-use crate::expression::Namespaces;
 use crate::plan::reach::{Patterns, Reach};
 use crate::support::fork;
 
+/// A segment's patterns are worked out again after a removal. If that takes longer than `QUICK`, they are kept for
+/// `KEPT_FOR` times as long first, and the removed subscription counts until then.
+const QUICK: Duration = Duration::from_millis(1);
+const KEPT_FOR: u32 = 100;
+
+pub(super) struct KnownPatterns {
+    patterns: Arc<Patterns>,
+    /// How many of the segment's subscriptions they leave out.
+    dead: usize,
+    kept_until: Instant,
+}
+
 impl Version {
-    /// A removed subscription counts until its segment is merged.
+    /// That of all scopes.
     pub(crate) fn reach(&self, options: &Options) -> Reach {
-        let texts = self.buffer.added.iter().map(|(_, added)| (&*added.text, &added.namespaces));
-        let of_buffer = fork::once(&self.buffer_patterns, || patterns(&Layout::new(options, 1), texts));
-        Reach(self.segments.iter().map(|segment| segment.patterns()).chain([of_buffer]).cloned().collect())
+        Reach(self.all_scopes().flat_map(|scope| scope.patterns(options)).collect())
     }
 }
 
-impl Segment {
-    fn patterns(&self) -> &Arc<Patterns> {
-        let (texts, ids) = (&self.sources.texts, &self.sources.ids);
-        let in_use = (0..texts.len() as u32).filter(|&number| !ids.get(number as usize).is_empty());
-        fork::once(&self.patterns, || patterns(&self.layout, in_use.map(|number| texts.with_namespaces(number))))
+impl View {
+    pub(crate) fn reach(&self, options: &Options) -> Reach {
+        Reach(self.scopes.iter().flat_map(|scope| scope.patterns(options)).collect())
     }
 }
 
-fn patterns<'a>(layout: &Layout, texts: impl Iterator<Item = (&'a str, &'a Arc<Namespaces>)>) -> Arc<Patterns> {
+impl Scope {
+    fn patterns(&self, options: &Options) -> impl Iterator<Item = Arc<Patterns>> {
+        let texts = self.buffer.entries.iter().map(|entry| (&*entry.added.text, &entry.added.namespaces));
+        let of_buffer = || Arc::clone(fork::once(&self.buffer_patterns, || patterns(&Layout::new(options, 1), texts)));
+        self.parts.iter().map(Part::patterns).chain((!self.buffer.entries.is_empty()).then(of_buffer))
+    }
+}
+
+impl Part {
+    fn patterns(&self) -> Arc<Patterns> {
+        let (mut known, start) = (fork::lock(&self.segment.patterns), Instant::now());
+        known.take_if(|known| known.dead < self.bits.dead && known.kept_until <= start);
+        let known = known.get_or_insert_with(|| {
+            let patterns = patterns(&self.segment.layout, self.list().map(|(source, _)| source));
+            let taken = Some(start.elapsed()).filter(|&taken| taken > QUICK).unwrap_or_default();
+            KnownPatterns { patterns, dead: self.bits.dead, kept_until: start + taken * KEPT_FOR }
+        });
+        Arc::clone(&known.patterns)
+    }
+}
+
+fn patterns<'a>(layout: &Layout, texts: impl Iterator<Item = Source<'a>>) -> Arc<Patterns> {
     let (mut parser, mut patterns) = (layout.parser(), Patterns::default());
     for (text, namespaces) in texts {
         let (tree, map) = parser.parse_with_map(text, namespaces, layout.ignore_namespaces).expect("it parsed before");

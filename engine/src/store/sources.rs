@@ -1,95 +1,94 @@
-//! Subscriptions as their text, from which any index can be built again.
+//! Subscriptions as they were given, from which any index can be built again.
 
-use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::ids::IdSet;
+use super::details::{Columns, Details};
+use super::live::LiveBits;
+use super::slots::Slots;
 use crate::expression::Namespaces;
+use crate::support::fork;
 use crate::support::grouping::Groups;
 use crate::support::memory::bytes;
+use crate::support::strings::Strings;
 
-/// Distinct expressions, each with the prefixes that it was added under.
+/// An expression, with the prefixes that it was added under.
+pub(crate) type Source<'a> = (&'a str, &'a Arc<Namespaces>);
+
+/// Distinct expressions, known by their numbers.
 #[derive(Default)]
 pub(super) struct Texts {
-    text: String,
-    ends: Vec<usize>,
+    strings: Strings,
+    /// For each text, the number of its prefixes.
     bindings: Vec<u32>,
     pub(super) namespaces: Vec<Arc<Namespaces>>,
 }
 
 impl Texts {
     pub(super) fn len(&self) -> usize {
-        self.ends.len()
+        self.strings.len()
     }
 
     /// Appends a text, and returns its number.
     pub(super) fn push(&mut self, text: &str, bindings: u32) -> u32 {
-        self.text.push_str(text);
-        self.ends.push(self.text.len());
         self.bindings.push(bindings);
-        self.len() as u32 - 1
+        self.strings.push(text)
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
-        self.text.shrink_to_fit();
-        self.ends.shrink_to_fit();
+        self.strings.shrink_to_fit();
         self.bindings.shrink_to_fit();
     }
 
     pub(super) fn get(&self, number: u32) -> (&str, u32) {
-        let number = number as usize;
-        (
-            &self.text[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]],
-            self.bindings[number],
-        )
+        (self.strings.get(number), self.bindings[number as usize])
     }
 
-    pub(super) fn with_namespaces(&self, number: u32) -> (&str, &Arc<Namespaces>) {
+    pub(super) fn source(&self, number: u32) -> Source<'_> {
         let (text, bindings) = self.get(number);
         (text, &self.namespaces[bindings as usize])
     }
+
+    pub(super) fn memory(&self) -> usize {
+        self.strings.memory() + bytes(&self.bindings)
+    }
 }
 
-/// The net effect of some changes.
-pub(crate) struct Sources {
+pub(super) struct Sources {
     pub(super) texts: Texts,
-    /// The ids that were added, grouped by the number of their text.
+    /// Grouped by the number of their text.
     pub(super) ids: Groups<u32>,
-    /// The range from the least of `ids` to the greatest.
-    pub(crate) id_range: RangeInclusive<u32>,
-    /// The ids that were removed from older segments. One that is among `ids` too was replaced.
-    pub(crate) removed: IdSet,
+    pub(super) slots: Slots,
+    pub(super) columns: Columns,
+    /// The number of each slot's text. It is seldom needed, so it is worked out on demand.
+    pub(super) text_numbers: OnceLock<Vec<u32>>,
 }
 
 impl Sources {
-    /// The number of changes, which is a measure of the work of merging them.
-    pub(crate) fn weight(&self) -> usize {
-        self.ids.len() + self.removed.len()
-    }
-
-    pub(crate) fn memory(&self) -> usize {
-        let texts = self.texts.text.capacity() + bytes(&self.texts.ends) + bytes(&self.texts.bindings);
-        texts + self.ids.memory() + self.removed.memory()
-    }
-}
-
-/// Reports the subscriptions that are left after all of `sources`, given oldest first, until `report`
-/// returns false. Returns the ids that they remove from still older segments.
-pub(super) fn list<'a>(
-    sources: impl DoubleEndedIterator<Item = &'a Sources>,
-    mut report: impl FnMut(&'a str, &'a Arc<Namespaces>, &[u32]) -> bool,
-) -> IdSet {
-    let (mut removed, mut live) = (IdSet::default(), Vec::new());
-    for Sources { texts, ids, removed: own, .. } in sources.rev() {
-        for number in 0..texts.len() as u32 {
-            live.clear();
-            live.extend(ids.get(number as usize).iter().filter(|&&id| !removed.remove(id)));
-            let (text, namespaces) = texts.with_namespaces(number);
-            if !live.is_empty() && !report(text, namespaces, &live) {
-                return removed;
+    pub(super) fn text_number(&self, slot: usize) -> u32 {
+        let by_slot = || {
+            let mut numbers = vec![0; self.slots.len()];
+            for text in 0..self.texts.len() {
+                self.ids.get(text).iter().for_each(|&id| numbers[self.slots.of(id)] = text as u32);
             }
-        }
-        own.iter().for_each(|id| _ = removed.insert(id));
+            numbers
+        };
+        fork::once(&self.text_numbers, by_slot)[slot]
     }
-    removed
+
+    /// Each expression that is left, with its subscriptions that are.
+    pub(super) fn list<'a>(
+        &'a self,
+        live: &'a LiveBits,
+    ) -> impl Iterator<Item = (Source<'a>, impl Iterator<Item = (u32, Details<'a>)>)> {
+        (0..self.texts.len()).filter_map(move |text| {
+            let slots = self.ids.get(text).iter().map(|&id| (id, self.slots.of(id)));
+            let mut left = slots.filter(|&(_, slot)| live.has(slot)).peekable();
+            left.peek()?;
+            Some((self.texts.source(text as u32), left.map(|(id, slot)| (id, self.columns.get(slot)))))
+        })
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.texts.memory() + self.ids.memory() + self.slots.memory() + self.slots.len() / 8 + self.columns.memory()
+    }
 }

@@ -57,6 +57,7 @@ impl Records {
     /// # Errors
     /// If reading fails.
     pub fn read(&mut self, mut reader: impl Read, chunk: &mut RecordChunk, wanted_bytes: usize) -> io::Result<bool> {
+        self.cutter.context().follow_all_scopes();
         chunk.cuts.clear();
         chunk.frames.clear();
         chunk.frame_bytes.clear();

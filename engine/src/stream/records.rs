@@ -122,7 +122,7 @@ impl Records {
         matcher: &'m mut Matcher,
         run: impl Fn(&mut Matcher, &[u8]) -> Result<(), MessageError>,
     ) -> Result<Option<(&[u8], Matches<'m>)>, MessageError> {
-        self.cutter.context().follow(matcher.engine());
+        self.cutter.context().follow(matcher);
         let Some(cut) = self.next_cut()? else { return Ok(None) };
         loop {
             self.answer(cut.clone(), |message| run(matcher, message))?;
@@ -135,7 +135,7 @@ impl Records {
 
     /// As [`next_matches`](Self::next_matches), for another way to match. `answer` gets the record in its context as
     /// an ordinary message, and must pass it to a matcher, since only that checks it. A long context is cut down for
-    /// the subscriptions that the engine has at this call.
+    /// the subscriptions that the engine has at this call, in any scope.
     ///
     /// # Errors
     /// As for `next_matches`. An error of `answer` is moved to its place in the document.
@@ -144,6 +144,7 @@ impl Records {
         &'a mut self,
         answer: impl FnOnce(&'a [u8]) -> Result<T, MessageError>,
     ) -> Result<Option<T>, MessageError> {
+        self.cutter.context().follow_all_scopes();
         self.next_cut()?.map(|cut| self.answer(cut, answer)).transpose()
     }
 

@@ -1,8 +1,9 @@
 //! Keeps `fork` from copying a lock that another thread holds, which the child could never take.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, TryLockError, Weak};
 
 /// Read-locked under every lock of the engine, and write-locked across `fork`.
 static GATE: RwLock<()> = RwLock::new(());
@@ -13,31 +14,74 @@ pub(crate) fn count() -> u64 {
     FORKS.load(Ordering::Relaxed)
 }
 
-pub(crate) struct Locked<'a, T> {
-    guard: MutexGuard<'a, T>,
-    _gate: RwLockReadGuard<'static, ()>,
+thread_local! {
+    /// How many locks this thread holds. Only the outermost takes the gate, since a `fork` that waits for it would keep
+    /// an inner one from getting it.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Locks `mutex`, and holds off `fork` until it is released. A thread must not hold two at once.
+/// Holds off `fork` while it lives.
+struct Hold {
+    _gate: Option<RwLockReadGuard<'static, ()>>,
+}
+
+impl Hold {
+    #[inline]
+    fn new() -> Self {
+        let is_outermost = DEPTH.replace(DEPTH.get() + 1) == 0;
+        #[cfg(unix)]
+        handlers::install();
+        Self { _gate: is_outermost.then(|| GATE.read().unwrap_or_else(PoisonError::into_inner)) }
+    }
+}
+
+impl Drop for Hold {
+    #[inline]
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
+
+pub(crate) struct Locked<'a, T> {
+    guard: MutexGuard<'a, T>,
+    _hold: Hold,
+}
+
+/// Locks `mutex`, and holds off `fork` until it is released. Nested locks must be released from the inside out.
+#[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
-    let gate = hold_off();
-    Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _gate: gate }
+    let hold = Hold::new();
+    Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _hold: hold }
+}
+
+/// As [`lock`], unless another thread has the mutex.
+pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<Locked<'_, T>> {
+    let hold = Hold::new();
+    let guard = match mutex.try_lock() {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return None,
+    };
+    Some(Locked { guard, _hold: hold })
 }
 
 /// Fills `cell` if it is empty, which counts as holding a [`lock`].
 #[inline]
 pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
-        let _gate = hold_off();
+        let _hold = Hold::new();
         cell.get_or_init(make)
     })
 }
 
-#[inline]
-fn hold_off() -> RwLockReadGuard<'static, ()> {
-    #[cfg(unix)]
-    handlers::install();
-    GATE.read().unwrap_or_else(PoisonError::into_inner)
+/// The value that all engines of the process share. It is made when the first asks, and ends with the last.
+pub(crate) fn shared<T: Default>(place: &Mutex<Weak<T>>) -> Arc<T> {
+    let mut known = lock(place);
+    known.upgrade().unwrap_or_else(|| {
+        let fresh = Arc::default();
+        *known = Arc::downgrade(&fresh);
+        fresh
+    })
 }
 
 impl<T> Deref for Locked<'_, T> {
@@ -56,7 +100,6 @@ impl<T> DerefMut for Locked<'_, T> {
 
 #[cfg(unix)]
 mod handlers {
-    use std::cell::Cell;
     use std::sync::{Once, RwLockWriteGuard};
 
     use super::*;

@@ -19,7 +19,7 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
 }
 
 /// As [`spawn`], within a scope.
-pub(crate) fn spawn_scoped<'scope, T: Send + 'scope>(
+fn spawn_scoped<'scope, T: Send + 'scope>(
     name: &str,
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> T + Send + 'scope,

@@ -23,7 +23,7 @@ pub struct IdSorter {
 }
 
 impl IdSorter {
-    /// The ids, which must be distinct, in ascending order.
+    /// The ids in ascending order, each once.
     #[inline]
     pub fn sort<'a>(&'a mut self, ids: &'a [u32]) -> &'a [u32] {
         match ids.len() {
@@ -40,8 +40,17 @@ impl IdSorter {
         let mut padded = [u32::MAX; WIDTH];
         padded[..ids.len()].copy_from_slice(ids);
         self.sorted.resize(ids.len(), 0);
+        let mut filled = 0_u64;
         for &id in ids {
-            self.sorted[padded.iter().map(|&other| u32::from(other < id)).sum::<u32>() as usize] = id;
+            let place = padded.iter().map(|&other| u32::from(other < id)).sum::<u32>();
+            self.sorted[place as usize] = id;
+            filled |= 1 << place;
+        }
+        // Equal ids have one place, and leave gaps after it.
+        let count = filled.count_ones() as usize;
+        if count < ids.len() {
+            take_bits(&mut filled).enumerate().for_each(|(to, from)| self.sorted[to] = self.sorted[from as usize]);
+            self.sorted.truncate(count);
         }
         &self.sorted
     }
@@ -53,6 +62,7 @@ impl IdSorter {
         if highest > HIGHEST_FOR_BITMAP || groups > GROUPS_PER_ID * ids.len() {
             self.sorted.extend_from_slice(ids);
             self.sorted.sort_unstable();
+            self.sorted.dedup();
             return &self.sorted;
         }
         if self.groups.len() < groups {
@@ -75,7 +85,7 @@ impl IdSorter {
 
 /// Clears `word`, and gives the places of the bits that were set.
 #[inline]
-fn take_bits(word: &mut u64) -> impl Iterator<Item = u32> + use<> {
+pub(crate) fn take_bits(word: &mut u64) -> impl Iterator<Item = u32> + use<> {
     let mut bits = std::mem::take(word);
     std::iter::from_fn(move || {
         let place = (bits != 0).then(|| bits.trailing_zeros())?;
@@ -91,14 +101,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ids_of_any_density_come_out_ascending() {
+    fn ids_of_any_density_come_out_ascending_and_once() {
         let (mut rng, mut sorter) = (fastrand::Rng::with_seed(1), IdSorter::default());
         for _ in 0..1000 {
             let (highest, most) = (u32::MAX >> rng.u32(..32), 1 << rng.u32(..13));
-            let set: BTreeSet<u32> = (0..rng.usize(..most)).map(|_| rng.u32(..=highest)).collect();
-            let mut ids = Vec::from_iter(set.iter().copied());
-            rng.shuffle(&mut ids);
-            assert!(sorter.sort(&ids).iter().eq(&set));
+            let ids: Vec<u32> = (0..rng.usize(..most)).map(|_| rng.u32(..=highest)).collect();
+            assert!(sorter.sort(&ids).iter().eq(BTreeSet::from_iter(&ids)));
         }
     }
 }

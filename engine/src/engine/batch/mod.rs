@@ -5,7 +5,7 @@ mod results;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::support::fork;
 use crate::support::pool::{self, LazyPool, Pool};
@@ -20,19 +20,26 @@ const HEAVIEST_BLOCK: usize = 64 << 10;
 const BLOCKS_PER_THREAD: usize = 16;
 
 /// What an engine keeps between batches.
-#[derive(Default)]
 pub(super) struct Workers {
     /// The last one used comes last, as its caches are the warmest.
     #[expect(clippy::vec_box, reason = "a matcher is large, and moves in and out for each call")]
     idle: Mutex<Vec<Box<Matcher>>>,
-    pool: LazyPool,
+    /// All engines of the process share it.
+    pool: Arc<LazyPool>,
+}
+
+impl Workers {
+    pub(super) fn new() -> Self {
+        static POOL: Mutex<Weak<LazyPool>> = Mutex::new(Weak::new());
+        Self { idle: Mutex::default(), pool: fork::shared(&POOL) }
+    }
 }
 
 impl Engine {
     /// Matches each message, on at most `threads` threads, or with `None` or 0 on every core.
     ///
-    /// The calling thread is one of them. The others are the engine's own: they start when first needed, and end when
-    /// its last handle is dropped. Each message sees at least the changes that returned before the call.
+    /// The calling thread is one of them. The others are shared by all engines: they start when first needed, and end
+    /// with the last engine. Each message sees at least the changes that returned before the call.
     ///
     /// ```
     /// let engine = xsieve::Engine::new();
@@ -82,6 +89,23 @@ impl Engine {
         V: AsRef<[u8]> + ?Sized + 'a,
         P: IntoIterator<Item = (&'a N, &'a V)>,
     {
+        self.extend_batch_in(batch, items, |_| None, view, threads);
+    }
+
+    /// As [`extend_batch_with`](Self::extend_batch_with), and `scope` finds the [scope](Matcher::set_scope) that each
+    /// message is matched in.
+    pub fn extend_batch_in<'a, T: Sync, N, V, P>(
+        &self,
+        batch: &mut Batch,
+        items: &'a [T],
+        scope: impl Fn(&'a T) -> Option<&'a str> + Sync,
+        view: impl Fn(&'a T) -> (Message<'a>, P) + Sync,
+        threads: Option<usize>,
+    ) where
+        N: AsRef<[u8]> + ?Sized + 'a,
+        V: AsRef<[u8]> + ?Sized + 'a,
+        P: IntoIterator<Item = (&'a N, &'a V)>,
+    {
         let weigh = |item| {
             let (message, properties) = view(item);
             message.as_bytes().len() + properties.into_iter().size_hint().0.min(HEAVIEST_BLOCK) * MESSAGE_WEIGHT
@@ -92,6 +116,7 @@ impl Engine {
             weigh,
             |item, matcher| {
                 let (message, properties) = view(item);
+                matcher.set_scope(scope(item));
                 matcher.matches_with(message, properties)
             },
             threads,
@@ -146,13 +171,16 @@ impl Engine {
         }
     }
 
-    /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own.
+    /// Lends one of the warm matchers that batches use, for callers that have nowhere to keep their own. It comes
+    /// with no scope and no timeout.
     #[inline]
     pub fn with_matcher<T>(&self, work: impl FnOnce(&mut Matcher) -> T) -> T {
         let idle = &self.workers.idle;
         let spare = fork::lock(idle).pop();
         let mut matcher = spare.unwrap_or_else(|| Box::new(self.matcher()));
         let result = work(&mut matcher);
+        matcher.set_scope(None);
+        matcher.set_timeout(None);
         fork::lock(idle).push(matcher);
         result
     }

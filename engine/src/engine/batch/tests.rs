@@ -68,7 +68,9 @@ fn blocks_that_finish_early_wait_their_turn() {
 
 #[test]
 fn one_thread_needs_no_pool_and_matchers_do_not_keep_one() {
-    let (engine, messages) = (engine(), uneven_messages(1000));
+    let (mut engine, messages) = (engine(), uneven_messages(1000));
+    // Other tests' engines may have started the pool that all share.
+    engine.workers = Arc::new(Workers { idle: Mutex::default(), pool: Arc::default() });
     engine.match_batch(&messages, Some(1));
     engine.match_batch(&messages, Some(1));
     assert!(engine.workers.pool.started().is_none());

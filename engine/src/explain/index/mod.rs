@@ -18,7 +18,7 @@ use crate::index::deferred::{Effect, Target};
 use crate::index::search::{Scratch, Search};
 use crate::index::triggers::Trigger;
 use crate::plan::Symbols;
-use crate::store::Version;
+use crate::store::{Part, Version};
 use crate::{Engine, Message, MessageError, NamespaceHint};
 
 const MOST_EXAMINED_FOR_NAMESPACES: usize = 8;
@@ -58,6 +58,8 @@ pub struct IndexExplanation {
 struct Entry {
     xpath: Box<str>,
     least_id: u32,
+    /// That of the least id.
+    name: Option<Box<str>>,
     subscriptions: usize,
     /// Those of its segment.
     symbols: Arc<Symbols>,
@@ -78,22 +80,24 @@ impl Engine {
     pub fn explain_index(&self) -> IndexExplanation {
         let (version, options) = (self.store().index_all(), self.options());
         let (mut entries, mut numbers, mut least_ids) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, segment) in version.segments.iter().enumerate() {
+        for part @ Part { segment, .. } in version.all_parts() {
             let (mut own, mut least) = (HashMap::default(), Vec::new());
-            for (xpath, ids) in segment.expressions() {
-                let live: Vec<_> = ids.iter().copied().filter(|&id| !version.removes_after(place, id)).collect();
+            for (xpath, ids) in part.expressions() {
+                let live: Vec<_> = ids.iter().copied().filter(|&id| part.has(id)).collect();
                 least.push(live.iter().min().copied());
                 let Some(&Some(least_id)) = least.last() else { continue };
                 own.insert(least_id, entries.len());
                 let (xpath, symbols) = (xpath.into(), Arc::clone(&segment.indexes[0].symbols));
-                entries.push(Entry { xpath, least_id, subscriptions: live.len(), symbols, ..Entry::default() });
+                let name = part.details(least_id).and_then(|details| details.name).map(Box::from);
+                entries.push(Entry { xpath, least_id, name, subscriptions: live.len(), symbols, ..Entry::default() });
             }
             segment.indexes.iter().for_each(|index| describe(index, &own, &mut entries));
             numbers.push(own);
             least_ids.push(least);
         }
-        let searches = version.segments.iter().map(|segment| {
-            let cache_bytes = options.cache_bytes_for(segment.index_bytes) / segment.indexes.len();
+        let searches = version.all_parts().map(|Part { segment, .. }| {
+            let share = segment.index_bytes as f64 / version.index_bytes as f64 / segment.indexes.len() as f64;
+            let cache_bytes = (options.cache_bytes_for(version.index_bytes) as f64 * share) as usize;
             segment.indexes.iter().map(|index| Search::new(index, cache_bytes)).collect()
         });
         let (evaluator, trace) = (Evaluator::new(options.work_budget), Some(Box::default()));
@@ -169,7 +173,7 @@ fn count(
 }
 
 impl IndexExplanation {
-    /// Has the text name subscriptions by these labels, where they have one.
+    /// Has the text call subscriptions by these labels, in place of their names.
     pub fn set_labels(&mut self, labels: Labels) {
         self.labels = labels;
     }
@@ -187,14 +191,21 @@ impl IndexExplanation {
         self.reader.read(message.into(), &mut properties, |document| {
             self.messages += 1;
             if self.hint.is_none() && self.messages <= MOST_EXAMINED_FOR_NAMESPACES {
-                self.hint = hint::find(&self.version, document.tape());
+                self.hint = hint::find(self.version.all_parts(), document.tape());
             }
             let (answers, entries) = (&mut self.answers, &mut self.entries);
-            for (place, (segment, searches)) in self.version.segments.iter().zip(&mut self.searches).enumerate() {
-                for (index, search) in segment.indexes.iter().zip(searches) {
+            for (place, (part, searches)) in self.version.all_parts().zip(&mut self.searches).enumerate() {
+                for (index, search) in part.segment.indexes.iter().zip(searches) {
                     answers.clear();
-                    search.run(index, document, self.engine.level(), &mut self.scratch, answers);
-                    segment.evaluate_fallbacks(answers, document, [0; 2]);
+                    search.run(
+                        index,
+                        document,
+                        self.engine.level(),
+                        Some(&|id| part.has(id)),
+                        &mut self.scratch,
+                        answers,
+                    );
+                    part.evaluate_fallbacks(answers, document, [0; 2]);
                     count(index, &self.numbers[place], &self.least_ids[place], answers, entries);
                 }
             }

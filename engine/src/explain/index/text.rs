@@ -74,8 +74,8 @@ impl IndexExplanation {
     fn list(&self, heading: &str, numbers: &[usize], most: usize, detail: impl Fn(usize) -> String) -> Vec<String> {
         let mut lines = Vec::from_iter((!numbers.is_empty()).then(|| heading.to_owned()));
         for &at in numbers.iter().take(most) {
-            let Entry { xpath, least_id, subscriptions, .. } = &self.entries[at];
-            let name = self.labels.get(*least_id).map_or_else(|| least_id.to_string(), cut);
+            let Entry { xpath, least_id, name, subscriptions, .. } = &self.entries[at];
+            let name = self.labels.get(*least_id).or(name.as_deref()).map_or_else(|| least_id.to_string(), cut);
             let twins =
                 if *subscriptions > 1 { format!(" (and {} more)", number(subscriptions - 1)) } else { String::new() };
             lines.extend([format!("  {name}{twins}: {}", cut_at(xpath, 100)), format!("      {}", detail(at))]);

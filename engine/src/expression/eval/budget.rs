@@ -1,18 +1,34 @@
 //! Bounds the time and the memory that one subscription takes on one message.
+//!
+//! Work is counted in *steps* of a few nanoseconds: a node looked at, or several bytes read. Every run is *granted*
+//! steps in proportion to the message and the expression. With the default `work_budget`, an expression of 10 parts on
+//! a message of 100 nodes is granted some 10,000. Its *whole* budget has 30 million more, which it must share with
+//! the message's other subscriptions: see `allowance.rs`.
+
+use std::time::Instant;
 
 use super::Outcome;
 use crate::document::Document;
 use crate::expression::Expression;
 
-/// Work is counted in units of a few nanoseconds: a node looked at, or several bytes read.
-/// A message gets the engine's work budget once, and once more for so many nodes.
+/// A whole budget has the engine's work budget once, and once more for so many nodes,
 const NODES_PER_BUDGET: f64 = 500_000.0;
-/// And once more for so many pairs of a node and a part of the expression.
+/// once for so many bytes of the expression,
+const EXPRESSION_BYTES_PER_BUDGET: f64 = 4_000_000.0;
+/// and once for so many pairs of a node and a part of the expression.
 const PAIRS_PER_BUDGET: f64 = 4_000_000.0;
 /// Keeps padding in an expression from buying time.
 const MAX_BUDGETS_FOR_PAIRS: f64 = 10.0;
+/// A run is granted this part of the engine's work budget, and this part of what the sizes add to it. Of 200,000
+/// random pairs of an expression and a message, under 30 needed more.
+const LEAST_GRANT: f64 = 1.0 / 8192.0;
+const GRANTED_PART: f64 = 0.5;
 /// So many bytes of the message count as one more node.
 const BYTES_PER_NODE: usize = 8;
+/// A run with a deadline reads the clock once in so many steps.
+const STEPS_PER_LOOK: u64 = 4096;
+/// Steps are seldom quicker than this.
+const NANOSECONDS_PER_STEP: u128 = 2;
 
 const ROOM_FLOOR: u64 = 64 << 20;
 const ROOM_PER_NODE: u64 = 32;
@@ -24,9 +40,58 @@ const PATIENCE: u64 = 512;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct OverBudget;
 
+/// How much work a run may take.
+#[derive(Clone, Copy)]
+pub(crate) enum Steps {
+    Granted,
+    Whole,
+    /// So many, within the whole budget.
+    AtMost(u64),
+}
+
+/// What bounds all the runs of one evaluator.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub(crate) work_budget: usize,
+    pub(crate) deadline: Option<Instant>,
+}
+
+impl Bounds {
+    pub(crate) fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// The steps that a run may take.
+    #[inline]
+    pub(crate) fn limit(&self, steps: Steps, expression: &Expression, document: &Document) -> u64 {
+        let for_sizes = || {
+            let nodes = f64::from(nodes(document));
+            let for_pairs = nodes * f64::from(expression.part_count()) * (1.0 / PAIRS_PER_BUDGET);
+            let for_text = expression.text_len() as f64 * (1.0 / EXPRESSION_BYTES_PER_BUDGET);
+            nodes * (1.0 / NODES_PER_BUDGET) + (for_pairs + for_text).min(MAX_BUDGETS_FOR_PAIRS)
+        };
+        let whole = || (self.work_budget as f64 * (1.0 + for_sizes())) as u64;
+        match steps {
+            Steps::Granted => (self.work_budget as f64 * (LEAST_GRANT + GRANTED_PART * for_sizes())) as u64,
+            Steps::Whole => whole(),
+            Steps::AtMost(most) if most <= self.work_budget as u64 => most,
+            Steps::AtMost(most) => whole().min(most),
+        }
+    }
+}
+
+#[inline]
+fn nodes(document: &Document) -> u32 {
+    let (tape, bytes) = (document.tape(), document.tape().message_len() + document.property_bytes());
+    (tape.elements().len() + tape.attributes().len() + document.properties().len() + bytes / BYTES_PER_NODE) as u32
+}
+
 pub(super) struct Budget {
     pub(super) spent: u64,
     pub(super) limit: u64,
+    /// The work after which the limit or the deadline may have been passed.
+    pub(super) next_look: u64,
+    pub(super) deadline: Option<Instant>,
     /// The work after which the run starts to remember.
     pub(super) patience: u64,
     /// How often a step may look at each node of the message before it gets a table.
@@ -38,33 +103,40 @@ pub(super) struct Budget {
 
 impl Budget {
     #[inline]
-    pub(super) fn new(work_budget: usize, expression: &Expression, document: &Document) -> Self {
-        Self::at_most(u64::MAX, work_budget, expression, document)
-    }
-
-    #[inline]
-    pub(super) fn at_most(most: u64, work_budget: usize, expression: &Expression, document: &Document) -> Self {
-        let (tape, bytes) = (document.tape(), document.tape().message_len() + document.property_bytes());
-        let nodes =
-            (tape.elements().len() + tape.attributes().len() + document.properties().len() + bytes / BYTES_PER_NODE)
-                as u32;
-        let parts = expression.part_count();
-        let for_pairs = || (f64::from(nodes) * f64::from(parts) / PAIRS_PER_BUDGET).min(MAX_BUDGETS_FOR_PAIRS);
-        let whole = || (work_budget as f64 * (1.0 + f64::from(nodes) / NODES_PER_BUDGET + for_pairs())) as u64;
+    pub(super) fn new(bounds: &Bounds, steps: Steps, expression: &Expression, document: &Document) -> Self {
+        let limit = bounds.limit(steps, expression, document);
         Self {
             spent: 0,
-            limit: if most <= work_budget as u64 { most } else { whole().min(most) },
-            patience: PATIENCE + 4 * u64::from(parts),
+            limit,
+            next_look: if bounds.deadline.is_some() { 0 } else { limit },
+            deadline: bounds.deadline,
+            patience: PATIENCE + 4 * u64::from(expression.part_count()),
             passes: 2,
             held: 0,
-            room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes),
+            room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes(document)),
         }
     }
 
     #[inline]
     pub(super) fn spend(&mut self, work: usize) -> Outcome<()> {
         self.spent += work as u64;
-        if self.spent > self.limit { Err(OverBudget) } else { Ok(()) }
+        if self.spent > self.next_look { self.look() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn look(&mut self) -> Outcome<()> {
+        if self.spent > self.limit || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(OverBudget);
+        }
+        self.next_look = self.limit.min(self.spent + STEPS_PER_LOOK);
+        Ok(())
+    }
+
+    /// The steps left, for work that cannot stop to read the clock.
+    pub(super) fn credit(&self) -> u64 {
+        let left = u128::from(self.limit.saturating_sub(self.spent));
+        let time = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        time.map_or(left, |time| left.min(time.as_nanos() / NANOSECONDS_PER_STEP)) as u64
     }
 
     pub(super) fn spend_on_sorting(&mut self, count: usize) -> Outcome<()> {

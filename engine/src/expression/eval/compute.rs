@@ -1,6 +1,6 @@
 //! Works out a value for the index or the planner: a text, a number or some nodes, and not just yes or no.
 
-use super::budget::Budget;
+use super::budget::{Budget, Steps};
 use super::node::{Kind, Node, Tree};
 use super::{Context, Evaluator, Outcome, OverBudget, Run};
 use crate::document::Document;
@@ -51,7 +51,7 @@ impl Evaluator {
         most_steps: u64,
         text: &mut String,
     ) -> (Outcome<Value>, u64) {
-        let mut budget = Budget::at_most(most_steps, self.work_budget, expression, document);
+        let mut budget = Budget::new(&self.bounds, Steps::AtMost(most_steps), expression, document);
         let mut run = Run { given: focus.text, ..Run::new(expression, document, &mut budget, &mut self.memory) };
         let value = with_stack_for(expression.depth(), || run.value(id, Context::alone(focus.node), text));
         run.forget();

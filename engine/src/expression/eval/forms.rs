@@ -94,7 +94,7 @@ impl<'r> Run<'r, '_> {
     pub(super) fn matches_pattern(&mut self, call: ExprId, text: ExprId, context: Context) -> Outcome<bool> {
         let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
         let text = self.string(text, context)?;
-        let allowed = self.budget.limit - self.budget.spent;
+        let allowed = self.budget.credit();
         let mut credit = allowed;
         let found = self.memory.searcher.is_match(pattern, &text, &mut credit);
         self.budget.spent += allowed - credit;

@@ -5,6 +5,7 @@
 //! step that is walked over and over, and `join` files those by value. They change only how soon the
 //! answer comes.
 
+pub(crate) mod allowance;
 mod approximate;
 mod axis;
 mod budget;
@@ -35,7 +36,7 @@ mod tests;
 mod text;
 
 use budget::Budget;
-pub(crate) use budget::OverBudget;
+pub(crate) use budget::{Bounds, OverBudget, Steps};
 use buffers::Spares;
 pub(crate) use compute::{Focus, Value};
 pub(crate) use node::Node;
@@ -50,7 +51,7 @@ type Outcome<T> = Result<T, OverBudget>;
 
 /// One thread's memory for evaluating. Between runs it holds a few megabytes at most, and compiled patterns.
 pub(crate) struct Evaluator {
-    work_budget: usize,
+    pub(crate) bounds: Bounds,
     memory: Memory,
 }
 
@@ -78,20 +79,24 @@ struct Memory {
 
 impl Evaluator {
     pub(crate) fn new(work_budget: usize) -> Self {
-        Self { work_budget, memory: Memory::default() }
+        Self { bounds: Bounds { work_budget, deadline: None }, memory: Memory::default() }
     }
 
-    pub(crate) fn work_budget(&self) -> usize {
-        self.work_budget
-    }
-
-    pub(crate) fn set_work_budget(&mut self, work_budget: usize) {
-        self.work_budget = work_budget;
-    }
-
-    /// Whether `boolean(expression)` is true at the document node.
+    /// Whether `boolean(expression)` is true at the document node. It has the whole budget to itself.
     pub(crate) fn matches(&mut self, expression: &Expression, document: &Document) -> Outcome<bool> {
-        self.run(expression, document, &mut Budget::new(self.work_budget, expression, document))
+        self.measure(expression, document, Steps::Whole).0
+    }
+
+    /// As [`Self::matches`], within so many steps, and with those that it took.
+    #[inline]
+    pub(crate) fn measure(
+        &mut self,
+        expression: &Expression,
+        document: &Document,
+        steps: Steps,
+    ) -> (Outcome<bool>, u64) {
+        let mut budget = Budget::new(&self.bounds, steps, expression, document);
+        (self.run(expression, document, &mut budget), budget.spent)
     }
 
     fn run(&mut self, expression: &Expression, document: &Document, budget: &mut Budget) -> Outcome<bool> {

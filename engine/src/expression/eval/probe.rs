@@ -1,6 +1,6 @@
 //! Evaluates parts of expressions at chosen nodes, for explanations. All its runs share one allowance of work.
 
-use super::budget::Budget;
+use super::budget::{Budget, Steps};
 pub(crate) use super::node::Node;
 use super::node::{Kind, Tree};
 use super::{Context, Evaluator, Outcome, OverBudget, Run};
@@ -10,14 +10,6 @@ use crate::expression::{Expr, ExprId, Expression, Reads, Start, with_stack_for};
 
 /// The allowance, in budgets of the expression that is explained.
 const BUDGETS: u64 = 3;
-
-impl Evaluator {
-    /// As [`Self::matches`], with the steps that it took.
-    pub(crate) fn measure(&mut self, expression: &Expression, document: &Document) -> (Outcome<bool>, u64) {
-        let mut budget = Budget::new(self.work_budget, expression, document);
-        (self.run(expression, document, &mut budget), budget.spent)
-    }
-}
 
 pub(crate) struct Probe<'r, 'd> {
     evaluator: Evaluator,
@@ -29,7 +21,7 @@ pub(crate) struct Probe<'r, 'd> {
 
 impl<'r, 'd> Probe<'r, 'd> {
     pub(crate) fn new(evaluator: Evaluator, expression: &Expression, document: &'r Document<'d>) -> Self {
-        let limit = Budget::new(evaluator.work_budget, expression, document).limit;
+        let limit = evaluator.bounds.limit(Steps::Whole, expression, document);
         Self { evaluator, tree: Tree::new(document), limit, left: limit.saturating_mul(BUDGETS) }
     }
 
@@ -41,8 +33,8 @@ impl<'r, 'd> Probe<'r, 'd> {
 
     fn run<T>(&mut self, expression: &Expression, work: impl FnOnce(&mut Run) -> Outcome<T>) -> Outcome<T> {
         let (document, memory) = (self.tree.document, &mut self.evaluator.memory);
-        let mut budget = Budget::new(self.evaluator.work_budget, expression, document);
-        budget.limit = self.limit.min(self.left);
+        let steps = Steps::AtMost(self.limit.min(self.left));
+        let mut budget = Budget::new(&self.evaluator.bounds, steps, expression, document);
         let mut run = Run::new(expression, document, &mut budget, memory);
         let answer = with_stack_for(expression.depth(), || work(&mut run));
         run.forget();

@@ -1,6 +1,6 @@
 //! Works out what a subscription gives beyond "yes": its nodes, its records, its value or its cost.
 
-use super::budget::Budget;
+use super::budget::{Budget, Steps};
 use super::goal::Goal;
 use super::node::{Kind, Node};
 use super::{Context, Evaluator, Outcome, Run};
@@ -10,19 +10,20 @@ use crate::expression::{Expr, ExprId, Expression, Field, Function, Type, with_st
 use crate::results::{Output, ResultError, Scalar};
 
 impl Evaluator {
-    /// Writes the results of an expression that matches, on a budget of their own.
+    /// Writes the results of an expression that matches, on a budget of their own. Also returns the steps taken.
     pub(crate) fn results(
         &mut self,
         expression: &Expression,
         map: Option<&[Field]>,
         document: &Document,
+        steps: Steps,
         output: &mut Output,
-    ) -> Result<(), ResultError> {
-        let budget = &mut Budget::new(self.work_budget, expression, document);
+    ) -> (Result<(), ResultError>, u64) {
+        let budget = &mut Budget::new(&self.bounds, steps, expression, document);
         let mut run = Run::new(expression, document, budget, &mut self.memory);
         let written = with_stack_for(expression.depth(), || run.write_results(map, output));
         run.forget();
-        written
+        (written, budget.spent)
     }
 }
 

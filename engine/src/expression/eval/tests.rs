@@ -22,8 +22,11 @@ fn with_document<T>(message: &str, test: impl FnOnce(&Document) -> T) -> T {
 fn answer(evaluator: &mut Evaluator, text: &str, document: &Document) -> bool {
     let expression = parse(text);
     let answers = [(u64::MAX, 0), (0, 0), (30, 1)].map(|(patience, passes)| {
-        let mut budget =
-            Budget { patience, passes, ..Budget::new(Options::default().work_budget, &expression, document) };
+        let mut budget = Budget {
+            patience,
+            passes,
+            ..Budget::new(&Evaluator::default().bounds, Steps::Whole, &expression, document)
+        };
         let answer = evaluator.run(&expression, document, &mut budget);
         assert!(budget.held == 0 || text.contains("namespace::"), "{text} keeps a buffer");
         answer
@@ -348,7 +351,7 @@ fn searching_selecting_and_remembering_agree() {
 
 fn work(text: &str, document: &Document) -> (Outcome<bool>, u64) {
     let expression = parse(text);
-    let mut budget = Budget::new(Options::default().work_budget, &expression, document);
+    let mut budget = Budget::new(&Evaluator::default().bounds, Steps::Whole, &expression, document);
     (Evaluator::default().run(&expression, document, &mut budget), budget.spent)
 }
 
@@ -450,7 +453,10 @@ fn lists_and_namespaces_count_as_memory() {
         let nested_lists = format!("{}.{}", "(//b)[".repeat(50), "]".repeat(50));
         for (text, fits) in [("count(//b)", true), (&nested_lists, false), ("//b[not(namespace::*)]", false)] {
             let expression = parse(text);
-            let mut budget = Budget { room: 1 << 20, ..Budget::new(usize::MAX, &expression, document) };
+            let mut budget = Budget {
+                room: 1 << 20,
+                ..Budget::new(&Evaluator::new(usize::MAX).bounds, Steps::Whole, &expression, document)
+            };
             assert_eq!(Evaluator::default().run(&expression, document, &mut budget).is_ok(), fits, "{text}");
         }
     });

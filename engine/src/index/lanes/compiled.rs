@@ -85,8 +85,15 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    pub(super) fn new(cache_bytes: usize) -> Self {
+    fn new(cache_bytes: usize) -> Self {
         Self { cache_bytes, ..Self::default() }
+    }
+
+    pub(super) fn set_cache_bytes(&mut self, cache_bytes: usize) {
+        self.cache_bytes = cache_bytes;
+        if self.memory() > cache_bytes {
+            *self = Self::new(cache_bytes);
+        }
     }
 
     /// Writes each element's state to `route`, compiling while `credit` lasts. Returns whether all have a state.
@@ -148,7 +155,7 @@ impl Compiled {
         Some(Transitions::learn(self, |this| &mut this.transitions, parent, keys, compile))
     }
 
-    fn memory(&self) -> usize {
+    pub(super) fn memory(&self) -> usize {
         let Program { states, feeds, accumulators, linked } = &self.program;
         let program = bytes(states) + bytes(feeds) + bytes(accumulators) + linked * size_of::<Join>() * 3 / 2;
         program + self.compiler.memory() + self.transitions.memory()

@@ -49,9 +49,17 @@ pub(in crate::index) struct LaneScratch {
 }
 
 impl LaneSearch {
-    pub(in crate::index) fn new(lanes: &Lanes, cache_bytes: usize) -> Self {
-        let (compiled, warm_up) = (Compiled::new(cache_bytes), Threshold::LaneWarmUp.get());
+    pub(in crate::index) fn new(lanes: &Lanes) -> Self {
+        let (compiled, warm_up) = (Compiled::default(), Threshold::LaneWarmUp.get());
         Self { compiled, sweep_work: sweep::work(lanes), work: 0, warm_up, credit: None }
+    }
+
+    pub(in crate::index) fn set_cache_bytes(&mut self, cache_bytes: usize) {
+        self.compiled.set_cache_bytes(cache_bytes);
+    }
+
+    pub(in crate::index) fn memory(&self) -> usize {
+        self.compiled.memory()
     }
 
     /// Appends the ids of the lanes that match.

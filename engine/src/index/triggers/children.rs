@@ -51,6 +51,10 @@ impl Default for Children {
 }
 
 impl Children {
+    pub(super) fn memory(&self) -> usize {
+        size_of_val(&*self.cells)
+    }
+
     fn with_cells(count: usize) -> Self {
         let (cells, multiplier) = (vec![Cell::default(); count], RandomState::default().hash_one(count) | 1);
         Self {

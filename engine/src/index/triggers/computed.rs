@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::budget::{Budget, reset};
 use crate::expression::eval::{Evaluator, Focus, Node, Value};
-use crate::expression::number;
+use crate::expression::{Type, number};
 use crate::index::message::Message;
 use crate::plan::computed::{Computed, Input};
 use crate::tuning::Mechanism;
@@ -153,8 +153,15 @@ impl Worker {
         budget: &mut Budget,
         text: &mut String,
     ) -> Option<Value> {
-        Mechanism::ComputedValues.count();
         let Computed { expression, input, .. } = message.symbols.computed.get(value);
+        if message.removed.is_some_and(|removed| removed.has_all_users(value)) {
+            return Some(match expression.type_of(expression.root()) {
+                Type::Number | Type::Date | Type::Boolean => Value::Number(f64::NAN),
+                Type::String => Value::Text,
+                Type::Nodes => Value::Nodes(Vec::new()),
+            });
+        }
+        Mechanism::ComputedValues.count();
         let rate = if *input == Input::Text { TEXT_STEPS_PER_STEP } else { STEPS_PER_STEP };
         let most_steps = u64::try_from(budget.left).ok()?.saturating_mul(rate);
         let (result, steps) =

@@ -34,10 +34,24 @@ pub(in crate::index) struct TriggerScratch {
 }
 
 impl TriggerSearch {
-    pub(in crate::index) fn new(triggers: &Triggers, cache_bytes: usize) -> Self {
-        let (states, cache_bytes) = (States::new(&triggers.paths), cache_bytes / 2);
-        let (cache, marks) = (ValueCache::new(cache_bytes), Marks::new(triggers));
-        Self { states, stop_cache: StopCache::default(), cache, children: Children::default(), marks, cache_bytes }
+    pub(in crate::index) fn new(triggers: &Triggers) -> Self {
+        Self {
+            states: States::new(&triggers.paths),
+            stop_cache: StopCache::default(),
+            cache: ValueCache::default(),
+            children: Children::default(),
+            marks: Marks::new(triggers),
+            cache_bytes: 0,
+        }
+    }
+
+    pub(in crate::index) fn set_cache_bytes(&mut self, cache_bytes: usize) {
+        (self.cache_bytes, self.states.has_grown) = (cache_bytes / 2, true);
+        self.cache.set_budget(self.cache_bytes);
+    }
+
+    pub(in crate::index) fn memory(&self) -> usize {
+        self.states.memory() + self.stop_cache.memory() + self.cache.memory() + self.children.memory()
     }
 
     #[inline]
@@ -49,7 +63,8 @@ impl TriggerSearch {
         answers: &mut Answers,
     ) {
         if !Mechanism::StateCache.is_used() {
-            *self = Self::new(triggers, 2 * self.cache_bytes);
+            let cache_bytes = std::mem::replace(self, Self::new(triggers)).cache_bytes;
+            self.set_cache_bytes(2 * cache_bytes);
         }
         let Self { states, stop_cache, cache, children, marks, cache_bytes } = self;
         cache.restart();
@@ -57,7 +72,7 @@ impl TriggerSearch {
         scratch.verifier.restart(message.document.tape(), triggers.facts);
         if message.symbols.computed.len() > 0 {
             let worker = &mut scratch.verifier.computed.worker;
-            worker.evaluator.set_work_budget(answers.evaluator.work_budget());
+            worker.evaluator.bounds = answers.evaluator.bounds;
             worker.trace = answers.trace.as_ref().map(|_| Vec::new());
         }
         let verifier = Verifier { message: *message, code: &triggers.code, children, memory: &mut scratch.verifier };

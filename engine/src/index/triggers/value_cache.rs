@@ -69,13 +69,22 @@ fn take<'a, T: Pod>(words: &mut &'a [u64], len: u32) -> &'a [T] {
 }
 
 impl ValueCache {
-    pub(super) fn new(budget: usize) -> Self {
+    pub(super) fn set_budget(&mut self, budget: usize) {
         // Offsets count words in 32 bits.
-        Self { budget: budget.min(u32::MAX as usize), ..Self::default() }
+        self.budget = budget.min(u32::MAX as usize);
+        self.is_full = self.kept_bytes() > self.budget;
+    }
+
+    fn kept_bytes(&self) -> usize {
+        bytes(&self.outcomes) + self.table.allocation_size()
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.kept_bytes() + bytes(&self.sightings)
     }
 
     pub(super) fn clear(&mut self) {
-        *self = Self::new(self.budget);
+        *self = Self { budget: self.budget, ..Self::default() };
     }
 
     /// To be called between messages.
@@ -143,7 +152,7 @@ impl ValueCache {
         move_to(outcomes, answers);
         move_to(outcomes, postings);
         self.table.insert_unique(spread(hash as u32), (hash as u32, at), |known| spread(known.0));
-        self.is_full = bytes(outcomes) + self.table.allocation_size() > self.budget;
+        self.is_full = self.kept_bytes() > self.budget;
         at
     }
 }

@@ -38,6 +38,13 @@ struct Stop {
 #[derive(Default)]
 pub(super) struct StopCache(Vec<(Option<TemplateId>, Vec<Stop>)>);
 
+impl StopCache {
+    /// Without the stops, which are few beside the states that they come from.
+    pub(super) fn memory(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+}
+
 pub(super) struct WalkScratch {
     by_element: Vec<StateId>,
     stops: Box<[Stop; STOPS]>,

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
+use crate::Matcher;
 use crate::engine::Core;
 use crate::plan::reach::{Name, Reach};
 use crate::support::memory::trim;
@@ -78,6 +79,8 @@ enum Role {
 pub(super) struct Context {
     /// Without one nothing is kept, as for `until`.
     engine: Option<Arc<Core>>,
+    /// The scope that records are matched in, if that is known.
+    scope: Option<Option<Box<str>>>,
     limit: usize,
     shown_whole: usize,
     log: Log,
@@ -244,11 +247,22 @@ impl Context {
         is_whole && !self.view.lacks_what_is_read() && self.view.text.len() <= self.limit
     }
 
-    /// From now on the view is for the subscriptions of this engine.
+    /// From now on the view is for the subscriptions that this matcher's messages meet.
     #[inline]
-    pub(super) fn follow(&mut self, engine: &Arc<Core>) {
-        if !self.engine.as_ref().is_some_and(|own| Arc::ptr_eq(own, engine)) {
-            (self.engine, self.epoch) = (Some(Arc::clone(engine)), None);
+    pub(super) fn follow(&mut self, matcher: &Matcher) {
+        if !self.engine.as_ref().is_some_and(|own| Arc::ptr_eq(own, matcher.engine()))
+            || self.scope.as_ref().is_none_or(|own| own.as_deref() != matcher.scope())
+        {
+            let scope = matcher.scope().map(Box::from);
+            (self.engine, self.scope, self.epoch) = (Some(Arc::clone(matcher.engine())), Some(scope), None);
+        }
+    }
+
+    /// From now on the view is for the subscriptions of all scopes, as the matcher is not known.
+    #[inline]
+    pub(super) fn follow_all_scopes(&mut self) {
+        if self.scope.take().is_some() {
+            self.epoch = None;
         }
     }
 
@@ -284,7 +298,10 @@ impl Context {
         let engine = self.engine.as_ref().expect("a context that is kept has an engine");
         let (epoch, version) = engine.store.version();
         self.epoch = Some(epoch);
-        version.reach(&engine.options)
+        match &self.scope {
+            Some(scope) => version.view(scope.as_deref()).reach(&engine.options),
+            None => version.reach(&engine.options),
+        }
     }
 
     /// Whether a child of the innermost open node that closes without a record is context.

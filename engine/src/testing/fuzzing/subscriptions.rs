@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::SEPARATOR;
+use crate::Engine;
 use crate::testing::agreement::{Generator, Pair, Style};
 use crate::tuning::settable::Settings;
-use crate::{Engine, Namespaces};
 
 /// Between them they have every kind of node.
 const MESSAGES: [&str; 2] = [
@@ -58,13 +58,11 @@ pub fn saved(file: &[u8]) {
     assert!(matcher.matches_str(MESSAGES[0]).ok().is_none_or(|matches| matches.ids().is_empty()));
 }
 
-fn list(engine: &Engine) -> BTreeMap<u32, (String, Namespaces)> {
+fn list(engine: &Engine) -> BTreeMap<u32, String> {
     let mut subscriptions = BTreeMap::new();
-    engine.store().index_all().list(|text, namespaces, ids| {
-        for &id in ids {
-            assert_eq!(subscriptions.insert(id, (text.to_owned(), (**namespaces).clone())), None, "{id} is repeated");
-        }
-    });
+    for (id, subscription) in engine.subscriptions().iter() {
+        assert_eq!(subscriptions.insert(id, format!("{subscription:?}")), None, "{id} is repeated");
+    }
     subscriptions
 }
 

@@ -122,7 +122,7 @@ fn groups_that_differ_in_values_that_they_do_not_need() {
         }
         let version = pair.engine.store().index_all();
         let entries =
-            version.segments.iter().flat_map(|segment| &segment.indexes).flat_map(|index| &index.deferred.entries);
+            version.all_parts().flat_map(|part| &part.segment.indexes).flat_map(|index| &index.deferred.entries);
         let groups = entries.filter(|entry| entry.effect == Effect::Presumes).count();
         assert!(groups >= forms.len() || !crate::tuning::Mechanism::NegationGroups.is_on());
         // Each markup comes several times over, so that it is recognised.

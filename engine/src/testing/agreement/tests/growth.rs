@@ -55,7 +55,7 @@ fn each_value_of_a_long_or_is_a_key() {
         pair.put(0, format!("//i[{}]", values.join(" or ")));
         let mut equalities = 0;
         let version = pair.engine.store().index_all();
-        version.segments[0].indexes[0]
+        version.all_parts().next().unwrap().segment.indexes[0]
             .triggers
             .describe(|_, trigger| equalities += usize::from(trigger.kind == Kind::Equals));
         assert_eq!(equalities, count);
