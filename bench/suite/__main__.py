@@ -16,6 +16,7 @@ from .report import Report
 from .sections import (
     beyond,
     bindings,
+    brokers,
     changes,
     command,
     cores,
@@ -44,6 +45,7 @@ SECTIONS = {
     "summaries": summaries,
     "cores": cores,
     "changes": changes,
+    "brokers": brokers,
     "routing": routing,
     "bindings": bindings,
 }

@@ -6,13 +6,13 @@ use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 use xsieve::Options;
 
 #[derive(Args)]
-#[command(next_help_heading = "Subscriptions", group = ArgGroup::new("given").args(["file", "expressions"]).required(true))]
+#[command(next_help_heading = "Subscriptions", group = ArgGroup::new("given").args(["rule_files", "expressions"]).required(true).multiple(true))]
 pub(crate) struct SubscriptionArguments {
-    /// A file with one XPath expression a line, each perhaps after a label and a tab
+    /// A file with one XPath expression a line, each perhaps after a label and a tab; repeat it for more
     #[arg(short = 's', long = "subscriptions", value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub(crate) file: Option<PathBuf>,
+    pub(crate) rule_files: Vec<PathBuf>,
 
-    /// An XPath expression, in place of a file; repeat it for ids 1, 2, 3 and so on
+    /// An XPath expression, beside or in place of files; repeat it for ids 1, 2, 3 and so on
     #[arg(short, long = "expr", value_name = "XPATH", allow_hyphen_values = true)]
     pub(crate) expressions: Vec<String>,
 

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use xsieve::files::{FileError, Labels, load_subscriptions};
+use xsieve::files::{FileError, Labels, read_subscriptions};
 use xsieve::{Costs, Engine, Namespaces, Options, SubscriptionError};
 
 use crate::args::SubscriptionArguments;
@@ -28,59 +28,110 @@ pub(crate) fn settings(
     Ok((options, namespaces))
 }
 
-pub(crate) fn load(arguments: &SubscriptionArguments, options: Options) -> Result<(Engine, Labels), Failure> {
+/// The engine, the labels, and the prefixes in force after the last file.
+pub(crate) fn load(
+    arguments: &SubscriptionArguments,
+    options: Options,
+) -> Result<(Engine, Labels, Namespaces), Failure> {
     let (options, namespaces) = settings(arguments, options)?;
     let engine = Engine::with_options(options)?;
     namespaces.iter().try_for_each(|(prefix, uri)| engine.bind_prefix(prefix, uri))?;
-    let labels = match &arguments.file {
-        Some(path) => add_file(&engine, path)?,
-        None => add_expressions(&arguments.expressions, |id, xpath| engine.add(id, xpath).map(drop))
-            .map(|()| Labels::default())?,
-    };
+    let add = |id, xpath: &str, namespaces: &Namespaces| engine.add_with(id, xpath, namespaces).map(drop);
+    let (labels, namespaces) = read_all(arguments, &namespaces, engine.options().max_expression_bytes, add)?;
+    if engine.is_empty() {
+        for path in &arguments.rule_files {
+            tell(format_args!("{} has no subscriptions, so nothing will match", path.display()));
+        }
+    }
     engine.prepare();
-    Ok((engine, labels))
+    Ok((engine, labels, namespaces))
 }
 
-fn add_file(engine: &Engine, path: &Path) -> Result<Labels, Failure> {
-    let labels = read_file(path, "subscriptions", |reader| load_subscriptions(engine, reader))?;
-    if engine.is_empty() {
-        tell(format_args!("{} has no subscriptions, so nothing will match", path.display()));
+/// Gives `add` the expressions, with the ids 1, 2, 3 and so on, and then the lines of the files. Returns the labels,
+/// and the prefixes that the files have bound.
+///
+/// A lone file's ids are its line numbers. Otherwise those would be ambiguous, so each line without a label gets one
+/// that names its file too.
+pub(crate) fn read_all(
+    arguments: &SubscriptionArguments,
+    namespaces: &Namespaces,
+    max_expression_bytes: usize,
+    mut add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
+) -> Result<(Labels, Namespaces), Failure> {
+    let SubscriptionArguments { rule_files, expressions, .. } = arguments;
+    let mut faults = expression_faults(expressions, |id, xpath| add(id, xpath, namespaces));
+    let (mut labels, mut bound, mut last_id) = (Labels::default(), namespaces.clone(), expressions.len() as u32);
+    let is_lone = rule_files.len() == 1 && expressions.is_empty();
+    for path in rule_files {
+        let (base, mut lines) = (last_id, Vec::new());
+        let add_line = |line: u32, xpath: &str, namespaces: &Namespaces| {
+            lines.extend((!is_lone).then_some(line));
+            last_id = base.saturating_add(line);
+            add(last_id, xpath, namespaces)
+        };
+        let read = |reader| read_subscriptions(reader, namespaces.clone(), max_expression_bytes, add_line);
+        let Some(own) = try_file(path, read, &mut faults)? else { continue };
+        own.namespaces().iter().try_for_each(|(prefix, uri)| bound.bind(prefix, uri))?;
+        for line in lines {
+            labels.push(base + line, &own.get(line).map_or_else(|| format!("{}:{line}", path.display()), String::from));
+        }
+        if is_lone {
+            (bound, labels) = (own.namespaces().clone(), own);
+        }
     }
-    Ok(labels)
+    if faults.is_empty() { Ok((labels, bound)) } else { Err(report("subscriptions", faults)) }
 }
+
+/// A place with its cause, and perhaps an excerpt.
+type Fault = (String, Option<String>);
 
 pub(crate) fn read_file<T>(
     path: &Path,
     content: &str,
     read: impl FnOnce(input::Reader) -> Result<T, FileError>,
 ) -> Result<T, Failure> {
+    let mut faults = Vec::new();
+    try_file(path, read, &mut faults)?.ok_or_else(|| report(content, faults))
+}
+
+/// Gives nothing if the file has bad lines, which are added to `faults`.
+fn try_file<T>(
+    path: &Path,
+    read: impl FnOnce(input::Reader) -> Result<T, FileError>,
+    faults: &mut Vec<Fault>,
+) -> Result<Option<T>, Failure> {
     let name = path.display();
     match input::open(path).map_err(FileError::Io).and_then(read) {
-        Ok(read) => Ok(read),
+        Ok(read) => Ok(Some(read)),
         Err(FileError::Io(error)) => Err(format!("cannot read {name}: {error}").into()),
-        Err(FileError::BadLines(lines)) => Err(report(
-            content,
-            lines.into_iter().map(|line| {
+        Err(FileError::BadLines(lines)) => {
+            faults.extend(lines.into_iter().map(|line| {
                 let column = line.column.map(|column| format!(":{column}")).unwrap_or_default();
                 (format!("{name}:{}{column}: {}", line.number, line.cause), line.excerpt)
-            }),
-        )),
+            }));
+            Ok(None)
+        }
     }
 }
 
 pub(crate) fn add_expressions(
     expressions: &[String],
-    mut add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
+    add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
 ) -> Result<(), Failure> {
-    let errors: Vec<_> = (1..).zip(expressions).filter_map(|(id, xpath)| add(id, xpath).err()).collect();
-    if errors.is_empty() {
-        return Ok(());
-    }
-    Err(report("subscriptions", errors.iter().map(|error| (error.to_string(), error.excerpt().map(String::from)))))
+    let faults = expression_faults(expressions, add);
+    if faults.is_empty() { Ok(()) } else { Err(report("subscriptions", faults)) }
+}
+
+fn expression_faults(
+    expressions: &[String],
+    mut add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
+) -> Vec<Fault> {
+    let errors = (1..).zip(expressions).filter_map(|(id, xpath)| add(id, xpath).err());
+    errors.map(|error| (error.to_string(), error.excerpt().map(String::from))).collect()
 }
 
 /// Prints each fault with its excerpt, and sums them up.
-fn report(content: &str, faults: impl ExactSizeIterator<Item = (String, Option<String>)>) -> Failure {
+fn report(content: &str, faults: Vec<Fault>) -> Failure {
     let (count, mut out) = (faults.len(), BufWriter::new(io::stderr().lock()));
     for (fault, excerpt) in faults {
         _ = writeln!(out, "{fault}");

@@ -62,6 +62,8 @@ choices! {
         RepeatedFeeds,
         /// A short message that is not compiled runs on the parts that twigs share, and is not swept.
         LaneSets,
+        /// The ids of removed subscriptions are masked as the lanes' ids are copied, and not tested one by one.
+        LaneMasks,
 
         // Triggers
         /// The states of the path automaton outlive a message.
@@ -108,7 +110,7 @@ choices! {
         Prefetch,
 
         // The store and the evaluator
-        /// A message skips the newest subscriptions if it lacks the values that they need.
+        /// A message skips the newest subscriptions if it lacks the values or names that they need.
         Prefilter,
         /// Until a run has done much work, a path of plain steps down is followed straight on the tape.
         PlainPaths,
@@ -149,6 +151,8 @@ choices! {
         LaneWarmUp = 1_000_000, 1;
         /// With fewer twigs of structure alone, a sweep is quicker than sets.
         FewestForSets = 600, 0;
+        /// Lanes with fewer ids give too few to repay a mask.
+        FewestMaskedIds = 1024, 1;
 
         // Triggers
         /// With more distinct paths, the states that told them all apart would outgrow the CPU's caches.
@@ -201,8 +205,8 @@ choices! {
         LeastShare = 1 << 12, 3;
 
         // The store and the evaluator
-        /// With more changes than this, the write buffer is indexed by the writer.
-        MostBuffered = 256, 8;
+        /// With more subscriptions than this, the write buffer is indexed by the writer.
+        MostBuffered = 512, 8;
         /// With this many segments waiting for the background thread, the writer merges the smallest itself.
         MergeBacklog = 12, 2;
         /// The arrays of a segment have at most this many slots for each id. Sparser ids go into a hash table.

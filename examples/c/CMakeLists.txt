@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.13)
 project(xsieve_examples C CXX)
 
+find_package(Threads REQUIRED)
 find_package(xsieve REQUIRED)
+
+add_executable(broker broker.c)
+target_link_libraries(broker PRIVATE xsieve::xsieve Threads::Threads)
 
 add_executable(filter filter.c)
 target_link_libraries(filter PRIVATE xsieve::xsieve)

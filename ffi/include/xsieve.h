@@ -50,7 +50,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_OK = 0,
   /**
-   * The ids are valid, but other subscriptions ran out of their work budget: see xsieve_undecided().
+   * The ids are valid, but other subscriptions ran out of their work budget or of time: see xsieve_undecided().
    */
   XSIEVE_UNDECIDED = 1,
   /**
@@ -153,6 +153,17 @@ typedef enum xsieve_item_kind {
 typedef struct xsieve_batch xsieve_batch;
 
 /**
+ * Owns the array that a call has given, with its strings. Any number of threads may read them until it is freed.
+ */
+typedef struct xsieve_buffer xsieve_buffer;
+
+/**
+ * Adds, replacements and removals that take effect together, in their order. It is for one thread at a time, and holds
+ * up no other until its commit. It keeps its engine alive.
+ */
+typedef struct xsieve_changes xsieve_changes;
+
+/**
  * A set of subscriptions. Any number of threads may use it at once, and change it while others match.
  */
 typedef struct xsieve_engine xsieve_engine;
@@ -236,8 +247,8 @@ typedef struct xsieve_options {
    */
   size_t max_expression_bytes;
   /**
-   * The steps that one subscription may take on a small message before it is undecided. A larger message gets
-   * more, in proportion to this and to its size. The default is 30 million.
+   * The steps that the costly subscriptions of one message share before they are undecided. Each is also granted
+   * work that is linear in the message and in itself, in proportion to this. The default is 30 million.
    */
   size_t work_budget;
   /**
@@ -257,6 +268,10 @@ typedef struct xsieve_options {
    * The same for all the results of one message. The default is 256 MiB.
    */
   size_t max_total_result_bytes;
+  /**
+   * If not zero, each subscription's matches are counted, for xsieve_match_counts().
+   */
+  size_t count_matches;
 } xsieve_options;
 
 /**
@@ -325,6 +340,97 @@ typedef struct xsieve_envelope {
   const struct xsieve_property *properties;
   size_t property_count;
 } xsieve_envelope;
+
+/**
+ * A subscription with all that it may have. Zero the struct, and set `xpath` and what else you need.
+ */
+typedef struct xsieve_entry {
+  const char *xpath;
+  /**
+   * Any text, such as a file's label, or null. Several subscriptions may share one.
+   */
+  const char *name;
+  /**
+   * Any text, such as a tenant. Only messages that are matched in that scope meet it. If it is null, all do.
+   */
+  const char *scope;
+  /**
+   * Any number, such as a connection. Zero means none, unless `has_owner` is set.
+   */
+  uint64_t owner;
+  /**
+   * Zero lets the engine pick an id that is free, unless `has_id` is set.
+   */
+  uint32_t id;
+  bool has_id;
+  bool has_owner;
+  /**
+   * Its own prefixes. If it is null, it has the engine's.
+   */
+  const struct xsieve_namespace *namespaces;
+  size_t namespace_count;
+} xsieve_entry;
+
+/**
+ * A change that was refused.
+ */
+typedef struct xsieve_refusal {
+  /**
+   * One line, with the place and the cause.
+   */
+  const char *text;
+  /**
+   * The line of a subscriptions file, or 0.
+   */
+  size_t line;
+  /**
+   * In the expression or in that line, in characters from 1, or 0.
+   */
+  size_t column;
+  /**
+   * It is 0 for a line that is no subscription.
+   */
+  uint32_t id;
+} xsieve_refusal;
+
+/**
+ * What an engine holds, and what its matchers have done since it was made or loaded. Later versions add fields at the
+ * end.
+ */
+typedef struct xsieve_counters {
+  /**
+   * The messages that were matched.
+   */
+  uint64_t messages;
+  /**
+   * The messages that were refused, as malformed or past a limit.
+   */
+  uint64_t refusals;
+  /**
+   * How often a subscription was left undecided for a message.
+   */
+  uint64_t undecided;
+  /**
+   * The subscriptions that it holds.
+   */
+  uint64_t subscriptions;
+  /**
+   * The changes that are in effect, and wait to be indexed.
+   */
+  uint64_t pending_changes;
+  /**
+   * The bytes of the index and the subscriptions, without the matchers' caches.
+   */
+  uint64_t memory_bytes;
+} xsieve_counters;
+
+/**
+ * How many messages a subscription has matched since it was added, replaced or loaded.
+ */
+typedef struct xsieve_match_count {
+  uint32_t id;
+  uint64_t matches;
+} xsieve_match_count;
 
 /**
  * A step, a predicate or a condition, with what it kept.
@@ -419,7 +525,7 @@ struct xsieve_engine *xsieve_engine_new_with(const struct xsieve_options *option
 void xsieve_engine_free(struct xsieve_engine *engine);
 
 /**
- * Indexes what has been added, now. It is never needed: otherwise the next match does it.
+ * Indexes what has been added, now. Otherwise the first match does it. After either, no match waits for a change.
  */
 enum xsieve_status xsieve_prepare(const struct xsieve_engine *engine);
 
@@ -445,7 +551,23 @@ enum xsieve_status xsieve_engine_save(const struct xsieve_engine *engine, const 
 struct xsieve_engine *xsieve_engine_load(const char *path);
 
 /**
- * The kind of the subscription that this thread last added with xsieve_add() or xsieve_add_with().
+ * As xsieve_engine_load(), with the two options that belong to this machine. With zero, one stays as it was saved.
+ */
+struct xsieve_engine *xsieve_engine_load_with(const char *path, size_t shards, size_t cache_bytes);
+
+/**
+ * Gives the `*count` bytes that xsieve_engine_save() would write. Free the result with xsieve_buffer_free().
+ */
+struct xsieve_buffer *xsieve_engine_to_bytes(const struct xsieve_engine *engine, const uint8_t **bytes, size_t *count);
+
+/**
+ * As xsieve_engine_load_with(), from memory.
+ */
+struct xsieve_engine *xsieve_engine_from_bytes(const uint8_t *bytes, size_t count, size_t shards, size_t cache_bytes);
+
+/**
+ * The kind of the subscription that this thread last added with xsieve_add(), xsieve_add_with() or
+ * xsieve_subscribe(). After a set of changes, it is the costliest kind that the set has added.
  */
 enum xsieve_subscription_kind xsieve_last_added_kind(void);
 
@@ -486,7 +608,8 @@ enum xsieve_status xsieve_add_many_with(struct xsieve_engine *engine,
                                         size_t namespace_count);
 
 /**
- * Gives `id` a new expression in one step, or adds it. If the expression is refused, the old one stays.
+ * Gives `id` a new expression in one step, or adds it. It keeps its name, owner and scope. If the expression is
+ * refused, the old one stays.
  */
 enum xsieve_status xsieve_replace(struct xsieve_engine *engine, uint32_t id, const char *xpath);
 
@@ -505,7 +628,7 @@ enum xsieve_status xsieve_replace_with(struct xsieve_engine *engine,
 enum xsieve_status xsieve_remove(struct xsieve_engine *engine, uint32_t id);
 
 /**
- * XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not.
+ * XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not. It never waits for a change.
  */
 enum xsieve_status xsieve_find(const struct xsieve_engine *engine, uint32_t id);
 
@@ -547,14 +670,14 @@ enum xsieve_status xsieve_match_with(struct xsieve_matcher *matcher,
                                      size_t *count);
 
 /**
- * The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
+ * The subscriptions that ran out of their work budget or of time in the matcher's last match. They may or may not
  * match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
  */
 enum xsieve_status xsieve_undecided(const struct xsieve_matcher *matcher, const uint32_t **ids, size_t *count);
 
 /**
  * Matches each message, on at most `threads` threads, or with 0 on every core. The calling thread is one
- * of them, and the others are the engine's own. A malformed message fails only its own row.
+ * of them, and all engines share the others. A malformed message fails only its own row.
  * The result needs neither the messages nor the engine. Free it with xsieve_batch_free().
  */
 struct xsieve_batch *xsieve_match_batch(const struct xsieve_engine *engine,
@@ -569,6 +692,16 @@ struct xsieve_batch *xsieve_match_batch_with(const struct xsieve_engine *engine,
                                              const struct xsieve_envelope *messages,
                                              size_t count,
                                              size_t threads);
+
+/**
+ * As xsieve_match_batch_with(), with each message matched in its own of `count` scopes. Any of them may be null, and
+ * so may the array.
+ */
+struct xsieve_batch *xsieve_match_batch_in(const struct xsieve_engine *engine,
+                                           const struct xsieve_envelope *messages,
+                                           const char *const *scopes,
+                                           size_t count,
+                                           size_t threads);
 
 /**
  * Frees a batch, and with it the ids that were read from it. Null is allowed.
@@ -607,6 +740,114 @@ enum xsieve_status xsieve_batch_undecided(const struct xsieve_batch *batch,
 enum xsieve_status xsieve_batch_rows(const struct xsieve_batch *batch, const int64_t **offsets, const uint32_t **ids);
 
 /**
+ * Frees a buffer. Null is allowed.
+ */
+void xsieve_buffer_free(struct xsieve_buffer *buffer);
+
+/**
+ * An empty set of changes. Free it with xsieve_changes_free().
+ */
+struct xsieve_changes *xsieve_changes_new(struct xsieve_engine *engine);
+
+/**
+ * Frees a set. Changes that were not committed never happen. Null is allowed.
+ */
+void xsieve_changes_free(struct xsieve_changes *changes);
+
+/**
+ * As xsieve_subscribe(), at the commit. The id is known at once.
+ */
+enum xsieve_status xsieve_changes_add(struct xsieve_changes *changes, const struct xsieve_entry *entry, uint32_t *id);
+
+/**
+ * Gives the entry's id a new expression, or adds it. It keeps the name, the owner and the scope that the entry lacks.
+ */
+enum xsieve_status xsieve_changes_replace(struct xsieve_changes *changes, const struct xsieve_entry *entry);
+
+/**
+ * Removes a subscription, if it is there.
+ */
+enum xsieve_status xsieve_changes_remove(struct xsieve_changes *changes, uint32_t id);
+
+/**
+ * Removes all subscriptions of an owner.
+ */
+enum xsieve_status xsieve_changes_remove_owner(struct xsieve_changes *changes, uint64_t owner);
+
+/**
+ * Removes all subscriptions of a scope.
+ */
+enum xsieve_status xsieve_changes_remove_scope(struct xsieve_changes *changes, const char *scope);
+
+/**
+ * Removes all subscriptions, so that those which the set adds next take their place.
+ */
+enum xsieve_status xsieve_changes_remove_all(struct xsieve_changes *changes);
+
+/**
+ * As xsieve_add_file(), at the commit, which reports the bad lines. Its subscriptions get the owner and the scope of
+ * `like`, which may be null. Free the result with xsieve_labels_free().
+ */
+struct xsieve_labels *xsieve_changes_add_file(struct xsieve_changes *changes,
+                                              const char *path,
+                                              const struct xsieve_entry *like);
+
+/**
+ * Makes all the changes in one step, or none. Either way the set is then empty, and can be used again.
+ *
+ * It fails with the status of the first change that is refused: XSIEVE_BAD_SUBSCRIPTION or XSIEVE_ID_IN_USE.
+ * xsieve_last_error() then has a line for each, and xsieve_changes_refusals() lists them.
+ */
+enum xsieve_status xsieve_changes_commit(struct xsieve_changes *changes);
+
+/**
+ * As xsieve_changes_commit(), but leaves out the changes that are refused, and makes the others.
+ */
+enum xsieve_status xsieve_changes_commit_valid(struct xsieve_changes *changes);
+
+/**
+ * What the last commit refused, in order. The set owns the list until its next commit.
+ */
+enum xsieve_status xsieve_changes_refusals(const struct xsieve_changes *changes,
+                                           const struct xsieve_refusal **refusals,
+                                           size_t *count);
+
+/**
+ * Fills in `counters`. It never waits for a change, and builds no index. `size` is `sizeof(xsieve_counters)`.
+ */
+enum xsieve_status xsieve_engine_counters(const struct xsieve_engine *engine,
+                                          struct xsieve_counters *counters,
+                                          size_t size);
+
+/**
+ * Lists the subscriptions that have matched any message, by ascending id. The engine must have the option
+ * `count_matches`. Free the result with xsieve_buffer_free().
+ */
+struct xsieve_buffer *xsieve_match_counts(const struct xsieve_engine *engine,
+                                          const struct xsieve_match_count **counts,
+                                          size_t *count);
+
+/**
+ * As xsieve_add(), for a subscription that may have a name, an owner and a scope. Its id is written to `id`, unless
+ * that is null.
+ */
+enum xsieve_status xsieve_subscribe(struct xsieve_engine *engine, const struct xsieve_entry *entry, uint32_t *id);
+
+/**
+ * Removes all subscriptions of an owner in one step. How many there were is written to `count`, unless that is null.
+ * A match that began before this returned may still give the owner.
+ */
+enum xsieve_status xsieve_remove_owner(struct xsieve_engine *engine, uint64_t owner, size_t *count);
+
+/**
+ * Lists the subscriptions of all scopes as they are at one moment, by ascending id. Each entry can be added again as
+ * it is. Free the result with xsieve_buffer_free().
+ */
+struct xsieve_buffer *xsieve_list(const struct xsieve_engine *engine,
+                                  const struct xsieve_entry **entries,
+                                  size_t *count);
+
+/**
  * Why this thread's last unsuccessful call failed, in UTF-8, with the place if there is one.
  * It is never null, and is empty before any failure. The library owns it. It is valid until this
  * thread's next failure; calls that succeed leave it alone.
@@ -619,7 +860,7 @@ const char *xsieve_last_error(void);
 enum xsieve_status xsieve_last_error_status(void);
 
 /**
- * The line of the last error in its message, from 1. It is 0 if the error is not about a message.
+ * The line of the last error in its message or subscriptions file, from 1. It is 0 if there is none.
  */
 size_t xsieve_last_error_line(void);
 
@@ -681,8 +922,8 @@ const struct xsieve_explained_step *xsieve_explanation_step(const struct xsieve_
 void xsieve_explanation_free(struct xsieve_explanation *explanation);
 
 /**
- * Adds all subscriptions of a file in one step, or none. Each has its line's number as its id.
- * Free the result with xsieve_labels_free().
+ * Adds all subscriptions of a file in one step, or none. Each has its label as its name, and its line's number
+ * as its id, unless one of those is in use: see xsieve_id_of_line(). Free the result with xsieve_labels_free().
  *
  * If it is null, xsieve_last_error_status() is XSIEVE_NOT_FOUND when there is no such file, XSIEVE_IO_ERROR when it
  * cannot be read, and XSIEVE_BAD_FILE when it has bad lines. xsieve_last_error() then has a line for each.
@@ -695,9 +936,44 @@ struct xsieve_labels *xsieve_add_file(struct xsieve_engine *engine, const char *
 const char *xsieve_label(const struct xsieve_labels *labels, uint32_t id);
 
 /**
+ * The id of the subscription on a line. If any of a file's line numbers was in use as an id, the engine has picked a
+ * number to add to them all. For null it is the line's number.
+ */
+uint32_t xsieve_id_of_line(const struct xsieve_labels *labels, uint32_t line);
+
+/**
  * Frees labels. The subscriptions stay. Null is allowed.
  */
 void xsieve_labels_free(struct xsieve_labels *labels);
+
+/**
+ * From now on the matcher's messages meet the subscriptions of this scope, and those that have none. With null, as at
+ * first and after XSIEVE_BAD_ARGUMENT, they meet only the latter. It is cheap enough to call for each message.
+ */
+enum xsieve_status xsieve_matcher_set_scope(struct xsieve_matcher *matcher, const char *scope);
+
+/**
+ * From now on each match has a deadline: this long after its message has been parsed. Any subscription that needs the
+ * evaluator after that is undecided. Zero, as at first, means no deadline.
+ */
+enum xsieve_status xsieve_matcher_set_timeout(struct xsieve_matcher *matcher, uint64_t microseconds);
+
+/**
+ * The distinct owners of the subscriptions that the matcher's last message matched, ascending. They are from the same
+ * moment as the ids, whatever has changed since. They are valid until the next match, or the next call of this.
+ */
+enum xsieve_status xsieve_owners(const struct xsieve_matcher *matcher, const uint64_t **owners, size_t *count);
+
+/**
+ * As xsieve_owners(), for their names, in the order of strcmp().
+ */
+enum xsieve_status xsieve_names(const struct xsieve_matcher *matcher, const char *const **names, size_t *count);
+
+/**
+ * A subscription that the matcher's last message met, as it was then, or XSIEVE_NOT_FOUND. It tells whose an undecided
+ * id is, for example. Its strings are valid until the next match, or the next call of this.
+ */
+enum xsieve_status xsieve_matcher_entry(const struct xsieve_matcher *matcher, uint32_t id, struct xsieve_entry *entry);
 
 /**
  * Starts an XML or JSON document of any length, whose records are the outermost elements at `path`.

@@ -2,6 +2,7 @@
 #ifndef XSIEVE_HPP
 #define XSIEVE_HPP
 
+#include <chrono>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -28,25 +29,29 @@ struct Error : std::runtime_error {
   std::optional<uint32_t> id;
 };
 
-/// Ids that a Matcher or a Batch owns.
-class Ids {
+/// Numbers that a Matcher or a Batch owns.
+template <class T> class Span {
 public:
-  const uint32_t *begin() const noexcept { return data_; }
-  const uint32_t *end() const noexcept { return data_ + size_; }
-  const uint32_t *data() const noexcept { return data_; }
+  const T *begin() const noexcept { return data_; }
+  const T *end() const noexcept { return data_ + size_; }
+  const T *data() const noexcept { return data_; }
   size_t size() const noexcept { return size_; }
   bool empty() const noexcept { return size_ == 0; }
-  uint32_t operator[](size_t index) const noexcept { return data_[index]; }
+  T operator[](size_t index) const noexcept { return data_[index]; }
 
 private:
   friend class Matcher;
   friend class Batch;
   friend class Records;
-  const uint32_t *data_ = nullptr;
+  const T *data_ = nullptr;
   size_t size_ = 0;
 };
 
-/// The answer for one message. The undecided subscriptions ran out of their work budget, and may match too.
+using Ids = Span<uint32_t>;
+using Owners = Span<uint64_t>;
+
+/// The answer for one message. The undecided subscriptions ran out of their work budget or of time, and may
+/// match too.
 struct Matches {
   Ids ids, undecided;
 };
@@ -105,9 +110,29 @@ struct Property {
 using Namespaces = std::vector<Namespace>;
 using Subscriptions = std::vector<Subscription>;
 
+/// A subscription with all that it may have. Without an id the engine picks one, and without namespaces it has the
+/// engine's.
+struct Entry {
+  std::string xpath;
+  std::optional<uint32_t> id = {};
+  std::optional<std::string> name = {};
+  std::optional<uint64_t> owner = {};
+  std::optional<std::string> scope = {};
+  std::optional<Namespaces> namespaces = {};
+};
+
+/// A change that was refused. The line is that of a subscriptions file, or 0.
+struct Refusal {
+  std::string text;
+  size_t line, column;
+  uint32_t id;
+};
+
 namespace detail {
 
 struct Free {
+  void operator()(xsieve_buffer *buffer) const noexcept { xsieve_buffer_free(buffer); }
+  void operator()(xsieve_changes *changes) const noexcept { xsieve_changes_free(changes); }
   void operator()(xsieve_engine *engine) const noexcept { xsieve_engine_free(engine); }
   void operator()(xsieve_matcher *matcher) const noexcept { xsieve_matcher_free(matcher); }
   void operator()(xsieve_explanation *explanation) const noexcept { xsieve_explanation_free(explanation); }
@@ -158,8 +183,29 @@ template <class Properties> void append(std::vector<xsieve_property> &list, cons
   }
 }
 
-inline std::optional<std::string> hint(const char *text) {
+inline std::optional<std::string> copy(const char *text) {
   return text ? std::optional<std::string>(text) : std::nullopt;
+}
+
+inline const char *or_null(const std::optional<std::string> &text) { return text ? to_c(*text) : nullptr; }
+
+/// Checks the status of a call that takes the entry as C has it.
+template <class Call> void with_entry(const Entry &entry, Call call) {
+  auto list = entry.namespaces ? to_c(*entry.namespaces) : std::vector<xsieve_namespace>();
+  // An empty list of its own must not read as none.
+  if (entry.namespaces) list.push_back({"xml", "http://www.w3.org/XML/1998/namespace"});
+  const xsieve_entry laid = {to_c(entry.xpath),        or_null(entry.name),  or_null(entry.scope),
+                             entry.owner.value_or(0),  entry.id.value_or(0), entry.id.has_value(),
+                             entry.owner.has_value(),  list.empty() ? nullptr : list.data(), list.size()};
+  check(call(&laid));
+}
+
+inline Entry copy(const xsieve_entry &laid) {
+  Entry entry{laid.xpath, laid.id, copy(laid.name), {}, copy(laid.scope), Namespaces()};
+  if (laid.has_owner) entry.owner = laid.owner;
+  for (auto bound = laid.namespaces; bound != laid.namespaces + laid.namespace_count; ++bound)
+    entry.namespaces->push_back({bound->prefix, bound->uri});
+  return entry;
 }
 
 } // namespace detail
@@ -197,6 +243,41 @@ public:
     const xsieve_status status = xsieve_results_with(get(), data, length, list.data(), list.size(), &first, &count);
     const Ids undecided = answer(status, {}).undecided;
     return {{first, first + count}, undecided};
+  }
+
+  /// From now on its messages meet the subscriptions of this scope, and those that have none.
+  void set_scope(const std::optional<std::string> &scope) {
+    // A scope that is refused must not leave the last one in force.
+    if (scope && scope->find('\0') != scope->npos) detail::check(xsieve_matcher_set_scope(get(), nullptr));
+    detail::check(xsieve_matcher_set_scope(get(), detail::or_null(scope)));
+  }
+
+  /// From now on, what needs the evaluator this long after a message was parsed is undecided. Zero means never.
+  void set_timeout(std::chrono::microseconds timeout) {
+    if (timeout.count() < 0) throw std::invalid_argument("xsieve: the timeout is negative");
+    detail::check(xsieve_matcher_set_timeout(get(), static_cast<uint64_t>(timeout.count())));
+  }
+
+  /// The distinct owners of the last match, ascending. Valid until the next match, or the next call of this.
+  [[nodiscard]] Owners owners() & {
+    Owners owners;
+    detail::check(xsieve_owners(get(), &owners.data_, &owners.size_));
+    return owners;
+  }
+
+  /// As owners(), for the names.
+  [[nodiscard]] std::vector<std::string_view> names() & {
+    const char *const *first;
+    size_t count;
+    detail::check(xsieve_names(get(), &first, &count));
+    return {first, first + count};
+  }
+
+  /// A subscription that the last message met, as it was then.
+  std::optional<Entry> entry(uint32_t id) const {
+    xsieve_entry laid;
+    if (!detail::check(xsieve_matcher_entry(get(), id, &laid), XSIEVE_NOT_FOUND)) return std::nullopt;
+    return detail::copy(laid);
   }
 
   xsieve_matcher *get() const noexcept { return handle_.get(); }
@@ -241,7 +322,7 @@ public:
   }
 
   uint64_t count() const noexcept { return xsieve_records_count(get()); }
-  std::optional<std::string> hint() const { return detail::hint(xsieve_records_hint(get())); }
+  std::optional<std::string> hint() const { return detail::copy(xsieve_records_hint(get())); }
   xsieve_records *get() const noexcept { return handle_.get(); }
 
 private:
@@ -261,7 +342,7 @@ public:
     return {start.data, start.length};
   }
 
-  std::optional<std::string> hint() const { return detail::hint(xsieve_until_hint(get())); }
+  std::optional<std::string> hint() const { return detail::copy(xsieve_until_hint(get())); }
   xsieve_until *get() const noexcept { return handle_.get(); }
 
 private:
@@ -323,10 +404,67 @@ public:
   }
   std::string_view operator[](uint32_t) const && = delete;
 
+  /// That is the line's number, unless the engine had one of the file's in use.
+  uint32_t id_of_line(uint32_t line) const noexcept { return xsieve_id_of_line(handle_.get(), line); }
+
 private:
+  friend class Changes;
   friend class Engine;
   explicit Labels(xsieve_labels *labels) : handle_(detail::own(labels)) {}
   detail::Handle<xsieve_labels> handle_;
+};
+
+/// Adds, replacements and removals that take effect together, at commit(). Without that, they never happen.
+class Changes {
+public:
+  explicit Changes(xsieve_engine *engine) : handle_(detail::own(xsieve_changes_new(engine))) {}
+
+  /// Returns the id.
+  uint32_t add(const Entry &entry) {
+    uint32_t id;
+    detail::with_entry(entry, [&](auto laid) { return xsieve_changes_add(get(), laid, &id); });
+    return id;
+  }
+
+  /// It keeps the name, the owner and the scope that the entry lacks.
+  void replace(const Entry &entry) {
+    detail::with_entry(entry, [&](auto laid) { return xsieve_changes_replace(get(), laid); });
+  }
+
+  void remove(uint32_t id) { detail::check(xsieve_changes_remove(get(), id)); }
+  void remove_owner(uint64_t owner) { detail::check(xsieve_changes_remove_owner(get(), owner)); }
+  void remove_scope(const std::string &scope) { detail::check(xsieve_changes_remove_scope(get(), detail::to_c(scope))); }
+  void remove_all() { detail::check(xsieve_changes_remove_all(get())); }
+
+  Labels add_file(const std::string &path, std::optional<uint64_t> owner = {},
+                  const std::optional<std::string> &scope = {}) {
+    const xsieve_entry like = {nullptr, nullptr, detail::or_null(scope), owner.value_or(0), 0, false, owner.has_value(),
+                               nullptr, 0};
+    return Labels(xsieve_changes_add_file(get(), detail::to_c(path), &like));
+  }
+
+  /// All or nothing. If it throws, refusals() has each cause.
+  void commit() { detail::check(xsieve_changes_commit(get())); }
+
+  /// Leaves out the changes that are refused, and returns them.
+  std::vector<Refusal> commit_valid() {
+    detail::check(xsieve_changes_commit_valid(get()));
+    return refusals();
+  }
+
+  std::vector<Refusal> refusals() const {
+    const xsieve_refusal *laid;
+    size_t count;
+    detail::check(xsieve_changes_refusals(get(), &laid, &count));
+    std::vector<Refusal> all;
+    for (auto one = laid; one != laid + count; ++one) all.push_back({one->text, one->line, one->column, one->id});
+    return all;
+  }
+
+  xsieve_changes *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_changes> handle_;
 };
 
 /// A set of subscriptions, shared between threads. Namespaces given to a call stand in place of the engine's.
@@ -336,7 +474,15 @@ public:
   explicit Engine(const xsieve_options &options)
       : handle_(detail::own(xsieve_engine_new_with(&options, sizeof options))) {}
 
-  static Engine load(const std::string &path) { return Engine(detail::own(xsieve_engine_load(detail::to_c(path)))); }
+  /// With zero, an option stays as it was saved.
+  static Engine load(const std::string &path, size_t shards = 0, size_t cache_bytes = 0) {
+    return Engine(detail::own(xsieve_engine_load_with(detail::to_c(path), shards, cache_bytes)));
+  }
+  static Engine from_bytes(const std::vector<uint8_t> &bytes, size_t shards = 0, size_t cache_bytes = 0) {
+    return Engine(detail::own(xsieve_engine_from_bytes(bytes.data(), bytes.size(), shards, cache_bytes)));
+  }
+
+  std::vector<uint8_t> to_bytes() const { return copy<uint8_t>(xsieve_engine_to_bytes); }
   void save(const std::string &path) const { detail::check(xsieve_engine_save(get(), detail::to_c(path))); }
 
   void bind_prefix(const std::string &prefix, const std::string &uri) {
@@ -351,6 +497,32 @@ public:
   xsieve_subscription_kind add(uint32_t id, const std::string &xpath, const Namespaces &own) {
     detail::check(xsieve_add_with(get(), id, detail::to_c(xpath), detail::to_c(own).data(), own.size()));
     return xsieve_last_added_kind();
+  }
+
+  /// Returns the id. xsieve_last_added_kind() tells what it costs.
+  uint32_t subscribe(const Entry &entry) {
+    uint32_t id;
+    detail::with_entry(entry, [&](auto laid) { return xsieve_subscribe(get(), laid, &id); });
+    return id;
+  }
+
+  /// How many went.
+  size_t remove_owner(uint64_t owner) {
+    size_t count;
+    detail::check(xsieve_remove_owner(get(), owner, &count));
+    return count;
+  }
+
+  [[nodiscard]] Changes changes() { return Changes(get()); }
+
+  /// All of them, by ascending id.
+  std::vector<Entry> subscriptions() const {
+    const xsieve_entry *laid;
+    size_t count;
+    const auto buffer = detail::own(xsieve_list(get(), &laid, &count));
+    std::vector<Entry> all;
+    for (auto one = laid; one != laid + count; ++one) all.push_back(detail::copy(*one));
+    return all;
   }
 
   /// All or nothing.
@@ -380,6 +552,13 @@ public:
     return size;
   }
 
+  xsieve_counters counters() const {
+    xsieve_counters all;
+    detail::check(xsieve_engine_counters(get(), &all, sizeof all));
+    return all;
+  }
+  std::vector<xsieve_match_count> match_counts() const { return copy<xsieve_match_count>(xsieve_match_counts); }
+
   Matcher matcher() const { return Matcher(get()); }
   Records records(const std::string &path, size_t max_context_bytes = 0) const {
     return Records(get(), path, max_context_bytes);
@@ -394,12 +573,18 @@ public:
     return Batch(xsieve_match_batch(get(), list.data(), list.size(), threads));
   }
 
-  /// As match_batch(), with a container of properties for each message. A message may be std::nullopt.
+  /// As match_batch(), with a container of properties for each message, and perhaps a scope. A message may be
+  /// std::nullopt.
   template <class Messages = std::vector<std::optional<std::string_view>>,
             class Lists = std::vector<std::vector<Property>>>
-  [[nodiscard]] Batch match_batch_with(const Messages &messages, const Lists &properties, size_t threads = 0) const {
+  [[nodiscard]] Batch match_batch_with(const Messages &messages, const Lists &properties, size_t threads = 0,
+                                       const std::vector<std::optional<std::string>> &scopes = {}) const {
     if (std::size(messages) != std::size(properties))
       throw std::invalid_argument("xsieve: each message needs one list of properties");
+    if (!scopes.empty() && scopes.size() != std::size(messages))
+      throw std::invalid_argument("xsieve: each message needs one scope");
+    std::vector<const char *> names;
+    for (const auto &scope : scopes) names.push_back(detail::or_null(scope));
     std::vector<xsieve_property> all;
     for (const auto &own : properties) detail::append(all, own);
     std::vector<xsieve_envelope> list;
@@ -410,7 +595,7 @@ public:
       list.push_back({data, length, next, std::size(own)});
       next += std::size(own);
     }
-    return Batch(xsieve_match_batch_with(get(), list.data(), list.size(), threads));
+    return Batch(xsieve_match_batch_in(get(), list.data(), names.empty() ? nullptr : names.data(), list.size(), threads));
   }
 
   /// Throws if the expression or the message is refused. It adds no subscription.
@@ -434,6 +619,13 @@ public:
   xsieve_engine *get() const noexcept { return handle_.get(); }
 
 private:
+  template <class T, class Call> std::vector<T> copy(Call call) const {
+    const T *first;
+    size_t count;
+    const auto buffer = detail::own(call(get(), &first, &count));
+    return {first, first + count};
+  }
+
   explicit Engine(detail::Handle<xsieve_engine> handle) : handle_(std::move(handle)) {}
   detail::Handle<xsieve_engine> handle_;
 };

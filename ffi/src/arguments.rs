@@ -1,9 +1,10 @@
 //! Checks what C passes in, and writes what it gets back.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::path::Path;
+use std::ptr::NonNull;
 
 use crate::error::xsieve_status::XSIEVE_BAD_ARGUMENT;
 use crate::error::{Error, Result};
@@ -32,6 +33,42 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
     // SAFETY: the caller's duty.
     let text = required((!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }), name)?;
     text.to_str().map_err(|error| refuse(name, format_args!("is not UTF-8 at byte offset {}", error.valid_up_to())))
+}
+
+/// As [`text`], where null stands for none.
+///
+/// # Safety
+/// As for [`text`].
+pub(crate) unsafe fn optional_text<'a>(pointer: *const c_char, name: &str) -> Result<Option<&'a str>> {
+    // SAFETY: the caller's duty.
+    (!pointer.is_null()).then(|| unsafe { text(pointer, name) }).transpose()
+}
+
+/// A string for C. A zero byte, which only another language can have given, is spelled out.
+pub(crate) fn terminated(text: &str) -> CString {
+    CString::new(text).or_else(|_| CString::new(text.replace('\0', "\\0"))).unwrap_or_default()
+}
+
+/// Fills a struct as an older or a newer header laid it out. Fields that this library lacks become zero.
+///
+/// # Safety
+/// `out` is null, or has room for `size` bytes. `T` has no padding.
+pub(crate) unsafe fn write_struct<T>(out: *mut T, size: usize, name: &str, make: impl FnOnce() -> Result<T>) -> Result {
+    let out = required(NonNull::new(out), name)?.as_ptr().cast::<u8>();
+    check_struct_size(size)?;
+    let value = make()?;
+    // SAFETY: the caller's struct has `size` bytes, and no more is read than ours has.
+    unsafe {
+        out.write_bytes(0, size);
+        out.copy_from_nonoverlapping((&raw const value).cast(), size.min(size_of::<T>()));
+    }
+    Ok(())
+}
+
+/// Checks the `sizeof` that a caller gave for a struct made of whole words.
+pub(crate) fn check_struct_size(size: usize) -> Result {
+    let is_plausible = (1..=4096).contains(&size) && size.is_multiple_of(size_of::<usize>());
+    is_plausible.then_some(()).ok_or_else(|| refuse("size", format_args!("is {size}; pass the sizeof of the struct")))
 }
 
 /// On Unix a path may be any bytes.

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use xsieve::{Batch, Matches, MessageError};
 
-use crate::arguments::{IdsOut, array, refuse, required};
+use crate::arguments::{IdsOut, array, optional_text, refuse, required};
 use crate::engine::xsieve_engine;
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of, xsieve_status};
 use crate::properties::xsieve_envelope;
@@ -26,7 +26,7 @@ fn row(batch: Option<&xsieve_batch>, index: usize) -> Result<std::result::Result
 }
 
 /// Matches each message, on at most `threads` threads, or with 0 on every core. The calling thread is one
-/// of them, and the others are the engine's own. A malformed message fails only its own row.
+/// of them, and all engines share the others. A malformed message fails only its own row.
 /// The result needs neither the messages nor the engine. Free it with xsieve_batch_free().
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_match_batch(
@@ -52,12 +52,36 @@ pub unsafe extern "C" fn xsieve_match_batch_with(
     count: usize,
     threads: usize,
 ) -> Option<Box<xsieve_batch>> {
+    // SAFETY: the caller's duty.
+    unsafe { xsieve_match_batch_in(engine, messages, std::ptr::null(), count, threads) }
+}
+
+/// As xsieve_match_batch_with(), with each message matched in its own of `count` scopes. Any of them may be null, and
+/// so may the array.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_match_batch_in(
+    engine: Option<&xsieve_engine>,
+    messages: *const xsieve_envelope,
+    scopes: *const *const c_char,
+    count: usize,
+    threads: usize,
+) -> Option<Box<xsieve_batch>> {
     handle_of(|| {
         // SAFETY: the caller's duty.
-        let opened: Result<Vec<_>> =
-            unsafe { array(messages, count, "messages")?.iter().map(|one| one.open("data")).collect() };
+        let opened: Vec<_> = unsafe {
+            let (messages, scopes) =
+                (array(messages, count, "messages")?, array(scopes, count, "scopes").unwrap_or_default());
+            let scope = |at: usize| optional_text(scopes.get(at).copied().unwrap_or(std::ptr::null()), "scope");
+            messages.iter().enumerate().map(|(at, one)| Ok((one.open("data")?, scope(at)?))).collect::<Result<_>>()?
+        };
         let (engine, mut batch) = (&required(engine, "engine")?.0, Batch::new());
-        engine.extend_batch_with(&mut batch, &opened?, |one| (one.message, one.properties()), Some(threads));
+        engine.extend_batch_in(
+            &mut batch,
+            &opened,
+            |one| one.1,
+            |(one, _)| (one.message, one.properties()),
+            Some(threads),
+        );
         Ok(xsieve_batch(batch))
     })
 }

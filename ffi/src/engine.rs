@@ -1,14 +1,13 @@
 //! An engine's life, and its size.
 
 use std::ffi::c_char;
-use std::ptr::NonNull;
 
 use xsieve::{Engine, Stats};
 
-use crate::arguments::required;
+use crate::arguments::{required, write_struct};
 use crate::error::xsieve_status::{self, XSIEVE_BAD_ARGUMENT};
 use crate::error::{Error, free, handle_of, status_of};
-use crate::options::{self, check_struct_size, xsieve_options};
+use crate::options::{self, xsieve_options};
 
 /// A set of subscriptions. Any number of threads may use it at once, and change it while others match.
 pub struct xsieve_engine(pub(crate) Engine);
@@ -58,7 +57,7 @@ pub extern "C" fn xsieve_engine_free(engine: Option<Box<xsieve_engine>>) {
     free(engine);
 }
 
-/// Indexes what has been added, now. It is never needed: otherwise the next match does it.
+/// Indexes what has been added, now. Otherwise the first match does it. After either, no match waits for a change.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_prepare(engine: Option<&xsieve_engine>) -> xsieve_status {
     status_of(|| required(engine, "engine").map(|engine| engine.0.prepare()))
@@ -72,16 +71,10 @@ pub unsafe extern "C" fn xsieve_engine_stats(
     stats: *mut xsieve_stats,
     size: usize,
 ) -> xsieve_status {
-    status_of(|| {
-        let out = required(NonNull::new(stats), "stats")?.as_ptr().cast::<u8>();
-        check_struct_size(size)?;
+    let make = || {
         let Stats { subscriptions, expressions, evaluated, memory_bytes, .. } = required(engine, "engine")?.0.stats();
-        let stats = xsieve_stats { subscriptions, expressions, evaluated, memory_bytes };
-        // SAFETY: the caller's struct has `size` bytes, and no more is read than ours has.
-        unsafe {
-            out.write_bytes(0, size);
-            out.copy_from_nonoverlapping((&raw const stats).cast(), size.min(size_of::<xsieve_stats>()));
-        }
-        Ok(())
-    })
+        Ok(xsieve_stats { subscriptions, expressions, evaluated, memory_bytes })
+    };
+    // SAFETY: the caller's duty.
+    status_of(|| unsafe { write_struct(stats, size, "stats", make) })
 }

@@ -9,6 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use xsieve::{MessageError, SubscriptionError, SubscriptionErrorKind};
 
+use crate::arguments::terminated;
 use xsieve_status::*;
 
 /// How a call ended. With any but XSIEVE_OK, xsieve_last_error() says more.
@@ -19,7 +20,7 @@ pub enum xsieve_status {
     /// Success.
     #[default]
     XSIEVE_OK = 0,
-    /// The ids are valid, but other subscriptions ran out of their work budget: see xsieve_undecided().
+    /// The ids are valid, but other subscriptions ran out of their work budget or of time: see xsieve_undecided().
     XSIEVE_UNDECIDED = 1,
     /// The message is malformed, or past a limit.
     XSIEVE_BAD_MESSAGE = 2,
@@ -61,8 +62,7 @@ thread_local! {
 impl Error {
     #[cold]
     pub(crate) fn new(status: xsieve_status, text: impl Display) -> Box<Self> {
-        let text = CString::new(text.to_string().replace('\0', "\\0")).unwrap_or_default();
-        Box::new(Self { status, text, ..Self::default() })
+        Box::new(Self { status, text: terminated(&text.to_string()), ..Self::default() })
     }
 
     #[cold]
@@ -102,7 +102,7 @@ impl From<SubscriptionError> for Box<Error> {
     fn from(error: SubscriptionError) -> Self {
         let is_in_use = error.kind() == SubscriptionErrorKind::IdInUse;
         let mut new = Error::new(if is_in_use { XSIEVE_ID_IN_USE } else { XSIEVE_BAD_SUBSCRIPTION }, &error);
-        (new.column, new.id) = (error.column().unwrap_or(0), error.id());
+        (new.line, new.column, new.id) = (error.line().unwrap_or(0) as usize, error.column().unwrap_or(0), error.id());
         new
     }
 }
@@ -160,7 +160,7 @@ pub extern "C" fn xsieve_last_error_status() -> xsieve_status {
     last(|error| error.status).unwrap_or_default()
 }
 
-/// The line of the last error in its message, from 1. It is 0 if the error is not about a message.
+/// The line of the last error in its message or subscriptions file, from 1. It is 0 if there is none.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_last_error_line() -> usize {
     last(|error| error.line).unwrap_or(0)

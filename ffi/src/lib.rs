@@ -15,11 +15,16 @@ mod subscriptions;
 mod matcher;
 
 mod batch;
+mod buffer;
+mod changes;
+mod counters;
+mod entries;
 mod error;
 mod explain;
 mod file_errors;
 mod files;
 mod properties;
+mod recipients;
 mod records;
 mod results;
 mod summary;

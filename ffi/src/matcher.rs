@@ -10,6 +10,7 @@ use xsieve::{Engine, Matcher, Matches, MessageError};
 
 use crate::arguments::{IdsOut, array, required, shared};
 use crate::engine::xsieve_engine;
+use crate::entries;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY};
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
 use crate::properties::{xsieve_envelope, xsieve_property};
@@ -29,11 +30,15 @@ pub(crate) struct State {
     /// Of the last match. It points into `matcher`, and only C reads through it.
     pub(crate) undecided: *const [u32],
     pub(crate) results: Laid,
+    /// What xsieve_names() and xsieve_matcher_entry() last gave.
+    pub(crate) names: (Vec<*const c_char>, entries::Laid),
+    pub(crate) entry: entries::Laid,
 }
 
 impl State {
     fn new(engine: &Engine) -> Self {
-        Self { matcher: engine.matcher(), undecided: &[], results: Laid::default() }
+        let (results, names, entry) = Default::default();
+        Self { matcher: engine.matcher(), undecided: &[], results, names, entry }
     }
 }
 
@@ -57,7 +62,9 @@ impl xsieve_matcher {
         // SAFETY: this call set `is_busy`, so no other has the state until `_release` is dropped.
         let state = unsafe { &mut *self.state.get() };
         catch_unwind(AssertUnwindSafe(|| work(state))).unwrap_or_else(|payload| {
-            *state = State::new(&self.engine);
+            let spoilt = std::mem::replace(state, State::new(&self.engine));
+            state.matcher.set_scope(spoilt.matcher.scope());
+            state.matcher.set_timeout(spoilt.matcher.timeout());
             Err(Error::of_panic(payload))
         })
     }
@@ -137,7 +144,7 @@ pub unsafe extern "C" fn xsieve_match_with(
     })
 }
 
-/// The subscriptions that ran out of their work budget in the matcher's last match. They may or may not
+/// The subscriptions that ran out of their work budget or of time in the matcher's last match. They may or may not
 /// match. The list is valid as long as that match's ids, and empty unless it gave XSIEVE_UNDECIDED.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_undecided(

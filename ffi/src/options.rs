@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use xsieve::{Costs, Format, Options};
 
-use crate::arguments::{self, array, refuse};
+use crate::arguments::{self, array, check_struct_size, refuse};
 use crate::error::Result;
 use crate::file_errors::read_file;
 
@@ -43,8 +43,8 @@ pub struct xsieve_options {
     pub max_expression_depth: usize,
     /// A longer expression is refused. The default is 1 MiB.
     pub max_expression_bytes: usize,
-    /// The steps that one subscription may take on a small message before it is undecided. A larger message gets
-    /// more, in proportion to this and to its size. The default is 30 million.
+    /// The steps that the costly subscriptions of one message share before they are undecided. Each is also granted
+    /// work that is linear in the message and in itself, in proportion to this. The default is 30 million.
     pub work_budget: usize,
     /// The path of a costs file for approximately(), or null. It is read at once, and fails as the file of
     /// xsieve_engine_load() does.
@@ -55,12 +55,8 @@ pub struct xsieve_options {
     pub max_result_bytes: usize,
     /// The same for all the results of one message. The default is 256 MiB.
     pub max_total_result_bytes: usize,
-}
-
-/// Checks the `sizeof` that a caller gave for a struct made of whole words.
-pub(crate) fn check_struct_size(size: usize) -> Result {
-    let is_plausible = (1..=4096).contains(&size) && size.is_multiple_of(size_of::<usize>());
-    is_plausible.then_some(()).ok_or_else(|| refuse("size", format_args!("is {size}; pass the sizeof of the struct")))
+    /// If not zero, each subscription's matches are counted, for xsieve_match_counts().
+    pub count_matches: usize,
 }
 
 /// Reads the struct as an older or a newer header laid it out.
@@ -98,6 +94,7 @@ pub(crate) unsafe fn read(options: *const xsieve_options, size: usize) -> Result
     options.work_budget = set(given.work_budget).unwrap_or(options.work_budget);
     options.max_result_bytes = set(given.max_result_bytes).unwrap_or(options.max_result_bytes);
     options.max_total_result_bytes = set(given.max_total_result_bytes).unwrap_or(options.max_total_result_bytes);
+    options.count_matches = given.count_matches != 0;
     options.cache_bytes = set(given.cache_bytes);
     options.shards = set(given.shards).unwrap_or(options.shards);
     if !given.costs.is_null() {

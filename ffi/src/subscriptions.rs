@@ -32,10 +32,11 @@ pub enum xsieve_subscription_kind {
 }
 
 thread_local! {
-    static LAST_KIND: Cell<SubscriptionKind> = const { Cell::new(SubscriptionKind::Indexed) };
+    pub(crate) static LAST_KIND: Cell<SubscriptionKind> = const { Cell::new(SubscriptionKind::Indexed) };
 }
 
-/// The kind of the subscription that this thread last added with xsieve_add() or xsieve_add_with().
+/// The kind of the subscription that this thread last added with xsieve_add(), xsieve_add_with() or
+/// xsieve_subscribe(). After a set of changes, it is the costliest kind that the set has added.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_last_added_kind() -> xsieve_subscription_kind {
     match LAST_KIND.get() {
@@ -153,7 +154,8 @@ pub unsafe extern "C" fn xsieve_add_many_with(
     })
 }
 
-/// Gives `id` a new expression in one step, or adds it. If the expression is refused, the old one stays.
+/// Gives `id` a new expression in one step, or adds it. It keeps its name, owner and scope. If the expression is
+/// refused, the old one stays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_replace(engine: *mut xsieve_engine, id: u32, xpath: *const c_char) -> xsieve_status {
     // SAFETY: the caller's duty.
@@ -183,7 +185,7 @@ pub unsafe extern "C" fn xsieve_remove(engine: *mut xsieve_engine, id: u32) -> x
     status_of(|| found(id, unsafe { shared(engine, "engine") }?.0.remove(id)))
 }
 
-/// XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not.
+/// XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not. It never waits for a change.
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_find(engine: Option<&xsieve_engine>, id: u32) -> xsieve_status {
     status_of(|| found(id, required(engine, "engine")?.0.contains(id)))

@@ -53,6 +53,42 @@ static void properties() {
   thrown<std::invalid_argument>([&] { (void)engine.match_batch_with({"<m/>"}, {}); });
 }
 
+static void broker() {
+  xsieve_options options = {};
+  options.count_matches = 1;
+  xsieve::Engine engine(options);
+  engine.bind_prefix("", "urn:default");
+  const uint32_t id = engine.subscribe({"/a", {}, "big", 42, "acme", xsieve::Namespaces()});
+  xsieve::Changes changes = engine.changes();
+  CHECK(changes.add({"/*", 7, "any", 0}) == 7);
+  changes.replace({"/a[", id});
+  CHECK(thrown([&] { changes.commit(); }).id == id && changes.refusals().size() == 1 && !engine.contains(7));
+  changes.add({"/*", 7, "any", 0});
+  changes.add({"/*", 7});
+  CHECK(changes.commit_valid().at(0).id == 7);
+
+  xsieve::Matcher matcher = engine.matcher();
+  matcher.set_scope("acme");
+  matcher.set_timeout(std::chrono::seconds(100));
+  CHECK(matcher.match("<a/>").ids.size() == 2 && matcher.owners()[1] == 42 && matcher.names().at(0) == "any");
+  CHECK(matcher.entry(id)->scope == "acme" && !matcher.entry(99));
+  thrown<std::invalid_argument>([&] { matcher.set_scope(std::string("a\0b", 3)); });
+  CHECK(set(matcher.match("<a/>").ids) == Set({7}));
+  const xsieve::Batch batch = engine.match_batch_with({"<a/>", "<a/>"}, {{}, {}}, 1, {std::nullopt, "acme"});
+  CHECK(batch[0].ids.size() == 1 && batch[1].ids.size() == 2);
+  CHECK(engine.counters().messages == 4 && engine.match_counts().at(1).matches == 4);
+
+  xsieve::Engine loaded = xsieve::Engine::from_bytes(engine.to_bytes(), 1);
+  const std::vector<xsieve::Entry> all = loaded.subscriptions();
+  CHECK(all.size() == 2 && all[0].name == "big" && all[1].owner == 0u && all[1].namespaces->at(0).uri == "urn:default");
+  CHECK(loaded.remove_owner(42) == 1);
+  changes.remove_scope("acme");
+  changes.remove_owner(0);
+  changes.remove(99);
+  changes.commit();
+  CHECK(engine.counters().subscriptions == 0);
+}
+
 int main() {
   properties();
   results();
@@ -87,7 +123,10 @@ int main() {
   std::ofstream("wrapper.txt") << "\nnamed\t/a\n/b\n";
   const xsieve::Labels labels = forgiving.add_file("wrapper.txt");
   CHECK(labels[2] == "named" && labels[3].empty() && forgiving.contains(3));
-  CHECK(thrown([&] { forgiving.add_file("wrapper.txt"); }).status == XSIEVE_BAD_FILE);
+  const xsieve::Labels again = forgiving.add_file("wrapper.txt");
+  CHECK(again.id_of_line(2) > 3 && again[again.id_of_line(2)] == "named");
+  CHECK(thrown([&] { forgiving.add_file("wrapper.costs"); }).status == XSIEVE_BAD_FILE);
+  broker();
 
   const xsieve::Explanation missed = forgiving.explain("/a/b", "<a/>");
   CHECK(!missed.matched() && !missed.undecided() && missed.steps().size() == 2 && missed.steps()[0].kept == 1);

@@ -18,12 +18,16 @@ import_exception!(xsieve, UndecidedError);
 /// The ids that match, or `UndecidedError`.
 #[inline]
 pub(crate) fn matches<'py>(py: Python<'py>, ids: &[u32], undecided_ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let ids = ascending(py, ids)?;
-    if undecided_ids.is_empty() { Ok(ids) } else { Err(undecided(ids, undecided_ids)?) }
+    unless_undecided(ascending(py, ids)?, undecided_ids)
 }
 
 #[inline]
-fn ascending<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+pub(crate) fn unless_undecided<'py>(matches: Bound<'py, PyList>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    if ids.is_empty() { Ok(matches) } else { Err(undecided(matches, ids)?) }
+}
+
+#[inline]
+pub(crate) fn ascending<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     thread_local! {
         static SORTER: Cell<IdSorter> = Cell::default();
     }
@@ -42,7 +46,7 @@ fn undecided(matches: Bound<PyList>, ids: &[u32]) -> PyResult<PyErr> {
     let undecided = ascending(matches.py(), ids)?;
     let others = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
     let text = format!(
-        "the work budget ran out for subscription {}{others}; see this error's .matches and .undecided",
+        "the work budget or the time ran out for subscription {}{others}; see this error's .matches and .undecided",
         undecided.get_item(0)?
     );
     Ok(UndecidedError::new_err((text, matches.unbind(), undecided.unbind())))
@@ -78,7 +82,21 @@ pub(crate) fn message_error(error: &xsieve::MessageError) -> PyErr {
 #[cold]
 pub(crate) fn subscription_error(error: xsieve::SubscriptionError) -> PyErr {
     let text = with_excerpt(&error, error.excerpt());
-    SubscriptionError::new_err((text, error.cause().to_owned(), error.id(), error.column()))
+    SubscriptionError::new_err((text, error.cause().to_owned(), error.id(), error.column(), (), error.line()))
+}
+
+/// One error for all the refusals of a set of changes.
+#[cold]
+pub(crate) fn changes_error(py: Python, refused: Vec<xsieve::SubscriptionError>) -> PyErr {
+    let cause = format!(
+        "{} change{} refused, so none was made",
+        refused.len(),
+        if refused.len() == 1 { " is" } else { "s are" }
+    );
+    let report =
+        refused.iter().fold(format!("{cause}:"), |report, error| report + "\n" + &with_excerpt(error, error.excerpt()));
+    let errors: Vec<_> = refused.into_iter().map(|error| subscription_error(error).into_value(py)).collect();
+    SubscriptionError::new_err((report, cause, None::<u32>, None::<usize>, errors))
 }
 
 pub(crate) fn with_excerpt(error: &impl Display, excerpt: Option<&str>) -> String {

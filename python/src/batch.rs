@@ -11,7 +11,7 @@ use pyo3::types::{PyDict, PyList, PyMemoryView, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyTypeInfo, PyVisit, ffi};
 
 use crate::array::{self, Column};
-use crate::chunk::{Chunk, Source};
+use crate::chunk::{Chunk, Scopes, Source};
 use crate::rows::{Pickled, Rows};
 use crate::{answers, arguments};
 
@@ -45,6 +45,7 @@ impl Batch {
         engine: &xsieve::Engine,
         messages: &Bound<'py, PyAny>,
         properties: Option<&Bound<'py, PyAny>>,
+        scopes: Option<Scopes>,
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let (py, threads) = (messages.py(), xsieve::Engine::batch_threads(threads));
@@ -66,7 +67,7 @@ impl Batch {
             }
             let took = py.detach(|| {
                 let start = Instant::now();
-                chunk.match_into(&mut rows, &mut unread, engine, threads);
+                chunk.match_into(&mut rows, &mut unread, engine, scopes.as_ref(), threads);
                 start.elapsed()
             });
             source.clear(&mut chunk);
@@ -75,6 +76,7 @@ impl Batch {
             wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);
         }
         source.finish(rows.len())?;
+        scopes.map_or(Ok(()), |scopes| scopes.check(rows.len()))?;
         Ok(Rows::Matched(rows, unread).into())
     }
 

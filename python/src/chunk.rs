@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyIterator};
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyIterator, PyString};
 
 use crate::answers::{MessageError, Refusal, placeless_refusal, row_refusal};
-use crate::arguments::iterate;
-use crate::columns;
+use crate::arguments::{at_index, iterate, text};
 use crate::files::MessageReader;
 use crate::message::HeldMessage;
 use crate::properties::{Properties, is_null};
+use crate::{columns, entry};
 
 /// Messages that can be matched without the interpreter lock.
 #[derive(Default)]
@@ -36,9 +37,23 @@ impl Chunk {
         rows: &mut xsieve::Batch,
         unread: &mut BTreeMap<usize, Refusal>,
         engine: &xsieve::Engine,
+        scopes: Option<&Scopes>,
         threads: usize,
     ) {
         unread.extend(self.unread.drain(..).map(|(index, refusal)| (rows.len() + index, refusal)));
+        if let Some(scopes) = scopes {
+            let plain = self.plain.iter().map(|held| (held, 0..0));
+            let all = plain.chain(self.with_properties.iter().map(|(held, row)| (held, row.clone())));
+            let items: Vec<_> = all.zip((rows.len()..).map(|index| scopes.get(index))).collect();
+            let properties = &self.properties;
+            return engine.extend_batch_in(
+                rows,
+                &items,
+                |(_, scope)| *scope,
+                |((held, row), _)| (held.view(), properties.get(row)),
+                Some(threads),
+            );
+        }
         if self.with_properties.is_empty() {
             return engine.extend_batch(rows, &self.plain, HeldMessage::view, Some(threads));
         }
@@ -51,6 +66,43 @@ impl Chunk {
     fn refuse(&mut self, refusal: Refusal) -> HeldMessage {
         self.unread.push((self.len(), refusal));
         HeldMessage::Empty
+    }
+}
+
+/// The scopes that a batch's messages are matched in.
+pub(crate) enum Scopes {
+    Shared(PyBackedStr),
+    Each(Vec<Option<PyBackedStr>>),
+}
+
+impl Scopes {
+    pub(crate) fn read(given: Option<&Bound<PyAny>>) -> PyResult<Option<Self>> {
+        let Some(given) = given else { return Ok(None) };
+        if given.is_instance_of::<PyString>() {
+            return text("a scope", given).map(|scope| Some(Self::Shared(scope)));
+        }
+        let read = |(index, scope): (usize, PyResult<Bound<PyAny>>)| {
+            let scope = Some(scope?).filter(|scope| scope.is_instance_of::<PyString>() || !is_null(scope));
+            entry::scope(scope.as_ref()).map_err(|error| at_index(given.py(), error, index))
+        };
+        let each = columns::messages(given, "scope must be a str, or an iterable with one for each message")?;
+        each.enumerate().map(read).collect::<PyResult<_>>().map(|each| Some(Self::Each(each)))
+    }
+
+    fn get(&self, index: usize) -> Option<&str> {
+        match self {
+            Self::Shared(scope) => Some(scope),
+            Self::Each(each) => each.get(index)?.as_deref(),
+        }
+    }
+
+    pub(crate) fn check(&self, messages: usize) -> PyResult<()> {
+        match self {
+            Self::Each(each) if each.len() != messages => {
+                Err(PyValueError::new_err(format!("scope has {} items, and there are {messages} messages", each.len())))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

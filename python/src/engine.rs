@@ -10,18 +10,18 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyList, PyType};
-use xsieve::{Format, Namespaces, Options};
+use xsieve::{Applied, Format, LoadOptions, Options, Subscription};
 
-use crate::answers::{self, LoadError, subscription_error};
+use crate::answers::{LoadError, subscription_error};
 use crate::batch::Batch;
-use crate::message::HeldMessage;
+use crate::changes::Changes;
+use crate::chunk::Scopes;
+use crate::entry::{self, Fields};
+use crate::matching::{Request, Wanted};
 use crate::pace::Pace;
-use crate::properties::Properties;
 use crate::records::{Records, Until};
-use crate::{arguments, files, results};
-
-/// A message this long is taken to be slow, whatever those before it were.
-const LONG_MESSAGE: usize = 32 << 10;
+use crate::stats::Stats;
+use crate::{arguments, files};
 
 /// A set of subscriptions: 32-bit ids, each with an XPath expression.
 ///
@@ -39,17 +39,18 @@ const LONG_MESSAGE: usize = 32 << 10;
 ///     max_expression_depth: An expression that nests deeper is refused. The default is 200.
 ///     max_expression_bytes: A longer expression is refused. The default is 1 MiB.
 ///     max_pattern_bytes: An expression whose patterns would compile to more is refused. The default is 4 MiB.
-///     work_budget: The steps that one subscription may take on a small message before it is undecided.
-///         A larger message gets more. The default is 30 million.
+///     work_budget: The steps that the costly subscriptions of one message share before they are undecided. Each is
+///         also granted work that is linear in the message and in itself. The default is 30 million.
 ///     max_result_bytes, max_total_result_bytes: The most that the results of one subscription, and of one message,
 ///         may take. The defaults are 64 MiB and 256 MiB.
 ///     cache_bytes: What each matching thread may spend on caches. The default is 32 MiB plus twice the index.
 ///     shards: Splits a large index over this many pinned threads, which match each message together.
 ///     costs: The path of a costs file for approximately(), or a binary file. Bad lines raise SubscriptionError.
+///     count_matches: Counts each subscription's matches, for match_counts.
 #[pyclass(frozen, weakref, module = "xsieve")]
 pub(crate) struct Engine {
     pub(crate) engine: xsieve::Engine,
-    pace: Pace,
+    pub(crate) pace: Pace,
 }
 
 impl From<xsieve::Engine> for Engine {
@@ -63,39 +64,21 @@ impl Engine {
         xsieve::Engine::from_bytes(bytes).map(Self::from).map_err(|error| LoadError::new_err(error.to_string()))
     }
 
-    /// Makes a change, with the prefixes in `namespaces` on top of the engine's, if there are any.
-    fn change<T: Send>(
+    /// Does what may wait for a change, without the interpreter lock.
+    fn with_fields<T: Send>(
         &self,
         py: Python,
-        namespaces: Option<&Bound<PyAny>>,
-        change: impl FnOnce(Option<&Namespaces>) -> Result<T, xsieve::SubscriptionError> + Send,
+        fields: &Fields,
+        work: impl FnOnce(Subscription) -> Result<T, xsieve::SubscriptionError> + Send,
     ) -> PyResult<T> {
-        let bindings = arguments::bindings(namespaces)?;
-        let changed = py.detach(|| {
-            if bindings.is_empty() {
-                return change(None);
-            }
-            let mut namespaces = self.engine.namespaces();
-            bindings.iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri))?;
-            change(Some(&namespaces))
-        });
-        changed.map_err(subscription_error)
+        py.detach(|| fields.with(&self.engine, work)).map_err(subscription_error)
     }
 
-    /// Runs a match that reads this many bytes.
-    #[inline(always)]
-    fn answer<'py>(
-        &self,
-        py: Python<'py>,
-        bytes: usize,
-        run: impl FnOnce(&mut xsieve::Matcher) -> Result<xsieve::Matches<'_>, xsieve::MessageError> + Send,
-    ) -> PyResult<Bound<'py, PyList>> {
-        self.engine.with_matcher(|matcher| {
-            let looks_slow = bytes >= LONG_MESSAGE || !matcher.is_current();
-            let answer = self.pace.run(py, looks_slow, || run(matcher));
-            let matches = answer.map_err(|error| answers::message_error(&error))?;
-            answers::matches(py, matches.ids(), matches.undecided())
-        })
+    /// Commits what `gather` gathers, or fails with the first refusal.
+    fn commit(&self, gather: impl FnOnce(&mut xsieve::Changes)) -> Result<Applied, xsieve::SubscriptionError> {
+        let mut changes = self.engine.changes();
+        gather(&mut changes);
+        changes.commit().map_err(|mut refused| refused.0.swap_remove(0))
     }
 }
 
@@ -107,7 +90,7 @@ impl Engine {
         max_depth=None, max_message_bytes=None, max_expansion_bytes=None, max_expansion_ratio=None,
         max_expression_depth=None, max_expression_bytes=None, max_pattern_bytes=None,
         work_budget=None, max_result_bytes=None, max_total_result_bytes=None,
-        cache_bytes=None, shards=None, costs=None,
+        cache_bytes=None, shards=None, costs=None, count_matches=false,
     ))]
     #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
     fn new(
@@ -128,9 +111,10 @@ impl Engine {
         cache_bytes: Option<i64>,
         shards: Option<i64>,
         costs: Option<&Bound<PyAny>>,
+        count_matches: bool,
     ) -> PyResult<Self> {
         let mut options = Options::default();
-        options.ignore_namespaces = ignore_namespaces;
+        (options.ignore_namespaces, options.count_matches) = (ignore_namespaces, count_matches);
         options.format = match format {
             None => Format::Detect,
             Some("xml") => Format::Xml,
@@ -169,14 +153,21 @@ impl Engine {
         py.detach(|| self.engine.save(&path)).map_err(|error| files::path_error(py, &error, &path))
     }
 
-    /// A new engine from a file that save wrote, indexed on all cores.
+    /// A new engine from a file that save wrote, indexed on all cores. shards and cache_bytes take the place of the
+    /// saved options, as they belong to the machine.
     ///
     /// Raises OSError if the file cannot be read, and LoadError if it is cut, damaged or not a saved engine.
     #[staticmethod]
-    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| xsieve::Engine::load(&path)).map(Self::from).map_err(|error| match error.io_error() {
-            Some(cause) => files::path_error(py, cause, &path),
-            None => LoadError::new_err(error.to_string()),
+    #[pyo3(signature = (path, *, shards=None, cache_bytes=None))]
+    fn load(py: Python, path: PathBuf, shards: Option<i64>, cache_bytes: Option<i64>) -> PyResult<Self> {
+        let mut options = LoadOptions::default();
+        options.shards = arguments::count("shards", shards, 1)?;
+        options.cache_bytes = arguments::count("cache_bytes", cache_bytes, 0)?;
+        py.detach(|| xsieve::Engine::load_with(&path, options)).map(Self::from).map_err(|error| {
+            match error.io_error() {
+                Some(cause) => files::path_error(py, cause, &path),
+                None => LoadError::new_err(error.to_string()),
+            }
         })
     }
 
@@ -191,57 +182,112 @@ impl Engine {
         py.detach(|| self.engine.bind_prefix(prefix, uri)).map_err(subscription_error)
     }
 
-    /// Adds a subscription. namespaces binds prefixes for it alone, on top of the engine's.
+    /// Adds a subscription. If id is None, the engine picks a free one.
     ///
+    /// namespaces binds prefixes for it alone, on top of the engine's. name is any text, and owner any 64-bit number,
+    /// such as a connection. With a scope, such as a tenant, only messages that are matched in that scope meet it.
     /// Returns the id as an Added, whose kind tells what the subscription adds to the time of a match.
     /// Raises SubscriptionError if the id is in use, or the expression is malformed or can only be a mistake.
-    #[pyo3(signature = (id, xpath, *, namespaces=None))]
+    #[pyo3(signature = (id, xpath, *, namespaces=None, name=None, owner=None, scope=None))]
     fn add<'py>(
         &self,
-        id: &Bound<'py, PyAny>,
-        xpath: &Bound<PyAny>,
+        id: Option<&Bound<PyAny>>,
+        xpath: &Bound<'py, PyAny>,
         namespaces: Option<&Bound<PyAny>>,
+        name: Option<&Bound<PyAny>>,
+        owner: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         static ADDED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let (py, id, xpath) = (id.py(), arguments::id(id)?, arguments::text("an expression", xpath)?);
-        let kind = self.change(py, namespaces, |namespaces| match namespaces {
-            Some(namespaces) => self.engine.add_with(id, xpath.as_ref(), namespaces),
-            None => self.engine.add(id, xpath.as_ref()),
-        })?;
+        let (py, id, xpath) =
+            (xpath.py(), id.map(arguments::id).transpose()?, arguments::text("an expression", xpath)?);
+        let fields = Fields::read(namespaces, name, owner, scope)?;
+        let (id, kind) =
+            self.with_fields(py, &fields, |like| self.engine.subscribe(id, Subscription { xpath: &xpath, ..like }))?;
         let added = ADDED.import(py, "xsieve", "Added")?.call1((id,))?;
         added.setattr(intern!(py, "kind"), kind.as_str())?;
         Ok(added)
     }
 
-    /// Adds (id, xpath) pairs, or a mapping's items, in one step: all of them, or none.
+    /// Adds (id, xpath) pairs, or a mapping's items, in one step: all of them, or none. The keywords are for them all.
     ///
     /// Raises SubscriptionError for the first that add would refuse.
-    #[pyo3(signature = (subscriptions, *, namespaces=None))]
-    fn add_many(&self, subscriptions: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<()> {
-        let all = arguments::subscriptions(subscriptions)?;
-        self.change(subscriptions.py(), namespaces, |namespaces| match namespaces {
-            Some(namespaces) => self.engine.add_many_with(&all, namespaces),
-            None => self.engine.add_many(&all),
+    #[pyo3(signature = (subscriptions, *, namespaces=None, name=None, owner=None, scope=None))]
+    fn add_many(
+        &self,
+        subscriptions: &Bound<PyAny>,
+        namespaces: Option<&Bound<PyAny>>,
+        name: Option<&Bound<PyAny>>,
+        owner: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let (all, fields) = (arguments::subscriptions(subscriptions)?, Fields::read(namespaces, name, owner, scope)?);
+        self.with_fields(subscriptions.py(), &fields, |like| {
+            if like == Subscription::new("") {
+                return self.engine.add_many(&all);
+            }
+            let add = |changes: &mut xsieve::Changes| {
+                all.iter().for_each(|(id, xpath)| _ = changes.add(Some(*id), Subscription { xpath, ..like }));
+            };
+            self.commit(add).map(drop)
         })
     }
 
-    /// Adds each line of a subscriptions file, with its line number as its id, and returns {id: label}.
+    /// Adds each line of a subscriptions file, with its label as its name, and returns {id: label}.
     ///
+    /// Each id is the line's number. If any of those is in use, the engine picks a number to add to them all.
     /// source is a path or a binary file. Raises SubscriptionError, which names every bad line; nothing is then added.
-    fn add_file<'py>(&self, source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
-        files::add(&self.engine, source)
+    #[pyo3(signature = (source, *, owner=None, scope=None))]
+    fn add_file<'py>(
+        &self,
+        source: &Bound<'py, PyAny>,
+        owner: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (fields, mut changes) = (Fields::read(None, None, owner, scope)?, self.engine.changes());
+        files::add(source, |reader| {
+            let labels = changes.add_file(reader, fields.owner, fields.scope.as_deref())?;
+            Ok(changes.commit().map(|_| labels)?)
+        })
     }
 
     /// Gives an id a new expression in one step, or adds it. Returns whether it was in use.
     ///
+    /// It keeps the name, the owner and the scope that are not given.
     /// Raises SubscriptionError if the expression is refused. The old one then stays.
-    #[pyo3(signature = (id, xpath, *, namespaces=None))]
-    fn replace(&self, id: &Bound<PyAny>, xpath: &Bound<PyAny>, namespaces: Option<&Bound<PyAny>>) -> PyResult<bool> {
+    #[pyo3(signature = (id, xpath, *, namespaces=None, name=None, owner=None, scope=None))]
+    fn replace(
+        &self,
+        id: &Bound<PyAny>,
+        xpath: &Bound<PyAny>,
+        namespaces: Option<&Bound<PyAny>>,
+        name: Option<&Bound<PyAny>>,
+        owner: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
+    ) -> PyResult<bool> {
         let (py, id, xpath) = (id.py(), arguments::id(id)?, arguments::text("an expression", xpath)?);
-        self.change(py, namespaces, |namespaces| match namespaces {
-            Some(namespaces) => self.engine.replace_with(id, &xpath, namespaces),
-            None => self.engine.replace(id, &xpath),
+        self.with_fields(py, &Fields::read(namespaces, name, owner, scope)?, |like| {
+            Ok(self.commit(|changes| changes.replace(id, Subscription { xpath: &xpath, ..like }))?.removed > 0)
         })
+    }
+
+    /// Removes all subscriptions of an owner in one step. Returns how many there were.
+    fn remove_owner(&self, py: Python, owner: &Bound<PyAny>) -> PyResult<usize> {
+        let owner = entry::owner(owner)?;
+        Ok(py.detach(|| self.engine.remove_owner(owner)))
+    }
+
+    /// Starts a set of changes, for a with block. Matches see them all at once at its end, or none.
+    ///
+    /// With skip_refused, the changes that are refused are left out, and the set lists them in refused.
+    #[pyo3(signature = (*, skip_refused=false))]
+    fn changes(&self, skip_refused: bool) -> Changes {
+        Changes::new(&self.engine, skip_refused)
+    }
+
+    /// A Subscription for each that it holds at one moment, in all scopes, by ascending id.
+    fn subscriptions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        entry::list(py, &self.engine)
     }
 
     /// Removes a subscription. Returns whether it was there.
@@ -250,16 +296,30 @@ impl Engine {
         Ok(py.detach(|| self.engine.remove(id)))
     }
 
-    /// Indexes what has been added, now. It is never needed: otherwise the next match does it.
+    /// Indexes what has been added, now. Otherwise the first match does it. After either, no match waits for a change.
     fn prepare(&self, py: Python) {
         py.detach(|| self.engine.prepare());
     }
 
     /// The engine's size, once what has been added is indexed.
     fn stats(&self, py: Python) -> Stats {
-        let xsieve::Stats { subscriptions, expressions, evaluated, memory_bytes, .. } =
-            py.detach(|| self.engine.stats());
-        Stats { subscriptions, expressions, evaluated, memory_bytes }
+        py.detach(|| self.engine.stats()).into()
+    }
+
+    /// Its Counters, for monitoring. It never waits for a change, and builds no index.
+    fn counters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let xsieve::Counters { messages, refusals, undecided, subscriptions, pending_changes, memory_bytes, .. } =
+            py.detach(|| self.engine.counters());
+        let fields = (messages, refusals, undecided, subscriptions, pending_changes, memory_bytes);
+        py.import("xsieve")?.call_method1("Counters", fields)
+    }
+
+    /// For each id that has matched since it was added, replaced or loaded: how many messages.
+    ///
+    /// Raises ValueError unless the engine was made with count_matches.
+    fn match_counts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let counts = py.detach(|| self.engine.match_counts());
+        counts.ok_or_else(|| PyValueError::new_err("the engine was made without count_matches=True"))?.into_py_dict(py)
     }
 
     /// The ids of the subscriptions that an XML or JSON message matches, ascending.
@@ -267,25 +327,42 @@ impl Engine {
     /// The message is bytes, any other buffer, or a str, whose declared encoding is ignored.
     /// properties maps names to the values that subscriptions read as $name: str, bytes, numbers, bools, dates, or
     /// lists of those. None and NaN are not passed. With properties, the message may be None.
+    /// It meets the subscriptions of scope, and those that have none. What needs the evaluator timeout seconds after
+    /// the message was parsed is undecided.
     /// Raises MessageError if it is malformed or past a limit, and UndecidedError if a subscription runs out of budget.
-    #[pyo3(name = "match", signature = (message, *, properties=None))]
+    #[pyo3(name = "match", signature = (message, *, properties=None, scope=None, timeout=None))]
     fn match_one<'py>(
         &self,
-        py: Python<'py>,
         message: Bound<'py, PyAny>,
-        properties: Option<&Bound<PyAny>>,
+        properties: Option<&Bound<'py, PyAny>>,
+        scope: Option<&Bound<'py, PyAny>>,
+        timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let Some(given) = properties else {
-            let held = HeldMessage::new(message)?;
-            let message = held.view();
-            return self.answer(py, message.as_bytes().len(), |matcher| message.match_on(matcher));
-        };
-        let held = HeldMessage::or_absent(message)?;
-        Properties::with_spare(|properties| {
-            let (message, row) = (held.view(), properties.read(given)?);
-            let bytes = message.as_bytes().len() + properties.bytes();
-            self.answer(py, bytes, |matcher| matcher.matches_with(message, properties.get(&row)))
-        })
+        Request { message, properties, scope, timeout }.answer(self, Wanted::Ids)
+    }
+
+    /// As match, but gives the distinct names of the subscriptions, sorted.
+    #[pyo3(signature = (message, *, properties=None, scope=None, timeout=None))]
+    fn match_names<'py>(
+        &self,
+        message: Bound<'py, PyAny>,
+        properties: Option<&Bound<'py, PyAny>>,
+        scope: Option<&Bound<'py, PyAny>>,
+        timeout: Option<f64>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        Request { message, properties, scope, timeout }.answer(self, Wanted::Names)
+    }
+
+    /// As match, but gives the distinct owners of the subscriptions, ascending, as they were when the message matched.
+    #[pyo3(signature = (message, *, properties=None, scope=None, timeout=None))]
+    fn match_owners<'py>(
+        &self,
+        message: Bound<'py, PyAny>,
+        properties: Option<&Bound<'py, PyAny>>,
+        scope: Option<&Bound<'py, PyAny>>,
+        timeout: Option<f64>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        Request { message, properties, scope, timeout }.answer(self, Wanted::Owners)
     }
 
     /// As match, but gives a dict from each id to a list of what it selects.
@@ -294,22 +371,15 @@ impl Engine {
     /// A number or a string gives itself, approximately() gives {"cost": ...}, and any other condition nothing.
     /// Duplicate subscriptions share one list.
     /// Raises MessageError as match does, and ResultsError if anything is undecided or past a limit on results.
-    #[pyo3(signature = (message, *, properties=None))]
+    #[pyo3(signature = (message, *, properties=None, scope=None, timeout=None))]
     fn results<'py>(
         &self,
-        py: Python<'py>,
         message: Bound<'py, PyAny>,
-        properties: Option<&Bound<PyAny>>,
+        properties: Option<&Bound<'py, PyAny>>,
+        scope: Option<&Bound<'py, PyAny>>,
+        timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let held = if properties.is_some() { HeldMessage::or_absent(message) } else { HeldMessage::new(message) }?;
-        Properties::with_spare(|list| {
-            let (message, row) = (held.view(), properties.map_or(Ok(0..0), |given| list.read(given))?);
-            self.engine.with_matcher(|matcher| {
-                let looks_slow = message.as_bytes().len() + list.bytes() >= LONG_MESSAGE || !matcher.is_current();
-                let found = self.pace.run(py, looks_slow, || matcher.results_with(message, list.get(&row)));
-                results::to_dict(py, found.map_err(|error| answers::message_error(&error))?)
-            })
-        })
+        Request { message, properties, scope, timeout }.results(self)
     }
 
     /// Reads one XML or JSON document of any length, and matches each element at path as a message, in its context.
@@ -318,29 +388,30 @@ impl Engine {
     /// file. Without one, give the result the document through feed and finish. The context is a record's ancestors and
     /// their earlier children, but for those that hold records or are named like one that does. Subscriptions may read
     /// max_context_bytes of it (1 MiB).
-    #[pyo3(signature = (path, source=None, *, namespaces=None, properties=None, max_context_bytes=None))]
+    #[pyo3(signature = (path, source=None, *, namespaces=None, properties=None, scope=None, max_context_bytes=None))]
     fn records(
-        &self,
-        py: Python,
+        this: PyRef<Self>,
         path: &str,
         source: Option<&Bound<PyAny>>,
         namespaces: Option<&Bound<PyAny>>,
         properties: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
         max_context_bytes: Option<i64>,
     ) -> PyResult<Records> {
         let limit = arguments::count("max_context_bytes", max_context_bytes, 1)?;
-        let records = self.change(py, namespaces, |own| {
-            own.map_or_else(|| self.engine.records(path), |own| self.engine.records_with(path, own))
+        let (engine, fields) = (&this.engine, Fields::read(namespaces, None, None, scope)?);
+        let records = this.with_fields(this.py(), &fields, |like| {
+            like.namespaces.map_or_else(|| engine.records(path), |own| engine.records_with(path, own))
         })?;
         let records = records.with_max_context_bytes(limit.unwrap_or(xsieve::Records::DEFAULT_MAX_CONTEXT_BYTES));
-        Records::new(&self.engine, records, source, properties)
+        Records::new(engine, records, source, properties, fields.scope)
     }
 
     /// Something that cuts messages short after the first element at path, which is as for records. Make it once.
     #[pyo3(signature = (path, *, namespaces=None))]
     fn until(&self, py: Python, path: &str, namespaces: Option<&Bound<PyAny>>) -> PyResult<Until> {
-        let until = self.change(py, namespaces, |own| {
-            own.map_or_else(|| self.engine.until(path), |own| self.engine.until_with(path, own))
+        let until = self.with_fields(py, &Fields::read(namespaces, None, None, None)?, |like| {
+            like.namespaces.map_or_else(|| self.engine.until(path), |own| self.engine.until_with(path, own))
         });
         until.map(Until::from)
     }
@@ -350,14 +421,22 @@ impl Engine {
     /// properties is a mapping, a table, or an iterable with a mapping for each message. In a mapping, an array of
     /// NumPy, pandas, Polars or Arrow has a value for each message, and any other value is for all of them. messages
     /// may be None if properties has rows. A null or refused message raises nothing here: see Batch.errors.
-    #[pyo3(signature = (messages, threads=None, *, properties=None))]
+    /// scope is one for all messages, or an iterable with a scope or a null for each.
+    #[pyo3(signature = (messages, threads=None, *, properties=None, scope=None))]
     fn match_batch(
         &self,
         messages: &Bound<PyAny>,
         threads: Option<i64>,
         properties: Option<&Bound<PyAny>>,
+        scope: Option<&Bound<PyAny>>,
     ) -> PyResult<Batch> {
-        Batch::gather(&self.engine, messages, properties, arguments::count("threads", threads, 1)?)
+        Batch::gather(
+            &self.engine,
+            messages,
+            properties,
+            Scopes::read(scope)?,
+            arguments::count("threads", threads, 1)?,
+        )
     }
 
     /// Why an expression matches a message or not, as an Explanation. It adds no subscription.
@@ -408,41 +487,5 @@ impl Engine {
     #[classmethod]
     fn _unpickle(class: &Bound<PyType>, bytes: &[u8]) -> PyResult<Self> {
         class.py().detach(|| Self::from_saved(bytes))
-    }
-}
-
-/// The size of an engine.
-#[pyclass(frozen, eq, get_all, module = "xsieve")]
-#[derive(PartialEq)]
-pub(crate) struct Stats {
-    /// The subscriptions that it holds.
-    subscriptions: usize,
-    /// The distinct expressions in its index. Those of removed subscriptions count until the index is rebuilt.
-    expressions: usize,
-    /// Of those, the ones that the index can only narrow down, and the evaluator must answer.
-    evaluated: usize,
-    /// The bytes of the index and the subscriptions' text, without the matching threads' caches.
-    memory_bytes: usize,
-}
-
-#[pymethods]
-impl Stats {
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, ([usize; 4],))> {
-        let fields = [self.subscriptions, self.expressions, self.evaluated, self.memory_bytes];
-        Ok((py.get_type::<Self>().getattr("_unpickle")?, (fields,)))
-    }
-
-    #[classmethod]
-    fn _unpickle(_class: &Bound<PyType>, fields: [usize; 4]) -> Self {
-        let [subscriptions, expressions, evaluated, memory_bytes] = fields;
-        Self { subscriptions, expressions, evaluated, memory_bytes }
-    }
-
-    fn __repr__(&self) -> String {
-        let Self { subscriptions, expressions, evaluated, memory_bytes } = self;
-        format!(
-            "Stats(subscriptions={subscriptions}, expressions={expressions}, evaluated={evaluated}, \
-             memory_bytes={memory_bytes})"
-        )
     }
 }

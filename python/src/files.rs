@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
-use xsieve::files::{BadLine, FileError, LineChunk, LineReader, load_subscriptions};
+use xsieve::files::{BadLine, FileError, Labels, LineChunk, LineReader};
 
 use crate::answers::{self, MessageError, SubscriptionError};
 use crate::arguments::{self, wrong_type};
@@ -88,9 +88,12 @@ pub(crate) fn read_error(py: Python, error: io::Error, name: &str) -> PyErr {
     }
 }
 
-/// Adds the subscriptions of a file, and gives their labels.
-pub(crate) fn add<'py>(engine: &xsieve::Engine, source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
-    let (py, labels) = (source.py(), load(source, |reader| load_subscriptions(engine, reader))?);
+/// Has `add` add the subscriptions of a file, and gives their labels.
+pub(crate) fn add<'py>(
+    source: &Bound<'py, PyAny>,
+    add: impl FnOnce(Source) -> Result<Labels, FileError> + Send,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, labels) = (source.py(), load(source, add)?);
     let by_id = PyDict::new(py);
     labels.iter().try_for_each(|(id, label)| by_id.set_item(id, PyString::new(py, label)))?;
     Ok(by_id)
@@ -117,7 +120,9 @@ fn bad_file(py: Python, name: &str, lines: Vec<BadLine>) -> PyErr {
     for line in lines {
         let text = answers::with_excerpt(&line, line.excerpt.as_deref());
         report.extend(["\n", &text]);
-        errors.push(SubscriptionError::new_err((text, line.cause, line.number, line.column)).into_value(py));
+        errors.push(
+            SubscriptionError::new_err((text, line.cause, line.number, line.column, (), line.number)).into_value(py),
+        );
     }
     SubscriptionError::new_err((report, cause, None::<u32>, None::<usize>, errors))
 }

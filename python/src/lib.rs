@@ -4,17 +4,21 @@ mod answers;
 mod arguments;
 mod array;
 mod batch;
+mod changes;
 mod chunk;
 mod columns;
 mod engine;
+mod entry;
 mod explain;
 mod files;
+mod matching;
 mod message;
 mod pace;
 mod properties;
 mod records;
 mod results;
 mod rows;
+mod stats;
 mod summary;
 
 use pyo3::prelude::*;
@@ -30,13 +34,17 @@ mod _native {
     #[pymodule_export]
     use crate::batch::Batch;
     #[pymodule_export]
-    use crate::engine::{Engine, Stats};
+    use crate::changes::Changes;
+    #[pymodule_export]
+    use crate::engine::Engine;
     #[pymodule_export]
     use crate::explain::Explanation;
     #[pymodule_export]
     use crate::files::{MessageReader, read_messages};
     #[pymodule_export]
     use crate::records::{Record, Records, Until};
+    #[pymodule_export]
+    use crate::stats::Stats;
     #[pymodule_export]
     use crate::summary::{Summary, SummaryLine, covers};
 

@@ -25,10 +25,12 @@ pub(crate) struct Properties {
 impl Properties {
     /// Lends the thread's own, empty. Reading a value can run code that matches too, and that gets a new one.
     #[inline]
-    pub(crate) fn with_spare<T>(mut work: impl FnMut(&mut Self) -> T) -> T {
+    pub(crate) fn with_spare<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         thread_local! {
             static SPARE: RefCell<Properties> = RefCell::default();
         }
+        let mut work = Some(work);
+        let mut work = |properties: &mut Self| work.take().expect("only one of the two ways runs it")(properties);
         let lent = SPARE.try_with(|spare| {
             let mut spare = spare.try_borrow_mut().ok()?;
             spare.clear();

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyList};
 use xsieve::Message;
 
@@ -36,6 +37,7 @@ pub(crate) struct Records {
     takes_chunks: bool,
     buffer: Vec<u8>,
     properties: (Properties, Range<usize>),
+    scope: Option<PyBackedStr>,
     has_warned: bool,
     pace: Pace,
 }
@@ -46,6 +48,7 @@ impl Records {
         records: xsieve::Records,
         source: Option<&Bound<PyAny>>,
         given: Option<&Bound<PyAny>>,
+        scope: Option<PyBackedStr>,
     ) -> PyResult<Self> {
         let mut properties = Properties::default();
         let row = given.map_or(Ok(0..0), |given| properties.read(given))?;
@@ -56,6 +59,7 @@ impl Records {
             takes_chunks: source.is_none(),
             buffer: Vec::new(),
             properties: (properties, row),
+            scope,
             has_warned: false,
             pace: Pace::default(),
         })
@@ -72,6 +76,7 @@ impl Records {
         let (records, (properties, row)) = (unlocked(&mut self.records), &self.properties);
         let number = records.count() + 1;
         self.engine.with_matcher(|matcher| {
+            matcher.set_scope(self.scope.as_deref());
             let next = self.pace.run(py, !matcher.is_current(), || records.next_record(matcher, properties.get(row)));
             let Some((message, matches)) = next.map_err(|error| message_error(&error))? else { return Ok(None) };
             let message = PyBytes::new(py, message).unbind();

@@ -9,11 +9,12 @@
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ._explain import ExplainedStep, Suggestion
 from ._native import (
     Batch,
+    Changes,
     Engine,
     Explanation,
     MessageReader,
@@ -31,6 +32,8 @@ from ._native import (
 __all__ = [
     "Added",
     "Batch",
+    "Changes",
+    "Counters",
     "Engine",
     "ExplainedStep",
     "Explanation",
@@ -43,6 +46,7 @@ __all__ = [
     "Records",
     "ResultsError",
     "Stats",
+    "Subscription",
     "SubscriptionError",
     "Suggestion",
     "Summary",
@@ -68,14 +72,46 @@ class Added(int):
     kind: Literal["indexed", "computed", "narrowed", "evaluated"]
 
 
+class Subscription(NamedTuple):
+    """One of Engine.subscriptions(). namespaces has the prefixes that it was added under."""
+
+    id: int
+    xpath: str
+    namespaces: dict[str, str]
+    name: str | None
+    owner: int | None
+    scope: str | None
+
+
+class Counters(NamedTuple):
+    """What an engine holds, and what it has done since it was made or loaded.
+
+    Attributes:
+        messages: The messages that were matched.
+        refusals: The messages that were refused, as malformed or past a limit.
+        undecided: How often a subscription was left undecided for a message.
+        subscriptions: The subscriptions that it holds.
+        pending_changes: The changes that are in effect, and wait to be indexed.
+        memory_bytes: The bytes of the index and the subscriptions, without the matching threads' caches.
+    """
+
+    messages: int
+    refusals: int
+    undecided: int
+    subscriptions: int
+    pending_changes: int
+    memory_bytes: int
+
+
 class SubscriptionError(ValueError):
-    """A subscription, a namespace binding or a subscriptions file was refused.
+    """A subscription, a namespace binding, a subscriptions file or a set of changes was refused.
 
     Attributes:
         cause: What is wrong and what to write instead, without the place.
-        id: The id of the subscription, which in a file is its line number.
+        id: The id of the subscription, which from Engine.add_file is its line number.
         column: The place in the expression or the line, in characters from 1.
-        errors: For a file, one error for each bad line.
+        errors: For a file or a set of changes, one error for each bad line or change.
+        line: The number of its line, if it comes from a file.
     """
 
     def __init__(
@@ -85,12 +121,14 @@ class SubscriptionError(ValueError):
         id: int | None = None,
         column: int | None = None,
         errors: Iterable["SubscriptionError"] = (),
+        line: int | None = None,
     ) -> None:
         super().__init__(text)
         self.cause = cause or text
         self.id = id
         self.column = column
         self.errors = list(errors)
+        self.line = line
 
 
 class MessageError(ValueError):
@@ -114,16 +152,16 @@ class IncompleteError(MessageError):
 
 
 class UndecidedError(RuntimeError):
-    """Some subscriptions ran out of their work budget on a message. All other answers stand.
+    """Some subscriptions ran out of their work budget or of time on a message. All other answers stand.
 
     It is no MessageError and no ValueError, so that code which skips bad messages does not drop those answers.
 
     Attributes:
-        matches: The ids that match, ascending.
+        matches: What the call would have returned: the ids that match, or their names or owners.
         undecided: The ids that may or may not match, ascending.
     """
 
-    def __init__(self, text: str, matches: Iterable[int] = (), undecided: Iterable[int] = ()) -> None:
+    def __init__(self, text: str, matches: Iterable[Any] = (), undecided: Iterable[int] = ()) -> None:
         super().__init__(text)
         self.matches = list(matches)
         self.undecided = list(undecided)

@@ -3,10 +3,11 @@ from typing import Any, Literal, Protocol, Self, SupportsIndex, TypeAlias, final
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
-from . import Added, ExplainedStep, MessageError, Suggestion, UndecidedError
+from . import Added, Counters, ExplainedStep, MessageError, Subscription, SubscriptionError, Suggestion, UndecidedError
 
 __all__ = [
     "Batch",
+    "Changes",
     "Engine",
     "Explanation",
     "MessageReader",
@@ -56,27 +57,86 @@ class Engine:
         cache_bytes: int | None = None,
         shards: int | None = None,
         costs: _Source | None = None,
+        count_matches: bool = False,
     ) -> Self: ...
     def save(self, path: StrPath) -> None: ...
     @staticmethod
-    def load(path: StrPath) -> Engine: ...
+    def load(path: StrPath, *, shards: int | None = None, cache_bytes: int | None = None) -> Engine: ...
     @property
     def namespaces(self) -> dict[str, str]: ...
     def bind_prefix(self, prefix: str, uri: str) -> None: ...
-    def add(self, id: SupportsIndex, xpath: str, *, namespaces: _Namespaces | None = None) -> Added: ...
+    def add(
+        self,
+        id: SupportsIndex | None,
+        xpath: str,
+        *,
+        namespaces: _Namespaces | None = None,
+        name: str | None = None,
+        owner: SupportsIndex | None = None,
+        scope: str | None = None,
+    ) -> Added: ...
     def add_many(
         self,
         subscriptions: Iterable[tuple[SupportsIndex, str]] | Mapping[int, str],
         *,
         namespaces: _Namespaces | None = None,
+        name: str | None = None,
+        owner: SupportsIndex | None = None,
+        scope: str | None = None,
     ) -> None: ...
-    def add_file(self, source: _Source) -> dict[int, str]: ...
-    def replace(self, id: SupportsIndex, xpath: str, *, namespaces: _Namespaces | None = None) -> bool: ...
+    def add_file(
+        self, source: _Source, *, owner: SupportsIndex | None = None, scope: str | None = None
+    ) -> dict[int, str]: ...
+    def replace(
+        self,
+        id: SupportsIndex,
+        xpath: str,
+        *,
+        namespaces: _Namespaces | None = None,
+        name: str | None = None,
+        owner: SupportsIndex | None = None,
+        scope: str | None = None,
+    ) -> bool: ...
     def remove(self, id: SupportsIndex) -> bool: ...
+    def remove_owner(self, owner: SupportsIndex) -> int: ...
+    def changes(self, *, skip_refused: bool = False) -> Changes: ...
+    def subscriptions(self) -> list[Subscription]: ...
     def prepare(self) -> None: ...
     def stats(self) -> Stats: ...
-    def match(self, message: _Message | None, *, properties: _Properties | None = None) -> list[int]: ...
-    def results(self, message: _Message | None, *, properties: _Properties | None = None) -> dict[int, list[Any]]: ...
+    def counters(self) -> Counters: ...
+    def match_counts(self) -> dict[int, int]: ...
+    def match(
+        self,
+        message: _Message | None,
+        *,
+        properties: _Properties | None = None,
+        scope: str | None = None,
+        timeout: float | None = None,
+    ) -> list[int]: ...
+    def match_names(
+        self,
+        message: _Message | None,
+        *,
+        properties: _Properties | None = None,
+        scope: str | None = None,
+        timeout: float | None = None,
+    ) -> list[str]: ...
+    def match_owners(
+        self,
+        message: _Message | None,
+        *,
+        properties: _Properties | None = None,
+        scope: str | None = None,
+        timeout: float | None = None,
+    ) -> list[int]: ...
+    def results(
+        self,
+        message: _Message | None,
+        *,
+        properties: _Properties | None = None,
+        scope: str | None = None,
+        timeout: float | None = None,
+    ) -> dict[int, list[Any]]: ...
     def records(
         self,
         path: str,
@@ -84,6 +144,7 @@ class Engine:
         *,
         namespaces: _Namespaces | None = None,
         properties: _Properties | None = None,
+        scope: str | None = None,
         max_context_bytes: int | None = None,
     ) -> Records: ...
     def until(self, path: str, *, namespaces: _Namespaces | None = None) -> Until: ...
@@ -93,6 +154,7 @@ class Engine:
         threads: int | None = None,
         *,
         properties: Mapping[str, object] | _Table | Iterable[_Properties | None] | None = None,
+        scope: str | Iterable[str | None] | None = None,
     ) -> Batch: ...
     def explain(
         self,
@@ -107,6 +169,41 @@ class Engine:
     ) -> str: ...
     def __len__(self) -> int: ...
     def __contains__(self, id: object, /) -> bool: ...
+
+@final
+class Changes:
+    def add(
+        self,
+        id: SupportsIndex | None,
+        xpath: str,
+        *,
+        namespaces: _Namespaces | None = None,
+        name: str | None = None,
+        owner: SupportsIndex | None = None,
+        scope: str | None = None,
+    ) -> int: ...
+    def replace(
+        self,
+        id: SupportsIndex,
+        xpath: str,
+        *,
+        namespaces: _Namespaces | None = None,
+        name: str | None = None,
+        owner: SupportsIndex | None = None,
+        scope: str | None = None,
+    ) -> None: ...
+    def add_file(
+        self, source: _Source, *, owner: SupportsIndex | None = None, scope: str | None = None
+    ) -> dict[int, str]: ...
+    def remove(self, id: SupportsIndex) -> None: ...
+    def remove_owner(self, owner: SupportsIndex) -> None: ...
+    def remove_scope(self, scope: str) -> None: ...
+    def remove_all(self) -> None: ...
+    def commit(self) -> None: ...
+    @property
+    def refused(self) -> list[SubscriptionError]: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, kind: object, _error: object, _traceback: object, /) -> None: ...
 
 @final
 class Explanation:

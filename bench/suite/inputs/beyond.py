@@ -76,7 +76,9 @@ def long_patterns(rng: random.Random, count: int) -> Beyond:
     def message() -> str:
         lines = [" ".join(rng.choices(filler, k=12)) + "." for _ in range(400)]
         for user in rng.sample(names, 2):
-            lines.insert(rng.randrange(len(lines)), f"Signed by {user} {rng.choice(filler)} on day {rng.randrange(400)}.")
+            lines.insert(
+                rng.randrange(len(lines)), f"Signed by {user} {rng.choice(filler)} on day {rng.randrange(400)}."
+            )
         return f"<report><text>{' '.join(lines)}</text></report>"
 
     def subscription() -> Spellings:

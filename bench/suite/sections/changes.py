@@ -27,6 +27,7 @@ def datasets(session: Session) -> list[Dataset]:
 
 def run(session: Session) -> None:
     while_matching(session)
+    while_quiet(session)
     churn(session)
     large_loads(session)
     restarts(session)
@@ -34,23 +35,36 @@ def run(session: Session) -> None:
 
 def while_matching(session: Session) -> None:
     writing = ["Changes a second", "Add, p99 (≤ 50 µs)", "Remove, p99 (≤ 50 µs)", "Longest change (≤ 10 ms)"]
-    matching = ["Throughput kept (≥ 0.8)", "Longest match at rest", "Longest under changes (≤ 1 ms more)"]
+    matching = ["Throughput kept (≥ 0.85)", "Longest match at rest", "Longest under changes (≤ 1 ms more)"]
     table = Table(["Workload", *writing, *matching])
     for name in CHANGED:
         data = with_spares(session, name)
         options = ["--live", session.million, "--rate", RATE, "--answers", len(data.expected[1])]
-        figures = session.harness("changes", data, *options)
+        runs = [session.harness("changes", data, *options) for _ in range(1 if session.quick else 3)]
+        figures = sorted(runs, key=lambda run: run["kept"])[len(runs) // 2]
         table.add(
             name,
             at_least(figures["rate"], 0.99 * RATE, rate),
             *(at_most(figures[change]["p99"], 50e-6, duration) for change in ["add", "remove"]),
             at_most(max(figures["add"]["max"], figures["remove"]["max"]), 10e-3, duration),
-            at_least(figures["kept"], 0.8),
+            at_least(figures["kept"], 0.85),
             duration(figures["resting"]["max"]),
             at_most(figures["changing"]["max"], figures["resting"]["max"] + 1e-3, duration),
             right=data.agrees(figures["answers"], range(figures["removed"] + 1, data.count + 1)),
         )
     session.report.table("changes", table)
+
+
+def while_quiet(session: Session) -> None:
+    matching = ["Longest match at rest", "Longest during the adds (≤ 1 ms more)"]
+    table = Table(["Workload", *matching, "Per cent of a core, for a change a second (≤ 1)"])
+    for name in CHANGED:
+        data = session.cache.generated(name, session.million)
+        figures = session.checked("quiet", data, "--seconds", int(session.seconds(10)))
+        longest = at_most(figures["longest"], figures["resting"] + 1e-3, duration)
+        share = at_most(100 * figures["share"], 1, lambda share: f"{share:.1f}")
+        table.add(name, duration(figures["resting"]), longest, share, right=figures["right"])
+    session.report.table("quiet", table)
 
 
 def churn(session: Session) -> None:
@@ -76,12 +90,12 @@ def large_loads(session: Session) -> None:
 
 
 def restarts(session: Session) -> None:
-    table = Table(["Workload", "File", "Save", "Load and first answer (≤ 2 s)"])
+    table = Table(["Workload", "File", "Save", "Load and first answer (≤ 1 s)"])
     for name in CHANGED:
         data = session.cache.generated(name, session.million)
         with tempfile.TemporaryDirectory() as scratch:
             file = ["--file", Path(scratch, "engine")]
             saved, restored = session.harness("save", data, *file), session.checked("restore", data, *file)
-        cells = [size(saved["bytes"]), duration(saved["seconds"]), at_most(restored["seconds"], 2, duration)]
+        cells = [size(saved["bytes"]), duration(saved["seconds"]), at_most(restored["seconds"], 1, duration)]
         table.add(f"{name} × {number(data.count)}", *cells, right=restored["right"])
     session.report.table("restarts", table)

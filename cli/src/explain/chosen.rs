@@ -1,11 +1,10 @@
-//! The expressions to explain one by one: those of `--expr`, or the lines of a file that `--only` names.
+//! The expressions to explain one by one: those of `--expr`, or the lines of files that `--only` names.
 
-use std::io::Read;
-use std::path::Path;
+use std::rc::Rc;
 
-use xsieve::files::read_subscriptions;
 use xsieve::{Engine, Namespaces};
 
+use crate::args::SubscriptionArguments;
 use crate::{Failure, subscriptions};
 
 pub(super) struct Chosen {
@@ -24,37 +23,33 @@ pub(super) fn given(engine: &Engine, expressions: &[String]) -> Vec<Chosen> {
     (1..).zip(expressions).map(chosen).collect()
 }
 
-/// In the file's order. No other expression of the file is parsed, so a large file is no slower than reading it.
-pub(super) fn from_file(
+/// In the files' order. No other expression is parsed, so a large file is no slower than reading it.
+pub(super) fn from_files(
     engine: &Engine,
-    path: &Path,
+    arguments: &SubscriptionArguments,
     namespaces: &Namespaces,
     wanted: &[String],
 ) -> Result<Vec<Chosen>, Failure> {
-    let (limit, mut chosen) = (engine.options().max_expression_bytes, Vec::new());
-    let ids = subscriptions::read_file(path, "subscriptions", |mut reader| {
-        // The labels are known only at its end, and a pipe cannot be read twice.
-        let mut text = Vec::new();
-        reader.read_to_end(&mut text)?;
-        let labels = read_subscriptions(&text[..], namespaces.clone(), limit, |_, _, _| Ok(()))?;
-        let id_of =
-            |name: &String| labels.iter().find(|label| label.1 == name).map(|label| label.0).or(name.parse().ok());
-        let ids: Vec<_> = wanted.iter().map(id_of).collect();
-        read_subscriptions(&text[..], namespaces.clone(), limit, |id, xpath, namespaces| {
-            if ids.contains(&Some(id)) {
-                engine.add_with(id, xpath, namespaces)?;
-                let name = labels.get(id).map_or_else(|| id.to_string(), |label| label.escape_debug().to_string());
-                let name = format!("subscription {name}");
-                chosen.push(Chosen { name, xpath: xpath.into(), namespaces: namespaces.clone() });
-            }
-            Ok(())
-        })?;
-        Ok(ids)
-    })?;
-    match wanted.iter().zip(ids).find(|(_, id)| !id.is_some_and(|id| engine.contains(id))) {
-        Some((name, _)) => {
-            Err(format!("{} has no subscription with the label or line number {name:?}", path.display()).into())
+    // The labels are known only at the end, and a pipe cannot be read twice.
+    let (mut all, mut bound) = (Vec::new(), Rc::new(namespaces.clone()));
+    let keep = |id, xpath: &str, namespaces: &Namespaces| {
+        if *bound != *namespaces {
+            bound = Rc::new(namespaces.clone());
         }
-        None => Ok(chosen),
+        all.push((id, xpath.to_owned(), Rc::clone(&bound)));
+        Ok(())
+    };
+    let (labels, _) = subscriptions::read_all(arguments, namespaces, engine.options().max_expression_bytes, keep)?;
+    let is_named = |id: u32, name: &String| labels.get(id) == Some(name) || name.parse() == Ok(id);
+    if let Some(name) = wanted.iter().find(|name| !all.iter().any(|&(id, ..)| is_named(id, name))) {
+        let files: Vec<_> = arguments.rule_files.iter().map(|path| path.display().to_string()).collect();
+        return Err(format!("{} has no subscription with the label or line number {name:?}", files.join(" or ")).into());
     }
+    all.retain(|&(id, ..)| wanted.iter().any(|name| is_named(id, name)));
+    let choose = |(id, xpath, namespaces): (u32, String, Rc<Namespaces>)| {
+        let name = labels.get(id).map_or_else(|| id.to_string(), |label| label.escape_debug().to_string());
+        engine.add_with(id, &xpath, &namespaces)?;
+        Ok(Chosen { name: format!("subscription {name}"), xpath, namespaces: Rc::unwrap_or_clone(namespaces) })
+    };
+    all.into_iter().map(choose).collect()
 }

@@ -65,21 +65,22 @@ pub(crate) struct ExplainArguments {
 type Visit<'v> = &'v mut dyn FnMut(&str, Message) -> Result<bool, MessageError>;
 
 pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
-    let SubscriptionArguments { file, costs, .. } = &arguments.subscriptions;
-    let needs_message = file.is_none() || !arguments.only.is_empty() || arguments.lines;
+    let SubscriptionArguments { rule_files, costs, .. } = &arguments.subscriptions;
+    let needs_message = rule_files.is_empty() || !arguments.only.is_empty() || arguments.lines;
     if arguments.files.is_empty() && !arguments.no_message && needs_message {
         arguments.files.push("-".into());
     }
-    input::claim_stdin(arguments.files.iter().chain(file).chain(costs))?;
+    input::claim_stdin(arguments.files.iter().chain(rule_files).chain(costs))?;
     let mut options = arguments.messages.options();
     arguments.limits.apply_to(&mut options);
-    if let Some(path) = file.as_ref().filter(|_| !arguments.only.is_empty()) {
+    if !arguments.only.is_empty() {
         let (options, namespaces) = subscriptions::settings(&arguments.subscriptions, options)?;
         let engine = Engine::with_options(options)?;
-        return arguments.explain_each(&engine, &chosen::from_file(&engine, path, &namespaces, &arguments.only)?);
+        let chosen = chosen::from_files(&engine, &arguments.subscriptions, &namespaces, &arguments.only)?;
+        return arguments.explain_each(&engine, &chosen);
     }
-    let (engine, labels) = subscriptions::load(&arguments.subscriptions, options)?;
-    if file.is_none() {
+    let (engine, labels, _) = subscriptions::load(&arguments.subscriptions, options)?;
+    if rule_files.is_empty() {
         return arguments.explain_each(&engine, &chosen::given(&engine, &arguments.subscriptions.expressions));
     }
     let mut explanation = engine.explain_index();

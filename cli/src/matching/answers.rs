@@ -1,5 +1,6 @@
 //! Writes answers as JSON lines.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use xsieve::files::Labels;
@@ -12,18 +13,31 @@ pub(super) struct Names {
     quoted: Vec<u8>,
     /// Where each id's label starts, and then where the last one ends. An id without one has no bytes.
     starts: Vec<usize>,
+    /// For each id, the first with the same label, which stands for them all. It is empty if no label repeats.
+    firsts: Vec<u32>,
 }
 
 impl Names {
     pub(super) fn new(labels: Labels) -> Self {
         let (mut quoted, mut starts) = (Vec::new(), Vec::new());
+        let (mut first_with, mut firsts) = (HashMap::new(), Vec::new());
         for (id, label) in labels.iter() {
+            let first = *first_with.entry(label).or_insert(id);
+            if first != id {
+                firsts.extend(firsts.len() as u32..id);
+                firsts.push(first);
+            }
             starts.resize(id as usize + 1, quoted.len());
             push_string(&mut quoted, label);
             quoted.push(b',');
         }
         starts.push(quoted.len());
-        Self { quoted, starts }
+        Self { quoted, starts, firsts }
+    }
+
+    #[inline]
+    pub(super) fn first_with_label_of(&self, id: u32) -> u32 {
+        self.firsts.get(id as usize).copied().unwrap_or(id)
     }
 
     /// A label, or else the id as a string.
@@ -68,6 +82,7 @@ pub(super) struct Answers<'a> {
     names: &'a Names,
     /// How each record of the current source starts.
     opening: Vec<u8>,
+    firsts: Vec<u32>,
     sorter: IdSorter,
     results: ResultWriter,
 }
@@ -78,6 +93,7 @@ impl<'a> Answers<'a> {
             bytes: Vec::new(),
             names,
             opening: Vec::new(),
+            firsts: Vec::new(),
             sorter: IdSorter::default(),
             results: ResultWriter::default(),
         }
@@ -101,15 +117,26 @@ impl<'a> Answers<'a> {
     ) {
         self.open(place);
         self.bytes.extend_from_slice(br#""matches":"#);
-        self.names.push_list(&mut self.bytes, self.sorter.sort(matches.ids()));
+        self.push_ids(matches.ids());
         if !matches.undecided().is_empty() {
             self.bytes.extend_from_slice(br#","undecided":"#);
-            self.names.push_list(&mut self.bytes, self.sorter.sort(matches.undecided()));
+            self.push_ids(matches.undecided());
         }
         if let Some(results) = results {
             self.results.push(&mut self.bytes, self.names, results, drain);
         }
         self.bytes.extend_from_slice(b"}\n");
+    }
+
+    /// A label that several of the ids have is written once.
+    #[inline(always)]
+    fn push_ids(&mut self, ids: &[u32]) {
+        self.firsts.clear();
+        if !self.names.firsts.is_empty() {
+            self.firsts.extend(ids.iter().map(|&id| self.names.first_with_label_of(id)));
+        }
+        self.names
+            .push_list(&mut self.bytes, self.sorter.sort(if self.firsts.is_empty() { ids } else { &self.firsts }));
     }
 
     pub(super) fn push_error(&mut self, place: Place, error: &str) {

@@ -1,7 +1,6 @@
 //! `--records` and `--until`, which cut messages out of documents.
 
 use clap::Args;
-use xsieve::files::Labels;
 use xsieve::{Engine, Namespaces, Records, SubscriptionError, Until};
 
 use crate::Failure;
@@ -32,11 +31,10 @@ pub(super) struct Cutting {
 
 impl Cutting {
     /// A path has the prefixes of the arguments, and then those of the subscriptions file.
-    pub(super) fn new(arguments: CutArguments, engine: &Engine, labels: &Labels) -> Result<Self, Failure> {
+    pub(super) fn new(arguments: CutArguments, engine: &Engine, mut namespaces: Namespaces) -> Result<Self, Failure> {
         if arguments.max_context_bytes == Some(0) {
             return Err("max_context_bytes must be at least 1, not 0".into());
         }
-        let mut namespaces = labels.namespaces().clone();
         engine.namespaces().iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri))?;
         let cutting = Self { arguments, engine: engine.clone(), namespaces };
         cutting.try_records().map_err(|error| format!("--records: {error}"))?;

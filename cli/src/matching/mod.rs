@@ -66,13 +66,13 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         cuts,
         limits,
     } = arguments;
-    let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.file).chain(&subscriptions.costs);
+    let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.rule_files).chain(&subscriptions.costs);
     input::claim_stdin(inputs)?;
     let mut options = messages.options();
     limits.apply_to(&mut options);
     options.shards = shards.map_or(options.shards, usize::from);
-    let (engine, labels) = subscriptions::load(&subscriptions, options)?;
-    let cutting = Cutting::new(cuts, &engine, &labels)?;
+    let (engine, labels, namespaces) = subscriptions::load(&subscriptions, options)?;
+    let cutting = Cutting::new(cuts, &engine, namespaces)?;
     let progress = Progress::new(&files, !no_progress);
     let jobs = Jobs::new(files, lines, engine.options().max_message_bytes);
     // The shards' workers already take the cores.

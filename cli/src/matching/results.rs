@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use xsieve::Results;
+use xsieve::{ResultError, Results};
 
 use super::answers::{Names, push_string};
 
@@ -27,19 +27,36 @@ impl ResultWriter {
         self.by_group.clear();
         self.by_group.resize(results.iter().len(), 0..0);
         out.extend_from_slice(br#","results":{"#);
-        for (index, (id, items)) in results.iter().filter_map(|(id, items)| Some((id, items.ok()?))).enumerate() {
-            let array = &mut self.by_group[items.group()];
-            if array.end == 0 {
-                array.start = self.arrays.len();
-                items.write_json(&mut self.arrays);
-                array.end = self.arrays.len();
+        // Subscriptions with one label have one array, with the items of each in turn.
+        let mut by_label: Vec<_> = results.iter().map(|(id, items)| (names.first_with_label_of(id), items)).collect();
+        by_label.sort_by_key(|&(id, _)| id);
+        let by_label = by_label.chunk_by(|one, other| one.0 == other.0);
+        let is_whole = |own: &&[(u32, Result<_, _>)]| own.iter().all(|(_, items)| items.is_ok());
+        for (index, own) in by_label.clone().filter(is_whole).enumerate() {
+            push_key(out, names, index, own[0].0);
+            let mut separator = b'[';
+            for items in own.iter().filter_map(|(_, items)| items.as_ref().ok()) {
+                let array = &mut self.by_group[items.group()];
+                if array.end == 0 {
+                    array.start = self.arrays.len();
+                    items.write_json(&mut self.arrays);
+                    array.end = self.arrays.len();
+                }
+                if let [b'[', inner @ .., b']'] = self.arrays[array.clone()].as_bytes()
+                    && !inner.is_empty()
+                {
+                    out.push(std::mem::replace(&mut separator, b','));
+                    out.extend_from_slice(inner);
+                    drain(out);
+                }
             }
-            push_key(out, names, index, id);
-            out.extend_from_slice(self.arrays[array.clone()].as_bytes());
-            drain(out);
+            out.extend_from_slice(if separator == b'[' { b"[]" } else { b"]" });
         }
         out.push(b'}');
-        let mut errors = results.iter().filter_map(|(id, items)| Some((id, items.err()?))).enumerate().peekable();
+        let first_error = |own: &[(u32, Result<_, ResultError>)]| {
+            Some((own[0].0, own.iter().find_map(|(_, items)| items.as_ref().err().copied())?))
+        };
+        let mut errors = by_label.filter_map(first_error).enumerate().peekable();
         if errors.peek().is_some() {
             out.extend_from_slice(br#","result_errors":{"#);
             for (index, (id, error)) in errors {

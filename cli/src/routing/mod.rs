@@ -2,6 +2,7 @@
 
 mod args;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -71,6 +72,11 @@ fn subscribe(arguments: SubscribeArguments) -> Result<Status, Failure> {
         })?;
         for (subscription, id) in list.iter_mut().zip(ids) {
             labels.get(id).into_iter().for_each(|label| label.clone_into(&mut subscription.name));
+        }
+        let mut names = HashSet::new();
+        if let Some(Subscription { name, .. }) = list.iter().find(|subscription| !names.insert(&subscription.name)) {
+            let cause = "a subscriber's subscriptions go by their names, so each needs a label of its own";
+            return Err(format!("{} has the label {name:?} twice; {cause}", path.display()).into());
         }
         if list.is_empty() {
             tell(format_args!("{} has no subscriptions", path.display()));

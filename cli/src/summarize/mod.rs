@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use xsieve::files::{load_summary, write_summary};
+use xsieve::files::write_summary;
 use xsieve::{Dtd, MessageError, Options, Summary, SummaryLine};
 
 use crate::args::{LimitArguments, SubscriptionArguments};
@@ -61,7 +61,7 @@ struct Sample<'a> {
 
 pub(crate) fn run(arguments: SummarizeArguments) -> Result<Status, Failure> {
     let given = &arguments.subscriptions;
-    let paths = arguments.samples.iter().chain([&given.file, &given.costs, &arguments.dtd].into_iter().flatten());
+    let paths = arguments.samples.iter().chain(&given.rule_files).chain(&given.costs).chain(&arguments.dtd);
     if paths.filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("only one file can be read from standard input".into());
     }
@@ -74,12 +74,8 @@ pub(crate) fn run(arguments: SummarizeArguments) -> Result<Status, Failure> {
         let dtd = Dtd::parse(&read(path, max_bytes)?).map_err(|error| refusal(path, None, &error))?;
         summary.set_dtd(arguments.root.as_ref().map_or(Ok(dtd.clone()), |root| dtd.with_root(root))?);
     }
-    match &given.file {
-        Some(path) => {
-            subscriptions::read_file(path, "subscriptions", |file| load_summary(&mut summary, &namespaces, file))?
-        }
-        None => subscriptions::add_expressions(&given.expressions, |id, xpath| summary.add(id, xpath, &namespaces))?,
-    }
+    let limit = summary.options().max_expression_bytes;
+    subscriptions::read_all(given, &namespaces, limit, |id, xpath, namespaces| summary.add(id, xpath, namespaces))?;
     let lines = match arguments.max {
         Some(max) => reduce(&mut summary, max, &arguments)?,
         None => summary.compacted(),

@@ -70,6 +70,24 @@ fn every_bad_subscription_is_listed_and_nothing_is_matched() {
 }
 
 #[test]
+fn files_and_expressions_mix_and_a_label_may_repeat() {
+    let folder = Folder::new().with("s", "rain\t/a/@x\n/a\nrain\t/a\nrain\t/a/@y").with("t", "/b\n/a\nrain\t/a/@x");
+    let answer = |arguments| folder.run(arguments, "<a x='1' y='2'/>").stdout.parse::<Value>().unwrap();
+    assert_eq!(answer("match -s s")["matches"], json!(["rain", 2]));
+    assert_eq!(answer("match -s s -e /a -s t")["matches"], json!([1, "rain", "s:2", "t:2"]));
+    let results = answer("match -s s -e /a/@y=2 --results")["results"].clone();
+    assert_eq!(results, json!({"1": [], "rain": ["1", "<a x='1' y='2'/>", "2"], "s:2": ["<a x='1' y='2'/>"]}));
+    assert_eq!(
+        folder.run("explain -s s -s t --only rain --only t:1", "<a/>").stdout.matches("subscription ").count(),
+        5
+    );
+    assert_eq!(folder.run("summarize -s s -s t -e /c", "").stdout.lines().count(), 3);
+
+    let outcome = folder.with("s", "/a[").with("t", "\n/b[").run("match -s s -s t -e /c[", "<a/>");
+    ["subscription 1: ", "s:1:4: ", "t:2:4: ", "3 errors"].iter().for_each(|news| outcome.assert_tells(2, news));
+}
+
+#[test]
 fn a_missing_or_empty_subscriptions_file_is_pointed_out() {
     run("match -s gone", "<a/>").assert_tells(2, "cannot read gone");
     Folder::new().with("s", "# none\n").run("match -s s", "<a/>").assert_tells(0, "s has no subscriptions");

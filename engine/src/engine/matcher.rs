@@ -54,9 +54,15 @@ impl Matcher {
         &self.state.engine
     }
 
+    /// What [`set_scope`](Self::set_scope) has set.
     #[inline]
-    pub(crate) fn scope(&self) -> Option<&str> {
+    pub fn scope(&self) -> Option<&str> {
         self.state.scope()
+    }
+
+    /// What [`set_timeout`](Self::set_timeout) has set.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.state.timeout
     }
 
     /// From now on its messages meet the subscriptions of this scope, and those that have none. With `None`, as at

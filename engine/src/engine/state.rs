@@ -55,7 +55,7 @@ pub(crate) struct State {
     viewed: ScopeName,
     /// For the next message.
     scope: ScopeName,
-    timeout: Option<Duration>,
+    pub(super) timeout: Option<Duration>,
     pub(crate) tally: Arc<Tally>,
     recipients: Recipients,
     /// Each is locked only by its own worker.

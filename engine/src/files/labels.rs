@@ -15,8 +15,13 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Labels a line below all earlier ones.
-    pub(super) fn push(&mut self, line: u32, label: &str) {
+    /// Labels one more id.
+    ///
+    /// # Panics
+    /// If it is not above all that have a label.
+    pub fn push(&mut self, id: u32, label: &str) {
+        let line = id.wrapping_sub(self.base);
+        assert!(self.lines.last().is_none_or(|&last| last < line), "labels go by ascending id");
         self.lines.push(line);
         self.labels.push(label);
     }

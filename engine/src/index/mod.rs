@@ -26,9 +26,11 @@ pub use answers::Matches;
 use deferred::Deferred;
 use filed::Filed;
 use lanes::Lanes;
+pub(crate) use removed::Live;
 use triggers::Triggers;
 
 pub(crate) struct Index {
+    shard: usize,
     /// Shared by the shards.
     pub(crate) symbols: Arc<Symbols>,
     pub(crate) lanes: Lanes,
@@ -97,9 +99,23 @@ impl Plans {
     pub(crate) fn needed_value(&self, number: usize) -> Option<(&str, &[u8])> {
         let plan = Some(&self.plans[number]).filter(|plan| !plan.fit.inverted)?;
         let (symbol, value) = plan::needed_value(Twig::at(&self.code, plan.twig), Symbol::ANY)?;
+        Some((self.local_name(symbol)?, value))
+    }
+
+    /// Local names that some node must have for the `n`th expression to match.
+    pub(crate) fn needed_names(&self, number: usize, mut report: impl FnMut(&str)) {
+        let plan = &self.plans[number];
+        if !plan.fit.inverted {
+            plan::needed_names(Twig::at(&self.code, plan.twig), &mut |symbol| {
+                self.local_name(symbol).into_iter().for_each(&mut report);
+            });
+        }
+    }
+
+    fn local_name(&self, symbol: Symbol) -> Option<&str> {
         let (symbols, name) = (self.planner.symbols(), self.planner.symbols().name(symbol).1);
         // Only the message can tell whether a colon ends a prefix or is a part of a JSON key.
-        (!symbols.is_written(symbol) || !name.contains(':')).then_some((name, value))
+        (!symbols.is_written(symbol) || !name.contains(':')).then_some(name)
     }
 
     /// Builds one index for each shard. `ids_of(n)` gives the subscriptions, if any, that share the `n`th expression.
@@ -117,7 +133,15 @@ impl Plans {
                 || Lanes::build(&structural, &symbols),
                 || triggers::build(&triggered, &symbols.computed, life),
             );
-            Index { lanes, triggers, expressions, symbols: Arc::clone(&symbols), users: Arc::clone(&users), deferred }
+            Index {
+                shard,
+                lanes,
+                triggers,
+                expressions,
+                symbols: Arc::clone(&symbols),
+                users: Arc::clone(&users),
+                deferred,
+            }
         })
     }
 }

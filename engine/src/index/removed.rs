@@ -1,15 +1,27 @@
-//! Spares the evaluator the subscriptions that were removed after their index was built.
+//! Leaves out the subscriptions that were removed after their index was built.
 //!
-//! The index still gives their ids, and its caller strikes those out. So any answer will do for them: an expression is
-//! not evaluated if all its ids are gone, and a computed value is not worked out if all that test it are.
+//! Their ids are struck out at the end of a search, so until then any answer will do for them: an expression is not
+//! evaluated if all its ids are gone, and a computed value is not worked out if all that test it are.
 
 use std::cell::Cell;
 
 use crate::plan::twig::Twig;
 use crate::support::grouping::Groups;
+use crate::support::paged_bits::PagedBits;
+
+/// Tells which of an index's ids are still in use.
+pub(crate) trait Live {
+    fn has(&self, id: u32) -> bool;
+
+    /// Takes the others out of `ids[from..]`.
+    fn strike(&self, ids: &mut Vec<u32>, from: usize);
+
+    /// A bit for each of [the ids of a shard's lanes](super::lanes::Lanes::all_ids), if it keeps those.
+    fn lane_bits(&self, shard: usize) -> Option<&PagedBits>;
+}
 
 pub(crate) struct Removed<'a> {
-    pub(super) is_live: &'a dyn Fn(u32) -> bool,
+    pub(super) live: &'a dyn Live,
     /// The ids that test each computed value.
     pub(super) users: &'a Groups<u32>,
     /// How many of each value's first users are known to be gone. None ever comes back.
@@ -19,12 +31,12 @@ pub(crate) struct Removed<'a> {
 impl Removed<'_> {
     pub(super) fn has_all(&self, ids: &[u32]) -> bool {
         // The oldest tend to go first.
-        !ids.iter().rev().any(|&id| (self.is_live)(id))
+        !ids.iter().rev().any(|&id| self.live.has(id))
     }
 
     pub(super) fn has_all_users(&self, value: u32) -> bool {
         let (users, gone) = (self.users.get(value as usize), &self.gone[value as usize]);
-        let more = users[gone.get() as usize..].iter().take_while(|&&id| !(self.is_live)(id)).count();
+        let more = users[gone.get() as usize..].iter().take_while(|&&id| !self.live.has(id)).count();
         gone.set(gone.get() + more as u32);
         gone.get() as usize == users.len()
     }

@@ -9,7 +9,7 @@ use super::Index;
 use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::message::Message;
-use super::removed::Removed;
+use super::removed::{Live, Removed};
 use super::triggers::{TriggerScratch, TriggerSearch};
 use crate::document::{Document, NameId};
 use crate::plan::{Class, Symbol};
@@ -74,15 +74,14 @@ impl Search {
         size_of::<Self>() + bytes(&self.classes) + caches
     }
 
-    /// `index` must be the one that this was made for. If some of its ids have been removed, `is_live` tells the
-    /// others. The answers for the removed ones then mean nothing.
+    /// `index` must be the one that this was made for. If some of its ids have been removed, `live` tells the others.
     #[inline]
     pub(crate) fn run(
         &mut self,
         index: &Index,
         document: &Document,
         level: Level,
-        is_live: Option<&dyn Fn(u32) -> bool>,
+        live: Option<&dyn Live>,
         scratch: &mut Scratch,
         answers: &mut Answers,
     ) {
@@ -91,7 +90,7 @@ impl Search {
             self.learn_names(index, document);
         }
         let gone = Cell::from_mut(&mut self.gone[..]).as_slice_of_cells();
-        let removed = is_live.map(|is_live| Removed { is_live, users: &index.users, gone });
+        let removed = live.map(|live| Removed { live, users: &index.users, gone });
         let message = Message {
             removed: removed.as_ref(),
             document,
@@ -100,18 +99,28 @@ impl Search {
             level,
             symbols: &index.symbols,
         };
+        let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
         if let Some(triggers) = &mut self.triggers {
             triggers.run(&index.triggers, &message, &mut scratch.triggers, answers);
         }
-        if let Some(lanes) = &mut self.lanes {
-            lanes.run(&index.lanes, &message, &mut scratch.lanes, &mut answers.ids);
-        }
         if !index.deferred.entries.is_empty() {
             answers.settle(&index.deferred, document, message.removed);
+            live.inspect(|live| live.strike(&mut answers.undecided, undecided_from));
+        }
+        let strike =
+            |ids: &mut Vec<u32>, from| _ = live.filter(|_| ids.len() > from).map(|live| live.strike(ids, from));
+        strike(&mut answers.ids, ids_from);
+        if let Some(lanes) = &mut self.lanes {
+            let (mask, ids_from) = (live.and_then(|live| live.lane_bits(index.shard)), answers.ids.len());
+            let matched = lanes.run(&index.lanes, &message, &mut scratch.lanes);
+            index.lanes.write_ids(level, matched, mask, &mut answers.ids);
+            if mask.is_none() {
+                strike(&mut answers.ids, ids_from);
+            }
         }
     }
 
-    pub(crate) fn forget(&mut self, index: &Index) {
+    fn forget(&mut self, index: &Index) {
         *self = Self::new(index, self.cache_bytes);
     }
 

@@ -136,6 +136,16 @@ pub(crate) fn needed_value(twig: Twig<'_>, name: Symbol) -> Option<(Symbol, &[u8
     twig.children().filter_map(|child| needed_value(child, name)).max_by_key(|(_, value)| value.len())
 }
 
+/// Reports the names that the twig needs some node to have.
+pub(crate) fn needed_names(twig: Twig, report: &mut impl FnMut(Symbol)) {
+    match twig.kind() {
+        Kind::Child | Kind::Descendant | Kind::Attribute if twig.symbol() != Symbol::ANY => report(twig.symbol()),
+        Kind::Child | Kind::Descendant | Kind::Attribute | Kind::All | Kind::First => {}
+        _ => return,
+    }
+    twig.children().for_each(|child| needed_names(child, report));
+}
+
 fn is_structure(twig: Twig, symbols: &Symbols) -> bool {
     // An op with a payload fails this test before its payload is read as an op.
     let is_step =

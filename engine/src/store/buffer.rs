@@ -29,6 +29,8 @@ pub(super) struct Entry {
     pub(super) id: u32,
     /// Its key in the prefilter, if it needs a value.
     pub(super) key: Option<u64>,
+    /// The bits of the names that it needs.
+    pub(super) name_bits: u64,
     pub(super) added: Arc<Added>,
 }
 
@@ -37,20 +39,25 @@ pub(super) struct Entry {
 pub(super) struct WriteBuffer {
     /// The newest comes first.
     pub(super) entries: ListSync<Entry>,
-    /// How many need no value, and so must be evaluated for every message.
+    /// How many need no value, and so must be looked at for every message.
     pub(super) unfiltered: usize,
     pub(super) prefilter: Option<Prefilter>,
 }
 
 impl WriteBuffer {
-    pub(super) fn add(&mut self, id: u32, added: Added, needed: Option<NeededValue>) {
+    pub(super) fn add(&mut self, id: u32, added: Added, needed: Option<NeededValue>, name_bits: u64) {
         match needed {
             Some(needed) => {
                 self.prefilter.get_or_insert_with(|| Prefilter::with_room(Threshold::MostBuffered.get())).add(needed);
             }
             None => self.unfiltered += 1,
         }
-        self.entries.push_front_mut(Entry { id, key: needed.map(|needed| needed.key), added: Arc::new(added) });
+        self.entries.push_front_mut(Entry {
+            id,
+            key: needed.map(|needed| needed.key),
+            name_bits,
+            added: Arc::new(added),
+        });
     }
 
     pub(super) fn get(&self, id: u32) -> Option<&Added> {

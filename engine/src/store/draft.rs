@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::buffer::WriteBuffer;
+use super::part::Part;
 use super::pending::Pending;
-use super::segment::Part;
 use super::version::Scope;
 use crate::expression::Parser;
 use crate::index::Life;
@@ -82,19 +82,20 @@ impl Draft {
         for change in std::mem::replace(&mut self.committed, pending.len())..pending.len() {
             let (id, is_add) = pending.change(change);
             if is_add {
-                let Some((added, needed)) = parser.as_mut().map(|parser| pending.added(parser, change)) else {
+                let Some((added, needed, name_bits)) = parser.as_mut().map(|parser| pending.added(parser, change))
+                else {
                     continue;
                 };
-                self.buffer.add(id, added, needed);
+                self.buffer.add(id, added, needed, name_bits);
             } else if let Some((at, slot)) =
                 self.parts.iter().enumerate().find_map(|(at, part)| Some((at, part.slot(id)?)))
             {
-                Arc::make_mut(&mut self.parts)[at].bits.clear(slot);
+                Arc::make_mut(&mut self.parts)[at].remove(slot);
             } else {
                 self.buffer.remove(id);
             }
         }
-        if self.parts.iter().any(|part| part.bits.live == 0) {
+        if self.parts.iter().any(|part| part.live == 0) {
             self.splice(&[], None);
         }
     }
@@ -102,7 +103,7 @@ impl Draft {
     /// Indexes the pending subscriptions, which must all be committed.
     pub(super) fn seal(&mut self) {
         let Some(pending) = &self.pending else { return };
-        let life = self.life_of(pending.len(), &[]);
+        let life = self.life_of(pending.adds(), &[]);
         let part = self.pending.as_mut().and_then(|pending| pending.take_part(life));
         (self.pending, self.committed, self.buffer, self.buffered_since) = Default::default();
         self.splice(&[], part);
@@ -111,7 +112,7 @@ impl Draft {
     /// A segment of this size, which replaces some others, is soon merged again unless it is the largest.
     pub(super) fn life_of(&self, size: usize, replaced: &[Part]) -> Life {
         let mut others = self.parts.iter().filter(|part| !part.is_among(replaced));
-        if others.all(|part| part.bits.live < size) { Life::Long } else { Life::Short }
+        if others.all(|part| part.live < size) { Life::Long } else { Life::Short }
     }
 
     /// Puts `merged` in the place of the parts that it was made from, less what has been removed from them since.
@@ -119,7 +120,7 @@ impl Draft {
         if let Some(merged) = &mut merged {
             for source in sources {
                 let now = self.parts.iter().find(|part| part.segment.serial == source.segment.serial);
-                source.lost_in(now).for_each(|id| merged.bits.clear(merged.segment.sources.slots.of(id)));
+                source.lost_in(now).for_each(|id| merged.remove(merged.segment.sources.slots.of(id)));
             }
         }
         self.claimed.retain(|&serial| sources.iter().all(|source| source.segment.serial != serial));
@@ -128,16 +129,10 @@ impl Draft {
 
     /// Drops the `replaced` parts and any that are empty, and adds new ones.
     pub(super) fn splice(&mut self, replaced: &[Part], new: impl IntoIterator<Item = Part>) {
-        let stays = |part: &Part| part.bits.live > 0 && !part.is_among(replaced);
+        let stays = |part: &Part| part.live > 0 && !part.is_among(replaced);
         self.has_dropped |= !self.parts.iter().all(stays);
         let mut parts: Vec<_> = self.parts.iter().cloned().chain(new).filter(stays).collect();
-        parts.sort_by_key(|part| std::cmp::Reverse(part.bits.live));
+        parts.sort_by_key(|part| std::cmp::Reverse(part.live));
         self.parts = parts.into();
-    }
-}
-
-impl Part {
-    fn is_among(&self, parts: &[Part]) -> bool {
-        parts.iter().any(|part| part.segment.serial == self.segment.serial)
     }
 }

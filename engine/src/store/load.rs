@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::details::{Details, MatchCount};
 use super::directory::{Directory, Entry};
+use super::part::Part;
 use super::pending::Pending;
-use super::segment::{Layout, Part};
+use super::segment::Layout;
 use super::writer::Shared;
 use crate::expression::{Namespaces, Parser, SubscriptionError};
 use crate::index::Life;

@@ -8,9 +8,10 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::draft::Draft;
+use super::part::Part;
 use super::pending::Pending;
-use super::policy::{self, Size, Task};
-use super::segment::{Layout, Part};
+use super::policy::{self, Buffered, Size, Task};
+use super::segment::Layout;
 use super::writer::{Shared, Writer};
 use crate::index::Life;
 use crate::support::fork;
@@ -30,13 +31,14 @@ impl Draft {
     /// The parts that are not being merged, the largest first, and their sizes.
     fn unclaimed(&self) -> (Vec<&Part>, Vec<Size>) {
         let mut parts: Vec<_> = self.parts.iter().filter(|part| !self.claimed.contains(&part.segment.serial)).collect();
-        parts.sort_by_key(|part| std::cmp::Reverse(part.bits.live));
-        let sizes = parts.iter().map(|part| Size { live: part.bits.live, dead: part.bits.dead }).collect();
+        parts.sort_by_key(|part| std::cmp::Reverse(part.live));
+        let sizes = parts.iter().map(|part| Size { live: part.live, dead: part.dead }).collect();
         (parts, sizes)
     }
 
     fn next_task(&self, sizes: &[Size]) -> Task {
-        let buffered = self.buffered_since.map(|since| (self.committed, since.elapsed()));
+        let (len, unfiltered) = (self.buffer.entries.len(), self.buffer.unfiltered);
+        let buffered = self.buffered_since.map(|since| Buffered { len, unfiltered, age: since.elapsed() });
         policy::next(sizes, buffered, self.last_change.as_ref().map_or(Duration::MAX, Instant::elapsed))
     }
 }
@@ -50,7 +52,7 @@ struct Merge {
 impl Merge {
     fn new(draft: &Draft, sources: &[&Part], layout: &Arc<Layout>) -> Self {
         let sources: Vec<_> = sources.iter().copied().cloned().collect();
-        let life = draft.life_of(sources.iter().map(|part| part.bits.live).sum(), &sources);
+        let life = draft.life_of(sources.iter().map(|part| part.live).sum(), &sources);
         Self { sources, life, layout: Arc::clone(layout) }
     }
 

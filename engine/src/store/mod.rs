@@ -19,7 +19,7 @@
 //! | Matching | |
 //! |---|---|
 //! | `view` | The part of a version that one message meets |
-//! | `shard` | Runs the view's indexes with a matcher's `caches`, and strikes out the ids that are not `live` |
+//! | `shard` | Runs the view's indexes with a matcher's `caches`, each for the `part` of its segment that is left |
 //! | `recipients` | Turns the ids into owners or names |
 
 mod buffer;
@@ -29,9 +29,9 @@ mod details;
 mod directory;
 mod draft;
 mod ids;
-mod live;
 mod load;
 mod merger;
+mod part;
 mod pending;
 mod policy;
 mod prefilter;
@@ -59,8 +59,9 @@ use crate::support::fork;
 use census::Sizes;
 pub(crate) use ids::IdSet;
 pub(crate) use load::{Listed, ListedScope};
+pub(crate) use part::Part;
 pub(crate) use recipients::Recipients;
-pub(crate) use segment::{Layout, Part};
+pub(crate) use segment::Layout;
 pub(crate) use shard::Shard;
 pub(crate) use sources::Source;
 pub(crate) use transaction::{Change, Line, OnRefusal};

@@ -16,9 +16,9 @@ use hashbrown::HashTable;
 use super::buffer::Added;
 use super::details::{Columns, Details, Row};
 use super::ids::IdSet;
-use super::live::LiveBits;
-use super::prefilter::{NeededValue, Prefilter};
-use super::segment::{Layout, Part};
+use super::part::Part;
+use super::prefilter::{NeededValue, Prefilter, name_bit};
+use super::segment::{Layout, Segment};
 use super::slots::Slots;
 use super::sources::{Source, Sources, Texts};
 use crate::expression::{Namespaces, Parser, SubscriptionError, with_stack_for};
@@ -66,6 +66,10 @@ impl Pending {
 
     pub(super) fn len(&self) -> usize {
         self.changes.len()
+    }
+
+    pub(super) fn adds(&self) -> usize {
+        self.changes.len() - self.removals
     }
 
     pub(super) fn memory(&self) -> usize {
@@ -177,15 +181,21 @@ impl Pending {
         self.rows.get(change)?.name.map(|name| self.names.strings.get(name))
     }
 
-    /// An add as the write buffer keeps it.
-    pub(super) fn added(&self, parser: &mut Parser, change: usize) -> (Added, Option<NeededValue>) {
+    /// An add as the write buffer keeps it, with the value and the bits of the names that it needs.
+    pub(super) fn added(&self, parser: &mut Parser, change: usize) -> (Added, Option<NeededValue>, u64) {
         let number = self.changes[change][1];
         let (text, namespaces) = self.texts.source(number);
         let expression =
             parser.parse(text, namespaces, self.layout.ignore_namespaces).expect("it parsed before").clone();
         let Row { owner, count, .. } = self.rows.get(change).cloned().unwrap_or_default();
         let (text, namespaces, name) = (text.into(), Arc::clone(namespaces), self.name(change).map(Box::from));
-        (Added { expression, text, namespaces, name, owner, count }, self.needed_value(number))
+        let mut name_bits = 0;
+        if Mechanism::Prefilter.is_on() {
+            with_stack_for(expression.depth(), || {
+                self.plans.needed_names(number as usize, |name| name_bits |= name_bit(name))
+            });
+        }
+        (Added { expression, text, namespaces, name, owner, count }, self.needed_value(number), name_bits)
     }
 
     fn needed_value(&self, text: u32) -> Option<NeededValue> {
@@ -232,7 +242,7 @@ impl Pending {
         let (sources, indexes) = self.take_with(|sources, plans| {
             (sources.ids.len() > 0).then(|| plans.build(shards, life, |text| sources.ids.get(text)))
         });
-        Some(Part::new(sources, indexes?, prefilter, Arc::clone(&self.layout)))
+        Some(Part::new(Segment::new(sources, indexes?, prefilter, Arc::clone(&self.layout))))
     }
 
     /// If `build` panics, the subscriptions stay. A host may carry on after that, and must not miss their matches.
@@ -254,7 +264,7 @@ impl Pending {
     }
 
     fn refill(&mut self, sources: &Sources) {
-        let (all, mut parser) = (LiveBits::new(&sources.slots, sources.ids.all()), self.layout.parser());
+        let (all, mut parser) = (sources.all_bits(), self.layout.parser());
         sources
             .list(&all)
             .for_each(|(source, left)| self.add_all(&mut parser, source, left).expect("it parsed before"));

@@ -16,10 +16,12 @@ const DEAD_RATIO: usize = 4;
 /// A lull lasts at least this long, and this much longer for each subscription to merge, some ten times the work.
 const SHORTEST_LULL: Duration = Duration::from_millis(100);
 const LULL_PER_SUBSCRIPTION: Duration = Duration::from_micros(25);
-/// How long changes gather in the write buffer, and how long if they are fewer than `FEW_CHANGES`.
+/// A write buffer is sealed after the longer time. It is sealed after the shorter one if it has many subscriptions, or a
+/// few that the prefilter cannot spare a message. Each new segment costs the matchers its cold caches.
 pub(super) const BUFFER_TIME: Duration = Duration::from_millis(16);
 const LONGEST_BUFFER_TIME: Duration = Duration::from_millis(250);
-const FEW_CHANGES: usize = 8;
+const MANY_BUFFERED: usize = 300;
+const FEW_UNFILTERED: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Size {
@@ -27,8 +29,13 @@ pub(super) struct Size {
     pub(super) dead: usize,
 }
 
-/// The changes in a write buffer, and the age of the oldest.
-pub(super) type Buffered = (usize, Duration);
+#[derive(Clone, Copy)]
+pub(super) struct Buffered {
+    pub(super) len: usize,
+    pub(super) unfiltered: usize,
+    /// That of the first change since the last seal.
+    pub(super) age: Duration,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Task {
@@ -42,8 +49,8 @@ pub(super) enum Task {
 
 /// `sizes` has the largest first, and `quiet` is the time since the last change.
 pub(super) fn next(sizes: &[Size], buffered: Option<Buffered>, quiet: Duration) -> Task {
-    if let Some((changes, age)) = buffered
-        && age >= if changes < FEW_CHANGES { LONGEST_BUFFER_TIME } else { BUFFER_TIME }
+    if let Some(Buffered { len, unfiltered, age }) = buffered
+        && age >= if len >= MANY_BUFFERED || unfiltered >= FEW_UNFILTERED { BUFFER_TIME } else { LONGEST_BUFFER_TIME }
     {
         return Task::Seal;
     }
@@ -51,8 +58,8 @@ pub(super) fn next(sizes: &[Size], buffered: Option<Buffered>, quiet: Duration) 
     if let Some(first) = lopsided(sizes, BUSY_RATIO, usize::MAX).into_iter().chain(much_dead).min() {
         return Task::Merge(first);
     }
-    if let Some((_, age)) = buffered {
-        return Task::Wait(if age < BUFFER_TIME { BUFFER_TIME - age } else { BUFFER_TIME.max(age / 2) });
+    if buffered.is_some() {
+        return Task::Wait(BUFFER_TIME.max(quiet / 2));
     }
     let Some(first) = lopsided(sizes, QUIET_RATIO, usize::MAX) else { return Task::Rest };
     let lull = SHORTEST_LULL + LULL_PER_SUBSCRIPTION.mul_f64(live(&sizes[first..]) as f64);
@@ -108,11 +115,12 @@ mod tests {
     }
 
     #[test]
-    fn a_write_buffer_is_sealed_sooner_if_it_has_many_changes() {
-        assert_eq!(next(&[], Some((100, Duration::ZERO)), Duration::ZERO), Task::Wait(BUFFER_TIME));
-        assert_eq!(next(&[], Some((100, BUFFER_TIME)), Duration::ZERO), Task::Seal);
-        assert_eq!(next(&[], Some((1, BUFFER_TIME)), BUFFER_TIME), Task::Wait(BUFFER_TIME));
-        assert_eq!(next(&[], Some((1, LONGEST_BUFFER_TIME)), LONGEST_BUFFER_TIME), Task::Seal);
+    fn a_write_buffer_is_sealed_sooner_if_it_costs_messages_much() {
+        let task = |len, unfiltered, age| next(&[], Some(Buffered { len, unfiltered, age }), Duration::ZERO);
+        assert_eq!(task(400, 400, Duration::ZERO), Task::Wait(BUFFER_TIME));
+        assert_eq!([task(400, 0, BUFFER_TIME), task(40, 40, BUFFER_TIME)], [Task::Seal; 2]);
+        assert_eq!(task(40, 1, BUFFER_TIME), Task::Wait(BUFFER_TIME));
+        assert_eq!(task(1, 0, LONGEST_BUFFER_TIME), Task::Seal);
     }
 
     #[test]

@@ -6,6 +6,8 @@
 //! For example, `/quote[symbol='ACME'][price>10]` and `//order[@id='7']` put `(symbol, ACME)` and `(id, 7)` into a
 //! filter. Of `<quote><symbol>INIT</symbol><price>12</price></quote>` only `(symbol, INIT)` is hashed, because no
 //! filter has the names `quote` and `price`. That key does not pass, so neither subscription is looked at.
+//!
+//! A subscription in the write buffer that needs no value still needs its names, which are compared as bits of a word.
 
 use crate::document::{Document, NameId};
 use crate::index::triggers::keys;
@@ -26,7 +28,7 @@ impl NeededValue {
 }
 
 /// A name is hashed to one bit of a word, so that a set of names is a word too.
-fn name_bit(local_name: &str) -> u64 {
+pub(super) fn name_bit(local_name: &str) -> u64 {
     1 << (keys::digest(local_name.as_bytes()) % 64)
 }
 
@@ -90,8 +92,19 @@ impl MessageKeys {
         }
     }
 
-    fn read_values(&mut self, document: &Document) {
-        let (tape, names) = (document.tape(), document.tape().names());
+    /// The bits of all the message's names.
+    pub(super) fn all_name_bits(&mut self, document: &Document) -> u64 {
+        self.learn_names(document);
+        let (elements, attributes) = (&document.tape().elements()[1..], document.tape().attributes());
+        let names =
+            elements.iter().map(|element| element.name).chain(attributes.iter().map(|attribute| attribute.name));
+        let of_properties = document.properties().iter().map(|(name, _)| name_bit(name));
+        names.map(|name| self.name_bits[name.0 as usize]).chain(of_properties).fold(0, |all, bit| all | bit)
+    }
+
+    #[inline(always)]
+    fn learn_names(&mut self, document: &Document) {
+        let names = document.tape().names();
         if std::mem::replace(&mut self.generation, names.generation()) != names.generation() {
             self.name_bits.clear();
         }
@@ -99,7 +112,11 @@ impl MessageKeys {
             let unseen = self.name_bits.len()..names.len();
             self.name_bits.extend(unseen.map(|name| name_bit(names.local(NameId(name as u32)))));
         }
-        let (name_bits, wanted) = (&self.name_bits[..], self.wanted);
+    }
+
+    fn read_values(&mut self, document: &Document) {
+        self.learn_names(document);
+        let (tape, name_bits, wanted) = (document.tape(), &self.name_bits[..], self.wanted);
         let wanted_bit = |name: NameId| Some(name_bits[name.0 as usize]).filter(|bit| bit & wanted != 0);
         for (element, number) in tape.elements()[1..].iter().zip(1..) {
             if let Some(bit) = wanted_bit(element.name) {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::segment::{Layout, Part};
+use super::part::Part;
+use super::segment::{KnownPatterns, Layout};
 use super::sources::Source;
 use super::version::{Scope, Version};
 use super::view::View;
@@ -15,13 +16,6 @@ use crate::support::fork;
 /// `KEPT_FOR` times as long first, and the removed subscription counts until then.
 const QUICK: Duration = Duration::from_millis(1);
 const KEPT_FOR: u32 = 100;
-
-pub(super) struct KnownPatterns {
-    patterns: Arc<Patterns>,
-    /// How many of the segment's subscriptions they leave out.
-    dead: usize,
-    kept_until: Instant,
-}
 
 impl Version {
     /// That of all scopes.
@@ -47,11 +41,11 @@ impl Scope {
 impl Part {
     fn patterns(&self) -> Arc<Patterns> {
         let (mut known, start) = (fork::lock(&self.segment.patterns), Instant::now());
-        known.take_if(|known| known.dead < self.bits.dead && known.kept_until <= start);
+        known.take_if(|known| known.dead < self.dead && known.kept_until <= start);
         let known = known.get_or_insert_with(|| {
             let patterns = patterns(&self.segment.layout, self.list().map(|(source, _)| source));
             let taken = Some(start.elapsed()).filter(|&taken| taken > QUICK).unwrap_or_default();
-            KnownPatterns { patterns, dead: self.bits.dead, kept_until: start + taken * KEPT_FOR }
+            KnownPatterns { patterns, dead: self.dead, kept_until: start + taken * KEPT_FOR }
         });
         Arc::clone(&known.patterns)
     }

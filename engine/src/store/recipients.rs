@@ -61,20 +61,23 @@ impl Recipients {
                 return runs;
             }
             let column = &column(columns)[..];
-            numbers.clear();
+            if column.is_empty() {
+                continue;
+            }
+            part.look_up(column, wanted, numbers);
             next.clear();
-            for &id in wanted {
-                match part.slot(id) {
-                    Some(slot) => numbers.extend(column.get(slot).copied().filter(|&number| number != NONE)),
-                    None => next.push(id),
-                }
+            // An id without a number here may be a later segment's.
+            if numbers.iter().fold(false, |any, &number| any | (number == NONE)) {
+                next.extend(wanted.iter().zip(&*numbers).filter(|(_, number)| **number == NONE).map(|(id, _)| id));
+                numbers.retain(|&number| number != NONE);
             }
             found.extend(sorter.sort(numbers).iter().map(|&number| of_number(columns, number)));
             std::mem::swap(left, next);
             (runs, is_first) = (runs + usize::from(!numbers.is_empty()), false);
         }
-        let (wanted, before) = (sorter.sort(if is_first { ids } else { left }), found.len());
-        if !wanted.is_empty() {
+        let before = found.len();
+        if view.scopes.iter().any(|scope| !scope.buffer.entries.is_empty()) {
+            let wanted = sorter.sort(if is_first { ids } else { left });
             let buffered = view.scopes.iter().flat_map(|scope| &scope.buffer.entries);
             let matched = buffered.filter(|entry| wanted.binary_search(&entry.id).is_ok());
             found.extend(matched.filter_map(|entry| of_added(&entry.added)));

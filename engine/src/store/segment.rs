@@ -1,20 +1,18 @@
-//! A segment is the read-only index of some subscriptions, with their text. A version has the *part* of it that has
-//! not been removed.
+//! A segment is the read-only index of some subscriptions, with their text.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use super::details::Details;
-use super::live::LiveBits;
+use super::details::NONE;
 use super::prefilter::Prefilter;
-use super::reach::KnownPatterns;
-use super::sources::{Source, Sources};
+use super::sources::Sources;
 use crate::Options;
-use crate::document::Document;
 use crate::expression::{Limits, Parser};
 use crate::index::Index;
-use crate::index::answers::Answers;
-use crate::support::memory::release_freed_pages;
+use crate::plan::reach::Patterns;
+use crate::support::memory::{bytes, release_freed_pages};
+use crate::tuning::{Mechanism, Threshold};
 
 /// Trimming walks the host's whole heap, which only so many freed bytes repay.
 const WORTH_TRIMMING: usize = 8 << 20;
@@ -59,13 +57,46 @@ pub(crate) struct Segment {
     pub(super) prefilter: Option<Prefilter>,
     pub(crate) index_bytes: usize,
     pub(super) sources: Sources,
+    /// By slot: the id's place among those of its lanes, times the number of shards, plus its shard. It is empty if the
+    /// lanes have few ids.
+    pub(super) lane_places: Vec<u32>,
     pub(super) layout: Arc<Layout>,
     pub(super) patterns: Mutex<Option<KnownPatterns>>,
 }
 
+/// What a segment's subscriptions can read.
+pub(super) struct KnownPatterns {
+    pub(super) patterns: Arc<Patterns>,
+    /// How many of the subscriptions they leave out.
+    pub(super) dead: usize,
+    pub(super) kept_until: Instant,
+}
+
 impl Segment {
+    pub(super) fn new(
+        sources: Sources,
+        indexes: Vec<Index>,
+        prefilter: Option<Prefilter>,
+        layout: Arc<Layout>,
+    ) -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let (lanes, mut lane_places) = (indexes.iter().map(|index| index.lanes.all_ids()), Vec::new());
+        let most = lanes.clone().map(<[u32]>::len).max().unwrap_or(0);
+        if (Threshold::FewestMaskedIds.get()..NONE as usize / indexes.len()).contains(&most)
+            && Mechanism::LaneMasks.is_on()
+        {
+            lane_places.resize(sources.slots.len(), NONE);
+            for (shard, ids) in lanes.enumerate() {
+                let places = (shard as u32..).step_by(indexes.len());
+                ids.iter().zip(places).for_each(|(&id, place)| lane_places[sources.slots.of(id)] = place);
+            }
+        }
+        let (serial, index_bytes) = (SERIALS.fetch_add(1, Ordering::Relaxed), Index::memory(&indexes));
+        Self { serial, indexes, prefilter, index_bytes, sources, lane_places, layout, patterns: Mutex::default() }
+    }
+
     pub(super) fn memory(&self) -> usize {
-        size_of::<Self>() + self.index_bytes + self.sources.memory()
+        size_of::<Self>() + self.index_bytes + self.sources.memory() + bytes(&self.lane_places)
     }
 }
 
@@ -83,83 +114,5 @@ pub(super) fn trim_if_due() {
     if FREED.load(Ordering::Relaxed) > WORTH_TRIMMING {
         FREED.store(0, Ordering::Relaxed);
         release_freed_pages();
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Part {
-    pub(crate) segment: Arc<Segment>,
-    pub(super) bits: LiveBits,
-}
-
-impl Part {
-    pub(super) fn new(
-        sources: Sources,
-        indexes: Vec<Index>,
-        prefilter: Option<Prefilter>,
-        layout: Arc<Layout>,
-    ) -> Self {
-        static SERIALS: AtomicU64 = AtomicU64::new(0);
-        let (bits, serial) =
-            (LiveBits::new(&sources.slots, sources.ids.all()), SERIALS.fetch_add(1, Ordering::Relaxed));
-        let (index_bytes, patterns) = (Index::memory(&indexes), Mutex::default());
-        Self { segment: Arc::new(Segment { serial, indexes, prefilter, index_bytes, sources, layout, patterns }), bits }
-    }
-
-    /// The slot of an id that it has.
-    #[inline(always)]
-    pub(super) fn slot(&self, id: u32) -> Option<usize> {
-        self.segment.sources.slots.get(id).filter(|&slot| self.bits.has(slot))
-    }
-
-    pub(crate) fn has(&self, id: u32) -> bool {
-        self.slot(id).is_some()
-    }
-
-    #[inline]
-    pub(crate) fn details(&self, id: u32) -> Option<Details<'_>> {
-        self.slot(id).map(|slot| self.segment.sources.columns.get(slot))
-    }
-
-    /// The ids that it has, and a `later` version of it lacks.
-    pub(super) fn lost_in<'a>(&'a self, later: Option<&'a Self>) -> impl Iterator<Item = u32> {
-        self.bits.lost_in(later.map(|later| &later.bits)).map(|slot| self.segment.sources.slots.id(slot))
-    }
-
-    /// Each expression that is left, with its subscriptions that are.
-    pub(crate) fn list(&self) -> impl Iterator<Item = (Source<'_>, impl Iterator<Item = (u32, Details<'_>)>)> {
-        self.segment.sources.list(&self.bits)
-    }
-
-    /// Each expression of the index in turn, with the ids that had it when the segment was built.
-    pub(crate) fn expressions(&self) -> impl Iterator<Item = (&str, &[u32])> {
-        let Sources { texts, ids, .. } = &self.segment.sources;
-        (0..texts.len()).map(|number| (texts.get(number as u32).0, ids.get(number)))
-    }
-
-    /// Has the evaluator answer what its index has left to it. That index's ids and undecided ids start at these
-    /// places.
-    #[cold]
-    pub(crate) fn evaluate_fallbacks(&self, answers: &mut Answers, document: &Document, starts: [usize; 2]) {
-        let mut left = std::mem::take(&mut answers.fallbacks.ids);
-        left.sort_unstable();
-        left.dedup();
-        for (ids, start) in [&mut answers.ids, &mut answers.undecided].into_iter().zip(starts) {
-            ids.extract_if(start.., |id| left.binary_search(id).is_ok()).for_each(drop);
-        }
-        let Segment { sources, layout, .. } = &*self.segment;
-        let mut texts: Vec<_> = left.iter().filter_map(|&id| Some(sources.text_number(self.slot(id)?))).collect();
-        texts.sort_unstable();
-        texts.dedup();
-        let mut parser = layout.parser();
-        for number in texts {
-            let (ids, (text, namespaces)) = (sources.ids.get(number as usize), sources.texts.source(number));
-            if answers.evaluator.bounds.is_late() {
-                answers.undecided.extend_from_slice(ids);
-            } else {
-                let expression = parser.parse(text, namespaces, layout.ignore_namespaces);
-                answers.evaluate(expression.expect("it parsed before"), document, ids);
-            }
-        }
     }
 }

@@ -1,7 +1,6 @@
 //! Matches a message against one shard of every segment in view. An engine without shards has just one shard.
 //!
-//! Each segment's index appends its ids, and those that have been removed are struck out again. Shard 0 also has the
-//! evaluator answer the write buffers.
+//! Each segment's index appends its ids. Shard 0 also has the evaluator answer the write buffers.
 
 use fearless_simd::Level;
 
@@ -57,16 +56,9 @@ impl Shard {
                     continue;
                 }
                 let (ids_from, undecided_from) = (answers.ids.len(), answers.undecided.len());
-                let is_live: &dyn Fn(u32) -> bool = &|id| part.has(id);
-                let is_live = (part.bits.dead > 0).then_some(is_live);
-                search.run(&segment.indexes[self.number], &document, level, is_live, &mut self.scratch, answers);
+                search.run(&segment.indexes[self.number], &document, level, part.as_live(), &mut self.scratch, answers);
                 if !answers.fallbacks.ids.is_empty() {
                     part.evaluate_fallbacks(answers, &document, [ids_from, undecided_from]);
-                }
-                for (ids, from) in [(&mut answers.ids, ids_from), (&mut answers.undecided, undecided_from)] {
-                    if part.bits.dead > 0 && ids.len() > from {
-                        part.bits.strike(&segment.sources.slots, ids, from);
-                    }
                 }
             }
             let WriteBuffer { unfiltered, prefilter, .. } = &scope.buffer;
@@ -95,9 +87,10 @@ impl Shard {
 
 #[inline(never)]
 fn evaluate_buffer(buffer: &WriteBuffer, keys: &mut MessageKeys, document: &Document, answers: &mut Answers) {
+    let lacking = if buffer.unfiltered > 0 { !keys.all_name_bits(document) } else { 0 };
     let keys = buffer.prefilter.as_ref().map_or(&[][..], |prefilter| keys.passing(prefilter));
     for entry in &buffer.entries {
-        if entry.key.is_none_or(|key| keys.binary_search(&key).is_ok()) {
+        if entry.name_bits & lacking == 0 && entry.key.is_none_or(|key| keys.binary_search(&key).is_ok()) {
             answers.evaluate(&entry.added.expression, document, &[entry.id]);
         }
     }

@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use super::details::{Columns, Details};
-use super::live::LiveBits;
 use super::slots::Slots;
 use crate::expression::Namespaces;
 use crate::support::fork;
 use crate::support::grouping::Groups;
 use crate::support::memory::bytes;
+use crate::support::paged_bits::PagedBits;
 use crate::support::strings::Strings;
 
 /// An expression, with the prefixes that it was added under.
@@ -75,10 +75,15 @@ impl Sources {
         fork::once(&self.text_numbers, by_slot)[slot]
     }
 
+    /// A bit for each slot that is not vacant.
+    pub(super) fn all_bits(&self) -> PagedBits {
+        PagedBits::new(self.slots.len(), self.ids.all().iter().map(|&id| self.slots.of(id)))
+    }
+
     /// Each expression that is left, with its subscriptions that are.
     pub(super) fn list<'a>(
         &'a self,
-        live: &'a LiveBits,
+        live: &'a PagedBits,
     ) -> impl Iterator<Item = (Source<'a>, impl Iterator<Item = (u32, Details<'a>)>)> {
         (0..self.texts.len()).filter_map(move |text| {
             let slots = self.ids.get(text).iter().map(|&id| (id, self.slots.of(id)));

@@ -7,7 +7,7 @@ use rpds::HashTrieMapSync;
 
 use super::buffer::WriteBuffer;
 use super::details::Details;
-use super::segment::Part;
+use super::part::Part;
 use super::sources::Source;
 use crate::Subscription;
 use crate::plan::reach::Patterns;

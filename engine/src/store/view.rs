@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use arrayvec::ArrayVec;
 
 use super::details::Details;
-use super::segment::Part;
+use super::part::Part;
 use super::sources::Source;
 use super::version::{Scope, Version};
 use crate::Subscription;
@@ -36,7 +36,7 @@ impl View {
     /// No message has more ids than this.
     pub(crate) fn most_ids(&self) -> usize {
         let buffered = self.scopes.iter().map(|scope| scope.buffer.entries.len());
-        self.parts().map(|part| part.bits.live).chain(buffered).sum()
+        self.parts().map(|part| part.live).chain(buffered).sum()
     }
 
     /// `id` must be one that a match on this view has given.

@@ -140,7 +140,7 @@ impl Writer {
             let draft = &mut self.drafts[scope as usize];
             let pending = draft.pending.as_ref().expect("a scope is touched through its log");
             let (is_wasteful, is_empty) = (pending.is_wasteful(), pending.len() == 0);
-            let must_seal = is_serving && (is_wasteful || pending.len() > Threshold::MostBuffered.get());
+            let must_seal = is_serving && (is_wasteful || pending.adds() > Threshold::MostBuffered.get());
             draft.commit((is_serving && !must_seal).then_some(&mut self.parser));
             (draft.is_touched, draft.last_change) = (false, now.or(draft.last_change));
             if is_empty {

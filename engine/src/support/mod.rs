@@ -6,6 +6,7 @@ pub(crate) mod characters;
 pub(crate) mod fork;
 pub(crate) mod grouping;
 pub(crate) mod memory;
+pub(crate) mod paged_bits;
 pub(crate) mod pool;
 pub(crate) mod simd;
 pub(crate) mod sorter;

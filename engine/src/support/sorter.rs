@@ -18,7 +18,7 @@ pub struct IdSorter {
     sorted: Vec<u32>,
     /// A bit for each id. All zero between calls, as `groups` is.
     words: Vec<u64>,
-    /// A bit for each word that is not zero.
+    /// A bit for each word that may not be zero.
     groups: Vec<u64>,
 }
 
@@ -69,10 +69,13 @@ impl IdSorter {
             self.groups.resize(groups, 0);
             self.words.resize(64 * groups, 0);
         }
-        for &id in ids {
-            let word = id as usize / 64;
-            self.words[word] |= 1 << (id % 64);
-            self.groups[word / 64] |= 1 << (word % 64);
+        let words = &mut self.words[..];
+        ids.iter().for_each(|&id| words[id as usize / 64] |= 1 << (id % 64));
+        if ids.len() >= 64 * groups {
+            // Hardly a word is empty, so noting which ones are would cost more than passing them.
+            self.groups[..groups].fill(u64::MAX);
+        } else {
+            ids.iter().for_each(|&id| self.groups[id as usize / (64 * 64)] |= 1 << (id / 64 % 64));
         }
         for (group, marks) in self.groups[..groups].iter_mut().enumerate() {
             for word in take_bits(marks).map(|bit| 64 * group as u32 + bit) {

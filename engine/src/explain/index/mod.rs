@@ -12,11 +12,11 @@ use super::Reader;
 use crate::engine::hint;
 use crate::expression::eval::Evaluator;
 use crate::files::Labels;
-use crate::index::Index;
 use crate::index::answers::{Answers, Trace};
 use crate::index::deferred::{Effect, Target};
 use crate::index::search::{Scratch, Search};
 use crate::index::triggers::Trigger;
+use crate::index::{Index, Live};
 use crate::plan::Symbols;
 use crate::store::{Part, Version};
 use crate::{Engine, Message, MessageError, NamespaceHint};
@@ -197,14 +197,7 @@ impl IndexExplanation {
             for (place, (part, searches)) in self.version.all_parts().zip(&mut self.searches).enumerate() {
                 for (index, search) in part.segment.indexes.iter().zip(searches) {
                     answers.clear();
-                    search.run(
-                        index,
-                        document,
-                        self.engine.level(),
-                        Some(&|id| part.has(id)),
-                        &mut self.scratch,
-                        answers,
-                    );
+                    search.run(index, document, self.engine.level(), part.as_live(), &mut self.scratch, answers);
                     part.evaluate_fallbacks(answers, document, [0; 2]);
                     count(index, &self.numbers[place], &self.least_ids[place], answers, entries);
                 }

@@ -3,9 +3,11 @@
 //! Lanes that match together stand together, so the ids of a whole stretch of set bits are copied at once. With
 //! `starts = [0, 2, 3, 4, 6]` and lanes 0, 1 and 3 set, the two copies are `ids[0..3]` and `ids[4..6]`.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, mask32x16, prelude::*, u32x16};
 
 use crate::support::memory::bytes;
+use crate::support::paged_bits::PagedBits;
+use crate::tuning::Mechanism;
 
 /// Ids are copied this many at a time, since a copy of a fixed length takes no branch.
 const BLOCK: usize = 16;
@@ -27,43 +29,63 @@ impl Ids {
         Self { starts, ids }
     }
 
-    /// Appends the ids of the lanes whose bits are set.
-    pub(super) fn write(&self, level: Level, matched: &[u64], ids: &mut Vec<u32>) {
+    /// Appends the ids of the lanes whose bits are set. `mask` has a bit for each of [`Self::all`] that may be given.
+    pub(super) fn write(&self, level: Level, matched: &[u64], mask: Option<&PagedBits>, ids: &mut Vec<u32>) {
         ids.reserve(self.ids.len());
-        let spare = ids.spare_capacity_mut();
-        let written = dispatch!(level, _ => {
-            let (from, to, mut written) = (self.ids.as_ptr(), spare.as_mut_ptr().cast::<u32>(), 0);
-            let all = &self.starts[..];
-            for (chunk, words) in matched.chunks(64).enumerate() {
-                // Finding the words with a match first saves a mispredicted branch for each.
-                let mut busy = words.iter().rev().fold(0_u64, |busy, &word| 2 * busy + u64::from(word != 0));
-                while busy != 0 {
-                    let at = busy.trailing_zeros() as usize;
-                    busy &= busy - 1;
-                    let (word, starts) = (words[at], &all[64 * (64 * chunk + at)..][..65]);
-                    let (mut firsts, mut lasts) = (word & !(word << 1), word & !(word >> 1));
-                    while firsts != 0 {
-                        let start = starts[firsts.trailing_zeros() as usize] as usize;
-                        let count = starts[lasts.trailing_zeros() as usize % 64 + 1] as usize - start;
-                        (firsts, lasts) = (firsts & (firsts - 1), lasts & (lasts - 1));
-                        let mut done = 0;
-                        loop {
-                            // SAFETY: `starts` never falls, and ends a block short of `self.ids`. So `written`
-                            // is at most `start`, and both blocks are within that length.
-                            unsafe { from.add(start + done).copy_to_nonoverlapping(to.add(written + done), BLOCK) };
-                            done += BLOCK;
-                            if done >= count {
-                                break;
-                            }
-                        }
-                        written += count;
+        let (to, mut written) = (ids.spare_capacity_mut().as_mut_ptr().cast::<u32>(), 0);
+        let put = |block: &[u32; BLOCK], at: usize| {
+            // SAFETY: `starts` never falls, and ends a block short of `self.ids`. No more ids have been written than
+            // come before the first of this block that is to be, so the block is within the room that was reserved.
+            unsafe { block.as_ptr().copy_to_nonoverlapping(to.add(at), BLOCK) }
+        };
+        // SAFETY: `at` is at most the last of `starts`, which is a block short of the end.
+        let block = |at: usize| unsafe { &*self.ids.as_ptr().add(at).cast::<[u32; BLOCK]>() };
+        match mask {
+            None => dispatch!(level, _ => self.for_each_stretch(matched, #[inline(always)] |start, end| {
+                let mut done = 0;
+                loop {
+                    put(block(start + done), written + done);
+                    done += BLOCK;
+                    if start + done >= end {
+                        break;
                     }
                 }
-            }
-            written
-        });
+                written += end - start;
+            })),
+            Some(mask) => dispatch!(level, simd => self.for_each_stretch(matched, #[inline(always)] |start, end| {
+                // A block starts where its bits are within one word of the mask.
+                let (mut at, mut wanted) = (start - start % BLOCK, u64::MAX << (start % BLOCK));
+                while at < end {
+                    let bits = mask.from(at) & wanted & !(u64::MAX << (end - at).min(BLOCK));
+                    let kept = u32x16::from_slice(simd, block(at)).compress(mask32x16::from_bitmask(simd, bits));
+                    put(&kept.into(), written);
+                    (at, wanted, written) = (at + BLOCK, u64::MAX, written + bits.count_ones() as usize);
+                }
+            })),
+        }
+        mask.inspect(|_| Mechanism::LaneMasks.count());
         // SAFETY: the blocks have filled the first `written` spare places.
         unsafe { ids.set_len(ids.len() + written) };
+    }
+
+    /// Reports the start and the end of the ids of each stretch of set bits, in order.
+    #[inline(always)]
+    fn for_each_stretch(&self, matched: &[u64], mut report: impl FnMut(usize, usize)) {
+        for (chunk, words) in matched.chunks(64).enumerate() {
+            // Finding the words with a match first saves a mispredicted branch for each.
+            let mut busy = words.iter().rev().fold(0_u64, |busy, &word| 2 * busy + u64::from(word != 0));
+            while busy != 0 {
+                let at = busy.trailing_zeros() as usize;
+                busy &= busy - 1;
+                let (word, starts) = (words[at], &self.starts[64 * (64 * chunk + at)..][..65]);
+                let (mut firsts, mut lasts) = (word & !(word << 1), word & !(word >> 1));
+                while firsts != 0 {
+                    let (first, last) = (firsts.trailing_zeros() as usize, lasts.trailing_zeros() as usize % 64);
+                    (firsts, lasts) = (firsts & (firsts - 1), lasts & (lasts - 1));
+                    report(starts[first] as usize, starts[last + 1] as usize);
+                }
+            }
+        }
     }
 
     pub(super) fn all(&self) -> &[u32] {

@@ -28,9 +28,12 @@ mod search;
 mod sets;
 mod sweep;
 
+use fearless_simd::Level;
+
 use crate::plan::twig::Twig;
 use crate::plan::{Class, Symbol, Symbols};
 use crate::support::grouping::Groups;
+use crate::support::paged_bits::PagedBits;
 use crate::tuning::Threshold;
 use groups::{BITS, Group, GroupBuilder};
 use ids::Ids;
@@ -98,6 +101,11 @@ impl Lanes {
             rows.binary_search_by_key(&(group as u32), |row| row.0).ok().map(|at| rows[at].1)
         };
         class.nested().find_map(row_of).unwrap_or(0)
+    }
+
+    /// Appends the ids of the lanes whose bits are set, less those that `mask` lacks.
+    pub(super) fn write_ids(&self, level: Level, matched: &[u64], mask: Option<&PagedBits>, ids: &mut Vec<u32>) {
+        self.ids.write(level, matched, mask, ids);
     }
 
     pub(crate) fn all_ids(&self) -> &[u32] {

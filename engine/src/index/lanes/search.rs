@@ -62,18 +62,17 @@ impl LaneSearch {
         self.compiled.memory()
     }
 
-    /// Appends the ids of the lanes that match.
-    pub(in crate::index) fn run(
-        &mut self,
+    /// Returns a bit for each lane that matches.
+    pub(in crate::index) fn run<'a>(
+        &'a mut self,
         lanes: &Lanes,
         message: &Message,
-        scratch: &mut LaneScratch,
-        ids: &mut Vec<u32>,
-    ) {
+        scratch: &'a mut LaneScratch,
+    ) -> &'a [u64] {
         let LaneScratch { route, sets, sweep, matched } = scratch;
         if self.warm_up == 0 && Mechanism::CompiledLanes.is_on() && self.compile(lanes, message, route) {
             Mechanism::CompiledLanes.count();
-            return lanes.ids.write(message.level, self.compiled.run(lanes, message, route), ids);
+            return self.compiled.run(lanes, message, route);
         }
         let elements = message.document.tape().elements().len();
         matched.clear();
@@ -87,7 +86,7 @@ impl LaneSearch {
             self.work = self.sweep_work;
         }
         self.warm_up = self.warm_up.saturating_sub((self.work * elements).max(LEAST_WORK));
-        lanes.ids.write(message.level, matched, ids);
+        matched
     }
 
     /// Compiles as many of the message's paths as the credit allows. Returns whether all of them are now compiled.
