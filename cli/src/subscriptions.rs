@@ -36,7 +36,8 @@ pub(crate) fn load(
     let (options, namespaces) = settings(arguments, options)?;
     let engine = Engine::with_options(options)?;
     namespaces.iter().try_for_each(|(prefix, uri)| engine.bind_prefix(prefix, uri))?;
-    let add = |id, xpath: &str, namespaces: &Namespaces| engine.add_with(id, xpath, namespaces).map(drop);
+    let add =
+        |id, _: Option<&str>, xpath: &str, namespaces: &Namespaces| engine.add_with(id, xpath, namespaces).map(drop);
     let (labels, namespaces) = read_all(arguments, &namespaces, engine.options().max_expression_bytes, add)?;
     if engine.is_empty() {
         for path in &arguments.rule_files {
@@ -47,8 +48,8 @@ pub(crate) fn load(
     Ok((engine, labels, namespaces))
 }
 
-/// Gives `add` the expressions, with the ids 1, 2, 3 and so on, and then the lines of the files. Returns the labels,
-/// and the prefixes that the files have bound.
+/// Gives `add` the expressions, with the ids 1, 2, 3 and so on, and then the lines of the files with their labels.
+/// Returns those labels, and the prefixes that the files have bound.
 ///
 /// A lone file's ids are its line numbers. Otherwise those would be ambiguous, so each line without a label gets one
 /// that names its file too.
@@ -56,25 +57,27 @@ pub(crate) fn read_all(
     arguments: &SubscriptionArguments,
     namespaces: &Namespaces,
     max_expression_bytes: usize,
-    mut add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
+    mut add: impl FnMut(u32, Option<&str>, &str, &Namespaces) -> Result<(), SubscriptionError>,
 ) -> Result<(Labels, Namespaces), Failure> {
     let SubscriptionArguments { rule_files, expressions, .. } = arguments;
-    let mut faults = expression_faults(expressions, |id, xpath| add(id, xpath, namespaces));
+    let refused = (1..).zip(expressions).filter_map(|(id, xpath)| add(id, None, xpath, namespaces).err());
+    let mut faults: Vec<_> = refused.map(fault_of).collect();
     let (mut labels, mut bound, mut last_id) = (Labels::default(), namespaces.clone(), expressions.len() as u32);
     let is_lone = rule_files.len() == 1 && expressions.is_empty();
     for path in rule_files {
-        let (base, mut lines) = (last_id, Vec::new());
-        let add_line = |line: u32, xpath: &str, namespaces: &Namespaces| {
-            lines.extend((!is_lone).then_some(line));
-            last_id = base.saturating_add(line);
-            add(last_id, xpath, namespaces)
+        let base = last_id;
+        let add_line = |line: u32, label: Option<&str>, xpath: &str, namespaces: &Namespaces| {
+            last_id = base + line;
+            if is_lone {
+                return add(line, label, xpath, namespaces);
+            }
+            let label = label.map_or_else(|| format!("{}:{line}", path.display()), String::from);
+            labels.push(last_id, &label);
+            add(last_id, Some(&label), xpath, namespaces)
         };
         let read = |reader| read_subscriptions(reader, namespaces.clone(), max_expression_bytes, add_line);
         let Some(own) = try_file(path, read, &mut faults)? else { continue };
         own.namespaces().iter().try_for_each(|(prefix, uri)| bound.bind(prefix, uri))?;
-        for line in lines {
-            labels.push(base + line, &own.get(line).map_or_else(|| format!("{}:{line}", path.display()), String::from));
-        }
         if is_lone {
             (bound, labels) = (own.namespaces().clone(), own);
         }
@@ -114,24 +117,12 @@ fn try_file<T>(
     }
 }
 
-pub(crate) fn add_expressions(
-    expressions: &[String],
-    add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
-) -> Result<(), Failure> {
-    let faults = expression_faults(expressions, add);
-    if faults.is_empty() { Ok(()) } else { Err(report("subscriptions", faults)) }
-}
-
-fn expression_faults(
-    expressions: &[String],
-    mut add: impl FnMut(u32, &str) -> Result<(), SubscriptionError>,
-) -> Vec<Fault> {
-    let errors = (1..).zip(expressions).filter_map(|(id, xpath)| add(id, xpath).err());
-    errors.map(|error| (error.to_string(), error.excerpt().map(String::from))).collect()
+pub(crate) fn fault_of(error: SubscriptionError) -> Fault {
+    (error.to_string(), error.excerpt().map(String::from))
 }
 
 /// Prints each fault with its excerpt, and sums them up.
-fn report(content: &str, faults: Vec<Fault>) -> Failure {
+pub(crate) fn report(content: &str, faults: Vec<Fault>) -> Failure {
     let (count, mut out) = (faults.len(), BufWriter::new(io::stderr().lock()));
     for (fault, excerpt) in faults {
         _ = writeln!(out, "{fault}");

@@ -50,7 +50,7 @@ pub struct Options {
     /// this many bytes. The default is 4 MiB.
     pub max_pattern_bytes: usize,
     /// The steps, of a few nanoseconds each, that the costly subscriptions of one message share before they are
-    /// undecided. Each is also granted work that is linear in the message and in itself, in proportion to this. The
+    /// undecided. Each is also granted work that is linear in the message and in itself. The
     /// default is 30 million.
     pub work_budget: usize,
     /// A subscription gets an error in place of its [results](crate::Matcher::results) if they are longer. Each

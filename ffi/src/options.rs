@@ -44,7 +44,7 @@ pub struct xsieve_options {
     /// A longer expression is refused. The default is 1 MiB.
     pub max_expression_bytes: usize,
     /// The steps that the costly subscriptions of one message share before they are undecided. Each is also granted
-    /// work that is linear in the message and in itself, in proportion to this. The default is 30 million.
+    /// work that is linear in the message and in itself. The default is 30 million.
     pub work_budget: usize,
     /// The path of a costs file for approximately(), or null. It is read at once, and fails as the file of
     /// xsieve_engine_load() does.

@@ -9,7 +9,7 @@
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, final
 
 from ._explain import ExplainedStep, Suggestion
 from ._native import (
@@ -59,6 +59,7 @@ __all__ = [
 ]
 
 
+@final
 class Added(int):
     """The id of a subscription that Engine.add has added.
 

@@ -53,7 +53,7 @@ impl Workload {
             file,
             engine.namespaces(),
             engine.options().max_expression_bytes,
-            |id, xpath, bound| {
+            |id, _, xpath, bound| {
                 let namespaces: Map<_, _> = bound.iter().map(|(prefix, uri)| (prefix.into(), uri.into())).collect();
                 let value = json!({"version": 1, "xpath": xpath, "namespaces": namespaces}).to_string();
                 entries.push((owner(id), format!("$KV.xsieve.s{}.{id}", owner(id)), value.into()));

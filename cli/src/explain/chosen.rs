@@ -1,7 +1,5 @@
 //! The expressions to explain one by one: those of `--expr`, or the lines of files that `--only` names.
 
-use std::rc::Rc;
-
 use xsieve::{Engine, Namespaces};
 
 use crate::args::SubscriptionArguments;
@@ -30,26 +28,23 @@ pub(super) fn from_files(
     namespaces: &Namespaces,
     wanted: &[String],
 ) -> Result<Vec<Chosen>, Failure> {
-    // The labels are known only at the end, and a pipe cannot be read twice.
-    let (mut all, mut bound) = (Vec::new(), Rc::new(namespaces.clone()));
-    let keep = |id, xpath: &str, namespaces: &Namespaces| {
-        if *bound != *namespaces {
-            bound = Rc::new(namespaces.clone());
+    let (mut chosen, mut missing) = (Vec::new(), Vec::from_iter(wanted));
+    let choose = |id, label: Option<&str>, xpath: &str, namespaces: &Namespaces| {
+        let is_named = |name: &String| label == Some(name) || name.parse() == Ok(id);
+        if wanted.iter().any(is_named) {
+            missing.retain(|name| !is_named(name));
+            engine.add_with(id, xpath, namespaces)?;
+            let name = label.map_or_else(|| id.to_string(), |label| label.escape_debug().to_string());
+            chosen.push(Chosen {
+                name: format!("subscription {name}"),
+                xpath: xpath.into(),
+                namespaces: namespaces.clone(),
+            });
         }
-        all.push((id, xpath.to_owned(), Rc::clone(&bound)));
         Ok(())
     };
-    let (labels, _) = subscriptions::read_all(arguments, namespaces, engine.options().max_expression_bytes, keep)?;
-    let is_named = |id: u32, name: &String| labels.get(id) == Some(name) || name.parse() == Ok(id);
-    if let Some(name) = wanted.iter().find(|name| !all.iter().any(|&(id, ..)| is_named(id, name))) {
-        let files: Vec<_> = arguments.rule_files.iter().map(|path| path.display().to_string()).collect();
-        return Err(format!("{} has no subscription with the label or line number {name:?}", files.join(" or ")).into());
-    }
-    all.retain(|&(id, ..)| wanted.iter().any(|name| is_named(id, name)));
-    let choose = |(id, xpath, namespaces): (u32, String, Rc<Namespaces>)| {
-        let name = labels.get(id).map_or_else(|| id.to_string(), |label| label.escape_debug().to_string());
-        engine.add_with(id, &xpath, &namespaces)?;
-        Ok(Chosen { name: format!("subscription {name}"), xpath, namespaces: Rc::unwrap_or_clone(namespaces) })
-    };
-    all.into_iter().map(choose).collect()
+    subscriptions::read_all(arguments, namespaces, engine.options().max_expression_bytes, choose)?;
+    let Some(name) = missing.first() else { return Ok(chosen) };
+    let files: Vec<_> = arguments.rule_files.iter().map(|path| path.display().to_string()).collect();
+    Err(format!("{} has no subscription with the label or line number {name:?}", files.join(" or ")).into())
 }

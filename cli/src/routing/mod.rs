@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 
 use xsieve::files::read_subscriptions;
-use xsieve::{Engine, Options};
+use xsieve::{Engine, Namespaces, Options};
 use xsieve_router::{Settings, Subscription, Upstream};
 
 pub(crate) use args::Command;
@@ -53,26 +53,15 @@ fn subscribe(arguments: SubscribeArguments) -> Result<Status, Failure> {
     arguments.namespaces.iter().chain(&default).try_for_each(|(prefix, uri)| engine.bind_prefix(prefix, uri))?;
     let mut list = Vec::new();
     if let Some(path) = &arguments.file {
-        let mut ids = Vec::new();
-        let labels = subscriptions::read_file(path, "subscriptions", |reader| {
-            read_subscriptions(
-                reader,
-                engine.namespaces(),
-                engine.options().max_expression_bytes,
-                |id, xpath, namespaces| {
-                    ids.push(id);
-                    list.push(Subscription {
-                        name: id.to_string(),
-                        xpath: xpath.into(),
-                        namespaces: namespaces.clone(),
-                    });
-                    engine.add_with(id, xpath, namespaces).map(drop)
-                },
-            )
+        let add = |id: u32, label: Option<&str>, xpath: &str, namespaces: &Namespaces| {
+            let name = label.map_or_else(|| id.to_string(), String::from);
+            list.push(Subscription { name, xpath: xpath.into(), namespaces: namespaces.clone() });
+            engine.add_with(id, xpath, namespaces).map(drop)
+        };
+        let limit = engine.options().max_expression_bytes;
+        subscriptions::read_file(path, "subscriptions", |reader| {
+            read_subscriptions(reader, engine.namespaces(), limit, add)
         })?;
-        for (subscription, id) in list.iter_mut().zip(ids) {
-            labels.get(id).into_iter().for_each(|label| label.clone_into(&mut subscription.name));
-        }
         let mut names = HashSet::new();
         if let Some(Subscription { name, .. }) = list.iter().find(|subscription| !names.insert(&subscription.name)) {
             let cause = "a subscriber's subscriptions go by their names, so each needs a label of its own";
@@ -82,7 +71,8 @@ fn subscribe(arguments: SubscribeArguments) -> Result<Status, Failure> {
             tell(format_args!("{} has no subscriptions", path.display()));
         }
     } else if let Some((name, xpath)) = arguments.name.zip(arguments.xpath) {
-        subscriptions::add_expressions(std::slice::from_ref(&xpath), |id, xpath| engine.add(id, xpath).map(drop))?;
+        let report = |error| subscriptions::report("subscriptions", vec![subscriptions::fault_of(error)]);
+        engine.add(1, &xpath).map_err(report)?;
         list.push(Subscription { name, xpath, namespaces: engine.namespaces() });
     }
     drop(engine);

@@ -75,7 +75,7 @@ pub(crate) fn run(arguments: SummarizeArguments) -> Result<Status, Failure> {
         summary.set_dtd(arguments.root.as_ref().map_or(Ok(dtd.clone()), |root| dtd.with_root(root))?);
     }
     let limit = summary.options().max_expression_bytes;
-    subscriptions::read_all(given, &namespaces, limit, |id, xpath, namespaces| summary.add(id, xpath, namespaces))?;
+    subscriptions::read_all(given, &namespaces, limit, |id, _, xpath, namespaces| summary.add(id, xpath, namespaces))?;
     let lines = match arguments.max {
         Some(max) => reduce(&mut summary, max, &arguments)?,
         None => summary.compacted(),

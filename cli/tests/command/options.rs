@@ -67,7 +67,6 @@ fn the_work_budget_is_an_option() {
 fn bad_arguments_name_their_cause() {
     for (arguments, news) in [
         ("match", "--subscriptions"),
-        ("match -s s -e /a", "cannot be used with"),
         ("match -e /a -j 0", "--threads"),
         ("match -e /a --shards 0", "--shards"),
         ("match -e /a -n urn:x", "PREFIX=URI"),

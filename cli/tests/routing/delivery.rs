@@ -20,6 +20,8 @@ fn a_subscriber_gets_one_copy_with_its_names_and_the_publishers_headers() {
     assert!(server.run(0, "subscribe --wait alice one /p:a -n p=urn:one").contains("no running router"));
     server.write("file", "\u{FEFF}xmlns:p=\"urn:two\"\r\n\r\nnews.de\t$subject = 'in.news'\r\n/p:a\r\nany\t/*\r\n");
     server.run(0, "subscribe bob -s file");
+    server.write("twice", "same\t/a\nsame\t/b\n");
+    assert!(server.run(2, "subscribe bob -s twice").contains("the label \"same\" twice"));
     let mut router = server.serve("--input in.> --input other");
     let mut client = Client::new(&server);
     let forged = "Kind: a\nXsieve-Matches: x\nxsieve-subject: x\nXsieve-Truncated: 1\nNats-Msg-Id: 1\nNats-Expected-Last-Sequence: 0";

@@ -100,9 +100,13 @@ impl Traffic {
 fn a_cluster_with_replicas_and_partitions_delivers_just_the_matches() {
     need_nats!();
     let mut servers = Server::cluster();
-    let serve =
-        |server: usize, part: u8| servers[server].serve(&format!("--input in.> --partition {part}/2 --ack-wait 2s"));
-    let mut routers = vec![serve(0, 1), serve(1, 2), serve(2, 1), serve(2, 2)];
+    // Under load, an older cluster can delete a message that one partition has yet to read, as the manual says.
+    let parts = if crate::processes::nats_version() < [2, 10, 0] { 1 } else { 2 };
+    let serve = |server: usize, part: u8| {
+        servers[server].serve(&format!("--input in.> --partition {part}/{parts} --ack-wait 2s"))
+    };
+    let mut routers = vec![serve(0, 1), serve(1, parts), serve(2, 1)];
+    routers.extend((parts == 2).then(|| serve(2, 2)));
     let (mut traffic, mut client) = (Traffic::new(1), Client::new(&servers[1]));
     for stream in client.streams() {
         assert_eq!(client.api(&format!("STREAM.INFO.{stream}"), Value::Null)["config"]["num_replicas"], 3, "{stream}");

@@ -84,7 +84,7 @@ pub fn load_subscriptions(engine: &Engine, reader: impl Read) -> Result<Labels, 
     Ok(labels)
 }
 
-/// Gives `add` the line's number, the expression and the prefixes of each subscription of a file.
+/// Gives `add` the line's number, the label, the expression and the prefixes of each subscription of a file.
 ///
 /// # Errors
 /// If the file cannot be read, has bad lines, or has lines that `add` refuses.
@@ -92,9 +92,9 @@ pub fn read_subscriptions(
     reader: impl Read,
     namespaces: Namespaces,
     max_expression_bytes: usize,
-    mut add: impl FnMut(u32, &str, &Namespaces) -> Result<(), SubscriptionError>,
+    mut add: impl FnMut(u32, Option<&str>, &str, &Namespaces) -> Result<(), SubscriptionError>,
 ) -> Result<Labels, FileError> {
-    let add = |line, _, own: Subscription| add(line, own.xpath, own.namespaces.expect("a file has prefixes"));
+    let add = |line, _, own: Subscription| add(line, own.name, own.xpath, own.namespaces.expect("a file has prefixes"));
     let (labels, faults) = read_entries(reader, namespaces, max_expression_bytes, add)?;
     if faults.is_empty() { Ok(labels) } else { Err(FileError::of_lines(faults)) }
 }

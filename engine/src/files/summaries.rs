@@ -15,7 +15,7 @@ pub fn load_summary(summary: &mut Summary, namespaces: &Namespaces, reader: impl
         reader,
         namespaces.clone(),
         summary.options().max_expression_bytes,
-        |id, xpath, namespaces| summary.add(id, xpath, namespaces).map(|()| added.push(id)),
+        |id, _, xpath, namespaces| summary.add(id, xpath, namespaces).map(|()| added.push(id)),
     );
     read.map(drop).inspect_err(|_| added.into_iter().for_each(|id| _ = summary.remove(id)))
 }

@@ -1,9 +1,9 @@
 //! Bounds the time and the memory that one subscription takes on one message.
 //!
 //! Work is counted in *steps* of a few nanoseconds: a node looked at, or several bytes read. Every run is *granted*
-//! steps in proportion to the message and the expression. With the default `work_budget`, an expression of 10 parts on
-//! a message of 100 nodes is granted some 10,000. Its *whole* budget has 30 million more, which it must share with
-//! the message's other subscriptions: see `allowance.rs`.
+//! steps in proportion to the message and the expression. An expression of 10 parts on a message of 100 nodes is
+//! granted some 11,000. By default its *whole* budget is 30 million, which it must share with the message's other
+//! subscriptions: see `allowance.rs`.
 
 use std::time::Instant;
 
@@ -19,10 +19,10 @@ const EXPRESSION_BYTES_PER_BUDGET: f64 = 4_000_000.0;
 const PAIRS_PER_BUDGET: f64 = 4_000_000.0;
 /// Keeps padding in an expression from buying time.
 const MAX_BUDGETS_FOR_PAIRS: f64 = 10.0;
-/// A run is granted this part of the engine's work budget, and this part of what the sizes add to it. Of 200,000
-/// random pairs of an expression and a message, under 30 needed more.
-const LEAST_GRANT: f64 = 1.0 / 8192.0;
-const GRANTED_PART: f64 = 0.5;
+/// A run is granted so many steps, and so many more for each work budget that the sizes add to its whole budget. Of
+/// 200,000 random pairs of an expression and a message, under 30 needed more.
+const LEAST_GRANT: u64 = 4096;
+const GRANT_PER_BUDGET: f64 = 15_000_000.0;
 /// So many bytes of the message count as one more node.
 const BYTES_PER_NODE: usize = 8;
 /// A run with a deadline reads the clock once in so many steps.
@@ -72,7 +72,11 @@ impl Bounds {
         };
         let whole = || (self.work_budget as f64 * (1.0 + for_sizes())) as u64;
         match steps {
-            Steps::Granted => (self.work_budget as f64 * (LEAST_GRANT + GRANTED_PART * for_sizes())) as u64,
+            Steps::Granted => {
+                let granted = LEAST_GRANT + (GRANT_PER_BUDGET * for_sizes()) as u64;
+                // With a low work budget, a second try would have little more.
+                if whole() < 2 * granted { whole() } else { granted }
+            }
             Steps::Whole => whole(),
             Steps::AtMost(most) if most <= self.work_budget as u64 => most,
             Steps::AtMost(most) => whole().min(most),
