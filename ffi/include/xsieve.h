@@ -248,7 +248,7 @@ typedef struct xsieve_options {
   size_t max_expression_bytes;
   /**
    * The steps that the costly subscriptions of one message share before they are undecided. Each is also granted
-   * work that is linear in the message and in itself, in proportion to this. The default is 30 million.
+   * work that is linear in the message and in itself. The default is 30 million.
    */
   size_t work_budget;
   /**
