@@ -139,6 +139,8 @@ choices! {
         MostTokens = 16 << 10, 8;
         /// Past this many bytes of names, a scanner forgets them and all that they key.
         MostNameBytes = 4 << 20, 2 << 10;
+        /// Once a scanner knows more names, a matcher no longer keeps for each scope what they mean there.
+        MostNamesPerScope = 128, 3;
 
         // Planning
         /// A constant that has had more values in one place is taken for each subscriber's own.

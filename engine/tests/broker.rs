@@ -49,6 +49,57 @@ fn a_greedy_owner_takes_only_its_own_share_of_the_work() {
 }
 
 #[test]
+fn an_ordinary_pattern_needs_nothing_of_the_allowance() {
+    for word in ["user", "üser"] {
+        let engine = Engine::new();
+        engine.subscribe(Some(0), owned(0, r"/r[matches(m, '\w+\s+\w+\s+\d{5,}')]")).unwrap();
+        (1..=1000).for_each(|id| _ = engine.subscribe(Some(id), owned(id.into(), &costly(id))).unwrap());
+        let message = format!("<r><a/><b/><c/><m>{} id 123456</m></r>", format!("{word} 10.0.0.1 ").repeat(20));
+        assert_eq!(engine.matcher().matches_str(&message).unwrap().ids(), [0]);
+    }
+    let engine = Engine::new();
+    for id in 0..1000 {
+        engine
+            .add(id, &format!(r"matches(/m, 'user.*\d{{{},{}}}[xy]', 'i')", id % 32 + 1, id % 32 + id / 32 + 2))
+            .unwrap();
+    }
+    let message = format!("<m>{}</m>", "user bob from 10.0.0.1 port 4711 session opened ".repeat(6));
+    assert_eq!(engine.matcher().matches_str(&message).unwrap().undecided(), []);
+}
+
+#[test]
+fn open_sets_are_never_given_the_same_ids() {
+    let (engine, file) = (Engine::new(), &b"/a\n/b\n/c"[..]);
+    let (mut one, mut other) = (engine.changes(), engine.changes());
+    assert_eq!(one.add_file(file, None, None).unwrap().id_of_line(1), 1);
+    other.add_file(file, None, None).unwrap();
+    engine.subscribe(None, Subscription::new("/d")).unwrap();
+    assert!(other.commit().is_ok() && one.commit().is_ok() && engine.len() == 7);
+
+    // A set that removes a file's ids may give it the same again.
+    let mut again = engine.changes();
+    (1..=3).for_each(|id| again.remove(id));
+    assert_eq!(again.add_file(file, None, None).unwrap().id_of_line(1), 1);
+    again.commit().unwrap();
+
+    let engine = Engine::new();
+    let mut picking = engine.changes();
+    picking.add(None, "/d");
+    files::load_subscriptions(&engine, file).unwrap();
+    assert!(picking.commit().is_ok() && engine.len() == 4);
+}
+
+#[test]
+fn a_refused_set_leaves_nothing_behind() {
+    let engine = Engine::new();
+    engine.prepare();
+    engine.add(0, "/a").unwrap();
+    let many: Vec<_> = (1..20_000).map(|id| (id, format!("/a[b = '{id}']"))).chain([(0, "/a".into())]).collect();
+    engine.add_many(&many).unwrap_err();
+    assert!(engine.stats().memory_bytes < 20_000, "{:?}", engine.stats());
+}
+
+#[test]
 fn results_share_an_allowance_too() {
     let (engine, message) = (engine_with_budget(10_000_000), items(400));
     let records = |key: u32| format!("//b ! map{{'{key}': sum(preceding::b)}}");

@@ -4,15 +4,17 @@
  * - A connection is the owner of its subscriptions, so a match gives the connections to deliver to.
  * - A tenant is a scope, so its subscriptions never see another tenant's messages.
  * - A tenant's rules have names, and are swapped in one set of changes while two threads publish.
+ * - Visitors come and go meanwhile. Each takes the id of the one before, and still gets only its own tenant's orders.
  */
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <xsieve.h>
 
-enum { ORDERS = 2000, SWAPS = 200 };
+enum { ORDERS = 2000, SWAPS = 200, ANY_ID = 0, VISITOR_ID = 1000000 };
 
 /* Its address is its owner. A match may still give that just after it has closed, so it outlives the publishers. */
 struct connection {
@@ -20,8 +22,10 @@ struct connection {
   atomic_int received;
 };
 
+static struct connection visitors[SWAPS];
+
 static xsieve_engine *engine;
-static atomic_int well_ruled;
+static atomic_int well_ruled, misdelivered;
 
 static void check(bool has_worked) {
   if (has_worked) return;
@@ -29,8 +33,9 @@ static void check(bool has_worked) {
   exit(1);
 }
 
-static void open_connection(struct connection *connection) {
+static void open_connection(struct connection *connection, uint32_t id) {
   xsieve_entry entry = {.xpath = connection->filter, .owner = (uintptr_t)connection, .scope = connection->tenant};
+  entry.id = id;
   check(xsieve_subscribe(engine, &entry, NULL) == XSIEVE_OK);
 }
 
@@ -71,8 +76,12 @@ static void *publish(void *tenant) {
     /* A subscription that is too costly stays undecided, and holds up no other. */
     check(status == XSIEVE_OK || status == XSIEVE_UNDECIDED);
     check(xsieve_owners(matcher, &owners, &count) == XSIEVE_OK);
-    for (size_t at = 0; at < count; at++)
-      if (owners[at] != OPERATOR) ((struct connection *)(uintptr_t)owners[at])->received++;
+    for (size_t at = 0; at < count; at++) {
+      if (owners[at] == OPERATOR) continue;
+      struct connection *connection = (struct connection *)(uintptr_t)owners[at];
+      connection->received++;
+      misdelivered += strcmp(connection->tenant, tenant) != 0;
+    }
     check(xsieve_names(matcher, &names, &count) == XSIEVE_OK);
     well_ruled += count == 1;
   }
@@ -107,14 +116,20 @@ int main(void) {
       {"bob", "acme", "/order", 0},
       {"cy", "init", "/order", 0},
   };
-  for (int at = 0; at < 3; at++) open_connection(&connections[at]);
+  for (int at = 0; at < 3; at++) open_connection(&connections[at], ANY_ID);
   close_connection(&connections[1]);
   swap_rules(0);
 
   pthread_t publishers[2];
   for (int at = 0; at < 2; at++)
     if (pthread_create(&publishers[at], NULL, publish, at ? "init" : "acme")) return 1;
-  for (int swap = 1; swap <= SWAPS; swap++) swap_rules(10 * swap);
+  for (int swap = 0; swap < SWAPS; swap++) {
+    struct connection *visitor = &visitors[swap];
+    visitor->tenant = swap % 2 ? "init" : "acme", visitor->filter = "/order";
+    open_connection(visitor, VISITOR_ID);
+    swap_rules(10 * swap);
+    close_connection(visitor);
+  }
   for (int at = 0; at < 2; at++) pthread_join(publishers[at], NULL);
 
   for (int at = 0; at < 3; at++) {
@@ -122,6 +137,7 @@ int main(void) {
     printf("%s of %s got %d orders\n", connections[at].user, connections[at].tenant, connections[at].received);
   }
   printf("%d of %d orders met exactly one rule, over %d swaps\n", well_ruled, 2 * ORDERS, SWAPS);
+  printf("%d visitors came and went, and %d orders went astray\n", SWAPS, misdelivered);
   restart();
   xsieve_engine_free(engine);
 }

@@ -9,6 +9,7 @@ from .changes import CHANGED
 DEPTH = 14
 COSTLY = {
     "Nested predicates": "//*[" + "(.|../*)[" * DEPTH + ". = ../x{n}" + "]" * (DEPTH + 1),
+    "The same, 500 bytes long": "//*[" + "(.|../*)[" * DEPTH + ". = ../x{n}" + " or . = ../y" * 28 + "]" * (DEPTH + 1),
     "Nested counts": "//*[" + "count((.|../*)[" * DEPTH + ". = ../x" + "]) > {n}" * DEPTH + "]",
     "A computed value": "count(//*[" + "(.|../*)[" * DEPTH + ". = ../x{n}" + "]" * (DEPTH + 1) + ") > 99",
 }

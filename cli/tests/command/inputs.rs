@@ -81,6 +81,8 @@ fn files_and_expressions_mix_and_a_label_may_repeat() {
         folder.run("explain -s s -s t --only rain --only t:1", "<a/>").stdout.matches("subscription ").count(),
         5
     );
+    assert!(folder.run("explain -s s -s t --only s:3", "<a/>").stdout.starts_with("Match"));
+    folder.run("explain -s s -s t --only 5", "<a/>").assert_tells(2, "the label or FILE:LINE");
     assert_eq!(folder.run("summarize -s s -s t -e /c", "").stdout.lines().count(), 3);
 
     let outcome = folder.with("s", "/a[").with("t", "\n/b[").run("match -s s -s t -e /c[", "<a/>");

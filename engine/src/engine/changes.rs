@@ -7,7 +7,7 @@ use std::fmt;
 use std::io::{self, Read};
 
 use crate::files::{self, Labels};
-use crate::store::{Change, IdSet, Line, OnRefusal};
+use crate::store::{Change, Claim, IdSet, Line, OnRefusal};
 use crate::{Engine, Namespaces, Subscription, SubscriptionError, SubscriptionKind};
 
 /// Adds, replacements and removals that take effect together, in their order. Dropping it changes nothing.
@@ -32,7 +32,10 @@ pub struct Changes {
     namespaces: Vec<Namespaces>,
     /// The ids that it adds or replaces, which it must not pick.
     ids: IdSet,
+    /// Those that it removes by their number, which a file may then have for its lines.
+    removed: IdSet,
     removes_all: bool,
+    claim: Claim,
 }
 
 #[derive(Default)]
@@ -77,15 +80,15 @@ pub struct ChangesError(pub Vec<SubscriptionError>);
 impl Engine {
     /// Starts a set of changes.
     pub fn changes(&self) -> Changes {
-        let (runs, namespaces, ids) = Default::default();
-        Changes { engine: self.clone(), runs, namespaces, ids, removes_all: false }
+        let (runs, namespaces, ids, removed, claim) = Default::default();
+        Changes { engine: self.clone(), runs, namespaces, ids, removed, removes_all: false, claim }
     }
 }
 
 impl Changes {
     /// Adds a subscription, and returns its id. With `None`, the engine picks one that is free.
     pub fn add<'a>(&mut self, id: Option<u32>, subscription: impl Into<Subscription<'a>>) -> u32 {
-        let id = id.unwrap_or_else(|| self.engine.store().pick_ids(1, &self.ids));
+        let id = id.unwrap_or_else(|| self.engine.store().pick_ids(&mut self.claim, 1, &self.ids));
         self.ids.insert(id);
         self.push(ADD, id, subscription.into());
         id
@@ -99,6 +102,7 @@ impl Changes {
 
     /// Removes a subscription, if it is there.
     pub fn remove(&mut self, id: u32) {
+        self.removed.insert(id);
         self.push(REMOVE, id, Subscription::new(""));
     }
 
@@ -121,8 +125,9 @@ impl Changes {
     /// Adds each subscription of a file, with its label as its name and with this owner and scope. Its bad lines are
     /// reported by the commit.
     ///
-    /// Each id is the line's number. If any of those is in use, the engine picks a number to add to them all:
-    /// see [`Labels::id_of_line`]. The file starts with the engine's prefixes, and what it binds holds for it alone.
+    /// Each id is the line's number. If any of those is in use, or another set that is still open may need it, the
+    /// engine picks a number to add to them all: see [`Labels::id_of_line`]. The file starts with the engine's prefixes,
+    /// and what it binds holds for it alone.
     ///
     /// # Errors
     /// If the file cannot be read. The set is then as it was.
@@ -134,9 +139,14 @@ impl Changes {
             run.push(ADD, (line, indent), Subscription { owner, scope, ..subscription }, &mut self.namespaces);
             Ok(())
         })?;
-        let is_taken = |&id: &u32| self.ids.contains(id) || !self.removes_all && self.engine.contains(id);
+        let store = self.engine.store();
+        let is_free = |&id: &u32| {
+            !self.ids.contains(id) && (self.removes_all || self.removed.contains(id) || !store.contains(id))
+        };
         let base = match lines.last() {
-            Some(&last) if lines.iter().any(is_taken) => self.engine.store().pick_ids(last, &self.ids).wrapping_sub(1),
+            Some(&last) if !store.claim_lines(&mut self.claim, last, || lines.iter().all(is_free)) => {
+                store.pick_ids(&mut self.claim, last, &self.ids).wrapping_sub(1)
+            }
             _ => 0,
         };
         lines.iter().for_each(|line| _ = self.ids.insert(base.wrapping_add(*line)));
@@ -207,6 +217,12 @@ impl Run {
             };
             Some((change, self.base.map(|_| (id.into(), indent))))
         })
+    }
+}
+
+impl Drop for Changes {
+    fn drop(&mut self) {
+        self.engine.store().release(std::mem::take(&mut self.claim));
     }
 }
 

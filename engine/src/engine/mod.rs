@@ -28,7 +28,7 @@ pub use message::Message;
 pub use saved::{LoadError, LoadOptions};
 pub use subscription::{Subscription, Subscriptions};
 
-use crate::store::{Change, IdSet, Layout, OnRefusal, Store};
+use crate::store::{Change, Claim, IdSet, Layout, OnRefusal, Store};
 use crate::support::pool::{self, LazyPool};
 use crate::support::simd;
 use crate::{Namespaces, Options, OptionsError, SubscriptionError, SubscriptionErrorKind, SubscriptionKind};
@@ -162,8 +162,11 @@ impl Engine {
         subscription: Subscription,
     ) -> Result<(u32, SubscriptionKind), SubscriptionError> {
         loop {
-            let own = id.unwrap_or_else(|| self.store().pick_ids(1, &IdSet::default()));
-            match self.change([Change::Add(own, subscription)]) {
+            let mut claim = Claim::default();
+            let own = id.unwrap_or_else(|| self.store().pick_ids(&mut claim, 1, &IdSet::default()));
+            let applied = self.change([Change::Add(own, subscription)]);
+            self.store().release(claim);
+            match applied {
                 // Another thread has chosen the very id that was picked.
                 Err(error) if id.is_none() && error.kind() == SubscriptionErrorKind::IdInUse => {}
                 applied => return Ok((own, applied?.kind)),

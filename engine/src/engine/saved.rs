@@ -6,7 +6,6 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::{fmt, fs};
 
 use crate::store::{Listed, ListedScope};
@@ -147,7 +146,7 @@ impl Engine {
             }
             scopes.push((scope.name.as_deref(), (expressions.len() - first) as u32));
         }
-        let broker: Broker = (scopes, names, owners, self.store().next_id.load(Ordering::Relaxed));
+        let broker: Broker = (scopes, names, owners, self.store().next_id());
         let mut sets: Vec<_> = sets.into_iter().collect();
         sets.sort_unstable_by_key(|&(_, number)| number);
         let body: Body = (
@@ -275,6 +274,6 @@ fn decode(bytes: &[u8], machine: LoadOptions) -> Result<Engine, Cause> {
     };
     let engine = Engine::with_options(options).map_err(Cause::Unsupported)?;
     engine.store().fill(own, &scopes).map_err(damaged)?;
-    engine.store().next_id.store(next_id, Ordering::Relaxed);
+    engine.store().set_next_id(next_id);
     Ok(engine)
 }

@@ -1,10 +1,11 @@
 //! Leaves out the subscriptions that were removed after their index was built.
 //!
-//! Their ids are struck out at the end of a search, so until then any answer will do for them: an expression is not
-//! evaluated if all its ids are gone, and a computed value is not worked out if all that test it are.
+//! Their ids are struck out at the end of a search, so until then any answer will do for them: a twig is not
+//! verified and an expression is not evaluated if all its ids are gone, and a computed value is not worked out if all that test it are.
 
 use std::cell::Cell;
 
+use super::deferred::{Deferred, Target};
 use crate::plan::twig::Twig;
 use crate::support::grouping::Groups;
 use crate::support::paged_bits::PagedBits;
@@ -24,6 +25,7 @@ pub(crate) struct Removed<'a> {
     pub(super) live: &'a dyn Live,
     /// The ids that test each computed value.
     pub(super) users: &'a Groups<u32>,
+    pub(super) deferred: &'a Deferred,
     /// How many of each value's first users are known to be gone. None ever comes back.
     pub(super) gone: &'a [Cell<u32>],
 }
@@ -32,6 +34,13 @@ impl Removed<'_> {
     pub(super) fn has_all(&self, ids: &[u32]) -> bool {
         // The oldest tend to go first.
         !ids.iter().rev().any(|&id| self.live.has(id))
+    }
+
+    pub(super) fn has_target(&self, target: Target) -> bool {
+        self.has_all(match target {
+            Target::Ids(ids) => ids,
+            Target::Deferred(entry) => self.deferred.ids(&self.deferred.entries[entry as usize]),
+        })
     }
 
     pub(super) fn has_all_users(&self, value: u32) -> bool {

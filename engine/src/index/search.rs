@@ -1,6 +1,7 @@
 //! One matcher's caches for one index.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fearless_simd::Level;
 use foldhash::HashMap;
@@ -11,28 +12,38 @@ use super::lanes::{LaneScratch, LaneSearch};
 use super::message::Message;
 use super::removed::{Live, Removed};
 use super::triggers::{TriggerScratch, TriggerSearch};
-use crate::document::{Document, NameId};
+use crate::document::{Document, NameId, Names, Tape};
 use crate::plan::{Class, Symbol};
 use crate::support::memory::bytes;
+use crate::tuning::Threshold;
 
 /// Memory that grows with the message, and means nothing between searches.
 #[derive(Default)]
 pub(crate) struct Scratch {
     lanes: LaneScratch,
     triggers: TriggerScratch,
+    /// The classes of names for the searches that keep none, each with the serial of the search that it is for.
+    classes: Vec<Class>,
+    serials: Vec<u64>,
 }
 
 /// In place of the class of a name that has not been looked up.
 const UNKNOWN: Class = Class::only(Symbol(u32::MAX));
 
 pub(crate) struct Search {
+    serial: u64,
+    /// One for each name that the scanner knows.
     classes: Vec<Class>,
+    /// With thousands of scopes that each have names of their own, a list for each would take quadratic room. So once
+    /// there are many names, a scope's search looks up only those of the message, into the [`Scratch`].
+    pub(crate) is_of_scope: bool,
     /// For the classes that pass a test of the written name, which no one symbol tells apart.
     keys: HashMap<Class, Symbol>,
     /// The classes are right up to here, and for the names of the message at hand.
     learnt: usize,
     /// Of the names that the caches are keyed by.
     generation: u64,
+    has_run: bool,
     cache_bytes: usize,
     /// See [`Removed::gone`].
     gone: Vec<u32>,
@@ -42,11 +53,15 @@ pub(crate) struct Search {
 
 impl Search {
     pub(crate) fn new(index: &Index, cache_bytes: usize) -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
         let mut search = Self {
+            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            is_of_scope: false,
             classes: vec![Class::default()],
             keys: HashMap::default(),
             learnt: 1,
             generation: 0,
+            has_run: false,
             cache_bytes: 0,
             gone: vec![0; index.symbols.computed.len()],
             lanes: (!index.lanes.is_empty()).then(|| LaneSearch::new(&index.lanes)),
@@ -86,15 +101,14 @@ impl Search {
         answers: &mut Answers,
     ) {
         let names = document.tape().names();
-        if names.len() != self.learnt || names.generation() != self.generation {
-            self.learn_names(index, document);
-        }
+        let is_learnt = names.len() == self.learnt && names.generation() == self.generation;
+        let is_own = is_learnt || self.learn_names(index, document.tape(), scratch);
         let gone = Cell::from_mut(&mut self.gone[..]).as_slice_of_cells();
-        let removed = live.map(|live| Removed { live, users: &index.users, gone });
+        let removed = live.map(|live| Removed { live, users: &index.users, deferred: &index.deferred, gone });
         let message = Message {
             removed: removed.as_ref(),
             document,
-            classes: &self.classes,
+            classes: if is_own { &self.classes } else { &scratch.classes },
             elements: document.tape().elements(),
             level,
             symbols: &index.symbols,
@@ -120,34 +134,46 @@ impl Search {
         }
     }
 
-    fn forget(&mut self, index: &Index) {
-        *self = Self::new(index, self.cache_bytes);
-    }
-
-    #[cold]
-    fn learn_names(&mut self, index: &Index, document: &Document) {
-        let names = document.tape().names();
-        if names.generation() != self.generation && self.classes.len() > 1 {
-            self.forget(index);
+    /// Finds the classes of the message's names. Returns whether they are in its own list, and not in `scratch`.
+    #[inline(never)]
+    fn learn_names(&mut self, index: &Index, tape: Tape, scratch: &mut Scratch) -> bool {
+        let (names, elements, attributes) = (tape.names(), tape.elements(), tape.attributes());
+        if names.generation() != self.generation && self.has_run {
+            *self = Self { is_of_scope: self.is_of_scope, ..Self::new(index, self.cache_bytes) };
         }
-        self.generation = names.generation();
+        (self.generation, self.has_run) = (names.generation(), true);
+        let of_elements = elements[1..].iter().map(|element| element.name);
+        let own = of_elements.chain(attributes.iter().map(|attribute| attribute.name));
+        if self.is_of_scope && names.len() > Threshold::MostNamesPerScope.get() {
+            scratch.classes.resize(names.len(), Class::default());
+            scratch.serials.resize(names.len(), 0);
+            own.for_each(|name| {
+                if std::mem::replace(&mut scratch.serials[name.0 as usize], self.serial) != self.serial {
+                    scratch.classes[name.0 as usize] = self.class_of(index, names, name);
+                }
+            });
+            return false;
+        }
         self.classes.resize(names.len(), UNKNOWN);
         // A scanner may know far more names than one message should wait for.
-        let (elements, attributes) = (document.tape().elements(), document.tape().attributes());
         let learnt = names.len().min(self.learnt + 512 + 2 * (elements.len() + attributes.len()));
-        let own = elements.iter().map(|element| element.name).chain(attributes.iter().map(|attribute| attribute.name));
         let next = (self.learnt..learnt).map(|name| NameId(name as u32));
         for name in next.chain(own.filter(|name| name.0 as usize >= learnt)) {
             // JSON writes a key once, however long it is and however many items its array has.
-            let class = &mut self.classes[name.0 as usize];
-            if *class == UNKNOWN {
-                *class = index.symbols.class(names.uri(name), names.local(name), names.qualified(name));
-                if class.written != Symbol::ANY {
-                    let next = Symbol((index.symbols.len() + self.keys.len()) as u32);
-                    class.key = *self.keys.entry(*class).or_insert(next);
-                }
+            if self.classes[name.0 as usize] == UNKNOWN {
+                self.classes[name.0 as usize] = self.class_of(index, names, name);
             }
         }
         self.learnt = learnt;
+        true
+    }
+
+    fn class_of(&mut self, index: &Index, names: &Names, name: NameId) -> Class {
+        let mut class = index.symbols.class(names.uri(name), names.local(name), names.qualified(name));
+        if class.written != Symbol::ANY {
+            let next = Symbol((index.symbols.len() + self.keys.len()) as u32);
+            class.key = *self.keys.entry(class).or_insert(next);
+        }
+        class
     }
 }

@@ -88,7 +88,10 @@ impl ScopeCaches {
             let known =
                 old.searches.iter_mut().find(|known| known.0 == segment.serial).and_then(|known| known.1.take());
             let mut search = known.or_else(|| segment.indexes.get(shard).map(|index| Search::new(index, bytes)));
-            search.iter_mut().for_each(|search| search.set_cache_bytes(bytes));
+            if let Some(search) = &mut search {
+                search.is_of_scope = scope.name.is_some();
+                search.set_cache_bytes(bytes);
+            }
             self.searches.push((segment.serial, search));
         }
         old.give_up(stale);

@@ -33,6 +33,7 @@ mod load;
 mod merger;
 mod part;
 mod pending;
+mod picker;
 mod policy;
 mod prefilter;
 mod reach;
@@ -48,8 +49,8 @@ mod version;
 mod view;
 mod writer;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 use crate::Applied;
 use crate::expression::{Namespaces, SubscriptionError};
@@ -60,6 +61,7 @@ use census::Sizes;
 pub(crate) use ids::IdSet;
 pub(crate) use load::{Listed, ListedScope};
 pub(crate) use part::Part;
+pub(crate) use picker::Claim;
 pub(crate) use recipients::Recipients;
 pub(crate) use segment::Layout;
 pub(crate) use shard::Shard;
@@ -71,8 +73,7 @@ use writer::Shared;
 
 pub(crate) struct Store {
     shared: Arc<Shared>,
-    /// The first id to try for a subscription that comes without one.
-    pub(crate) next_id: AtomicU32,
+    picker: Mutex<picker::Picker>,
     _background: Arc<Background>,
 }
 
@@ -80,7 +81,7 @@ impl Store {
     pub(crate) fn new(layout: Layout) -> Self {
         let background = Background::shared();
         let shared = Arc::new(Shared::new(layout, background.queues.clone()));
-        Self { shared, next_id: AtomicU32::new(1), _background: background }
+        Self { shared, picker: Mutex::default(), _background: background }
     }
 
     /// Changes whenever the version does.
@@ -158,16 +159,6 @@ impl Store {
 
     pub(crate) fn sizes(&self) -> Sizes {
         fork::lock(&self.shared.census).sizes
-    }
-
-    /// Picks the first of `count` ids in a row that are neither in use nor `taken`. Ids are handed out in turn, so one
-    /// comes again only after all others. If there is no such row, the caller's adds will be refused.
-    pub(crate) fn pick_ids(&self, count: u32, taken: &IdSet) -> u32 {
-        let mut candidates = (0..=u32::MAX / count).map(|_| self.next_id.fetch_add(count, Ordering::Relaxed));
-        let is_free = |id| !taken.contains(id) && !self.contains(id);
-        candidates
-            .find(|&first| first.checked_add(count - 1).is_some_and(|last| (first..=last).all(is_free)))
-            .unwrap_or(0)
     }
 }
 

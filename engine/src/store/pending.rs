@@ -31,6 +31,8 @@ use crate::tuning::Mechanism;
 
 /// Stands in the log for the number of a text, where the change is a removal.
 const REMOVED: u32 = u32::MAX;
+/// Fewer needless texts are not worth planning the others again for.
+const FEWEST_WASTED: usize = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct Pending {
@@ -80,7 +82,7 @@ impl Pending {
     /// Whether many of the texts may belong to subscriptions that were removed again, or were refused.
     pub(super) fn is_wasteful(&self) -> bool {
         let refused = self.texts.len().max(self.texts.namespaces.len()).max(self.names.strings.len());
-        self.removals + refused.saturating_sub(self.changes.len()) > self.changes.len() / 4 + (1 << 12)
+        self.removals + refused.saturating_sub(self.changes.len()) > self.changes.len() / 4 + FEWEST_WASTED
     }
 
     /// Returns the number of an expression. A new one is checked and planned first. `shared` gives `namespaces` for
@@ -237,6 +239,10 @@ impl Pending {
 
     /// Moves all the subscriptions into a new segment, if any are left.
     pub(super) fn take_part(&mut self, life: Life) -> Option<Part> {
+        // The texts of refused sets would otherwise stay for as long as the segment does.
+        if self.texts.len() > 2 * self.adds() + FEWEST_WASTED {
+            self.compact();
+        }
         let shards = if self.plans.len() < self.layout.fewest_to_split { 1 } else { self.layout.shards };
         let prefilter = (life == Life::Short).then(|| self.prefilter()).flatten();
         let (sources, indexes) = self.take_with(|sources, plans| {

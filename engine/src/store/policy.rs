@@ -58,8 +58,8 @@ pub(super) fn next(sizes: &[Size], buffered: Option<Buffered>, quiet: Duration) 
     if let Some(first) = lopsided(sizes, BUSY_RATIO, usize::MAX).into_iter().chain(much_dead).min() {
         return Task::Merge(first);
     }
-    if buffered.is_some() {
-        return Task::Wait(BUFFER_TIME.max(quiet / 2));
+    if let Some(Buffered { age, .. }) = buffered {
+        return Task::Wait(BUFFER_TIME.max(quiet / 2).min(LONGEST_BUFFER_TIME - age));
     }
     let Some(first) = lopsided(sizes, QUIET_RATIO, usize::MAX) else { return Task::Rest };
     let lull = SHORTEST_LULL + LULL_PER_SUBSCRIPTION.mul_f64(live(&sizes[first..]) as f64);
@@ -121,6 +121,8 @@ mod tests {
         assert_eq!([task(400, 0, BUFFER_TIME), task(40, 40, BUFFER_TIME)], [Task::Seal; 2]);
         assert_eq!(task(40, 1, BUFFER_TIME), Task::Wait(BUFFER_TIME));
         assert_eq!(task(1, 0, LONGEST_BUFFER_TIME), Task::Seal);
+        let late = Buffered { len: 1, unfiltered: 0, age: LONGEST_BUFFER_TIME - BUFFER_TIME };
+        assert_eq!(next(&[], Some(late), late.age), Task::Wait(BUFFER_TIME));
     }
 
     #[test]

@@ -20,7 +20,7 @@ use crate::tuning::Mechanism;
 #[repr(align(128))]
 pub(crate) struct Shard {
     number: usize,
-    caches: Caches,
+    pub(super) caches: Caches,
     keys: MessageKeys,
     scratch: Scratch,
     decoded: Decoded,

@@ -175,6 +175,26 @@ fn a_matchers_caches_keep_to_their_bytes_over_many_scopes() {
 }
 
 #[test]
+fn a_scopes_caches_do_not_grow_with_the_names_of_others() {
+    let (engine, scopes) = (Engine::new(), Vec::from_iter((0..2000).map(|number| format!("s{number}"))));
+    for (id, scope) in (0..).zip(&scopes) {
+        let xpath = format!("/{scope}[b='c']");
+        engine.subscribe(Some(id), Subscription { scope: Some(scope), ..Subscription::new(&xpath) }).unwrap();
+    }
+    let (version, mut shard) = (engine.store().index_all(), super::Shard::new(0, engine.options()));
+    let mut scanner = crate::parse::Scanner::new(engine.level(), engine.options().for_scanner());
+    for (id, scope) in (0..).zip(&scopes) {
+        let (view, message) = (version.view(Some(scope)), format!("<{scope}><b>c</b></{scope}>"));
+        shard.enter(&view, engine.options(), &mut Vec::new());
+        shard.run(&view, scanner.scan_str(&message).unwrap(), &[], engine.level());
+        assert_eq!(shard.answers.ids, [id]);
+    }
+    let searches = shard.caches.scopes.iter().flat_map(|scope| &scope.searches).flat_map(|(_, search)| search);
+    let most = searches.map(|search| search.memory()).max().unwrap();
+    assert!(most < 10_000, "{most}");
+}
+
+#[test]
 fn a_scope_that_has_lost_its_subscriptions_is_forgotten() {
     let engine = Engine::new();
     for scope in (0..100).map(|number| number.to_string()) {

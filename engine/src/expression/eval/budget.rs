@@ -103,6 +103,8 @@ pub(super) struct Budget {
     /// In bytes.
     pub(super) held: u64,
     pub(super) room: u64,
+    /// The engine's work budget, until the run has searched for a pattern.
+    pub(super) before_searching: Option<u64>,
 }
 
 impl Budget {
@@ -118,6 +120,7 @@ impl Budget {
             passes: 2,
             held: 0,
             room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes(document)),
+            before_searching: Some(bounds.work_budget as u64),
         }
     }
 

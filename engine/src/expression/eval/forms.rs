@@ -94,6 +94,9 @@ impl<'r> Run<'r, '_> {
     pub(super) fn matches_pattern(&mut self, call: ExprId, text: ExprId, context: Context) -> Outcome<bool> {
         let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
         let text = self.string(text, context)?;
+        if let Some(work_budget) = self.budget.before_searching.take() {
+            self.memory.searcher.start_run(work_budget);
+        }
         let allowed = self.budget.credit();
         let mut credit = allowed;
         let found = self.memory.searcher.is_match(pattern, &text, &mut credit);

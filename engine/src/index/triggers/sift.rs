@@ -247,6 +247,13 @@ impl<'a, 'd> Sieve<'a, 'd> {
         for at in 0..count {
             let Candidate { residual, element, answer } = self.scratch.candidates[at % CANDIDATES];
             if !self.marks.has(answer) {
+                if let Some(removed) = self.verifier.message.removed.filter(|_| residual != 0)
+                    && answer.targets(&self.triggers.lists).all(|target| removed.has_target(target))
+                {
+                    // Giving it marks it, so that its later candidates end at once.
+                    self.marks.give_new(answer);
+                    continue;
+                }
                 match self.verifier.residual_holds(Account::Twig { mark: answer.mark() }, residual, element) {
                     Some(false) => continue,
                     Some(true) => {}

@@ -1,6 +1,10 @@
 //! Runs a pattern as its backtracking program, or else as a lazy DFA.
 //!
 //! The DFA is stepped from here, and not by the regex crate, so that each new state is charged to the work budget.
+//!
+//! Compiling and new states serve later messages too, and may take more than one run is granted. So they are paid from
+//! the thread's *savings* first, to which each run adds a little. An ordinary pattern thus needs nothing of the
+//! allowance that costly subscriptions compete for.
 
 use hashbrown::{Equivalent, HashMap};
 use regex_automata::hybrid::dfa::{Cache, DFA};
@@ -27,12 +31,22 @@ const STATE_WORK: usize = 32;
 /// The steps for each byte that a program may take if the DFA would stop, and leave the text to a far slower search.
 const PATIENT_STEPS: usize = 8;
 
+/// The most steps that are saved, which take some 40 ms, and what each run adds.
+const MOST_SAVED: u64 = 8 << 20;
+const SAVED_PER_RUN: u64 = 4096;
+/// One run may take the savings up to this part of the engine's work budget.
+const LENT_PART: u64 = 64;
+
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
     compiled: HashMap<Key<Box<[u8]>>, Box<Compiled>>,
     bytes: usize,
     scratch: Scratch,
+    /// How far the savings are below their most.
+    deficit: u64,
+    /// What is left of those that the run at hand may spend.
+    lent: u64,
 }
 
 pub(super) struct Compiled {
@@ -58,6 +72,13 @@ impl Equivalent<Key<Box<[u8]>>> for Key<&[u8]> {
 }
 
 impl Searcher {
+    /// To be called before a run's first search.
+    pub(crate) fn start_run(&mut self, work_budget: u64) {
+        let others = self.deficit.saturating_sub(self.lent + SAVED_PER_RUN);
+        self.lent = (MOST_SAVED - others).min(work_budget / LENT_PART);
+        self.deficit = others + self.lent;
+    }
+
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
         if let Some(list) = pattern.list().filter(|_| pattern.size.bytes == 0) {
@@ -81,7 +102,8 @@ impl Searcher {
         let compiled = match self.compiled.get_mut(&key) {
             Some(compiled) => compiled,
             None => {
-                spend(credit, pattern.size.bytes)?;
+                let spared = if detail == Detail::Ascii { pattern.size.beyond_ascii } else { 0 };
+                invest([&mut self.lent, credit], pattern.size.bytes - spared)?;
                 if detail == Detail::Ascii {
                     Mechanism::AsciiAutomata.count();
                 }
@@ -89,7 +111,7 @@ impl Searcher {
                 self.compiled.entry(key).or_insert(Compiled::new(pattern, detail)?)
             }
         };
-        let found = compiled.search(text, pattern.size.places, credit);
+        let found = compiled.search(text, pattern.size.places, [&mut self.lent, credit]);
         let bytes = compiled.memory() + pattern.source().len();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut compiled.bytes, bytes);
         if self.bytes > KEPT_BYTES {
@@ -108,6 +130,14 @@ impl Searcher {
 
 fn spend(credit: &mut u64, work: usize) -> Option<()> {
     *credit = credit.checked_sub(work as u64)?;
+    Some(())
+}
+
+/// Pays for work that later runs gain from.
+fn invest([lent, credit]: [&mut u64; 2], work: usize) -> Option<()> {
+    let from_savings = (*lent).min(work as u64);
+    spend(credit, work - from_savings as usize)?;
+    *lent -= from_savings;
     Some(())
 }
 
@@ -143,7 +173,7 @@ impl Compiled {
         size_of::<Self>() + self.dfa.get_nfa().memory_usage() + 2 * states
     }
 
-    pub(super) fn search(&mut self, text: &str, places: usize, credit: &mut u64) -> Option<bool> {
+    pub(super) fn search(&mut self, text: &str, places: usize, [lent, credit]: [&mut u64; 2]) -> Option<bool> {
         let Self { dfa, states, .. } = self;
         let mut state = dfa.start_state_forward(states, &Input::new(text).anchored(Anchored::No)).ok()?;
         let mut bytes = text.bytes();
@@ -154,7 +184,7 @@ impl Compiled {
             };
             state = match dfa.next_state_untagged(states, state, byte) {
                 next if next.is_unknown() => {
-                    spend(credit, STATE_WORK + places)?;
+                    invest([lent, credit], STATE_WORK + places)?;
                     dfa.next_state(states, state, byte).ok()?
                 }
                 next => next,

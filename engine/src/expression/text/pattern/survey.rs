@@ -16,6 +16,8 @@ const STATE_BYTES: usize = 32;
 const ANY_STATES: usize = 10;
 const WORD_RANGES: usize = 800;
 const DIGIT_RANGES: usize = 72;
+/// Within ASCII neither has more.
+const ASCII_RANGES: usize = 10;
 /// To ignore case, each character of a class is looked up. So many take as long as compiling one byte does.
 const FOLDS_PER_BYTE: usize = 4;
 
@@ -23,6 +25,8 @@ const FOLDS_PER_BYTE: usize = 4;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Size {
     pub(super) bytes: usize,
+    /// Of those, what `\w` and `\d` take only for text beyond ASCII.
+    pub(super) beyond_ascii: usize,
     /// Its characters, classes and branches, which bound the work for one byte of text.
     pub(super) places: usize,
 }
@@ -217,6 +221,7 @@ impl Walk<'_> {
         let (members, ranges) =
             if class.kind == ClassPerlKind::Digit { (Class::DIGIT, DIGIT_RANGES) } else { (Class::WORD, WORD_RANGES) };
         self.grow(0, ranges * STATE_BYTES)?;
+        self.size.beyond_ascii += (ranges - ASCII_RANGES) * STATE_BYTES * self.copies;
         Ok(members.negated_if(class.negated))
     }
 

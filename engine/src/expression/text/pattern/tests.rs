@@ -59,7 +59,11 @@ fn the_short_classes_have_the_ascii_of_the_full_ones() {
         let mut both = [Detail::Exact, Detail::Ascii].map(|detail| Compiled::new(&pattern, detail).unwrap());
         for text in ('\0'..='\x7f').map(String::from) {
             let found = pattern.program().unwrap().search(&text, 1, &mut scratch).0;
-            assert_eq!(both.each_mut().map(|one| one.search(&text, 0, &mut { u64::MAX })), [found; 2], "{text:?}");
+            assert_eq!(
+                both.each_mut().map(|one| one.search(&text, 0, [&mut 0, &mut { u64::MAX }])),
+                [found; 2],
+                "{text:?}"
+            );
         }
     }
 }
@@ -77,7 +81,11 @@ fn the_large_classes_need_no_automaton_beyond_ascii() {
             for text in characters().filter(|&character| character != 'ſ').map(String::from) {
                 let found = pattern.program().unwrap().search(&text, 1, &mut scratch).0;
                 if found.is_some() || flags.is_empty() || !source.contains('L') {
-                    assert_eq!(found, exact.search(&text, 0, &mut { u64::MAX }), "{source} with {flags:?} on {text:?}");
+                    assert_eq!(
+                        found,
+                        exact.search(&text, 0, [&mut 0, &mut { u64::MAX }]),
+                        "{source} with {flags:?} on {text:?}"
+                    );
                 }
             }
         }
@@ -172,9 +180,9 @@ fn programs_and_needs_agree_with_the_automaton() {
         for _ in 0..60 {
             let letters = ["a", "a", "b", "ab", "A", "B", "k", "K", "\u{212a}", "é", "É", "s", "\n", "1", "_", "+"];
             let mut text: String = (0..random.usize(..7)).map(|_| random.choice(letters).unwrap()).collect();
-            let found = exact.search(&text, 0, &mut { u64::MAX }).unwrap();
+            let found = exact.search(&text, 0, [&mut 0, &mut { u64::MAX }]).unwrap();
             let by_program = pattern.program().and_then(|program| program.search(&text, 1, &mut scratch).0);
-            let by_ascii = text.is_ascii().then(|| ascii.search(&text, 0, &mut { u64::MAX }).unwrap());
+            let by_ascii = text.is_ascii().then(|| ascii.search(&text, 0, [&mut 0, &mut { u64::MAX }]).unwrap());
             assert!(![by_program, by_ascii].contains(&Some(!found)), "{source} with {flags:?} on {text:?}");
             answered += usize::from(by_program.is_some());
             if needs.is_folded {
@@ -201,7 +209,7 @@ fn whatever_is_accepted_compiles() {
                 accepted += 1;
                 let mut exact = Compiled::new(&pattern, Detail::Exact).unwrap_or_else(|| panic!("{source}"));
                 for text in ["a", "é", "-", "\\", ",", "&", "^", "]", "1:"] {
-                    let found = exact.search(text, 0, &mut { u64::MAX });
+                    let found = exact.search(text, 0, [&mut 0, &mut { u64::MAX }]);
                     assert_eq!(Some(is_match(&mut searcher, &pattern, text)), found, "{source} on {text}");
                 }
             }
