@@ -64,7 +64,7 @@ fn an_ordinary_pattern_needs_nothing_of_the_allowance() {
             .unwrap();
     }
     let message = format!("<m>{}</m>", "user bob from 10.0.0.1 port 4711 session opened ".repeat(6));
-    assert_eq!(engine.matcher().matches_str(&message).unwrap().undecided(), []);
+    assert!(engine.matcher().matches_str(&message).unwrap().undecided().is_empty());
 }
 
 #[test]

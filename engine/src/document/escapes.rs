@@ -17,7 +17,8 @@ static SHORT_ESCAPES: [u8; 256] = {
     table
 };
 
-/// The meaning and the length of the escape that `text` starts with. A surrogate counts only with its other half.
+/// The meaning and the length of the escape that `text` starts with. Half a surrogate pair, as is left where a
+/// sender has cut a string short, means U+FFFD.
 #[inline(always)]
 pub(crate) fn json_escape(text: &[u8]) -> Option<(char, usize)> {
     match SHORT_ESCAPES[usize::from(*text.get(1)?)] {
@@ -31,11 +32,12 @@ fn unicode_escape(text: &[u8]) -> Option<(char, usize)> {
     if let Some(character) = char::from_u32(first.into()) {
         return Some((character, 6));
     }
-    Some((char::decode_utf16([first, code_unit(&text[6..])?]).next()?.ok()?, 12))
+    let pair = code_unit(&text[6..]).and_then(|second| char::decode_utf16([first, second]).next()?.ok());
+    Some(pair.map_or((char::REPLACEMENT_CHARACTER, 6), |character| (character, 12)))
 }
 
 /// The number in the `\uXXXX` that `text` starts with.
-pub(crate) fn code_unit(text: &[u8]) -> Option<u16> {
+fn code_unit(text: &[u8]) -> Option<u16> {
     let digits = text.get(..6)?.strip_prefix(b"\\u")?;
     digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)? as u16))
 }

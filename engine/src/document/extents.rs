@@ -67,8 +67,7 @@ pub(super) fn nearby_in_json(tape: Tape, json: &[u8], element: u32) -> Option<Ra
         return Some(json.len() - value.len()..json.trim_ascii_end().len());
     }
     let value = Some(tape.content(element)?.range()).filter(|value| !value.is_empty())?;
-    // Resolving a string's escapes moves only its end.
-    Some(if json[value.start - 1] == b'"' { value.start - 1..after_string(json, value.start) } else { value })
+    Some(if json[value.start - 1] == b'"' { value.start - 1..value.end + 1 } else { value })
 }
 
 /// Follows the rules by which `parse/json/layout.rs` lays out the elements.

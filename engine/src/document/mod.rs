@@ -27,7 +27,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
-pub(crate) use escapes::{code_unit, json_escape, unescape};
+pub(crate) use escapes::{json_escape, unescape};
 pub(crate) use interner::Interner;
 pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};

@@ -195,8 +195,9 @@ impl<'a> Document<'a> {
         &xml[nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_xml(self.tape, xml, all)))]
     }
 
-    /// A JSON element as it is written in `message`, which the tape was made from.
-    pub(crate) fn json<'m>(&self, element: u32, message: &'m [u8]) -> &'m str {
+    /// A JSON element as it is written.
+    pub(crate) fn json(&self, element: u32) -> &'a str {
+        let message = self.tape.text;
         let nearby = extents::nearby_in_json(self.tape, message, element);
         let extent = nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_json(message, all)));
         simdutf8::basic::from_utf8(&message[extent]).expect("the scanner checked it")

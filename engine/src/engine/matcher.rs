@@ -190,9 +190,8 @@ impl Matcher {
         state.run(tape, properties);
         let collector = collector.get_or_insert_with(|| Box::new(Collector::new(&state.engine.options)));
         collector.start(state.answers());
-        let written = if let Message::Absent = message { b"{}" } else { message.as_bytes() };
         state.reread(tape, |view, options, document, evaluator| {
-            collector.collect(view, options, (&document.with_properties(properties), written), evaluator);
+            collector.collect(view, options, &document.with_properties(properties), evaluator);
         });
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
-use crate::store::{Listed, ListedScope};
+use crate::store::{Layout, Listed, ListedScope};
 use crate::{Engine, Format, Namespaces, Options};
 
 const MAGIC: &[u8; 8] = b"\x89xsieve\n";
@@ -32,6 +32,8 @@ pub struct LoadOptions {
     pub shards: Option<usize>,
     /// See [`Options::cache_bytes`].
     pub cache_bytes: Option<usize>,
+    /// The most threads that build the index. Several answer sooner, but what they build is merged afterwards.
+    pub threads: Option<usize>,
 }
 
 /// A saved engine cannot be loaded.
@@ -164,6 +166,18 @@ impl Engine {
         bytes
     }
 
+    /// An independent engine with the same options, prefixes and subscriptions. The two share their index until they
+    /// change, so nothing is built again, unless they count matches.
+    pub fn duplicate(&self) -> Self {
+        if self.options().count_matches {
+            return Self::from_bytes(&self.to_bytes()).expect("an engine reads what it has written");
+        }
+        let layout = Layout::new(self.options(), self.core.shards);
+        let copy = Self::with_layout(layout, self.options().clone(), self.level());
+        copy.store().copy_from(self.store());
+        copy
+    }
+
     /// As [`load`](Self::load), for what [`to_bytes`](Self::to_bytes) gave.
     ///
     /// # Errors
@@ -273,7 +287,7 @@ fn decode(bytes: &[u8], machine: LoadOptions) -> Result<Engine, Cause> {
         return Err(unfit());
     };
     let engine = Engine::with_options(options).map_err(Cause::Unsupported)?;
-    engine.store().fill(own, &scopes).map_err(damaged)?;
+    engine.store().fill(own, &scopes, Engine::batch_threads(machine.threads)).map_err(damaged)?;
     engine.store().set_next_id(next_id);
     Ok(engine)
 }

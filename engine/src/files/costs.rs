@@ -21,7 +21,7 @@ impl Costs {
     /// If the file cannot be read or has bad lines.
     pub fn read(reader: impl Read) -> Result<Self, FileError> {
         let mut loader = Loader::default();
-        let bad_lines = read_lines(reader, LONGEST_LINE, |Line { number, message }| {
+        let bad_lines = read_lines(reader, LONGEST_LINE, |Line { number, message, .. }| {
             let bytes = message.map_err(|_| format!("the line is longer than {LONGEST_LINE} bytes; split it"));
             let taken = bytes.and_then(line_text).and_then(|line| loader.take(number, line.trim_start()));
             taken.map_err(|cause| BadLine::new(number, cause))

@@ -2,16 +2,18 @@
 
 use std::io::{self, ErrorKind, Read};
 
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::MessageError;
 use crate::document::Span;
-use crate::parse::{Form, UTF8_MARK};
+use crate::parse::{Form, Transcoder, UTF8_MARK, without_padding};
 
 /// The most that one read adds to a long line, and so the most that it reads past the line's end.
 const LONGEST_STEP: usize = 1 << 20;
 
-/// Reads a stream of any length as lines that end in LF or CRLF.
+/// Reads a stream of any length as lines that end in LF or CRLF. One that starts with the byte-order mark of UTF-16
+/// is decoded.
 ///
 /// ```
 /// use xsieve::files::{LineChunk, LineReader};
@@ -26,7 +28,7 @@ const LONGEST_STEP: usize = 1 << 20;
 /// ```
 #[derive(Debug)]
 pub struct LineReader<R> {
-    reader: R,
+    reader: DecodeReaderBytes<R, Vec<u8>>,
     max_bytes: usize,
     /// The start of the line that the last chunk stopped before.
     unfinished: Vec<u8>,
@@ -53,12 +55,15 @@ pub struct Line<'a> {
     pub number: u64,
     /// Its bytes without the line end, unless they are too many.
     pub message: Result<&'a [u8], MessageError>,
+    /// Whether it ended in CRLF.
+    pub has_return: bool,
 }
 
 impl<R: Read> LineReader<R> {
     /// A line longer than `max_bytes` will be refused, and is never held whole. `reader` needs no buffer.
     pub fn new(reader: R, max_bytes: usize) -> Self {
         let max_bytes = max_bytes.min(Span::MAX_TEXT);
+        let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(reader);
         Self { reader, max_bytes, unfinished: Vec::new(), next_number: 1, has_ended: false }
     }
 
@@ -66,7 +71,7 @@ impl<R: Read> LineReader<R> {
     /// Once it has a whole line it waits for no more, so a live pipe is served promptly.
     ///
     /// # Errors
-    /// If reading fails, or the stream is UTF-16, UTF-32 or gzip, whose lines do not end in the byte LF.
+    /// If reading fails, or the stream is compressed, or is UTF-32 or unmarked UTF-16.
     pub fn read(&mut self, chunk: &mut LineChunk, wanted_bytes: usize) -> io::Result<bool> {
         let wanted_bytes = wanted_bytes.max(1);
         if chunk.buffer.len() > 4 * chunk.len.max(wanted_bytes).max(LONGEST_STEP) {
@@ -86,8 +91,8 @@ impl<R: Read> LineReader<R> {
             };
             let (fresh, read) = (filled, &chunk.buffer[..filled + count]);
             (filled, self.has_ended) = (read.len(), count == 0);
-            if let Some(form) = Form::of(read).filter(|_| self.next_number == 1 && !chunk.is_first_cut) {
-                return Err(io::Error::new(ErrorKind::InvalidData, format!("it is {}", form.advice())));
+            if let Some(form) = (self.next_number == 1 && !chunk.is_first_cut).then(|| form_of(read)).flatten() {
+                return Err(io::Error::new(ErrorKind::InvalidData, format!("it is {form}")));
             }
             if let Some(at) = memrchr(b'\n', &read[fresh..]) {
                 let (whole, unfinished) = read.split_at(fresh + at + 1);
@@ -107,6 +112,12 @@ impl<R: Read> LineReader<R> {
     }
 }
 
+/// What keeps a stream from being split at the byte LF.
+fn form_of(head: &[u8]) -> Option<Form> {
+    // A line may be UTF-16 by its declaration, but not the line end after it.
+    Form::of_binary(head).or_else(|| Transcoder::of_wide(head).map(|_| Form::Wide))
+}
+
 impl LineChunk {
     /// Its lines in order, but for the blank ones.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
@@ -115,13 +126,14 @@ impl LineChunk {
             while !rest.is_empty() || is_cut {
                 let line;
                 (line, rest) = memchr(b'\n', rest).map_or((rest, &[][..]), |at| (&rest[..at], &rest[at + 1..]));
-                let (line, number) = (line.strip_suffix(b"\r").unwrap_or(line), next_number);
+                let (has_return, number) = (line.ends_with(b"\r"), next_number);
+                let line = &line[..line.len() - usize::from(has_return)];
                 next_number += 1;
                 if std::mem::take(&mut is_cut) || line.len() > self.max_bytes {
-                    return Some(Line { number, message: Err(MessageError::too_long(self.max_bytes)) });
+                    return Some(Line { number, message: Err(MessageError::too_long(self.max_bytes)), has_return });
                 }
-                if !line.strip_prefix(UTF8_MARK).unwrap_or(line).trim_ascii_start().is_empty() {
-                    return Some(Line { number, message: Ok(line) });
+                if !without_padding(line.strip_prefix(UTF8_MARK).unwrap_or(line)).trim_ascii_start().is_empty() {
+                    return Some(Line { number, message: Ok(line), has_return });
                 }
             }
             None

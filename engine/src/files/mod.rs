@@ -20,16 +20,18 @@ pub use summaries::{load_summary, write_summary};
 
 use crate::MessageError;
 use crate::document::Span;
+pub use crate::parse::Compression;
 
-/// Whether the file's name says that each line is a message: it ends in `.jsonl` or `.ndjson`, perhaps before `.gz`.
+/// Whether the file's name says that each line is a message: it ends in `.jsonl` or `.ndjson`, perhaps before the
+/// ending of a compressed file.
 pub fn has_line_messages(path: &Path) -> bool {
-    let name = if is_gzip(path) { path.file_stem().map_or(path, Path::new) } else { path };
+    let name = if is_named_compressed(path) { path.file_stem().map_or(path, Path::new) } else { path };
     has_ending(name, "jsonl") || has_ending(name, "ndjson")
 }
 
-/// Whether the file's name says that it is compressed: it ends in `.gz`.
-pub fn is_gzip(path: &Path) -> bool {
-    has_ending(path, "gz")
+/// Whether the file's name says that it is compressed: it ends in `.gz`, `.zst`, `.bz2` or `.xz`.
+pub fn is_named_compressed(path: &Path) -> bool {
+    ["gz", "zst", "zstd", "bz2", "xz"].iter().any(|ending| has_ending(path, ending))
 }
 
 fn has_ending(path: &Path, wanted: &str) -> bool {

@@ -134,7 +134,7 @@ pub(super) fn read_lines<E>(
 }
 
 impl<Add: FnMut(u32, usize, Subscription) -> Result<(), SubscriptionError>> Loader<Add> {
-    fn take(&mut self, Line { number, message }: Line) -> Result<(), SubscriptionError> {
+    fn take(&mut self, Line { number, message, .. }: Line) -> Result<(), SubscriptionError> {
         let bad = |cause: String| SubscriptionError::new(cause).in_line(number, 0);
         let bytes = message.map_err(|_| {
             let most = self.max_expression_bytes;

@@ -49,9 +49,12 @@ fn a_line_past_the_limit_is_not_held() {
     let (mut reader, mut chunk) = (LineReader::new(stream, 1000), LineChunk::default());
     assert!(reader.read(&mut chunk, 4096).unwrap());
     assert!(chunk.byte_count() < 8192);
-    assert_eq!(chunk.lines().collect::<Vec<_>>(), [Line { number: 1, message: Err(MessageError::too_long(1000)) }]);
+    assert_eq!(
+        chunk.lines().collect::<Vec<_>>(),
+        [Line { number: 1, message: Err(MessageError::too_long(1000)), has_return: false }]
+    );
     assert!(reader.read(&mut chunk, 4096).unwrap());
-    assert_eq!(chunk.lines().collect::<Vec<_>>(), [Line { number: 2, message: Ok(b"<a/>") }]);
+    assert_eq!(chunk.lines().collect::<Vec<_>>(), [Line { number: 2, message: Ok(b"<a/>"), has_return: false }]);
 }
 
 #[test]
@@ -139,12 +142,13 @@ fn every_bad_line_is_reported() {
 }
 
 #[test]
-fn utf16_is_refused_by_name() {
-    for text in ["\u{FEFF}# note\n/a\n", "# note\n/a\n"] {
-        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-            let file: Vec<u8> = text.encode_utf16().flat_map(to_bytes).collect();
-            assert!(refusal(&file).contains("UTF-16"));
-        }
+fn utf16_is_read_by_its_mark_and_else_refused_by_name() {
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let (engine, file) =
+            (Engine::new(), Vec::from_iter("\u{FEFF}# note\r\n/é\r\n".encode_utf16().flat_map(to_bytes)));
+        load_subscriptions(&engine, &file[..]).unwrap();
+        assert_eq!(matching(&engine, "<é/>"), [2]);
+        assert!(refusal(&file[2..]).contains("UTF-16 without a byte-order mark"));
     }
 }
 
@@ -153,7 +157,7 @@ fn utf32_and_gzip_are_refused_by_name() {
     for text in ["\u{FEFF}/a\n", "/a\n"] {
         for to_bytes in [u32::to_le_bytes, u32::to_be_bytes] {
             let file: Vec<u8> = text.chars().map(u32::from).flat_map(to_bytes).collect();
-            assert_eq!(refusal(&file), "it is UTF-32; save it as UTF-8");
+            assert!(refusal(&file).starts_with("it is UTF-32"), "{}", refusal(&file));
         }
     }
     assert!(refusal(b"\x1F\x8B\x08\0\n").contains("gzip"));

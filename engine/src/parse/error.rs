@@ -73,6 +73,11 @@ impl fmt::Display for MessageError {
 
 impl std::error::Error for MessageError {}
 
+/// Ends the cause where a second message follows the first.
+pub(super) const IN_A_ROW: &str = "to read several in a row, use a stream (--stream in the command)";
+
+pub(super) const ONLY_LATER: &str = "only XML 1.1 allows that, and it is not supported";
+
 /// An error whose place is still a byte offset.
 #[derive(Debug)]
 pub(crate) struct Fault {

@@ -22,6 +22,7 @@ use fearless_simd::Level;
 pub(crate) use crate::options::Format;
 pub(crate) use crate::support::characters::UTF8_MARK;
 pub use error::MessageError;
+pub use foreign::Compression;
 pub(crate) use foreign::{Form, refuse_form};
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use json::check as check_json;
@@ -58,14 +59,28 @@ impl Default for ScanOptions {
     }
 }
 
+/// The words that a bare JSON value may be, and those that some senders take for one.
+const JSON_WORDS: [&[u8]; 5] = [b"true", b"false", b"null", b"NaN", b"Infinity"];
+
 pub(crate) fn is_json(message: &[u8], format: Format) -> bool {
-    match format {
-        Format::Detect => {
-            let text = message.strip_prefix(UTF8_MARK).unwrap_or(message);
-            matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
-        }
-        format => format == Format::Json,
+    match (format, message.strip_prefix(UTF8_MARK).unwrap_or(message).trim_ascii_start()) {
+        (Format::Detect, [b'<', ..]) => false,
+        (Format::Detect, [b'{' | b'[' | b'"' | b'-' | b'0'..=b'9', ..]) => true,
+        (Format::Detect, text) => JSON_WORDS.iter().any(|word| text.starts_with(word)),
+        (format, _) => format == Format::Json,
     }
+}
+
+/// Takes off the zero bytes that a sender in C leaves after a message, with any white space among them.
+#[inline(always)]
+pub(crate) fn without_padding(message: &[u8]) -> &[u8] {
+    if message.last().is_some_and(|&last| last > b' ') {
+        return message;
+    }
+    let blank = message.iter().rev().take_while(|byte| matches!(byte, 0 | b' ' | b'\n' | b'\r' | b'\t')).count();
+    let zero = (message.len() - blank..message.len()).find(|&at| message[at] == 0);
+    // In UTF-16 a zero is half a character. That text loses its padding once it is decoded.
+    zero.filter(|_| Transcoder::of_wide(message).is_none()).map_or(message, |zero| &message[..zero])
 }
 
 /// One thread's scanning state: buffers, and what it has learnt from earlier messages.
@@ -76,6 +91,8 @@ pub(crate) struct Scanner {
     nodes: Nodes,
     xml: XmlScanner,
     json: JsonScanner,
+    /// A message in UTF-16, decoded.
+    decoded: Vec<u8>,
     templates: Templates,
     retention: Retention,
     /// The length of a message that `retention` has yet to hear of, or 0 for one that takes no memory.
@@ -92,6 +109,7 @@ impl Scanner {
             nodes: Nodes::default(),
             xml: XmlScanner::new(level, options),
             json: JsonScanner::new(level, options.max_depth),
+            decoded: Vec::new(),
             templates: Templates::default(),
             retention: Retention::default(),
             unweighed: None,
@@ -100,18 +118,24 @@ impl Scanner {
 
     #[inline]
     pub(crate) fn scan<'a>(&'a mut self, message: &'a [u8]) -> Result<Tape<'a>, MessageError> {
-        self.scan_any(message, false)
+        self.scan_any(without_padding(message), false)
+    }
+
+    /// Scans text from the middle of a document, where a zero byte is a fault even if it comes last.
+    pub(crate) fn scan_piece<'a>(&'a mut self, text: &'a [u8]) -> Result<Tape<'a>, MessageError> {
+        self.scan_any(text, false)
     }
 
     /// Scans text that is decoded already, whatever encoding it declares.
     #[inline]
     pub(crate) fn scan_str<'a>(&'a mut self, message: &'a str) -> Result<Tape<'a>, MessageError> {
-        self.scan_any(message.as_bytes(), true)
+        self.scan_any(without_padding(message.as_bytes()), true)
     }
 
     /// The tape of a document that holds nothing, whatever the format.
     pub(crate) fn scan_nothing(&mut self) -> Result<Tape<'_>, MessageError> {
-        let (text, _) = self.json.scan(b"{}", &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(b"{}"))?;
+        let text = b"{}";
+        self.json.scan(text, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(text))?;
         // SAFETY: the tape has no values.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
     }
@@ -135,17 +159,22 @@ impl Scanner {
         // An early fault must not leave the last message's nodes to be weighed.
         self.nodes.restart(false);
         self.unweighed = Some(message.len());
-        let scanned = if is_json(message, self.options.format) {
-            self.json.scan(message, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(message))
-        } else {
-            let scanned = self.xml.scan(message, is_decoded, &mut self.names, &mut self.nodes);
-            scanned.map(|(text, is_plain)| (text.as_bytes(), is_plain))
-        };
-        let (text, is_plain) = scanned.map_err(|error| refuse_form(message, self.options.format).unwrap_or(error))?;
+        let scanned = Transcoder::decode_if_wide(message, is_decoded, &mut self.decoded).and_then(|decoded| {
+            let text = decoded.map_or(message, without_padding);
+            let (text, is_plain) = if is_json(text, self.options.format) {
+                (text, self.json.scan(text, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(text))?)
+            } else {
+                // A byte-order mark wins over the declaration.
+                let is_decoded = is_decoded || decoded.is_some() || text.starts_with(UTF8_MARK);
+                self.xml.scan(text, is_decoded, &mut self.names, &mut self.nodes)?
+            };
+            Ok((text, is_plain && decoded.is_none()))
+        });
+        let (text, is_plain) = scanned.map_err(|error| refuse_form(message).unwrap_or(error))?;
         if is_plain {
             self.templates.learn(message, &self.nodes);
         }
-        // SAFETY: XML text is a `str` whose values end at ASCII markup; JSON values are `str`s or ASCII literals.
+        // SAFETY: the text was found to be UTF-8, and its values end at ASCII markup.
         Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
     }
 

@@ -55,17 +55,11 @@ impl Collector {
         text.clear();
     }
 
-    /// `view` is the one that gave the answers, and `document` was read from `message`.
-    pub(crate) fn collect(
-        &mut self,
-        view: &View,
-        options: &Options,
-        (document, message): (&Document, &[u8]),
-        evaluator: &mut Evaluator,
-    ) {
+    /// `view` is the one that gave the answers.
+    pub(crate) fn collect(&mut self, view: &View, options: &Options, document: &Document, evaluator: &mut Evaluator) {
         let Self { found: Found { ids, numbers, lists, entries, text, .. }, seen, hasher, cache, .. } = self;
         let cache_bytes = options.cache_bytes_for(view.index_bytes);
-        let mut output = Output::new(text, entries, options, message);
+        let mut output = Output::new(text, entries, options);
         let (mut prefixes, bounds) = ((std::ptr::null(), 0), evaluator.bounds);
         let mut write = |parsed: &Parsed, steps| {
             let mut spent = 0;

@@ -27,8 +27,6 @@ pub(crate) struct Output<'a> {
     text: &'a mut String,
     entries: &'a mut Vec<Entry>,
     options: &'a Options,
-    /// The message as it came. The tape's copy of JSON has lost its escapes.
-    message: &'a [u8],
     /// Where the result in hand starts.
     start: usize,
     /// The size that the subscription in hand may bring them to, and what it is to go past that.
@@ -36,13 +34,8 @@ pub(crate) struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(
-        text: &'a mut String,
-        entries: &'a mut Vec<Entry>,
-        options: &'a Options,
-        message: &'a [u8],
-    ) -> Self {
-        Self { text, entries, options, message, start: 0, limit: (0, ResultError::OverBudget) }
+    pub(super) fn new(text: &'a mut String, entries: &'a mut Vec<Entry>, options: &'a Options) -> Self {
+        Self { text, entries, options, start: 0, limit: (0, ResultError::OverBudget) }
     }
 
     /// Has `write` add one subscription's results, and takes them back if it fails.
@@ -109,7 +102,7 @@ impl<'a> Output<'a> {
     ) -> Written {
         let tape = document.tape();
         if tape.is_json() {
-            return self.close(ItemKind::Json, &[document.json(element, self.message)]);
+            return self.close(ItemKind::Json, &[document.json(element)]);
         }
         let element = element.max(1);
         let markup = document.markup(element);

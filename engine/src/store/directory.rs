@@ -13,7 +13,7 @@ pub(super) struct Entry {
     pub(super) owner: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Directory {
     pub(super) ids: IdSet,
     scopes: BTreeMap<u32, u32>,

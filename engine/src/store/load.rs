@@ -1,14 +1,15 @@
-//! Fills a new store from a saved engine, on all cores.
+//! Fills a new store from a saved engine, on all cores, or from another store.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::details::{Details, MatchCount};
 use super::directory::{Directory, Entry};
+use super::draft::Draft;
 use super::part::Part;
 use super::pending::Pending;
 use super::segment::Layout;
-use super::writer::Shared;
+use super::writer::{Shared, Writer};
 use crate::expression::{Namespaces, Parser, SubscriptionError};
 use crate::index::Life;
 use crate::support::pool;
@@ -44,8 +45,9 @@ pub(super) fn fill(
     shared: &Arc<Shared>,
     namespaces: &Arc<Namespaces>,
     scopes: &[ListedScope],
+    threads: usize,
 ) -> Result<(), SubscriptionError> {
-    let threads_for = |expressions: usize| (expressions / FEWEST_PER_THREAD).clamp(1, pool::cores().min(MOST_SEGMENTS));
+    let threads_for = |expressions: usize| (expressions / FEWEST_PER_THREAD).clamp(1, threads.min(MOST_SEGMENTS));
     let (mut writer, mut jobs) = (shared.lock(), Vec::new());
     for ListedScope { name, expressions } in scopes {
         let (scope, size) = (writer.number_of(*name), expressions.len().div_ceil(threads_for(expressions.len())));
@@ -68,14 +70,32 @@ pub(super) fn fill(
     });
     let built = built.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut writer = shared.lock();
-    writer.journal.toggled = directory.ids.iter().collect();
-    (writer.directory, writer.namespaces) = (directory, Arc::clone(namespaces));
     for (scope, part) in built.into_iter().flatten() {
         writer.drafts[scope as usize].splice(&[], part);
     }
+    open(&mut writer, shared, directory, namespaces);
+    Ok(())
+}
+
+/// Gives the new store `to` the very segments of `from`, which are read-only.
+pub(super) fn copy(from: &Arc<Shared>, to: &Arc<Shared>) {
+    let (mut source, mut writer) = (from.lock(), to.lock());
+    source.seal_all(from);
+    let copy = |draft: &Draft| Draft {
+        name: draft.name.clone(),
+        parts: draft.parts.iter().map(Part::for_copy).collect(),
+        ..Draft::default()
+    };
+    writer.drafts = source.drafts.iter().map(copy).collect();
+    (writer.numbers, writer.free_numbers) = (source.numbers.clone(), source.free_numbers.clone());
+    open(&mut writer, to, source.directory.clone(), &source.namespaces);
+}
+
+fn open(writer: &mut Writer, shared: &Arc<Shared>, directory: Directory, namespaces: &Arc<Namespaces>) {
+    writer.journal.toggled = directory.ids.iter().collect();
+    (writer.directory, writer.namespaces) = (directory, Arc::clone(namespaces));
     (0..writer.drafts.len() as u32).for_each(|scope| writer.note(scope, true, shared));
     writer.start_serving(shared);
-    Ok(())
 }
 
 fn build(layout: &Arc<Layout>, parser: &mut Parser, expressions: &[Listed]) -> Result<Option<Part>, SubscriptionError> {

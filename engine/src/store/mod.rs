@@ -140,9 +140,20 @@ impl Store {
         transaction::run(&mut self.shared.lock(), &self.shared, changes, on_refusal)
     }
 
-    /// Fills a new store, on all cores.
-    pub(crate) fn fill(&self, namespaces: &Arc<Namespaces>, scopes: &[ListedScope]) -> Result<(), SubscriptionError> {
-        load::fill(&self.shared, namespaces, scopes)
+    /// Fills a new store, on at most so many threads.
+    pub(crate) fn fill(
+        &self,
+        namespaces: &Arc<Namespaces>,
+        scopes: &[ListedScope],
+        threads: usize,
+    ) -> Result<(), SubscriptionError> {
+        load::fill(&self.shared, namespaces, scopes, threads)
+    }
+
+    /// Fills a new store with the same layout as `other`, which must not count matches.
+    pub(crate) fn copy_from(&self, other: &Self) {
+        load::copy(&other.shared, &self.shared);
+        self.set_next_id(other.next_id());
     }
 
     pub(crate) fn bind_prefix(&self, prefix: &str, uri: &str) -> Result<(), SubscriptionError> {

@@ -4,7 +4,8 @@
 //! one by one. Lanes may give hundreds of thousands, so their ids have a second bit each, in the order of the lanes,
 //! which masks them as they are copied.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
@@ -15,6 +16,7 @@ use super::sources::{Source, Sources};
 use crate::document::Document;
 use crate::index::Live;
 use crate::index::answers::Answers;
+use crate::plan::reach::Patterns;
 use crate::support::paged_bits::PagedBits;
 
 #[derive(Clone)]
@@ -26,6 +28,16 @@ pub(crate) struct Part {
     /// How many of the segment's subscriptions it has, and how many it has lost.
     pub(super) live: usize,
     pub(super) dead: usize,
+    /// All versions of one store share them.
+    pub(super) known_patterns: Arc<Mutex<Option<KnownPatterns>>>,
+}
+
+/// What a segment's subscriptions can read.
+pub(super) struct KnownPatterns {
+    pub(super) patterns: Arc<Patterns>,
+    /// How many of the subscriptions they leave out.
+    pub(super) dead: usize,
+    pub(super) kept_until: Instant,
 }
 
 impl Part {
@@ -34,7 +46,12 @@ impl Part {
         let lanes = segment.indexes.iter().filter(|_| !segment.lane_places.is_empty());
         let lane_bits = lanes.map(|index| index.lanes.all_ids().len()).map(|len| PagedBits::new(len, 0..len)).collect();
         let (bits, live) = (segment.sources.all_bits(), segment.sources.ids.len());
-        Self { segment: Arc::new(segment), bits, lane_bits, live, dead: 0 }
+        Self { segment: Arc::new(segment), bits, lane_bits, live, dead: 0, known_patterns: Arc::default() }
+    }
+
+    /// The same for another store, which will lose other subscriptions.
+    pub(super) fn for_copy(&self) -> Self {
+        Self { known_patterns: Arc::default(), ..self.clone() }
     }
 
     /// The slot of an id that it has.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::part::Part;
-use super::segment::{KnownPatterns, Layout};
+use super::part::{KnownPatterns, Part};
+use super::segment::Layout;
 use super::sources::Source;
 use super::version::{Scope, Version};
 use super::view::View;
@@ -40,7 +40,7 @@ impl Scope {
 
 impl Part {
     fn patterns(&self) -> Arc<Patterns> {
-        let (mut known, start) = (fork::lock(&self.segment.patterns), Instant::now());
+        let (mut known, start) = (fork::lock(&self.known_patterns), Instant::now());
         known.take_if(|known| known.dead < self.dead && known.kept_until <= start);
         let known = known.get_or_insert_with(|| {
             let patterns = patterns(&self.segment.layout, self.list().map(|(source, _)| source));

@@ -1,8 +1,7 @@
 //! A segment is the read-only index of some subscriptions, with their text.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use super::details::NONE;
 use super::prefilter::Prefilter;
@@ -10,7 +9,6 @@ use super::sources::Sources;
 use crate::Options;
 use crate::expression::{Limits, Parser};
 use crate::index::Index;
-use crate::plan::reach::Patterns;
 use crate::support::memory::{bytes, release_freed_pages};
 use crate::tuning::{Mechanism, Threshold};
 
@@ -61,15 +59,6 @@ pub(crate) struct Segment {
     /// lanes have few ids.
     pub(super) lane_places: Vec<u32>,
     pub(super) layout: Arc<Layout>,
-    pub(super) patterns: Mutex<Option<KnownPatterns>>,
-}
-
-/// What a segment's subscriptions can read.
-pub(super) struct KnownPatterns {
-    pub(super) patterns: Arc<Patterns>,
-    /// How many of the subscriptions they leave out.
-    pub(super) dead: usize,
-    pub(super) kept_until: Instant,
 }
 
 impl Segment {
@@ -92,7 +81,7 @@ impl Segment {
             }
         }
         let (serial, index_bytes) = (SERIALS.fetch_add(1, Ordering::Relaxed), Index::memory(&indexes));
-        Self { serial, indexes, prefilter, index_bytes, sources, lane_places, layout, patterns: Mutex::default() }
+        Self { serial, indexes, prefilter, index_bytes, sources, lane_places, layout }
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -141,6 +141,33 @@ fn it_agrees_with_a_plain_map_under_any_sets_of_changes() {
 }
 
 #[test]
+fn a_duplicate_shares_the_index_and_none_of_the_changes() {
+    let (mut rng, engine, mut model) = (fastrand::Rng::with_seed(1), Engine::new(), Model::new());
+    let mut change_both = |engine: &Engine, model: &mut Model| {
+        for _ in 0..300 {
+            let (mut changes, mut next) = (engine.changes(), model.clone());
+            if !change(&mut rng, 1, &mut changes, &mut next) {
+                changes.commit().unwrap();
+                *model = next;
+            }
+            check_match(&mut rng, &mut engine.matcher(), model);
+        }
+    };
+    change_both(&engine, &mut model);
+    let (copy, mut its_model) = (engine.duplicate(), model.clone());
+    change_both(&copy, &mut its_model);
+    change_both(&engine, &mut model);
+    check_list(&engine, &model);
+    check_list(&copy, &its_model);
+
+    let engine = Engine::new();
+    engine.add(1, "/a").unwrap();
+    let serials =
+        [&engine.duplicate(), &engine].map(|it| it.store().published().all_parts().next().unwrap().segment.serial);
+    assert_eq!(serials[0], serials[1]);
+}
+
+#[test]
 fn readers_do_not_wait_for_a_writer() {
     let engine = Engine::new();
     engine.add(1, "/a").unwrap();

@@ -89,7 +89,7 @@ pub(super) struct Writer {
     /// By the scope's number. The first is for the subscriptions without one.
     pub(super) drafts: Vec<Draft>,
     pub(super) numbers: HashMap<Arc<str>, u32>,
-    free_numbers: Vec<u32>,
+    pub(super) free_numbers: Vec<u32>,
     /// The scopes that the transaction under way has been to.
     pub(super) touched: Vec<u32>,
     /// The next version.

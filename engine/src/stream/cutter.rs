@@ -9,7 +9,7 @@ use super::path::{Path, Trail};
 use super::source::{Source, Text};
 use super::walk::{Event, Walk, Walker};
 use super::xml::XmlWalker;
-use crate::parse::MessageError;
+use crate::parse::{MessageError, without_padding};
 use crate::support::memory::is_roomy;
 use crate::{Engine, Namespaces, SubscriptionError};
 
@@ -313,6 +313,9 @@ impl Cutter {
             None if !self.source.has_ended => return Ok(()),
             // A message that is given whole is left for the matcher to check.
             None if !self.cuts_records && !is_cut_short => Ok(()),
+            None if self.walker().has_closed() => {
+                self.scan_held(self.held + without_padding(&self.source.text.bytes()[self.held..]).len())
+            }
             None => self.scan_held(end),
         };
         if is_cut_short && let Err(error) = ending {

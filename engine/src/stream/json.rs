@@ -65,6 +65,7 @@ impl Walker for JsonWalker {
         while let Some(&byte) = text.get(walk.at) {
             match (self.next, byte, self.open.last()) {
                 (_, b' ' | b'\n' | b'\r' | b'\t', _) => walk.at += 1,
+                (Next::CommaOrEnd, 0, None) => walk.at += 1,
                 (Next::CommaOrEnd, b',', Some(open)) => {
                     (self.next, walk.at) = (if open.closer == b']' { Next::Value } else { Next::Key }, walk.at + 1);
                 }

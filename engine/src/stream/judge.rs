@@ -46,7 +46,7 @@ impl Judge {
             spare.unwrap_or_else(|| Box::new(Scanner::new(self.level, options)))
         });
         scanner.give_back_if_due();
-        let tape = scanner.scan(&self.message)?;
+        let tape = scanner.scan_piece(&self.message)?;
         self.asked_bytes = self.asked_bytes.saturating_add(self.message.len().max(tape.message_len()));
         Ok(tape)
     }

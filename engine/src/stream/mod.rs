@@ -1,4 +1,5 @@
-//! Cuts messages out of a document: each of its records, or its start up to one element.
+//! Cuts messages out of a document: each of its records, or its start up to one element. It also cuts whole documents
+//! out of a stream of them.
 //!
 //! Nothing here decides what is well-formed. A walker only finds where elements begin and end, and every byte that it
 //! passes is then scanned as a part of some ordinary message.
@@ -6,6 +7,7 @@
 mod chunk;
 mod context;
 mod cutter;
+mod documents;
 mod json;
 mod judge;
 mod kernels;
@@ -13,6 +15,7 @@ mod path;
 mod place;
 mod records;
 mod source;
+mod splitter;
 #[cfg(test)]
 mod tests;
 mod until;
@@ -20,5 +23,6 @@ mod walk;
 mod xml;
 
 pub use chunk::RecordChunk;
+pub use documents::{Stream, StreamChunk};
 pub use records::Records;
 pub use until::Until;

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use fearless_simd::Level;
 
 use super::place::Place;
-use crate::parse::{Format, MessageError, ScanOptions, Transcoder, UTF8_MARK, refuse_form};
+use crate::parse::{Compression, Form, MessageError, ScanOptions, Transcoder, UTF8_MARK, is_json, refuse_form};
 use crate::support::memory::trim;
 
 /// A buffer up to this size is kept however little of it is in use.
@@ -156,35 +156,44 @@ impl Source {
         }
     }
 
+    /// Starts to decode UTF-16, if the first bytes show it. Returns false until they tell.
+    pub(super) fn read_mark(&mut self, may_grow: bool) -> bool {
+        let text = self.text.bytes();
+        let is_usual = matches!(text, [b'<' | b'{' | b'[' | b'"' | b'0'..=b'9', 1..=0xFF, ..]);
+        if may_grow && !is_usual && text.len() < Compression::HEAD_BYTES {
+            return false;
+        }
+        if !self.is_decoded && Form::of_binary(text).is_none() {
+            self.transcoder = Transcoder::of_wide(text);
+            self.decode_from(0);
+        }
+        true
+    }
+
     fn read_head(&mut self, options: &ScanOptions) -> Result<Option<bool>, MessageError> {
         loop {
             let text = &self.text.bytes()[..self.text.len.min(options.max_message_bytes)];
             let may_grow = !self.has_ended && self.fault.is_none() && text.len() < options.max_message_bytes;
             self.head = match self.head {
                 Head::Unread => {
-                    // No readable document that starts so has a record in fewer bytes.
-                    let is_odd = text.iter().take(2).any(|byte| matches!(byte, 0 | 0x1F | 0xFE | 0xFF));
-                    if may_grow && text.len() < if is_odd { 8 } else { 3 } {
+                    if !self.read_mark(may_grow) {
                         return Ok(None);
-                    }
-                    if is_odd && !self.is_decoded {
-                        refuse_form(&text[..text.len().min(8)], options.format).map_or(Ok(()), Err)?;
-                        self.transcoder = Transcoder::of_wide(text);
-                        self.decode_from(0);
                     }
                     Head::Blank(if self.text.bytes().starts_with(UTF8_MARK) { UTF8_MARK.len() } else { 0 })
                 }
                 Head::Blank(blank) => {
                     let rest = text[blank.min(text.len())..].trim_ascii_start();
-                    let is_json = match options.format {
-                        Format::Detect => self.transcoder.is_none() && matches!(rest, [b'{' | b'[', ..]),
-                        format => format == Format::Json,
-                    };
-                    if !is_json && rest.starts_with(b"<?xml") {
-                        Head::Declaration(text.len() - rest.len())
-                    } else if may_grow && b"<?xml".starts_with(rest) {
-                        self.head = Head::Blank(text.len() - rest.len());
+                    let (blank, is_json) = (text.len() - rest.len(), is_json(rest, options.format));
+                    // No document that starts in another way has a record, so it loses nothing by waiting.
+                    let is_usual =
+                        matches!(rest, [b'<' | b'{' | b'[', ..]) && !text.iter().take(2).any(|&byte| byte == 0);
+                    if may_grow && (b"<?xml".starts_with(rest) || !is_usual && rest.len() < Form::HEAD_BYTES) {
+                        self.head = Head::Blank(blank);
                         return Ok(None);
+                    }
+                    refuse_form(text).filter(|_| !is_usual).map_or(Ok(()), Err)?;
+                    if !is_json && rest.starts_with(b"<?xml") {
+                        Head::Declaration(blank)
                     } else {
                         Head::Read { is_json }
                     }
@@ -204,7 +213,7 @@ impl Source {
 
     fn adopt_declaration(&mut self, end: usize) -> Result<(), MessageError> {
         let head = &mut self.text.buffer[..end];
-        if let Some(declared) = Transcoder::take_declared(head, self.transcoder.as_ref(), self.is_decoded)? {
+        if let Some(declared) = Transcoder::take_declared(head, self.is_decoded || self.transcoder.is_some())? {
             self.transcoder = Some(declared);
             self.decode_from(end);
         }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::plain_leaves::plain_leaves;
 use crate::document::{Decoded, Document, Leaf, LeafKind, Tape};
-use crate::parse::{MessageError, ScanOptions, Scanner, check_json, is_json};
+use crate::parse::{MessageError, ScanOptions, Scanner, Transcoder, check_json, is_json, without_padding};
 use crate::support::simd::levels;
 use crate::tuning::settable::Settings;
 use crate::tuning::{Mechanism, Threshold};
@@ -34,8 +34,8 @@ impl Judges {
     pub(crate) fn verdict(&self, message: &[u8]) -> Result<String, MessageError> {
         let all_off = Settings { are_on: [false; _], ..Settings::usual() };
         let verdict = with(all_off, || Scanner::new(levels()[0], self.options).scan(message).map(describe));
-        if is_json(message, self.options.format) {
-            let is_sound = check_json(message, self.options.max_depth).is_ok();
+        if is_json(message, self.options.format) && Transcoder::of_wide(message).is_none() {
+            let is_sound = check_json(without_padding(message), self.options.max_depth).is_ok();
             assert_eq!(is_sound, verdict.is_ok(), "{}", message.escape_ascii());
         }
         verdict

@@ -127,33 +127,46 @@ impl Engine {
         &self,
         batch: &mut Batch,
         items: &'a [T],
-        weigh: impl Fn(&'a T) -> usize,
+        weigh: impl Fn(&'a T) -> usize + Clone,
         match_one: impl for<'m> Fn(&'a T, &'m mut Matcher) -> Result<Matches<'m>, MessageError> + Sync,
         threads: Option<usize>,
     ) {
-        let match_into = |batch: &mut Batch, matcher: &mut Matcher, items: &'a [T]| {
-            for item in items {
-                batch.push(match_one(item, matcher));
-            }
+        let fill = |part: &mut Batch, matcher: &mut Matcher, block: Range<usize>| {
+            items[block].iter().for_each(|item| part.push(match_one(item, matcher)));
         };
-        let threads = Self::batch_threads(threads);
-        let weights = items.iter().map(|item| weigh(item) + MESSAGE_WEIGHT);
-        let blocks = if threads > 1 { cut(weights, threads) } else { Vec::new() };
+        self.match_in_blocks(batch, items.iter().map(weigh), fill, Batch::append, threads);
+    }
+
+    /// What the batches are made with, for a binding whose answers have another form.
+    ///
+    /// `sizes` has the bytes of each message. `fill` adds the answers for a block of them to a part, and `append` moves
+    /// a part to the end of the `whole`.
+    #[doc(hidden)]
+    pub fn match_in_blocks<P: Default + Send>(
+        &self,
+        whole: &mut P,
+        sizes: impl ExactSizeIterator<Item = usize> + Clone,
+        fill: impl Fn(&mut P, &mut Matcher, Range<usize>) + Sync,
+        append: fn(&mut P, &mut P),
+        threads: Option<usize>,
+    ) {
+        let (threads, count) = (Self::batch_threads(threads), sizes.len());
+        let blocks = if threads > 1 { cut(sizes.map(|size| size + MESSAGE_WEIGHT), threads) } else { Vec::new() };
         if blocks.len() < 2 {
-            return self.with_matcher(|matcher| match_into(batch, matcher, items));
+            return self.with_matcher(|matcher| fill(whole, matcher, 0..count));
         }
         let claimed = AtomicUsize::new(0);
-        let output = Mutex::new(InOrder { batch, next: 0, early: BTreeMap::new() });
+        let output = Mutex::new(InOrder { whole, append, next: 0, early: BTreeMap::new() });
         let helpers = threads.min(blocks.len()) - 1;
         self.workers.pool.get(helpers, Pool::of_helpers).run(helpers, || {
             self.with_matcher(|matcher| {
                 // Every core has messages of its own, so handing shards over would only cost.
                 matcher.spread_over_workers(false);
-                let mut part = Batch::new();
+                let mut part = P::default();
                 loop {
                     let number = claimed.fetch_add(1, Ordering::Relaxed);
                     let Some(block) = blocks.get(number) else { break };
-                    match_into(&mut part, matcher, &items[block.clone()]);
+                    fill(&mut part, matcher, block.clone());
                     output.lock().unwrap_or_else(PoisonError::into_inner).take(number, &mut part);
                 }
                 matcher.spread_over_workers(true);
@@ -202,23 +215,24 @@ fn cut(weights: impl ExactSizeIterator<Item = usize> + Clone, threads: usize) ->
 }
 
 /// Joins the blocks' answers in the order of their messages, while other threads go on matching.
-struct InOrder<'a> {
-    batch: &'a mut Batch,
+struct InOrder<'a, P> {
+    whole: &'a mut P,
+    append: fn(&mut P, &mut P),
     next: usize,
-    early: BTreeMap<usize, Batch>,
+    early: BTreeMap<usize, P>,
 }
 
-impl InOrder<'_> {
+impl<P: Default> InOrder<'_, P> {
     /// Leaves `part` empty.
-    fn take(&mut self, number: usize, part: &mut Batch) {
+    fn take(&mut self, number: usize, part: &mut P) {
         if number != self.next {
             self.early.insert(number, std::mem::take(part));
             return;
         }
-        self.batch.append(part);
+        (self.append)(self.whole, part);
         self.next += 1;
         while let Some(mut waiting) = self.early.remove(&self.next) {
-            self.batch.append(&mut waiting);
+            (self.append)(self.whole, &mut waiting);
             self.next += 1;
         }
     }

@@ -55,7 +55,7 @@ fn chunks_append_and_see_changes() {
 #[test]
 fn blocks_that_finish_early_wait_their_turn() {
     let mut batch = Batch::new();
-    let mut output = InOrder { batch: &mut batch, next: 0, early: BTreeMap::new() };
+    let mut output = InOrder { whole: &mut batch, append: Batch::append, next: 0, early: BTreeMap::new() };
     for number in [2, 1, 0, 3] {
         let mut part = Batch::new();
         part.push(Ok(Matches::new(&[number], &[number + 10])));

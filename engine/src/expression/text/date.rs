@@ -1,21 +1,18 @@
-//! Dates and times, as ISO 8601 and XML Schema or as RFC 2822 write them.
+//! Dates and times. jiff reads ISO 8601, and `spelling` turns the other ways to write them into that.
 
 use std::fmt::Write;
 
 use arrayvec::ArrayString;
 use jiff::civil::{Date, Time, date};
-use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::fmt::temporal::Pieces;
 
+use super::spelling;
 use crate::support::characters::is_space;
 
 /// Longer text is no date, apart from the white space around it.
-const LONGEST: usize = 80;
+pub(super) const LONGEST: usize = 128;
 const DATE_LENGTH: usize = "2026-03-01".len();
-/// UTC, and the zones that RFC 2822 names by more than a letter.
-const ZONES: [&str; 11] = ["GMT", "UTC", "UT", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 const DAY: i64 = 24 * 60 * 60;
-const FOUR_CENTURIES: i64 = 146_097 * DAY;
 
 /// A date and time as it was written.
 #[derive(Clone, Copy)]
@@ -33,10 +30,7 @@ impl Moment {
         if text.len() > LONGEST {
             return None;
         }
-        Self::of_iso(text)
-            .or_else(|| Self::of_schema(text))
-            .or_else(|| Self::of_mail(text))
-            .or_else(|| Self::of_loose(text))
+        Self::of_standard(text).or_else(|| Self::of_standard(&spelling::to_iso(text)?))
     }
 
     /// Seconds since 1970 in UTC. Microseconds stay apart from 1698 to 2242.
@@ -53,6 +47,11 @@ impl Moment {
         let clock = (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
         let seconds = day.duration_since(date(1970, 1, 1)).as_secs() + clock;
         Self { seconds, microseconds: time.subsec_nanosecond() / 1000, offset }
+    }
+
+    fn of_standard(text: &str) -> Option<Self> {
+        text.starts_with(|first: char| !first.is_alphabetic())
+            .then(|| Self::of_iso(text).or_else(|| Self::of_schema(text)))?
     }
 
     fn of_iso(text: &str) -> Option<Self> {
@@ -78,35 +77,6 @@ impl Moment {
         write!(spelled, "{day}T00:00:00{rest}").ok()?;
         let midnight = Self::of_iso(&spelled).filter(|midnight| midnight.microseconds == 0)?;
         Some(Self { seconds: midnight.seconds + later, ..midnight })
-    }
-
-    /// ISO 8601 with a space before its zone, or RFC 2822 with no zone.
-    fn of_loose(text: &str) -> Option<Self> {
-        let (most, last) = text.rsplit_once(' ').filter(|_| text.contains(':'))?;
-        let mut spelled = ArrayString::<{ 2 * LONGEST }>::new();
-        let zone = match last {
-            "Z" | "UTC" | "GMT" => "Z",
-            _ if last.starts_with(['+', '-']) => last,
-            _ => return write!(spelled, "{text} GMT").ok().and_then(|()| Self::of_mail(&spelled)),
-        };
-        write!(spelled, "{most}{zone}").ok()?;
-        Self::of_iso(&spelled)
-    }
-
-    fn of_mail(text: &str) -> Option<Self> {
-        // Feeds often name the wrong weekday.
-        static PARSER: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
-        let Ok(zoned) = PARSER.parse_zoned_datetime(text) else {
-            // Its instants stop short of the last day of 9999, which stands for "never". The calendar repeats.
-            let (day, time) = text.split_once(" 9999 ").filter(|(day, _)| !day.contains(':'))?;
-            let earlier = Self::of_mail(&format!("{day} 9599 {time}"))?;
-            return Some(Self { seconds: earlier.seconds + FOUR_CENTURIES, ..earlier });
-        };
-        // The parser takes any other name for UTC. Only a comment can follow the zone.
-        let dated = text.split('(').next()?.trim_end();
-        let name = dated.rsplit(|character: char| !character.is_ascii_alphabetic()).next()?;
-        (name.len() <= 1 || ZONES.iter().any(|zone| zone.eq_ignore_ascii_case(name)))
-            .then(|| Self::new(zoned.date(), zoned.time(), zoned.offset().seconds()))
     }
 }
 

@@ -4,6 +4,7 @@ mod address;
 mod case;
 mod date;
 mod pattern;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod words;

@@ -104,6 +104,35 @@ fn dates_are_read_in_each_spelling() {
         ("2026-03-01T09:30:00 -01:00", 10.5, 0.0),
         ("2026-03-01 09:30:00 UTC", 9.5, 0.0),
         ("28 Feb 26 23:00:00 -0100", 0.0, -1.0),
+        ("20260301093000-0500", 14.5, 0.0),
+        ("20260301093000.0000000000+0100", 8.5, 0.0),
+        ("202603010930", 9.5, 0.0),
+        ("2026030109-0100", 10.0, 0.0),
+        ("2026-03-01T09:30:00.000000000000Z", 9.5, 0.0),
+        ("20260301T093000.000000000000Z", 9.5, 0.0),
+        ("2026-03-01T9:30:00+01:00", 8.5, 0.0),
+        ("2026-03-01 9:30 CET", 8.5, 0.0),
+        ("2026-03-01 09:30:00 +0100 CET", 8.5, 0.0),
+        ("Sunday, 1 March 2026 9:30:00 GMT", 9.5, 0.0),
+        ("Sun, 1 Mar 2026 09:30:00+0900", 0.5, 0.0),
+        ("Sun, 1 Mar 2026 09:30:00 +09:00", 0.5, 0.0),
+        ("Sun, 1 Mar 2026 09:30:00.000 cest", 7.5, 0.0),
+        ("Sun, 1 Mar 2026 09:30:00 ACST", 0.0, 0.0),
+        ("Sun, 1 Mar 2026 09:30:00 GMT+1", 8.5, 0.0),
+        ("Sun, 1 Mar 2026 12:30 AM", 0.5, 0.0),
+        ("March 1, 2026 9:30pm EST", 26.5, 0.0),
+        ("So., 01 Mar 2026 09:30 +0000", 9.5, 0.0),
+        ("Вс, 01 Mar 2026 09:30 MSK", 6.5, 0.0),
+        ("日, 01 Mar 2026 09:30 JST", 0.5, 0.0),
+        ("mar, 03 Mar 2026 00:00 +0000", 48.0, 2.0),
+        ("segunda-feira, 2 Mar 2026 00:00 +0000", 24.0, 1.0),
+        ("dim. 1 Mar 2026 09:30", 9.5, 0.0),
+        ("Sun Mar 01 2026 09:30:00 GMT+0100 (Central European Standard Time)", 8.5, 0.0),
+        ("Sun Mar  1 09:30:00 CET 2026", 8.5, 0.0),
+        ("Mar 1 09:30:00 2026", 9.5, 0.0),
+        ("Sun, 01-Mar-2026 09:30:00 GMT", 9.5, 0.0),
+        ("1 March 2026", 0.0, 0.0),
+        ("Sunday, March 1, 2026", 0.0, 0.0),
     ] {
         let read = [Form::DateTime, Form::Date].map(|form| number::parse(&written(form, text)));
         assert_eq!(read, [MARCH_1 + hours * 3600.0, MARCH_1 + days * 86_400.0], "{text}");
@@ -118,7 +147,9 @@ fn dates_are_read_in_each_spelling() {
 
 #[test]
 fn a_zone_of_unknown_name_makes_no_date() {
-    for zone in ["CET", "cest", "BST", "AEST", "CHADT", "ESTX", "XGMT", "J", "CET (GMT)", "CHADT(UTC)", "GMT+1"] {
+    for zone in
+        ["BST", "ist", "AST", "CHADT", "ESTX", "XGMT", "J", "BST (GMT)", "CHADT(UTC)", "GMT+", "CET+1", "GMT UTC"]
+    {
         assert!(Moment::parse(&format!("Sun, 01 Mar 2026 09:30:00 {zone}")).is_none(), "{zone}");
         assert!(Moment::parse(&format!("2026-03-01 09:30:00 {zone}")).is_none(), "{zone}");
     }
@@ -127,7 +158,10 @@ fn a_zone_of_unknown_name_makes_no_date() {
 #[test]
 fn other_text_is_no_date() {
     let texts = "|soon|2026|2026-03|2026-02-29|2026-3-1|03/01/2026|1772323200|09:30:00|2026-03-01T|2026-03-01T25:00:00Z\
-        |2026-03-01T24:00:01|2026-03-01T24:00:00.5|2026-03-01T09:00[Europe/Paris]|2026-03-01 or so|2026-03-0é|31 Feb 2026 09:30 GMT";
+        |2026-03-01T24:00:01|2026-03-01T24:00:00.5|2026-03-01T09:00[Europe/Paris]|2026-03-01 or so|2026-03-0é|31 Feb 2026 09:30 GMT\
+        |1701011200|1772323200000|20260301-0500|01-Mar-26 09:30|1 Mar 26|Mar 1 26 09:30|1 Ma 2026|1 Marz 2026|March 2026\
+        |1 Mar 2026 13:00 pm|1 Mar 2026 9|1 Mar 2026 9:3|1 Feb 2026, 1 Mar 2026|before 1 Mar 2026|1 Mar 2026 09:30 2027\
+        |1.3.2026 09:30|1 Mar 2026 109:30|2026-03-01 09:30:00.0000000000:1|Mar 1 09:30:00";
     for text in texts.split('|') {
         assert_eq!([written(Form::DateTime, text), written(Form::Date, text)], ["", ""], "{text}");
     }

@@ -1,7 +1,10 @@
 //! Finds the first fault of a JSON text that simd-json has refused, as it gives neither a cause nor a sure place.
 
-use crate::document::{code_unit, json_escape};
-use crate::parse::error::{Scanned, expected, fault, too_deep, unclosed, utf8};
+use crate::document::json_escape;
+use crate::parse::error::{IN_A_ROW, Scanned, expected, fault, too_deep, unclosed, utf8};
+
+/// What Python and others write for the numbers that JSON lacks.
+const NON_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
 pub(crate) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
     let text = utf8(message, "")?;
@@ -22,6 +25,9 @@ pub(crate) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
                 }
             }
             Some(b'"') => cursor.string()?,
+            _ if NON_FINITE.iter().any(|word| text[cursor.at..].starts_with(word)) => {
+                return fault(cursor.at, "JSON has no NaN or Infinity; have the sender write null or a string");
+            }
             Some(b'-' | b'0'..=b'9') => cursor.number()?,
             _ if ["true", "false", "null"].iter().any(|word| cursor.eat(word)) => {}
             _ => return cursor.expected("a value"),
@@ -29,6 +35,12 @@ pub(crate) fn check(message: &[u8], max_depth: usize) -> Scanned<()> {
         loop {
             match closers.last() {
                 None if cursor.next_token().is_none() => return Ok(()),
+                None if text[cursor.at..].starts_with(['{', '[', '"', '\u{1E}', '\u{FEFF}']) => {
+                    return fault(
+                        cursor.at,
+                        format!("expected the end of the message, found another value; {IN_A_ROW}"),
+                    );
+                }
                 None => return cursor.expected("the end of the message"),
                 Some(_) if cursor.eat_token(b',') => break,
                 Some(&closer) if cursor.eat_token(closer) => closers.pop(),
@@ -100,7 +112,6 @@ impl JsonCursor<'_> {
         let rest = &self.text.as_bytes()[self.at..];
         self.at += match json_escape(rest) {
             Some((_, len)) => len,
-            None if code_unit(rest).is_some() => return fault(self.at, "this escape is half of a surrogate pair"),
             None => return fault(self.at, "this is not an escape of JSON; a backslash is written \\\\"),
         };
         Ok(())

@@ -12,7 +12,7 @@ pub(crate) use diagnosis::check;
 
 use super::UTF8_MARK;
 use super::error::{Scanned, fault};
-use crate::document::{Names, Nodes, Span};
+use crate::document::{Names, Nodes, Span, json_escape};
 use crate::tuning::Mechanism;
 use layout::Layout;
 use scalars::EXACT_DIGITS;
@@ -20,7 +20,7 @@ use scalars::EXACT_DIGITS;
 pub(super) struct JsonScanner {
     level: Level,
     max_depth: usize,
-    /// A copy of the message, in which simd-json resolves the escapes.
+    /// A copy of the message, since simd-json writes to what it reads.
     text: Vec<u8>,
     buffers: Buffers,
     parsed: Vec<Node<'static>>,
@@ -33,21 +33,15 @@ impl JsonScanner {
         Self { level, max_depth, text: vec![], buffers, parsed: vec![], memory }
     }
 
-    /// Returns the text that the values point into, whose offsets are those of the message, and whether that text is
-    /// the message itself.
-    pub(super) fn scan<'a>(
-        &'a mut self,
-        message: &'a [u8],
-        names: &mut Names,
-        nodes: &mut Nodes,
-    ) -> Scanned<(&'a [u8], bool)> {
+    /// Returns whether the quick reader took it, whose values all fit the holes of a template.
+    pub(super) fn scan(&mut self, message: &[u8], names: &mut Names, nodes: &mut Nodes) -> Scanned<bool> {
         let (memory, max_depth) = (&mut self.memory, self.max_depth);
         if Mechanism::QuickJson.is_on()
             && dispatch!(self.level, simd => quick::read(simd, message, max_depth, Layout::new(memory, names, nodes)))
                 .is_some()
         {
             Mechanism::QuickJson.count();
-            return Ok((message, true));
+            return Ok(true);
         }
         let mut text = std::mem::take(&mut self.text);
         text.clear();
@@ -55,24 +49,24 @@ impl JsonScanner {
         if message.starts_with(UTF8_MARK) {
             text[..UTF8_MARK.len()].fill(b' ');
         }
+        replace_lone_surrogates(&mut text);
         text.extend_from_slice(&[b' '; simd_json::INPUT_PADDING]);
-        let address = text.as_ptr().addr();
         let mut parsed = simd_json::Tape(std::mem::take(&mut self.parsed));
         let result = simd_json::fill_tape_padded(&mut text, message.len(), &mut self.buffers, &mut parsed);
         if result.is_ok() {
-            self.lay_out(&parsed.0, message, address, names, nodes);
+            self.lay_out(&parsed.0, message, names, nodes);
         }
         self.parsed = parsed.reset().0;
         self.text = text;
         match result {
-            Ok(()) => Ok((&self.text[..message.len()], false)),
+            Ok(()) => Ok(false),
             Err(error) => check(message, self.max_depth).and(fault(error.index(), "this is not valid JSON")),
         }
     }
 
-    fn lay_out(&mut self, parsed: &[Node], message: &[u8], address: usize, names: &mut Names, nodes: &mut Nodes) {
+    fn lay_out(&mut self, parsed: &[Node], message: &[u8], names: &mut Names, nodes: &mut Nodes) {
         let mut layout = Layout::new(&mut self.memory, names, nodes);
-        // The parsed nodes hold a number's value but not its text, so the offsets of the tokens are followed too.
+        // The parsed nodes hold a value but not how it was written, so the offsets of the tokens are followed too.
         let offsets = self.buffers.structural_indexes();
         let (mut next, mut token) = (0, 0);
         loop {
@@ -82,19 +76,16 @@ impl JsonScanner {
                     token += 1 + usize::from(count == 0);
                 }
                 scalar => {
+                    let start = offsets[token] as usize;
+                    let limit = offsets.get(token + 1).map_or(message.len(), |&offset| offset as usize);
+                    let written = message[start..limit].trim_ascii_end();
+                    let end = start + written.len();
                     layout.scalar(match scalar {
-                        Node::String(string) => {
-                            let start = string.as_ptr().addr() - address;
-                            Span::plain(start..start + string.len())
-                        }
+                        // Each escape is longer than its meaning.
+                        Node::String(string) => Span::new(start + 1..end - 1, string.len() + 2 < written.len()),
                         Node::Static(StaticNode::Null) => Span::default(),
-                        _ => {
-                            let start = offsets[token] as usize;
-                            let limit = offsets.get(token + 1).map_or(message.len(), |&offset| offset as usize);
-                            let literal = message[start..limit].trim_ascii_end();
-                            let is_float = matches!(scalar, Node::Static(StaticNode::F64(_)));
-                            Span::new(start..start + literal.len(), is_float && needs_rewriting(literal))
-                        }
+                        Node::Static(StaticNode::F64(_)) => Span::new(start..end, needs_rewriting(written)),
+                        _ => Span::plain(start..end),
                     });
                     token += 2;
                 }
@@ -112,6 +103,19 @@ impl JsonScanner {
                 (next, token) = (next + 1, token + 2);
             }
             layout.member();
+        }
+    }
+}
+
+/// simd-json refuses half a surrogate pair, so it gets the escape of what that means.
+fn replace_lone_surrogates(text: &mut [u8]) {
+    let mut at = 0;
+    while let Some(skipped) = memchr::memchr(b'\\', &text[at..])
+        && let Some((meaning, len)) = json_escape(&text[at + skipped..])
+    {
+        at += skipped + len;
+        if meaning == char::REPLACEMENT_CHARACTER {
+            text[at - len..at].copy_from_slice(br"\uFFFD");
         }
     }
 }

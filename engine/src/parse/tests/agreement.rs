@@ -184,29 +184,20 @@ fn at_every_length_and_alignment() {
 
 #[test]
 fn on_json_escapes_at_every_alignment() {
-    let sound =
-        [r"\\", r#"\""#, r#"\\\""#, r"\\\\\\", r"\/\b\f\n\r\t", r"\\u", r"é\u00E9", r"\ud83d\uDE80", r"\u0000\uFFFF"];
-    let faulty = [
-        r"\",
-        r"\\\",
-        r"\x",
-        r"\é",
-        r"\u12",
-        r"\u+123",
-        r"\ud83d",
-        r"\ude80",
-        r"\ud83d\n",
-        r"\ud83d\u0041",
-        "\\\n",
-        "\\\\\n",
-    ];
+    let sound = [r"\\", r#"\""#, r#"\\\""#, r"\\\\\\", r"\/\b\f\n\r\t", r"\\u", r"é\u00E9", r"\ud83d\uDE80"];
+    let sound = [
+        sound,
+        [r"\u0000\uFFFF", r"\ud83d", r"\ude80", r"\ud83d\n", r"\ud83d\u0041", r"\ud83d\ud83d", r"\uFFFD", r"\ude80\\"],
+    ]
+    .concat();
+    let faulty = [r"\", r"\\\", r"\x", r"\é", r"\u12", r"\u+123", r"\ud83d\u12", "\\\n", "\\\\\n"];
     let mut judges = judges();
     for (before, after) in (0..70).flat_map(|before| [0, 1, 40].map(|after| (before, after))) {
         let messages = |escapes| {
             let string = format!("\"{}{escapes}{}\"", "v".repeat(before), "v".repeat(after));
             [format!("[{string}]"), format!("{{{string}:1}}")]
         };
-        for message in sound.into_iter().flat_map(messages) {
+        for message in sound.iter().copied().flat_map(messages) {
             let quick_reads = || Mechanism::QuickJson.uses() + Mechanism::Templates.uses();
             let earlier = quick_reads();
             assert!(judges.agree_on(message.as_bytes()) && quick_reads() > earlier, "{message}");

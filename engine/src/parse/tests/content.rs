@@ -1,7 +1,6 @@
 //! What well-formed messages are read as.
 
 use super::*;
-use crate::parse::Format;
 
 fn assert_trees(cases: &[(&str, &str)]) {
     for (message, tree) in cases {
@@ -75,10 +74,48 @@ fn encodings() {
     assert_eq!(value(declared("windows-1252", b"\x80")), "€");
     assert_eq!(value(declared("Shift_JIS", b"\x82\xA0")), "あ");
     assert_eq!(value("\u{FEFF}<a>🚀</a>".encode_utf16().flat_map(u16::to_be_bytes).collect()), "🚀");
+    for label in ["CP932", "windows-932", "x-cp932", "932"] {
+        assert_eq!(value(declared(label, b"\x82\xA0")), "あ");
+    }
+    assert_eq!(value(declared("cp949", b"\xB0\xA1")), "가");
+    assert_eq!(value(declared("1252", b"\x80")), "€");
+    for label in ["utf-16", "UTF-16LE", "unicode", "cp65001"] {
+        assert_eq!(value(declared(label, "é".as_bytes())), "é");
+    }
+    let text = "<?xml version='1.0' encoding='ISO-8859-1'?><a>é</a>";
+    assert_eq!(outline(scanner().scan_str(text).unwrap()), r#"a("é")"#);
+}
 
-    let (mut scanner, text) = (scanner(), "<?xml version='1.0' encoding='UTF-16'?><a>e</a>");
-    assert_eq!(outline(scanner.scan_str(text).unwrap()), r#"a("e")"#);
-    assert!(scanner.scan(text.as_bytes()).is_err());
+#[test]
+fn a_mark_and_trailing_zeros_change_nothing() {
+    let declared = |label| format!("<?xml version='1.0' encoding='{label}'?><a>é</a>");
+    let (engine, mut scanner) = (crate::Engine::new(), scanner());
+    engine.add(1, "/a[. = 'é']").unwrap();
+    let (mut matcher, mut records, mut until) =
+        (engine.matcher(), engine.records("/a").unwrap(), engine.until("/z").unwrap());
+    for text in [
+        declared("UTF-8"),
+        declared("latin1"),
+        declared("none-such"),
+        r#"{"a":"é"}"#.into(),
+        r#"{"a":"é","b":[],"a":[]}"#.into(),
+    ] {
+        for padding in ["", "\0", "\n\0\0\0", "\0\r\n"] {
+            let marked = format!("\u{FEFF}{text}{padding}");
+            let wide = |to_bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(to_bytes).collect::<Vec<_>>();
+            for message in [marked.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+                assert_eq!(outline(scanner.scan(&message).unwrap()), r#"a("é")"#, "{marked:?}");
+                let results = matcher.results(&message).unwrap();
+                assert!([r#""é""#, "<a>é</a>"].contains(&results.get(1).unwrap().unwrap().iter().next().unwrap().text));
+                assert_eq!(matcher.matches(until.cut(&message).unwrap()).unwrap().ids(), [1]);
+                records.restart();
+                records.feed(&message);
+                records.finish();
+                assert_eq!(records.next_matches(&mut matcher).unwrap().unwrap().ids(), [1]);
+                assert!(records.next_matches(&mut matcher).unwrap().is_none());
+            }
+        }
+    }
 }
 
 #[test]
@@ -92,9 +129,14 @@ fn json_trees() {
         ("\u{FEFF} [1 ,[2],[]]", r#"item("1") item(item("2")) item()"#),
         (r#"{"p:q":{"e":[]},"":false}"#, r#"p:q() ("false")"#),
         ("{}", ""),
+        (r#"["\ud83d", "\ude80\ud83d\u0041", {"\ud83d": "\\ud83d"}]"#, r#"item("�") item("��A") item(�("\\ud83d"))"#),
+        (r#"["\ud83d\ud83d\ude80", {"\ud83d": 1e0}]"#, r#"item("�🚀") item(�("1"))"#),
+        (" 1.50 ", r#""1.5""#),
+        ("-3\0", r#""-3""#),
+        (r#""a\n""#, r#""a\n""#),
+        ("true\r\n", r#""true""#),
+        ("null", ""),
     ]);
-    let mut scanner = Scanner::new(scanner().level, ScanOptions { format: Format::Json, ..ScanOptions::default() });
-    assert_eq!(outline(scanner.scan(b" 1.50 ").unwrap()), r#""1.5""#);
 }
 
 #[test]

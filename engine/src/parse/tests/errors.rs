@@ -60,8 +60,12 @@ fn json() {
         (b"[1e999]", "1:2: this number is too large"),
         (b"[\"a", "1:2: this string is never closed"),
         (b"[\"\\x\"]", "1:3: this is not an escape"),
-        (b"[\"\\ud800\"]", "1:3: this escape is half of a surrogate pair"),
-        (b"[\"\\udc00\"]", "1:3: this escape is half of a surrogate pair"),
+        (b"[\"\\ud800\\u1\"]", "1:9: this is not an escape"),
+        (b"[NaN]", "1:2: JSON has no NaN"),
+        (b"-Infinity", "1:1: JSON has no NaN or Infinity"),
+        (b"NaN", "1:1: JSON has no NaN"),
+        (b"[1,\0", "1:4: expected a value, but the message ends"),
+        (b"[1]\0x", "1:4: expected the end of the message"),
         (b"[\"\t\"]", "1:3: a string must write U+0009 as an escape"),
         (b"[true\0]", "1:6: expected ',' or ']'"),
     ]);
@@ -73,8 +77,8 @@ fn a_form_that_cannot_be_read_is_named() {
         [(u16::to_le_bytes as fn(_) -> _, u32::to_le_bytes as fn(_) -> _), (u16::to_be_bytes, u32::to_be_bytes)]
     {
         for (text, news) in [
-            ("\u{FEFF}{\"a\":1}", "JSON must be UTF-8"),
-            ("\n[1]", "JSON must be UTF-8"),
+            ("\u{FEFF}{\"a\":}", "expected a value"),
+            ("\n[1]", "without a byte-order mark"),
             ("<a/>", "without a byte-order mark"),
             ("\u{FEFF}<a></b>", "</b> closes <a>"),
             ("<?xml version='1.0'?><a></b>", "</b> closes <a>"),
@@ -82,10 +86,33 @@ fn a_form_that_cannot_be_read_is_named() {
             let error = refusal(text.encode_utf16().flat_map(utf16).collect::<Vec<_>>());
             assert!(error.cause().contains(news), "{text}: {error}");
             let error = refusal(text.chars().map(u32::from).flat_map(utf32).collect::<Vec<_>>());
-            assert_eq!(error.cause(), "the message is UTF-32; save it as UTF-8");
+            assert!(error.cause().starts_with("the message is UTF-32"), "{text}: {error}");
         }
     }
-    assert!(refusal(b"\x1F\x8B\x08\0").cause().contains("gzip"));
+    let cases: [(&[u8], &str); 14] = [
+        (b"\x1F\x8B\x08\0", "gzip"),
+        (b"\x28\xB5\x2F\xFD\0", "zstd"),
+        (b"BZh91AY", "bzip2"),
+        (b"\xFD7zXZ\0", "xz"),
+        (b"PK\x03\x04", "zip"),
+        (b"\r\n--part\r\nContent-Type: text/xml\r\n\r\n<a/>", "MIME"),
+        (b"content-type: multipart/related", "MIME"),
+        (b"<?xml version='1.1'?><a>&#x1B;</a>", "XML 1.1"),
+        (b"<a xmlns:p=''/>", "XML 1.1"),
+        (b"\x1E{}\n", "--stream"),
+        (b"{}\n{}", "--stream"),
+        (b"<a/>\n<a/>", "--stream"),
+        (b"<a/><!-- --><?xml version='1.0'?><a/>", "--stream"),
+        (b"<a/>\xEF\xBB\xBF<a/>", "--stream"),
+    ];
+    for (message, name) in cases {
+        assert!(refusal(message).cause().contains(name), "{}", refusal(message));
+        let mut records = crate::Engine::new().records("/b").unwrap();
+        records.feed(message);
+        records.finish();
+        let error = records.next_with(|_| Ok(())).unwrap_err();
+        assert!(error.cause().contains(name), "{error}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::characters::{NAME_BYTES, continues_name, is_allowed, is_space, starts_name};
 use crate::document::{find_end, len_before};
-use crate::parse::error::{Excerpt, Scanned, expected, fault, unclosed};
+use crate::parse::error::{Excerpt, IN_A_ROW, ONLY_LATER, Scanned, expected, fault, unclosed};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -154,10 +154,16 @@ impl<'a> Cursor<'a> {
 
     /// Reads all that follows the root element.
     pub(super) fn epilogue(&mut self) -> Scanned<()> {
-        self.skip_miscellany()?;
-        match self.peek() {
-            Some(_) => fault(self.at, "only comments and processing instructions may follow the root element"),
-            None => Ok(()),
+        const ONLY: &str = "only comments and processing instructions may follow the root element";
+        if let Err(error) = self.skip_miscellany() {
+            let is_declaration = self.text.as_bytes()[error.at..].starts_with(b"<?xml ");
+            return if is_declaration { fault(error.at, format!("{ONLY}; {IN_A_ROW}")) } else { Err(error) };
+        }
+        match self.rest() {
+            [] => Ok(()),
+            [b'<', b'/', ..] => fault(self.at, ONLY),
+            [b'<', ..] | [0xEF, 0xBB, 0xBF, ..] => fault(self.at, format!("{ONLY}; {IN_A_ROW}")),
+            _ => fault(self.at, ONLY),
         }
     }
 
@@ -217,7 +223,14 @@ impl<'a> Cursor<'a> {
         let Some(radix) = radix else { return Ok(Reference::Entity(body)) };
         match u32::from_str_radix(body, radix).ok().and_then(char::from_u32) {
             Some(character) if is_allowed(character) => Ok(Reference::Character(character)),
-            _ => fault(start, format!("{} is no character that XML allows", Excerpt(&self.text[start..self.at]))),
+            other => {
+                let is_control = other.is_some_and(|character| ('\u{1}'..' ').contains(&character));
+                let but = if is_control { format!("; {ONLY_LATER}") } else { String::new() };
+                fault(
+                    start,
+                    format!("{} is no character that XML 1.0 allows{but}", Excerpt(&self.text[start..self.at])),
+                )
+            }
         }
     }
 

@@ -4,8 +4,11 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, W
 
 use super::characters::is_space;
 use super::cursor::Cursor;
+use crate::document::Span;
 use crate::parse::error::{Excerpt, Fault, Scanned, fault};
 use crate::parse::{MessageError, UTF8_MARK};
+
+pub(super) const TOO_LONG_DECODED: &str = "the message takes 2 GiB or more in UTF-8";
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Declaration<'a> {
@@ -45,7 +48,7 @@ impl<'a> Declaration<'a> {
         }
         declaration.encoding = setting(&mut cursor, "encoding")?;
         if let Some((at, label)) = declaration.encoding
-            && !(label.starts_with(|first: char| first.is_ascii_alphabetic())
+            && !(label.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-')))
         {
             return fault(at, "this is not the name of an encoding");
@@ -60,8 +63,9 @@ impl<'a> Declaration<'a> {
         Ok(Self { end: cursor.at, ..declaration })
     }
 
+    /// Whether it needs no look-up to tell that the text is UTF-8. See [`declared`] for UTF-16.
     pub(super) fn is_utf8(&self) -> bool {
-        self.encoding.is_none_or(|(_, label)| label.eq_ignore_ascii_case("utf-8"))
+        self.encoding.is_none_or(|(_, label)| ["utf-8", "utf-16"].iter().any(|own| own.eq_ignore_ascii_case(label)))
     }
 }
 
@@ -77,17 +81,11 @@ fn setting<'a>(cursor: &mut Cursor<'a>, name: &str) -> Scanned<Option<(usize, &'
     Ok(Some(found))
 }
 
-/// Returns the message in UTF-8, from `buffer` if it is in another encoding.
+/// Returns the message in UTF-8, from `buffer` if it declares another encoding.
 #[cold]
 pub(super) fn decode<'a>(message: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], MessageError> {
-    if let Some(mut transcoder) = Transcoder::of_wide(message) {
-        transcoder.decode_all(message, buffer)?;
-        let label = declared(buffer, transcoder.encoding());
-        return label.map(|_| &buffer[..]).map_err(|fault| fault.locate(buffer));
-    }
-    let marked = message.starts_with(UTF8_MARK).then_some(UTF_8);
-    match declared(message, marked).map_err(|fault| fault.locate(message))? {
-        Some((encoding, label)) if encoding != UTF_8 && !(encoding.is_ascii_compatible() && message.is_ascii()) => {
+    match declared(message).map_err(|fault| fault.locate(message))? {
+        Some((encoding, label)) if !(encoding.is_ascii_compatible() && message.is_ascii()) => {
             Transcoder::new(encoding, label).decode_all(message, buffer).map(|()| &buffer[..])
         }
         _ => Ok(message),
@@ -100,23 +98,27 @@ fn ascii_head(message: &[u8]) -> &str {
     head.utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
-/// The declared encoding and its label. It must agree with the one that the first bytes show.
-fn declared<'a>(message: &'a [u8], shown: Option<&'static Encoding>) -> Scanned<Option<(&'static Encoding, &'a str)>> {
+/// The declared encoding and its label, unless the text is UTF-8.
+///
+/// A declaration that reads as ASCII is not in UTF-16, whatever it says. .NET writes that label into any string, which
+/// is then sent as UTF-8.
+fn declared(message: &[u8]) -> Scanned<Option<(&'static Encoding, &str)>> {
     // A misspelt version is reported as that, and not as one that was left out.
     let declaration =
         Declaration::read_loosely(ascii_head(message)).or_else(|_| Declaration::read(ascii_head(message)));
     let Some((at, label)) = declaration?.encoding else { return Ok(None) };
-    let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) else {
+    let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()).or_else(|| of_code_page(label)) else {
         return fault(at, format!("the encoding {} is not supported", Excerpt(label)));
     };
-    let is_wide = |encoding| encoding == UTF_16LE || encoding == UTF_16BE;
-    match shown {
-        Some(shown) if shown != encoding && !(is_wide(shown) && is_wide(encoding)) => {
-            fault(at, format!("the message declares {label}, but its first bytes are in {}", shown.name()))
-        }
-        None if is_wide(encoding) => fault(at, format!("the message declares {label}, but is not written in it")),
-        _ => Ok(Some((encoding, label))),
-    }
+    Ok(Some((encoding, label)).filter(|_| ![UTF_8, UTF_16LE, UTF_16BE].contains(&encoding)))
+}
+
+/// Reads a label such as `CP932`, `windows-949` or `1252`.
+fn of_code_page(label: &str) -> Option<&'static Encoding> {
+    let (prefix, number) = label.split_at(label.find(|digit: char| digit.is_ascii_digit())?);
+    let is_prefix = |known: &&str| known.eq_ignore_ascii_case(prefix.trim_end_matches(['-', '_']));
+    ["", "cp", "x-cp", "ms", "win", "windows", "x-windows"].iter().find(|known| is_prefix(known))?;
+    codepage::to_encoding_no_replacement(number.parse().ok()?)
 }
 
 /// Turns another encoding into UTF-8, a part at a time.
@@ -138,37 +140,43 @@ impl Transcoder {
         }
     }
 
-    /// For a document whose first bytes show UTF-16.
+    /// For a document in UTF-16. Its byte-order mark shows that, or else the start of its declaration, as XML has it.
     pub(crate) fn of_wide(head: &[u8]) -> Option<Self> {
-        match head {
-            [0xFF, 0xFE, ..] | [b'<', 0, b'?', 0, ..] => Some(Self::new(UTF_16LE, "")),
-            [0xFE, 0xFF, ..] | [0, b'<', 0, b'?', ..] => Some(Self::new(UTF_16BE, "")),
-            _ => None,
-        }
+        let encoding = match head {
+            [b'<', 0, b'?', 0, ..] => UTF_16LE,
+            [0, b'<', 0, b'?', ..] => UTF_16BE,
+            _ => Encoding::for_bom(head)?.0,
+        };
+        (encoding != UTF_8).then(|| Self::new(encoding, ""))
     }
 
-    /// For what follows `head`, which ends with the XML declaration, unless that is UTF-8 or `wide` decodes it.
-    /// The declared encoding is written over with spaces, so that the text reads as UTF-8 and nothing in it moves.
-    pub(crate) fn take_declared(
-        head: &mut [u8],
-        wide: Option<&Self>,
+    /// Gives a message in UTF-16 as UTF-8, from `buffer`.
+    pub(crate) fn decode_if_wide<'a>(
+        message: &[u8],
         is_decoded: bool,
-    ) -> Result<Option<Self>, MessageError> {
-        let shown = wide.and_then(Self::encoding).or(head.starts_with(UTF8_MARK).then_some(UTF_8));
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>, MessageError> {
+        let Some(mut transcoder) = Self::of_wide(message).filter(|_| !is_decoded) else { return Ok(None) };
+        transcoder.decode_all(message, buffer)?;
+        if buffer.len() > Span::MAX_TEXT {
+            return Err(MessageError::at_start(TOO_LONG_DECODED.into()));
+        }
+        Ok(Some(buffer))
+    }
+
+    /// For what follows `head`, which ends with the XML declaration, unless that is UTF-8 or is decoded already.
+    /// The declared encoding is written over with spaces, so that the text reads as UTF-8 and nothing in it moves.
+    pub(crate) fn take_declared(head: &mut [u8], is_decoded: bool) -> Result<Option<Self>, MessageError> {
         let declaration = Declaration::read(ascii_head(head)).map_err(|fault| fault.locate(head))?;
-        let Some((at, label)) = declaration.encoding.filter(|_| !declaration.is_utf8() || wide.is_some()) else {
+        let Some((at, label)) = declaration.encoding.filter(|(_, label)| !label.eq_ignore_ascii_case("utf-8")) else {
             return Ok(None);
         };
-        let found = if is_decoded { None } else { declared(head, shown).map_err(|fault| fault.locate(head))? };
-        let transcoder =
-            found.filter(|found| shown.is_none() && found.0 != UTF_8).map(|found| Self::new(found.0, label));
+        let is_decoded = is_decoded || head.starts_with(UTF8_MARK);
+        let found = if is_decoded { None } else { declared(head).map_err(|fault| fault.locate(head))? };
+        let transcoder = found.map(|(encoding, label)| Self::new(encoding, label));
         let setting = memchr::memmem::rfind(&head[..at], b"encoding").unwrap_or(at)..=at + label.len();
         head[setting].iter_mut().filter(|byte| !is_space(**byte)).for_each(|byte| *byte = b' ');
         Ok(transcoder)
-    }
-
-    fn encoding(&self) -> Option<&'static Encoding> {
-        if let Self::Other(decoder) = self { Some(decoder.encoding()) } else { None }
     }
 
     /// The most that `len` more bytes can become.

@@ -31,7 +31,7 @@ pub(super) struct XmlScanner {
     level: Level,
     options: ScanOptions,
     memory: parser::Memory,
-    /// A message of another encoding, in UTF-8.
+    /// A message that declares another encoding, in UTF-8.
     decoded: Vec<u8>,
     /// Encodings tend to stay the same, so after a transcoded message the next is not first tried as UTF-8.
     was_transcoded: bool,
@@ -64,7 +64,7 @@ impl XmlScanner {
         is_decoded: bool,
         names: &mut Names,
         nodes: &mut Nodes,
-    ) -> Result<(&'a str, bool), MessageError> {
+    ) -> Result<(&'a [u8], bool), MessageError> {
         let as_utf8 = (is_decoded || !self.was_transcoded).then(|| read_head(self.level, message));
         let (checked, declaration) = match as_utf8 {
             Some(Ok(head)) if is_decoded || head.1.is_utf8() => head,
@@ -80,7 +80,7 @@ impl XmlScanner {
         let mut cursor = Cursor { text: checked.text, at: declaration.end };
         let parsed = cursor.skip_miscellany().and_then(|()| {
             if !cursor.rest().starts_with(b"<!DOCTYPE") {
-                return parser.parse(checked, cursor.at).map(|()| (checked.text, is_plain));
+                return parser.parse(checked, cursor.at).map(|()| (checked.text.as_bytes(), is_plain));
             }
             let id_attributes = self.rewritten.rewrite(cursor, declaration, self.options)?;
             let rewritten = &self.rewritten;
@@ -88,7 +88,7 @@ impl XmlScanner {
                 .and_then(|(checked, _)| parser.parse(checked, rewritten.root))
                 .map_err(|fault| rewritten.trace(fault))?;
             parser.nodes.id_attributes = id_attributes;
-            Ok((rewritten.text.as_str(), false))
+            Ok((rewritten.text.as_bytes(), false))
         });
         parsed.map_err(|fault| fault.locate(checked.text.as_bytes()))
     }
@@ -96,7 +96,7 @@ impl XmlScanner {
 
 fn read_head(level: Level, bytes: &[u8]) -> Scanned<(Checked<'_>, Declaration<'_>)> {
     if bytes.len() > Span::MAX_TEXT {
-        return fault(0, "the message takes 2 GiB or more in UTF-8");
+        return fault(0, encoding::TOO_LONG_DECODED);
     }
     let checked = check(level, bytes)?;
     Ok((checked, Declaration::read(checked.text)?))

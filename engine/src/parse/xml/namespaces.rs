@@ -7,7 +7,7 @@ use super::cursor::split_name;
 use crate::document::{
     Binding, Interner, NameId, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE, push_attribute_value,
 };
-use crate::parse::error::{Excerpt, Scanned, fault};
+use crate::parse::error::{Excerpt, ONLY_LATER, Scanned, fault};
 
 const XMLNS_NAMESPACE: &str = "http://www.w3.org/2000/xmlns/";
 
@@ -122,7 +122,7 @@ fn declared_prefix<'a>(at: usize, name: &'a str, uri: &str) -> Scanned<&'a str> 
     } else if (prefix == "xml") != (uri == XML_NAMESPACE) {
         fault(at, format!("the prefix xml and the namespace {XML_NAMESPACE} belong only to each other"))
     } else if uri.is_empty() && !prefix.is_empty() {
-        fault(at, format!("the prefix {} cannot be bound to an empty namespace", Excerpt(prefix)))
+        fault(at, format!("the prefix {} cannot be bound to an empty namespace; {ONLY_LATER}", Excerpt(prefix)))
     } else {
         Ok(prefix)
     }

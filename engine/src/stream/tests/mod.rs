@@ -1,4 +1,5 @@
 mod context;
+mod documents;
 
 use fastrand::Rng;
 

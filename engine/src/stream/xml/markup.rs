@@ -6,7 +6,7 @@ use crate::document::{find_end, len_before};
 use crate::stream::kernels::Tag;
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(in crate::stream) enum Kind {
     /// Character data, with its references.
     Text,
     Start(Tag),
@@ -24,7 +24,7 @@ pub(super) enum Kind {
 
 /// A piece whose end is being sought.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
+pub(in crate::stream) struct Piece {
     pub(super) kind: Kind,
     /// Its end does not start within so many bytes.
     seen: usize,
@@ -45,6 +45,13 @@ impl Piece {
             _ => (Kind::Text, 1),
         };
         Some(Self { kind, seen })
+    }
+
+    /// Lets go of what it has searched, but for the bytes before its end that tell its kind. Returns how much that is.
+    pub(in crate::stream) fn forget(&mut self) -> usize {
+        let searched = self.seen.saturating_sub(2);
+        self.seen -= searched;
+        searched
     }
 
     /// Its length, if all of it is in `rest`.
@@ -79,7 +86,7 @@ fn declaration_len(rest: &[u8], from: usize, quote: &mut u8, has_markup: &mut bo
 }
 
 #[inline(always)]
-pub(super) fn is_space(byte: u8) -> bool {
+pub(in crate::stream) fn is_space(byte: u8) -> bool {
     crate::support::characters::is_space(byte.into())
 }
 
@@ -88,9 +95,14 @@ pub(super) fn ends_name(byte: u8) -> bool {
     matches!(byte, 0..=b' ' | b'/' | b'>')
 }
 
+/// Whether a processing instruction is the XML declaration.
+pub(in crate::stream) fn is_declaration(instruction: &[u8]) -> bool {
+    name_in(&instruction[2..]) == b"xml"
+}
+
 /// The name that `rest` starts with.
 #[inline]
-pub(super) fn name_in(rest: &[u8]) -> &[u8] {
+pub(in crate::stream) fn name_in(rest: &[u8]) -> &[u8] {
     &rest[..rest.iter().take_while(|&&byte| !ends_name(byte)).count()]
 }
 

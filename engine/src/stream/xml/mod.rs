@@ -1,28 +1,26 @@
 //! Walks XML: a piece at a time outside the picked elements, and from one tag of its own name to the next within one.
 
-mod markup;
+pub(super) mod markup;
+pub(super) mod skipper;
 mod spine;
 
 use fearless_simd::{Simd, dispatch};
 
 use super::context::{self, Element};
-use super::kernels::{Name, Tag};
+use super::kernels::Tag;
 use super::walk::{Event, Walk, Walker};
 use crate::parse::UTF8_MARK;
-use markup::{Kind, Piece, ends_name, is_space, name_in};
+use markup::{Kind, ends_name, is_declaration, is_space, name_in};
+use skipper::Skipper;
 use spine::Spine;
 
 #[derive(Default)]
 pub(super) struct XmlWalker {
-    /// The piece at the walk's offset, if it is known.
-    piece: Option<Piece>,
+    /// Its name is that of the last picked element.
+    skipper: Skipper,
     spine: Spine,
     has_subset: bool,
     has_root: bool,
-    /// Of the last picked element.
-    name: Name,
-    /// In a picked element, how many of that name are open.
-    namesakes: Option<usize>,
     /// A sibling of that name is picked too, unless it declares a namespace.
     repeats: bool,
     /// Such a sibling may come next, and has not been looked for.
@@ -32,7 +30,7 @@ pub(super) struct XmlWalker {
 impl Walker for XmlWalker {
     fn restart(&mut self) {
         self.spine.clear();
-        (self.piece, self.namesakes) = (None, None);
+        (self.skipper.piece, self.skipper.namesakes) = (None, None);
         (self.has_subset, self.has_root, self.follows_picked) = (false, false, false);
     }
 
@@ -43,7 +41,7 @@ impl Walker for XmlWalker {
     }
 
     fn has_closed(&self) -> bool {
-        self.has_root && self.spine.is_empty() && self.namesakes.is_none()
+        self.has_root && self.spine.is_empty() && self.skipper.namesakes.is_none()
     }
 
     fn stand_in(&self, out: &mut Vec<u8>) {
@@ -64,38 +62,40 @@ impl XmlWalker {
     #[inline(always)]
     fn walk_among_picked<S: Simd>(&mut self, simd: S, text: &[u8], walk: &mut Walk) -> Option<Event> {
         let mut begun = None;
-        if self.namesakes.is_none() {
+        if self.skipper.namesakes.is_none() {
             if !std::mem::take(&mut self.follows_picked) {
                 return None;
             }
             let start = walk.at + text[walk.at..].iter().take_while(|&&byte| is_space(byte)).count();
-            let (after_name, mut tag) = (start + 1 + self.name.len(), Tag::default());
-            let end = match self.name.followed_by(text[start..].strip_prefix(b"<")?)? {
+            let (after_name, mut tag) = (start + 1 + self.skipper.name.len(), Tag::default());
+            let end = match self.skipper.name.followed_by(text[start..].strip_prefix(b"<")?)? {
                 b'>' => after_name + 1,
                 byte if ends_name(byte) => tag.end(simd, text, after_name).filter(|_| !tag.may_declare)?,
                 _ => return None,
             };
-            (walk.at, self.namesakes) = (end, Some(usize::from(text[end - 2] != b'/')));
+            (walk.at, self.skipper.namesakes) = (end, Some(usize::from(text[end - 2] != b'/')));
             begun = Some(start);
         }
-        if self.pass_picked(simd, text, walk).is_none() {
+        if self.skipper.pass_element(simd, text, &mut walk.at, false).is_none() {
             return Some(begun.map_or(Event::Starved, Event::Begin));
         }
-        (self.namesakes, self.follows_picked) = (None, self.repeats);
+        (self.skipper.namesakes, self.follows_picked) = (None, self.repeats);
         Some(begun.map_or(Event::End, Event::Whole))
     }
 
     #[inline(never)]
     fn walk_outside(&mut self, text: &[u8], walk: &mut Walk) -> Event {
         loop {
-            if self.piece.is_none()
+            if self.skipper.piece.is_none()
                 && self.spine.is_empty()
                 && let Some(stuck) = self.pass_margin(text, walk)
             {
                 return stuck;
             }
             let start = walk.at;
-            let Some(kind) = self.pass_piece(text, walk) else { return Event::Starved };
+            let Some(kind) = self.skipper.pass_piece(walk.judge.level, text, &mut walk.at) else {
+                return Event::Starved;
+            };
             if let Err(event) = self.take(kind, &text[..walk.at], start, walk) {
                 return event;
             }
@@ -105,55 +105,15 @@ impl XmlWalker {
         }
     }
 
-    fn pass_piece(&mut self, text: &[u8], walk: &mut Walk) -> Option<Kind> {
-        let rest = &text[walk.at..];
-        let mut piece = self.piece.take().or_else(|| Piece::starting(rest))?;
-        let Some(len) = piece.len(walk.judge.level, rest) else {
-            self.piece = Some(piece);
-            return None;
-        };
-        walk.at += len;
-        Some(piece.kind)
-    }
-
     /// Passes white space outside the root, where no other text may stand but in a DTD.
     fn pass_margin(&self, text: &[u8], walk: &mut Walk) -> Option<Event> {
         if !self.has_root && walk.at == 0 && text.starts_with(UTF8_MARK) {
             walk.at = UTF8_MARK.len();
         }
-        walk.at = text.len() - text[walk.at..].trim_ascii_start().len();
+        let is_blank = |&&byte: &&u8| byte.is_ascii_whitespace() || byte == 0 && self.has_root;
+        walk.at += text[walk.at..].iter().take_while(is_blank).count();
         let is_text = text.get(walk.at).is_some_and(|&byte| byte != b'<');
         (is_text && (self.has_root || !self.has_subset)).then_some(Event::Stuck(walk.at))
-    }
-
-    #[inline(always)]
-    fn pass_picked<S: Simd>(&mut self, simd: S, text: &[u8], walk: &mut Walk) -> Option<()> {
-        while let Some(open @ 1..) = self.namesakes {
-            if self.piece.is_none() {
-                let found = self.name.find(simd, text, walk.at);
-                walk.at = found.unwrap_or_else(|unseen| unseen);
-                let rest = &text[found.ok()? + 1..];
-                let is_end = rest[0] == b'/';
-                match self.name.followed_by(&rest[usize::from(is_end)..]) {
-                    Some(b'>') if is_end => {
-                        (walk.at, self.namesakes) = (walk.at + "</>".len() + self.name.len(), Some(open - 1));
-                        continue;
-                    }
-                    Some(byte) if ends_name(byte) => {}
-                    _ if matches!(rest[0], b'!' | b'?') => {}
-                    _ => {
-                        walk.at += 1;
-                        continue;
-                    }
-                }
-            }
-            self.namesakes = Some(match self.pass_piece(text, walk)? {
-                Kind::Start(_) if text[walk.at - 2] != b'/' => open + 1,
-                Kind::End => open - 1,
-                _ => open,
-            });
-        }
-        Some(())
     }
 
     /// Takes the piece from `start` to the end of `text`.
@@ -180,7 +140,7 @@ impl XmlWalker {
                 self.spine.has_markup |= has_markup;
             }
             Kind::Cdata | Kind::Declaration { .. } => return Err(stuck),
-            Kind::Instruction if name_in(&piece[2..]) == b"xml" => {}
+            Kind::Instruction if is_declaration(piece) => {}
             Kind::Comment | Kind::Instruction if has_gap => {}
             Kind::Comment | Kind::Instruction => keep(context::Kind::Filler),
         }
@@ -205,8 +165,7 @@ impl XmlWalker {
         }
         if is_picked {
             self.repeats = !may_declare && !self.spine.is_empty();
-            self.name.set(name);
-            self.namesakes = Some(usize::from(!tag.ends_with(b"/>")));
+            self.skipper.enter(name, tag);
             walk.context.hold_record();
             return Err(Event::Begin(start));
         }

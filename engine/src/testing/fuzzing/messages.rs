@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::SEPARATOR;
 use crate::document::{Decoded, Document};
-use crate::parse::{Format, ScanOptions, Scanner, UTF8_MARK};
+use crate::parse::{Format, ScanOptions, Scanner, Transcoder, UTF8_MARK, without_padding};
 use crate::testing::judges::{Judges, describe};
 use crate::tuning::settable::Settings;
 use crate::{Engine, Options};
@@ -76,7 +76,12 @@ fn compare_readers(message: &[u8]) {
     thread_local!(static WARM: RefCell<Judges> = Judges::new(options(Format::Json)).into());
     WARM.with_borrow_mut(|judges| judges.agree_on(message));
 
-    let theirs = serde_json::from_slice::<Value>(message.strip_prefix(UTF8_MARK).unwrap_or(message));
+    let theirs = serde_json::from_slice::<Value>(without_padding(message.strip_prefix(UTF8_MARK).unwrap_or(message)));
+    // serde_json reads neither UTF-16 nor half a surrogate pair.
+    let has_surrogate = || message.windows(3).any(|escape| escape.eq_ignore_ascii_case(br"\ud"));
+    if theirs.is_err() && (Transcoder::of_wide(message).is_some() || has_surrogate()) {
+        return;
+    }
     match (scanner(Format::Json).scan(message), theirs) {
         (Ok(tape), Ok(value)) => {
             let mut memory = Decoded::default();
