@@ -36,7 +36,7 @@ pub(crate) struct SubscriptionArguments {
 #[derive(Args)]
 #[command(next_help_heading = "Messages")]
 pub(crate) struct MessageArguments {
-    /// The format of the messages; detect takes one that starts with { or [ as JSON
+    /// The format of the messages; detect goes by how each one starts
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Detect)]
     format: Format,
 
@@ -76,7 +76,7 @@ pub(crate) struct LimitArguments {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_pattern_bytes: Option<usize>,
 
-    /// The steps that one subscription may take on a small message; a larger one gets more
+    /// The steps that the costly subscriptions of a small message share; a larger one gets more
     #[arg(long, value_name = "STEPS", default_value_t = Options::default().work_budget)]
     work_budget: usize,
 

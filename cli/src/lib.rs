@@ -2,6 +2,7 @@
 
 mod args;
 mod command;
+mod compressed;
 mod explain;
 mod input;
 mod matching;
@@ -25,6 +26,7 @@ pub use standard_streams::reserve_closed_streams;
 enum Status {
     Answered = 0,
     /// A message was unreadable or refused, or left a subscription undecided.
+    /// With `--quiet`, nothing matched.
     Incomplete = 1,
     Failed = 2,
 }
@@ -43,6 +45,7 @@ impl<E: Display> From<E> for Failure {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     reserve_closed_streams();
     let outcome = match Arguments::try_parse_from(arguments).map(|arguments| arguments.command) {
+        Ok(Command::Match(arguments)) if arguments.is_silent() => matching::run(*arguments),
         Ok(Command::Match(arguments)) => with_stdout(|| matching::run(*arguments)),
         Ok(Command::Explain(arguments)) => with_stdout(|| explain::run(*arguments)),
         Ok(Command::Summarize(arguments)) => with_stdout(|| summarize::run(*arguments)),

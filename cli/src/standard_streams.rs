@@ -3,14 +3,16 @@
 //! Rust's `stdin` and `stdout` hide that fault: a read finds an empty input, and a write is dropped and succeeds.
 
 pub use system::reserve_closed_streams;
-pub(crate) use system::{check_stdin, check_stdout};
+pub(crate) use system::{check_stdin, check_stdout, is_stdout};
 
 #[cfg(unix)]
 mod system {
     use std::io;
     use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
+    use std::path::Path;
+    use std::sync::LazyLock;
 
-    use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
+    use rustix::fs::{FileType, Mode, OFlags, Stat, fcntl_getfl, fstat, open, stat};
 
     /// Fills each standard stream that is closed with `/dev/null`, opened the wrong way. The stream stays unusable, and
     /// no file or socket that is opened later can get its number and be taken for it.
@@ -33,6 +35,13 @@ mod system {
         check(io::stdout(), OFlags::RDONLY, "standard output is not open for writing")
     }
 
+    /// Whether standard output goes to this regular file.
+    pub(crate) fn is_stdout(path: &Path) -> bool {
+        static OUTPUT: LazyLock<Option<Stat>> =
+            LazyLock::new(|| fstat(io::stdout()).ok().filter(|own| FileType::from_raw_mode(own.st_mode).is_file()));
+        OUTPUT.is_some_and(|own| stat(path).is_ok_and(|file| (file.st_dev, file.st_ino) == (own.st_dev, own.st_ino)))
+    }
+
     fn check(stream: impl AsFd, wrong_way: OFlags, fault: &str) -> io::Result<()> {
         let is_usable = fcntl_getfl(stream).is_ok_and(|flags| flags & OFlags::RWMODE != wrong_way);
         if is_usable { Ok(()) } else { Err(io::Error::other(fault)) }
@@ -53,6 +62,11 @@ mod system {
 
     pub(crate) fn check_stdout() -> io::Result<()> {
         check(io::stdout(), "standard output is not open for writing")
+    }
+
+    /// The standard library has no stable way to tell on Windows.
+    pub(crate) fn is_stdout(_: &std::path::Path) -> bool {
+        false
     }
 
     fn check(stream: impl AsRawHandle, fault: &str) -> io::Result<()> {

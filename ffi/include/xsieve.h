@@ -190,6 +190,11 @@ typedef struct xsieve_matcher xsieve_matcher;
 typedef struct xsieve_records xsieve_records;
 
 /**
+ * JSON values or XML documents one after another, as from a socket. A call that overlaps another gives XSIEVE_BUSY.
+ */
+typedef struct xsieve_stream xsieve_stream;
+
+/**
  * A few lines that stand for many subscriptions. One thread uses it at a time; another gets XSIEVE_BUSY.
  */
 typedef struct xsieve_summary xsieve_summary;
@@ -1103,6 +1108,37 @@ enum xsieve_status xsieve_results_with(struct xsieve_matcher *matcher,
  * A host that passes on whole messages would deliver the fields that a map leaves out, and should refuse it.
  */
 enum xsieve_status xsieve_has_map(const struct xsieve_engine *engine, const char *xpath, bool *has_map);
+
+/**
+ * Starts a stream, with the engine's `max_message_bytes`. White space, zero bytes or the record separators of
+ * RFC 7464 may stand between its messages. Free it with xsieve_stream_free().
+ */
+struct xsieve_stream *xsieve_stream_new(const struct xsieve_engine *engine);
+
+/**
+ * Frees a stream, which no other call may be using. Null is allowed.
+ */
+void xsieve_stream_free(struct xsieve_stream *stream);
+
+/**
+ * Takes a copy of the next bytes, which may be split anywhere. After the end they are ignored.
+ */
+enum xsieve_status xsieve_stream_feed(struct xsieve_stream *stream, const char *chunk, size_t length);
+
+/**
+ * Says that no more bytes will come. Call xsieve_stream_next() once more: a number, or a document that is cut
+ * off, ends only here.
+ */
+enum xsieve_status xsieve_stream_finish(struct xsieve_stream *stream);
+
+/**
+ * Gives the next message, for any of the calls that match, which alone check it. It is valid until the stream is
+ * next fed, finished or asked for a message.
+ *
+ * XSIEVE_NOT_FOUND says that none has closed yet, or that the stream has ended. XSIEVE_BAD_MESSAGE says that the
+ * message is too long or cannot be decoded. Go on calling after that.
+ */
+enum xsieve_status xsieve_stream_next(struct xsieve_stream *stream, const char **message, size_t *length);
 
 /**
  * Writes whether every message that matches `specific` is proved to match `general`. False means only "not proved".

@@ -140,6 +140,7 @@ struct Free {
   void operator()(xsieve_summary *summary) const noexcept { xsieve_summary_free(summary); }
   void operator()(xsieve_batch *batch) const noexcept { xsieve_batch_free(batch); }
   void operator()(xsieve_records *records) const noexcept { xsieve_records_free(records); }
+  void operator()(xsieve_stream *stream) const noexcept { xsieve_stream_free(stream); }
   void operator()(xsieve_until *until) const noexcept { xsieve_until_free(until); }
 };
 
@@ -327,6 +328,27 @@ public:
 
 private:
   detail::Handle<xsieve_records> handle_;
+};
+
+/// JSON values or XML documents one after another, as from a socket.
+class Stream {
+public:
+  explicit Stream(const xsieve_engine *engine) : handle_(detail::own(xsieve_stream_new(engine))) {}
+
+  void feed(std::string_view chunk) { detail::check(xsieve_stream_feed(get(), chunk.data(), chunk.size())); }
+  void finish() { detail::check(xsieve_stream_finish(get())); }
+
+  /// Empty if no more have closed. Valid until the next call. Throws for one that is too long, and then goes on.
+  [[nodiscard]] std::optional<std::string_view> next() & {
+    xsieve_message message;
+    if (!detail::check(xsieve_stream_next(get(), &message.data, &message.length), XSIEVE_NOT_FOUND)) return std::nullopt;
+    return std::string_view(message.data, message.length);
+  }
+
+  xsieve_stream *get() const noexcept { return handle_.get(); }
+
+private:
+  detail::Handle<xsieve_stream> handle_;
 };
 
 /// One thread's working memory for cutting messages short after an element.
@@ -563,6 +585,7 @@ public:
   Records records(const std::string &path, size_t max_context_bytes = 0) const {
     return Records(get(), path, max_context_bytes);
   }
+  Stream stream() const { return Stream(get()); }
   Until until(const std::string &path) const { return Until(get(), path); }
 
   /// Takes a container of strings or string views. With 0 threads it uses every core.

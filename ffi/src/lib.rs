@@ -27,4 +27,5 @@ mod properties;
 mod recipients;
 mod records;
 mod results;
+mod stream;
 mod summary;

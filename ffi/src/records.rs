@@ -31,7 +31,7 @@ fn cutter<T>(inner: T) -> Mutex<Cutter<T>> {
 }
 
 #[inline]
-fn lock<T>(cutter: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+pub(crate) fn lock<T>(cutter: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
     cutter.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::new(XSIEVE_BUSY, "the handle is in another call; give each thread its own"),
         TryLockError::Poisoned(_) => Error::new(XSIEVE_INTERNAL_ERROR, "a bug in xsieve has spoilt the handle"),
@@ -51,7 +51,7 @@ fn hint_of<T>(cutter: Option<&Mutex<Cutter<T>>>, hint: impl FnOnce(&T) -> Option
     pointer
 }
 
-fn for_c(bytes: &[u8]) -> *const [c_char] {
+pub(crate) fn for_c(bytes: &[u8]) -> *const [c_char] {
     std::ptr::slice_from_raw_parts(bytes.as_ptr().cast(), bytes.len())
 }
 

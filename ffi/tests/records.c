@@ -1,4 +1,4 @@
-/* Records and until: chunks, properties, results, faults, hints and bad arguments. */
+/* Records, until and streams: chunks, properties, results, faults, hints and bad arguments. */
 
 #include "check.h"
 
@@ -78,6 +78,32 @@ static void test_until(xsieve_engine *engine, xsieve_matcher *matcher) {
   xsieve_until_free(NULL);
 }
 
+static void test_stream(xsieve_matcher *matcher) {
+  xsieve_options options = {0};
+  xsieve_engine *strict;
+  xsieve_stream *stream;
+  options.max_message_bytes = 30;
+  stream = xsieve_stream_new(strict = xsieve_engine_new_with(&options, sizeof options));
+  xsieve_engine_free(strict);
+  OK(xsieve_stream_feed(stream, "<f><t>x</t><e>", 14));
+  CHECK(xsieve_stream_next(stream, &message, &length) == XSIEVE_NOT_FOUND && length == 0);
+  OK(xsieve_stream_feed(stream, "2</e></f>\0[\"a text that is far too long for it\"] 7", 50));
+  OK(xsieve_stream_next(stream, &message, &length));
+  OK(xsieve_match(matcher, message, length, &ids, &count));
+  CHECK(length == 23 && count == 1 && ids[0] == 1);
+  FAILS(xsieve_stream_next(stream, &message, &length), XSIEVE_BAD_MESSAGE, "max_message_bytes");
+  CHECK(xsieve_stream_next(stream, &message, &length) == XSIEVE_NOT_FOUND);
+  OK(xsieve_stream_finish(stream));
+  OK(xsieve_stream_next(stream, &message, &length));
+  CHECK(length == 1 && *message == '7');
+  MISUSE(xsieve_stream_feed(stream, NULL, 1), "`chunk` is null");
+  MISUSE(xsieve_stream_finish(NULL), "`stream` is null");
+  MISUSE(xsieve_stream_next(stream, NULL, &length), "`message` is null");
+  REFUSED(xsieve_stream_new(NULL), "`engine` is null");
+  xsieve_stream_free(stream);
+  xsieve_stream_free(NULL);
+}
+
 int main(void) {
   xsieve_engine *engine = xsieve_engine_new();
   xsieve_matcher *matcher = xsieve_matcher_new(engine);
@@ -86,6 +112,7 @@ int main(void) {
   test_records(engine, matcher);
   test_endings(engine, matcher);
   test_until(engine, matcher);
+  test_stream(matcher);
   xsieve_matcher_free(matcher);
   xsieve_engine_free(engine);
   return 0;

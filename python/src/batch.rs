@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -12,16 +11,9 @@ use pyo3::{PyTraverseError, PyTypeInfo, PyVisit, ffi};
 
 use crate::array::{self, Column};
 use crate::chunk::{Chunk, Scopes, Source};
+use crate::pace::ChunkSize;
 use crate::rows::{Pickled, Rows};
 use crate::{answers, arguments};
-
-/// Signals are heeded between chunks, so each is sized to take about this long.
-const CHUNK_TIME: Duration = Duration::from_millis(50);
-/// The bounds of a chunk, for each thread. The most also bounds what is held of a lazy iterable.
-const FEWEST_MESSAGES: usize = 4;
-const MOST_MESSAGES: usize = 16 << 10;
-const FEWEST_BYTES: usize = 4 << 10;
-const MOST_BYTES: usize = 16 << 20;
 
 /// The answers of Engine.match_batch, one row for each message.
 ///
@@ -51,12 +43,10 @@ impl Batch {
         let (py, threads) = (messages.py(), xsieve::Engine::batch_threads(threads));
         let (mut rows, mut unread, mut chunk) = (xsieve::Batch::new(), BTreeMap::new(), Chunk::default());
         let mut source = Source::new(messages, properties, &mut chunk)?;
-        let (mut wanted_bytes, mut has_ended) = (FEWEST_BYTES * threads, false);
+        let (mut size, mut has_ended) = (ChunkSize::new(threads), false);
         while !has_ended {
             let mut bytes = 0;
-            while chunk.len() < FEWEST_MESSAGES * threads
-                || (bytes < wanted_bytes && chunk.len() < MOST_MESSAGES * threads)
-            {
+            while size.has_room(chunk.len(), bytes) {
                 let drawn = source.draw(&mut chunk);
                 let Some(more) = drawn.map_err(|error| arguments::at_index(py, error, rows.len() + chunk.len()))?
                 else {
@@ -65,15 +55,11 @@ impl Batch {
                 };
                 bytes += more;
             }
-            let took = py.detach(|| {
-                let start = Instant::now();
-                chunk.match_into(&mut rows, &mut unread, engine, scopes.as_ref(), threads);
-                start.elapsed()
+            py.detach(|| {
+                size.time(bytes, || chunk.match_into(&mut rows, &mut unread, engine, scopes.as_ref(), threads))
             });
             source.clear(&mut chunk);
             py.check_signals()?;
-            let growth = CHUNK_TIME.div_duration_f64(took).min(16.0);
-            wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * threads);
         }
         source.finish(rows.len())?;
         scopes.map_or(Ok(()), |scopes| scopes.check(rows.len()))?;

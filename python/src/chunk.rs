@@ -13,6 +13,7 @@ use crate::arguments::{at_index, iterate, text};
 use crate::files::MessageReader;
 use crate::message::HeldMessage;
 use crate::properties::{Properties, is_null};
+use crate::stream::Stream;
 use crate::{columns, entry};
 
 /// Messages that can be matched without the interpreter lock.
@@ -126,7 +127,8 @@ impl Messages<'_> {
             },
             // The reader goes on after a line that is too long, where a generator that has raised is at its end.
             Some(Err(error))
-                if self.items.is_instance_of::<MessageReader>() && error.is_instance_of::<MessageError>(py) =>
+                if (self.items.is_instance_of::<MessageReader>() || self.items.is_instance_of::<Stream>())
+                    && error.is_instance_of::<MessageError>(py) =>
             {
                 row_refusal(py, error)?
             }

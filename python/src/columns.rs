@@ -40,6 +40,11 @@ pub(crate) fn split<'py>(
     call(properties.py(), "split", (properties, message_count))?.extract()
 }
 
+/// A table that has at least these columns, if the given one has them.
+pub(crate) fn narrowed<'py>(table: &Bound<'py, PyAny>, names: Vec<&str>) -> PyResult<Bound<'py, PyAny>> {
+    call(table.py(), "narrowed", (table, names))
+}
+
 /// Raises TypeError if a shared list could have been meant as a column.
 pub(crate) fn refuse_ambiguous(shared: &Bound<PyDict>, message_count: usize) -> PyResult<()> {
     if shared.is_empty() { Ok(()) } else { call(shared.py(), "refuse_ambiguous", (shared, message_count)).map(drop) }

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -21,6 +21,8 @@ use crate::matching::{Request, Wanted};
 use crate::pace::Pace;
 use crate::records::{Records, Until};
 use crate::stats::Stats;
+use crate::stream::Stream;
+use crate::table::{self, Table};
 use crate::{arguments, files};
 
 /// A set of subscriptions: 32-bit ids, each with an XPath expression.
@@ -31,7 +33,7 @@ use crate::{arguments, files};
 ///     namespaces: The URIs of the prefixes that expressions use.
 ///     default_namespace: The namespace of their element names that have no prefix.
 ///     ignore_namespaces: Names match by their local part alone.
-///     format: "xml" or "json". By default each message's first character tells.
+///     format: "xml" or "json". By default each message's start tells.
 ///     max_depth: A message that nests deeper is refused. The default is 1,024.
 ///     max_message_bytes: A longer message is refused. The default is 1 GiB.
 ///     max_expansion_bytes, max_expansion_ratio: A message is refused once its entities and attribute defaults add
@@ -60,10 +62,6 @@ impl From<xsieve::Engine> for Engine {
 }
 
 impl Engine {
-    fn from_saved(bytes: &[u8]) -> PyResult<Self> {
-        xsieve::Engine::from_bytes(bytes).map(Self::from).map_err(|error| LoadError::new_err(error.to_string()))
-    }
-
     /// Does what may wait for a change, without the interpreter lock.
     fn with_fields<T: Send>(
         &self,
@@ -407,6 +405,14 @@ impl Engine {
         Records::new(engine, records, source, properties, fields.scope)
     }
 
+    /// Cuts JSON values or XML documents that follow one another into messages, for any of the methods that match.
+    ///
+    /// source is a path or a binary file. Without one, give the result the bytes through feed and finish.
+    #[pyo3(signature = (source=None))]
+    fn stream(&self, source: Option<&Bound<PyAny>>) -> PyResult<Stream> {
+        Stream::new(&self.engine, source)
+    }
+
     /// Something that cuts messages short after the first element at path, which is as for records. Make it once.
     #[pyo3(signature = (path, *, namespaces=None))]
     fn until(&self, py: Python, path: &str, namespaces: Option<&Bound<PyAny>>) -> PyResult<Until> {
@@ -436,6 +442,41 @@ impl Engine {
             properties,
             Scopes::read(scope)?,
             arguments::count("threads", threads, 1)?,
+        )
+    }
+
+    /// Matches each row of a table of pandas, Polars, PyArrow or DuckDB, and returns a Table with a row for each.
+    ///
+    /// column, properties and scope name its columns. Without column, the rows have only properties. results adds each
+    /// row's results as JSON text. progress is called with the number of rows done, many times a second.
+    /// A stream of batches, which has no length, is matched only as the answers are read.
+    #[pyo3(signature = (table, column=None, *, properties=None, scope=None, results=false, threads=None, progress=None))]
+    #[expect(clippy::too_many_arguments, reason = "each is a keyword in Python")]
+    fn match_table(
+        &self,
+        table: &Bound<PyAny>,
+        column: Option<String>,
+        properties: Option<&Bound<PyAny>>,
+        scope: Option<String>,
+        results: bool,
+        threads: Option<i64>,
+        progress: Option<Bound<PyAny>>,
+    ) -> PyResult<Table> {
+        let names = properties.map(|given| arguments::iterate(given, "properties must be a list of names of columns"));
+        let name = |name: PyResult<Bound<PyAny>>| Ok(arguments::text("the name of a column", &name?)?.to_string());
+        let properties: Vec<_> = names.transpose()?.into_iter().flatten().map(name).collect::<PyResult<_>>()?;
+        if column.is_none() && properties.is_empty() {
+            return Err(PyTypeError::new_err("name the column that holds the messages, or those of the properties"));
+        }
+        if let Some(progress) = progress.as_ref().filter(|progress| !progress.is_callable()) {
+            return Err(arguments::wrong_type("progress must be a function", progress));
+        }
+        let (threads, progress) =
+            (xsieve::Engine::batch_threads(arguments::count("threads", threads, 1)?), progress.map(Bound::unbind));
+        Table::new(
+            &self.engine,
+            table,
+            table::Request { message: column, properties, scope, results, threads, progress },
         )
     }
 
@@ -483,9 +524,28 @@ impl Engine {
         Ok((py.get_type::<Self>().getattr("_unpickle")?, (PyBytes::new(py, &bytes),)))
     }
 
+    fn __copy__(&self, py: Python) -> Self {
+        py.detach(|| self.engine.duplicate()).into()
+    }
+
+    fn __deepcopy__(&self, py: Python, _memo: &Bound<PyAny>) -> Self {
+        self.__copy__(py)
+    }
+
     // Pickles hold this name, so it must stay.
     #[classmethod]
-    fn _unpickle(class: &Bound<PyType>, bytes: &[u8]) -> PyResult<Self> {
-        class.py().detach(|| Self::from_saved(bytes))
+    fn _unpickle<'py>(class: &Bound<'py, PyType>, bytes: &Bound<'py, PyBytes>) -> PyResult<Bound<'py, PyAny>> {
+        class.py().import("xsieve._unpickling")?.call_method1("engine_of", (bytes,))
+    }
+
+    /// Also tells whether its copies share its index. It is built on one thread, since each copy would merge anew what
+    /// several have built.
+    #[staticmethod]
+    fn _build(py: Python, bytes: &[u8]) -> PyResult<(Self, bool)> {
+        let mut options = LoadOptions::default();
+        options.threads = Some(1);
+        let engine = py.detach(|| xsieve::Engine::from_bytes_with(bytes, options));
+        let engine = engine.map_err(|error| LoadError::new_err(error.to_string()))?;
+        Ok((engine.clone().into(), !engine.options().count_matches))
     }
 }

@@ -19,7 +19,9 @@ mod records;
 mod results;
 mod rows;
 mod stats;
+mod stream;
 mod summary;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -46,7 +48,11 @@ mod _native {
     #[pymodule_export]
     use crate::stats::Stats;
     #[pymodule_export]
+    use crate::stream::Stream;
+    #[pymodule_export]
     use crate::summary::{Summary, SummaryLine, covers};
+    #[pymodule_export]
+    use crate::table::Table;
 
     /// Runs the `xsieve` command on the process's standard streams, and returns its exit status.
     #[pyfunction]

@@ -1,4 +1,4 @@
-//! Decides whether a match gives up the interpreter lock.
+//! Decides whether a match gives up the interpreter lock, and for how long a batch does.
 //!
 //! Handing the lock to another thread and getting it back takes far longer than a quick match does.
 
@@ -35,5 +35,38 @@ impl Pace {
             result
         };
         if looks_slow || is_slow { py.detach(timed) } else { timed() }
+    }
+}
+
+/// Signals are heeded between the chunks of a batch, so each is sized to take about this long.
+const CHUNK_TIME: Duration = Duration::from_millis(50);
+/// The bounds of a chunk, for each thread. The most also bounds what is held of a lazy iterable.
+const FEWEST_MESSAGES: usize = 4;
+const MOST_MESSAGES: usize = 16 << 10;
+const FEWEST_BYTES: usize = 4 << 10;
+const MOST_BYTES: usize = 16 << 20;
+
+pub(crate) struct ChunkSize {
+    threads: usize,
+    wanted_bytes: usize,
+}
+
+impl ChunkSize {
+    pub(crate) fn new(threads: usize) -> Self {
+        Self { threads, wanted_bytes: FEWEST_BYTES * threads }
+    }
+
+    #[inline]
+    pub(crate) fn has_room(&self, messages: usize, bytes: usize) -> bool {
+        messages < FEWEST_MESSAGES * self.threads
+            || bytes < self.wanted_bytes && messages < MOST_MESSAGES * self.threads
+    }
+
+    /// Has `work` match a chunk of so many bytes, and sizes the next by the time that it took.
+    pub(crate) fn time(&mut self, bytes: usize, work: impl FnOnce()) {
+        let start = Instant::now();
+        work();
+        let growth = CHUNK_TIME.div_duration_f64(start.elapsed()).min(16.0);
+        self.wanted_bytes = ((bytes as f64 * growth) as usize).min(MOST_BYTES * self.threads);
     }
 }

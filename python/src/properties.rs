@@ -151,14 +151,10 @@ impl Properties {
             let Ok(integer) = value.extract::<i64>() else { return Ok(false) };
             self.text.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
         } else if let Ok(float) = value.cast::<PyFloat>() {
-            match float.value() {
-                // A data frame's missing value.
-                number if number.is_nan() => return Ok(true),
-                f64::INFINITY => self.text.extend_from_slice(b"Infinity"),
-                f64::NEG_INFINITY => self.text.extend_from_slice(b"-Infinity"),
-                // Adding zero turns a negative zero into a positive one.
-                number => write!(self.text, "{}", number + 0.0)?,
+            if float.value().is_nan() {
+                return Ok(true);
             }
+            write_float(float.value(), &mut self.text);
         } else if let Ok(bytes) = value.cast::<PyBytes>() {
             self.text.extend_from_slice(bytes.as_bytes());
         } else {
@@ -166,6 +162,19 @@ impl Properties {
         }
         self.places.push([name.clone(), start..self.text.len()]);
         Ok(true)
+    }
+}
+
+/// Writes a number as a JSON number reads: in its fewest digits, and without an exponent. NaN is a data frame's missing
+/// value, and is not to be passed.
+pub(crate) fn write_float<F: zmij::Float + std::fmt::Display>(number: F, out: &mut Vec<u8>) {
+    match zmij::Buffer::new().format(number) {
+        "inf" => out.extend_from_slice(b"Infinity"),
+        "-inf" => out.extend_from_slice(b"-Infinity"),
+        "-0.0" => out.push(b'0'),
+        // The standard library is slower, and writes no exponent.
+        text if text.bytes().any(|byte| byte == b'e') => _ = write!(out, "{number}"),
+        text => out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes()),
     }
 }
 

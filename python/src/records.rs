@@ -1,22 +1,19 @@
 //! Messages cut out of a document: its records, or its start up to one element.
 
 use std::ffi::CString;
-use std::io::Read;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyList};
-use xsieve::Message;
 
 use crate::answers::{self, message_error};
-use crate::files::{CHUNK_BYTES, Source, read_error};
 use crate::message::HeldMessage;
 use crate::pace::Pace;
 use crate::properties::Properties;
+use crate::stream::{Cutter, Supply};
 
 import_exception!(xsieve, PathWarning);
 
@@ -32,10 +29,7 @@ pub(crate) struct Records {
     engine: xsieve::Engine,
     /// The lock is never taken, and only lets the class be shared.
     records: Mutex<xsieve::Records>,
-    /// With its name. It is dropped at its end, which closes a file that was opened here.
-    source: Option<(Source, String)>,
-    takes_chunks: bool,
-    buffer: Vec<u8>,
+    supply: Supply,
     properties: (Properties, Range<usize>),
     scope: Option<PyBackedStr>,
     has_warned: bool,
@@ -55,21 +49,12 @@ impl Records {
         Ok(Self {
             engine: engine.clone(),
             records: Mutex::new(records),
-            source: source.map(Source::open).transpose()?,
-            takes_chunks: source.is_none(),
-            buffer: Vec::new(),
+            supply: Supply::new(source)?,
             properties: (properties, row),
             scope,
             has_warned: false,
             pace: Pace::default(),
         })
-    }
-
-    fn open_for_chunks(&mut self) -> PyResult<&mut xsieve::Records> {
-        if !self.takes_chunks {
-            return Err(PyValueError::new_err("the document has a source, or is finished"));
-        }
-        Ok(unlocked(&mut self.records))
     }
 
     fn next_closed(&mut self, py: Python) -> PyResult<Option<Record>> {
@@ -86,6 +71,16 @@ impl Records {
     }
 }
 
+impl Cutter for xsieve::Records {
+    fn feed(&mut self, chunk: &[u8]) {
+        self.feed(chunk);
+    }
+
+    fn finish(&mut self) {
+        self.finish();
+    }
+}
+
 fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
     mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
 }
@@ -94,19 +89,14 @@ fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 impl Records {
     /// Takes the next bytes of the document, which may be split anywhere. Returns itself, to iterate over.
     fn feed<'py>(mut this: PyRefMut<'py, Self>, chunk: Bound<PyAny>) -> PyResult<PyRefMut<'py, Self>> {
-        let held = HeldMessage::new(chunk)?;
-        let Message::Bytes(bytes) = held.view() else {
-            return Err(PyTypeError::new_err("a chunk must be bytes or a buffer, not str"));
-        };
-        this.open_for_chunks()?.feed(bytes);
-        Ok(this)
+        let Self { records, supply, .. } = &mut *this;
+        supply.pass(Some(chunk), unlocked(records)).map(|()| this)
     }
 
     /// Says that no more bytes will come. Returns itself: iterate over it, since a cut-off document raises only then.
     fn finish(mut this: PyRefMut<Self>) -> PyResult<PyRefMut<Self>> {
-        this.open_for_chunks()?.finish();
-        this.takes_chunks = false;
-        Ok(this)
+        let Self { records, supply, .. } = &mut *this;
+        supply.pass(None, unlocked(records)).map(|()| this)
     }
 
     fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
@@ -115,23 +105,13 @@ impl Records {
 
     fn __next__(&mut self, py: Python) -> PyResult<Option<Record>> {
         loop {
-            if let Some(record) = self.next_closed(py).inspect_err(|_| self.source = None)? {
+            if let Some(record) = self.next_closed(py).inspect_err(|_| self.supply.close())? {
                 return Ok(Some(record));
             }
             let records = unlocked(&mut self.records);
-            let Some((source, name)) = &mut self.source else {
+            if !self.supply.read(py, records)? {
                 let hint = records.hint().filter(|_| !std::mem::replace(&mut self.has_warned, true));
                 return warn(py, hint).map(|()| None);
-            };
-            self.buffer.resize(CHUNK_BYTES, 0);
-            match py.detach(|| source.read(&mut self.buffer)) {
-                Ok(0) => {
-                    records.finish();
-                    self.source = None;
-                }
-                Ok(count) => records.feed(&self.buffer[..count]),
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(read_error(py, error, name)),
             }
         }
     }

@@ -35,7 +35,7 @@ def test_what_cannot_be_read(tmp_path, read):
     with pytest.raises(TypeError, match="a path or a binary file, not int"):
         read(7)
     with pytest.raises(ValueError, match="UTF-16"):
-        read(io.BytesIO("/a\n".encode("utf-16")))
+        read(io.BytesIO("/a\n".encode("utf-16-le")))
     with pytest.raises(gzip.BadGzipFile), gzip.open(io.BytesIO(b"plain text")) as file:
         read(file)
 
@@ -71,3 +71,18 @@ def test_a_live_pipe_is_served_line_by_line(run_python):
     """)
         == "<a/><b/>"
     )
+
+
+def test_a_stream_of_documents_is_fed_or_read():
+    engine = xsieve.Engine(max_message_bytes=20)
+    engine.add(1, "/a")
+    data = b'{\n"a": 1}<a>far too long a text</a><b>]</c></b>7'
+    batch = engine.match_batch(engine.stream(io.BytesIO(data)))
+    assert (batch[0], list(batch.errors), batch[3]) == ([1], [1, 2], [])
+    stream = engine.stream()
+    assert list(stream.feed(data[:5])) == [] and next(stream.feed(data[5:])) == b'{\n"a": 1}'
+    with pytest.raises(xsieve.MessageError, match="document 2: .*max_message_bytes"):
+        next(stream)
+    assert (list(stream), list(stream.finish()), stream.document) == ([b"<b>]</c></b>"], [b"7"], 4)
+    with pytest.raises(ValueError, match="finished"):
+        stream.feed(b"")

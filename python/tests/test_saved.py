@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 import xsieve
+from xsieve import _unpickling
 
 
 def through_file(engine, path):
@@ -97,3 +98,29 @@ def test_a_pickled_batch_answers_as_the_first(engine, costly):
         with pytest.raises(IndexError):
             twin[index]
     assert list(copy.copy(engine.match_batch([]))) == []
+
+
+def test_unpickling_again_builds_nothing_and_gives_an_independent_engine(engine):
+    pickled = pickle.dumps(engine)
+    first = pickle.loads(pickled)
+    built = _unpickling.kept[-1][1]
+    first.remove(3)
+    second = pickle.loads(pickled)
+    second.add(4, "/a")
+    assert _unpickling.kept[-1][1] is built
+    assert [it.match("<a/>") for it in (first, second, copy.deepcopy(second), pickle.loads(pickled))] == [
+        [],
+        [3, 4],
+        [3, 4],
+        [3],
+    ]
+    for id in range(10, 20):
+        engine.add(id, "/a")
+        pickle.loads(pickle.dumps(engine))
+    assert len(_unpickling.kept) == _unpickling.MOST_KEPT
+
+    counting = xsieve.Engine(count_matches=True)
+    counting.add(1, "/a")
+    twins = [pickle.loads(pickle.dumps(counting)), pickle.loads(pickle.dumps(counting)), copy.copy(counting)]
+    twins[0].match("<a/>")
+    assert [twin.match_counts() for twin in twins] == [{1: 1}, {}, {}]

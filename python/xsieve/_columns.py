@@ -47,6 +47,14 @@ def messages_of(messages: Any) -> Any:
     return values_of(messages) if is_column(messages) else messages
 
 
+def narrowed(table: Any, names: list[str]) -> Any:
+    """A data frame converts or copies all its columns to export them, and may fail on one that is not needed."""
+    if not is_table(table) or type(table).__module__.partition(".")[0] not in ("polars", "pandas", "geopandas"):
+        return table
+    table = table[[name for name in dict.fromkeys(names) if name in table.columns]]
+    return table.reset_index(drop=True) if hasattr(type(table), "iloc") else table
+
+
 def split(properties: Any, message_count: int | None) -> tuple[dict[Any, Any], Iterable[Any] | None]:
     """The properties that a batch's messages all share, and the whole properties of each if they can differ."""
     if is_table(properties):

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol, Self, SupportsIndex, TypeAlias, final, type_check_only
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
@@ -14,8 +14,10 @@ __all__ = [
     "Record",
     "Records",
     "Stats",
+    "Stream",
     "Summary",
     "SummaryLine",
+    "Table",
     "Until",
     "__version__",
     "covers",
@@ -34,6 +36,10 @@ _Source: TypeAlias = StrPath | SupportsRead[bytes]
 class _Table(Protocol):
     @property
     def columns(self) -> object: ...
+
+@type_check_only
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
 
 @final
 class Engine:
@@ -147,6 +153,7 @@ class Engine:
         scope: str | None = None,
         max_context_bytes: int | None = None,
     ) -> Records: ...
+    def stream(self, source: _Source | None = None) -> Stream: ...
     def until(self, path: str, *, namespaces: _Namespaces | None = None) -> Until: ...
     def match_batch(
         self,
@@ -156,6 +163,17 @@ class Engine:
         properties: Mapping[str, object] | _Table | Iterable[_Properties | None] | None = None,
         scope: str | Iterable[str | None] | None = None,
     ) -> Batch: ...
+    def match_table(
+        self,
+        table: _ArrowStream,
+        column: str | None = None,
+        *,
+        properties: Iterable[str] | None = None,
+        scope: str | None = None,
+        results: bool = False,
+        threads: int | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> Table: ...
     def explain(
         self,
         xpath: str,
@@ -169,6 +187,10 @@ class Engine:
     ) -> str: ...
     def __len__(self) -> int: ...
     def __contains__(self, id: object, /) -> bool: ...
+    def __copy__(self) -> Engine: ...
+    def __deepcopy__(self, _memo: object, /) -> Engine: ...
+    @staticmethod
+    def _build(bytes: bytes) -> tuple[Engine, bool]: ...
 
 @final
 class Changes:
@@ -240,6 +262,20 @@ class Batch:
     def __len__(self) -> int: ...
     def __getitem__(self, index: SupportsIndex, /) -> list[int]: ...
     def __iter__(self) -> Iterator[list[int]]: ...
+
+@final
+class Table:
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+    def __arrow_c_schema__(self) -> object: ...
+
+@final
+class Stream:
+    @property
+    def document(self) -> int: ...
+    def feed(self, chunk: ReadableBuffer) -> Self: ...
+    def finish(self) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> bytes: ...
 
 @final
 class MessageReader:

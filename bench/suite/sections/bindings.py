@@ -18,8 +18,9 @@ def run(session: Session) -> None:
     commands = [
         ["bench/c/run"],
         ["bench/mosquitto/run"],
-        [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", "."],
+        [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", ".", "pyarrow"],
         [sys.executable, "bench/python/overhead.py", "--rounds", "8"],
+        [sys.executable, "bench/python/tables.py"],
     ]
     for command in commands:
         print(flush=True)

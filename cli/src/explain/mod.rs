@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use xsieve::files::has_line_messages;
 use xsieve::{Engine, ExplainError, Message, MessageError, Suggestion, Verdict};
 
 use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
+use crate::input::Framing;
 use crate::matching::hints::shell_quoted;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
 use chosen::Chosen;
@@ -39,16 +39,15 @@ pub(crate) struct ExplainArguments {
     #[arg(long, value_name = "LABEL|LINE", conflicts_with = "expressions")]
     only: Vec<String>,
 
-    /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
-    #[arg(short, long)]
-    lines: bool,
+    #[command(flatten)]
+    framing: Framing,
 
     /// A value that subscriptions read as $NAME, beside every message; repeat it for more
     #[arg(short, long = "property", value_name = "NAME=VALUE", value_parser = property)]
     properties: Vec<(String, String)>,
 
     /// Read no message, and match the properties alone
-    #[arg(long, conflicts_with_all = ["files", "lines"])]
+    #[arg(long, conflicts_with = "files")]
     no_message: bool,
 
     #[command(flatten)]
@@ -66,7 +65,7 @@ type Visit<'v> = &'v mut dyn FnMut(&str, Message) -> Result<bool, MessageError>;
 
 pub(crate) fn run(mut arguments: ExplainArguments) -> Result<Status, Failure> {
     let SubscriptionArguments { rule_files, costs, .. } = &arguments.subscriptions;
-    let needs_message = rule_files.is_empty() || !arguments.only.is_empty() || arguments.lines;
+    let needs_message = rule_files.is_empty() || !arguments.only.is_empty() || arguments.framing.is_given();
     if arguments.files.is_empty() && !arguments.no_message && needs_message {
         arguments.files.push("-".into());
     }
@@ -101,7 +100,7 @@ impl ExplainArguments {
     }
 
     fn explain_each(&self, engine: &Engine, expressions: &[Chosen]) -> Result<Status, Failure> {
-        let has_lines = self.lines || self.files.iter().any(|path| has_line_messages(path));
+        let has_lines = self.files.iter().any(|path| self.framing.has_several(path));
         let has_headings = has_lines || self.files.len() > 1 || expressions.len() > 1;
         let (mut written, mut is_undecided, mut gap) = (Ok(()), false, "");
         let status = self.read_all(engine, &mut |place, message| {
@@ -144,9 +143,9 @@ impl ExplainArguments {
         }
         let mut is_unreadable = false;
         for path in &self.files {
-            let name = path.display();
-            let read = input::each_message(path, self.lines, engine.options().max_message_bytes, |line, message| {
-                let place = line.map_or_else(|| name.to_string(), |line| format!("{name}, line {line}"));
+            let (name, unit) = (path.display(), self.framing.unit());
+            let read = self.framing.each_message(path, engine, |number, message| {
+                let place = number.map_or_else(|| name.to_string(), |number| format!("{name}, {unit} {number}"));
                 offer(&place, message.map(Message::Bytes))
             });
             match read {

@@ -1,4 +1,4 @@
-//! Writes answers as JSON lines.
+//! Turns the matches of each message into findings: its answer as a JSON line, or what the other reports need.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::path::Path;
 use xsieve::files::Labels;
 use xsieve::{IdSorter, Matches, Results};
 
+use super::report::{Findings, Report};
 use super::results::ResultWriter;
 
 /// The labels, each quoted and followed by a comma, ready for all the answers that name them.
@@ -18,7 +19,7 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub(super) fn new(labels: Labels) -> Self {
+    pub(super) fn new(labels: &Labels) -> Self {
         let (mut quoted, mut starts) = (Vec::new(), Vec::new());
         let (mut first_with, mut firsts) = (HashMap::new(), Vec::new());
         for (id, label) in labels.iter() {
@@ -40,6 +41,17 @@ impl Names {
         self.firsts.get(id as usize).copied().unwrap_or(id)
     }
 
+    /// The ids in ascending order, with the first for a label that several have.
+    #[inline(always)]
+    fn one_for_each_label<'a>(&self, ids: &'a [u32], firsts: &'a mut Vec<u32>, sorter: &'a mut IdSorter) -> &'a [u32] {
+        if self.firsts.is_empty() {
+            return sorter.sort(ids);
+        }
+        firsts.clear();
+        firsts.extend(ids.iter().map(|&id| self.first_with_label_of(id)));
+        sorter.sort(firsts)
+    }
+
     /// A label, or else the id as a string.
     pub(super) fn push_quoted(&self, out: &mut Vec<u8>, id: u32) {
         match self.starts.get(id as usize..).unwrap_or_default() {
@@ -54,7 +66,7 @@ impl Names {
     }
 
     /// The ids must be ascending.
-    fn push_list(&self, out: &mut Vec<u8>, ids: &[u32]) {
+    pub(super) fn push_list(&self, out: &mut Vec<u8>, ids: &[u32]) {
         out.push(b'[');
         let (mixed, bare) = ids.split_at(ids.partition_point(|&id| (id as usize) < self.starts.len() - 1));
         for &id in mixed {
@@ -72,15 +84,21 @@ impl Names {
 /// Which message of its source an answer is for.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
-    pub(super) line: Option<u64>,
+    /// That of its line, or of its document in a stream.
+    pub(super) number: Option<u64>,
     pub(super) record: Option<u64>,
 }
 
-/// One worker's answers that have yet to be written.
+/// One worker's findings that have yet to be written.
 pub(super) struct Answers<'a> {
-    pub(super) bytes: Vec<u8>,
+    pub(super) findings: Findings,
+    report: &'a Report,
     names: &'a Names,
-    /// How each record of the current source starts.
+    /// What a place's number counts, and the same as a key.
+    unit: &'static str,
+    unit_key: String,
+    /// The current source, and how each of its answers starts.
+    source: String,
     opening: Vec<u8>,
     firsts: Vec<u32>,
     sorter: IdSorter,
@@ -88,25 +106,22 @@ pub(super) struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    pub(super) fn new(names: &'a Names) -> Self {
-        Self {
-            bytes: Vec::new(),
-            names,
-            opening: Vec::new(),
-            firsts: Vec::new(),
-            sorter: IdSorter::default(),
-            results: ResultWriter::default(),
-        }
+    pub(super) fn new(report: &'a Report, names: &'a Names, unit: &'static str) -> Self {
+        let (findings, source, opening, firsts, sorter, results) = Default::default();
+        let unit_key = format!(r#""{unit}":"#);
+        Self { findings, report, names, unit, unit_key, source, opening, firsts, sorter, results }
     }
 
     pub(super) fn set_source(&mut self, path: &Path) {
+        path.to_string_lossy().as_ref().clone_into(&mut self.source);
         self.opening.clear();
         self.opening.extend_from_slice(br#"{"source":"#);
-        push_string(&mut self.opening, &path.to_string_lossy());
+        push_string(&mut self.opening, &self.source);
         self.opening.push(b',');
     }
 
-    /// `drain` may empty the bytes in the middle of long results.
+    /// Returns whether the message is to be [copied](Self::push_message). `drain` may empty the text in the middle of
+    /// long results.
     #[inline(always)]
     pub(super) fn push_matches(
         &mut self,
@@ -114,48 +129,98 @@ impl<'a> Answers<'a> {
         matches: Matches,
         results: Option<Results>,
         drain: impl FnMut(&mut Vec<u8>),
-    ) {
+    ) -> bool {
+        let (report, has_match, is_decided) = (self.report, !matches.ids().is_empty(), matches.undecided().is_empty());
+        let is_picked = if report.invert { !has_match && is_decided } else { has_match };
+        if !report.has_answers() {
+            if has_match && !report.invert && (report.count || report.split.is_some()) || !is_decided {
+                self.push_tally(place, matches);
+            }
+            self.findings.picked += u64::from(is_picked);
+            return is_picked && report.copies_messages();
+        }
+        if !is_picked && (report.only_matching && is_decided || report.invert && has_match) {
+            return false;
+        }
         self.open(place);
-        self.bytes.extend_from_slice(br#""matches":"#);
+        self.findings.text.extend_from_slice(br#""matches":"#);
         self.push_ids(matches.ids());
-        if !matches.undecided().is_empty() {
-            self.bytes.extend_from_slice(br#","undecided":"#);
+        if !is_decided {
+            self.findings.text.extend_from_slice(br#","undecided":"#);
             self.push_ids(matches.undecided());
         }
         if let Some(results) = results {
-            self.results.push(&mut self.bytes, self.names, results, drain);
+            self.results.push(&mut self.findings.text, self.names, results, drain);
         }
-        self.bytes.extend_from_slice(b"}\n");
+        self.findings.text.extend_from_slice(b"}\n");
+        false
     }
 
-    /// A label that several of the ids have is written once.
     #[inline(always)]
     fn push_ids(&mut self, ids: &[u32]) {
-        self.firsts.clear();
-        if !self.names.firsts.is_empty() {
-            self.firsts.extend(ids.iter().map(|&id| self.names.first_with_label_of(id)));
+        let ids = self.names.one_for_each_label(ids, &mut self.firsts, &mut self.sorter);
+        self.names.push_list(&mut self.findings.text, ids);
+    }
+
+    #[inline(never)]
+    fn push_tally(&mut self, place: Place, matches: Matches) {
+        let (Findings { ids, undecided, .. }, mut list) = (&mut self.findings, Vec::new());
+        let starts = [ids.len(), undecided.len()];
+        ids.extend(self.names.one_for_each_label(matches.ids(), &mut self.firsts, &mut self.sorter));
+        // A label is decided once any of its subscriptions matches.
+        let open = self.names.one_for_each_label(matches.undecided(), &mut self.firsts, &mut self.sorter);
+        undecided.extend(open.iter().filter(|id| ids[starts[0]..].binary_search(id).is_err()));
+        if undecided.len() > starts[1] {
+            self.names.push_list(&mut list, &undecided[starts[1]..]);
+            self.push_error(place, &format!("undecided, past the work budget: {}", String::from_utf8_lossy(&list)));
         }
-        self.names
-            .push_list(&mut self.bytes, self.sorter.sort(if self.firsts.is_empty() { ids } else { &self.firsts }));
+    }
+
+    /// The message gets a line end if it has none, unless it is in UTF-16.
+    pub(super) fn push_message(&mut self, message: &[u8], has_return: bool) {
+        let text = &mut self.findings.text;
+        text.extend_from_slice(message);
+        if !message.ends_with(b"\n") && !matches!(message, [0 | 0xFE | 0xFF, ..] | [b'<', 0, ..]) {
+            text.extend_from_slice(if has_return { b"\r\n" } else { b"\n" });
+        }
+        self.end_message();
+    }
+
+    /// Keeps the ids of a message that was to be copied apart from those of the next.
+    pub(super) fn end_message(&mut self) {
+        if self.report.split.is_some() {
+            self.findings.ends.push([self.findings.text.len(), self.findings.ids.len()]);
+        }
     }
 
     pub(super) fn push_error(&mut self, place: Place, error: &str) {
+        if !self.report.has_answers() {
+            return self.findings.notes.push(format!("{}: {error}", self.name_of(place)));
+        }
         self.open(place);
-        self.bytes.extend_from_slice(br#""error":"#);
-        push_string(&mut self.bytes, error);
-        self.bytes.extend_from_slice(b"}\n");
+        self.findings.text.extend_from_slice(br#""error":"#);
+        push_string(&mut self.findings.text, error);
+        self.findings.text.extend_from_slice(b"}\n");
+    }
+
+    /// As in `orders.jsonl, line 3`.
+    pub(super) fn name_of(&self, place: Place) -> String {
+        let parts = [(self.unit, place.number), ("record", place.record)].into_iter();
+        let parts = parts.filter_map(|(unit, number)| Some(format!(", {unit} {}", number?)));
+        parts.fold(self.source.clone(), |name, part| name + &part)
     }
 
     #[inline(always)]
     fn open(&mut self, place: Place) {
-        self.bytes.extend_from_slice(&self.opening);
-        if let Some(number) = place.line {
-            self.bytes.extend_from_slice(br#""line":"#);
-            push_numbers(&mut self.bytes, &[number]);
+        let text = &mut self.findings.text;
+        text.extend_from_slice(&self.opening);
+        if let Some(number) = place.number {
+            text.extend_from_slice(self.unit_key.as_bytes());
+            push_numbers(text, &[number]);
         }
         if let Some(number) = place.record {
-            self.bytes.extend_from_slice(br#""record":"#);
-            push_numbers(&mut self.bytes, &[number]);
+            text.extend_from_slice(br#""record":"#);
+            push_numbers(text, &[number]);
         }
     }
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::cutting::CutArguments;
+use super::report::Report;
 use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
+use crate::input::Framing;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -14,6 +16,8 @@ Examples:
   xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
   xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
   xsieve match --results -e \"/items ! map{'sku': sku}\" orders.jsonl
+  xsieve match --print -e '/total > 100' orders.jsonl.zst
+  xsieve match --count -s subscriptions.txt --recursive alerts
   xsieve match -s subscriptions.txt --records '/*:feed/*:entry' archive.xml.gz
   tail -f events.log | xsieve match -s subscriptions.txt --lines
 
@@ -23,33 +27,29 @@ Output is one JSON line a message, in input order:
 Exit status:
   0  every message was answered, with or without matches
   1  a message was unreadable or refused, or left a subscription undecided or without its results
-  2  bad arguments or subscriptions, or the output could not be written";
+  2  bad arguments or subscriptions, or the output could not be written
+With --quiet it is 0 for a match, 1 for none and 2 for an error.";
 
 #[derive(Args)]
 pub(crate) struct MatchArguments {
-    /// Files that each hold one message, perhaps as .gz; none, or -, is standard input
-    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath, default_value = "-", hide_default_value = true)]
+    /// Files that each hold one message, perhaps compressed; none, or -, is standard input
+    #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub(super) files: Vec<PathBuf>,
 
-    /// Take each non-blank line as a message, as is always done for .jsonl and .ndjson files
-    #[arg(short, long)]
-    pub(super) lines: bool,
+    /// Read all the files under each folder, or under this one if none is named
+    #[arg(short, long, conflicts_with = "no_message")]
+    pub(super) recursive: bool,
+
+    #[command(flatten)]
+    pub(super) framing: Framing,
 
     /// A value that subscriptions read as $NAME, beside every message; repeat it for more
     #[arg(short, long = "property", value_name = "NAME=VALUE", value_parser = property)]
     pub(super) properties: Vec<(String, String)>,
 
     /// Read no message, and match the properties alone
-    #[arg(long, conflicts_with_all = ["files", "lines"])]
+    #[arg(long, conflicts_with = "files")]
     pub(super) no_message: bool,
-
-    /// Add what each match selects: its nodes, the records of its ! map{...}, or its approximate cost
-    #[arg(long)]
-    pub(super) results: bool,
-
-    /// Leave out the answers that have no match, nothing undecided and no error
-    #[arg(short, long)]
-    pub(super) only_matching: bool,
 
     /// Threads that match [default: one a core, or 1 with shards]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -64,6 +64,9 @@ pub(crate) struct MatchArguments {
     pub(super) no_progress: bool,
 
     #[command(flatten)]
+    pub(super) report: Report,
+
+    #[command(flatten)]
     pub(super) subscriptions: SubscriptionArguments,
 
     #[command(flatten)]
@@ -74,4 +77,11 @@ pub(crate) struct MatchArguments {
 
     #[command(flatten)]
     pub(super) limits: LimitArguments,
+}
+
+impl MatchArguments {
+    /// Whether it writes nothing to standard output.
+    pub(crate) fn is_silent(&self) -> bool {
+        !(self.report.has_answers() || self.report.print || self.report.count)
+    }
 }

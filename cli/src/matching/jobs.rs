@@ -1,15 +1,14 @@
 //! Cuts the inputs into numbered jobs.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use xsieve::files::{LineChunk, LineReader, has_line_messages};
-use xsieve::{RecordChunk, Records};
+use xsieve::{Engine, RecordChunk, Records};
 
 use super::cutting::Cutting;
-use crate::input::{self, Reader};
+use crate::input::{self, Chunk, Framing, Messages, Reader};
 
 pub(super) struct Job {
     /// Its place in the output, from 0.
@@ -29,8 +28,8 @@ pub(super) struct Source {
 pub(super) enum Work {
     /// The file is one message. The worker reads it, so that files are read side by side.
     File,
-    /// The worker's chunk of lines has been filled.
-    Lines,
+    /// The worker's chunk of lines or documents has been filled.
+    Messages,
     /// The worker's chunk of records has been filled.
     Records,
     /// The document has ended without a record, and this is the hint.
@@ -40,31 +39,32 @@ pub(super) enum Work {
 
 #[derive(Default)]
 pub(super) struct Chunks {
-    pub(super) lines: LineChunk,
+    pub(super) messages: Chunk,
     pub(super) records: RecordChunk,
 }
 
-enum Stream {
-    Lines(LineReader<Reader>),
+enum Open {
+    Messages(Messages),
     Records(Reader, Box<Records>),
 }
 
 pub(super) struct Jobs {
     paths: std::vec::IntoIter<PathBuf>,
-    are_all_lines: bool,
-    max_message_bytes: usize,
-    open: Option<(Arc<Source>, Stream)>,
+    framing: Framing,
+    engine: Engine,
+    open: Option<(Arc<Source>, Open)>,
     drawn: u64,
 }
 
 impl Jobs {
-    pub(super) fn new(paths: Vec<PathBuf>, are_all_lines: bool, max_message_bytes: usize) -> Self {
-        Self { paths: paths.into_iter(), are_all_lines, max_message_bytes, open: None, drawn: 0 }
+    pub(super) fn new(paths: Vec<PathBuf>, framing: Framing, engine: &Engine) -> Self {
+        Self { paths: paths.into_iter(), framing, engine: engine.clone(), open: None, drawn: 0 }
     }
 
     /// How many there can be.
     pub(super) fn most(&self, cutting: &Cutting) -> usize {
-        let has_stream = cutting.has_records() || self.paths.as_slice().iter().any(|path| self.is_lines(path));
+        let has_stream =
+            cutting.has_records() || self.paths.as_slice().iter().any(|path| self.framing.has_several(path));
         if has_stream { usize::MAX } else { self.paths.len() }
     }
 
@@ -78,7 +78,7 @@ impl Jobs {
         loop {
             if let Some((source, mut stream)) = self.open.take().filter(|open| !open.0.has_failed.load(Relaxed)) {
                 match stream.read(chunks, wanted).unwrap_or_else(|error| Some(Work::Unreadable(error))) {
-                    Some(work @ (Work::Lines | Work::Records)) => {
+                    Some(work @ (Work::Messages | Work::Records)) => {
                         return Some((Arc::clone(&self.open.insert((source, stream)).0), work));
                     }
                     Some(last_work) => return Some((source, last_work)),
@@ -87,28 +87,25 @@ impl Jobs {
             }
             let (path, is_last) = (self.paths.next()?, self.paths.len() == 0);
             let source = Arc::new(Source { path, is_last, has_failed: AtomicBool::new(false) });
-            let is_lines = self.is_lines(&source.path);
-            if !is_lines && !cutting.has_records() {
+            let opened = if self.framing.has_several(&source.path) {
+                self.framing.open(&source.path, &self.engine).map(Open::Messages)
+            } else if let Some(records) = cutting.records() {
+                input::open(&source.path).map(|reader| Open::Records(reader, Box::new(records)))
+            } else {
                 return Some((source, Work::File));
-            }
-            let stream = match (input::open(&source.path), (!is_lines).then(|| cutting.records()).flatten()) {
-                (Ok(reader), Some(records)) => Stream::Records(reader, Box::new(records)),
-                (Ok(reader), None) => Stream::Lines(LineReader::new(reader, self.max_message_bytes)),
-                (Err(error), _) => return Some((source, Work::Unreadable(error))),
             };
-            self.open = Some((source, stream));
+            match opened {
+                Ok(open) => self.open = Some((source, open)),
+                Err(error) => return Some((source, Work::Unreadable(error))),
+            }
         }
-    }
-
-    fn is_lines(&self, path: &Path) -> bool {
-        self.are_all_lines || has_line_messages(path)
     }
 }
 
-impl Stream {
+impl Open {
     fn read(&mut self, chunks: &mut Chunks, wanted_bytes: usize) -> io::Result<Option<Work>> {
         Ok(match self {
-            Self::Lines(reader) => reader.read(&mut chunks.lines, wanted_bytes)?.then_some(Work::Lines),
+            Self::Messages(reader) => reader.read(&mut chunks.messages, wanted_bytes)?.then_some(Work::Messages),
             Self::Records(reader, records) => match records.read(reader, &mut chunks.records, wanted_bytes)? {
                 true => Some(Work::Records),
                 false => records.hint().map(Work::NoRecord),

@@ -3,11 +3,15 @@
 mod answers;
 mod args;
 mod cutting;
+mod folders;
 pub(crate) mod hints;
 mod jobs;
+mod outlets;
 mod output;
 mod progress;
+mod report;
 mod results;
+mod split;
 mod worker;
 
 use std::fmt::Display;
@@ -19,14 +23,18 @@ use std::time::{Duration, Instant};
 
 use xsieve::Engine;
 
-use crate::{Failure, Status, check_output, input, subscriptions, tell};
+use crate::input::{self, Framing};
+use crate::{Failure, Status, check_output, standard_streams, subscriptions, tell};
 use answers::Names;
 pub(crate) use args::{EXAMPLES, MatchArguments};
 use cutting::Cutting;
 use hints::Hints;
 use jobs::Jobs;
+use outlets::Outlets;
 use output::OrderedOutput;
 use progress::Progress;
+use report::Report;
+use split::Split;
 use worker::{Ending, Worker};
 
 const STACK: usize = 8 << 20;
@@ -40,24 +48,24 @@ struct Run {
     names: Names,
     properties: Vec<(String, String)>,
     no_message: bool,
-    results: bool,
-    only_matching: bool,
+    framing: Framing,
+    report: Report,
     cutting: Cutting,
     jobs: Mutex<Jobs>,
-    output: OrderedOutput<io::Stdout>,
-    progress: Progress,
+    output: OrderedOutput<Outlets>,
+    progress: Arc<Progress>,
     hints: Hints,
     is_incomplete: AtomicBool,
 }
 
 pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     let MatchArguments {
-        files,
-        lines,
+        mut files,
+        recursive,
+        framing,
         properties,
         no_message,
-        results,
-        only_matching,
+        report,
         threads,
         shards,
         no_progress,
@@ -66,6 +74,15 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
         cuts,
         limits,
     } = arguments;
+    if files.is_empty() {
+        files.push(if recursive { "." } else { "-" }.into());
+    }
+    if recursive {
+        files = folders::expand(files, report.split.as_deref());
+    }
+    if let Some(path) = files.iter().find(|path| report.print && standard_streams::is_stdout(path)) {
+        return Err(format!("{} is an input, and also the output", path.display()).into());
+    }
     let inputs = files.iter().filter(|_| !no_message).chain(&subscriptions.rule_files).chain(&subscriptions.costs);
     input::claim_stdin(inputs)?;
     let mut options = messages.options();
@@ -73,22 +90,24 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     options.shards = shards.map_or(options.shards, usize::from);
     let (engine, labels, namespaces) = subscriptions::load(&subscriptions, options)?;
     let cutting = Cutting::new(cuts, &engine, namespaces)?;
-    let progress = Progress::new(&files, !no_progress);
-    let jobs = Jobs::new(files, lines, engine.options().max_message_bytes);
+    let progress = Arc::new(Progress::new(&files, !no_progress && !report.quiet, report.has_answers() || report.print));
+    let names = Names::new(&labels);
+    let split = report.split.as_ref().map(|folder| Split::new(folder, labels, &engine, &files)).transpose()?;
+    let jobs = Jobs::new(files, framing, &engine);
     // The shards' workers already take the cores.
     let threads = threads.or(shards.map(|_| 1));
     let threads = threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let threads = threads.min(jobs.most(&cutting));
+    let threads = threads.min(jobs.most(&cutting)).max(1);
     let run = Arc::new(Run {
         engine,
-        names: Names::new(labels),
+        names,
         properties,
         no_message,
-        results,
-        only_matching,
+        framing,
         cutting,
         jobs: Mutex::new(jobs),
-        output: OrderedOutput::new(io::stdout()),
+        output: OrderedOutput::new(Outlets::new(&report, &progress, split)),
+        report,
         progress,
         hints: Hints::default(),
         is_incomplete: AtomicBool::new(false),
@@ -107,24 +126,44 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     }
     let written = run.watch(&endings, threads);
     run.progress.clear();
-    if written.is_ok() {
-        run.hints.take_for_no_match().inspect(|hint| tell(format_args!("nothing matched: {hint}")));
-    }
-    check_output(written)?;
-    Ok(if run.is_incomplete.load(Relaxed) { Status::Incomplete } else { Status::Answered })
+    run.conclude(written)
 }
 
 impl Run {
+    fn conclude(&self, written: io::Result<()>) -> Result<Status, Failure> {
+        let (report, is_whole) = (&self.report, written.is_ok());
+        let picked = self.output.with_sink(|outlets| {
+            check_output(outlets.split.as_mut().map_or(Ok(()), Split::append))?;
+            check_output(written)?;
+            if report.count && is_whole {
+                check_output(outlets.write_counts(&self.engine, &self.names, report.invert))?;
+            }
+            Ok::<_, Failure>(outlets.picked)
+        })?;
+        if is_whole && !report.quiet {
+            self.hints.take_for_no_match().inspect(|hint| tell(format_args!("nothing matched: {hint}")));
+        }
+        Ok(match (report.quiet, self.is_incomplete.load(Relaxed)) {
+            (true, _) if picked > 0 => Status::Answered,
+            (true, true) => Status::Failed,
+            (true, false) | (false, true) => Status::Incomplete,
+            (false, false) => Status::Answered,
+        })
+    }
+
     /// Keeps the user informed until every worker has ended, or one could not write.
     fn watch(&self, endings: &Receiver<io::Result<Ending>>, mut working: usize) -> io::Result<()> {
         let start = Instant::now();
         while working > 0 {
+            if self.report.split.is_some() {
+                self.output.with_sink(|outlets| outlets.split.as_mut().map_or(Ok(()), Split::append_if_due))?;
+            }
             match endings.recv_timeout(TICK) {
                 Ok(ending) => match ending? {
                     Ending::OfWorker => working -= 1,
                     Ending::OfRun => break,
                 },
-                Err(RecvTimeoutError::Timeout) if start.elapsed() < LONG_RUN => {}
+                Err(RecvTimeoutError::Timeout) if start.elapsed() < LONG_RUN || self.report.quiet => {}
                 Err(RecvTimeoutError::Timeout) => {
                     if let Some(hint) = self.hints.take_for_no_match() {
                         self.progress.tell(format_args!("nothing has matched so far: {hint}"));

@@ -21,9 +21,9 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(files: &[PathBuf], is_allowed: bool) -> Self {
+    pub(super) fn new(files: &[PathBuf], is_allowed: bool, has_output: bool) -> Self {
         // Answers that scroll by on the terminal show progress themselves, and would tear the bar.
-        let is_wanted = is_allowed && io::stderr().is_terminal() && !io::stdout().is_terminal();
+        let is_wanted = is_allowed && io::stderr().is_terminal() && !(has_output && io::stdout().is_terminal());
         let total = if is_wanted { files.iter().map(|path| input::size(path)).sum() } else { None };
         let style = ProgressStyle::with_template(if total.is_some() { FOR_FILES } else { FOR_STREAMS });
         let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());

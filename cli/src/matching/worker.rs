@@ -1,18 +1,20 @@
 //! One thread's loop: draw a job, match its messages, hand over the answers.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use xsieve::files::{Line, LineChunk};
+use xsieve::files::Line;
 use xsieve::{Matcher, Matches, Message, MessageError, RecordChunk, Records, Results, Until};
 
 use super::Run;
 use super::answers::{Answers, Place};
+use super::cutting::Lifter;
 use super::jobs::{Chunks, Job, Work};
-use crate::input;
+use super::report::Findings;
+use crate::input::{self, Chunk};
 
 const SMALLEST_CHUNK: usize = 1 << 10;
 /// A chunk and its answers stay in the core's cache.
@@ -34,8 +36,13 @@ pub(super) struct Worker<'a> {
     run: &'a Run,
     matcher: Matcher,
     answers: Answers<'a>,
+    /// For a run that copies records.
+    lifter: Option<Lifter>,
     chunk_bytes: usize,
 }
+
+/// A message as it came, and whether its line ended in CRLF.
+type Original<'a> = (&'a [u8], bool);
 
 /// What cuts a file or a line, if anything does.
 enum Cutter {
@@ -46,7 +53,9 @@ enum Cutter {
 
 impl<'a> Worker<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
-        Self { run, matcher: run.engine.matcher(), answers: Answers::new(&run.names), chunk_bytes: SMALLEST_CHUNK }
+        let answers = Answers::new(&run.report, &run.names, run.framing.unit());
+        let lifter = run.report.copies_messages().then(|| run.cutting.lifter()).flatten();
+        Self { run, matcher: run.engine.matcher(), answers, lifter, chunk_bytes: SMALLEST_CHUNK }
     }
 
     /// Works until the jobs run out, or the output fails.
@@ -58,15 +67,15 @@ impl<'a> Worker<'a> {
             let path = &*job.source.path;
             self.answers.set_source(path);
             match &job.work {
-                Work::File if self.run.no_message => _ = self.answer_or_refuse(job, None, Ok(Message::Absent)),
+                Work::File if self.run.no_message => _ = self.answer_whole(job, Ok(Message::Absent), &[]),
                 Work::File => {
                     let read = match &mut cutter {
-                        Cutter::Until(until) => self.answer_start(job, until),
+                        Cutter::Until(until) => self.answer_start(job, until, &mut buffer),
                         _ => self.answer_file(job, &mut buffer),
                     };
                     read.unwrap_or_else(|error| self.give_up(path, &error));
                 }
-                Work::Lines => self.answer_lines(job, &chunks.lines, &mut cutter)?,
+                Work::Messages => self.answer_messages(job, &chunks.messages, &mut cutter)?,
                 Work::Records => {
                     if !self.answer_records(job, &mut chunks.records)? && job.source.is_last {
                         return Ok(Ending::OfRun);
@@ -85,15 +94,16 @@ impl<'a> Worker<'a> {
     }
 
     fn hand_over(&mut self, job: &Job, is_last: bool) -> io::Result<()> {
-        self.run.output.write(job.turn, &job.source, &self.answers.bytes, is_last)?;
-        self.answers.bytes.clear();
+        self.run.output.write(job.turn, &job.source, &self.answers.findings, is_last)?;
+        self.answers.findings.clear();
         Ok(())
     }
 
     fn answer_file(&mut self, job: &Job, buffer: &mut Vec<u8>) -> io::Result<()> {
         let path = &job.source.path;
         let message = input::read(path, self.run.engine.options().max_message_bytes, buffer)?;
-        if !self.answer_or_refuse(job, None, message.map(Message::Bytes))
+        let original = message.clone().unwrap_or_default();
+        if !self.answer_whole(job, message.map(Message::Bytes), original)
             && self.run.hints.holds_several(&mut self.matcher, buffer, b'\n')
         {
             self.run.progress.tell(format_args!("if each line of {} is a message, add --lines", path.display()));
@@ -102,9 +112,15 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn answer_start(&mut self, job: &Job, until: &mut Until) -> io::Result<()> {
+    fn answer_start(&mut self, job: &Job, until: &mut Until, buffer: &mut Vec<u8>) -> io::Result<()> {
         let path = &job.source.path;
-        if self.answer_or_refuse(job, None, until.read(input::open(path)?)?.map(Message::Bytes))
+        let (start, original) = if self.run.report.copies_messages() {
+            let whole = input::read(path, self.run.engine.options().max_message_bytes, buffer)?;
+            (whole.clone().and_then(|whole| until.cut(whole)), whole.unwrap_or_default())
+        } else {
+            (until.read(input::open(path)?)?, &[][..])
+        };
+        if self.answer_whole(job, start.map(Message::Bytes), original)
             && let Some(hint) = until.hint()
         {
             self.run.progress.tell(format_args!("{} was matched whole, as {hint}", path.display()));
@@ -113,47 +129,47 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn answer_lines(&mut self, job: &Job, chunk: &LineChunk, cutter: &mut Cutter) -> io::Result<()> {
+    fn answer_messages(&mut self, job: &Job, chunk: &Chunk, cutter: &mut Cutter) -> io::Result<()> {
         let mut stint = Stint::new(job);
-        for Line { number, message } in chunk.lines() {
-            let (line, text) = (Some(number), message.as_ref().copied().unwrap_or_default());
+        chunk.for_each(|Line { number, message, has_return }| {
+            let (place, text) =
+                (Place { number: Some(number), record: None }, message.as_ref().copied().unwrap_or_default());
             let answered = message.and_then(|message| match cutter {
-                Cutter::None => self.answer(job, Place { line, record: None }, Message::Bytes(message)),
-                Cutter::Until(until) => self.answer_line_start(job, number, message, until),
-                Cutter::Records(records) => self.answer_line_records(number, message, records, &mut stint),
+                Cutter::None => self.answer(job, place, Message::Bytes(message), (message, has_return)),
+                Cutter::Until(until) => self.answer_message_start(job, place, (message, has_return), until),
+                Cutter::Records(records) => self.answer_message_records(place, message, records, &mut stint),
             });
-            let is_accepted = self.refuse_if_failed(line, answered);
-            if !is_accepted {
+            if !self.refuse_if_failed(place, answered) {
                 self.explain_returns(text);
             }
             self.count(&mut stint);
-        }
+        });
         self.end_stint(stint, chunk.byte_count())
     }
 
     #[inline(never)]
-    fn answer_line_start(
+    fn answer_message_start(
         &mut self,
         job: &Job,
-        line: u64,
-        message: &[u8],
+        place: Place,
+        original: Original,
         until: &mut Until,
     ) -> Result<(), MessageError> {
-        self.answer(job, Place { line: Some(line), record: None }, Message::Bytes(until.cut(message)?))?;
-        self.hint_for_line(job, line, || until.hint());
+        self.answer(job, place, Message::Bytes(until.cut(original.0)?), original)?;
+        self.hint_for_message(place, || until.hint());
         Ok(())
     }
 
-    fn hint_for_line(&self, job: &Job, line: u64, hint: impl FnOnce() -> Option<String>) {
+    fn hint_for_message(&self, place: Place, hint: impl FnOnce() -> Option<String>) {
         if let Some(hint) = self.run.hints.for_line(hint) {
-            self.run.progress.tell(format_args!("{}, line {line}: {hint}", job.source.path.display()));
+            self.run.progress.tell(format_args!("{}: {hint}", self.answers.name_of(place)));
         }
     }
 
     #[inline(never)]
-    fn answer_line_records(
+    fn answer_message_records(
         &mut self,
-        line: u64,
+        place: Place,
         document: &[u8],
         records: &mut Records,
         stint: &mut Stint,
@@ -162,9 +178,12 @@ impl<'a> Worker<'a> {
         records.feed(document);
         records.finish();
         loop {
-            let place = Place { line: Some(line), record: Some(records.count() + 1) };
-            if records.next_with(|message| self.answer(stint.job, place, Message::Bytes(message)))?.is_none() {
-                self.hint_for_line(stint.job, line, || records.hint());
+            let own = Place { record: Some(records.count() + 1), ..place };
+            if records
+                .next_with(|message| self.answer(stint.job, own, Message::Bytes(message), (message, false)))?
+                .is_none()
+            {
+                self.hint_for_message(place, || records.hint());
                 return Ok(());
             }
             self.count(stint);
@@ -175,12 +194,12 @@ impl<'a> Worker<'a> {
     fn answer_records(&mut self, job: &Job, chunk: &mut RecordChunk) -> io::Result<bool> {
         let mut stint = Stint::new(job);
         let answered = chunk.for_each(|number, message| {
-            self.answer(job, Place { line: None, record: Some(number) }, Message::Bytes(message))?;
+            self.answer(job, Place { number: None, record: Some(number) }, Message::Bytes(message), (message, false))?;
             self.count(&mut stint);
             Ok(())
         });
         self.end_stint(stint, chunk.byte_count())?;
-        if self.refuse_if_failed(None, answered) {
+        if self.refuse_if_failed(Place::default(), answered) {
             return Ok(true);
         }
         // This waits for the job's turn, so only the first fault is written.
@@ -192,44 +211,46 @@ impl<'a> Worker<'a> {
     #[inline]
     fn count(&mut self, stint: &mut Stint) {
         stint.messages += 1;
-        if self.answers.bytes.len() > MOST_ANSWERS {
+        if self.answers.findings.size() > MOST_ANSWERS {
             stint.is_too_much = true;
             // After one failure to write, every write fails.
             stint.written = self.hand_over(stint.job, false);
-            self.answers.bytes.clear();
+            self.answers.findings.clear();
         }
     }
 
     fn end_stint(&mut self, stint: Stint, bytes: usize) -> io::Result<()> {
         let is_too_much =
-            stint.is_too_much || self.answers.bytes.len() > USUAL_ANSWERS || stint.start.elapsed() > USUAL_TIME;
+            stint.is_too_much || self.answers.findings.size() > USUAL_ANSWERS || stint.start.elapsed() > USUAL_TIME;
         let next_bytes = if is_too_much { self.chunk_bytes / 2 } else { self.chunk_bytes + self.chunk_bytes / 4 };
         self.chunk_bytes = next_bytes.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         self.run.progress.advance(stint.messages, bytes);
         stint.written
     }
 
-    /// Returns whether the message was accepted.
-    #[inline]
-    fn answer_or_refuse(&mut self, job: &Job, line: Option<u64>, message: Result<Message, MessageError>) -> bool {
-        let answered = message.and_then(|message| self.answer(job, Place { line, record: None }, message));
-        self.refuse_if_failed(line, answered)
+    /// For an input that is one message. Returns whether it was accepted.
+    fn answer_whole(&mut self, job: &Job, message: Result<Message, MessageError>, original: &[u8]) -> bool {
+        let answered = message.and_then(|message| self.answer(job, Place::default(), message, (original, false)));
+        self.refuse_if_failed(Place::default(), answered)
     }
 
     /// Returns whether it was accepted.
     #[inline]
-    fn refuse_if_failed(&mut self, line: Option<u64>, answered: Result<(), MessageError>) -> bool {
-        answered.map_err(|error| self.refuse(line, &error.to_string())).is_ok()
+    fn refuse_if_failed(&mut self, place: Place, answered: Result<(), MessageError>) -> bool {
+        answered.map_err(|error| self.refuse(place, &error.to_string())).is_ok()
     }
 
     #[inline(always)]
-    fn answer(&mut self, job: &Job, place: Place, message: Message) -> Result<(), MessageError> {
-        let has_match = if self.run.results || !self.run.properties.is_empty() {
+    fn answer(&mut self, job: &Job, place: Place, message: Message, original: Original) -> Result<(), MessageError> {
+        let (has_match, is_copied) = if self.run.report.results || !self.run.properties.is_empty() {
             self.answer_with_more(job, place, message)?
         } else {
             let matches = message.match_on(&mut self.matcher)?;
             write(self.run, &mut self.answers, job, place, matches, None)
         };
+        if is_copied {
+            self.copy(place, original);
+        }
         match has_match {
             true => self.run.hints.note_match(),
             false => self.run.hints.note_no_match(&mut self.matcher, message.as_bytes()),
@@ -239,13 +260,24 @@ impl<'a> Worker<'a> {
 
     /// Properties and results stand apart, so that a plain line does not pay for them.
     #[inline(never)]
-    fn answer_with_more(&mut self, job: &Job, place: Place, message: Message) -> Result<bool, MessageError> {
+    fn answer_with_more(&mut self, job: &Job, place: Place, message: Message) -> Result<(bool, bool), MessageError> {
         let properties = self.run.properties.iter().map(|(name, value)| (name, value));
-        let (matches, results) = match self.run.results {
+        let (matches, results) = match self.run.report.results {
             true => self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?,
             false => (self.matcher.matches_with(message, properties)?, None),
         };
         Ok(write(self.run, &mut self.answers, job, place, matches, results))
+    }
+
+    #[inline(never)]
+    fn copy(&mut self, place: Place, (message, has_return): Original) {
+        match self.lifter.as_mut().map_or(Ok(message), |lifter| lifter.lift(message)) {
+            Ok(message) => self.answers.push_message(message, has_return),
+            Err(cause) => {
+                self.answers.end_message();
+                self.refuse(place, &cause);
+            }
+        }
     }
 
     #[cold]
@@ -256,18 +288,23 @@ impl<'a> Worker<'a> {
     }
 
     fn give_up(&mut self, path: &Path, error: &io::Error) {
-        let cause = format!("cannot read {}: {error}", path.display());
-        self.run.progress.tell(&cause);
-        self.refuse(None, &cause);
+        // With --recursive, a folder is an input only if it cannot be listed, which is another error.
+        let advice = if error.kind() == ErrorKind::IsADirectory { "; add --recursive" } else { "" };
+        let cause = format!("cannot read {}: {error}{advice}", path.display());
+        if self.run.report.has_answers() {
+            self.answers.push_error(Place::default(), &cause);
+        }
+        self.answers.findings.notes.push(cause);
+        self.run.is_incomplete.store(true, Relaxed);
     }
 
-    fn refuse(&mut self, line: Option<u64>, cause: &str) {
-        self.answers.push_error(Place { line, record: None }, cause);
+    fn refuse(&mut self, place: Place, cause: &str) {
+        self.answers.push_error(place, cause);
         self.run.is_incomplete.store(true, Relaxed);
     }
 }
 
-/// Returns whether anything matches.
+/// Returns whether anything matches, and whether the message is to be copied.
 #[inline(always)]
 fn write(
     run: &Run,
@@ -276,20 +313,18 @@ fn write(
     place: Place,
     matches: Matches,
     results: Option<Results>,
-) -> bool {
-    if !(run.only_matching && matches.ids().is_empty() && matches.undecided().is_empty()) {
-        answers.push_matches(place, matches, results, |bytes| {
-            if bytes.len() > MOST_ANSWERS {
-                // A failure comes back from the next write.
-                _ = run.output.write(job.turn, &job.source, bytes, false);
-                bytes.clear();
-            }
-        });
-    }
+) -> (bool, bool) {
+    let is_copied = answers.push_matches(place, matches, results, |text| {
+        if text.len() > MOST_ANSWERS {
+            let findings = Findings { text: std::mem::take(text), ..Findings::default() };
+            // A failure comes back from the next write.
+            _ = run.output.write(job.turn, &job.source, &findings, false);
+        }
+    });
     if !matches.undecided().is_empty() || results.is_some_and(|results| !results.is_complete()) {
         run.is_incomplete.store(true, Relaxed);
     }
-    !matches.ids().is_empty()
+    (!matches.ids().is_empty(), is_copied)
 }
 
 /// The work on one chunk.

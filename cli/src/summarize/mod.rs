@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use xsieve::files::write_summary;
-use xsieve::{Dtd, MessageError, Options, Summary, SummaryLine};
+use xsieve::{Dtd, Engine, MessageError, Options, Summary, SummaryLine};
 
 use crate::args::{LimitArguments, SubscriptionArguments};
+use crate::input::Framing;
 use crate::{Failure, Status, check_output, input, subscriptions, tell};
 
 pub(crate) const EXAMPLES: &str = "\
@@ -92,10 +93,10 @@ fn reduce(
     max: NonZeroUsize,
     arguments: &SummarizeArguments,
 ) -> Result<Vec<SummaryLine>, Failure> {
-    let (max_bytes, mut samples) = (summary.options().max_message_bytes, Vec::new());
+    let (reader, mut samples) = (Engine::with_options(summary.options().clone())?, Vec::new());
     for path in &arguments.samples {
         let mut refused = None;
-        let read = input::each_message(path, arguments.lines, max_bytes, |line, message| {
+        let read = Framing::of_lines(arguments.lines).each_message(path, &reader, |line, message| {
             match message {
                 Ok(bytes) => samples.push(Sample { path, line, bytes: bytes.into() }),
                 Err(error) => refused = Some(refusal(path, line, &error)),

@@ -20,6 +20,24 @@ fn each_file_is_read_by_its_own_rule() {
 }
 
 #[test]
+fn a_stream_has_documents_on_any_lines_and_goes_on_after_a_bad_one() {
+    let stream = "{\n \"a\": [{\"b\": 1}, {\"b\": 2}]\n}{\"a\": NaN}\n<?xml version='1.0'?>\n<a>\n<b>2</b></a>";
+    assert!(run("match -e //b=1", stream).stdout.contains("--stream"));
+    let refusal = r#""document":2,"error":"1:7: JSON has no NaN or Infinity; have the sender write null or a string"}"#;
+    let wide: Vec<u8> = format!("\u{FEFF}{stream}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [stream.as_bytes(), &wide] {
+        let answers = [r#""document":1,"matches":[1]}"#, refusal, r#""document":3,"matches":[]}"#];
+        let answers = answers.map(|answer| format!(r#"{{"source":"-",{answer}"#));
+        run("match -e //b=1 --stream", bytes).assert_prints(1, &answers.each_ref().map(String::as_str));
+    }
+    let records = run("match -e //b=2 --stream --records /a -o", stream).stdout;
+    assert!(
+        records.contains(r#""document":1,"record":2,"matches":[1]"#) && records.contains(r#""document":3,"record":1"#)
+    );
+    assert!(run("explain -e //b=1 --stream", stream).stdout.contains("== -, document 3\nNo match"));
+}
+
+#[test]
 fn a_refused_line_costs_only_its_own_answer() {
     let lines = format!("<a></b>\n<a>{}</a>\n<a/>\n", "x".repeat(100_000));
     run("match -e /a --lines --max-message-bytes 1kB", lines).assert_prints(
@@ -40,9 +58,9 @@ fn no_lines_are_no_messages_but_no_bytes_are_a_bad_message() {
 
 #[test]
 fn an_unreadable_file_does_not_stop_the_others() {
-    let folder = Folder::new().with("wide.jsonl", b"\xFF\xFE[\0]\0\n\0[\0]\0").with("a.xml", "<a/>");
+    let folder = Folder::new().with("wide.jsonl", b"[\0]\0\n\0[\0]\0").with("a.xml", "<a/>");
     let outcome = folder.run("match -e /a gone.xml gone.jsonl . wide.jsonl a.xml", "");
-    outcome.assert_tells(1, "cannot read wide.jsonl: it is UTF-16");
+    outcome.assert_tells(1, "cannot read wide.jsonl: it is UTF-32, or UTF-16 without");
     let records: Vec<Value> = outcome.stdout.lines().map(|line| line.parse().unwrap()).collect();
     assert_eq!(records[4..], [json!({"source": "a.xml", "matches": [1]})]);
     for (record, name) in records.iter().zip(["gone.xml", "gone.jsonl", ".", "wide.jsonl"]) {

@@ -4,6 +4,7 @@ mod approximate;
 #[cfg(unix)]
 mod docs;
 mod explain;
+mod grep;
 mod inputs;
 mod options;
 mod records;

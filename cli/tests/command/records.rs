@@ -124,6 +124,11 @@ fn gzip_files_are_read_through_all_members_and_within_the_limits() {
             r#"{"source":"a.jsonl.GZ","line":2,"matches":[1]}"#,
         ],
     );
+    run("match -e //b=2", &document).assert_prints(0, &[r#"{"source":"-","matches":[1]}"#]);
+    Folder::new()
+        .with("a", &document)
+        .run("match -e //b=2 --print a", "")
+        .assert_prints(0, &["<a><b>1</b><b>2</b></a>"]);
     folder.run("match -e //b=2 padded.gz", "").assert_prints(0, &[r#"{"source":"padded.gz","matches":[1]}"#]);
     folder.run("match -e //b=2 junk.gz", "").assert_tells(1, "cannot read junk.gz");
     let cut = folder.run("match -e //b=2 --records /a/b cut.gz", "");
