@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use compression_codecs::core::util::{PartialBuffer, WriteBuffer};
+use compression_codecs::zstd::params::DParameter;
 use compression_codecs::{BzDecoder, DecodeV2, GzipDecoder, XzDecoder, ZstdDecoder};
 use xsieve::files::Compression;
 
@@ -10,14 +11,14 @@ use crate::input::Reader;
 
 const FIRST_READ: usize = 4 << 10;
 const LATER_READS: usize = 32 << 10;
-/// `xz -9` needs 65 MiB, and a file may ask for 4 GiB.
-const MOST_XZ_MEMORY: u64 = 1 << 30;
+/// A file may ask for a window of 2 GiB, as public dumps that were made with `zstd --long=31` do.
+const WINDOW_BITS: u32 = if cfg!(target_pointer_width = "64") { 31 } else { 30 };
 
 pub(crate) fn decompressed(mut reader: Reader) -> io::Result<Reader> {
     let mut head = vec![0; FIRST_READ];
     let mut len = 0;
-    // A live pipe may have no more than a short line, and none of the four starts with a line end.
-    while len < Compression::HEAD_BYTES && !head[..len].contains(&b'\n') {
+    // A live pipe may have no more than a short message.
+    while len < Compression::HEAD_BYTES && !matches!(head[..len], [.., b'\n'] | [b'{' | b'[', b'}' | b']', ..]) {
         match reader.read(&mut head[len..]) {
             Ok(0) => return Ok(Box::new(Cursor::new(head[..len].to_vec()))),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -28,9 +29,11 @@ pub(crate) fn decompressed(mut reader: Reader) -> io::Result<Reader> {
     let (way, whole) = (Compression::of(&head), Cursor::new(head).chain(reader));
     let (way, decoder): (_, Box<dyn DecodeV2 + Send>) = match way {
         Some(way @ Compression::Gzip) => (way, Box::new(GzipDecoder::new())),
-        Some(way @ Compression::Zstd) => (way, Box::new(ZstdDecoder::new())),
+        Some(way @ Compression::Zstd) => {
+            (way, Box::new(ZstdDecoder::new_with_params(&[DParameter::window_log_max(WINDOW_BITS)])))
+        }
         Some(way @ Compression::Bzip2) => (way, Box::new(BzDecoder::new())),
-        Some(way @ Compression::Xz) => (way, Box::new(XzDecoder::with_memlimit(MOST_XZ_MEMORY))),
+        Some(way @ Compression::Xz) => (way, Box::new(XzDecoder::with_memlimit(1 << WINDOW_BITS))),
         _ => return Ok(Box::new(whole)),
     };
     Ok(Box::new(Members { input: BufReader::with_capacity(LATER_READS, whole), way, decoder, state: State::Hungry }))

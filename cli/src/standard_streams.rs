@@ -3,16 +3,26 @@
 //! Rust's `stdin` and `stdout` hide that fault: a read finds an empty input, and a write is dropped and succeeds.
 
 pub use system::reserve_closed_streams;
-pub(crate) use system::{check_stdin, check_stdout, is_stdout};
+pub(crate) use system::{check_stdin, check_stdout, file_id};
+
+/// Tells one regular file from all others, whatever it is called.
+pub(crate) type FileId = (u64, u64);
+
+/// Whether standard output goes to this input.
+pub(crate) fn is_stdout(input: &std::path::Path) -> bool {
+    static OUTPUT: std::sync::LazyLock<Option<FileId>> = std::sync::LazyLock::new(system::stdout_id);
+    OUTPUT.is_some() && file_id(input) == *OUTPUT
+}
 
 #[cfg(unix)]
 mod system {
     use std::io;
     use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
     use std::path::Path;
-    use std::sync::LazyLock;
 
     use rustix::fs::{FileType, Mode, OFlags, Stat, fcntl_getfl, fstat, open, stat};
+
+    use super::FileId;
 
     /// Fills each standard stream that is closed with `/dev/null`, opened the wrong way. The stream stays unusable, and
     /// no file or socket that is opened later can get its number and be taken for it.
@@ -35,11 +45,18 @@ mod system {
         check(io::stdout(), OFlags::RDONLY, "standard output is not open for writing")
     }
 
-    /// Whether standard output goes to this regular file.
-    pub(crate) fn is_stdout(path: &Path) -> bool {
-        static OUTPUT: LazyLock<Option<Stat>> =
-            LazyLock::new(|| fstat(io::stdout()).ok().filter(|own| FileType::from_raw_mode(own.st_mode).is_file()));
-        OUTPUT.is_some_and(|own| stat(path).is_ok_and(|file| (file.st_dev, file.st_ino) == (own.st_dev, own.st_ino)))
+    /// `-` is standard input.
+    pub(crate) fn file_id(path: &Path) -> Option<FileId> {
+        id_of(if crate::input::is_stdin(path) { fstat(io::stdin()) } else { stat(path) }.ok()?)
+    }
+
+    pub(super) fn stdout_id() -> Option<FileId> {
+        id_of(fstat(io::stdout()).ok()?)
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the types differ from system to system")]
+    fn id_of(file: Stat) -> Option<FileId> {
+        FileType::from_raw_mode(file.st_mode).is_file().then_some((file.st_dev as u64, file.st_ino as u64))
     }
 
     fn check(stream: impl AsFd, wrong_way: OFlags, fault: &str) -> io::Result<()> {
@@ -65,8 +82,12 @@ mod system {
     }
 
     /// The standard library has no stable way to tell on Windows.
-    pub(crate) fn is_stdout(_: &std::path::Path) -> bool {
-        false
+    pub(crate) fn file_id(_: &std::path::Path) -> Option<super::FileId> {
+        None
+    }
+
+    pub(super) fn stdout_id() -> Option<super::FileId> {
+        None
     }
 
     fn check(stream: impl AsRawHandle, fault: &str) -> io::Result<()> {

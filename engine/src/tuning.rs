@@ -204,7 +204,7 @@ choices! {
         /// A twig falls back to the evaluator after so many passes over the message,
         PassesPerTwig = 8, 0;
         /// and so many steps more.
-        LeastShare = 1 << 12, 3;
+        LeastShare = 1 << 10, 3;
 
         // The store and the evaluator
         /// With more subscriptions than this, the write buffer is indexed by the writer.

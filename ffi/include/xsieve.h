@@ -1136,7 +1136,7 @@ enum xsieve_status xsieve_stream_finish(struct xsieve_stream *stream);
  * next fed, finished or asked for a message.
  *
  * XSIEVE_NOT_FOUND says that none has closed yet, or that the stream has ended. XSIEVE_BAD_MESSAGE says that the
- * message is too long or cannot be decoded. Go on calling after that.
+ * message is too long, or that the stream is no text. Go on calling after that.
  */
 enum xsieve_status xsieve_stream_next(struct xsieve_stream *stream, const char **message, size_t *length);
 

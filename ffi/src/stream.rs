@@ -54,7 +54,7 @@ pub unsafe extern "C" fn xsieve_stream_finish(stream: *mut xsieve_stream) -> xsi
 /// next fed, finished or asked for a message.
 ///
 /// XSIEVE_NOT_FOUND says that none has closed yet, or that the stream has ended. XSIEVE_BAD_MESSAGE says that the
-/// message is too long or cannot be decoded. Go on calling after that.
+/// message is too long, or that the stream is no text. Go on calling after that.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xsieve_stream_next(
     stream: *mut xsieve_stream,

@@ -71,6 +71,13 @@ def test_each_library_gives_the_same(engine):
         assert ids(engine.match_table(table, "body")) == IDS
 
 
+def test_columns_without_a_value(engine):
+    frame = pl.DataFrame({"body": ["<a/>"], "none": [None], "empty": [[]]})
+    assert ids(engine.match_table(frame, "body", properties=["none", "empty"], scope="none")) == [[3]]
+    assert ids(engine.match_table(pd.DataFrame({"body": [float("nan")]}), "body")) == [None]
+    assert ids(engine.match_table(pd.DataFrame({"body": []}), "body")) == []
+
+
 PARIS = zoneinfo.ZoneInfo("Europe/Paris")
 TIMES = [dt.datetime(2026, 3, 1, 0, 30), None, dt.datetime(1969, 7, 20, 20, 17, 40, 1000), dt.datetime(9999, 12, 31)]
 LISTS = [["x", None, "y"], None, [], ["z"]]
@@ -201,6 +208,8 @@ def test_mistakes_are_named(engine, arguments, kind, cause):
 
 
 def test_only_a_table_is_taken(engine):
-    for given in ["<a/>"], pa.chunked_array([["<a/>"]]):
+    with pytest.raises(TypeError, match="pandas.period"):
+        engine.match_table(pd.DataFrame({"p": [pd.Period("2026-01")]}), properties=["p"])
+    for given in ["<a/>"], pa.chunked_array([["<a/>"]]), pl.LazyFrame({"body": ["<a/>"]}):
         with pytest.raises(TypeError, match="takes a table"):
             engine.match_table(given, "body")

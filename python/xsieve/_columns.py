@@ -49,10 +49,15 @@ def messages_of(messages: Any) -> Any:
 
 def narrowed(table: Any, names: list[str]) -> Any:
     """A data frame converts or copies all its columns to export them, and may fail on one that is not needed."""
-    if not is_table(table) or type(table).__module__.partition(".")[0] not in ("polars", "pandas", "geopandas"):
+    library = type(table).__module__.partition(".")[0]
+    if not is_table(table) or library not in ("polars", "pandas", "geopandas"):
         return table
     table = table[[name for name in dict.fromkeys(names) if name in table.columns]]
-    return table.reset_index(drop=True) if hasattr(type(table), "iloc") else table
+    if library != "polars":
+        return table.reset_index(drop=True)
+    # Polars exports a column of its type Null with a buffer that Arrow forbids.
+    typed = {"Null": str, "List(Null)": list[str]}
+    return table.cast({name: typed[str(kind)] for name, kind in table.schema.items() if str(kind) in typed})
 
 
 def split(properties: Any, message_count: int | None) -> tuple[dict[Any, Any], Iterable[Any] | None]:

@@ -82,7 +82,15 @@ impl Cutting {
 pub(super) struct Lifter(Matcher);
 
 impl Lifter {
-    pub(super) fn lift(&mut self, message: &[u8]) -> Result<&[u8], String> {
+    /// `own` has the record's start and end in its message.
+    pub(super) fn lift<'a>(&'a mut self, message: &'a [u8], own: Option<[usize; 2]>) -> Result<&'a [u8], String> {
+        let lends_something = |before: &[u8]| {
+            memchr::memchr2_iter(b'x', b'<', before)
+                .any(|at| before[at..].starts_with(b"xmlns") || before[at..].starts_with(b"<!D"))
+        };
+        if let Some([start, end]) = own.filter(|&[start, _]| !lends_something(&message[..start])) {
+            return Ok(&message[start..end]);
+        }
         let results = self.0.results(message).map_err(|error| error.to_string())?;
         let items = results.get(0).transpose().map_err(|error| error.to_string())?;
         let record = items.and_then(|items| items.iter().next());

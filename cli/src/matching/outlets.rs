@@ -60,7 +60,11 @@ impl Sink for Outlets {
         }
         if self.writes_text {
             let mut stdout = io::stdout().lock();
-            stdout.write_all(&findings.text).and_then(|()| stdout.flush())?;
+            match stdout.write_all(&findings.text).and_then(|()| stdout.flush()) {
+                // The files are still wanted whole.
+                Err(error) if error.kind() == ErrorKind::BrokenPipe && self.split.is_some() => self.writes_text = false,
+                written => written?,
+            }
         }
         findings.notes.iter().for_each(|note| self.progress.tell(note));
         self.picked += findings.picked;

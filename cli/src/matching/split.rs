@@ -4,6 +4,7 @@
 //! only to append what it has got.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use xsieve::files::Labels;
 
 use super::report::Findings;
 use crate::Failure;
+use crate::standard_streams::file_id;
 
 const MOST_GATHERED_BYTES: usize = 32 << 20;
 /// A slow input has its messages appended as they come, as long as that takes no more than this part of the time.
@@ -33,13 +35,15 @@ pub(super) struct Split {
 impl Split {
     /// Refuses an input that it would append to, since reading that would never end.
     pub(super) fn new(folder: &Path, labels: Labels, engine: &Engine, inputs: &[PathBuf]) -> Result<Self, Failure> {
-        let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
-        let real = made.map_err(|error| format!("cannot make the folder {}: {error}", folder.display()))?;
+        let listed = fs::create_dir_all(folder).and_then(|()| fs::read_dir(folder));
+        let listed = listed.map_err(|error| format!("cannot make the folder {}: {error}", folder.display()))?;
         let within: HashMap<_, _> =
-            inputs.iter().filter_map(|input| Some((input.canonicalize().ok()?, input))).collect();
-        if within.keys().any(|input| input.parent() == Some(&real))
-            && let Some(input) =
-                engine.subscriptions().iter().find_map(|(id, _)| within.get(&real.join(file_name(&labels, id))))
+            listed.flatten().filter_map(|file| Some((file_id(&file.path())?, file.file_name()))).collect();
+        let inputs = inputs.iter().take_while(|_| !within.is_empty());
+        let read: HashMap<_, _> = inputs.filter_map(|input| Some((within.get(&file_id(input)?)?, input))).collect();
+        let is_read = |id| read.get(&OsString::from(file_name(&labels, id)));
+        if !read.is_empty()
+            && let Some(input) = engine.subscriptions().iter().find_map(|(id, _)| is_read(id))
         {
             return Err(format!("{} is an input, and --split would append to it", input.display()).into());
         }
@@ -70,6 +74,12 @@ impl Split {
         let start = Instant::now();
         for (id, messages) in self.gathered.drain() {
             let path = self.folder.join(file_name(&self.labels, id));
+            if path.is_symlink() {
+                return Err(io::Error::other(format!(
+                    "{} is a link, which may lead out of the folder",
+                    path.display()
+                )));
+            }
             let appended =
                 File::options().append(true).create(true).open(&path).and_then(|mut file| file.write_all(&messages));
             appended.map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;

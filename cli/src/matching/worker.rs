@@ -41,8 +41,14 @@ pub(super) struct Worker<'a> {
     chunk_bytes: usize,
 }
 
-/// A message as it came, and whether its line ended in CRLF.
-type Original<'a> = (&'a [u8], bool);
+/// What there is to copy of a message.
+#[derive(Clone, Copy)]
+enum Original<'a> {
+    /// As it came, and whether its line ended in CRLF.
+    Whole(&'a [u8], bool),
+    /// A record's message, with the record's start and end there if those are known.
+    Record(&'a [u8], Option<[usize; 2]>),
+}
 
 /// What cuts a file or a line, if anything does.
 enum Cutter {
@@ -135,7 +141,7 @@ impl<'a> Worker<'a> {
             let (place, text) =
                 (Place { number: Some(number), record: None }, message.as_ref().copied().unwrap_or_default());
             let answered = message.and_then(|message| match cutter {
-                Cutter::None => self.answer(job, place, Message::Bytes(message), (message, has_return)),
+                Cutter::None => self.answer(job, place, Message::Bytes(message), Original::Whole(message, has_return)),
                 Cutter::Until(until) => self.answer_message_start(job, place, (message, has_return), until),
                 Cutter::Records(records) => self.answer_message_records(place, message, records, &mut stint),
             });
@@ -152,10 +158,10 @@ impl<'a> Worker<'a> {
         &mut self,
         job: &Job,
         place: Place,
-        original: Original,
+        (message, has_return): (&[u8], bool),
         until: &mut Until,
     ) -> Result<(), MessageError> {
-        self.answer(job, place, Message::Bytes(until.cut(original.0)?), original)?;
+        self.answer(job, place, Message::Bytes(until.cut(message)?), Original::Whole(message, has_return))?;
         self.hint_for_message(place, || until.hint());
         Ok(())
     }
@@ -180,7 +186,9 @@ impl<'a> Worker<'a> {
         loop {
             let own = Place { record: Some(records.count() + 1), ..place };
             if records
-                .next_with(|message| self.answer(stint.job, own, Message::Bytes(message), (message, false)))?
+                .next_with(|message| {
+                    self.answer(stint.job, own, Message::Bytes(message), Original::Record(message, None))
+                })?
                 .is_none()
             {
                 self.hint_for_message(place, || records.hint());
@@ -193,8 +201,9 @@ impl<'a> Worker<'a> {
     /// Returns whether the document goes on.
     fn answer_records(&mut self, job: &Job, chunk: &mut RecordChunk) -> io::Result<bool> {
         let mut stint = Stint::new(job);
-        let answered = chunk.for_each(|number, message| {
-            self.answer(job, Place { number: None, record: Some(number) }, Message::Bytes(message), (message, false))?;
+        let answered = chunk.for_each_placed(|number, message, own| {
+            let original = Original::Record(message, Some([own.start, own.end]));
+            self.answer(job, Place { number: None, record: Some(number) }, Message::Bytes(message), original)?;
             self.count(&mut stint);
             Ok(())
         });
@@ -230,7 +239,8 @@ impl<'a> Worker<'a> {
 
     /// For an input that is one message. Returns whether it was accepted.
     fn answer_whole(&mut self, job: &Job, message: Result<Message, MessageError>, original: &[u8]) -> bool {
-        let answered = message.and_then(|message| self.answer(job, Place::default(), message, (original, false)));
+        let answered =
+            message.and_then(|message| self.answer(job, Place::default(), message, Original::Whole(original, false)));
         self.refuse_if_failed(Place::default(), answered)
     }
 
@@ -270,9 +280,13 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(never)]
-    fn copy(&mut self, place: Place, (message, has_return): Original) {
-        match self.lifter.as_mut().map_or(Ok(message), |lifter| lifter.lift(message)) {
-            Ok(message) => self.answers.push_message(message, has_return),
+    fn copy(&mut self, place: Place, original: Original) {
+        let lifted = match original {
+            Original::Whole(message, has_return) => return self.answers.push_message(message, has_return),
+            Original::Record(message, own) => self.lifter.as_mut().expect("the run has records").lift(message, own),
+        };
+        match lifted {
+            Ok(record) => self.answers.push_message(record, false),
             Err(cause) => {
                 self.answers.end_message();
                 self.refuse(place, &cause);

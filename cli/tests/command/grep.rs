@@ -136,3 +136,20 @@ fn folders_are_read_in_order_without_the_runs_own_output() {
         assert_eq!(fs::read_to_string(folder.0.path().join("z.jsonl")).unwrap(), "<a/>\n");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn split_outlasts_its_reader_and_touches_neither_links_nor_its_input() {
+    let folder = Folder::new().with("in.jsonl", "<a/>\n".repeat(100_000));
+    let mut child = folder.command("match -e /a --print --split out in.jsonl").spawn().unwrap();
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success() && files_in(&folder, "out")[0].1.len() == 500_000);
+
+    let own = fs::File::open(folder.0.path().join("out/1")).unwrap();
+    Outcome::of(folder.command("match -l -e /a --split out").stdin(own).spawn().unwrap())
+        .assert_tells(2, "is an input");
+    std::os::unix::fs::symlink("../outside", folder.0.path().join("out/2")).unwrap();
+    folder.run("match -e /a -e /b --split out", "<b/>").assert_tells(2, "is a link");
+    assert!(!folder.0.path().join("outside").exists());
+    folder.run("match -r -l -c -e /z out", "").assert_tells(1, "cannot read out/2");
+}

@@ -1,13 +1,13 @@
 //! Splits a stream into lines, a chunk at a time, so that each thread can take a chunk of its own.
 
+use std::fmt;
 use std::io::{self, ErrorKind, Read};
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::MessageError;
 use crate::document::Span;
-use crate::parse::{Form, Transcoder, UTF8_MARK, without_padding};
+use crate::parse::{Compression, Form, Transcoder, UTF8_MARK, without_padding};
 
 /// The most that one read adds to a long line, and so the most that it reads past the line's end.
 const LONGEST_STEP: usize = 1 << 20;
@@ -26,9 +26,11 @@ const LONGEST_STEP: usize = 1 << 20;
 /// assert_eq!(numbers, [1, 3]);
 /// # Ok::<(), std::io::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct LineReader<R> {
-    reader: DecodeReaderBytes<R, Vec<u8>>,
+    reader: R,
+    /// The first bytes have told whether it is UTF-16, which then has a transcoder.
+    is_head_read: bool,
+    transcoder: Option<Transcoder>,
     max_bytes: usize,
     /// The start of the line that the last chunk stopped before.
     unfinished: Vec<u8>,
@@ -63,8 +65,8 @@ impl<R: Read> LineReader<R> {
     /// A line longer than `max_bytes` will be refused, and is never held whole. `reader` needs no buffer.
     pub fn new(reader: R, max_bytes: usize) -> Self {
         let max_bytes = max_bytes.min(Span::MAX_TEXT);
-        let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(reader);
-        Self { reader, max_bytes, unfinished: Vec::new(), next_number: 1, has_ended: false }
+        let (is_head_read, transcoder) = (false, None);
+        Self { reader, is_head_read, transcoder, max_bytes, unfinished: Vec::new(), next_number: 1, has_ended: false }
     }
 
     /// Fills `chunk` with the next lines, about `wanted_bytes` of them, or returns false at the end.
@@ -89,11 +91,20 @@ impl<R: Read> LineReader<R> {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result?,
             };
-            let (fresh, read) = (filled, &chunk.buffer[..filled + count]);
-            (filled, self.has_ended) = (read.len(), count == 0);
-            if let Some(form) = (self.next_number == 1 && !chunk.is_first_cut).then(|| form_of(read)).flatten() {
-                return Err(io::Error::new(ErrorKind::InvalidData, format!("it is {form}")));
+            let mut fresh = filled;
+            (filled, self.has_ended) = (filled + count, count == 0);
+            if !self.is_head_read {
+                if !self.read_head(&chunk.buffer[..filled])? {
+                    continue;
+                }
+                fresh = 0;
             }
+            if let Some(transcoder) = &mut self.transcoder {
+                let wide = chunk.buffer[fresh..filled].to_vec();
+                let room = chunk.room(fresh, transcoder.room_for(wide.len()));
+                filled = fresh + transcoder.decode(&wide, room, self.has_ended).0;
+            }
+            let read = &chunk.buffer[..filled];
             if let Some(at) = memrchr(b'\n', &read[fresh..]) {
                 let (whole, unfinished) = read.split_at(fresh + at + 1);
                 self.unfinished.extend_from_slice(unfinished);
@@ -108,14 +119,30 @@ impl<R: Read> LineReader<R> {
             step = step.max(filled.min(LONGEST_STEP));
         }
         chunk.len = filled;
+        if self.transcoder.is_some() {
+            chunk.buffer[..filled].split_mut(|&byte| byte == b'\n').for_each(Transcoder::drop_declared);
+        }
         Ok(filled > 0 || chunk.is_first_cut)
+    }
+
+    /// Returns false until the first bytes tell how the stream is to be read.
+    fn read_head(&mut self, head: &[u8]) -> io::Result<bool> {
+        let is_short_line = head.ends_with(b"\n") && head.is_ascii() && !head.contains(&0);
+        if head.len() < Compression::HEAD_BYTES && !is_short_line && !self.has_ended {
+            return Ok(false);
+        }
+        if let Some(form) = Form::of_binary(head) {
+            return Err(io::Error::new(ErrorKind::InvalidData, format!("it is {form}")));
+        }
+        (self.is_head_read, self.transcoder) = (true, Transcoder::of_wide(head).map(Transcoder::lenient));
+        Ok(true)
     }
 }
 
-/// What keeps a stream from being split at the byte LF.
-fn form_of(head: &[u8]) -> Option<Form> {
-    // A line may be UTF-16 by its declaration, but not the line end after it.
-    Form::of_binary(head).or_else(|| Transcoder::of_wide(head).map(|_| Form::Wide))
+impl<R> fmt::Debug for LineReader<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("LineReader").field("next_number", &self.next_number).finish_non_exhaustive()
+    }
 }
 
 impl LineChunk {

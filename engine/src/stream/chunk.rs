@@ -103,12 +103,22 @@ impl RecordChunk {
         &mut self,
         mut answer: impl FnMut(u64, &[u8]) -> Result<(), MessageError>,
     ) -> Result<(), MessageError> {
+        self.for_each_placed(|number, message, _| answer(number, message))
+    }
+
+    /// As [`for_each`](Self::for_each), with the record's own place in its message.
+    #[doc(hidden)]
+    #[inline]
+    pub fn for_each_placed(
+        &mut self,
+        mut answer: impl FnMut(u64, &[u8], Range<usize>) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         for (index, frame) in self.frames.iter().enumerate() {
             let [opening, closing] = [&frame.opening, &frame.closing].map(|part| &self.frame_bytes[part.clone()]);
             let end = self.frames.get(index + 1).map_or(self.cuts.len(), |next| next.first_cut);
             for (number, cut) in (self.first_number + frame.first_cut as u64..).zip(&self.cuts[frame.first_cut..end]) {
                 let message = self.message.join(index as u64, opening, &self.text.bytes()[cut.clone()], closing);
-                answer(number, message).map_err(|error| {
+                answer(number, message, opening.len()..opening.len() + cut.len()).map_err(|error| {
                     self.text.place_at(Level::baseline(), cut.start).trace(Level::baseline(), opening, &error)
                 })?;
             }

@@ -43,9 +43,7 @@ pub struct Stream {
     level: Level,
     max_bytes: usize,
     is_mark_read: bool,
-    /// The document at hand has been refused as too long, and is only passed over.
-    is_skipping: bool,
-    /// Its bytes cannot be decoded, so nothing more is read.
+    /// It is no text that can be read.
     has_failed: bool,
     count: u64,
 }
@@ -64,13 +62,12 @@ impl Engine {
     /// Starts a stream of messages.
     pub fn stream(&self) -> Stream {
         Stream {
-            source: Source::default(),
+            source: Source::lenient(),
             spent: Text::default(),
             splitter: Splitter::default(),
             level: self.level(),
             max_bytes: self.options().max_message_bytes.min(Span::MAX_TEXT),
             is_mark_read: false,
-            is_skipping: false,
             has_failed: false,
             count: 0,
         }
@@ -96,7 +93,7 @@ impl Stream {
     ///
     /// # Errors
     /// For a message past `max_message_bytes`, which is never held whole; the stream goes on after it. A stream that is
-    /// compressed or cannot be decoded ends with an error.
+    /// compressed, or is in UTF-32, gives one error and no more.
     pub fn next_message(&mut self) -> Result<Option<&[u8]>, MessageError> {
         let cut = self.next_cut().transpose()?;
         if cut.is_none() {
@@ -154,30 +151,20 @@ impl Stream {
         if !self.is_mark_read {
             self.source.read_mark(!self.source.has_ended).then(|| self.is_mark_read = true)?;
             if let Some(form) = Form::of_binary(self.source.text.bytes()) {
-                return self.fail(format!("the stream is {form}"));
+                self.has_failed = true;
+                return Some(Err(MessageError::at_start(format!("the stream is {form}"))));
             }
         }
-        let (text, has_ended) = (self.source.text.bytes(), self.source.has_ended && self.source.fault.is_none());
-        let too_long = || Some(Err(MessageError::too_long(self.max_bytes)));
-        while let Some(cut) = self.splitter.next(self.level, text, has_ended) {
-            if !std::mem::take(&mut self.is_skipping) {
-                return if cut.len() > self.max_bytes { too_long() } else { Some(Ok(cut)) };
+        let text = self.source.text.bytes();
+        let is_too_long = match self.splitter.next(self.level, text, self.source.has_ended) {
+            Some(cut) if cut.len() <= self.max_bytes => {
+                self.source.drop_declared(cut.clone());
+                return Some(Ok(cut));
             }
-        }
-        if let Some(cause) = self.source.fault.clone() {
-            return self.fail(format!("{cause}, so the rest of the stream is not read"));
-        }
-        if !self.is_skipping && text.len() - self.splitter.start <= self.max_bytes {
-            return None;
-        }
-        self.splitter.forget();
-        if std::mem::replace(&mut self.is_skipping, true) { None } else { too_long() }
-    }
-
-    #[cold]
-    fn fail(&mut self, cause: String) -> Option<Cut> {
-        self.has_failed = true;
-        Some(Err(MessageError::at_start(cause)))
+            Some(_) => true,
+            None => text.len() - self.splitter.start > self.max_bytes && self.splitter.forget(text),
+        };
+        is_too_long.then(|| Err(MessageError::too_long(self.max_bytes)))
     }
 
     fn let_go(&mut self) {

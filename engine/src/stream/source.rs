@@ -1,6 +1,7 @@
 //! The part of a stream that is still needed, in UTF-8.
 
 use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
 
 use fearless_simd::Level;
 
@@ -81,6 +82,8 @@ pub(super) struct Source {
     head: Head,
     /// The declared encoding is ignored.
     is_decoded: bool,
+    /// What cannot be decoded is no fault, and reads as U+FFFD.
+    is_lenient: bool,
     transcoder: Option<Transcoder>,
     undecoded: Vec<u8>,
     /// Why the bytes after the text cannot be decoded.
@@ -89,6 +92,18 @@ pub(super) struct Source {
 }
 
 impl Source {
+    pub(super) fn lenient() -> Self {
+        Self { is_lenient: true, ..Self::default() }
+    }
+
+    /// Keeps a part of the text from being decoded again, if it has been decoded.
+    #[inline]
+    pub(super) fn drop_declared(&mut self, document: Range<usize>) {
+        if self.transcoder.is_some() {
+            Transcoder::drop_declared(&mut self.text.buffer[document]);
+        }
+    }
+
     pub(super) fn restart(&mut self, is_decoded: bool) {
         self.text.restart(Place::default(), &[]);
         (self.head, self.is_decoded, self.has_ended) = (Head::Unread, is_decoded, false);
@@ -164,7 +179,7 @@ impl Source {
             return false;
         }
         if !self.is_decoded && Form::of_binary(text).is_none() {
-            self.transcoder = Transcoder::of_wide(text);
+            self.transcoder = Transcoder::of_wide(text).map(|wide| if self.is_lenient { wide.lenient() } else { wide });
             self.decode_from(0);
         }
         true

@@ -18,6 +18,8 @@ use crate::document::len_before;
 use crate::parse::UTF8_MARK;
 
 const RECORD_SEPARATOR: u8 = 0x1E;
+/// A piece of XML is held until it is so long, by when its name has been read.
+const LONGEST_HELD_PIECE: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Splitter {
@@ -28,6 +30,8 @@ pub(super) struct Splitter {
     /// No separator stands between `at` and here.
     clear: usize,
     within: Option<Part>,
+    /// The start of the document at hand has been given up.
+    is_forgotten: bool,
     skipper: Skipper,
 }
 
@@ -49,6 +53,8 @@ struct Prolog {
     /// It has more than comments, so it is a document even if no root follows.
     is_begun: bool,
     has_subset: bool,
+    /// The skipper has the root's name already, since the start of its tag has been given up.
+    is_root_named: bool,
 }
 
 impl Splitter {
@@ -59,30 +65,38 @@ impl Splitter {
             let part = self.within.take().or_else(|| self.begin(all, has_ended))?;
             self.clear = self.clear.max(self.at);
             self.clear += memchr::memchr2(0, RECORD_SEPARATOR, &all[self.clear..]).unwrap_or(all.len() - self.clear);
-            match self.pass(level, part, &all[..self.clear]) {
-                Ok(true) => return Some(self.cut()),
-                Ok(false) => {}
+            let is_document = match self.pass(level, part, &all[..self.clear]) {
+                Ok(is_document) => is_document,
                 Err(part) if !has_ended && self.clear == all.len() => {
                     self.within = Some(part);
                     return None;
                 }
-                Err(Part::Prolog(Prolog { is_begun: false, .. })) if self.at == self.clear => {}
+                Err(Part::Prolog(Prolog { is_begun: false, .. })) if self.at == self.clear => false,
                 Err(_) => {
                     (self.at, self.skipper.piece) = (self.clear, None);
-                    return Some(self.cut());
+                    true
                 }
+            };
+            if !std::mem::take(&mut self.is_forgotten) && is_document {
+                return Some(std::mem::replace(&mut self.start, self.at)..self.at);
             }
         }
     }
 
-    fn cut(&mut self) -> Range<usize> {
-        std::mem::replace(&mut self.start, self.at)..self.at
-    }
-
-    /// Gives up the start of the document at hand, and goes on to look for its end.
-    pub(super) fn forget(&mut self) {
-        self.at += self.skipper.piece.as_mut().map_or(0, |piece| piece.forget());
+    /// Gives up what it has passed of the document at hand, which is then not given. Returns whether that is news.
+    pub(super) fn forget(&mut self, all: &[u8]) -> bool {
+        if let Some(piece) = self.skipper.piece.as_mut().filter(|_| all.len() - self.at > LONGEST_HELD_PIECE) {
+            if let (Some(Part::Prolog(prolog @ Prolog { is_root_named: false, .. })), Kind::Start(_)) =
+                (&mut self.within, piece.kind)
+                && let name @ [_, ..] = name_in(&all[self.at + 1..])
+            {
+                self.skipper.name.set(name);
+                prolog.is_root_named = true;
+            }
+            self.at += piece.forget();
+        }
         self.start = self.at;
+        !std::mem::replace(&mut self.is_forgotten, true)
     }
 
     /// The text has lost all that stood before `start`.
@@ -164,8 +178,11 @@ impl Splitter {
             let kind = self.skipper.pass_piece(level, text, &mut self.at).ok_or(Part::Prolog(prolog))?;
             let piece = &text[start..self.at];
             match kind {
-                Kind::Start(_) if !name_in(&piece[1..]).is_empty() => {
-                    self.skipper.enter(name_in(&piece[1..]), piece);
+                Kind::Start(_) if prolog.is_root_named || !name_in(&piece[1..]).is_empty() => {
+                    if !prolog.is_root_named {
+                        self.skipper.name.set(name_in(&piece[1..]));
+                    }
+                    self.skipper.enter(piece);
                     return self.pass(level, Part::Root, text);
                 }
                 Kind::Instruction if is_declaration(piece) && (prolog.is_begun || prolog.has_comment) => {

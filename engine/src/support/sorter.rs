@@ -1,5 +1,8 @@
 //! Puts the ids of an answer in order.
 
+use fearless_simd::{Level, dispatch, prelude::*, u32x16};
+
+const LANES: usize = 16;
 /// Up to here, comparing every pair without a branch beats a bitmap.
 const MOST_RANKED: usize = 64;
 /// Keeps the bitmap within 8 MiB.
@@ -13,13 +16,21 @@ const GROUPS_PER_ID: usize = 8;
 /// ```
 /// assert_eq!(xsieve::IdSorter::default().sort(&[30, 4, 12]), [4, 12, 30]);
 /// ```
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct IdSorter {
+    level: Level,
     sorted: Vec<u32>,
     /// A bit for each id. All zero between calls, as `groups` is.
     words: Vec<u64>,
     /// A bit for each word that may not be zero.
     groups: Vec<u64>,
+}
+
+impl Default for IdSorter {
+    fn default() -> Self {
+        let level = super::simd::level().unwrap_or_else(|_| Level::new());
+        Self { level, sorted: Vec::new(), words: Vec::new(), groups: Vec::new() }
+    }
 }
 
 impl IdSorter {
@@ -28,21 +39,25 @@ impl IdSorter {
     pub fn sort<'a>(&'a mut self, ids: &'a [u32]) -> &'a [u32] {
         match ids.len() {
             0 | 1 => ids,
-            2..=8 => self.rank::<8>(ids),
-            9..=24 => self.rank::<24>(ids),
-            25..=MOST_RANKED => self.rank::<MOST_RANKED>(ids),
+            2..=LANES => dispatch!(self.level, simd => self.rank::<_, LANES>(simd, ids)),
+            17..=32 => dispatch!(self.level, simd => self.rank::<_, 32>(simd, ids)),
+            33..=MOST_RANKED => dispatch!(self.level, simd => self.rank::<_, MOST_RANKED>(simd, ids)),
             _ => self.reorder(ids),
         }
     }
 
-    /// An id's place is the number of smaller ones. With a fixed width, the compiler counts them in vectors.
-    fn rank<const WIDTH: usize>(&mut self, ids: &[u32]) -> &[u32] {
+    /// An id's place is the number of smaller ones.
+    #[inline(always)]
+    fn rank<S: Simd, const WIDTH: usize>(&mut self, simd: S, ids: &[u32]) -> &[u32] {
         let mut padded = [u32::MAX; WIDTH];
         padded[..ids.len()].copy_from_slice(ids);
         self.sorted.resize(ids.len(), 0);
         let mut filled = 0_u64;
         for &id in ids {
-            let place = padded.iter().map(|&other| u32::from(other < id)).sum::<u32>();
+            let mut place = 0;
+            for others in padded.as_chunks::<LANES>().0 {
+                place += u32x16::from_slice(simd, others).simd_lt(id).to_bitmask().count_ones();
+            }
             self.sorted[place as usize] = id;
             filled |= 1 << place;
         }

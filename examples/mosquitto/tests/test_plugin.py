@@ -86,9 +86,10 @@ class PluginTest(unittest.TestCase):
 
     def test_other_payloads_pass_untouched(self):
         self.start("all\ttrue()\n")
-        for payload in [b"", b"21.5", b"\0\xff\xfe", b"<a><b></a>", b'{"a":']:
+        for payload in [b"", b"ON", b"\0\xff\xfe", b"<a><b></a>", b'{"a":']:
             self.assert_copied(payload, [])
-        self.assert_copied(HOT, ["all"])
+        for payload in [HOT, b"21.5", HOT + b"\0"]:
+            self.assert_copied(payload, ["all"])
 
     def test_a_copy_keeps_its_qos_and_is_not_retained(self):
         self.start("a\t/*\n")

@@ -78,6 +78,8 @@ pub(super) fn messages<'a>(column: &'a dyn Array) -> Option<Messages<'a>> {
             Box::new(move |row| values(column.key(row)?))
         }
         DataType::Null => Box::new(|_| None),
+        // That is what pandas makes of a column without a value.
+        DataType::Float64 if column.null_count() == column.len() => Box::new(|_| None),
         DataType::Utf8 => each!(column.as_string::<i32>()),
         DataType::LargeUtf8 => each!(column.as_string::<i64>()),
         DataType::Utf8View => each!(column.as_string_view()),

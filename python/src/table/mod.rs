@@ -48,11 +48,11 @@ struct Pending {
 impl Table {
     pub(crate) fn new(engine: &xsieve::Engine, table: &Bound<PyAny>, request: Request) -> PyResult<Self> {
         const WANTED: &str = "match_table takes a table or a stream of batches, with __arrow_c_stream__";
+        if !table.get_type().hasattr("__arrow_c_stream__")? {
+            return Err(wrong_type(WANTED, table));
+        }
         let names = request.message.iter().chain(&request.properties).chain(&request.scope);
         let (py, table) = (table.py(), columns::narrowed(table, names.map(String::as_str).collect())?);
-        if !table.get_type().hasattr("__arrow_c_stream__")? {
-            return Err(wrong_type(WANTED, &table));
-        }
         let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
         // SAFETY: a capsule of this name holds such a stream. Taking it leaves one that has been released.
         let stream = unsafe { FFI_ArrowArrayStream::from_raw(capsule.pointer_checked(Some(STREAM))?.as_ptr().cast()) };

@@ -48,7 +48,16 @@ impl<'a> Columns<'a> {
             let (column, wanted) = (find(name)?, "must hold its messages as strings or binaries");
             cells::messages(column).ok_or_else(|| unfit(name, format!("{wanted}, not {}", column.data_type())))
         };
-        let cells = |name: &str| cells::cells(find(name)?).map_err(|cause| unfit(name, cause));
+        let cells = |name: &str| {
+            let (column, field) = (find(name)?, batch.schema_ref().field_with_name(name));
+            // What such a type stores, such as the number of a month, is not its value.
+            match field.ok().and_then(|field| field.extension_type_name()) {
+                Some(kind) if !column.data_type().is_string() => {
+                    Err(unfit(name, format!("has the type {kind}; cast it to strings")))
+                }
+                _ => cells::cells(column).map_err(|cause| unfit(name, cause)),
+            }
+        };
         let scopes = |name: &str| match find(name)?.data_type() {
             kind if kind.is_nested() => Err(unfit(name, format!("must hold one scope for each row, not {kind}"))),
             _ => cells(name),

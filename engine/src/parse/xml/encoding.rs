@@ -126,6 +126,8 @@ pub(crate) enum Transcoder {
     Ascii,
     Latin1,
     Other(Decoder),
+    /// It gives U+FFFD for what it cannot decode.
+    Lenient(Decoder),
 }
 
 impl Transcoder {
@@ -148,6 +150,19 @@ impl Transcoder {
             _ => Encoding::for_bom(head)?.0,
         };
         (encoding != UTF_8).then(|| Self::new(encoding, ""))
+    }
+
+    /// For lines and streams, where a fault must not end all that follows.
+    pub(crate) fn lenient(self) -> Self {
+        if let Self::Other(decoder) = self { Self::Lenient(decoder) } else { self }
+    }
+
+    /// Writes over the encoding that a decoded message declares, so that nobody decodes it again.
+    pub(crate) fn drop_declared(message: &mut [u8]) {
+        if message.strip_prefix(UTF8_MARK).unwrap_or(message).trim_ascii_start().starts_with(b"<?xml") {
+            // The matcher will report a faulty declaration.
+            _ = Self::take_declared(message, true);
+        }
     }
 
     /// Gives a message in UTF-16 as UTF-8, from `buffer`.
@@ -183,6 +198,7 @@ impl Transcoder {
     pub(crate) fn room_for(&self, len: usize) -> usize {
         match self {
             Self::Ascii | Self::Latin1 => 2 * len,
+            Self::Lenient(decoder) => decoder.max_utf8_buffer_length(len).unwrap_or(0),
             Self::Other(decoder) => decoder.max_utf8_buffer_length_without_replacement(len).unwrap_or(0),
         }
     }
@@ -195,6 +211,7 @@ impl Transcoder {
                 (len, bytes.get(len).map(|byte| format!("the byte 0x{byte:02X} is not ASCII")))
             }
             Self::Latin1 => (encoding_rs::mem::convert_latin1_to_utf8(bytes, room), None),
+            Self::Lenient(decoder) => (decoder.decode_to_utf8(bytes, room, is_last).2, None),
             Self::Other(decoder) => {
                 let (result, _, len) = decoder.decode_to_utf8_without_replacement(bytes, room, is_last);
                 let cause = || format!("the bytes here are not valid {}", decoder.encoding().name());

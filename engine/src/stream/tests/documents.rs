@@ -98,17 +98,24 @@ fn a_fault_costs_only_its_own_document() {
     assert_splits(&engine, "<a/><!--1-->\n<?xml ?><b/><?p?>{}<!--2-->\n", &["<a/>", "<?xml ?><b/>", "{}"]);
     assert_splits(&engine, " \n", &[]);
     assert_splits(&engine, "BZh9\n{}", &["the stream is compressed with bzip2; decompress it first"]);
-    let broken = split(&engine, b"\xFF\xFE[\0]\0[\0\0\xDC]\0[\0]\0");
-    assert!(broken.len() == 2 && broken[1].as_ref().is_err_and(|cause| cause.contains("not valid UTF-16")));
+    let halved = split(&engine, b"\xFF\xFE\"\0\0\xDC\"\0[\0]\0");
+    assert_eq!(halved, ["\"\u{FFFD}\"", "[]"].map(|text| Ok(text.into())));
 }
 
 #[test]
 fn a_document_past_the_limit_is_passed_over_and_not_held() {
     let engine = Engine::with_options(Options { max_message_bytes: 40, ..Options::default() }).unwrap();
-    let (long, refusal) = ("x".repeat(300), MessageError::too_long(40));
-    for [start, end] in
-        [["[\"", "\"]"], ["\"", "\""], ["<a>", "</a>"], ["<a><![CDATA[", "]]></a>"], ["<a><a b='", "'/></a>"]]
-    {
+    let (long, refusal) = ("x".repeat(3000), MessageError::too_long(40));
+    for [start, end] in [
+        ["[\"", "\"]"],
+        ["\"", "\""],
+        ["<a>", "</a>"],
+        ["<ab c='", "'><ab/></ab>"],
+        ["<a b='", "'/>"],
+        ["<!--", "--><a/>"],
+        ["<a><![CDATA[", "]]></a>"],
+        ["<a><a b='", "'/></a>"],
+    ] {
         assert_splits(&engine, &format!("{{}}{start}{long}{end}[]"), &["{}", refusal.cause(), "[]"]);
         let mut stream = engine.stream();
         stream.feed(start.as_bytes());
@@ -116,7 +123,7 @@ fn a_document_past_the_limit_is_passed_over_and_not_held() {
             stream.feed(long.as_bytes());
             _ = stream.next_message();
         }
-        assert!(stream.count() == 1 && stream.held_bytes() < 1000, "{start}");
+        assert!(stream.count() == 1 && stream.held_bytes() < 4000, "{start}");
     }
 }
 
@@ -129,4 +136,19 @@ fn a_document_is_given_with_its_last_byte() {
             assert_eq!(stream.next_message().unwrap().is_some(), left == 0, "{document}");
         }
     }
+}
+
+#[test]
+fn utf16_is_decoded_once_whatever_its_messages_declare() {
+    let (engine, message) = (Engine::new(), "<?xml version='1.0' encoding='ISO-8859-1'?><a>é</a>\r\n");
+    engine.add(1, "/a = 'é'").unwrap();
+    let wide: Vec<u8> = format!("\u{FEFF}{message}{message}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let mut messages: Vec<_> = split(&engine, &wide).into_iter().flatten().collect();
+    for step in [1, 3, 1000] {
+        let (mut reader, mut chunk) = (crate::files::LineReader::new(&wide[..], 1000), Default::default());
+        while reader.read(&mut chunk, step).unwrap() {
+            messages.extend(chunk.lines().map(|line| line.message.unwrap().to_vec()));
+        }
+    }
+    assert_eq!(engine.match_batch(&messages, None).ids(), [1; 8]);
 }

@@ -25,7 +25,7 @@ pub(in crate::stream) enum Kind {
 /// A piece whose end is being sought.
 #[derive(Clone, Copy)]
 pub(in crate::stream) struct Piece {
-    pub(super) kind: Kind,
+    pub(in crate::stream) kind: Kind,
     /// Its end does not start within so many bytes.
     seen: usize,
 }

@@ -165,7 +165,8 @@ impl XmlWalker {
         }
         if is_picked {
             self.repeats = !may_declare && !self.spine.is_empty();
-            self.skipper.enter(name, tag);
+            self.skipper.name.set(name);
+            self.skipper.enter(tag);
             walk.context.hold_record();
             return Err(Event::Begin(start));
         }

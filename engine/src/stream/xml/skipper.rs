@@ -12,15 +12,14 @@ use crate::stream::kernels::Name;
 pub(in crate::stream) struct Skipper {
     /// The piece that starts where it has stopped, if that is known.
     pub(in crate::stream) piece: Option<Piece>,
-    pub(super) name: Name,
+    pub(in crate::stream) name: Name,
     /// Within the element, how many of its name are open.
     pub(super) namesakes: Option<usize>,
 }
 
 impl Skipper {
-    /// Starts on the element whose start tag has just been passed.
-    pub(in crate::stream) fn enter(&mut self, name: &[u8], tag: &[u8]) {
-        self.name.set(name);
+    /// Starts on the element of its name, whose start tag has just been passed.
+    pub(in crate::stream) fn enter(&mut self, tag: &[u8]) {
         self.namesakes = Some(usize::from(!tag.ends_with(b"/>")));
     }
 
