@@ -82,6 +82,6 @@ pub(crate) struct MatchArguments {
 impl MatchArguments {
     /// Whether it writes nothing to standard output.
     pub(crate) fn is_silent(&self) -> bool {
-        !(self.report.has_answers() || self.report.print || self.report.count)
+        !(self.report.writes_text() || self.report.count)
     }
 }

@@ -90,7 +90,7 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     options.shards = shards.map_or(options.shards, usize::from);
     let (engine, labels, namespaces) = subscriptions::load(&subscriptions, options)?;
     let cutting = Cutting::new(cuts, &engine, namespaces)?;
-    let progress = Arc::new(Progress::new(&files, !no_progress && !report.quiet, report.has_answers() || report.print));
+    let progress = Arc::new(Progress::new(&files, !no_progress && !report.quiet, report.writes_text()));
     let names = Names::new(&labels);
     let split = report.split.as_ref().map(|folder| Split::new(folder, labels, &engine, &files)).transpose()?;
     let jobs = Jobs::new(files, framing, &engine);

@@ -23,7 +23,7 @@ pub(super) struct Outlets {
 
 impl Outlets {
     pub(super) fn new(report: &Report, progress: &Arc<Progress>, split: Option<Split>) -> Self {
-        let (progress, writes_text) = (Arc::clone(progress), report.has_answers() || report.print);
+        let (progress, writes_text) = (Arc::clone(progress), report.writes_text());
         Self { progress, writes_text, stops_at_first: report.quiet, picked: 0, counts: Vec::new(), split }
     }
 

@@ -43,6 +43,11 @@ impl Report {
         !(self.copies_messages() || self.count || self.quiet)
     }
 
+    /// Whether standard output gets text as the messages are matched.
+    pub(super) fn writes_text(&self) -> bool {
+        self.has_answers() || self.print
+    }
+
     #[inline]
     pub(super) fn copies_messages(&self) -> bool {
         self.print || self.split.is_some()
