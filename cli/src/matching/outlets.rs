@@ -15,6 +15,7 @@ pub(super) struct Outlets {
     progress: Arc<Progress>,
     writes_text: bool,
     stops_at_first: bool,
+    keeps_counts: bool,
     pub(super) picked: u64,
     /// By id, the messages that it matches and those that leave it undecided.
     counts: Vec<[u64; 2]>,
@@ -24,7 +25,8 @@ pub(super) struct Outlets {
 impl Outlets {
     pub(super) fn new(report: &Report, progress: &Arc<Progress>, split: Option<Split>) -> Self {
         let (progress, writes_text) = (Arc::clone(progress), report.writes_text());
-        Self { progress, writes_text, stops_at_first: report.quiet, picked: 0, counts: Vec::new(), split }
+        let (stops_at_first, keeps_counts) = (report.quiet, report.count);
+        Self { progress, writes_text, stops_at_first, keeps_counts, picked: 0, counts: Vec::new(), split }
     }
 
     /// Writes a line for each label, and for each subscription without one. Inverted, there is just one line.
@@ -53,10 +55,12 @@ impl Sink for Outlets {
         if let Some(split) = &mut self.split {
             split.take(findings)?;
         }
-        for (column, ids) in [&findings.ids, &findings.undecided].into_iter().enumerate() {
-            let len = ids.iter().max().map_or(0, |&id| id as usize + 1);
-            self.counts.resize(self.counts.len().max(len), [0; 2]);
-            ids.iter().for_each(|&id| self.counts[id as usize][column] += 1);
+        if self.keeps_counts {
+            for (column, ids) in [&findings.ids, &findings.undecided].into_iter().enumerate() {
+                let len = ids.iter().max().map_or(0, |&id| id as usize + 1);
+                self.counts.resize(self.counts.len().max(len), [0; 2]);
+                ids.iter().for_each(|&id| self.counts[id as usize][column] += 1);
+            }
         }
         if self.writes_text {
             let mut stdout = io::stdout().lock();
