@@ -8,7 +8,8 @@ use crate::standard_streams;
 
 /// Puts the files of each folder in its place, by their names. Links to folders within it are not followed.
 ///
-/// The run's own output is left out: the folder `split` unless it is named itself, and a file that standard output goes to.
+/// The run's own output is left out: the folder `split` unless it is named itself, and a file that standard output
+/// goes to.
 pub(super) fn expand(paths: Vec<PathBuf>, split: Option<&Path>) -> Vec<PathBuf> {
     let (split, mut files) = (split.and_then(|folder| folder.canonicalize().ok()), Vec::new());
     let is_split = |entry: &DirEntry| {
