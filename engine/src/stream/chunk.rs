@@ -70,7 +70,7 @@ impl Records {
                 return Ok(true);
             }
             if self.cutter.outcome.is_none() {
-                self.let_go();
+                self.cutter.let_go();
                 self.cutter.source.read(&mut reader, wanted_bytes)?;
             }
         }

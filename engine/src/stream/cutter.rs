@@ -10,7 +10,6 @@ use super::source::{Source, Text};
 use super::walk::{Event, Walk, Walker};
 use super::xml::XmlWalker;
 use crate::parse::{MessageError, without_padding};
-use crate::support::memory::is_roomy;
 use crate::{Engine, Namespaces, SubscriptionError};
 
 /// Text outside records is checked and let go in pieces of about this size.
@@ -113,25 +112,30 @@ impl Cutter {
         (self.count == 0 && self.outcome == Some(Ok(()))).then(|| self.walk.trail.hint(&self.walk.path))
     }
 
-    /// Whether more of the text can be let go than must be kept.
-    pub(super) fn is_mostly_spent(&self) -> bool {
-        self.held > self.source.text.bytes().len() / 2
+    pub(super) fn let_go(&mut self) {
+        if self.source.let_go(self.level(), self.held) {
+            self.shift();
+        }
     }
 
     /// Moves the text to `other`, and keeps only what is still needed.
     pub(super) fn hand_over(&mut self, other: &mut Text) {
+        self.source.hand_over(self.level(), self.held, other);
+        self.shift();
+    }
+
+    /// Counts from `held`, once the text before it has gone.
+    fn shift(&mut self) {
         let spent = std::mem::take(&mut self.held);
-        self.source.hand_over(self.level(), spent, other);
         (self.walk.at, self.walk.pause_at) = (self.walk.at - spent, self.walk.pause_at - spent);
         self.stuck_at = self.stuck_at.map(|at| at - spent);
     }
 
     /// Gives back what is not needed while the document waits for more bytes, as a broker keeps many open.
     pub(super) fn trim(&mut self) {
-        if is_roomy(self.source.text.capacity(), self.source.text.bytes().len() - self.held) {
-            self.hand_over(&mut Text::default());
+        if self.source.trim(self.level(), self.held) {
+            self.shift();
         }
-        self.source.trim();
         self.walk.context.trim();
         self.walk.judge.trim();
     }

@@ -11,7 +11,6 @@ use super::splitter::Splitter;
 use crate::document::Span;
 use crate::files::Line;
 use crate::parse::Form;
-use crate::support::memory::is_roomy;
 use crate::{Engine, MessageError};
 
 type Cut = Result<Range<usize>, MessageError>;
@@ -38,7 +37,6 @@ type Cut = Result<Range<usize>, MessageError>;
 /// ```
 pub struct Stream {
     source: Source,
-    spent: Text,
     splitter: Splitter,
     level: Level,
     max_bytes: usize,
@@ -63,7 +61,6 @@ impl Engine {
     pub fn stream(&self) -> Stream {
         Stream {
             source: Source::lenient(),
-            spent: Text::default(),
             splitter: Splitter::default(),
             level: self.level(),
             max_bytes: self.options().max_message_bytes.min(Span::MAX_TEXT),
@@ -168,22 +165,16 @@ impl Stream {
     }
 
     fn let_go(&mut self) {
-        if self.splitter.start > self.source.text.bytes().len() / 2 {
-            self.source.hand_over(self.level, self.splitter.start, &mut self.spent);
+        if self.source.let_go(self.level, self.splitter.start) {
             self.splitter.shift();
         }
     }
 
     /// Gives back what is not needed while it waits for more bytes, as a broker keeps many open.
     fn trim(&mut self) {
-        if is_roomy(self.source.text.capacity(), self.source.text.bytes().len() - self.splitter.start) {
-            self.source.hand_over(self.level, self.splitter.start, &mut Text::default());
+        if self.source.trim(self.level, self.splitter.start) {
             self.splitter.shift();
         }
-        if is_roomy(self.spent.capacity(), 0) {
-            self.spent = Text::default();
-        }
-        self.source.trim();
     }
 }
 

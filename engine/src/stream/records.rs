@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 
 use super::cutter::Cutter;
-use super::source::Text;
 use crate::support::memory::is_roomy;
 use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionError};
 
@@ -32,7 +31,6 @@ use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionErro
 /// ```
 pub struct Records {
     pub(super) cutter: Cutter,
-    pub(super) spent: Text,
     message: Assembly,
 }
 
@@ -48,7 +46,7 @@ impl Engine {
     /// As [`records`](Self::records), with these prefixes in place of the engine's.
     pub fn records_with(&self, path: &str, namespaces: &Namespaces) -> Result<Records, SubscriptionError> {
         let cutter = Cutter::new(self, path, namespaces, Some(Records::DEFAULT_MAX_CONTEXT_BYTES))?;
-        Ok(Records { cutter, spent: Text::default(), message: Assembly::default() })
+        Ok(Records { cutter, message: Assembly::default() })
     }
 }
 
@@ -73,14 +71,8 @@ impl Records {
     /// Takes a copy of the next bytes of the document. After its end or a fault they are ignored.
     pub fn feed(&mut self, chunk: &[u8]) {
         if self.cutter.outcome.is_none() && !self.cutter.source.has_ended {
-            self.let_go();
+            self.cutter.let_go();
             self.cutter.source.push(chunk);
-        }
-    }
-
-    pub(super) fn let_go(&mut self) {
-        if self.cutter.is_mostly_spent() {
-            self.cutter.hand_over(&mut self.spent);
         }
     }
 
@@ -161,9 +153,6 @@ impl Records {
     #[inline(never)]
     fn trim(&mut self) {
         self.cutter.trim();
-        if is_roomy(self.spent.capacity(), 0) {
-            self.spent = Text::default();
-        }
         if is_roomy(self.message.bytes.capacity(), self.cutter.opening().len()) {
             self.message = Assembly::default();
         }

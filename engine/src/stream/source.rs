@@ -7,7 +7,7 @@ use fearless_simd::Level;
 
 use super::place::Place;
 use crate::parse::{Compression, Form, MessageError, ScanOptions, Transcoder, UTF8_MARK, is_json, refuse_form};
-use crate::support::memory::trim;
+use crate::support::memory::{is_roomy, trim};
 
 /// A buffer up to this size is kept however little of it is in use.
 const ALWAYS_KEPT: usize = 4 << 20;
@@ -29,10 +29,6 @@ impl Text {
 
     pub(super) fn place_at(&self, level: Level, offset: usize) -> Place {
         self.start.after(level, &self.buffer[..offset])
-    }
-
-    pub(super) fn capacity(&self) -> usize {
-        self.buffer.capacity()
     }
 
     fn room(&mut self, len: usize) -> &mut [u8] {
@@ -79,6 +75,8 @@ enum Head {
 #[derive(Default)]
 pub(super) struct Source {
     pub(super) text: Text,
+    /// The last text that was let go, whose buffer serves again.
+    spent: Text,
     head: Head,
     /// The declared encoding is ignored.
     is_decoded: bool,
@@ -141,9 +139,31 @@ impl Source {
         std::mem::swap(&mut self.text, other);
     }
 
-    pub(super) fn trim(&mut self) {
+    /// Drops the text before `offset` if that is most of it. Returns whether it did, as offsets must then shift.
+    #[must_use]
+    pub(super) fn let_go(&mut self, level: Level, offset: usize) -> bool {
+        let is_mostly_spent = offset > self.text.len / 2;
+        if is_mostly_spent {
+            let mut spent = std::mem::take(&mut self.spent);
+            self.hand_over(level, offset, &mut spent);
+            self.spent = spent;
+        }
+        is_mostly_spent
+    }
+
+    /// Gives back spare room. Returns whether the text before `offset` went with it, as offsets must then shift.
+    #[must_use]
+    pub(super) fn trim(&mut self, level: Level, offset: usize) -> bool {
         self.undecoded.clear();
         trim(&mut self.undecoded);
+        if is_roomy(self.spent.buffer.capacity(), 0) {
+            self.spent = Text::default();
+        }
+        let has_spare_room = is_roomy(self.text.buffer.capacity(), self.text.len - offset);
+        if has_spare_room {
+            self.hand_over(level, offset, &mut Text::default());
+        }
+        has_spare_room
     }
 
     fn decode_from(&mut self, fresh: usize) {
