@@ -157,7 +157,7 @@ fn utf32_and_gzip_are_refused_by_name() {
     for text in ["\u{FEFF}/a\n", "/a\n"] {
         for to_bytes in [u32::to_le_bytes, u32::to_be_bytes] {
             let file: Vec<u8> = text.chars().map(u32::from).flat_map(to_bytes).collect();
-            assert!(refusal(&file).starts_with("it is UTF-32"), "{}", refusal(&file));
+            assert_eq!(refusal(&file), "it is UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8");
         }
     }
     assert!(refusal(b"\x1F\x8B\x08\0\n").contains("gzip"));

@@ -86,7 +86,8 @@ fn a_form_that_cannot_be_read_is_named() {
             let error = refusal(text.encode_utf16().flat_map(utf16).collect::<Vec<_>>());
             assert!(error.cause().contains(news), "{text}: {error}");
             let error = refusal(text.chars().map(u32::from).flat_map(utf32).collect::<Vec<_>>());
-            assert!(error.cause().starts_with("the message is UTF-32"), "{text}: {error}");
+            let cause = "the message is UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8";
+            assert_eq!(error.cause(), cause, "{text}");
         }
     }
     let cases: [(&[u8], &str); 14] = [
