@@ -89,9 +89,33 @@ static void broker() {
   CHECK(engine.counters().subscriptions == 0);
 }
 
+static void stream() {
+  xsieve_options options{};
+  options.max_message_bytes = 16;
+  xsieve::Engine engine(options);
+  engine.add(1, "/a > 5");
+  xsieve::Matcher matcher = engine.matcher();
+  xsieve::Stream stream = engine.stream();
+  stream.feed("{\"a\": 2}\n<a>");
+  CHECK(stream.next() == "{\"a\": 2}");
+  CHECK(!stream.next());
+  stream.feed("9</a><a>longer than the limit</a> 12");
+  CHECK(set(matcher.match(stream.next().value()).ids) == Set({1}));
+  CHECK(thrown([&] { (void)stream.next(); }).status == XSIEVE_BAD_MESSAGE);
+  // More digits could follow, so only the end of the stream closes the number.
+  CHECK(!stream.next());
+  stream.finish();
+  CHECK(stream.next() == "12");
+  CHECK(!stream.next());
+
+  const xsieve::Stream moved = std::move(stream);
+  CHECK(thrown([&] { stream.feed("<a/>"); }).status == XSIEVE_BAD_ARGUMENT);
+}
+
 int main() {
   properties();
   results();
+  stream();
   xsieve::Engine engine;
   xsieve::Matcher matcher = engine.matcher();
   engine.bind_prefix("p", "urn:shared");
