@@ -132,7 +132,6 @@ pub(crate) fn binding(text: &str) -> Result<(String, String), &'static str> {
 pub(crate) fn property(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         None | Some(("", _)) => Err("write NAME=VALUE, as in topic=alerts"),
-        Some((name, _)) if name.starts_with('$') => Err("write the name without $, as in topic=alerts"),
         Some((name, _)) if name.trim() != name => Err("write NAME=VALUE, with no spaces around the name"),
         Some((name, value)) => Ok((name.into(), value.into())),
     }

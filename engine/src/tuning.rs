@@ -46,6 +46,8 @@ choices! {
         TagReplay,
         /// JSON is laid out in one pass, without simd-json.
         QuickJson,
+        /// A message of a known template is flattened as the last one was, or known to be flat.
+        FlatTemplates,
 
         // Planning
         /// A value that is worked out from nodes, such as a sum or a substring, is indexed like a stored one.
@@ -98,6 +100,8 @@ choices! {
         ThresholdLists,
         /// A tree of bounding boxes finds the ranges that a number is in.
         Boxes,
+        /// A range that one node must be in narrows the boxes too, although it is still tested.
+        ImpliedBounds,
         /// Boxes on several numbers also have a tree for each, and a message picks the one that rules out most.
         AxisTrees,
         /// A hash table finds the children of an element by name.

@@ -27,6 +27,19 @@ EXPRESSIONS = [
     b"substring(concat(//b, translate(name(/*), 'ab', 'c')), 1.5, 0 div 0) = substring-after(//@k, '1')",
     b"sum(//b[position() < last()]/preceding::text()) mod 2 >= -round(count(id('x')/namespace::*))",
     b"(//comment() | /processing-instruction('a'))[1]/following-sibling::node()[lang('en')]/ancestor-or-self::p:*",
+    b"parse-json(/?'s')[parse-xml(x)/a/@k > 1]/n[json-type() = 'number']\x1f"
+    + json.dumps({"s": json.dumps({"n": 1, "x": "<a k='2'/>"})}).encode(),
+    b"flattened(/a/b = 1) and topic-matches(/t, 'a/+/#')\x1f{\"a.b\":[[1]],\"t\":\"a/b\"}",
+]
+# Without the first `{`, or `selector: `.
+PATTERNS = [
+    b'"a":{"b":[1,"x",null,{"exists":false}]},"$or":[{"a.c":[{"numeric":[">",0,"<=",2]}]},{"b":[{"wildcard":"x*y"}]}]}',
+    b'"a":[{"anything-but":{"prefix":["x"]}},{"suffix":{"equals-ignore-case":"Y"}}]}\x1f{"a":[["y"]],"a.b":1}',
+    b'"a":[{"cidr":"10.0.0.0/8"},"::1",{"anything-but":[1,2]},true]}\x1f{"a":"10.0.0.1"}',
+]
+SELECTORS = [
+    b"a = 1 AND NOT (b LIKE 'x!_%' ESCAPE '!' OR b NOT IN ('x', 'it''s')) OR -a * 0x1F BETWEEN .5 AND 1e3",
+    b"(a > 010) = t AND c IS NULL /* c */ AND a <> b OR XPATH '/a[b = ''x'']' -- d\n",
 ]
 
 
@@ -53,10 +66,12 @@ def main() -> None:
         "xml": [message for message in messages if b"<" in message],
         "json": [message for message in messages if b"{" in message or b"<" not in message],
         "expression": expressions,
+        "pattern": PATTERNS,
+        "selector": SELECTORS,
         "saved": [path.read_bytes() for path in sorted(ROOT.glob("engine/tests/data/*.xsieve"))],
         "simd": [seed for message in messages for seed in near_misses(message)],
         "records": [bytes([number % 256]) + message for number, message in enumerate(messages)],
-        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(100)],
+        "index": [bytes([first]) + bytes(range(first, 256)) for first in range(220)],
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use xsieve::{Engine, Options};
 
@@ -28,17 +28,22 @@ impl Files {
     }
 
     pub fn read_messages(&self) -> Result<Vec<Message>> {
-        let file = fs::read(&self.messages)?;
-        let messages = file.strip_suffix(b"\0").ok_or("the last message has no zero byte")?.split(|&byte| byte == 0);
+        let messages = read_messages(&self.messages)?;
         if !self.utf16 {
-            return Ok(messages.map(Message::new).collect());
+            return Ok(messages);
         }
-        let recode = |message| {
-            let units = "\u{feff}".encode_utf16().chain(str::from_utf8(message)?.encode_utf16());
+        let recode = |message: &Message| {
+            let units = "\u{feff}".encode_utf16().chain(str::from_utf8(message.bytes())?.encode_utf16());
             Ok(Message::new(&units.flat_map(u16::to_le_bytes).collect::<Vec<_>>()))
         };
-        messages.map(recode).collect()
+        messages.iter().map(recode).collect()
     }
+}
+
+pub fn read_messages(path: &Path) -> Result<Vec<Message>> {
+    let file = fs::read(path)?;
+    let messages = file.strip_suffix(b"\0").ok_or("the last message has no zero byte")?.split(|&byte| byte == 0);
+    Ok(messages.map(Message::new).collect())
 }
 
 /// A message, with a zero byte after it.

@@ -8,6 +8,7 @@ mod native;
 mod peers;
 mod restart;
 mod results;
+mod rivals;
 mod speed;
 mod summary;
 
@@ -27,6 +28,8 @@ enum Measurement {
     Loop(peers::Loop),
     /// The quamina crate, given its own patterns as the subscriptions.
     Quamina(Files),
+    /// Several sets of subscriptions, which take turns.
+    Rivals(rivals::Rivals),
     /// Throughput and latency on several threads or shards.
     Cores(cores::Cores),
     /// Matches while another thread adds and removes.
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
         Measurement::FirstSight(first_sight) => first_sight.run(),
         Measurement::Loop(peer) => peer.run(),
         Measurement::Quamina(files) => peers::quamina(&files),
+        Measurement::Rivals(rivals) => rivals.run(),
         Measurement::Cores(cores) => cores.run(),
         Measurement::Changes(changes) => changes.run(),
         Measurement::Churn(churn) => churn.run(),

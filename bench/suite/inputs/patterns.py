@@ -1,8 +1,11 @@
-"""The subscriptions of the JSON workloads as quamina patterns."""
+"""The subscriptions of the JSON workloads as EventBridge patterns, which quamina reads too."""
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
+
+from .datasets import Dataset, keep
 
 _PREFIX = re.compile(r"starts-with\(([\w/]+),'([^']*)'\)")
 _COMPARISON = re.compile(r"([\w/]+)(<=|>=|<|>|=)(?:'([^']*)'|([\d.]+))")
@@ -31,3 +34,15 @@ def pattern(xpath: str) -> str:
             place = place.setdefault(parent, {})
         place[field] = [wanted]
     return json.dumps(root, separators=(",", ":"))
+
+
+def as_patterns(data: Dataset) -> Dataset:
+    """quamina tests fields in the order of their names, and panics unless the symbol comes before the price."""
+
+    def renamed(json: bytes) -> bytes:
+        return json.replace(b'"price":', b'"value":')
+
+    patterns, messages = data.subscriptions.with_suffix(".quamina"), data.messages.with_stem("quamina")
+    keep(patterns, lambda: (renamed(f"{pattern(line.rstrip())}\n".encode()) for line in data.lines()))
+    keep(messages, lambda: [renamed(data.messages.read_bytes())])
+    return replace(data, subscriptions=patterns, messages=messages, twin=data)

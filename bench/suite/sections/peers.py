@@ -1,15 +1,13 @@
 """Other libraries that give the same answers."""
 
-from dataclasses import replace
-
 from .. import plots
 from ..inputs.datasets import Answers, Dataset, keep
-from ..inputs.patterns import has_range, pattern
+from ..inputs.patterns import as_patterns, has_range
 from ..report import Table, at_least, at_most, duration, number, rate, size
 from ..session import Session
+from .languages import JSON, rules
 from .speed import GOALS
 
-JSON = ["quotes-json", "orders"]
 # These call functions that XPath 1.0 lacks.
 BEYOND_PEERS = ["logs", "logs-json"]
 XML = [name for name in GOALS if name not in JSON + BEYOND_PEERS]
@@ -27,26 +25,14 @@ def without_ranges(data: Dataset) -> Dataset:
     return Dataset(f"{data.name}, without range tests", len(lines), path, data.messages)
 
 
-def as_patterns(data: Dataset) -> Dataset:
-    """quamina tests fields in the order of their names, and panics unless the symbol comes before the price."""
-
-    def renamed(json: bytes) -> bytes:
-        return json.replace(b'"price":', b'"value":')
-
-    patterns, messages = data.subscriptions.with_suffix(".quamina"), data.messages.with_stem("quamina")
-    keep(patterns, lambda: (renamed(f"{pattern(line.rstrip())}\n".encode()) for line in data.lines()))
-    keep(messages, lambda: [renamed(data.messages.read_bytes())])
-    return replace(data, subscriptions=patterns, messages=messages)
-
-
-def for_quamina(session: Session) -> list[tuple[Dataset, Dataset]]:
+def for_quamina(session: Session) -> list[Dataset]:
     quotes, orders = (session.cache.generated(name, 5000 if session.quick else None) for name in JSON)
     # The range tests of `orders` make quamina 0.7 panic.
-    return [(data, as_patterns(data)) for data in [quotes, without_ranges(quotes), without_ranges(orders)]]
+    return [as_patterns(data) for data in [quotes, without_ranges(quotes), without_ranges(orders)]]
 
 
 def datasets(session: Session) -> list[Dataset]:
-    return [*map(session.cache.generated, XML), *(data for data, _ in for_quamina(session))]
+    return [*map(session.cache.generated, XML), *for_quamina(session)]
 
 
 def run(session: Session) -> None:
@@ -79,19 +65,21 @@ def loops(session: Session) -> None:
 
 
 def quamina(session: Session) -> None:
-    speeds = ["xsieve", "quamina", "Times as fast (≥ 3)"]
+    speeds = ["xsieve", "quamina", "Times as fast (≥ 4)"]
     memory = ["xsieve's memory", "quamina's", "Share (≤ 0.1)"]
     table = Table(["Workload", "Subscriptions", *speeds, *memory, "xsieve's load", "quamina's"])
-    for data, patterns in for_quamina(session):
-        ours, theirs = session.speed(data, "--digest"), session.harness("quamina", patterns)
+    for data in [*for_quamina(session), rules(session, equality_alone=True)[1]]:
+        # libxml2 can judge only those that have a twin in XPath 1.0. The others are judged by quamina alone.
+        ours = session.speed(data, "--digest") if data.twin else session.harness("speed", data, "--digest")
+        theirs = session.harness("quamina", data)
         table.add(
             data.name,
             number(data.count),
             *(duration(figures["warm"]) for figures in [ours, theirs]),
-            at_least(theirs["warm"] / ours["warm"], 3),
+            at_least(theirs["warm"] / ours["warm"], 4),
             *(size(figures["memory"]) for figures in [ours, theirs]),
             at_most(ours["memory"] / theirs["memory"], 0.1),
             *(duration(figures["load"]) for figures in [ours, theirs]),
-            right=ours["right"] and ours["digest"] == theirs["digest"],
+            right=ours.get("right", True) and ours["digest"] == theirs["digest"],
         )
     session.report.table("quamina", table)

@@ -11,7 +11,7 @@ from ..inputs.datasets import Dataset
 from ..inputs.mixes import MIXES
 from ..report import Table, marked, number
 from ..session import Session
-from . import beyond, forms, speed, wide
+from . import beyond, forms, languages, speed, wide
 
 # A mechanism is worth its code if some workload is this much slower without it.
 GOAL = 1.1
@@ -43,6 +43,9 @@ def cases(session: Session) -> Iterator[Case]:
     for name in forms.NAMED:
         yield Case(name, "stream", forms.pair(session, name)[1 if name in FEW else 0], [])
     yield Case("joins", "stream", forms.join(session, forms.JOINS[0]), [])
+    events = languages.rules(session, equality_alone=False)[1]
+    for data in [events, languages.with_dots(session, events)]:
+        yield Case(data.name, "stream", data, [])
     for name in CHANGED:
         yield Case(f"{name}, with changes", "changes", cache.generated(name, 50_000 // cache.shrink), [])
 

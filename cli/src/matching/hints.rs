@@ -1,19 +1,20 @@
-//! Advice for the two commonest slips: a wrong namespace, and several messages read as one.
+//! Advice for the commonest slips: a wrong namespace, a JSON key that XPath spells in another way, and
+//! several messages read as one.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use xsieve::{Matcher, NamespaceHint};
 
-/// Looking for a namespace hint is slow, so only the first few messages get it.
+/// Looking for a hint is slow, so only the first few messages get it.
 const MOST_EXAMINED: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Hints {
     has_matched: AtomicBool,
     examined: AtomicUsize,
-    namespace: OnceLock<NamespaceHint>,
-    has_told_namespace: AtomicBool,
+    no_match: OnceLock<String>,
+    has_told_no_match: AtomicBool,
     has_suggested_lines: AtomicBool,
     has_told_miss: AtomicBool,
 }
@@ -37,26 +38,17 @@ impl Hints {
     #[cold]
     fn examine(&self, matcher: &mut Matcher, message: &[u8]) {
         self.examined.fetch_add(1, Relaxed);
-        if self.namespace.get().is_none()
-            && let Some(hint) = matcher.namespace_hint(message)
+        if self.no_match.get().is_none()
+            && let Some(hint) = matcher.key_hint(message).or_else(|| matcher.namespace_hint(message).map(with_remedy))
         {
-            _ = self.namespace.set(hint);
+            _ = self.no_match.set(hint);
         }
     }
 
-    /// Why nothing has matched, and how to mend it, if namespaces explain it. It is given once.
+    /// Why nothing has matched, and how to mend it, if a name explains it. It is given once.
     pub(super) fn take_for_no_match(&self) -> Option<String> {
-        let hint = self.namespace.get()?;
-        if self.has_matched.load(Relaxed) || self.has_told_namespace.swap(true, Relaxed) {
-            return None;
-        }
-        let uri = shell_quoted(&hint.in_message);
-        let remedy = match (&*hint.in_message, &*hint.in_subscriptions) {
-            (_, "") => format!("add --default-namespace {uri}"),
-            ("", _) => "write the name without a prefix or default namespace".to_owned(),
-            _ => format!("bind its prefix, or the default namespace, to {uri}"),
-        };
-        Some(format!("{hint}; {remedy}, or add --ignore-namespaces"))
+        let hint = self.no_match.get()?;
+        (!self.has_matched.load(Relaxed) && !self.has_told_no_match.swap(true, Relaxed)).then(|| hint.clone())
     }
 
     /// The hint for a line that has no element at the path. Only the first such line gets one.
@@ -72,6 +64,16 @@ impl Hints {
             && first_two.iter().all(|line| matcher.matches(line).is_ok())
             && !self.has_suggested_lines.swap(true, Relaxed)
     }
+}
+
+fn with_remedy(hint: NamespaceHint) -> String {
+    let uri = shell_quoted(&hint.in_message);
+    let remedy = match (&*hint.in_message, &*hint.in_subscriptions) {
+        (_, "") => format!("add --default-namespace {uri}"),
+        ("", _) => "write the name without a prefix or default namespace".to_owned(),
+        _ => format!("bind its prefix, or the default namespace, to {uri}"),
+    };
+    format!("{hint}; {remedy}, or add --ignore-namespaces")
 }
 
 /// A message's text, safe to show on a terminal and to paste into a shell.

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 /// Numbers pairs of a tag and a string, from 0 in the order in which they are first seen.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Interner {
     table: HashTable<Slot>,
     entries: Vec<Entry>,
@@ -15,6 +15,7 @@ pub(crate) struct Interner {
 }
 
 /// It has the hash, so that growing a large table need not fetch every string.
+#[derive(Clone)]
 struct Slot {
     hash: u32,
     id: u32,
@@ -26,6 +27,7 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash) * (1 << 32 | 1)
 }
 
+#[derive(Clone)]
 struct Entry {
     tag: u32,
     start: u32,

@@ -14,8 +14,11 @@
 pub(crate) mod decode;
 mod escapes;
 mod extents;
+mod flat;
+mod inner;
 mod interner;
 mod joined;
+mod json_type;
 mod leaves;
 mod names;
 mod reading;
@@ -28,16 +31,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
 pub(crate) use escapes::{json_escape, unescape};
+pub(crate) use inner::{FIRST_BASE, Flat, NoRoom, Source};
 pub(crate) use interner::Interner;
+pub(crate) use json_type::JsonType;
 pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
 pub(crate) use reading::{Decoded, Document};
 pub(crate) use search::{find_end, len_before};
 
+use crate::support::characters::UTF8_MARK;
 use crate::support::fork;
 
-/// A name as the message spells it: prefix, namespace and local part. Dense, and stable from one
-/// message to the next until [`Names::generation`] changes.
+/// A name as the message spells it: prefix, namespace and local part, or in JSON the key and the type. Dense, and stable
+/// from one message to the next until [`Names::generation`] changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
 
@@ -191,6 +197,16 @@ impl<'a> Tape<'a> {
 
     pub(crate) fn is_json(&self) -> bool {
         self.nodes.is_json
+    }
+
+    /// None for XML, and for the document node if there is no message.
+    #[inline]
+    pub(crate) fn json_type(&self, element: u32) -> Option<JsonType> {
+        if element != 0 || !self.is_json() {
+            return self.names.json_type(self.elements()[element as usize].name);
+        }
+        let value = self.text.strip_prefix(UTF8_MARK).unwrap_or(self.text).trim_ascii_start();
+        value.first().copied().map(JsonType::starting_with)
     }
 
     pub(crate) fn declares_namespaces(&self) -> bool {

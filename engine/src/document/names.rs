@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Interner, NameId};
+use super::flat::Flattening;
+use super::{Interner, JsonType, NameId};
 use crate::support::words::{starts_with, word_at};
 
 pub(crate) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
@@ -36,11 +37,24 @@ pub(crate) struct Binding {
 
 /// The tag of the document node's name and of the outermost scope.
 const NO_TAG: u32 = u32::MAX;
+/// The tag of a JSON name is this and its type, and `ITEM` if its element is an item of an array.
+const JSON: u32 = 1 << 31;
+const ITEM: u32 = 8;
 
+/// Whether a name's tag is the number of a URI.
+#[inline(always)]
+fn is_uri(tag: u32) -> bool {
+    (1..JSON).contains(&tag)
+}
+
+#[derive(Clone)]
 pub(crate) struct Names {
     generation: u64,
-    /// Qualified names, tagged with their URI.
+    /// Qualified names, tagged with their URI or their JSON type.
     names: Interner,
+    /// Links the name of an array and those of its items in a ring, so that its key is not hashed for each item.
+    rings: Vec<NameId>,
+    flattenings: Vec<Flattening>,
     /// The [key](Self::key_of) of each one's local name.
     keys: Vec<u64>,
     uris: Interner,
@@ -57,6 +71,8 @@ impl Default for Names {
         let mut names = Self {
             generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
             names: Interner::default(),
+            rings: vec![NameId(0)],
+            flattenings: vec![Flattening::Stays],
             keys: vec![0],
             uris: Interner::default(),
             prefixes: Interner::default(),
@@ -84,15 +100,15 @@ impl Names {
     }
 
     pub(crate) fn uri(&self, id: NameId) -> &str {
-        if id == NameId(0) { "" } else { self.uris.text(self.names.tag(id.0)) }
+        Some(self.names.tag(id.0)).filter(|&tag| is_uri(tag)).map_or("", |tag| self.uris.text(tag))
     }
 
     pub(crate) fn local(&self, id: NameId) -> &str {
         let qualified = self.qualified(id);
         // A colon in a name without a namespace is part of a JSON key.
-        match self.names.tag(id.0) {
-            0 => qualified,
-            _ => qualified.split_once(':').map_or(qualified, |(_, local)| local),
+        match is_uri(self.names.tag(id.0)) {
+            false => qualified,
+            true => qualified.split_once(':').map_or(qualified, |(_, local)| local),
         }
     }
 
@@ -118,8 +134,8 @@ impl Names {
     #[inline(always)]
     pub(crate) fn has_uri(&self, id: NameId, uri: &[u8]) -> bool {
         match self.names.tag(id.0) {
-            0 => uri.is_empty(),
-            own => !uri.is_empty() && self.uris.text_bytes(own) == uri,
+            own if is_uri(own) => !uri.is_empty() && self.uris.text_bytes(own) == uri,
+            _ => uri.is_empty(),
         }
     }
 
@@ -135,11 +151,69 @@ impl Names {
 
     #[inline]
     pub(crate) fn intern(&mut self, uri: UriId, qualified: &str) -> NameId {
-        let id = NameId(self.names.intern(uri.0, qualified));
+        self.intern_tagged(uri.0, qualified)
+    }
+
+    /// The name of a JSON object's member. That of an array is on no tape, and serves to name its [items](Self::item).
+    #[inline]
+    pub(crate) fn member(&mut self, key: &str, own_type: JsonType) -> NameId {
+        self.intern_tagged(JSON | own_type as u32, key)
+    }
+
+    /// The name of an item of this type, given that of its array or of another of its items.
+    #[inline]
+    pub(crate) fn item(&mut self, array: NameId, own_type: JsonType) -> NameId {
+        let (tag, mut name) = (JSON | ITEM | own_type as u32, array);
+        while self.names.tag(name.0) != tag {
+            name = self.rings[name.0 as usize];
+            if name == array {
+                return self.add_item(array, tag);
+            }
+        }
+        name
+    }
+
+    #[cold]
+    fn add_item(&mut self, array: NameId, tag: u32) -> NameId {
+        let key = self.qualified(array).to_owned();
+        let item = self.intern_tagged(tag, &key);
+        self.rings.swap(array.0 as usize, item.0 as usize);
+        item
+    }
+
+    #[inline]
+    fn intern_tagged(&mut self, tag: u32, qualified: &str) -> NameId {
+        let id = NameId(self.names.intern(tag, qualified));
         if id.0 as usize == self.keys.len() {
-            self.keys.push(Self::key_of(self.local(id).as_bytes()));
+            self.describe(id);
         }
         id
+    }
+
+    #[cold]
+    fn describe(&mut self, new: NameId) {
+        self.keys.push(Self::key_of(self.local(new).as_bytes()));
+        self.rings.push(new);
+        self.flattenings.push(match self.json_type(new) {
+            Some(own) if own == JsonType::Array || self.qualified(new).contains('.') => Flattening::Changes,
+            Some(JsonType::Object) if !self.is_item(new) => Flattening::Merges,
+            _ => Flattening::Stays,
+        });
+    }
+
+    #[inline]
+    pub(crate) fn json_type(&self, id: NameId) -> Option<JsonType> {
+        JsonType::ALL.get((self.names.tag(id.0).checked_sub(JSON)? % ITEM) as usize).copied()
+    }
+
+    /// For a JSON name.
+    pub(super) fn is_item(&self, id: NameId) -> bool {
+        self.names.tag(id.0) & ITEM != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn flattening(&self, id: NameId) -> Flattening {
+        self.flattenings[id.0 as usize]
     }
 
     pub(crate) fn find(&self, uri: UriId, qualified: &str) -> Option<NameId> {

@@ -8,6 +8,7 @@ use bumpalo::collections::Vec as BumpVec;
 use smallvec::SmallVec;
 
 use super::decode::{push_attribute_value, push_content, push_float};
+use super::inner::{Family, Flat, Storage};
 use super::joined::Joined;
 use super::{Leaf, ScopeId, Span, Tape, UriId, extents, leaves, unescape};
 
@@ -17,6 +18,7 @@ pub(crate) struct Decoded {
     arena: Bump,
     buffer: RefCell<String>,
     used: Cell<bool>,
+    inner: Storage,
 }
 
 impl Decoded {
@@ -29,6 +31,7 @@ impl Decoded {
             *self = Self::default();
         }
         self.arena.reset();
+        self.inner.clear();
         // A large arena is looked at again with each message, until it is given back.
         self.used.set(held > Self::KEPT_BYTES);
     }
@@ -45,6 +48,8 @@ pub(crate) struct Document<'a> {
     derived: OnceCell<&'a Derived<'a>>,
     properties: &'a [(&'a str, &'a str)],
     property_bytes: usize,
+    /// What [`Self::flattened`] has found.
+    pub(super) flat: Cell<Option<Flat<'a>>>,
 }
 
 #[derive(Default)]
@@ -59,6 +64,7 @@ struct Derived<'a> {
     /// Sorted pairs of an ID and its element.
     ids: OnceCell<&'a [(&'a str, u32)]>,
     extents: OnceCell<&'a [Span]>,
+    family: OnceCell<&'a Family<'a>>,
 }
 
 impl<'a> Document<'a> {
@@ -67,7 +73,21 @@ impl<'a> Document<'a> {
         if memory.used.get() {
             memory.recycle(tape.message_len());
         }
-        Self { tape, memory, derived: OnceCell::new(), properties: &[], property_bytes: 0 }
+        Self { tape, memory, derived: OnceCell::new(), properties: &[], property_bytes: 0, flat: Cell::new(None) }
+    }
+
+    /// An inner document, which has this one's memory, properties and family.
+    pub(super) fn beside(&self, tape: Tape<'a>) -> Self {
+        let derived = &*self.arena().alloc(Derived { family: self.family().into(), ..Derived::default() });
+        Self { tape, derived: derived.into(), flat: Cell::new(None), ..*self }
+    }
+
+    pub(super) fn family(&self) -> &'a Family<'a> {
+        self.derived().family.get_or_init(|| self.arena().alloc(self.new_family()))
+    }
+
+    pub(super) fn storage(&self) -> &'a Storage {
+        &self.memory.inner
     }
 
     #[inline]
@@ -197,7 +217,8 @@ impl<'a> Document<'a> {
 
     /// A JSON element as it is written.
     pub(crate) fn json(&self, element: u32) -> &'a str {
-        let message = self.tape.text;
+        // No message reads as an empty object.
+        let message = if self.tape.text.is_empty() { b"{}" } else { self.tape.text };
         let nearby = extents::nearby_in_json(self.tape, message, element);
         let extent = nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_json(message, all)));
         simdutf8::basic::from_utf8(&message[extent]).expect("the scanner checked it")

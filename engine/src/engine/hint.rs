@@ -1,10 +1,12 @@
-//! Spots the commonest reason for no match: a name that is in another namespace than the subscriptions say.
+//! Spots the commonest reasons for no match: a name that is in another namespace than the subscriptions say, and a JSON
+//! key that they spell as XPath does not.
 
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::document::Tape;
+use crate::expression::{push_literal, shown};
 use crate::plan::PROPERTIES;
 use crate::store::Part;
 
@@ -37,6 +39,36 @@ pub(crate) fn find<'a>(parts: impl Iterator<Item = &'a Part>, tape: Tape) -> Opt
     let mut seen = HashSet::default();
     let names = tape.elements()[1..].iter().map(|element| element.name).filter(|&name| seen.insert(name));
     between(tested.collect::<Vec<_>>(), names.map(|name| (tape.names().uri(name), tape.names().local(name))))
+}
+
+/// Says how to write a key of a JSON message that the subscriptions seem to mean.
+pub(crate) fn for_keys<'a>(parts: impl Iterator<Item = &'a Part>, tape: Tape) -> Option<String> {
+    let (names, elements) = (tape.names(), tape.is_json().then(|| tape.elements())?);
+    let mut seen = HashSet::default();
+    let links = elements[1..].iter().map(|element| [elements[element.parent as usize].name, element.name]);
+    let links: Vec<_> =
+        links.filter(|&link| seen.insert(link)).map(|link| link.map(|name| names.local(name))).collect();
+    let keys: HashSet<_> = links.iter().map(|[_, key]| *key).collect();
+    let tested = parts.flat_map(|part| part.segment.indexes[0].symbols.iter());
+    let missed: Vec<_> = tested.filter(|name| name.0 != Some(PROPERTIES) && !keys.contains(name.1)).collect();
+    let (missed_names, all_links) =
+        (missed.iter().map(|name| name.1).collect::<HashSet<_>>(), HashSet::from_iter(&links));
+    let odd = links.iter().find_map(|&[_, key]| {
+        let (_, name) = key.split_once(['@', ':']).filter(|(_, name)| missed_names.contains(name))?;
+        let mut step = String::from("?");
+        push_literal(&mut step, key);
+        Some(format!(
+            "the message has the key {key:?}, and the subscriptions look for {name:?}; write {}",
+            shown(&step)
+        ))
+    });
+    odd.or_else(|| {
+        let is_there = |name: &str| {
+            name.split('.').zip(name.split('.').skip(1)).all(|link| all_links.contains(&<[&str; 2]>::from(link)))
+        };
+        let (_, dotted) = missed.iter().find(|(_, name)| name.contains('.') && is_there(name))?;
+        Some(format!("{dotted:?} is read as one key; keys are joined with `/`, as in {:?}", dotted.replace('.', "/")))
+    })
 }
 
 /// The first of the names `found` that is `tested` for only in other namespaces. Each is a URI and a local name.

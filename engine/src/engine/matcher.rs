@@ -13,6 +13,7 @@ use crate::document::{Span, Tape};
 use crate::index::Matches;
 use crate::parse::{MessageError, Scanner};
 use crate::results::{Collector, Results};
+use crate::store::View;
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
 ///
@@ -235,8 +236,18 @@ impl Matcher {
     /// Looks for an element that the subscriptions name only in another namespace. It is for
     /// explaining why nothing matched, and far slower than matching.
     pub fn namespace_hint(&mut self, message: &[u8]) -> Option<NamespaceHint> {
+        self.examine(message, |view, tape| hint::find(view.parts(), tape))
+    }
+
+    /// The same for a JSON key that the subscriptions spell as XPath does not, such as `@type` or `order.state`. The
+    /// hint is a sentence for a person, whose wording may change.
+    pub fn key_hint(&mut self, message: &[u8]) -> Option<String> {
+        self.examine(message, |view, tape| hint::for_keys(view.parts(), tape))
+    }
+
+    fn examine<T>(&mut self, message: &[u8], look: impl FnOnce(&View, Tape) -> Option<T>) -> Option<T> {
         let view = self.state.engine.store.index_all().view(self.scope());
-        let hint = self.scanner.scan(message).ok().and_then(|tape| hint::find(view.parts(), tape));
+        let hint = self.scanner.scan(message).ok().and_then(|tape| look(&view, tape));
         _ = self.finish(Ok(()));
         hint
     }
@@ -247,7 +258,7 @@ fn scan<'a>(scanner: &'a mut Scanner, message: Message<'a>) -> Result<Tape<'a>, 
     match message {
         Message::Bytes(bytes) => scanner.scan(bytes),
         Message::Text(text) => scanner.scan_str(text),
-        Message::Absent => scanner.scan_nothing(),
+        Message::Absent => Ok(scanner.scan_nothing()),
     }
 }
 

@@ -72,7 +72,7 @@ pub struct Stats {
 impl Engine {
     /// An empty engine with the default options. It passes over an `XSIEVE_SIMD` that this CPU cannot follow.
     pub fn new() -> Self {
-        Self::with_level(Options::default(), simd::level().unwrap_or_else(|_| Level::new()))
+        Self::with_level(Options::default(), simd::level_or_best())
     }
 
     /// An empty engine.

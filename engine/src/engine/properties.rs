@@ -1,6 +1,7 @@
 //! Checks the names and values that are passed beside a message.
 
 use crate::parse::MessageError;
+use crate::support::words;
 
 /// What a property counts for beyond its text, so that the limit on bytes bounds their number too.
 const PROPERTY_BYTES: usize = 8;
@@ -22,11 +23,18 @@ pub(crate) fn check<'a>(
     for (name, value) in given {
         room =
             room.checked_sub(name.len().saturating_add(value.len() + PROPERTY_BYTES)).ok_or_else(|| too_long(limit))?;
-        let name = str::from_utf8(name).map_err(|error| not_utf8("name", name, name[error.valid_up_to()]))?;
+        let name = text(name).map_err(|error| not_utf8("name", name, name[error.valid_up_to()]))?;
         let refusal = |error: std::str::Utf8Error| not_utf8("value", name.as_bytes(), value[error.valid_up_to()]);
-        list.push((name, str::from_utf8(value).map_err(refusal)?));
+        list.push((name, text(value).map_err(refusal)?));
     }
     Ok(())
+}
+
+/// Properties are short, and the general check takes longer to start than this one to finish.
+#[inline(always)]
+fn text(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> {
+    // SAFETY: ASCII is UTF-8.
+    if words::is_ascii(bytes) { Ok(unsafe { str::from_utf8_unchecked(bytes) }) } else { str::from_utf8(bytes) }
 }
 
 /// The list's memory, free of what it borrowed. Collecting a vector into one of the same layout reuses its block.

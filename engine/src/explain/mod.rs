@@ -1,8 +1,10 @@
 //! Says why an expression matches a message or not, and how subscriptions are indexed.
 //!
 //! Nothing here decides a match. `trace` has the evaluator run an expression a part at a time; `names` and `values`
-//! look at what the message has where a part fails, and propose edits; `mend` applies them and runs it again.
+//! look at what the message has where a part fails, and propose edits; `mend` applies them and runs it again. A
+//! pattern or a selector is run by its `clauses` instead.
 
+mod clauses;
 mod conditions;
 mod index;
 mod mend;
@@ -146,7 +148,7 @@ impl Engine {
     }
 
     fn explain_on(&self, source: &Source, message: Message, document: &Document) -> Explanation {
-        let mut evaluator = Evaluator::new(self.options().work_budget);
+        let mut evaluator = Evaluator::new(self.options());
         let verdict = match evaluator.matches(&source.tree, document) {
             Ok(true) => Verdict::Match,
             Ok(false) => Verdict::NoMatch,
@@ -190,7 +192,7 @@ impl Reader {
         let tape = match message {
             Message::Bytes(bytes) => self.scanner.scan(bytes),
             Message::Text(text) => self.scanner.scan_str(text),
-            Message::Absent => self.scanner.scan_nothing(),
+            Message::Absent => Ok(self.scanner.scan_nothing()),
         };
         Ok(work(&Document::new(tape?, &mut self.decoded).with_properties(&checked)))
     }

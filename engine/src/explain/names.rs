@@ -31,19 +31,22 @@ impl Name<'_> {
 }
 
 impl<'d> Trace<'_, '_, 'd> {
-    pub(super) fn is_json(&self) -> bool {
-        self.probe.document().tape().is_json()
+    /// Whether the document of a node is JSON.
+    pub(super) fn is_json(&self, node: Node) -> bool {
+        self.probe.tape_of(node).is_json()
     }
 
     fn name(&self, node: Node) -> Option<Name<'d>> {
-        let (names, (id, is_attribute)) = (self.probe.document().tape().names(), self.probe.name(node)?);
+        let (names, (id, is_attribute)) = (self.probe.tape_of(node).names(), self.probe.name(node)?);
         Some(Name { uri: names.uri(id), local: names.local(id), written: names.qualified(id), is_attribute, node })
     }
 
     /// The distinct names of what `path` selects.
     pub(super) fn names_at(&mut self, path: &str, origins: &[Node]) -> Outcome<Vec<Name<'d>>> {
         let (nodes, mut seen) = (self.select(path, origins)?, HashSet::default());
-        let firsts = nodes.into_iter().filter(|&node| seen.insert(self.probe.name(node)));
+        let firsts = nodes
+            .into_iter()
+            .filter(|&node| seen.insert((self.probe.tape_of(node).names().generation(), self.probe.name(node))));
         Ok(firsts.filter_map(|node| self.name(node)).collect())
     }
 
@@ -58,7 +61,9 @@ impl<'d> Trace<'_, '_, 'd> {
     /// Where a node is, in the message's own spelling.
     pub(super) fn location(&self, node: Node) -> String {
         let mut steps: Vec<_> = self.way_to(node, &[]).iter().map(Name::shown).collect();
-        if steps.len() > 10 {
+        if steps.is_empty() && node != Node::DOCUMENT && self.probe.is_top(node) {
+            return "that document".into();
+        } else if steps.len() > 10 {
             steps.splice(3..steps.len() - 5, ["...".into()]);
         }
         format!("/{}", steps.join("/"))
@@ -77,7 +82,8 @@ impl<'d> Trace<'_, '_, 'd> {
     pub(super) fn explain_loss(&mut self, loss: &Loss, at: At) -> Outcome {
         let (source, piece) = (self.source, &self.source.text[loss.piece.clone()]);
         let step = piece.trim_start_matches('/');
-        let slashes = &piece[..piece.len() - step.len()];
+        let is_glued = piece.starts_with('?') && loss.piece.start > loss.path_start;
+        let slashes = if is_glued { "/" } else { &piece[..piece.len() - step.len()] };
         let place = match loss.origins {
             [Node::DOCUMENT] if slashes == "//" => "in the message".into(),
             [Node::DOCUMENT] => "at the top of the message".into(),
@@ -94,6 +100,11 @@ impl<'d> Trace<'_, '_, 'd> {
         };
         let from = if slashes == "//" { ".//" } else { "" };
         let there = self.names_at(&format!("{from}{axis}*"), loss.origins)?;
+        if let Some(finding) = self.other_key(loss, step.trim(), slashes)? {
+            lines.extend(finding.lines);
+            self.note(at, Finding::new(lines, finding.edit));
+            return Ok(());
+        }
         if let NodeTest::Name { uri, local: Some(local) } = loss.step.test
             && let Some(span) = source.name_span(local)
         {
@@ -116,8 +127,45 @@ impl<'d> Trace<'_, '_, 'd> {
             }
         }
         lines.extend(self.what_is_there(loss, &there)?);
-        self.note(at, Finding::new(lines, None));
+        let edit = self.through_text(loss).map(|(line, edit)| (lines.push(line), edit).1);
+        self.note(at, Finding::new(lines, edit));
         Ok(())
+    }
+
+    /// The path goes on from a string that looks like a message.
+    fn through_text(&self, loss: &Loss) -> Option<(String, Edit)> {
+        let is_text = |&&origin: &&Node| !self.probe.has_child_elements(origin) && loss.step.axis == Axis::Child;
+        let mut texts = loss.origins.iter().filter(is_text).map(|&origin| self.probe.value(origin).trim_start());
+        let text = texts.find(|text| text.starts_with(['{', '[', '<']))?;
+        let function = if text.starts_with('<') { "parse-xml" } else { "parse-json" };
+        let before = loss.path_start..loss.piece.start;
+        let call = if before.is_empty() { "(.)/".into() } else { format!("({})", &self.source.text[before.clone()]) };
+        let mut line = format!("A path leads into text only through {function}()");
+        line += if loss.origins.len() > 1 {
+            ", which reads the first node. To try each, call it in a predicate."
+        } else {
+            "."
+        };
+        Some((line, Edit::of(before, format!("{function}{call}"))))
+    }
+
+    /// A JSON key that the step spells but XPath reads in another way, or one that a key after `?` is a slip for.
+    fn other_key(&mut self, loss: &Loss, step: &str, slashes: &str) -> Outcome<Option<Finding>> {
+        let NodeTest::Name { local: Some(local), .. } = loss.step.test else { return Ok(None) };
+        if !self.is_json(loss.origins[0]) || !step.contains(['?', '@', ':']) {
+            return Ok(None);
+        }
+        let keys = self.names_at(if slashes == "//" { ".//*" } else { "*" }, loss.origins)?;
+        let (wanted, mut keys) = (self.source.tree.str(local), keys.into_iter().take(MOST_COMPARED));
+        let found = if step.starts_with('?') {
+            let nearest = keys.filter_map(|key| Some((slip(wanted, key.local)?, key))).min_by_key(|near| near.0);
+            nearest.map(|(_, key)| (misspelt(wanted, key.local, code), key))
+        } else {
+            let sign = if step.starts_with('@') { "`@` as an attribute" } else { "a colon as the end of a prefix" };
+            let line = format!("The message has that key, but XPath reads {sign}. Write the key in quotes, after `?`.");
+            keys.find(|key| key.local == step).map(|key| (line, key))
+        };
+        Ok(found.map(|(line, key)| Finding::new([line], self.edit_to(loss.piece.clone(), slashes, &[key]))))
     }
 
     fn what_is_there(&mut self, loss: &Loss, there: &[Name]) -> Outcome<Vec<String>> {
@@ -138,24 +186,21 @@ impl<'d> Trace<'_, '_, 'd> {
         } else if !there.is_empty() {
             lines.push(format!("What is there: {}.", listed(there.iter().map(Name::shown), MOST_LISTED)));
         } else if loss.step.axis == Axis::Attribute {
-            lines.push(if self.is_json() { "JSON has no attributes." } else { "It has no attributes." }.into());
+            lines.push(
+                if self.is_json(loss.origins[0]) { "JSON has no attributes." } else { "It has no attributes." }.into(),
+            );
         } else if loss.step.axis != Axis::Child {
             return Ok(lines);
         } else if let Some(text) = text() {
             let subject = if are_several { "They hold only text, such as" } else { "It holds only the text" };
             lines.push(format!("{subject} {}.", quoted(text)));
-            if text.starts_with(['{', '[', '<']) {
-                lines.push(
-                    "A path cannot lead into JSON or XML inside text. Search it with contains() or matches().".into(),
-                );
-            }
             return Ok(lines);
         } else {
             let subject = if are_several { "They are" } else { "It is" };
-            let is_member = self.is_json() && loss.origins != [Node::DOCUMENT];
+            let is_member = self.is_json(loss.origins[0]) && loss.origins != [Node::DOCUMENT];
             lines.push(format!("{subject} {}.", if is_member { "null or empty" } else { "empty" }));
         }
-        if self.is_json() && loss.step.axis == Axis::Child {
+        if self.is_json(loss.origins[0]) && loss.step.axis == Axis::Child {
             lines.push("(An empty array counts as absent.)".into());
         }
         Ok(lines)
@@ -209,7 +254,7 @@ impl<'d> Trace<'_, '_, 'd> {
         if is_plain {
             let other = named(["@", "", ".//@", ".//"][usize::from(is_attribute) + 2 * usize::from(slashes == "//")]);
             if let Some(&name) = self.names_at(&other, loss.origins)?.first() {
-                let line = match (is_attribute, self.is_json()) {
+                let line = match (is_attribute, self.is_json(loss.origins[0])) {
                     (true, true) => "JSON has no attributes: write a member's name without `@`.".into(),
                     (true, false) => {
                         format!("{} is an element there, not an attribute: write it without `@`.", code(local))
@@ -224,7 +269,7 @@ impl<'d> Trace<'_, '_, 'd> {
             let ways = below.iter().take(100).map(|&node| self.way_to(node, loss.origins));
             if let Some(way) = ways.min_by_key(Vec::len).filter(|way| way.len() > 1) {
                 let mut lines = vec![format!("It is deeper down, at {}.", self.location(way[way.len() - 1].node))];
-                lines.push(if self.is_json() && way[0].local == "item" {
+                lines.push(if self.is_json(loss.origins[0]) && way[0].local == "item" {
                     "The items of an array that has no key are named `item`.".into()
                 } else {
                     "A step goes down one level. Name each level, or write `//` for any number of them.".into()
@@ -262,13 +307,15 @@ impl<'d> Trace<'_, '_, 'd> {
             _ => None,
         };
         let is_next_there = next.is_some_and(|next| there.iter().any(|name| name.local == tree.str(next)));
-        let is_item = self.is_json() && local == "item" && !is_top;
+        let is_item = self.is_json(loss.origins[0]) && local == "item" && !is_top;
         let has_predicates = !tree.list(loss.step.predicates).is_empty();
         let line = match () {
             () if loss.step.axis != Axis::Child => return None,
             () if is_item => "A JSON array is its key, repeated for each item. It has no level for the items.".into(),
             () if !is_next_there => return None,
-            () if self.is_json() && is_top => "JSON has no root element: a path starts with a top-level key.".into(),
+            () if self.is_json(loss.origins[0]) && is_top => {
+                "JSON has no root element: a path starts with a top-level key.".into()
+            }
             // Two roots, as of RSS and Atom, are two formats.
             () if is_top => return None,
             () => format!("{} is directly there, so this step is one too many.", code(tree.str(next?))),
@@ -280,18 +327,25 @@ impl<'d> Trace<'_, '_, 'd> {
 
     pub(super) fn explain_property(&mut self, wanted: &str, span: Span, at: At) {
         let passed = || self.probe.document().properties().iter().take(MOST_COMPARED).map(|&(name, _)| name);
-        let mut lines = vec![format!("No property {} was passed beside the message.", code(wanted))];
         let nearest = passed().filter_map(|name| Some((slip(wanted, name)?, name))).min();
-        lines.push(match passed().next() {
-            Some(_) => format!("What was passed: {}.", listed(passed().map(code), MOST_LISTED)),
-            None => format!("Pass it with --property {}=VALUE, or in a library call's properties.", cut(wanted)),
-        });
         let edit = nearest.map(|(_, name)| {
             Edit::of(
                 span,
                 if name.chars().all(char::is_alphabetic) { format!("${name}") } else { format!("${}", literal(name)) },
             )
         });
-        self.note(at, Finding::new(lines, edit));
+        self.note(at, Finding::new(self.no_property(wanted), edit));
+    }
+
+    pub(super) fn no_property(&self, wanted: &str) -> Vec<String> {
+        let passed = self.probe.document().properties();
+        let others = match passed {
+            [] => format!("Pass it with --property {}=VALUE, or in a library call's properties.", cut(wanted)),
+            _ => format!(
+                "What was passed: {}.",
+                listed(passed.iter().take(MOST_COMPARED).map(|own| code(own.0)), MOST_LISTED)
+            ),
+        };
+        vec![format!("No property {} was passed beside the message.", code(wanted)), others]
     }
 }

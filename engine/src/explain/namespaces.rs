@@ -16,7 +16,7 @@ impl<'d> Trace<'_, '_, 'd> {
     pub(super) fn spell(&self, name: Name, edit: &mut Edit) -> String {
         let (Name { uri, local, .. }, bound) = (name, &self.source.namespaces);
         if local.is_empty() || !matches!(local, "xml" | "xmlns") && Namespaces::new().bind(local, "u").is_err() {
-            return format!("*[name()={}]", literal(local));
+            return format!("?{}", literal(local));
         }
         let unprefixed = if name.is_attribute { "" } else { bound.get("").unwrap_or("") };
         if self.source.options.ignore_namespaces || uri == unprefixed {
@@ -43,7 +43,7 @@ impl<'d> Trace<'_, '_, 'd> {
             format!("The expression's {} looks for it in {}.", code(written), place(wanted)),
         ];
         lines.push(match (wanted, found.uri) {
-            _ if self.is_json() => {
+            _ if self.is_json(found.node) => {
                 "JSON has no namespaces, so its names take no prefix and no default namespace.".into()
             }
             (_, "") if found.is_attribute => {

@@ -95,15 +95,16 @@ impl<'o> Source<'o> {
     /// Cuts a path before each of its steps and predicates.
     pub(super) fn pieces(&self, id: ExprId) -> Vec<Span> {
         let span = self.span(id);
+        let follows_a_slash = |at| self.text[..at].trim_end_matches(is_space).ends_with('/');
         let is_cut = |&(at, sign, depth): &(usize, u8, isize)| {
-            depth == 0 && at > span.start && (sign == b'[' || sign == b'/' && !self.text[..at].ends_with('/'))
+            depth == 0 && at > span.start && (sign == b'[' || b"/?".contains(&sign) && !follows_a_slash(at))
         };
         let cuts = self.signs(span.clone()).filter(is_cut).map(|(at, ..)| at);
         let cuts: Vec<_> = [span.start].into_iter().chain(cuts).chain([span.end]).collect();
         cuts.windows(2).map(|pair| self.trimmed(pair[0]..pair[1])).collect()
     }
 
-    /// The name test that ends in `local`, with its prefix or URI. None if it is not in the text.
+    /// The name test that ends in `local`, with its prefix or URI. None if it is not in the text, or is a key after `?`.
     pub(super) fn name_span(&self, local: Text) -> Option<Span> {
         let Span { start, end } = local.span();
         let before = self.text.get(..end).map(|text| &text[..start])?;
@@ -112,6 +113,7 @@ impl<'o> Source<'o> {
         let start = match trimmed.strip_suffix(':') {
             Some(prefixed) if !prefixed.ends_with(':') => prefixed.trim_end_matches(is_in_prefix).len(),
             _ if trimmed.ends_with('}') => trimmed.rfind("Q{")?,
+            _ if trimmed.ends_with(['?', '\'', '"']) => return None,
             _ => start,
         };
         Some(start..end)

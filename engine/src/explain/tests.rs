@@ -67,7 +67,8 @@ fn slips_are_named_and_mended() {
         (JSON, "/root/tags/item/k", "JSON has no root", "/tags/k"),
         (JSON, "/tags[@k = 1]", "JSON has no attributes", "/tags[k = 1]"),
         (JSON, "/gone = 'null'", "null reads as empty", "/gone = ''"),
-        (JSON, "/a_b", "`a b`", "/*[name()='a b']"),
+        (JSON, "/body/n", "only through parse-json()", "parse-json(/body)/n"),
+        (JSON, "/a_b", "`a b`", "/?'a b'"),
         ("[{\"k\": 1}]", "/k", "named `item`", "/item/k"),
     ] {
         let explanation = explain(xpath, message);
@@ -100,7 +101,6 @@ fn true_misses_show_what_is_there() {
         (ORDER, "//line > 2", "One more step would reach sku and price."),
         (ORDER, "$topic = 'x'", "--property topic=VALUE"),
         (JSON, "not(/on)", "write = 'false'"),
-        (JSON, "/body/n", "JSON or XML inside text"),
     ] {
         let explanation = explain(xpath, message);
         assert!(explanation.to_string().contains(cause), "{xpath}\n{explanation}");
@@ -188,8 +188,15 @@ fn bad_input_is_refused() {
     assert!(matches!(Engine::new().explain("/a", "<a>"), Err(ExplainError::Message(_))));
 }
 
-pub(super) const STYLES: [Style; 6] =
-    [Style::Anything, Style::Structure, Style::Strings, Style::Ordered, Style::Extended, Style::Approximate];
+pub(super) const STYLES: [Style; 7] = [
+    Style::Anything,
+    Style::Structure,
+    Style::Strings,
+    Style::Ordered,
+    Style::Extended,
+    Style::Approximate,
+    Style::Typed,
+];
 
 #[test]
 fn verdicts_counts_and_suggestions_agree_with_matching() {
@@ -210,7 +217,8 @@ fn verdicts_counts_and_suggestions_agree_with_matching() {
             verdict_of_matching(&options, &xpath, &namespaces, &message, &properties),
             "{case}"
         );
-        let last = explanation.steps().iter().rfind(|step| step.depth == 0);
+        // A pattern has no row for all of it.
+        let last = explanation.steps().iter().rfind(|step| step.depth == 0 && !xpath.starts_with('{'));
         assert!(
             text.contains("not shown") || last.is_none_or(|last| (last.kept > 0) == explanation.matched()),
             "{case}"

@@ -5,7 +5,9 @@ use super::source::{Edit, Source, Span};
 use super::wording::{code, cut, listed, printable};
 use crate::expression::eval::OverBudget;
 use crate::expression::eval::probe::{Node, Probe};
-use crate::expression::{Axis, Expr, ExprId, Function, NodeTest, Start, Step, Type};
+use crate::expression::{Axis, Expr, ExprId, Function, Language, NodeTest, Start, Step, Type};
+use crate::parse::{Format, ScanOptions, Scanner};
+use crate::support::simd;
 
 pub(super) type Outcome<T = ()> = Result<T, OverBudget>;
 
@@ -13,6 +15,8 @@ pub(super) type Outcome<T = ()> = Result<T, OverBudget>;
 const MOST_ROWS: usize = 60;
 const DEEPEST: usize = 24;
 const MOST_OPERANDS: usize = 8;
+
+pub(super) const NO_OBJECT: &str = "Only a JSON object can match this, and the message is none.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RowKind {
@@ -92,13 +96,18 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         let mut trace = Self { source, probe, rows: Vec::new(), findings: Vec::new(), stopped_at: None, is_cut: false };
         let (root, at) =
             (source.tree.root(), At { contexts: &[Node::DOCUMENT], depth: 0, level: 0, is_decisive: is_miss });
-        let traced = match trace.condition(root, at) {
+        let language = Language::of(&source.text);
+        let traced = match language {
+            Some(language) => trace.clauses(language, MOST_ROWS, is_miss),
+            None => trace.condition(root, at).map(drop),
+        };
+        let traced = match traced {
             // Its paths can still show which step is the slow one.
-            Err(_) if trace.rows.is_empty() && source.tree.type_of(root) != Type::Nodes => {
+            Err(_) if language.is_none() && trace.rows.is_empty() && source.tree.type_of(root) != Type::Nodes => {
                 let whole = trace.stopped_at.clone();
                 trace.paths_in(root, at).map(|_| trace.stopped_at = whole).and(Err(OverBudget))
             }
-            traced => traced.map(drop),
+            traced => traced,
         };
         if traced.is_ok() {
             trace.stopped_at = None;
@@ -188,6 +197,11 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                 slips.for_each(|finding| self.note(at, finding));
                 self.explain_cost(tree.list(list), holds, at)
             }
+            // Its paths lead through another tree than the message's.
+            Expr::Call(Function::Flattened, list) => match self.probe.flattened()? {
+                Some(event) => self.condition(tree.list(list)[0], at.among(&[event])).map(drop),
+                None => Ok(self.note(at, Finding::new([NO_OBJECT.into()], None))),
+            },
             Expr::Literal(_) if holds => {
                 let text = code(source.written(id));
                 let line =
@@ -264,6 +278,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                     paths.extend(self.nodes(part, at)?.map(|nodes| (part, nodes)))
                 }
                 Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => waiting.extend([right, left]),
+                Expr::Call(Function::Flattened, _) => {}
                 Expr::Negate(operand) => waiting.push(operand),
                 Expr::And(list) | Expr::Or(list) | Expr::Call(_, list) => waiting.extend(tree.list(list).iter().rev()),
                 _ => {}
@@ -304,6 +319,9 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                 match expr {
                     _ if !nodes.is_empty() => {}
                     Expr::Property(name) => self.explain_property(tree.str(name), source.span(id), at),
+                    Expr::Call(function @ (Function::ParseJson | Function::ParseXml), list) => {
+                        self.explain_parse(function, tree.list(list)[0], at)?;
+                    }
                     _ => {
                         let line = "id() finds only an xml:id, or an attribute that the message's DTD declares an ID.";
                         self.note(at, Finding::new([line.into()], None));
@@ -314,6 +332,24 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         }
     }
 
+    /// Says why a string holds no message.
+    fn explain_parse(&mut self, function: Function, text: ExprId, at: At) -> Outcome {
+        let (source, tree) = (self.source, &self.source.tree);
+        if tree.type_of(text) == Type::Nodes && self.nodes(text, at.below(true))?.is_none_or(|nodes| nodes.is_empty()) {
+            return Ok(());
+        }
+        let (format, name) =
+            if function == Function::ParseJson { (Format::Json, "JSON") } else { (Format::Xml, "XML") };
+        let scanning = ScanOptions { format, ..source.options.for_scanner() };
+        let fault = |text: &str| {
+            Scanner::new(simd::level_or_best(), scanning).scan_str(text).err().map(|error| error.to_string())
+        };
+        let mut faults = self.probe.strings(tree, text, &at.contexts[..1], |text| fault(text).unwrap_or_default())?;
+        let line = format!("{} is not {name}: {}.", code(source.written(text)), faults.remove(0));
+        self.note(at, Finding::new([line], None));
+        Ok(())
+    }
+
     fn path(&mut self, id: ExprId, start: Start, mut steps: &[Step], at: At) -> Outcome<Option<Vec<Node>>> {
         let (source, path_start) = (self.source, self.source.span(id).start);
         let mut pieces = source.pieces(id).into_iter().peekable();
@@ -321,7 +357,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
             Start::Document => Some(vec![Node::DOCUMENT]),
             Start::Context => Some(at.contexts.to_vec()),
             Start::Nodes(nodes) => {
-                while pieces.next_if(|piece| !source.text[piece.clone()].starts_with('/')).is_some() {}
+                while pieces.next_if(|piece| !source.text[piece.clone()].starts_with(['/', '?'])).is_some() {}
                 self.nodes(nodes, at)?
             }
         };

@@ -3,6 +3,7 @@
 use super::source::{Edit, Span};
 use super::trace::{At, Finding, Outcome, Trace, is_context};
 use super::wording::{code, counted, cut, listed, literal, misspelt, quoted, slip};
+use crate::document::JsonType;
 use crate::expression::eval::probe::Node;
 use crate::expression::text::{Moment, Network};
 use crate::expression::{Comparison, Expr, ExprId, Function, Start, Type, is_space, number};
@@ -82,8 +83,16 @@ impl Trace<'_, '_, '_> {
                 mended => mended,
             };
             match mended {
-                Some((line, found)) => edit = Some(found).inspect(|_| lines.push(line)),
-                None => lines.extend(self.no_value(&test, below).or_else(|| self.unreadable(&test, &sides))),
+                Some((line, found)) => {
+                    lines.extend(self.no_value(&test, below).filter(|_| self.is_json(nodes[0])).map(|told| told.0));
+                    lines.push(line);
+                    edit = Some(found);
+                }
+                None => lines.extend(
+                    self.no_value(&test, below)
+                        .map(|(why, next)| why + " " + &next)
+                        .or_else(|| self.unreadable(&test, &sides)),
+                ),
             }
         }
         self.note(at, Finding::new(lines, edit));
@@ -118,7 +127,9 @@ impl Trace<'_, '_, '_> {
     /// Says what one side of a test comes to.
     fn describe(&mut self, mut id: ExprId, paths: &[(ExprId, Vec<Node>)], at: At) -> Outcome<Option<String>> {
         let (source, tree) = (self.source, &self.source.tree);
-        if let Expr::Call(Function::Date | Function::DateTime, list) = *tree.expr(id) {
+        if let Expr::Call(Function::Date | Function::DateTime | Function::MaskedSubject | Function::MaskedTopic, list) =
+            *tree.expr(id)
+        {
             id = tree.list(list)[0];
         }
         let (name, count, values) = match paths.iter().find(|path| path.0 == id) {
@@ -188,19 +199,20 @@ impl Trace<'_, '_, '_> {
         Ok(None)
     }
 
-    /// Says so if the path ends at elements that have no value of their own.
-    fn no_value(&self, test: &Test, below: Vec<(String, Edit)>) -> Option<String> {
+    /// Says so if the path ends at elements that have no value of their own, and where it could go on to.
+    fn no_value(&self, test: &Test, below: Vec<(String, Edit)>) -> Option<(String, String)> {
         let (first, inside) = (*test.nodes.first()?, listed(below.into_iter().map(|step| step.0), 8));
         let all = |is: &dyn Fn(Node) -> bool| test.nodes.iter().take(MOST_READ).all(|&node| is(node));
         let why = match () {
             () if inside.is_empty() || !test.reads_each && test.function.is_none() => return None,
-            () if all(&|node| self.probe.has_child_elements(node)) => {
-                "has others inside it, so its value is all their text joined"
-            }
+            () if all(&|node| self.probe.has_child_elements(node)) => match self.probe.json_type(first) {
+                Some(JsonType::Object) => "is an object, so its value is the text of all its members joined",
+                _ => "has others inside it, so its value is all their text joined",
+            },
             () if all(&|node| self.probe.value(node).is_empty()) => "has no text",
             () => return None,
         };
-        Some(format!("{} {why}. One more step would reach {inside}.", self.location(first)))
+        Some((format!("{} {why}.", self.location(first)), format!("One more step would reach {inside}.")))
     }
 
     /// The first small change that makes the test true, and why it does.
@@ -270,7 +282,7 @@ impl Trace<'_, '_, '_> {
                     "In quotes, a number is compared as text. Without them it is compared as a number.".into(),
                     wanted.to_string(),
                 );
-            } else if *wanted == "null" && self.is_json() {
+            } else if *wanted == "null" && self.is_json(test.nodes[0]) {
                 try_as("JSON's null reads as empty text.".into(), "''".into());
             } else if let Some((_, found)) = values().filter_map(|found| Some((slip(wanted, found)?, found))).min() {
                 try_as(misspelt(wanted, found, quoted), literal(found));

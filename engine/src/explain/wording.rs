@@ -21,7 +21,9 @@ pub(super) fn quoted(value: &str) -> String {
 
 /// As an XPath string.
 pub(super) fn literal(value: &str) -> String {
-    if value.contains('\'') { format!("\"{value}\"") } else { format!("'{value}'") }
+    let mut literal = String::new();
+    crate::expression::push_literal(&mut literal, value);
+    literal
 }
 
 /// Spells out the characters that a terminal would obey or hide.

@@ -73,8 +73,45 @@ impl Cursor<'_> {
                 let written = &self.rest()[..wrong.len()];
                 self.error(self.offset, format!("`{written}` is not an operator; write `{right}`"))
             }
+            None if ["LIKE", "BETWEEN", "IN", "IS"].iter().any(|word| token.eq_ignore_ascii_case(word)) => self
+                .error(self.offset, format!("`{token}` is not an operator; a JMS selector starts with `selector: `")),
             None => self.expected(wanted),
         }
+    }
+
+    /// For a `$` at `start` that is the root of JSONPath.
+    #[cold]
+    pub(super) fn json_path(&self, start: usize) -> SubscriptionError {
+        let (mut rest, mut path) = (*self, String::new());
+        while rest.json_path_step(&mut path).is_some() {}
+        let example = if path.is_empty() { "/order/state".into() } else { shown(&path) };
+        self.error(
+            start,
+            format!("this is JSONPath; a path starts with `/` and joins its keys with `/`, as in {example}"),
+        )
+    }
+
+    /// Reads `.key`, `..key`, `['key']`, `[*]` or `[0]`, and appends it as XPath.
+    fn json_path_step(&mut self, path: &mut String) -> Option<()> {
+        let rest = self.rest();
+        let (step, after) = if let Some(dotted) = rest.strip_prefix('.') {
+            let key = dotted.strip_prefix('.').unwrap_or(dotted);
+            let end =
+                key.find(|letter: char| !letter.is_alphanumeric() && !"_-*".contains(letter)).unwrap_or(key.len());
+            let slashes = if key.len() < dotted.len() { "//" } else { "/" };
+            (Some(format!("{slashes}{}", &key[..end])).filter(|_| end > 0)?, &key[end..])
+        } else {
+            let (inside, after) = rest.strip_prefix('[')?.split_once(']')?;
+            let step = match inside.parse::<u32>() {
+                Ok(index) => format!("[{}]", u64::from(index) + 1),
+                _ if inside == "*" => String::new(),
+                _ => inside.starts_with(['\'', '"']).then(|| format!("/?{inside}"))?,
+            };
+            (step, after)
+        };
+        path.push_str(&step);
+        self.offset = self.text.len() - after.len();
+        Some(())
     }
 
     /// The name or the one character that stands here.

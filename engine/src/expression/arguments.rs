@@ -1,10 +1,11 @@
-//! Checks the arguments of a call, and reads the constants that must be a date, a network, a phrase or a pattern.
+//! Checks the arguments of a call, and reads the constants that must be a date, a network, a phrase, a filter or a
+//! pattern.
 
 use super::error::shown;
 use super::functions::Signature;
 use super::parser::{Parsed, Reader};
 use super::{Expr, ExprId, Function, SubscriptionError, Text, Type};
-use crate::expression::text::{Flags, Form, Moment, Network, Pattern, PatternError};
+use crate::expression::text::{Flags, Form, Moment, Network, Pattern, PatternError, Wildcards};
 
 impl Reader<'_> {
     /// The arguments are the open list from `first` on. Gives the function that is to be called with them.
@@ -15,7 +16,7 @@ impl Reader<'_> {
         if let Some(&list) = arguments.iter().find(|&&argument| self.is_list(argument)) {
             return Err(self.misplaced_list(list));
         }
-        if !matches!(function, Boolean | Not | Exists | Empty | Date | DateTime) {
+        if !matches!(function, Boolean | Not | Exists | Empty | Date | DateTime | Flattened) {
             arguments.iter().try_for_each(|&argument| self.check_no_date(argument))?;
         }
         match (function, arguments) {
@@ -26,6 +27,8 @@ impl Reader<'_> {
             (InCidr, &[address, network]) => self.check_address(address).and(self.check_network(network))?,
             (Matches, &[_, pattern]) => self.read_pattern(pattern, None)?,
             (Matches, &[_, pattern, flags]) => self.read_pattern(pattern, Some(flags))?,
+            (SubjectMatches, &[_, filter]) => self.read_filter(Wildcards::Nats, MaskedSubject, filter, first)?,
+            (TopicMatches, &[_, filter]) => self.read_filter(Wildcards::Mqtt, MaskedTopic, filter, first)?,
             _ => {}
         }
         Ok(function)
@@ -106,6 +109,27 @@ impl Reader<'_> {
         Err(self.refuse(network, cause))
     }
 
+    /// Has the topic masked by the filter's shape, after which it only needs to equal the filter.
+    fn read_filter(&mut self, kind: Wildcards, mask: Function, filter: ExprId, first: usize) -> Parsed<()> {
+        let Some(text) = self.literal(filter) else {
+            return Err(self.refuse(filter, "the filter comes second, and must be one string in quotes"));
+        };
+        let shape =
+            kind.shape(text).map_err(|why| self.refuse(filter, format!("'{}' is no filter: {why}", shown(text))))?;
+        let (topic, shape) = (self.parser.open_lists[first], self.parser.tree.push_text(&shape));
+        let shape = self.add(Expr::Literal(shape), self.start_of(filter))?;
+        self.parser.open_lists.extend([topic, shape]);
+        let arguments = self.close_list(first + 2);
+        self.parser.open_lists[first] = self.add(Expr::Call(mask, arguments), self.start_of(topic))?;
+        Ok(())
+    }
+
+    /// An error at an offset within a literal. One with doubled quotes is not as it is written, and gets it at its start.
+    fn refuse_within(&self, id: ExprId, text: Text, offset: usize, cause: impl Into<String>) -> SubscriptionError {
+        let is_as_written = text.span().end <= self.cursor.text.len();
+        self.cursor.error(if is_as_written { text.span().start + offset } else { self.start_of(id) }, cause)
+    }
+
     /// Files the pattern under the call, which is the next expression to be added.
     fn read_pattern(&mut self, pattern: ExprId, flags: Option<ExprId>) -> Parsed<()> {
         let quoted = |id, what| match *self.tree().expr(id) {
@@ -115,12 +139,13 @@ impl Reader<'_> {
         let (source, letters) =
             (quoted(pattern, "pattern")?, flags.map_or(Ok(Text::default()), |id| quoted(id, "flags"))?);
         let flags = Flags::parse(self.tree().str(letters)).map_err(|offset| {
-            self.cursor.error(letters.start as usize + offset, "this is no flag; the flags are i, m, q, s and x")
+            let cause = "this is no flag; the flags are i, m, q, s and x";
+            self.refuse_within(flags.unwrap_or(pattern), letters, offset, cause)
         })?;
         let limit = self.parser.limits.pattern_bytes;
         let read = Pattern::new(self.tree().str(source), flags, limit - self.pattern_bytes).map_err(|error| match error {
             PatternError::Invalid(cause, offset) => {
-                self.cursor.error(source.start as usize + offset, format!("in this pattern, {cause}"))
+                self.refuse_within(pattern, source, offset, format!("in this pattern, {cause}"))
             }
             PatternError::TooLarge => self.refuse(
                 pattern,

@@ -29,7 +29,8 @@ pub(crate) struct Copier {
 }
 
 impl Copier {
-    /// A copy of `id`, as the argument of each of `functions` in turn. An approximate twig cannot be copied.
+    /// A copy of `id`, as the argument of each of `functions` in turn. A call that
+    /// [rereads](Function::rereads) its paths cannot be copied.
     pub(crate) fn copy(
         &mut self,
         from: &Expression,
@@ -42,20 +43,25 @@ impl Copier {
         Some(self.finish(from, root, functions))
     }
 
-    /// The path of `steps` from the context node, without their predicates, likewise.
+    /// The path of `steps` from `start` or else the context node, without their predicates, likewise.
     pub(crate) fn copy_path(
         &mut self,
         from: &Expression,
+        start: Option<ExprId>,
         steps: &[Step],
         functions: impl IntoIterator<Item = Function>,
-    ) -> &Expression {
+    ) -> Option<&Expression> {
         self.restart();
+        let start = match start {
+            Some(nodes) => Start::Nodes(self.part(from, nodes, Open::Nothing)?),
+            None => Start::Context,
+        };
         let bare =
             steps.iter().map(|step| Step { test: self.test(from, step.test), predicates: List::default(), ..*step });
         let bare: SmallVec<[Step; 2]> = bare.collect();
-        let root = Expr::Path(Start::Context, self.steps(&bare));
+        let root = Expr::Path(start, self.steps(&bare));
         let root = self.copy.push(root);
-        self.finish(from, root, functions)
+        Some(self.finish(from, root, functions))
     }
 
     /// The last copy.
@@ -98,7 +104,7 @@ impl Copier {
             _ if matches!(open, Open::Nodes) && from.type_of(id) == Type::Nodes => {
                 Expr::Call(Function::Given, List::default())
             }
-            Expr::Call(Function::Approximately, _) => return None,
+            Expr::Call(function, _) if function.rereads() => return None,
             Expr::Or(list) => Expr::Or(self.parts(from, list, open)?),
             Expr::And(list) => Expr::And(self.parts(from, list, open)?),
             Expr::Union(list) => Expr::Union(self.parts(from, list, open)?),

@@ -39,7 +39,8 @@ impl Expression {
                 _ => (self.type_of(id), id),
             };
             let mut text = String::new();
-            let (value, steps) = evaluator.compute(self, id, &document, Focus::DOCUMENT, steps_left, &mut text);
+            let (value, steps) =
+                evaluator.compute(self, id, &document, Focus::DOCUMENT, steps_left, (&mut text, &mut Vec::new()));
             steps_left = steps_left.saturating_sub(steps);
             self.exprs[place.0 as usize] = match (value, value_type) {
                 (Ok(Value::Number(truth)), Type::Boolean) => {

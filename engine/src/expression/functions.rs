@@ -17,9 +17,11 @@ pub(crate) enum Function {
     EndsWith,
     Exists,
     False,
+    Flattened,
     Floor,
     Id,
     InCidr,
+    JsonType,
     Lang,
     Last,
     LocalName,
@@ -30,20 +32,29 @@ pub(crate) enum Function {
     NormalizeSpace,
     Not,
     Number,
+    ParseJson,
+    ParseXml,
     Position,
     Round,
     StartsWith,
     String,
     StringLength,
+    SubjectMatches,
     Substring,
     SubstringAfter,
     SubstringBefore,
     Sum,
+    TopicMatches,
     Translate,
     True,
     UpperCase,
 
-    // No subscription can name the rest. The planner writes them into the values that it has computed.
+    // No subscription can name the rest.
+    /// The parser puts one of these, with the filter's shape, around the first argument of a function of that name.
+    MaskedSubject,
+    MaskedTopic,
+
+    // The planner writes these into the values that it has computed.
     /// The string of the node that the value is computed for.
     Given,
     /// These four give the [`Form`](super::text::Form) of that name, `Ipv4` as a number.
@@ -102,9 +113,11 @@ pub(super) static SIGNATURES: &[Signature] = &[
     signature("ends-with", Function::EndsWith, Arity::Exactly(2), "text, suffix"),
     signature("exists", Function::Exists, Arity::Exactly(1), "path"),
     signature("false", Function::False, Arity::Exactly(0), ""),
+    signature("flattened", Function::Flattened, Arity::Exactly(1), "condition"),
     signature("floor", Function::Floor, Arity::Exactly(1), "number"),
     signature("id", Function::Id, Arity::Exactly(1), "ids"),
     signature("in-cidr", Function::InCidr, Arity::Exactly(2), "address, network"),
+    signature("json-type", Function::JsonType, Arity::Defaulted, "path"),
     signature("lang", Function::Lang, Arity::Exactly(1), "language"),
     signature("last", Function::Last, Arity::Exactly(0), ""),
     signature("local-name", Function::LocalName, Arity::Defaulted, "path"),
@@ -115,15 +128,19 @@ pub(super) static SIGNATURES: &[Signature] = &[
     signature("normalize-space", Function::NormalizeSpace, Arity::Defaulted, "text"),
     signature("not", Function::Not, Arity::Exactly(1), "condition"),
     signature("number", Function::Number, Arity::Defaulted, "value"),
+    signature("parse-json", Function::ParseJson, Arity::Exactly(1), "text"),
+    signature("parse-xml", Function::ParseXml, Arity::Exactly(1), "text"),
     signature("position", Function::Position, Arity::Exactly(0), ""),
     signature("round", Function::Round, Arity::Exactly(1), "number"),
     signature("starts-with", Function::StartsWith, Arity::Exactly(2), "text, prefix"),
     signature("string", Function::String, Arity::Defaulted, "value"),
     signature("string-length", Function::StringLength, Arity::Defaulted, "text"),
+    signature("subject-matches", Function::SubjectMatches, Arity::Exactly(2), "subject, filter"),
     signature("substring", Function::Substring, Arity::TwoOrThree, "text, start, length"),
     signature("substring-after", Function::SubstringAfter, Arity::Exactly(2), "text, separator"),
     signature("substring-before", Function::SubstringBefore, Arity::Exactly(2), "text, separator"),
     signature("sum", Function::Sum, Arity::Exactly(1), "path"),
+    signature("topic-matches", Function::TopicMatches, Arity::Exactly(2), "topic, filter"),
     signature("translate", Function::Translate, Arity::Exactly(3), "text, from, to"),
     signature("true", Function::True, Arity::Exactly(0), ""),
     signature("upper-case", Function::UpperCase, Arity::Exactly(1), "text"),
@@ -158,9 +175,10 @@ impl Function {
             Concat | LocalName | Name | NamespaceUri | NormalizeSpace | String | Substring | SubstringAfter
             | SubstringBefore | Translate => Type::String,
             ContainsWord | Empty | EndsWith | Exists | InCidr | Matches => Type::Boolean,
-            LowerCase | UpperCase => Type::String,
+            Flattened | SubjectMatches | TopicMatches => Type::Boolean,
+            JsonType | LowerCase | MaskedSubject | MaskedTopic | UpperCase => Type::String,
             Date | DateTime => Type::Date,
-            Id => Type::Nodes,
+            Id | ParseJson | ParseXml => Type::Nodes,
             Given | Folded | Words | Ipv6 => Type::String,
             Ipv4 | Unknown | Least | Greatest => Type::Number,
         }
@@ -168,7 +186,7 @@ impl Function {
 
     /// Nothing converts to nodes, so these arguments must be paths.
     pub(super) fn takes_nodes(self) -> bool {
-        matches!(self, Self::Count | Self::LocalName | Self::Name | Self::NamespaceUri | Self::Sum)
+        matches!(self, Self::Count | Self::JsonType | Self::LocalName | Self::Name | Self::NamespaceUri | Self::Sum)
     }
 
     /// As subscriptions spell it.
@@ -178,7 +196,12 @@ impl Function {
 
     /// Whether it reads nothing of a message or a context but its arguments.
     pub(crate) fn is_pure(self) -> bool {
-        self.reads() == Reads::NOTHING && self.result() != Type::Nodes && self != Self::Approximately
+        self.reads() == Reads::NOTHING && self.result() != Type::Nodes && !self.rereads()
+    }
+
+    /// Whether the paths in its first argument mean something else than they would outside it.
+    pub(crate) fn rereads(self) -> bool {
+        matches!(self, Self::Approximately | Self::Flattened)
     }
 
     /// Whether all that it reads of an argument that is a node-set is the string of the first node.

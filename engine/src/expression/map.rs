@@ -42,11 +42,11 @@ impl Reader<'_> {
         self.cursor.offset += 1;
         let mut more = !matches!(self.cursor.peek(), b'}' | 0);
         while more {
-            let key = self.key()?;
-            let name = &self.cursor.text[key.start as usize..key.end as usize];
-            if !keys.insert(name) {
+            let (quote, key) = self.key()?;
+            let name = self.tree().str(key);
+            if !keys.insert(name.to_owned()) {
                 let cause = format!("the map has the key '{}' already", shown(name));
-                return Err(self.cursor.error(key.start as usize - 1, cause));
+                return Err(self.cursor.error(quote, cause));
             }
             fields.push(Field { key, value: self.field_value()? });
             more = self.cursor.eat(b',');
@@ -61,12 +61,12 @@ impl Reader<'_> {
         Ok(Map { start, fields })
     }
 
-    /// Reads the colon too.
-    fn key(&mut self) -> Parsed<Text> {
-        let quote @ (b'\'' | b'"') = self.cursor.peek() else {
+    /// Reads the colon too. Also gives the key's place.
+    fn key(&mut self) -> Parsed<(usize, Text)> {
+        let (b'\'' | b'"') = self.cursor.peek() else {
             return Err(self.cursor.expected("a key in quotes, as in `map{'name': title}`"));
         };
-        let key = self.cursor.enclosed(quote)?;
+        let key = (self.cursor.offset, self.quoted()?);
         if self.cursor.eat(b':') { Ok(key) } else { Err(self.cursor.expected("`:` after the key")) }
     }
 

@@ -23,6 +23,7 @@ mod path;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
+mod translate;
 mod tree;
 
 pub(crate) use crate::support::characters::is_space;
@@ -38,6 +39,7 @@ pub(crate) use limits::{Limits, with_stack_for};
 pub(crate) use map::Field;
 pub use namespaces::Namespaces;
 pub(crate) use parser::Parser;
+pub(crate) use translate::{Clause, Language, push_literal};
 pub(crate) use tree::{Expression, Shapes};
 
 /// The words that `normalize-space()` joins with single spaces.

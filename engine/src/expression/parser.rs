@@ -5,6 +5,7 @@ use super::eval::Evaluator;
 use super::functions::{Arity, SIGNATURES, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
 use super::map::Map;
+use super::translate::{Language, Translation};
 use super::{Comparison, Expr, ExprId, Expression, Lengths, List, Namespaces, Step, SubscriptionError, Text, advice};
 use crate::tuning::Mechanism;
 
@@ -27,6 +28,8 @@ pub(crate) struct Parser {
     pub(super) copied_uris: Vec<(u64, Text)>,
     pub(super) run: u64,
     map: Option<Map>,
+    /// The last pattern or selector, and after it its XPath.
+    translated: String,
     /// Some operator or call of the tree has only constants below it.
     can_fold: bool,
     evaluator: Option<Box<Evaluator>>,
@@ -108,9 +111,38 @@ impl Parser {
         Ok((&self.tree, self.map.take()))
     }
 
+    #[inline]
     fn read(&mut self, text: &str, namespaces: Option<&Namespaces>, max_depth: usize) -> Parsed<()> {
+        let Some(language) = Language::of(text) else { return self.read_xpath(text, 0, namespaces, max_depth) };
+        // A tree starts with the text that it was made from.
+        let mut whole = std::mem::take(&mut self.translated);
+        text.clone_into(&mut whole);
+        let mut out = Translation::new(text, whole, max_depth, self.limits.bytes);
+        language.translate(&mut out)?;
+        // Each must be whole by itself, so that it cannot close the brackets around it.
+        for (xpath, quote) in &out.embedded {
+            self.read_xpath(xpath, 0, namespaces, max_depth).map_err(|error| out.in_embedded(*quote, &error))?;
+            if let Some(Map { start, .. }) = self.map {
+                let error = SubscriptionError::at(xpath, start, "there can be no map, as a selector gives no results");
+                return Err(out.in_embedded(*quote, &error));
+            }
+        }
+        let outcome =
+            self.read_xpath(&out.xpath, text.len(), namespaces, max_depth).map_err(|error| out.in_source(&error));
+        self.translated = out.xpath;
+        outcome
+    }
+
+    /// Reads `text` from `offset` on.
+    fn read_xpath(
+        &mut self,
+        text: &str,
+        offset: usize,
+        namespaces: Option<&Namespaces>,
+        max_depth: usize,
+    ) -> Parsed<()> {
         self.reset(text);
-        let cursor = Cursor::new(text);
+        let cursor = Cursor { text, offset };
         let mut reader = Reader {
             parser: self,
             cursor,
@@ -286,23 +318,40 @@ impl Reader<'_> {
                 None => return self.location_path(),
             },
         };
-        if matches!(self.cursor.peek(), b'[' | b'/') { self.filtered(primary, start) } else { Ok(primary) }
+        if matches!(self.cursor.peek(), b'[' | b'/' | b'?') { self.filtered(primary, start) } else { Ok(primary) }
     }
 
     fn constant(&mut self) -> Parsed<ExprId> {
         let start = self.cursor.offset;
         let expr = match self.cursor.ahead(0) {
-            quote @ (b'\'' | b'"') => Expr::Literal(self.cursor.enclosed(quote)?),
+            b'\'' | b'"' => Expr::Literal(self.quoted()?),
             _ => Expr::Number(self.cursor.number()),
         };
         self.add(expr, start)
+    }
+
+    /// Reads the string in quotes that starts here. Within it, two of those quotes stand for one.
+    #[inline]
+    pub(super) fn quoted(&mut self) -> Parsed<Text> {
+        let quote = self.cursor.ahead(0);
+        let first = self.cursor.enclosed(quote)?;
+        if self.cursor.ahead(0) != quote {
+            return Ok(first);
+        }
+        let mut whole = self.parser.tree.push_text(&self.cursor.text[first.span()]);
+        while self.cursor.ahead(0) == quote {
+            let next = self.cursor.enclosed(quote)?.span();
+            whole.end = self.parser.tree.push_text(&self.cursor.text[next.start - 1..next.end]).end;
+        }
+        Ok(whole)
     }
 
     fn property(&mut self) -> Parsed<ExprId> {
         let start = self.cursor.offset;
         self.cursor.offset += 1;
         let name = match self.cursor.ahead(0) {
-            quote @ (b'\'' | b'"') => self.cursor.enclosed(quote)?,
+            b'\'' | b'"' => self.quoted()?,
+            b'.' | b'[' => return Err(self.cursor.json_path(start)),
             _ if self.cursor.name().is_empty() || matches!(self.cursor.ahead(0), b':' | b'{') => {
                 let cause =
                     "expected a property's name after `$`; put one with other signs in quotes, as in $'unit price'";

@@ -50,10 +50,11 @@ impl Reader<'_> {
             let predicates = self.predicates()?;
             nodes = self.add(Expr::Filter(nodes, predicates), start)?;
         }
-        if self.cursor.peek() != b'/' {
-            return Ok(nodes);
+        match self.cursor.peek() {
+            b'/' => self.check_nodes(nodes, "/")?,
+            b'?' => self.check_nodes(nodes, "?")?,
+            _ => return Ok(nodes),
         }
-        self.check_nodes(nodes, "/")?;
         self.path(Start::Nodes(nodes), start)
     }
 
@@ -64,7 +65,7 @@ impl Reader<'_> {
     }
 
     fn at_step(&mut self) -> bool {
-        matches!(self.cursor.peek(), b'.' | b'@' | b'*') || self.cursor.at_name()
+        matches!(self.cursor.peek(), b'.' | b'@' | b'*' | b'?') || self.cursor.at_name()
     }
 
     fn path(&mut self, from: Start, start: usize) -> Parsed<ExprId> {
@@ -76,7 +77,7 @@ impl Reader<'_> {
             if self.cursor.peek() == b'[' {
                 self.parser.open_steps[index].predicates = self.predicates()?;
             }
-            if !self.separator() {
+            if !self.separator() && self.cursor.peek() != b'?' {
                 return self.close_path(from, first, start);
             }
         }
@@ -119,6 +120,8 @@ impl Reader<'_> {
             } else {
                 any_node(Axis::Itself)
             }
+        } else if self.cursor.eat(b'?') {
+            self.member()?
         } else {
             let mut axis = if self.cursor.eat(b'@') { Axis::Attribute } else { Axis::Child };
             let mut word = self.word()?;
@@ -136,6 +139,18 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Reads the key after a `?`, which is the whole name of a child in no namespace.
+    fn member(&mut self) -> Parsed<Step> {
+        let key = match (self.cursor.peek(), self.cursor.offset) {
+            (b'\'' | b'"', _) => self.quoted()?,
+            (_, start) if !self.cursor.name().is_empty() => self.cursor.since(start),
+            (b'(', _) => return Err(self.cursor.expected("a key (a filter needs no `?(...)`; write `[price > 3]`)")),
+            _ => return Err(self.cursor.expected("a key in quotes, as in `?'unit price'`")),
+        };
+        let test = NodeTest::Name { uri: self.namespaces.map(|_| Text::default()), local: Some(key) };
+        Ok(Step { axis: Axis::Child, test, predicates: List::default() })
+    }
+
     /// Reads a name without a colon, or `*`.
     #[inline(always)]
     fn word(&mut self) -> Parsed<Text> {
@@ -145,7 +160,7 @@ impl Reader<'_> {
         let start = self.cursor.offset;
         if self.cursor.name().is_empty() {
             return Err(self.cursor.expected(match self.cursor.ahead(0) {
-                b'0'..=b'9' => "a name (for a position write `[1]`, and for a key that is no name `*[name()='1']`)",
+                b'0'..=b'9' => "a name (for a position write `[1]`, and for a key that is no name `?'1'`)",
                 _ => "a name",
             }));
         }
@@ -186,7 +201,7 @@ impl Reader<'_> {
             "text" => NodeTest::Text,
             "comment" => NodeTest::Comment,
             "processing-instruction" => NodeTest::Instruction(match self.cursor.peek() {
-                quote @ (b'\'' | b'"') => Some(self.cursor.enclosed(quote)?),
+                b'\'' | b'"' => Some(self.quoted()?),
                 _ => None,
             }),
             name => {
@@ -205,9 +220,17 @@ impl Reader<'_> {
         let name = &self.cursor.text[prefix.start as usize..prefix.end as usize];
         let uri = self.copy_uri(name);
         if uri.is_none() && self.namespaces.is_some() {
+            if name.eq_ignore_ascii_case("selector") {
+                return Err(self.cursor.error(
+                    prefix.start as usize,
+                    "a JMS selector starts with `selector: `, in small letters and with the space",
+                ));
+            }
             let cause = format!(
-                "the prefix `{}` is not bound; bind it to its namespace URI, or write `*:` for any namespace",
-                shown(name)
+                "the prefix `{}` is not bound; bind it to its namespace URI, or write `*:` for any namespace, \
+                 or ?'{}' for a JSON key",
+                shown(name),
+                shown(&self.cursor.text[prefix.start as usize..self.cursor.offset])
             );
             return Err(self.cursor.error(prefix.start as usize, cause));
         }

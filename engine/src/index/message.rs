@@ -14,6 +14,8 @@ pub(super) struct Message<'a, 'd> {
     pub(super) elements: &'d [Element],
     /// One for each of the tape's names.
     pub(super) classes: &'a [Class],
+    /// One for each property, unless no twig tests any.
+    pub(super) properties: &'a [Option<Symbol>],
     pub(super) removed: Option<&'a Removed<'a>>,
 }
 

@@ -16,6 +16,8 @@ pub(crate) mod triggers;
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use crate::expression::{Expression, Shapes};
 use crate::plan::twig::Twig;
 use crate::plan::{self, Fit, Planner, SubscriptionKind, Symbol, Symbols};
@@ -40,6 +42,15 @@ pub(crate) struct Index {
     users: Arc<Groups<u32>>,
     /// How many distinct expressions it holds.
     pub(crate) expressions: usize,
+    flat: FlatIds,
+}
+
+/// The subscriptions whose twigs are for the [flattened](crate::document::Document::flattened) message.
+#[derive(Clone)]
+enum FlatIds {
+    None,
+    Some(Arc<HashSet<u32>>),
+    All,
 }
 
 impl Index {
@@ -50,6 +61,7 @@ impl Index {
             + shards.iter().map(own).sum::<usize>()
             + shards[0].symbols.memory()
             + shards[0].users.memory()
+            + if let FlatIds::Some(ids) = &shards[0].flat { ids.capacity() * (size_of::<u32>() + 1) } else { 0 }
     }
 }
 
@@ -95,7 +107,12 @@ impl Plans {
         self.plans[number].fit.kind
     }
 
-    /// A local name, and a value that some node of that name must have for the `n`th expression to match.
+    pub(crate) fn is_flat(&self, number: usize) -> bool {
+        self.plans[number].fit.is_flat
+    }
+
+    /// A local name, and a value that some node of that name must have for the `n`th expression to match. If that
+    /// [is flat](Self::is_flat), the node is one of the flattened message.
     pub(crate) fn needed_value(&self, number: usize) -> Option<(&str, &[u8])> {
         let plan = Some(&self.plans[number]).filter(|plan| !plan.fit.inverted)?;
         let (symbol, value) = plan::needed_value(Twig::at(&self.code, plan.twig), Symbol::ANY)?;
@@ -105,7 +122,7 @@ impl Plans {
     /// Local names that some node must have for the `n`th expression to match.
     pub(crate) fn needed_names(&self, number: usize, mut report: impl FnMut(&str)) {
         let plan = &self.plans[number];
-        if !plan.fit.inverted {
+        if !plan.fit.inverted && !plan.fit.is_flat {
             plan::needed_names(Twig::at(&self.code, plan.twig), &mut |symbol| {
                 self.local_name(symbol).into_iter().for_each(&mut report);
             });
@@ -123,6 +140,12 @@ impl Plans {
         let (symbols, plans, code) = (Arc::new(self.planner.into_symbols()), &self.plans, &self.code);
         let twigs = plans.iter().enumerate().map(|(number, plan)| (Twig::at(code, plan.twig), ids_of(number)));
         let users = Arc::new(removed::users(symbols.computed.len(), twigs));
+        let flat = || (0..plans.len()).filter(|&number| plans[number].fit.is_flat);
+        let flat = match flat().count() {
+            0 => FlatIds::None,
+            count if count == plans.len() => FlatIds::All,
+            _ => FlatIds::Some(Arc::new(flat().flat_map(&ids_of).copied().collect())),
+        };
         pool::in_parallel(shards, &|shard| {
             let mut grouped_code = Vec::new();
             let Filed { structural, triggered, deferred, expressions } =
@@ -141,6 +164,7 @@ impl Plans {
                 symbols: Arc::clone(&symbols),
                 users: Arc::clone(&users),
                 deferred,
+                flat: flat.clone(),
             }
         })
     }

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fearless_simd::Level;
 use foldhash::HashMap;
 
-use super::Index;
 use super::answers::Answers;
 use super::lanes::{LaneScratch, LaneSearch};
 use super::message::Message;
 use super::removed::{Live, Removed};
 use super::triggers::{TriggerScratch, TriggerSearch};
-use crate::document::{Document, NameId, Names, Tape};
+use super::{FlatIds, Index};
+use crate::document::{Document, Flat, NameId, Names, Tape};
 use crate::plan::{Class, Symbol};
 use crate::support::memory::bytes;
 use crate::tuning::Threshold;
@@ -25,6 +25,7 @@ pub(crate) struct Scratch {
     /// The classes of names for the searches that keep none, each with the serial of the search that it is for.
     classes: Vec<Class>,
     serials: Vec<u64>,
+    properties: Vec<Option<Symbol>>,
 }
 
 /// In place of the class of a name that has not been looked up.
@@ -37,7 +38,7 @@ pub(crate) struct Search {
     /// With thousands of scopes that each have names of their own, a list for each would take quadratic room. So once
     /// there are many names, a scope's search looks up only those of the message, into the [`Scratch`].
     pub(crate) is_of_scope: bool,
-    /// For the classes that pass a test of the written name, which no one symbol tells apart.
+    /// For the classes that pass a test of the written name or of the type, which no one symbol tells apart.
     keys: HashMap<Class, Symbol>,
     /// The classes are right up to here, and for the names of the message at hand.
     learnt: usize,
@@ -49,6 +50,8 @@ pub(crate) struct Search {
     gone: Vec<u32>,
     lanes: Option<LaneSearch>,
     triggers: Option<TriggerSearch>,
+    /// For the messages that change when they are flattened, which have names of their own then.
+    flat: Option<Box<Search>>,
 }
 
 impl Search {
@@ -66,6 +69,7 @@ impl Search {
             gone: vec![0; index.symbols.computed.len()],
             lanes: (!index.lanes.is_empty()).then(|| LaneSearch::new(&index.lanes)),
             triggers: (!index.triggers.is_empty()).then(|| TriggerSearch::new(&index.triggers)),
+            flat: None,
         };
         search.set_cache_bytes(cache_bytes);
         search
@@ -77,6 +81,8 @@ impl Search {
         if std::mem::replace(&mut self.cache_bytes, cache_bytes) == cache_bytes {
             return;
         }
+        let cache_bytes = cache_bytes / (1 + usize::from(self.flat.is_some()));
+        self.flat.iter_mut().for_each(|flat| flat.set_cache_bytes(cache_bytes));
         let for_lanes = if self.triggers.is_some() { cache_bytes / 3 * 2 } else { cache_bytes };
         let for_triggers = if self.lanes.is_some() { cache_bytes / 3 } else { cache_bytes };
         self.lanes.iter_mut().for_each(|lanes| lanes.set_cache_bytes(for_lanes));
@@ -86,7 +92,7 @@ impl Search {
     pub(crate) fn memory(&self) -> usize {
         let caches =
             self.lanes.as_ref().map_or(0, LaneSearch::memory) + self.triggers.as_ref().map_or(0, TriggerSearch::memory);
-        size_of::<Self>() + bytes(&self.classes) + caches
+        size_of::<Self>() + bytes(&self.classes) + caches + self.flat.as_deref().map_or(0, Self::memory)
     }
 
     /// `index` must be the one that this was made for. If some of its ids have been removed, `live` tells the others.
@@ -100,12 +106,58 @@ impl Search {
         scratch: &mut Scratch,
         answers: &mut Answers,
     ) {
+        let flat = if let FlatIds::None = index.flat { Flat::Itself } else { document.flattened() };
+        if let Flat::Itself = flat {
+            return self.run_on(index, document, level, live, scratch, answers);
+        }
+        // Each twig is run on both documents, and only the answer for its own is kept.
+        let mut run = |search: &mut Self, document: &Document, is_flat: bool| {
+            let from = [answers.ids.len(), answers.undecided.len()];
+            search.run_on(index, document, level, live, scratch, answers);
+            if let FlatIds::Some(flat) = &index.flat {
+                for (ids, from) in [&mut answers.ids, &mut answers.undecided].into_iter().zip(from) {
+                    ids.extract_if(from.., |id| flat.contains(id) != is_flat).for_each(drop);
+                }
+            }
+        };
+        if let FlatIds::Some(_) = index.flat {
+            run(self, document, false);
+        }
+        if let Flat::Other(document) = flat {
+            run(self.for_flat(index), document, true);
+        }
+    }
+
+    fn for_flat(&mut self, index: &Index) -> &mut Self {
+        if self.flat.is_none() {
+            self.flat = Some(Box::new(Self { is_of_scope: self.is_of_scope, ..Self::new(index, 0) }));
+            let cache_bytes = std::mem::take(&mut self.cache_bytes);
+            self.set_cache_bytes(cache_bytes);
+        }
+        self.flat.as_mut().expect("it was just made")
+    }
+
+    #[inline]
+    fn run_on(
+        &mut self,
+        index: &Index,
+        document: &Document,
+        level: Level,
+        live: Option<&dyn Live>,
+        scratch: &mut Scratch,
+        answers: &mut Answers,
+    ) {
         let names = document.tape().names();
         let is_learnt = names.len() == self.learnt && names.generation() == self.generation;
         let is_own = is_learnt || self.learn_names(index, document.tape(), scratch);
         let gone = Cell::from_mut(&mut self.gone[..]).as_slice_of_cells();
         let removed = live.map(|live| Removed { live, users: &index.users, deferred: &index.deferred, gone });
+        scratch.properties.clear();
+        if index.symbols.has_properties {
+            scratch.properties.extend(document.properties().iter().map(|(name, _)| index.symbols.property(name)));
+        }
         let message = Message {
+            properties: &scratch.properties,
             removed: removed.as_ref(),
             document,
             classes: if is_own { &self.classes } else { &scratch.classes },
@@ -169,8 +221,9 @@ impl Search {
     }
 
     fn class_of(&mut self, index: &Index, names: &Names, name: NameId) -> Class {
-        let mut class = index.symbols.class(names.uri(name), names.local(name), names.qualified(name));
-        if class.written != Symbol::ANY {
+        let mut class =
+            index.symbols.class(names.uri(name), names.local(name), names.qualified(name), names.json_type(name));
+        if class.written != Symbol::ANY || class.typed != Symbol::ANY {
             let next = Symbol((index.symbols.len() + self.keys.len()) as u32);
             class.key = *self.keys.entry(class).or_insert(next);
         }

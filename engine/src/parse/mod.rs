@@ -7,6 +7,7 @@
 
 mod error;
 mod foreign;
+mod inner;
 mod json;
 mod padded;
 mod retention;
@@ -24,6 +25,7 @@ pub(crate) use crate::support::characters::UTF8_MARK;
 pub use error::MessageError;
 pub use foreign::Compression;
 pub(crate) use foreign::{Form, refuse_form};
+pub(crate) use inner::InnerScanner;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use json::check as check_json;
 pub(crate) use xml::{Transcoder, grammar};
@@ -133,11 +135,11 @@ impl Scanner {
     }
 
     /// The tape of a document that holds nothing, whatever the format.
-    pub(crate) fn scan_nothing(&mut self) -> Result<Tape<'_>, MessageError> {
-        let text = b"{}";
-        self.json.scan(text, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(text))?;
+    pub(crate) fn scan_nothing(&mut self) -> Tape<'_> {
+        self.nodes.restart(true);
+        self.nodes.elements[0].end = 1;
         // SAFETY: the tape has no values.
-        Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
+        unsafe { Tape::new(&self.nodes, &self.names, &[]) }
     }
 
     #[inline]

@@ -11,9 +11,9 @@ pub(crate) mod values;
 pub(crate) mod view;
 
 pub use kind::SubscriptionKind;
-pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols, WRITTEN};
+pub(crate) use symbols::{Class, PROPERTIES, Symbol, Symbols, WRITTEN, type_for, typed};
 
-use crate::expression::Expression;
+use crate::expression::{Expr, Expression, Function};
 use crate::tuning::Mechanism;
 pub(crate) use lower::Purpose;
 use lower::{Lowered, Lowering, Workshop};
@@ -30,6 +30,8 @@ pub(crate) struct Fit {
     pub(crate) structural: bool,
     /// The twig has a `Not`.
     pub(crate) negates: bool,
+    /// The expression is a call of `flattened()`, and the twig is to be run on the document that this reads.
+    pub(crate) is_flat: bool,
     pub(crate) kind: SubscriptionKind,
 }
 
@@ -74,11 +76,15 @@ impl Planner {
     /// Writes the expression or its opposite, whichever some node can wake.
     #[inline]
     fn best_twig(&mut self, expression: &Expression, shares: bool, code: &mut Vec<u64>) -> Fit {
-        let start = code.len();
+        let (start, mut root) = (code.len(), expression.root());
+        while let Expr::Call(Function::Flattened, arguments) = *expression.expr(root) {
+            root = expression.list(arguments)[0];
+        }
+        let is_flat = root != expression.root();
         let mut lower = |inverted: bool| {
             code.truncate(start);
             let Lowered { exact, negates, computes, has_declined } =
-                Lowering::run(expression, inverted, shares, &mut self.workshop, code);
+                Lowering::run(expression, root, inverted, shares, &mut self.workshop, code);
             let twig = Twig::at(code, start);
             let kind = match (exact, computes) {
                 (true, false) => SubscriptionKind::Indexed,
@@ -87,9 +93,12 @@ impl Planner {
                 _ => SubscriptionKind::Evaluated,
             };
             let exact = exact && !has_declined;
-            let structural =
-                exact && !inverted && twig.size() <= LANE_STEPS && is_structure(twig, &self.workshop.symbols);
-            (Fit { inverted, exact, structural, negates, kind }, can_be_found(twig, exact))
+            let structural = exact
+                && !inverted
+                && !is_flat
+                && twig.size() <= LANE_STEPS
+                && is_structure(twig, &self.workshop.symbols);
+            (Fit { inverted, exact, structural, negates, is_flat, kind }, can_be_found(twig, exact))
         };
         match lower(false) {
             (fit, is_found) if is_found || fit.structural => fit,
@@ -148,8 +157,8 @@ pub(crate) fn needed_names(twig: Twig, report: &mut impl FnMut(Symbol)) {
 
 fn is_structure(twig: Twig, symbols: &Symbols) -> bool {
     // An op with a payload fails this test before its payload is read as an op.
-    let is_step =
-        |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant) && !symbols.is_written(Op(word).symbol());
+    let is_name = |symbol| !symbols.is_written(symbol) && symbols.json_type(symbol).is_none();
+    let is_step = |word: u64| matches!(Op(word).kind(), Kind::Child | Kind::Descendant) && is_name(Op(word).symbol());
     twig.body().iter().enumerate().all(|(at, &word)| {
         is_step(word)
             || Op(word).kind() == Kind::Not && Twig::at(twig.body(), at).sole_child().is_some_and(Twig::is_step)

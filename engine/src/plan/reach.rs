@@ -183,8 +183,8 @@ impl Reader<'_> {
             | Expr::Call(Boolean | Not | Count | Empty | Exists | LocalName | Name | NamespaceUri, list) => {
                 self.read_each(tree.list(list), context, Uses::NODE);
             }
-            // An approximate twig also matches other names, and at other depths.
-            Expr::Call(Approximately, _) => self.note(&[Pattern::DOCUMENT], Uses::VALUE),
+            // Its paths also match other names, and at other depths.
+            Expr::Call(function, _) if function.rereads() => self.note(&[Pattern::DOCUMENT], Uses::VALUE),
             Expr::Call(_, list) => self.read_each(tree.list(list), context, Uses::VALUE),
             Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => {
                 self.read_each(&[left, right], context, Uses::VALUE);
@@ -220,6 +220,10 @@ impl Reader<'_> {
                     Start::Nodes(primary) => self.nodes(primary, context),
                 };
                 self.path(start, tree.steps(steps))
+            }
+            Expr::Call(Function::ParseJson | Function::ParseXml, arguments) => {
+                self.read_each(tree.list(arguments), context, Uses::VALUE);
+                Vec::new()
             }
             // `id()` can give any element.
             _ => {

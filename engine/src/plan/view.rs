@@ -15,6 +15,8 @@ pub(crate) struct Bound {
     pub(crate) view: u32,
     pub(crate) low: f64,
     pub(crate) high: f64,
+    /// It only follows from a test, which must still be made.
+    pub(crate) is_implied: bool,
 }
 
 /// Lists the ops that lead from `twig` to one kind of value, and returns what stands after them.
@@ -63,7 +65,36 @@ pub(crate) fn as_bound(twig: Twig, links: &mut SmallVec<[Op; 8]>) -> Option<(boo
         (Kind::AtMost, Some(_)) => (last.number().next_up(), f64::INFINITY),
         _ => return None,
     };
-    (low.abs().min(high.abs()) < f64::MAX).then_some((negated.is_some(), Bound { view: 0, low, high }))
+    (low.abs().min(high.abs()) < f64::MAX)
+        .then_some((negated.is_some(), Bound { view: 0, low, high, is_implied: false }))
+}
+
+/// Reports each range with two ends that a twig needs one node to be in, with the view that leads there.
+///
+/// `price[. > 1 and . < 5]` says more than its bound, which the prices 0 and 9 would meet together. But few messages have
+/// several, so the bound rules out nearly all that the test would.
+pub(crate) fn implied_bounds(twig: Twig, links: &mut SmallVec<[Op; 8]>, report: &mut impl FnMut(&[Op], Bound)) {
+    let outer = links.len();
+    if twig.is_step() || twig.kind() == Kind::Computed {
+        links.push(Op::new(twig.kind(), twig.operand()));
+    } else if twig.kind() != Kind::All {
+        return;
+    }
+    // The two ends of a computed value stand each under an op of its own.
+    let ends =
+        twig.children().filter_map(|test| match (test.kind() == Kind::Computed).then(|| test.sole_child()).flatten() {
+            Some(inner) => inner.kind().is_limit().then(|| (Some(Op::new(test.kind(), test.operand())), inner)),
+            None => test.kind().is_limit().then_some((None, test)),
+        });
+    let end = |kind| ends.clone().find(|(_, limit)| limit.kind() == kind);
+    if let (Some((value, low)), Some((other, high))) = (end(Kind::AtLeast), end(Kind::AtMost))
+        && value == other
+    {
+        let view: SmallVec<[Op; 8]> = links.iter().copied().chain(value).collect();
+        report(&view, Bound { view: 0, low: low.number(), high: high.number(), is_implied: true });
+    }
+    twig.children().for_each(|child| implied_bounds(child, links, report));
+    links.truncate(outer);
 }
 
 /// Whether it is such as `not(a/b > 5)`, which holds where a view has no number past a limit.

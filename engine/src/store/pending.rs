@@ -204,7 +204,8 @@ impl Pending {
         if !Mechanism::Prefilter.is_on() {
             return None;
         }
-        self.plans.needed_value(text as usize).map(|(name, value)| NeededValue::new(name, value))
+        let is_flat = self.plans.is_flat(text as usize);
+        self.plans.needed_value(text as usize).map(|(name, value)| NeededValue::new(name, value, is_flat))
     }
 
     /// Returns `None` if some expression needs no value, since no message could then skip the segment.

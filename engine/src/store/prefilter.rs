@@ -9,7 +9,7 @@
 //!
 //! A subscription in the write buffer that needs no value still needs its names, which are compared as bits of a word.
 
-use crate::document::{Document, NameId};
+use crate::document::{Document, Flat, NameId};
 use crate::index::triggers::keys;
 use crate::plan::twig::Kind;
 
@@ -21,15 +21,18 @@ pub(super) struct NeededValue {
 }
 
 impl NeededValue {
-    pub(super) fn new(local_name: &str, value: &[u8]) -> Self {
+    pub(super) fn new(local_name: &str, value: &[u8], is_flat: bool) -> Self {
         let name_bit = name_bit(local_name);
-        Self { name_bit, key: key(name_bit, value) }
+        Self { name_bit: name_bit | if is_flat { FLAT } else { 0 }, key: key(name_bit, value) }
     }
 }
 
+/// Among the bits of names, it says that some value is needed of the flattened message.
+const FLAT: u64 = 1 << 63;
+
 /// A name is hashed to one bit of a word, so that a set of names is a word too.
 pub(super) fn name_bit(local_name: &str) -> u64 {
-    1 << (keys::digest(local_name.as_bytes()) % 64)
+    1 << (keys::digest(local_name.as_bytes()) % 63)
 }
 
 #[inline]
@@ -131,6 +134,15 @@ impl MessageKeys {
         for (attribute, number) in tape.attributes().iter().zip(0..) {
             if let Some(bit) = wanted_bit(attribute.name) {
                 self.keys.push(key(bit, document.attribute_value(number).as_bytes()));
+            }
+        }
+        if wanted & FLAT != 0
+            && let Flat::Other(flat) = document.flattened()
+        {
+            for (element, number) in flat.tape().elements()[1..].iter().zip(1..) {
+                if let bit @ 1.. = name_bit(flat.tape().names().local(element.name)) & wanted {
+                    self.keys.push(key(bit, flat.element_value(number).as_bytes()));
+                }
             }
         }
     }

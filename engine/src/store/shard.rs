@@ -30,7 +30,7 @@ pub(crate) struct Shard {
 impl Shard {
     pub(crate) fn new(number: usize, options: &Options) -> Self {
         let mut shard = Self { number, ..Self::default() };
-        shard.answers.evaluator = Evaluator::new(options.work_budget);
+        shard.answers.evaluator = Evaluator::new(options);
         shard
     }
 

@@ -24,7 +24,7 @@ use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionErro
 /// records.feed(b"try><price>4</price></entry></feed>");
 /// records.finish();
 /// while let Some(matches) = records.next_matches(&mut matcher)? {
-///     assert_eq!(matches.ids(), []);
+///     assert!(matches.ids().is_empty());
 /// }
 /// assert_eq!((records.count(), records.hint()), (2, None));
 /// # Ok::<(), Box<dyn std::error::Error>>(())

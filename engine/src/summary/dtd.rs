@@ -211,7 +211,7 @@ impl<'a> Search<'a> {
                 Content::Elements => self.allows_all(&tree.below, Node::Space),
                 Content::Any | Content::Mixed => true,
             },
-            (Op::Step(Axis::Property | Axis::Attribute | Axis::Text, _), _) => true,
+            (Op::Step(Axis::Property | Axis::Attribute | Axis::Text | Axis::Flat, _), _) => true,
             (Op::Step(Axis::Document, _), _) => self.allows_all(&tree.below, Node::Document),
             (Op::Step(Axis::Above, _), _) => self.allows_all(&tree.below, Node::Unknown),
             (Op::Step(axis, name), _) => self.allows_step(tree, *axis, name, node),

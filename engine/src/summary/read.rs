@@ -83,12 +83,13 @@ impl Reader {
         }
         let new_values = self.builder.forms.len()..symbols.computed.len();
         self.builder.forms.extend(new_values.map(|number| symbols.computed.get(number as u32).form()));
-        Ok(match self.builder.tree(Twig::at(&self.code, 0), true) {
+        let (tree, is_exact) = match self.builder.tree(Twig::at(&self.code, 0), true) {
             Some(tree) if !fit.inverted => (tree, fit.exact),
             Some(tree) if fit.exact => (Tree::of(Op::Not, [tree]), true),
             // The opposite of a twig that holds too often would hold too seldom.
             _ => (Tree::always(), false),
-        })
+        };
+        Ok((if fit.is_flat { Tree::of(Op::Step(Axis::Flat, Name::default()), [tree]) } else { tree }, is_exact))
     }
 }
 

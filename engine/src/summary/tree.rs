@@ -60,6 +60,8 @@ pub(super) enum Axis {
     Text,
     Child,
     Descendant,
+    /// From the message to the document that `flattened()` reads.
+    Flat,
     FollowingSibling,
     PrecedingSibling,
     Following,
@@ -73,7 +75,7 @@ pub(super) enum Axis {
 
 impl Axis {
     pub(super) fn leads_down(self) -> bool {
-        self <= Self::Descendant
+        self <= Self::Flat
     }
 }
 

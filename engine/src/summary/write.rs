@@ -8,6 +8,7 @@ use super::tree::{Axis, Match, Name, Op, Rank, Tree};
 use crate::Namespaces;
 use crate::document::XML_NAMESPACE;
 use crate::expression::text::{Form, Moment};
+use crate::plan::type_for;
 use crate::support::characters::{is_name_character, is_name_start};
 
 impl Reader {
@@ -56,6 +57,7 @@ impl Writer<'_> {
             }
             Op::Not => format!("not({})", self.all(&tree.below, subject)?),
             Op::Step(Axis::Document, _) => self.all(&tree.below, DOCUMENT)?,
+            Op::Step(Axis::Flat, _) => format!("flattened({})", self.all(&tree.below, DOCUMENT)?),
             Op::Step(Axis::Descendant, Name(None)) if is_document && is_one_attribute(&tree.below) => {
                 self.path(&tree.below[0], "//")?
             }
@@ -161,14 +163,20 @@ impl Writer<'_> {
             Axis::Ancestor => named("ancestor::"),
             Axis::Parent => named("parent::"),
             Axis::Above => Some(format!("{slash}parent::node()")),
-            Axis::Document => None,
+            Axis::Document | Axis::Flat => None,
         }
     }
 
     fn name(&self, name: &Name, is_element: bool) -> Option<String> {
         let Some(named) = &name.0 else { return Some("*".into()) };
         let (local, unprefixed) = (&named.local, self.namespaces.get("").filter(|_| is_element).unwrap_or(""));
+        let key = || Some(format!("?{}", literal(local)?));
+        if let Some(own_type) = named.uri.as_deref().and_then(type_for) {
+            let step = if is_name(local) && unprefixed.is_empty() { local.to_string() } else { key()? };
+            return Some(format!("{step}[json-type()='{}']", own_type.name()));
+        }
         Some(match named.uri.as_deref() {
+            Some("") if !is_name(local) => key()?,
             None if !is_name(local) => format!("*[local-name()={}]", literal(local)?),
             None if !self.ignore_namespaces => format!("*:{local}"),
             Some(XML_NAMESPACE) => format!("xml:{local}"),

@@ -18,6 +18,11 @@ pub(crate) fn level() -> Result<Level, String> {
     crate::support::fork::once(&LEVEL, choose).clone()
 }
 
+/// For those that have no way to refuse a wrong `XSIEVE_SIMD`.
+pub(crate) fn level_or_best() -> Level {
+    level().unwrap_or_else(|_| Level::new())
+}
+
 /// Starts to fetch `items[at]` into the cache. `at` may be out of bounds.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], at: usize) {

@@ -28,7 +28,7 @@ pub struct IdSorter {
 
 impl Default for IdSorter {
     fn default() -> Self {
-        let level = super::simd::level().unwrap_or_else(|_| Level::new());
+        let level = super::simd::level_or_best();
         Self { level, sorted: Vec::new(), words: Vec::new(), groups: Vec::new() }
     }
 }

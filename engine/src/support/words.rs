@@ -39,6 +39,15 @@ pub(crate) fn starts_with(text: &[u8], prefix: &[u8]) -> bool {
     }
 }
 
+#[inline(always)]
+pub(crate) fn is_ascii(text: &[u8]) -> bool {
+    if text.len() > 16 {
+        text.is_ascii()
+    } else {
+        (word_at(text, 0) | word_at(text, text.len().saturating_sub(8))) & 0x8080_8080_8080_8080 == 0
+    }
+}
+
 /// Past this many bytes, setting up a proper searcher pays, and its linear bound matters.
 const SHORT_TEXT: usize = 512;
 

@@ -100,7 +100,7 @@ impl Engine {
             let cache_bytes = (options.cache_bytes_for(version.index_bytes) as f64 * share) as usize;
             segment.indexes.iter().map(|index| Search::new(index, cache_bytes)).collect()
         });
-        let (evaluator, trace) = (Evaluator::new(options.work_budget), Some(Box::default()));
+        let (evaluator, trace) = (Evaluator::new(options), Some(Box::default()));
         IndexExplanation {
             searches: searches.collect(),
             engine: self.clone(),
@@ -248,6 +248,8 @@ mod tests {
                 let is_woken_often_enough = match entry.effect {
                     _ if entry.has_lane => entry.woken == 0,
                     Some(Effect::Presumes) => true,
+                    // A message that is no JSON object matches no flat twig, and wakes none.
+                    Some(Effect::Strikes) if entry.xpath.starts_with(['{', 'f']) => true,
                     Some(Effect::Strikes) => entry.woken >= 20 - entry.matched,
                     _ => entry.woken >= entry.matched,
                 };

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::{Entry, IndexExplanation};
 use crate::explain::wording::{counted, cut, cut_at, joined, number, page, quoted};
 use crate::expression::text::Form;
-use crate::expression::{Expr, Function};
+use crate::expression::{Expr, Function, Start};
 use crate::index::deferred::Effect;
 use crate::index::triggers::{Link, Trigger};
 use crate::plan::computed::Computed;
@@ -252,6 +252,8 @@ fn read_as(value: &Computed) -> String {
         (Some(Form::Words), _) => " as words".into(),
         (Some(Form::DateTime | Form::Date), _) => " as a date".into(),
         (Some(Form::Ipv4 | Form::Ipv6), _) => " as an address".into(),
+        (_, Expr::Call(Function::MaskedSubject | Function::MaskedTopic, _)) => " with wildcards".into(),
+        (_, Expr::Path(Start::Nodes(_), _)) => ", parsed,".into(),
         (_, Expr::Call(function, _)) if function.name().is_some() => {
             format!(", by {}(),", function.name().unwrap_or(""))
         }

@@ -10,6 +10,7 @@ use std::time::Instant;
 use super::Outcome;
 use crate::document::Document;
 use crate::expression::Expression;
+use crate::parse::ScanOptions;
 
 /// A whole budget has the engine's work budget once, and once more for so many nodes,
 const NODES_PER_BUDGET: f64 = 500_000.0;
@@ -54,6 +55,8 @@ pub(crate) enum Steps {
 pub(crate) struct Bounds {
     pub(crate) work_budget: usize,
     pub(crate) deadline: Option<Instant>,
+    /// The limits on a message inside a string.
+    pub(crate) scanning: ScanOptions,
 }
 
 impl Bounds {
@@ -105,6 +108,7 @@ pub(super) struct Budget {
     pub(super) room: u64,
     /// The engine's work budget, until the run has searched for a pattern.
     pub(super) before_searching: Option<u64>,
+    pub(super) scanning: ScanOptions,
 }
 
 impl Budget {
@@ -121,6 +125,7 @@ impl Budget {
             held: 0,
             room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes(document)),
             before_searching: Some(bounds.work_budget as u64),
+            scanning: bounds.scanning,
         }
     }
 

@@ -6,8 +6,9 @@ use super::goal::Goal;
 use super::node::{Name, Node};
 use super::scalar::round;
 use super::{Context, Outcome, Run};
-use crate::expression::text::Form;
-use crate::expression::{ExprId, Function};
+use crate::document::JsonType;
+use crate::expression::text::{Form, Wildcards};
+use crate::expression::{Comparison, ExprId, Function};
 
 impl<'r> Run<'r, '_> {
     #[inline]
@@ -27,11 +28,15 @@ impl<'r> Run<'r, '_> {
             Function::EndsWith => self.has_edge(arguments, context, |text, suffix| text.ends_with(suffix)),
             Function::Exists => self.exists(arguments[0], context),
             Function::False => Ok(false),
+            Function::Flattened => self.holds_when_flat(arguments[0]),
             Function::InCidr => self.in_cidr(arguments, context),
             Function::Lang => self.is_in_language(arguments[0], context),
             Function::Matches => self.matches_pattern(call, arguments[0], context),
             Function::Not => Ok(!self.boolean(arguments[0], context)?),
             Function::StartsWith => self.has_edge(arguments, context, |text, prefix| text.starts_with(prefix)),
+            Function::SubjectMatches | Function::TopicMatches => {
+                self.compare(Comparison::Equal, arguments[0], arguments[1], context)
+            }
             Function::True => Ok(true),
             _ => unreachable!("{function:?} gives no boolean"),
         }
@@ -74,8 +79,14 @@ impl<'r> Run<'r, '_> {
             Function::Folded => self.in_form(Form::Folded, arguments[0], context),
             Function::Given => Ok(self.given.into()),
             Function::Ipv6 => self.in_form(Form::Ipv6, arguments[0], context),
+            Function::JsonType => {
+                let first = self.first(arguments[0], context, &Goal::FirstNode)?;
+                Ok(first.and_then(|node| self.tree.json_type(node)).map_or("", JsonType::name).into())
+            }
             Function::LocalName => Ok(self.first_name(arguments[0], context)?.local.into()),
             Function::LowerCase => self.in_form(Form::Lower, arguments[0], context),
+            Function::MaskedSubject => self.masked(Wildcards::Nats, arguments, context),
+            Function::MaskedTopic => self.masked(Wildcards::Mqtt, arguments, context),
             Function::Name => Ok(self.first_name(arguments[0], context)?.qualified.into()),
             Function::NamespaceUri => Ok(self.first_name(arguments[0], context)?.uri.into()),
             Function::NormalizeSpace => self.normalize_space(arguments[0], context),
@@ -98,6 +109,8 @@ impl<'r> Run<'r, '_> {
     ) -> Outcome<Vec<Node>> {
         match function {
             Function::Id => self.select_by_id(arguments[0], context),
+            Function::ParseJson => self.parse(arguments[0], true, context),
+            Function::ParseXml => self.parse(arguments[0], false, context),
             _ => unreachable!("{function:?} gives no nodes"),
         }
     }

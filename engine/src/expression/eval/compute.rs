@@ -34,10 +34,12 @@ impl<'d> Focus<'d> {
 pub(crate) enum Value {
     /// A date counts as its number, and a boolean as 0 or 1.
     Number(f64),
-    /// It has been appended to the caller's string.
+    /// These two have been appended to the [`Output`].
     Text,
-    Nodes(Vec<Node>),
+    Nodes,
 }
+
+pub(crate) type Output<'o> = (&'o mut String, &'o mut Vec<Node>);
 
 impl Evaluator {
     /// The value of `id`, and the steps that it took. It may take `most_steps`, if the work budget allows so many.
@@ -49,11 +51,11 @@ impl Evaluator {
         document: &Document,
         focus: Focus,
         most_steps: u64,
-        text: &mut String,
+        out: Output,
     ) -> (Outcome<Value>, u64) {
         let mut budget = Budget::new(&self.bounds, Steps::AtMost(most_steps), expression, document);
         let mut run = Run { given: focus.text, ..Run::new(expression, document, &mut budget, &mut self.memory) };
-        let value = with_stack_for(expression.depth(), || run.value(id, Context::alone(focus.node), text));
+        let value = with_stack_for(expression.depth(), || run.value(id, Context::alone(focus.node), out));
         run.forget();
         (value, budget.spent)
     }
@@ -61,10 +63,15 @@ impl Evaluator {
 
 impl Run<'_, '_> {
     #[inline]
-    fn value(&mut self, id: ExprId, context: Context, out: &mut String) -> Outcome<Value> {
+    fn value(&mut self, id: ExprId, context: Context, (out, out_nodes): Output) -> Outcome<Value> {
         match self.expression.type_of(id) {
             Type::Number | Type::Date | Type::Boolean => self.number(id, context).map(Value::Number),
-            Type::Nodes => self.select(id, context).map(Value::Nodes),
+            Type::Nodes => {
+                let nodes = self.select(id, context)?;
+                out_nodes.extend_from_slice(&nodes);
+                self.release_list(nodes);
+                Ok(Value::Nodes)
+            }
             Type::String => {
                 let text = self.string(id, context)?;
                 self.budget.spend(text.len() / 16)?;

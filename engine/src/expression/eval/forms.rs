@@ -1,9 +1,9 @@
-//! The functions that read a text as words, a date or an address, change its case, or search it with a pattern.
+//! The functions that read a text as words, a date, an address or a topic, change its case, or search it with a pattern.
 
 use std::borrow::Cow;
 
 use super::{Context, Outcome, OverBudget, Run};
-use crate::expression::text::{Form, Moment, Network};
+use crate::expression::text::{Form, Moment, Network, Wildcards};
 use crate::expression::{Expr, ExprId, Function, is_space};
 
 /// The work of reading a date or an address.
@@ -74,6 +74,17 @@ impl<'r> Run<'r, '_> {
         self.release_text(network);
         self.release_text(address);
         Ok(holds)
+    }
+
+    /// The arguments are a topic and the shape of a filter.
+    pub(super) fn masked(&mut self, kind: Wildcards, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
+        let (topic, shape) = (self.string(arguments[0], context)?, self.string(arguments[1], context)?);
+        let mut out = self.new_string();
+        self.budget.spend(2 * shape.len() + topic.len() / 8)?;
+        self.budget.reserve(&mut out, topic.len() + shape.len() + 1)?;
+        kind.mask(&topic, &shape, &mut out);
+        self.release_text(topic);
+        Ok(Cow::Owned(out))
     }
 
     /// NaN if the text is no IPv4 address.

@@ -17,6 +17,7 @@ mod forms;
 mod goal;
 mod hashed;
 mod hop;
+mod inner;
 mod join;
 mod language;
 mod memo;
@@ -38,7 +39,7 @@ mod text;
 use budget::Budget;
 pub(crate) use budget::{Bounds, OverBudget, Steps};
 use buffers::Spares;
-pub(crate) use compute::{Focus, Value};
+pub(crate) use compute::{Focus, Output, Value};
 pub(crate) use node::Node;
 use node::Tree;
 
@@ -46,10 +47,12 @@ use crate::Options;
 use crate::document::Document;
 use crate::expression::text::Searcher;
 use crate::expression::{Expression, with_stack_for};
+use crate::parse::InnerScanner;
 
 type Outcome<T> = Result<T, OverBudget>;
 
-/// One thread's memory for evaluating. Between runs it holds a few megabytes at most, and compiled patterns.
+/// One thread's memory for evaluating. Between runs it holds a few megabytes at most, compiled patterns and the
+/// scanners of strings.
 pub(crate) struct Evaluator {
     pub(crate) bounds: Bounds,
     memory: Memory,
@@ -75,11 +78,14 @@ struct Memory {
     /// The addresses of the lists of namespaces that the run has paid for.
     scopes: foldhash::HashSet<usize>,
     searcher: Searcher,
+    /// For XML and for JSON.
+    scanners: [Option<Box<InnerScanner>>; 2],
 }
 
 impl Evaluator {
-    pub(crate) fn new(work_budget: usize) -> Self {
-        Self { bounds: Bounds { work_budget, deadline: None }, memory: Memory::default() }
+    pub(crate) fn new(options: &Options) -> Self {
+        let bounds = Bounds { work_budget: options.work_budget, deadline: None, scanning: options.for_scanner() };
+        Self { bounds, memory: Memory::default() }
     }
 
     /// Whether `boolean(expression)` is true at the document node. It has the whole budget to itself.
@@ -110,7 +116,7 @@ impl Evaluator {
 
 impl Default for Evaluator {
     fn default() -> Self {
-        Self::new(Options::default().work_budget)
+        Self::new(&Options::default())
     }
 }
 

@@ -1,6 +1,6 @@
 //! XPath's seven kinds of node as integers in document order, and the moves between them.
 
-use crate::document::{Document, Element, Leaf, NameId, Tape};
+use crate::document::{Document, Element, FIRST_BASE, JsonType, Leaf, NameId, Tape};
 
 /// From the top bit down: an element's number, a [`Kind`], and an index within that kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,6 +39,21 @@ impl Node {
 
     pub(super) fn is_property(self) -> bool {
         !self.has_parent() && self.kind() == Kind::Namespace
+    }
+
+    /// It is of an [inner document](super::inner).
+    #[inline(always)]
+    pub(super) fn is_foreign(self) -> bool {
+        self.anchor() >= FIRST_BASE
+    }
+
+    /// The foreign node for one of the document with this base.
+    pub(super) fn moved_to(self, base: u32) -> Self {
+        Self(self.0 + Self::new(base, Kind::Leaf, 0).0)
+    }
+
+    pub(super) fn moved_from(self, base: u32) -> Self {
+        Self(self.0 - Self::new(base, Kind::Leaf, 0).0)
     }
 
     pub(super) fn has_parent(self) -> bool {
@@ -128,9 +143,39 @@ impl<'r, 'd> Tree<'r, 'd> {
             && (number..self.elements[number as usize].end).contains(&self.parent_number(node))
     }
 
+    /// The document of a foreign node, and what the node is there.
+    #[cold]
+    pub(super) fn home_of(&self, node: Node) -> (Tree<'d, 'd>, Node) {
+        let inner = self.document.inner(node.anchor());
+        (Tree::new(inner.document), node.moved_from(inner.base))
+    }
+
+    /// The same for any node, and the base that leads back from there.
+    pub(super) fn any_home_of(&self, node: Node) -> (Self, Node, u32) {
+        let (tree, own) = if node.is_foreign() { self.home_of(node) } else { (Self::new(self.document), node) };
+        (tree, own, node.anchor() - own.anchor())
+    }
+
+    /// A text node has the type of its element.
+    pub(super) fn json_type(&self, node: Node) -> Option<JsonType> {
+        match node.kind() {
+            _ if node.is_foreign() => Some(self.home_of(node)).and_then(|(tree, node)| tree.json_type(node)),
+            Kind::Element => self.tape.json_type(node.anchor()),
+            Kind::Leaf => self.tape.json_type(self.leaf(node).parent),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn foreign_value(&self, node: Node) -> &'d str {
+        let (tree, node) = self.home_of(node);
+        tree.value(node)
+    }
+
     #[inline]
     pub(super) fn value(&self, node: Node) -> &'d str {
         match node.kind() {
+            _ if node.is_foreign() => self.foreign_value(node),
             Kind::Leaf => self.leaf(node).value,
             Kind::Element => self.document.element_value(node.anchor()),
             Kind::Namespace => self.pair(node).1,
@@ -157,6 +202,10 @@ impl<'r, 'd> Tree<'r, 'd> {
     pub(super) fn name(&self, node: Node) -> Name<'d> {
         let plain = |name| Name { uri: "", local: name, qualified: name };
         match node.kind() {
+            _ if node.is_foreign() => {
+                let (tree, node) = self.home_of(node);
+                tree.name(node)
+            }
             Kind::Leaf => plain(self.leaf(node).target),
             Kind::Namespace => plain(self.pair(node).0),
             Kind::Element if node == Node::DOCUMENT => plain(""),

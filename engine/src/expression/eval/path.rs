@@ -13,12 +13,7 @@ impl Run<'_, '_> {
     pub(super) fn select(&mut self, id: ExprId, context: Context) -> Outcome<Vec<Node>> {
         self.budget.spend(4)?;
         if let Some(path) = self.plain_path(id, context) {
-            let mut nodes = self.new_list();
-            self.find_plain(path, &mut |run, node| run.budget.push(&mut nodes, node).map(|()| false))?;
-            if !path.is_ordered {
-                self.put_in_order(&mut nodes)?;
-            }
-            return Ok(nodes);
+            return self.select_plain(path);
         }
         match *self.expression.expr(id) {
             Expr::Path(start, steps) => {
@@ -27,7 +22,7 @@ impl Run<'_, '_> {
                     Start::Context => self.list_of(context.node)?,
                     Start::Nodes(nodes) => self.select(nodes, context)?,
                 };
-                self.follow(steps, &mut nodes)?;
+                self.follow_anywhere(steps, &mut nodes)?;
                 Ok(nodes)
             }
             Expr::Filter(nodes, predicates) => {
@@ -200,7 +195,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    fn put_in_order(&mut self, nodes: &mut Vec<Node>) -> Outcome<()> {
+    pub(super) fn put_in_order(&mut self, nodes: &mut Vec<Node>) -> Outcome<()> {
         self.budget.sort_by_key(nodes, |&node| node)?;
         nodes.dedup();
         Ok(())

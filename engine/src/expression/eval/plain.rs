@@ -6,7 +6,7 @@
 use super::node::{Kind, Node};
 use super::step::NameTest;
 use super::{Context, Outcome, Run};
-use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step};
+use crate::expression::{Axis, Expr, ExprId, NodeTest, Start, Step, Steps};
 use crate::tuning::Mechanism;
 
 /// The walk recurses on each step.
@@ -22,19 +22,23 @@ pub(super) struct PlainPath<'r> {
 }
 
 impl<'r> Run<'r, '_> {
-    /// `id` as a plain path: `.` and `..`, and then names of children, with one `//` at most, and of an attribute.
     #[inline]
     pub(super) fn plain_path(&self, id: ExprId, context: Context) -> Option<PlainPath<'r>> {
         let expression = self.expression;
-        let (mut from, mut steps) = match *expression.expr(id) {
-            _ if self.budget.spent >= self.budget.patience => return None,
-            Expr::Path(Start::Document, steps) => (0, expression.steps(steps)),
-            Expr::Path(Start::Context, steps) if context.node.kind() == Kind::Element => {
-                (context.node.anchor(), expression.steps(steps))
-            }
-            _ => return None,
-        };
-        if self.searched_steps + steps.len() > MOST_STEPS {
+        match *expression.expr(id) {
+            Expr::Path(Start::Document, steps) => self.plain_steps(Node::DOCUMENT, steps),
+            Expr::Path(Start::Context, steps) => self.plain_steps(context.node, steps),
+            _ => None,
+        }
+    }
+
+    /// The steps as a plain path: `.` and `..`, and then names of children, with one `//` at most, and of an attribute.
+    #[inline(always)]
+    pub(super) fn plain_steps(&self, origin: Node, steps: Steps) -> Option<PlainPath<'r>> {
+        let expression = self.expression;
+        let (mut from, mut steps) = (origin.anchor(), expression.steps(steps));
+        let is_early = self.budget.spent < self.budget.patience;
+        if !is_early || origin.kind() != Kind::Element || self.searched_steps + steps.len() > MOST_STEPS {
             return None;
         }
         while let [Step { axis: axis @ (Axis::Itself | Axis::Parent), test: NodeTest::Node, predicates }, rest @ ..] =
@@ -68,6 +72,17 @@ impl<'r> Run<'r, '_> {
             steps,
             is_ordered,
         })
+    }
+
+    /// All nodes of the path, in document order.
+    #[inline]
+    pub(super) fn select_plain(&mut self, path: PlainPath) -> Outcome<Vec<Node>> {
+        let mut nodes = self.new_list();
+        self.find_plain(path, &mut |run, node| run.budget.push(&mut nodes, node).map(|()| false))?;
+        if !path.is_ordered {
+            self.put_in_order(&mut nodes)?;
+        }
+        Ok(nodes)
     }
 
     /// The first node of the path that is `wanted`.

@@ -5,7 +5,7 @@ pub(crate) use super::node::Node;
 use super::node::{Kind, Tree};
 use super::{Context, Evaluator, Outcome, OverBudget, Run};
 use crate::costs::Cost;
-use crate::document::{Document, NameId};
+use crate::document::{Document, Flat, JsonType, NameId, Tape};
 use crate::expression::{Expr, ExprId, Expression, Reads, Start, with_stack_for};
 
 /// The allowance, in budgets of the expression that is explained.
@@ -48,11 +48,14 @@ impl<'r, 'd> Probe<'r, 'd> {
             let mut nodes = run.new_list();
             if let Expr::Path(Start::Context, steps) = *expression.expr(id) {
                 run.budget.extend(&mut nodes, contexts)?;
-                return run.follow(steps, &mut nodes).map(|()| nodes);
+                return run.follow_anywhere(steps, &mut nodes).map(|()| nodes);
             }
             let distinct = if expression.reads(id) == Reads::NOTHING { 1 } else { usize::MAX };
             for &node in contexts.iter().take(distinct) {
-                let found = run.select(id, Context::alone(node))?;
+                let (mut found, (.., base)) =
+                    (run.at(Context::alone(node), |run, context| run.select(id, context))?, run.tree.any_home_of(node));
+                let are_local = found.iter_mut().filter(|node| !node.is_foreign() && !node.is_property());
+                are_local.for_each(|node| *node = node.moved_to(base));
                 run.budget.extend(&mut nodes, &found)?;
                 run.release_list(found);
             }
@@ -67,7 +70,7 @@ impl<'r, 'd> Probe<'r, 'd> {
         self.run(expression, |run| {
             let mut kept = Vec::new();
             for &node in contexts {
-                kept.extend(run.boolean(id, Context::alone(node))?.then_some(node));
+                kept.extend(run.at(Context::alone(node), |run, context| run.boolean(id, context))?.then_some(node));
             }
             Ok(kept)
         })
@@ -83,7 +86,7 @@ impl<'r, 'd> Probe<'r, 'd> {
     ) -> Outcome<Vec<String>> {
         self.run(expression, |run| {
             let read = |&node: &Node| {
-                let text = run.string(id, Context::alone(node))?;
+                let text = run.at(Context::alone(node), |run, context| run.string(id, context))?;
                 let kept = keep(&text);
                 run.release_text(text);
                 Ok(kept)
@@ -101,7 +104,11 @@ impl<'r, 'd> Probe<'r, 'd> {
     ) -> Outcome<Option<Cost>> {
         self.run(expression, |run| {
             let least = |least: Option<Cost>, &node: &Node| {
-                Ok(run.cheapest(twig, Context::alone(node))?.into_iter().chain(least).min())
+                Ok(run
+                    .at(Context::alone(node), |run, context| run.cheapest(twig, context))?
+                    .into_iter()
+                    .chain(least)
+                    .min())
             };
             contexts.iter().try_fold(None, least)
         })
@@ -116,16 +123,41 @@ impl<'r, 'd> Probe<'r, 'd> {
     }
 
     pub(crate) fn parent(&self, node: Node) -> Option<Node> {
-        self.tree.parent(node)
+        let (tree, node, base) = self.tree.any_home_of(node);
+        tree.parent(node).map(|parent| parent.moved_to(base))
+    }
+
+    /// Whether it is the document node of the message, or of an inner document.
+    pub(crate) fn is_top(&self, node: Node) -> bool {
+        self.tree.any_home_of(node).1 == Node::DOCUMENT
+    }
+
+    pub(crate) fn tape_of(&self, node: Node) -> Tape<'d> {
+        self.tree.any_home_of(node).0.tape
+    }
+
+    pub(crate) fn json_type(&self, node: Node) -> Option<JsonType> {
+        self.tree.json_type(node)
+    }
+
+    /// The document node that `flattened()` starts from, if there is one.
+    pub(crate) fn flattened(&self) -> Outcome<Option<Node>> {
+        Ok(match self.document().flattened() {
+            Flat::None => None,
+            Flat::Itself => Some(Node::DOCUMENT),
+            Flat::Other(flat) => Some(Node::DOCUMENT.moved_to(self.document().numbered(flat)?.base)),
+        })
     }
 
     /// The name of an element or an attribute, and whether it is an attribute.
     pub(crate) fn name(&self, node: Node) -> Option<(NameId, bool)> {
+        let (tree, node, _) = self.tree.any_home_of(node);
         let is_named = matches!(node.kind(), Kind::Element | Kind::Attribute) && node != Node::DOCUMENT;
-        is_named.then(|| (self.tree.name_id(node), node.kind() == Kind::Attribute))
+        is_named.then(|| (tree.name_id(node), node.kind() == Kind::Attribute))
     }
 
     pub(crate) fn has_child_elements(&self, node: Node) -> bool {
-        node.kind() == Kind::Element && self.tree.elements[node.anchor() as usize].end > node.anchor() + 1
+        let (tree, node, _) = self.tree.any_home_of(node);
+        node.kind() == Kind::Element && tree.elements[node.anchor() as usize].end > node.anchor() + 1
     }
 }

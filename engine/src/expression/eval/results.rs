@@ -34,12 +34,10 @@ impl Run<'_, '_> {
             Type::Nodes => {
                 let nodes = self.select(root, top)?;
                 for (position, &node) in (1..).zip(&nodes) {
-                    match map {
-                        Some(fields) => {
-                            self.write_record(fields, Context { node, position, size: nodes.len() as u32 }, output)?;
-                        }
-                        None => self.write_node(node, output)?,
-                    }
+                    self.at(Context { node, position, size: nodes.len() as u32 }, |run, context| match map {
+                        Some(fields) => run.write_record(fields, context, output),
+                        None => run.write_node(context.node, output),
+                    })?;
                 }
                 self.release_list(nodes);
                 Ok(())

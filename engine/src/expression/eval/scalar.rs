@@ -13,9 +13,15 @@ impl Run<'_, '_> {
     #[inline]
     pub(super) fn keeps(&mut self, predicate: ExprId, context: Context) -> Outcome<bool> {
         match self.expression.type_of(predicate) {
+            _ if context.node.is_foreign() => self.keeps_foreign(predicate, context),
             Type::Number => Ok(self.number(predicate, context)? == f64::from(context.position)),
             _ => self.boolean(predicate, context),
         }
+    }
+
+    #[cold]
+    fn keeps_foreign(&mut self, predicate: ExprId, context: Context) -> Outcome<bool> {
+        self.at(context, |run, context| run.keeps(predicate, context))
     }
 
     pub(super) fn boolean(&mut self, id: ExprId, context: Context) -> Outcome<bool> {

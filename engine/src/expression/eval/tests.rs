@@ -455,7 +455,7 @@ fn lists_and_namespaces_count_as_memory() {
             let expression = parse(text);
             let mut budget = Budget {
                 room: 1 << 20,
-                ..Budget::new(&Evaluator::new(usize::MAX).bounds, Steps::Whole, &expression, document)
+                ..Budget::new(&with_budget(usize::MAX).bounds, Steps::Whole, &expression, document)
             };
             assert_eq!(Evaluator::default().run(&expression, document, &mut budget).is_ok(), fits, "{text}");
         }
@@ -507,7 +507,7 @@ fn a_long_or_of_values_is_looked_up() {
 fn searches_through_near_matches_are_stopped() {
     let searches = vec!["substring-after(/, 'ababababba')"; 300].join(" or ");
     with_document(&format!("<a>{}</a>", "ab".repeat(5_000)), |document| {
-        assert_eq!(Evaluator::new(300_000).matches(&parse(&searches), document), Err(OverBudget));
+        assert_eq!(with_budget(300_000).matches(&parse(&searches), document), Err(OverBudget));
     });
 }
 
@@ -544,4 +544,8 @@ fn memory_from_a_huge_message_is_given_back() {
     };
     assert!(capacity_after(1_000) >= 8_000);
     assert!(capacity_after(300_000) < 100_000);
+}
+
+fn with_budget(work_budget: usize) -> Evaluator {
+    Evaluator::new(&crate::Options { work_budget, ..crate::Options::default() })
 }

@@ -7,11 +7,13 @@ mod pattern;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod topic;
 mod words;
 
 pub(crate) use address::Network;
 pub(crate) use date::Moment;
 pub(crate) use pattern::{Flags, Pattern, PatternError, Searcher};
+pub(crate) use topic::Wildcards;
 
 /// A rewriting of a text, after which a test of it is one of equality, prefix, substring or number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

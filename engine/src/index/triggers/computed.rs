@@ -6,9 +6,10 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::budget::{Budget, reset};
-use crate::expression::eval::{Evaluator, Focus, Node, Value};
+use crate::expression::eval::{Evaluator, Focus, Node, Output, Value};
 use crate::expression::{Type, number};
 use crate::index::message::Message;
 use crate::plan::computed::{Computed, Input};
@@ -29,10 +30,14 @@ pub(super) enum Scalar<'a> {
     Number(f64),
 }
 
+pub(super) type Nodes = SmallVec<[Node; 4]>;
+
 #[derive(Clone, Copy)]
 enum Kept {
     /// Its start and end in the text of all.
     Text(usize, usize),
+    /// The same among the nodes of all.
+    Nodes(usize, usize),
     Number(f64),
 }
 
@@ -58,6 +63,7 @@ pub(super) struct ComputedCache {
     /// Each with the last reading that has taken it up, or 0.
     known: HashMap<Key, (Kept, u32)>,
     text: String,
+    nodes: Vec<Node>,
     /// The address and length of a text, and its number. No text is at address 0.
     number: ((usize, usize), f64),
 }
@@ -76,6 +82,8 @@ impl ComputedCache {
         reset!(self.known);
         self.text.clear();
         self.text.shrink_to(MOST_BYTES);
+        self.nodes.clear();
+        self.nodes.shrink_to(MOST_VALUES);
     }
 
     /// `text` must be one of the message's own values, as it is known by its address.
@@ -96,54 +104,72 @@ impl ComputedCache {
         focus: Focus,
         budget: &mut Budget,
     ) -> Option<(Scalar<'_>, &mut u32)> {
-        if self.known.len() >= MOST_VALUES || self.text.len() > MOST_BYTES || !Mechanism::ComputedCache.is_on() {
-            self.clear();
-        }
-        let above = |levels| (0..levels).fold(focus.node.anchor(), |element, _| message.element(element).parent);
-        let (node, text) = match message.symbols.computed.get(value).input {
-            Input::Text => (Node::DOCUMENT, focus.text),
-            Input::Node => (focus.node, ""),
-            Input::Up(levels) => (Node::element(above(levels)), ""),
-            Input::Document => (Node::DOCUMENT, ""),
-        };
-        let address = if text.is_empty() { 0 } else { text.as_ptr().addr() };
-        let (kept, reading) = match self.known.entry(Key { value, len: text.len() as u32, address, node }) {
-            Entry::Occupied(known) => {
-                Mechanism::ComputedCache.count();
-                known.into_mut()
-            }
-            Entry::Vacant(vacant) => {
-                let start = self.text.len();
-                let kept = match self.worker.compute(message, value, Focus { node, text }, budget, &mut self.text)? {
-                    Value::Number(number) => Kept::Number(number),
-                    _ => Kept::Text(start, self.text.len()),
-                };
-                vacant.insert((kept, 0))
-            }
-        };
+        let ((kept, reading), text, _) = self.kept(message, value, focus, budget)?;
         Some(match *kept {
-            Kept::Text(start, end) => (Scalar::Text(&self.text[start..end]), reading),
+            Kept::Text(start, end) => (Scalar::Text(&text[start..end]), reading),
             Kept::Number(number) => (Scalar::Number(number), reading),
+            Kept::Nodes(..) => unreachable!("the planner tests node-sets only by selecting"),
         })
     }
 
-    /// The same for a value that is a node-set. It is not kept, as it may list the whole message.
-    pub(super) fn nodes(
+    /// The same for a value that is a node-set.
+    pub(super) fn nodes(&mut self, message: &Message, value: u32, focus: Focus, budget: &mut Budget) -> Option<Nodes> {
+        let (&mut (Kept::Nodes(start, end), _), _, nodes) = self.kept(message, value, focus, budget)? else {
+            unreachable!("the planner selects only by node-sets")
+        };
+        budget.spend(end - start);
+        Some(Nodes::from_slice(&nodes[start..end]))
+    }
+
+    /// The entry of a value, and the text and the nodes of all.
+    #[inline(always)]
+    fn kept(
         &mut self,
         message: &Message,
         value: u32,
         focus: Focus,
         budget: &mut Budget,
-    ) -> Option<Vec<Node>> {
-        match self.worker.compute(message, value, focus, budget, &mut self.text)? {
-            Value::Nodes(nodes) => Some(nodes),
-            _ => unreachable!("the planner selects only by node-sets"),
+    ) -> Option<(&mut (Kept, u32), &str, &[Node])> {
+        let bytes = self.text.len() + size_of_val(&*self.nodes);
+        if self.known.len() >= MOST_VALUES || bytes > MOST_BYTES || !Mechanism::ComputedCache.is_on() {
+            self.clear();
         }
+        let focus @ Focus { node, text } = input(message, value, focus);
+        let address = if text.is_empty() { 0 } else { text.as_ptr().addr() };
+        let entry = match self.known.entry(Key { value, len: text.len() as u32, address, node }) {
+            Entry::Occupied(known) => {
+                Mechanism::ComputedCache.count();
+                known.into_mut()
+            }
+            Entry::Vacant(vacant) => {
+                let (start, first) = (self.text.len(), self.nodes.len());
+                let kept =
+                    match self.worker.compute(message, value, focus, budget, (&mut self.text, &mut self.nodes))? {
+                        Value::Number(number) => Kept::Number(number),
+                        Value::Text => Kept::Text(start, self.text.len()),
+                        Value::Nodes => Kept::Nodes(first, self.nodes.len()),
+                    };
+                vacant.insert((kept, 0))
+            }
+        };
+        Some((entry, &self.text, &self.nodes))
+    }
+}
+
+/// What a value is worked out from, when it is asked for at `focus`.
+#[inline]
+fn input<'d>(message: &Message, value: u32, focus: Focus<'d>) -> Focus<'d> {
+    let above = |levels| (0..levels).fold(focus.node.anchor(), |element, _| message.element(element).parent);
+    match message.symbols.computed.get(value).input {
+        Input::Text => Focus::element(0, focus.text),
+        Input::Node => Focus { text: "", ..focus },
+        Input::Up(levels) => Focus::element(above(levels), ""),
+        Input::Document => Focus::DOCUMENT,
     }
 }
 
 impl Worker {
-    /// A text is appended to `text`. If there is no value, the budget is exhausted.
+    /// A text or nodes are appended to `out`. If there is no value, the budget is exhausted.
     #[inline]
     pub(super) fn compute(
         &mut self,
@@ -151,21 +177,21 @@ impl Worker {
         value: u32,
         focus: Focus,
         budget: &mut Budget,
-        text: &mut String,
+        out: Output,
     ) -> Option<Value> {
         let Computed { expression, input, .. } = message.symbols.computed.get(value);
         if message.removed.is_some_and(|removed| removed.has_all_users(value)) {
             return Some(match expression.type_of(expression.root()) {
                 Type::Number | Type::Date | Type::Boolean => Value::Number(f64::NAN),
                 Type::String => Value::Text,
-                Type::Nodes => Value::Nodes(Vec::new()),
+                Type::Nodes => Value::Nodes,
             });
         }
         Mechanism::ComputedValues.count();
         let rate = if *input == Input::Text { TEXT_STEPS_PER_STEP } else { STEPS_PER_STEP };
         let most_steps = u64::try_from(budget.left).ok()?.saturating_mul(rate);
         let (result, steps) =
-            self.evaluator.compute(expression, expression.root(), message.document, focus, most_steps, text);
+            self.evaluator.compute(expression, expression.root(), message.document, focus, most_steps, out);
         if let Some(trace) = &mut self.trace {
             trace.push((value, steps));
         }

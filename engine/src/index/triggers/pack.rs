@@ -206,7 +206,7 @@ impl Packer<'_> {
 
     /// If it fits a threshold list. The ids there are copied without a mark, so they may have no other posting.
     fn limited(&self, draft: Draft) -> Option<Limited> {
-        let &[Bound { view, low, high }] = self.programs.bounds(draft.bounds) else { return None };
+        let &[Bound { view, low, high, .. }] = self.programs.bounds(draft.bounds) else { return None };
         let has_ids = matches!(self.twigs[draft.twig as usize].1, Target::Ids(_));
         let fits = low.is_finite() != high.is_finite() && draft.is_sole && has_ids && Mechanism::ThresholdLists.is_on();
         fits.then_some(Limited {

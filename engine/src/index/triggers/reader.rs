@@ -89,7 +89,7 @@ impl<'d> Reader<'_, 'd> {
         let mut text = std::mem::take(&mut self.scratch.computed);
         let compute = |Verifier { message, memory, .. }: &mut Verifier| {
             text.clear();
-            memory.computed.worker.compute(message, value, focus, &mut memory.budget, &mut text)
+            memory.computed.worker.compute(message, value, focus, &mut memory.budget, (&mut text, &mut Vec::new()))
         };
         if self.sieve.on_account_of(readings, reading, compute).is_some() {
             self.read(readings, reading, Value { element, text: &text, stored: None, is_own_text: false });

@@ -14,7 +14,8 @@ use smallvec::SmallVec;
 use super::keys::Fact;
 use super::survey::Survey;
 use crate::plan::twig::{Kind, Op, Twig, Write};
-use crate::plan::view::{Bound, as_bound, follow_view};
+use crate::plan::view::{Bound, as_bound, follow_view, implied_bounds};
+use crate::tuning::Mechanism;
 
 /// The limits on further views stay in the residual test.
 const MOST_VIEWS: usize = 32;
@@ -67,10 +68,11 @@ impl Programs {
 
     /// The residual test `rest` with `bounds` put back into it.
     pub(super) fn with_bounds(&mut self, rest: u32, bounds: Bounds) -> u32 {
-        if bounds.len == 0 {
+        let bounds: SmallVec<[Bound; 4]> =
+            self.bounds(bounds).iter().filter(|bound| !bound.is_implied).copied().collect();
+        if bounds.is_empty() {
             return rest;
         }
-        let bounds = SmallVec::<[Bound; 4]>::from_slice(self.bounds(bounds));
         self.intern(|code| {
             let all = code.open(Kind::All, 0);
             for bound in bounds {
@@ -284,12 +286,10 @@ impl<'a> Residual<'a> {
     /// Takes out the number tests that views can answer.
     fn take_bounds(&mut self, survey: &Survey, programs: &mut Programs) -> Bounds {
         let (start, mut tests) = (programs.bounds.len(), std::mem::take(&mut self.tests));
-        tests.retain(|&(level, twig)| {
-            let mut links = SmallVec::new();
-            let Some((is_negated, bound)) = as_bound(twig, &mut links) else { return true };
+        let mut take = |level: usize, links: &[Op], is_negated: bool, bound: Bound| {
             // A view of its own would keep the twig from being sorted with others by those that they share.
             let is_rare = links.iter().any(|link| link.kind().computes() && survey.is_rare(link.operand()));
-            let Some(anchor) = self.anchor(level).filter(|_| !is_rare) else { return true };
+            let Some(anchor) = self.anchor(level).filter(|_| !is_rare) else { return false };
             let view = programs.intern(|code| {
                 let start = code.len();
                 code.extend(is_negated.then_some(Op::new(Kind::Not, 0).0));
@@ -299,11 +299,27 @@ impl<'a> Residual<'a> {
             });
             let is_full = programs.bounds.len() - start == MOST_VIEWS;
             match programs.bounds[start..].iter_mut().find(|known| known.view == view) {
-                Some(known) => (known.low, known.high) = (known.low.max(bound.low), known.high.min(bound.high)),
-                None if is_full => return true,
+                Some(known) => {
+                    (known.low, known.high) = (known.low.max(bound.low), known.high.min(bound.high));
+                    known.is_implied &= bound.is_implied;
+                }
+                None if is_full => return false,
                 None => programs.bounds.push(Bound { view, ..bound }),
             }
-            false
+            true
+        };
+        tests.retain(|&(level, twig)| {
+            let mut links = SmallVec::new();
+            if let Some((is_negated, bound)) = as_bound(twig, &mut links) {
+                return !take(level, &links, is_negated, bound);
+            }
+            if Mechanism::ImpliedBounds.is_on() {
+                implied_bounds(twig, &mut SmallVec::new(), &mut |links, bound| {
+                    Mechanism::ImpliedBounds.count();
+                    take(level, links, false, bound);
+                });
+            }
+            true
         });
         self.tests = tests;
         programs.bounds[start..].sort_unstable_by_key(|bound| bound.view);

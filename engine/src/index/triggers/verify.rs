@@ -8,18 +8,19 @@ use foldhash::HashMap;
 
 use super::budget::{Account, BYTES_PER_STEP, Budget, reset};
 use super::children::{Children, Named};
-use super::computed::{ComputedCache, Scalar};
+use super::computed::{ComputedCache, Nodes, Scalar};
 use super::keys::Fact;
 use super::woken::Facts;
 use crate::document::Tape;
-use crate::expression::eval::{Focus, Node};
+use crate::expression::eval::Focus;
 use crate::index::message::Message;
 use crate::plan::computed::Input;
 use crate::plan::twig::{Kind, Op, Twig, split_first};
-use crate::plan::{PROPERTIES, Symbol, values};
+use crate::plan::{Symbol, values};
 use crate::tuning::{Mechanism, Threshold};
 
 const MOST_REMEMBERED: usize = 100_000;
+const EXTENTS: usize = 8;
 /// The least and the greatest of no numbers.
 const NO_NUMBERS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
@@ -39,8 +40,8 @@ pub(super) struct Memory {
     searches: HashMap<(usize, u32), [u64; 2]>,
     /// A bit for each of their elements, modulo 64, which spares most look-ups.
     searched: u64,
-    /// The last view and element that were asked for, and the extent there. Threshold lists are sorted by view.
-    last_extent: (u32, u32, [f64; 2]),
+    /// The last views and elements that were asked for, and the extent of each there.
+    extents: [(u32, u32, [f64; 2]); EXTENTS],
 }
 
 impl Memory {
@@ -49,7 +50,7 @@ impl Memory {
         self.facts.restart(facts);
         self.computed.restart();
         self.budget.restart(tape);
-        self.last_extent = (0, 0, NO_NUMBERS);
+        self.extents.iter_mut().for_each(|known| known.0 = 0);
         if std::mem::take(&mut self.searched) != 0 {
             reset!(self.searches);
         }
@@ -99,17 +100,19 @@ impl<'a, 'd> Verifier<'a, 'd> {
         if view == 0 {
             return Some(NO_NUMBERS);
         }
-        if (view, element) != (self.memory.last_extent.0, self.memory.last_extent.1) || !Mechanism::SearchMemo.is_used()
-        {
+        let place = (view.wrapping_mul(0x9e37_79b9) >> 24) as usize % EXTENTS;
+        let (known_view, known_element, _) = self.memory.extents[place];
+        if (view, element) != (known_view, known_element) || !Mechanism::SearchMemo.is_used() {
             let is_negated = Op(self.code[view as usize]).kind() == Kind::Not;
             let twig = Twig::at(self.code, view as usize + usize::from(is_negated));
             let [least, greatest] = self.within_budget(account, |this| {
                 let anchor = this.anchor(twig, element);
                 this.numbers(twig.body(), anchor)
             })?;
-            self.memory.last_extent = (view, element, if is_negated { [greatest, least] } else { [least, greatest] });
+            self.memory.extents[place] =
+                (view, element, if is_negated { [greatest, least] } else { [least, greatest] });
         }
-        Some(self.memory.last_extent.2)
+        Some(self.memory.extents[place].2)
     }
 
     /// Runs a program on the pool of work, or once that is spent on an account, unless that is spent too.
@@ -301,7 +304,7 @@ impl<'a, 'd> Verifier<'a, 'd> {
         self.memory.computed.scalar(&self.message, value, focus, &mut self.memory.budget)
     }
 
-    pub(super) fn select(&mut self, value: u32, focus: Focus) -> Option<Vec<Node>> {
+    pub(super) fn select(&mut self, value: u32, focus: Focus) -> Option<Nodes> {
         self.memory.computed.nodes(&self.message, value, focus, &mut self.memory.budget)
     }
 
@@ -365,12 +368,9 @@ impl<'a, 'd> Verifier<'a, 'd> {
         let (message, tape) = (self.message, self.message.document.tape());
         if from == 0 {
             let properties = message.document.properties();
-            let is_named = |name| symbol != Symbol::ANY && message.symbols.name(symbol) == (Some(PROPERTIES), name);
             self.memory.budget.spend(properties.len());
-            return properties
-                .iter()
-                .filter(|(name, _)| is_named(name))
-                .find_map(|(_, value)| visit(self, Focus::element(0, value)));
+            let mut named = properties.iter().zip(message.properties).filter(|(_, own)| **own == Some(symbol));
+            return named.find_map(|((_, value), _)| visit(self, Focus::element(0, value)));
         }
         self.memory.budget.spend(tape.attributes_of(from).len());
         let is_named = |attribute: &u32| message.class(tape.attributes()[*attribute as usize].name).passes(symbol);

@@ -105,8 +105,8 @@ impl<'d> Walk<'_, 'd> {
     #[inline(never)]
     fn read_properties(&mut self) {
         let (paths, message) = (&self.reader.sieve.triggers.paths, self.reader.sieve.verifier.message);
-        for &(name, value) in message.document.properties() {
-            let Some(exact) = message.symbols.property(name) else { continue };
+        for (&(_, value), &symbol) in message.document.properties().iter().zip(message.properties) {
+            let Some(exact) = symbol else { continue };
             let state = self.states.attribute(paths, self.states.start, Class::only(exact));
             if state.has(flag::WATCHED) {
                 self.read_value(state, Subjects::Both, (0, NO_ATTRIBUTE), value, false);

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use crate::document::{Element, NameId, Names, Nodes, Span, UriId, unescape};
+use crate::document::{Element, JsonType, NameId, Names, Nodes, Span, unescape};
 
 /// What a layout keeps from one message to the next.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct Container {
     pub(super) end: usize,
     /// The element that its members become children of.
     parent: u32,
-    /// The name of an array's members, and none for an object.
+    /// The name of an array or of its latest item, and none for an object.
     pub(super) items: Option<NameId>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Layout<'a> {
             self.elements.pop();
             (self.container.parent, self.container.items) = (outer.parent, Some(self.last_key));
         } else if is_array {
-            self.container.items = Some(self.names.intern(UriId::NONE, "item"));
+            self.container.items = Some(self.names.member("item", JsonType::Array));
         }
     }
 
@@ -72,21 +72,31 @@ impl<'a> Layout<'a> {
         self.container = self.memory.enclosing.pop().unwrap_or(self.container);
     }
 
+    /// Starts the member of an object.
     #[inline(always)]
-    pub(super) fn key(&mut self, key: &str) {
-        self.last_key = self.names.intern(UriId::NONE, key);
+    pub(super) fn member(&mut self, key: &str, own_type: JsonType) {
+        self.last_key = self.names.member(key, own_type);
+        self.push(self.last_key);
     }
 
-    /// Takes the checked key that stands at `key` in `message`.
+    /// The same for the checked key that stands at `key` in `message`.
     #[inline(always)]
-    pub(super) fn escaped_key(&mut self, message: &[u8], key: Range<usize>) {
-        self.last_key = intern_escaped(self.names, &mut self.memory.scratch, message, key);
+    pub(super) fn escaped_member(&mut self, message: &[u8], key: Range<usize>, own_type: JsonType) {
+        self.last_key = intern_escaped(self.names, &mut self.memory.scratch, message, key, own_type);
+        self.push(self.last_key);
     }
 
-    /// Starts the next item of an array, or the member of an object whose key was just given.
+    /// Starts the next item of the array that has this name.
     #[inline(always)]
-    pub(super) fn member(&mut self) {
-        let (name, end) = (self.container.items.unwrap_or(self.last_key), self.elements.len() as u32 + 1);
+    pub(super) fn item(&mut self, array: NameId, own_type: JsonType) {
+        let name = self.names.item(array, own_type);
+        self.container.items = Some(name);
+        self.push(name);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, name: NameId) {
+        let end = self.elements.len() as u32 + 1;
         self.elements.push(Element { name, parent: self.container.parent, end, ..Element::default() });
     }
 
@@ -98,7 +108,13 @@ impl<'a> Layout<'a> {
 }
 
 #[cold]
-fn intern_escaped(names: &mut Names, scratch: &mut Bump, message: &[u8], key: Range<usize>) -> NameId {
+fn intern_escaped(
+    names: &mut Names,
+    scratch: &mut Bump,
+    message: &[u8],
+    key: Range<usize>,
+    own_type: JsonType,
+) -> NameId {
     scratch.reset();
-    names.intern(UriId::NONE, str::from_utf8(unescape(message, key, scratch)).expect("the reader checked it"))
+    names.member(str::from_utf8(unescape(message, key, scratch)).expect("the reader checked it"), own_type)
 }

@@ -12,7 +12,7 @@ pub(crate) use diagnosis::check;
 
 use super::UTF8_MARK;
 use super::error::{Scanned, fault};
-use crate::document::{Names, Nodes, Span, json_escape};
+use crate::document::{JsonType, Names, Nodes, Span, json_escape};
 use crate::tuning::Mechanism;
 use layout::Layout;
 use scalars::EXACT_DIGITS;
@@ -98,11 +98,15 @@ impl JsonScanner {
             if next == parsed.len() {
                 return;
             }
-            if let (None, Node::String(key)) = (layout.container.items, parsed[next]) {
-                layout.key(key);
-                (next, token) = (next + 1, token + 2);
+            let type_at = |token: usize| JsonType::starting_with(message[offsets[token] as usize]);
+            match (layout.container.items, parsed[next]) {
+                (Some(array), _) => layout.item(array, type_at(token)),
+                (None, Node::String(key)) => {
+                    (next, token) = (next + 1, token + 2);
+                    layout.member(key, type_at(token));
+                }
+                (None, _) => unreachable!("a member starts with its key"),
             }
-            layout.member();
         }
     }
 }

@@ -8,7 +8,7 @@ use fearless_simd::{prelude::*, u8x32};
 
 use super::layout::Layout;
 use super::scalars::{boolean, number, string};
-use crate::document::Span;
+use crate::document::{JsonType, Span};
 use crate::parse::padded::Padded;
 use crate::support::characters::UTF8_MARK;
 
@@ -79,21 +79,23 @@ fn start_member<S: Simd>(
     simd: S,
     input: Padded,
     is_utf8: &mut bool,
-    mut token: Token,
+    token: Token,
     layout: &mut Layout,
 ) -> Option<Token> {
-    if layout.container.items.is_none() {
-        let (at, b'"') = token else { return None };
-        let (end, has_escapes) = string(simd, input, at + 1, is_utf8)?;
-        if has_escapes {
-            layout.escaped_key(input.message(), at + 1..end);
-        } else {
-            // SAFETY: a string is ASCII, or stands between quotes in a message that was found to be UTF-8.
-            layout.key(unsafe { str::from_utf8_unchecked(&input.message()[at + 1..end]) });
-        }
-        let (colon, b':') = next_token(simd, input, end + 1)? else { return None };
-        token = next_token(simd, input, colon + 1)?;
+    if let Some(array) = layout.container.items {
+        layout.item(array, JsonType::starting_with(token.1));
+        return Some(token);
     }
-    layout.member();
-    Some(token)
+    let (at, b'"') = token else { return None };
+    let (end, has_escapes) = string(simd, input, at + 1, is_utf8)?;
+    let (colon, b':') = next_token(simd, input, end + 1)? else { return None };
+    let value = next_token(simd, input, colon + 1)?;
+    let own_type = JsonType::starting_with(value.1);
+    if has_escapes {
+        layout.escaped_member(input.message(), at + 1..end, own_type);
+    } else {
+        // SAFETY: a string is ASCII, or stands between quotes in a message that was found to be UTF-8.
+        layout.member(unsafe { str::from_utf8_unchecked(&input.message()[at + 1..end]) }, own_type);
+    }
+    Some(value)
 }

@@ -9,6 +9,7 @@
 
 use smallvec::SmallVec;
 
+use super::inner::parsed_text;
 use super::values::Test;
 use super::{Lowering, Node, Place, Purpose, Then, WORD};
 use crate::document::{Decoded, Document, Tape};
@@ -55,12 +56,12 @@ struct Sources {
     has_others: bool,
 }
 
-type Gate = SmallVec<[(Kind, Symbol); 4]>;
+pub(super) type Gate = SmallVec<[(Kind, Symbol); 4]>;
 
 impl Lowering<'_> {
     /// Whether a value can have the node at `place` as its context.
     pub(super) fn can_compute(&self, place: Place) -> bool {
-        self.is_for_index() && place.node != Node::Value && Mechanism::ComputedValues.is_on()
+        self.is_for_index() && !matches!(place.node, Node::Value | Node::Inner) && Mechanism::ComputedValues.is_on()
     }
 
     /// Leaves a copy with the copier, unless the part cannot be copied.
@@ -139,12 +140,7 @@ impl Lowering<'_> {
 
         let needs_nodes = !passes_nothing && !sources.has_others;
         let gate = if needs_nodes { self.gate(&sources.all, place) } else { Gate::new() };
-        let input = match (place.node, &gate[..]) {
-            (Node::Document, _) => Input::Document,
-            (_, []) => Input::Node,
-            (_, gate) => Input::Up(gate.iter().filter(|(kind, _)| *kind == Kind::Child).count() as u32),
-        };
-        let number = self.intern_copy(input);
+        let number = self.intern_gated(&gate, place);
         let code = self.written(number, test);
         self.not_if(test.negated, place, |this, place| {
             this.write_gated(&gate, &code);
@@ -154,16 +150,31 @@ impl Lowering<'_> {
         })
     }
 
-    fn write_gated(&mut self, gate: &Gate, code: &[u64]) {
+    /// The number of the last copy as a value that has its context at `place`, and is asked for behind `gate`.
+    pub(super) fn intern_gated(&mut self, gate: &Gate, place: Place) -> u32 {
+        self.intern_copy(match (place.node, &gate[..]) {
+            (Node::Document, _) => Input::Document,
+            (_, []) => Input::Node,
+            (_, gate) => Input::Up(gate.iter().filter(|(kind, _)| *kind == Kind::Child).count() as u32),
+        })
+    }
+
+    pub(super) fn gated<T>(&mut self, gate: &Gate, write: impl FnOnce(&mut Self) -> T) -> T {
         let start = self.code.len();
         gate.iter().for_each(|&(kind, symbol)| _ = self.code.open(kind, symbol.0));
-        self.code.extend_from_slice(code);
+        let result = write(self);
         (start..start + gate.len()).for_each(|at| self.code.close(at));
-        self.spend(gate.len() + code.len());
+        self.spend(gate.len());
+        result
+    }
+
+    fn write_gated(&mut self, gate: &Gate, code: &[u64]) {
+        self.gated(gate, |this| this.code.extend_from_slice(code));
+        self.spend(code.len());
     }
 
     /// How widely the last copy is likely to be shared.
-    fn sharing(&mut self) -> Sharing {
+    pub(super) fn sharing(&mut self) -> Sharing {
         let workshop = &mut *self.workshop;
         if workshop.purpose == Purpose::Index {
             workshop.history.sharing(workshop.copier.last())
@@ -204,7 +215,14 @@ impl Lowering<'_> {
         let (value, evaluator) = (self.workshop.copier.last(), self.workshop.evaluator.get_or_insert_default());
         let (mut decoded, mut text, mut code) = (Decoded::default(), String::new(), Vec::new());
         let (document, most_steps) = (Document::new(Tape::empty(), &mut decoded), 64 * self.visits_left.get() as u64);
-        let (value, steps) = evaluator.compute(value, value.root(), &document, Focus::DOCUMENT, most_steps, &mut text);
+        let (value, steps) = evaluator.compute(
+            value,
+            value.root(),
+            &document,
+            Focus::DOCUMENT,
+            most_steps,
+            (&mut text, &mut Vec::new()),
+        );
         self.spend(steps as usize / 64);
         test.write(&mut code);
         Some(match value.ok()? {
@@ -222,7 +240,10 @@ impl Lowering<'_> {
             return;
         }
         let (is_string, is_vital) = match expr {
-            _ if expression.type_of(part.id) == Type::Nodes => return sources.all.push(part),
+            _ if expression.type_of(part.id) == Type::Nodes => {
+                sources.has_others |= parses_computed_text(expression, part.id);
+                return sources.all.push(part);
+            }
             Expr::Arithmetic(..) | Expr::Negate(_) => (true, part.is_vital),
             Expr::Compare(..) => (false, subject.unknown.is_some() && part.id == subject.id),
             Expr::Call(function, _) => {
@@ -265,7 +286,7 @@ impl Lowering<'_> {
 
     /// The steps down with which a node-set starts, without their predicates. From the end of them, the way back to
     /// `place` is known.
-    fn leading_steps(&mut self, id: ExprId, place: Place) -> Gate {
+    pub(super) fn leading_steps(&mut self, id: ExprId, place: Place) -> Gate {
         let (expression, at_document, mut gate) = (self.expression, place.node == Node::Document, Gate::new());
         let steps = match *expression.expr(id) {
             Expr::Path(Start::Context, steps) if place.node.has_children() => expression.steps(steps),
@@ -273,7 +294,7 @@ impl Lowering<'_> {
             Expr::Property(name) if at_document => {
                 return Gate::from_iter([(Kind::Attribute, self.intern(Some(PROPERTIES), expression.str(name)))]);
             }
-            _ => return gate,
+            _ => return parsed_text(expression, id).map_or(gate, |text| self.leading_steps(text, place)),
         };
         let mut is_deep = false;
         for step in steps.iter().take((super::MAX_NESTING - place.nesting.min(super::MAX_NESTING)) as usize) {
@@ -319,7 +340,7 @@ impl Lowering<'_> {
     /// The child at a late position needs so many children. The index can sort by that, and not by the position.
     pub(super) fn enough_children(&mut self, step: &Step, position: u64, place: Place) {
         if position > Threshold::MostCountedChildren.get() as u64 && self.can_compute(place) {
-            self.workshop.copier.copy_path(self.expression, std::slice::from_ref(step), [Function::Count]);
+            self.workshop.copier.copy_path(self.expression, None, std::slice::from_ref(step), [Function::Count]);
             self.spend(self.workshop.copier.last().text_len() / WORD);
             let number = self.intern_copy(Input::Node);
             let code = self.written(number, Test::number(Kind::AtLeast, position as f64, false));
@@ -333,7 +354,7 @@ impl Lowering<'_> {
         if !self.can_compute(place) {
             return self.unknown(place);
         }
-        self.workshop.copier.copy_path(self.expression, steps, []);
+        self.workshop.copier.copy_path(self.expression, None, steps, []);
         self.spend(self.workshop.copier.last().text_len() / WORD);
         let (number, predicates) =
             (self.intern_copy(Input::Node), self.expression.list(steps[steps.len() - 1].predicates));
@@ -383,6 +404,19 @@ fn is_filtered(expression: &Expression, id: ExprId) -> bool {
         Expr::Path(Start::Document | Start::Context, steps) if expression.steps(steps).iter().all(is_bare) => false,
         Expr::Property(_) => false,
         _ => leads_down(expression, id),
+    }
+}
+
+/// Whether a node-set may have nodes that are made from a computed string, and so stem from no node of the message.
+fn parses_computed_text(expression: &Expression, id: ExprId) -> bool {
+    match *expression.expr(id) {
+        Expr::Call(Function::ParseJson | Function::ParseXml, arguments) => {
+            let text = expression.list(arguments)[0];
+            expression.type_of(text) != Type::Nodes || parses_computed_text(expression, text)
+        }
+        Expr::Path(Start::Nodes(nodes), _) | Expr::Filter(nodes, _) => parses_computed_text(expression, nodes),
+        Expr::Union(sides) => expression.list(sides).iter().any(|&side| parses_computed_text(expression, side)),
+        _ => false,
     }
 }
 

@@ -3,8 +3,8 @@
 use super::computed::Subject;
 use super::values::{Constant, Test};
 use super::{Lowering, Place};
-use crate::expression::text::{Form, Network, Pattern};
-use crate::expression::{Comparison, ExprId, Function, Interval};
+use crate::expression::text::{Form, Network, Pattern, Wildcards};
+use crate::expression::{Comparison, Expr, ExprId, Function, Interval};
 use crate::plan::twig::{Kind, Write};
 
 impl Lowering<'_> {
@@ -30,6 +30,8 @@ impl Lowering<'_> {
                 let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
                 return self.pattern(pattern, text, negated, place);
             }
+            Function::SubjectMatches => return self.topic(Wildcards::Nats, text, part, negated, place),
+            Function::TopicMatches => return self.topic(Wildcards::Mqtt, text, part, negated, place),
             Function::ContainsWord => {
                 let mut words = String::new();
                 Form::Words.write(part, &mut words);
@@ -57,6 +59,23 @@ impl Lowering<'_> {
             _ => return self.unknown(place),
         };
         self.value_test(subject, test, place)
+    }
+
+    /// A topic that is masked by the shape of `filter` equals it. Where few filters have that shape, and in a summary,
+    /// the levels before the first wildcard tell more.
+    fn topic(&mut self, kind: Wildcards, masked: ExprId, filter: &str, negated: bool, place: Place) -> bool {
+        let equals = Test::text(Kind::Equals, filter, negated);
+        let Expr::Call(_, arguments) = *self.expression.expr(masked) else { return self.unknown(place) };
+        let &[topic, shape] = self.expression.list(arguments) else { return self.unknown(place) };
+        let Some(Constant::Text(shape)) = self.constant(shape) else { return self.unknown(place) };
+        let Some(prefix) = kind.prefix(filter, shape) else {
+            return self.value_test(Subject::of(topic), equals, place);
+        };
+        let starts = Test::text(Kind::StartsWith, prefix, false);
+        self.value_test(Subject::of(masked), equals, place)
+            && (negated
+                || prefix.is_empty()
+                || self.implied(place, |this, place| this.value_test(Subject::of(topic), starts, place)))
     }
 
     /// The constant comes first, as in `contains('tea coffee', drink)`.

@@ -51,7 +51,7 @@ impl Lowering<'_> {
         let test = |this: &mut Self, place| this.condition(id, negated, place);
         match (self.document_frame(place), place.node) {
             (Some(frame), _) => self.lift(frame, place, test),
-            (None, Node::Leaf | Node::Value) => self.unknown(place),
+            (None, Node::Leaf | Node::Value | Node::Inner) => self.unknown(place),
             (None, _) => self.wrap(Kind::AtDepth, 0, |this| this.framed(None, place.inside(Node::Document), test)),
         }
     }

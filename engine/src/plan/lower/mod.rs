@@ -3,6 +3,7 @@
 mod arithmetic;
 mod computed;
 mod functions;
+mod inner;
 mod lifts;
 mod paths;
 mod values;
@@ -76,7 +77,7 @@ struct Place {
     frame: usize,
     /// What is written follows from other parts of the twig, and serves only to wake it.
     is_implied: bool,
-    /// A name test that the step's symbol already makes.
+    /// A test of the name or the type that the step's symbol already makes.
     name_test: Option<ExprId>,
 }
 
@@ -88,6 +89,8 @@ enum Node {
     Leaf,
     /// A text node or a property, of which the index knows only the string.
     Value,
+    /// A node of the message inside a string, at the end of [`Lowering::way`].
+    Inner,
 }
 
 impl Node {
@@ -114,6 +117,7 @@ enum Then<'a> {
 /// Each method appends conjuncts to the op that is open, and returns false if they can never hold.
 pub(super) struct Lowering<'a> {
     expression: &'a Expression,
+    root: ExprId,
     workshop: &'a mut Workshop,
     /// A condition that an earlier expression had may become a computed value.
     shares: bool,
@@ -122,6 +126,7 @@ pub(super) struct Lowering<'a> {
     frames: SmallVec<[Frame; 16]>,
     /// By frame, the twigs that wait for it to close.
     lifted: BTreeMap<usize, Vec<u64>>,
+    way: Option<inner::Way>,
     has_long_choice: bool,
     exact: bool,
     negates: bool,
@@ -132,6 +137,7 @@ pub(super) struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub(super) fn run(
         expression: &'a Expression,
+        root: ExprId,
         negated: bool,
         shares: bool,
         workshop: &'a mut Workshop,
@@ -143,12 +149,14 @@ impl<'a> Lowering<'a> {
         let (visits_left, frames, lifted) = (Cell::new(visits.min(Op::MAX_SIZE)), SmallVec::new(), BTreeMap::new());
         let mut lowering = Self {
             expression,
+            root,
             workshop,
             shares,
             code,
             visits_left,
             frames,
             lifted,
+            way: None,
             has_long_choice: false,
             exact: true,
             negates: false,
@@ -157,7 +165,7 @@ impl<'a> Lowering<'a> {
         };
         let place =
             Place { node: Node::Document, negative: false, nesting: 0, frame: 0, is_implied: false, name_test: None };
-        if !lowering.framed(None, place, |this, place| this.condition(expression.root(), negated, place)) {
+        if !lowering.framed(None, place, |this, place| this.condition(root, negated, place)) {
             lowering.code.truncate(start + 1);
             lowering.code.open(Kind::Any, 0);
         }
@@ -255,6 +263,8 @@ impl<'a> Lowering<'a> {
         let inner = place.inside(place.node);
         match *expression.expr(id) {
             _ if place.name_test == Some(id) => !negated,
+            // There `/` is the top of the inner message.
+            _ if place.node == Node::Inner && expression.reads(id) == Reads::NOTHING => self.unknown(place),
             _ if place.node != Node::Document && expression.reads(id) == Reads::NOTHING => {
                 self.at_document(id, negated, place)
             }
@@ -289,7 +299,7 @@ impl<'a> Lowering<'a> {
             }
             Expr::Call(Function::True, _) => !negated,
             Expr::Call(Function::False, _) => negated,
-            _ if self.shares && id != expression.root() && !place.is_implied => self.shared_test(id, negated, place),
+            _ if self.shares && id != self.root && !place.is_implied => self.shared_test(id, negated, place),
             _ => self.test(id, negated, place),
         }
     }

@@ -2,9 +2,10 @@
 
 use super::values::{Constant, Test};
 use super::{Lowering, Node, Place, Then, WORD};
+use crate::document::JsonType;
 use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 use crate::plan::twig::{Kind, Write};
-use crate::plan::{PROPERTIES, Symbol, WRITTEN};
+use crate::plan::{PROPERTIES, Symbol, WRITTEN, typed};
 
 impl<'a> Lowering<'a> {
     pub(super) fn symbol(&mut self, test: NodeTest) -> Option<Symbol> {
@@ -32,6 +33,9 @@ impl<'a> Lowering<'a> {
         let inner = place.inside(place.node);
         match *expression.expr(id) {
             Expr::Path(Start::Document, _) if place.node != Node::Document => self.unknown(place),
+            Expr::Path(Start::Context, steps) if place.node == Node::Inner => {
+                self.branch(expression.steps(steps), then, inner)
+            }
             Expr::Path(Start::Document | Start::Context, steps) => self.steps(expression.steps(steps), then, place),
             Expr::Path(Start::Nodes(start), steps) => {
                 self.nodes(start, &Then::Steps(expression.steps(steps), then), inner)
@@ -46,6 +50,7 @@ impl<'a> Lowering<'a> {
             Expr::Union(list) => {
                 self.any(expression.list(list), inner, |this, &nodes, place| this.nodes(nodes, then, place))
             }
+            Expr::Call(Function::ParseJson | Function::ParseXml, _) => self.parsed(id, then, place),
             _ => self.unknown(place),
         }
     }
@@ -65,13 +70,16 @@ impl<'a> Lowering<'a> {
                 if self.is_too_big(place) {
                     return self.unknown(place);
                 }
-                let mut holds = |&predicate: &ExprId| match self.expression.is_positional(predicate) {
-                    true => self.unknown(place),
-                    false => self.condition(predicate, false, place),
-                };
-                predicates.iter().all(&mut holds) && self.then(then, place)
+                self.predicates(predicates, place) && self.then(then, place)
             }
         }
+    }
+
+    pub(super) fn predicates(&mut self, predicates: &[ExprId], place: Place) -> bool {
+        predicates.iter().all(|&predicate| match self.expression.is_positional(predicate) {
+            true => self.unknown(place),
+            false => self.condition(predicate, false, place),
+        })
     }
 
     fn is_too_long(&self, test: Test, place: Place) -> bool {
@@ -138,9 +146,8 @@ impl<'a> Lowering<'a> {
             return false;
         }
         let mut symbol = tested.unwrap_or(Symbol::ANY);
-        if symbol == Symbol::ANY
-            && let Some((uri, local, name_test)) =
-                predicates.first().and_then(|&first| self.name_tested_by(first, inner))
+        if let Some((uri, local, name_test)) =
+            predicates.first().and_then(|&first| self.name_tested_by(first, step, inner))
         {
             (symbol, inner.name_test) = (self.intern(uri, local), name_test);
         }
@@ -172,28 +179,41 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The name that a predicate such as `local-name()='a'` asks for, as a symbol has it, and the test, if that is all
-    /// it asks.
-    fn name_tested_by(&self, predicate: ExprId, place: Place) -> Option<(Option<&'a str>, &'a str, Option<ExprId>)> {
+    /// The name that a step asks for with a predicate such as `local-name()='a'` or `json-type()='string'`, as a symbol
+    /// has it, and the test, if that is all it asks.
+    fn name_tested_by(
+        &self,
+        predicate: ExprId,
+        step: &Step,
+        place: Place,
+    ) -> Option<(Option<&'a str>, &'a str, Option<ExprId>)> {
         let expression = self.expression;
         match *expression.expr(predicate) {
             _ if self.is_too_big(place) => None,
-            Expr::And(list) => {
-                expression.list(list).iter().find_map(|&operand| self.name_tested_by(operand, place.inside(place.node)))
-            }
+            Expr::And(list) => expression
+                .list(list)
+                .iter()
+                .find_map(|&operand| self.name_tested_by(operand, step, place.inside(place.node))),
             Expr::Compare(Comparison::Equal, left, right) => {
                 let (call, name) = if self.constant(left).is_some() { (right, left) } else { (left, right) };
-                match (*expression.expr(call), self.constant(name)?) {
-                    (
-                        Expr::Call(function @ (Function::LocalName | Function::Name), arguments),
-                        Constant::Text(name),
-                    ) if self.bare_steps(expression.list(arguments)[0], place)?.is_empty() => match function {
-                        Function::LocalName => Some((None, name, Some(predicate))),
-                        _ if self.is_for_index() => Some((Some(WRITTEN), name, Some(predicate))),
-                        _ => (!name.contains(':')).then_some((None, name, None)),
-                    },
-                    _ => None,
-                }
+                let (Expr::Call(function, arguments), Constant::Text(name)) =
+                    (*expression.expr(call), self.constant(name)?)
+                else {
+                    return None;
+                };
+                let tested = match (function, step.test) {
+                    (Function::JsonType, NodeTest::Name { uri, local: Some(key) })
+                        if place.node == Node::Element && uri.is_none_or(|uri| expression.str(uri).is_empty()) =>
+                    {
+                        (Some(typed(JsonType::named(name)?)), expression.str(key), Some(predicate))
+                    }
+                    (_, NodeTest::Name { local: Some(_), .. }) => return None,
+                    (Function::LocalName, _) => (None, name, Some(predicate)),
+                    (Function::Name, _) if self.is_for_index() => (Some(WRITTEN), name, Some(predicate)),
+                    (Function::Name, _) if !name.contains(':') => (None, name, None),
+                    _ => return None,
+                };
+                self.bare_steps(expression.list(arguments)[0], place)?.is_empty().then_some(tested)
             }
             _ => None,
         }

@@ -1,6 +1,7 @@
 //! Comparisons and string functions, as tests of one node's value.
 
 use super::computed::Subject;
+use super::inner::parsed_text;
 use super::{Lowering, Node, Place, Then, WORD};
 use crate::expression::{Axis, Comparison, Expr, ExprId, Function, Interval, NodeTest, Start, Step, Type, number};
 use crate::plan::twig::{Kind, Write};
@@ -222,6 +223,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn bare_steps(&self, id: ExprId, place: Place) -> Option<&'a [Step]> {
         let expression = self.expression;
         let mut steps = match (*expression.expr(id), place.node) {
+            (_, Node::Inner) => return None,
             (Expr::Path(Start::Context, steps), _) | (Expr::Path(Start::Document, steps), Node::Document) => {
                 expression.steps(steps)
             }
@@ -267,6 +269,7 @@ impl<'a> Lowering<'a> {
         match self.bare_steps(id, place) {
             _ if !self.can_compute(place) => true,
             Some([]) => true,
+            _ if parsed_text(self.expression, id).is_some() => false,
             // `string-length(a) < 5` holds without an `a`, so no `a` can wake it. Nor `string(a) = ''`, but few ask
             // that.
             _ if passes_nothing && !matches!(test.kind, Kind::Equals | Kind::Normalized) => false,

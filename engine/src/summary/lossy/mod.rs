@@ -88,7 +88,7 @@ fn match_each<'a>(
     if samples.is_empty() {
         return Ok(());
     }
-    let level = simd::level().unwrap_or_else(|_| fearless_simd::Level::new());
+    let level = simd::level_or_best();
     let engine = Engine::with_level(Options { shards: 1, ..options.clone() }, level);
     for (id, (xpath, namespaces)) in (0..).zip(expressions) {
         engine.add_with(id, xpath, namespaces).expect("it was read under the same options");

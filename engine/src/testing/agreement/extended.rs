@@ -36,7 +36,11 @@ impl Generator {
     }
 
     pub(crate) fn properties(&mut self) -> Vec<(&'static str, String)> {
-        let count = if matches!(self.style, Style::Extended | Style::Computed) { self.rng().usize(..4) } else { 0 };
+        let count = if matches!(self.style, Style::Extended | Style::Computed | Style::Typed) {
+            self.rng().usize(..4)
+        } else {
+            0
+        };
         (0..count).map(|_| (self.pick(&["a", "k", "k", "other"]), self.value())).collect()
     }
 

@@ -19,10 +19,12 @@ pub(crate) enum Style {
     Rules,
     /// Arithmetic and functions of any depth, on numbers that are close together.
     Computed,
+    /// JSON's types and keys, messages inside strings, and the other languages.
+    Typed,
 }
 
 impl Style {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Anything,
         Self::Structure,
         Self::Ranges,
@@ -33,6 +35,7 @@ impl Style {
         Self::Approximate,
         Self::Rules,
         Self::Computed,
+        Self::Typed,
     ];
 }
 
@@ -99,6 +102,7 @@ impl Generator {
         match (self.style, self.one_in(8)) {
             (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
             (Style::Computed, _) => self.computed_value(),
+            (Style::Typed, _) => self.typed_value(),
             (Style::Extended, _) => self.extended_value(),
             (Style::Strings, _) => {
                 let longest = if self.one_in(10) { 700 } else { 20 };
@@ -112,8 +116,9 @@ impl Generator {
     pub(crate) fn message(&mut self, largest: usize) -> String {
         let size = self.rng().usize(1..=largest);
         match self.one_in(5) {
-            true => self.json(size),
-            false => self.xml_message(size),
+            false if self.style == Style::Typed => self.event(size.ilog2().min(3)),
+            true if self.style != Style::Typed => self.json(size),
+            _ => self.xml_message(size),
         }
     }
 
@@ -179,6 +184,7 @@ impl Generator {
             Style::Approximate => self.approximate(),
             Style::Rules => self.rule(),
             Style::Computed => self.computed_subscription(),
+            Style::Typed => self.typed_subscription(),
             Style::Strings => {
                 let (function, target) = (
                     self.pick(&["contains", "contains", "starts-with", "ends-with"]),

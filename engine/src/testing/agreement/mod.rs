@@ -9,6 +9,7 @@ mod generate;
 mod pair;
 #[cfg(test)]
 mod tests;
+mod typed;
 
 pub(crate) use generate::{Generator, Style};
 pub(crate) use pair::Pair;

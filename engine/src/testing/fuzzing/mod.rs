@@ -8,7 +8,7 @@ mod tests;
 
 pub use messages::{json, simd, xml};
 pub use streams::records;
-pub use subscriptions::{expression, index, saved};
+pub use subscriptions::{expression, index, pattern, saved, selector};
 
 /// Cuts an input into parts. Neither XML nor JSON may hold it.
 const SEPARATOR: u8 = 0x1F;

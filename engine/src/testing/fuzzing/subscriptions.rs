@@ -13,6 +13,7 @@ const MESSAGES: [&str; 2] = [
     "<?a x?><a xmlns:q='urn:p' k='1' xml:lang='en'><b l='x' xml:id='x'>2</b> x  y <!--x--><q:a q:k='é'><c/>-0.5</q:a><b/></a>",
     r#"{"a":{"b":[1,"x",[2.50]],"c":null},"b":"xy"}"#,
 ];
+const PROPERTIES: [(&str, &str); 4] = [("a", "1"), ("b", "xy"), ("b", ""), ("t", "true")];
 /// The first seeds of [`Pair::new`], which have every size of cache at every SIMD level.
 const CONFIGURATIONS: u8 = 20;
 
@@ -37,6 +38,33 @@ pub fn expression(input: &[u8]) {
     }
     for message in MESSAGES.map(str::as_bytes).into_iter().chain(parts) {
         pair.compare(message);
+    }
+}
+
+/// As [`expression`], for the text after the `{` of a pattern. It is explained too.
+pub fn pattern(input: &[u8]) {
+    translated(&[b"{", input].concat());
+}
+
+/// The same for a selector.
+pub fn selector(input: &[u8]) {
+    translated(&[b"selector: ", input].concat());
+}
+
+fn translated(input: &[u8]) {
+    expression(input);
+    let (engine, input) = (Engine::new(), String::from_utf8_lossy(input));
+    let (text, message) = input.split_once(char::from(SEPARATOR)).unwrap_or((&input, MESSAGES[1]));
+    match engine.add(0, text) {
+        // The XPath that is written for a text must be sound. Only the limits may refuse it.
+        Err(error) => assert!(!error.cause().contains("a path") || error.cause().contains("XPath"), "{error}"),
+        Ok(_) => {
+            let explained = engine.explain_with(text, &engine.namespaces(), message, PROPERTIES);
+            let mut matcher = engine.matcher();
+            if let (Ok(explained), Ok(matches)) = (explained, matcher.matches_with(message, PROPERTIES)) {
+                assert!(explained.matched() != matches.ids().is_empty() || !matches.undecided().is_empty());
+            }
+        }
     }
 }
 

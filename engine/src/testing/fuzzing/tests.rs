@@ -29,6 +29,8 @@ fn targets_that_take_messages() {
 #[test]
 fn targets_that_take_subscriptions() {
     exercise(expression, |generator| generator.subscription().into());
+    exercise(pattern, |generator| generator.pattern(2)[1..].into());
+    exercise(selector, |generator| generator.selector(2).into());
     exercise(index, |generator| (0..100).map(|_| generator.rng().u8(..)).collect());
     exercise(saved, |generator| {
         let engine = Engine::new();

@@ -78,6 +78,23 @@ fn crowds_of_each_form_and_newly_added_properties() {
 }
 
 #[test]
+fn types_inner_messages_and_other_languages() {
+    agrees(Style::Typed, 10, 1200, 20);
+}
+
+#[test]
+fn patterns_alone_and_newly_added() {
+    for seed in seeds(4) {
+        let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Typed));
+        for id in 0..400 {
+            pair.put(id, generator.pattern(2));
+            (id % 8 == 0 && id > 100).then(|| pair.check(&generator.message(20)));
+        }
+        assert!(pair.matches.min(pair.misses) > 400, "too one-sided to prove much");
+    }
+}
+
+#[test]
 fn steps_up_and_sideways() {
     agrees(Style::Ordered, 6, 600, 30);
 }
