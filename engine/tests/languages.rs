@@ -35,6 +35,7 @@ fn types() {
     check("\u{FEFF} [1]", &[], &[("json-type() = 'array'", true)]);
     check("<a>1</a>", &[("p", "1")], &[("concat(json-type(/), json-type(/a), json-type($p)) = ''", true)]);
     check(Message::Absent, &[], &[("json-type() = ''", true)]);
+    check("5", &[], &[("//text() = 5", true), ("not(//text())", false)]);
 }
 
 #[test]
@@ -282,13 +283,34 @@ fn deep_and_exploding_texts_are_refused() {
 }
 
 #[test]
+fn a_value_of_nodes_that_are_picked_by_rereading_the_message() {
+    let message = r#"{"a":3,"c":"{\"a\":3}"}"#;
+    let cases = [
+        ("number(a[flattened(c)]) > 2", true),
+        ("number(a[approximately(., 1)]) > 2", true),
+        ("lower-case(parse-json(c)[flattened(a)]/a) = '3'", true),
+        ("string-length(parse-json($x)[flattened(a)]/b) = 0", true),
+    ];
+    check(message, &[], &cases);
+}
+
+#[test]
+fn a_long_key_above_many_fields_is_kept_once() {
+    let (key, fields) = ("k".repeat(400_000), (0..20_000).map(|n| format!(r#""k{n}":[1]"#)).collect::<Vec<_>>());
+    check("{}", &[], &[(&format!(r#"{{"\u00e9{key}":{{{}}}}}"#, fields.join(",")), false)]);
+}
+
+#[test]
 fn explanations_speak_in_the_users_own_terms() {
-    let event = r#"{"detail":{"state":"open","n":"5","@type":"x","aws:x":1},"l":[{"a":1},{"b":2}],"body":"{\"k\":1}","odd.key":1}"#;
+    let event = r#"{"detail":{"state":"open","n":"5","@type":"x","aws:x":1},"l":[{"a":1},{"b":2}],"body":"{\"k\":1}","odd.key":1,"":{"é":{"y":1}}}"#;
     for (text, says) in [
         (r#"{"detail": {"state": ["open"], "n": [5]}}"#, r#"  "n": [5]           false  <- fails here"#),
         (r#"{"detail": {"n": [5]}}"#, "`detail.n` is \"5\".\nTypes count: that is of type string, not number."),
         (r#"{"detail": {"State": ["open"]}}"#, "There is no `State` in `detail`.\nLetter case matters"),
         (r#"{"odd": {"key": [2]}}"#, "`odd.key` is 1."),
+        (r#"{"": {"é": {"x": [1]}}}"#, "There is no `x` in `.é`."),
+        ("flattened(/odd/key = 2)", "`/odd/key` is '1'."),
+        ("parse-json(/body)[//k = 2]", "`//k` is '1'."),
         (r#"{"l": {"a": [1], "b": [2]}}"#, "on the same item"),
         ("selector: p = 'x' AND NOT q = 1", "No property `q` was passed"),
         ("selector: p > 1", "`p` is 'x', which is no number."),
@@ -328,4 +350,24 @@ fn summaries_and_saved_engines_take_every_language() {
     (1..).zip([wide, "selector: n > 1"]).for_each(|(id, text)| _ = engine.add(id, text).unwrap());
     let mut matcher = Engine::from_bytes(&engine.to_bytes()).unwrap().matcher();
     assert_eq!(matcher.matches_with(r#"{"a":[["y"]]}"#, [("n", "2")]).unwrap().ids().len(), 2);
+}
+
+#[test]
+fn a_summary_of_patterns_with_line_breaks_can_be_written() {
+    let written = |texts: &[&str]| {
+        let (mut summary, mut file) = (xsieve::Summary::new(), Vec::new());
+        (1..).zip(texts).for_each(|(id, text)| summary.add(id, text, &xsieve::Namespaces::new()).unwrap());
+        xsieve::files::write_summary(&summary.lines(), &mut file).map(|()| String::from_utf8(file).unwrap())
+    };
+    let file = written(&[r#"{"a":["x\ny"],"b":[1]}"#, "{\"a\":[\"x\\ny\"],\n\"b\":[2]}"]).unwrap();
+    assert_eq!(file.lines().map(|line| line.contains(r#"["x\ny"]"#)).collect::<Vec<_>>(), [true, true]);
+    assert!(written(&["selector: a = 1 -- or\n OR b = 2"]).is_err());
+}
+
+#[test]
+fn an_explanation_ends_where_clauses_alone_grow_too_large() {
+    let own = r#"{"$or":[{"p":[{"exists":false}]},{"q":[1,{"exists":false}],"r":[{"exists":false}]}]}"#;
+    let fields: Vec<_> = (0..30).map(|n| format!(r#""k{n}":{own}"#)).collect();
+    let text = format!(r#"{{"a":{{"x":[1],"$or":[{{{}}},{{"y":[1]}}]}}}}"#, fields.join(","));
+    assert!(explanation(&text, r#"{"a":1}"#, &[]).contains("There is no `x` in `a`."));
 }

@@ -7,7 +7,7 @@ import pytest
 
 import xsieve
 
-PAGES = ["python", "brokers", "explain", "messages", "records", "results", "summaries", "tutorial"]
+PAGES = ["python", "brokers", "explain", "messages", "records", "results", "selectors", "summaries", "tutorial"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])

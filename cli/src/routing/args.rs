@@ -197,7 +197,7 @@ pub(crate) struct SubscribeArguments {
     #[arg(required_unless_present = "file", conflicts_with = "file", help_heading = None)]
     pub(super) name: Option<String>,
 
-    /// An XPath expression
+    /// An XPath expression, an EventBridge pattern or a JMS selector
     #[arg(value_name = "EXPR", required_unless_present = "file", help_heading = None)]
     pub(super) xpath: Option<String>,
 

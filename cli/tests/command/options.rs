@@ -117,9 +117,7 @@ fn properties_go_beside_every_message() {
 
 #[test]
 fn a_bad_property_is_explained() {
-    for (property, advice) in
-        [("topic", "NAME=VALUE, as in"), ("=a", "as in"), ("$a=b", "without $"), ("a\t=b", "spaces")]
-    {
+    for (property, advice) in [("topic", "NAME=VALUE, as in"), ("=a", "as in"), ("a\t=b", "spaces")] {
         run(&format!("match -e /m -p {property}"), "").assert_tells(2, advice);
     }
     run("match -e /m --no-message file", "").assert_tells(2, "cannot be used with");

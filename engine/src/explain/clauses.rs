@@ -15,9 +15,11 @@ const MOST_READ: usize = 1000;
 
 impl Trace<'_, '_, '_> {
     pub(super) fn clauses(&mut self, language: Language, most: usize, is_miss: bool) -> Outcome {
-        let (source, depth) = (self.source, self.source.options.max_expression_depth);
-        let mut clauses = with_stack_for(depth.min(source.text.len()), || language.clauses(&source.text, most + 1));
-        self.is_cut = clauses.drain(most.min(clauses.len())..).len() > 0;
+        let source = self.source;
+        let (depth, bytes) = (source.options.max_expression_depth, source.options.max_expression_bytes);
+        let (clauses, are_all) =
+            with_stack_for(depth.min(source.text.len()), || language.clauses(&source.text, most, bytes));
+        self.is_cut = !are_all;
         // For each depth, whether the miss comes from the clause that is open there.
         let mut are_decisive = vec![is_miss];
         for clause in &clauses {
@@ -64,15 +66,15 @@ impl Trace<'_, '_, '_> {
             return Ok(vec![NO_OBJECT.into()]);
         };
         let Some(name) = clause.subjects.first() else { return Ok(Vec::new()) };
-        let (mut nodes, mut end) = (vec![event], 0);
+        let (mut nodes, mut above) = (vec![event], None);
         for key in name.split('.') {
             let mut step = String::from("?");
             push_literal(&mut step, key);
             let found = self.select(&step, &nodes)?;
             if found.is_empty() {
-                return self.missing_key(&name[..end], key, &nodes);
+                return self.missing_key(above, key, &nodes);
             }
-            (nodes, end) = (found, end + usize::from(end > 0) + key.len());
+            (nodes, above) = (found, Some(&name[..above.map_or(0, |above: &str| above.len() + 1) + key.len()]));
         }
         nodes.truncate(MOST_READ);
         let types = || nodes.iter().filter_map(|&node| self.probe.json_type(node));
@@ -93,8 +95,8 @@ impl Trace<'_, '_, '_> {
         Ok(lines)
     }
 
-    fn missing_key(&mut self, above: &str, key: &str, parents: &[Node]) -> Outcome<Vec<String>> {
-        let place = if above.is_empty() { "at the top of the message".into() } else { format!("in {}", code(above)) };
+    fn missing_key(&mut self, above: Option<&str>, key: &str, parents: &[Node]) -> Outcome<Vec<String>> {
+        let place = above.map_or("at the top of the message".into(), |above| format!("in {}", code(above)));
         let (there, mut lines) = (self.names_at("*", parents)?, vec![format!("There is no {} {place}.", code(key))]);
         let nearest = there.iter().take(MOST_READ).filter_map(|name| Some((slip(key, name.local)?, name.local))).min();
         lines.extend(match nearest {

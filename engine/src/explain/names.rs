@@ -197,7 +197,7 @@ impl<'d> Trace<'_, '_, 'd> {
             return Ok(lines);
         } else {
             let subject = if are_several { "They are" } else { "It is" };
-            let is_member = self.is_json(loss.origins[0]) && loss.origins != [Node::DOCUMENT];
+            let is_member = self.is_json(loss.origins[0]) && !self.probe.is_top(loss.origins[0]);
             lines.push(format!("{subject} {}.", if is_member { "null or empty" } else { "empty" }));
         }
         if self.is_json(loss.origins[0]) && loss.step.axis == Axis::Child {
@@ -286,7 +286,8 @@ impl<'d> Trace<'_, '_, 'd> {
         if let Some(finding) = self.step_too_many(loss, local, there) {
             return Ok(Some(finding));
         }
-        let elsewhere = self.names_at(&named(if is_attribute { "//@" } else { "//" }), &[Node::DOCUMENT])?;
+        let top = self.probe.tops_of(&loss.origins[..1]);
+        let elsewhere = self.names_at(&named(if is_attribute { "//@" } else { "//" }), &top)?;
         let Some(name) = elsewhere.first() else { return Ok(None) };
         let mut lines = self.what_is_there(loss, there)?;
         let searched = self.location(loss.origins[0]);

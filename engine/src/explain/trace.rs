@@ -354,7 +354,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         let (source, path_start) = (self.source, self.source.span(id).start);
         let mut pieces = source.pieces(id).into_iter().peekable();
         let mut kept = match start {
-            Start::Document => Some(vec![Node::DOCUMENT]),
+            Start::Document => Some(self.probe.tops_of(at.contexts)),
             Start::Context => Some(at.contexts.to_vec()),
             Start::Nodes(nodes) => {
                 while pieces.next_if(|piece| !source.text[piece.clone()].starts_with(['/', '?'])).is_some() {}

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 
 use super::subscriptions::{FileError, has_label_without_tab, read_subscriptions};
+use crate::expression::Language;
 use crate::{Namespaces, Summary, SummaryLine};
 
 /// Adds each subscription of a file to `summary`, with its line number as its id. The file starts with `namespaces`.
@@ -27,7 +28,8 @@ pub fn load_summary(summary: &mut Summary, namespaces: &Namespaces, reader: impl
 /// in quotes. Nothing is written then.
 pub fn write_summary(lines: &[SummaryLine], mut writer: impl Write) -> io::Result<()> {
     let refuse = |text: &str| {
-        let cause = "a subscriptions file cannot hold a line break or NUL in quotes, or a URI with both kinds of quote";
+        let cause = "a subscriptions file cannot hold a line break or NUL in quotes, a line break after `--`, \
+                     or a URI with both kinds of quote";
         io::Error::new(ErrorKind::InvalidInput, format!("{cause}: {:?}", text.chars().take(80).collect::<String>()))
     };
     let (mut bound, mut file) = (Namespaces::new(), String::new());
@@ -58,6 +60,13 @@ pub fn write_summary(lines: &[SummaryLine], mut writer: impl Write) -> io::Resul
 
 /// Turns tabs and line breaks into spaces, except between quotes and in the braces of `Q{uri}`.
 fn on_one_line(xpath: &str) -> Option<String> {
+    match Language::of(xpath) {
+        // JSON has none of those within its strings.
+        Some(Language::Pattern) => return Some(xpath.replace(['\t', '\n', '\r'], " ")),
+        // A line break may be what ends a comment.
+        Some(Language::Selector) if xpath.contains("--") && xpath.contains(['\n', '\r']) => return None,
+        _ => {}
+    }
     let mut closer = None;
     let spell = |character| match (character, closer) {
         ('\t' | '\n' | '\r', None) => Some(' '),

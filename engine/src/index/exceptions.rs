@@ -3,6 +3,9 @@
 //! For a message without a twig's rare values, the twig equals its *usual form*, in which their tests are false.
 //! That form is tested once for the whole group. A rare value that turns up strikes its twigs off the group's
 //! answer, and has them tested singly.
+//!
+//! The same goes for inverted twigs. `not(/a) or /a='x'` is planned as its opposite, `/a and not(/a='x')`, which any
+//! `a` would wake. Its usual form is `/a`, so its group matches where that does not hold.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -10,42 +13,55 @@ use std::ops::Range;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
-use super::deferred::{Deferred, Target};
+use super::deferred::{Deferred, Effect, Target};
 use crate::plan::twig::{Kind, Op, Twig, Write};
 use crate::tuning::{Mechanism, Threshold};
 
 const LARGEST_TWIG: usize = 256;
 
+/// An exact twig with a `not`.
+#[derive(Clone, Copy)]
+pub(super) struct Negating<'a> {
+    pub(super) twig: Twig<'a>,
+    pub(super) ids: &'a [u32],
+    /// Its ids match where it does not hold.
+    pub(super) is_inverted: bool,
+}
+
 /// Files `twigs` in groups where that pays, and as they are otherwise. New twigs are written to `code`.
 pub(super) fn file<'a>(
-    twigs: &[(Twig<'a>, &'a [u32])],
+    twigs: &[Negating<'a>],
     deferred: &mut Deferred,
     code: &'a mut Vec<u64>,
     filed: &mut Vec<(Twig<'a>, Target<'a>)>,
 ) {
-    let mut splitter = Splitter::new(twigs.iter().map(|(twig, _)| *twig));
+    let mut file_alone = |Negating { twig, ids, is_inverted }| {
+        let strikes = is_inverted.then(|| Target::Deferred(deferred.push(Effect::Strikes, None, ids)));
+        filed.push((twig, strikes.unwrap_or(Target::Ids(ids))));
+    };
+    let mut splitter = Splitter::new(twigs.iter().map(|own| own.twig));
     let mut members = Vec::new();
-    for &(twig, ids) in twigs {
-        match splitter.split(twig) {
-            Some((usual, exceptions)) => members.push(Member { twig, ids, usual, exceptions }),
-            None => filed.push((twig, Target::Ids(ids))),
+    for &own in twigs {
+        match splitter.split(own.twig) {
+            Some((usual, exceptions)) => members.push(Member { own, usual, exceptions }),
+            None => file_alone(own),
         }
     }
-    let usual = |member: &Member| Twig::at(&splitter.usual, member.usual).words();
-    members.sort_by(|a, b| usual(a).cmp(usual(b)));
+    let usual = |member: &Member| (member.own.is_inverted, Twig::at(&splitter.usual, member.usual).body());
+    members.sort_by(|a, b| usual(a).cmp(&usual(b)));
+    let (groups, too_small): (Vec<_>, Vec<_>) = members
+        .chunk_by(|a, b| usual(a) == usual(b))
+        .partition(|group| group.len() >= Threshold::SmallestGroup.get() && Mechanism::NegationGroups.is_used());
+    too_small.into_iter().flatten().for_each(|member| file_alone(member.own));
+    deferred.always_presumed = deferred.presumed.len() as u32;
     let mut written = Vec::new();
-    for group in members.chunk_by(|a, b| usual(a) == usual(b)) {
-        if group.len() < Threshold::SmallestGroup.get() || !Mechanism::NegationGroups.is_used() {
-            filed.extend(group.iter().map(|member| (member.twig, Target::Ids(member.ids))));
-            continue;
-        }
-        let number = deferred.push_group(group.iter().map(|member| member.ids));
-        written.push((code.len(), Target::Deferred(number)));
-        code.extend_from_slice(usual(&group[0]));
-        for (member, number) in group.iter().zip(number + 1..) {
-            let exceptions = &splitter.exceptions[member.exceptions.clone()];
-            written.push((write_any_of(exceptions, &[], code), Target::Deferred(number)));
-            written.push((write_any_of(exceptions, member.twig.body(), code), Target::Ids(member.ids)));
+    for group in groups {
+        let number = deferred.push_group(group.iter().map(|member| member.own.ids));
+        written.push((write(&[], usual(&group[0]), code), Target::Deferred(number)));
+        for (Member { own, exceptions, .. }, number) in group.iter().zip(number + 1..) {
+            let exceptions = &splitter.exceptions[exceptions.clone()];
+            written.push((write(exceptions, (false, &[]), code), Target::Deferred(number)));
+            written.push((write(exceptions, (own.is_inverted, own.twig.body()), code), Target::Ids(own.ids)));
         }
     }
     let code = &*code;
@@ -53,18 +69,21 @@ pub(super) fn file<'a>(
 }
 
 struct Member<'a> {
-    twig: Twig<'a>,
-    ids: &'a [u32],
+    own: Negating<'a>,
     usual: usize,
     exceptions: Range<usize>,
 }
 
-/// Writes the twig that one of `alternatives` and all of `conditions` hold, and returns its place.
-fn write_any_of(alternatives: &[u64], conditions: &[u64], code: &mut Vec<u64>) -> usize {
-    let (all, any) = (code.open(Kind::All, 0), code.open(Kind::Any, 0));
+/// Writes the twig that one of `alternatives` holds, if there are any, and that all `conditions` do or not all. Returns
+/// its place.
+fn write(alternatives: &[u64], (is_negated, conditions): (bool, &[u64]), code: &mut Vec<u64>) -> usize {
+    let all = code.open(Kind::All, 0);
+    let any = (!alternatives.is_empty()).then(|| code.open(Kind::Any, 0));
     code.extend_from_slice(alternatives);
-    code.close(any);
+    any.inspect(|&any| code.close(any));
+    let not = is_negated.then(|| code.open(Kind::Not, 0));
     code.extend_from_slice(conditions);
+    not.inspect(|&not| code.close(not));
     code.close(all);
     all
 }

@@ -1,6 +1,7 @@
 //! Sorts the twigs of one shard into those that take a lane and those that are filed under triggers.
 
 use super::deferred::{Deferred, Effect, Target};
+use super::exceptions::Negating;
 use super::triggers::keys;
 use super::{Plan, exceptions};
 use crate::plan::twig::{Op, Twig};
@@ -32,16 +33,15 @@ impl<'a> Filed<'a> {
                 structural.push((twig, ids));
             } else if number % shards != shard {
                 continue;
+            } else if fit.exact && fit.negates {
+                negating.push(Negating { twig, ids, is_inverted: fit.inverted });
             } else if !fit.exact || fit.inverted {
                 let effect = if fit.inverted { Effect::Strikes } else { Effect::Evaluates };
                 triggered.push((twig, Target::Deferred(deferred.push(effect, expression.clone(), ids))));
-            } else if fit.negates {
-                negating.push((twig, ids));
             } else {
                 triggered.push((twig, Target::Ids(ids)));
             }
         }
-        deferred.always_presumed = deferred.presumed.len() as u32;
         if shards > 1 {
             structural.retain(|(twig, _)| shard_of(*twig, shards) == shard);
         }

@@ -7,6 +7,7 @@ use super::read::Reader;
 use super::tree::{Axis, Match, Name, Op, Rank, Tree};
 use crate::Namespaces;
 use crate::document::XML_NAMESPACE;
+use crate::expression::push_literal;
 use crate::expression::text::{Form, Moment};
 use crate::plan::type_for;
 use crate::support::characters::{is_name_character, is_name_start};
@@ -48,6 +49,8 @@ impl Writer<'_> {
         Some(match &tree.op {
             Op::All => self.all(&tree.below, subject)?,
             Op::Any if tree.below.is_empty() => "false()".into(),
+            // It would have been a comparison if all its constants could be written.
+            Op::Any if tree.below.iter().all(|one| is_value(one, form)) => return None,
             Op::Any => {
                 let (values, others): (Vec<_>, Vec<_>) =
                     tree.below.iter().cloned().partition(|one| is_value(one, form));
@@ -259,8 +262,11 @@ pub(super) fn constant(rank: Rank, form: Option<Form>) -> Option<String> {
     })
 }
 
+/// A pattern can escape a line break and so stand in a file, where XPath with the same text could not.
 fn literal(text: &str) -> Option<String> {
-    ['\'', '"'].into_iter().find(|&quote| !text.contains(quote)).map(|quote| format!("{quote}{text}{quote}"))
+    let mut written = String::new();
+    push_literal(&mut written, text);
+    (!text.contains(['\n', '\r', '\0'])).then_some(written)
 }
 
 fn is_name(text: &str) -> bool {

@@ -89,6 +89,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_byte_beyond_ascii_is_found_at_every_place() {
+        for (len, place) in (0..20).flat_map(|len| (0..=len).map(move |place| (len, place))) {
+            let text: Vec<u8> = (0..len).map(|at| if at == place { 0x80 } else { 0x7F }).collect();
+            assert_eq!(is_ascii(&text), place == len);
+        }
+    }
+
+    #[test]
     fn agree_with_the_standard_library_at_every_length() {
         let mut rng = fastrand::Rng::with_seed(1);
         for round in 0..20_000 {

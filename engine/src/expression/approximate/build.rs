@@ -215,9 +215,9 @@ impl Builder<'_, '_> {
             Expr::Path(Start::Context, steps) => (false, steps),
             Expr::Path(Start::Document, steps) if part == Part::Main => (true, steps),
             _ => {
-                return Err(self
-                    .reader
-                    .refuse(id, "approximately() takes plain paths; write `a/c | b/c` for `(a | b)/c`"));
+                let cause = "approximately() takes plain paths; write `a/c | b/c` for `(a | b)/c`, \
+                             and `parse-json(a)[approximately(b, 1)]` to look into a string";
+                return Err(self.reader.refuse(id, cause));
             }
         };
         if part == Part::Main && self.is_absolute.replace(is_absolute) == Some(!is_absolute) {

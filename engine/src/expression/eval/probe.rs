@@ -132,6 +132,14 @@ impl<'r, 'd> Probe<'r, 'd> {
         self.tree.any_home_of(node).1 == Node::DOCUMENT
     }
 
+    /// The document nodes above these, which may be in several documents.
+    pub(crate) fn tops_of(&self, nodes: &[Node]) -> Vec<Node> {
+        let mut tops: Vec<_> =
+            nodes.iter().map(|&node| Node::DOCUMENT.moved_to(self.tree.any_home_of(node).2)).collect();
+        tops.dedup();
+        tops
+    }
+
     pub(crate) fn tape_of(&self, node: Node) -> Tape<'d> {
         self.tree.any_home_of(node).0.tape
     }

@@ -56,15 +56,18 @@ impl Language {
         }
     }
 
-    /// The clauses of a text that has been accepted, in the order written. The list ends soon after `most`.
-    pub(crate) fn clauses(self, text: &str, most: usize) -> Vec<Clause> {
-        let (mut out, mut clauses) = (Translation::new(text, String::new(), usize::MAX, usize::MAX), Vec::new());
+    /// The clauses of a text that has been accepted, in the order written. Also tells whether they are all: the
+    /// list ends after `most`, or once it is longer than one translation may be. A clause alone can take more room
+    /// than the whole, where its neighbours kept it from being multiplied out.
+    pub(crate) fn clauses(self, text: &str, most: usize, max_bytes: usize) -> (Vec<Clause>, bool) {
+        let (mut out, mut clauses) = (Translation::new(text, String::new(), usize::MAX, max_bytes), Vec::new());
         let listed = match self {
-            Self::Pattern => pattern::list_clauses(&mut out, most, &mut clauses),
-            Self::Selector => selector::list_clauses(&mut out, most, &mut clauses),
+            Self::Pattern => pattern::list_clauses(&mut out, most + 1, &mut clauses),
+            Self::Selector => selector::list_clauses(&mut out, most + 1, &mut clauses),
         };
-        listed.expect("it was accepted");
-        clauses
+        let are_all = listed.is_ok() && clauses.len() <= most;
+        clauses.truncate(most);
+        (clauses, are_all)
     }
 }
 
@@ -143,9 +146,11 @@ impl<'t> Translation<'t> {
         })
     }
 
-    /// What `write` writes, by itself.
+    /// What `write` writes, by itself. It uses up room all the same.
     fn apart(&mut self, write: impl FnOnce(&mut Self) -> Parsed<()>) -> Parsed<String> {
-        write(self).map(|()| std::mem::take(&mut self.xpath))
+        write(self)?;
+        self.most_bytes = self.most_bytes.saturating_sub(self.xpath.len());
+        Ok(std::mem::take(&mut self.xpath))
     }
 }
 

@@ -280,11 +280,7 @@ impl<'a> Postings<'a> {
             let is_leaf = spot.twig.is_step() && spot.twig.body().is_empty();
             let is_check = spot.is_quick_check() && self.twigs >= Threshold::FewestForCheckedFacts.get();
             let is_need = || spot.is_looked_up() || is_leaf || is_check || self.is_list(number);
-            // A fact has its value computed for every message, and a residual test only for those that wake it.
-            let is_lazy = || {
-                spot.is_lazy || spot.is_computed && survey.sharers(spot.salt) as f32 * spots[0].cost < self.twigs as f32
-            };
-            if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && is_need() && !is_lazy() {
+            if !(number..spot.end).contains(&trigger) && spot.cost < rarest[3].0 && !spot.is_lazy && is_need() {
                 rarest[3] = (spot.cost, number);
                 rarest.sort_by(|a, b| a.0.total_cmp(&b.0));
             }

@@ -65,6 +65,7 @@ impl Lowering<'_> {
     }
 
     /// Leaves a copy with the copier, unless the part cannot be copied.
+    #[must_use]
     pub(super) fn copy(&mut self, id: ExprId, open: Open, functions: impl IntoIterator<Item = Function>) -> Option<()> {
         let copy = self.workshop.copier.copy(self.expression, id, open, functions)?;
         let size = copy.part_count() as usize + copy.text_len() / WORD;
@@ -123,7 +124,9 @@ impl Lowering<'_> {
                 let code = self.written(number, test);
                 return self.first(nodes, Test::written(test.kind, &code, test.negated), passes_nothing, place);
             }
-            self.copy(subject.id, Open::Nothing, functions);
+            if self.copy(subject.id, Open::Nothing, functions).is_none() {
+                return self.unknown(place);
+            }
         }
         if !self.can_compute(place) {
             return self.unknown(place);

@@ -110,8 +110,9 @@ impl<'a> Lowering<'a> {
                         let below = |this: &mut Self, place: Place| {
                             this.step(Kind::Descendant, Symbol::ANY, place.inside(Node::Element), here)
                         };
-                        match place.node {
-                            Node::Document => below(self, place),
+                        // The document has no attributes, but it has text if the message is a bare JSON value.
+                        match (place.node, next.axis) {
+                            (Node::Document, Axis::Attribute) => below(self, place),
                             _ => self.any([true, false], place, |this, is_here, place| {
                                 if is_here { here(this, place) } else { below(this, place) }
                             }),

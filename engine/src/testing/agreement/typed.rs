@@ -99,7 +99,7 @@ impl Generator {
             4 => format!("{}({path}, 'x')", self.pick(&["starts-with", "contains"])),
             5 => format!(
                 "{}({path}) {comparison} {}",
-                self.pick(&["count", "sum", "string-length"]),
+                self.pick(&["count", "sum", "number", "string-length"]),
                 self.pick(&["0", "1", "2"])
             ),
             6 => {
@@ -124,6 +124,7 @@ impl Generator {
                 0 | 1 => format!("{name}[json-type() = '{}']", this.pick(TYPES)),
                 2 => format!("{name}[. != 'x' and json-type(.) = '{}']", this.pick(TYPES)),
                 3 => format!("{name}[{}]", this.pick(&["1", ". > 0 and . < 2", ". >= 2 and . <= 3", "/a", "$k"])),
+                4 if this.one_in(3) => format!("{name}[{}]", this.pick(&["flattened(a)", "approximately(a, 1)"])),
                 12.. => format!("{name}[{}]", this.typed_test(depth - 1, "")),
                 _ => name.into(),
             }

@@ -7,16 +7,17 @@ mod json;
 mod nesting;
 mod values;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashSet;
+use smallvec::SmallVec;
 
 use super::{Clause, Translation};
 use crate::document::JsonType;
 use crate::expression::SubscriptionError;
 use crate::expression::error::shown;
 use crate::expression::parser::Parsed;
+use crate::support::strings::{Interner, Strings};
 use json::Json;
 use values::{OPERATORS, SCALARS, Values, string};
 
@@ -39,60 +40,64 @@ const RESERVED: [&str; 15] = [
     "ip-address-not-in-range",
 ];
 
-type Path<'t> = Vec<Cow<'t, str>>;
+/// The numbers of keys. A long key is written once, however many fields are below it.
+type Path = SmallVec<[u32; 4]>;
 
-struct Field<'t> {
+struct Field {
     /// A key with dots counts as several.
-    path: Path<'t>,
+    path: Path,
     values: Values,
 }
 
 /// A member of a pattern, and where it is written.
-struct Part<'t> {
+struct Part {
     span: Range<usize>,
-    kind: Kind<'t>,
+    kind: Kind,
 }
 
-enum Kind<'t> {
-    Field(Box<Field<'t>>),
+enum Kind {
+    Field(Box<Field>),
     /// All parts of one branch must hold. A branch is known by where it is written.
-    Or(Vec<(Range<usize>, Vec<Part<'t>>)>),
+    Or(Vec<(Range<usize>, Vec<Part>)>),
 }
 
 pub(super) fn translate(out: &mut Translation) -> Parsed<()> {
-    write(&read(out)?, out)
+    let (parts, keys) = read(out)?;
+    write(&parts, &keys, out)
 }
 
-fn write(parts: &[Part], out: &mut Translation) -> Parsed<()> {
+fn write(parts: &[Part], keys: &Strings, out: &mut Translation) -> Parsed<()> {
     out.push("flattened(");
-    nesting::write(parts, out)?;
+    nesting::write(parts, keys, out)?;
     out.push(")");
     Ok(())
 }
 
-fn read<'t>(out: &Translation<'t>) -> Parsed<Vec<Part<'t>>> {
-    Reader { out, path: Path::new(), open_ors: 0 }.branch(Json::parse(out.source)?)
+fn read(out: &Translation) -> Parsed<(Vec<Part>, Strings)> {
+    let mut reader = Reader { out, keys: Interner::default(), path: Path::new(), open_ors: 0 };
+    Ok((reader.branch(Json::parse(out.source)?)?, reader.keys.strings))
 }
 
 struct Reader<'o, 't> {
     out: &'o Translation<'t>,
-    path: Path<'t>,
+    keys: Interner,
+    path: Path,
     open_ors: usize,
 }
 
 impl<'t> Reader<'_, 't> {
-    fn branch(&mut self, object: Json<'t>) -> Parsed<Vec<Part<'t>>> {
+    fn branch(&mut self, object: Json<'t>) -> Parsed<Vec<Part>> {
         let mut parts = Vec::new();
         self.object(object, &mut parts)?;
         // A field that is named twice keeps its last list.
         let mut seen = HashSet::default();
-        let is_last = |part: &'_ Part<'t>| !matches!(&part.kind, Kind::Field(own) if !seen.insert(own.path.clone()));
+        let is_last = |part: &Part| !matches!(&part.kind, Kind::Field(own) if !seen.insert(own.path.clone()));
         let mut kept: Vec<_> = parts.into_iter().rev().filter(is_last).collect();
         kept.reverse();
         Ok(kept)
     }
 
-    fn object(&mut self, object: Json<'t>, parts: &mut Vec<Part<'t>>) -> Parsed<()> {
+    fn object(&mut self, object: Json<'t>, parts: &mut Vec<Part>) -> Parsed<()> {
         let (known, depth) = (parts.len(), self.path.len());
         for (key, value) in object.members() {
             let (name, span) = (string("", key)?, key.span().start..value.span().end);
@@ -104,10 +109,7 @@ impl<'t> Reader<'_, 't> {
                 let cause = format!("within `$or`, `{name}` cannot be a field; an operator goes in a field's list");
                 return Err(key.refuse(cause));
             }
-            match &name {
-                Cow::Borrowed(name) => self.path.extend(name.split('.').map(Cow::from)),
-                Cow::Owned(name) => self.path.extend(name.split('.').map(|part| part.to_owned().into())),
-            }
+            self.path.extend(name.split('.').map(|key| self.keys.intern(key)));
             self.out.check_depth(self.path.len() + self.open_ors, span.start)?;
             match value.json_type() {
                 JsonType::Object if depth > 0 && is_operator(&name, value) => return Err(self.bare_operator(key, span)),
@@ -134,7 +136,7 @@ impl<'t> Reader<'_, 't> {
         key.refuse(format!("an operator stands in a list; write [{{{}}}]", shown(&self.out.source[span])))
     }
 
-    fn or(&mut self, list: Json<'t>) -> Parsed<Kind<'t>> {
+    fn or(&mut self, list: Json<'t>) -> Parsed<Kind> {
         const FORM: &str = r#"`$or` takes a list of two objects or more, as in [{"a": [1]}, {"b": [2]}]"#;
         if list.json_type() != JsonType::Array || list.parts().nth(1).is_none() {
             return Err(list.refuse(FORM));
@@ -158,12 +160,20 @@ fn is_operator(name: &str, value: Json) -> bool {
 }
 
 pub(super) fn list_clauses(out: &mut Translation, most: usize, clauses: &mut Vec<Clause>) -> Parsed<()> {
-    list(&read(out)?, 0, most, out, clauses)
+    let (parts, keys) = read(out)?;
+    list(&parts, &keys, 0, most, out, clauses)
 }
 
-fn list(parts: &[Part], depth: usize, most: usize, out: &mut Translation, clauses: &mut Vec<Clause>) -> Parsed<()> {
+fn list(
+    parts: &[Part],
+    keys: &Strings,
+    depth: usize,
+    most: usize,
+    out: &mut Translation,
+    clauses: &mut Vec<Clause>,
+) -> Parsed<()> {
     let clause = |span: &Range<usize>, depth, parts: &[Part], out: &mut Translation| {
-        let xpath = out.apart(|out| write(parts, out))?;
+        let xpath = out.apart(|out| write(parts, keys, out))?;
         Ok(Clause { span: span.clone(), depth, xpath, subjects: Vec::new(), types: Vec::new() })
     };
     for part in parts {
@@ -173,7 +183,7 @@ fn list(parts: &[Part], depth: usize, most: usize, out: &mut Translation, clause
         let mut own = clause(&part.span, depth, std::slice::from_ref(part), out)?;
         match &part.kind {
             Kind::Field(field) => {
-                own.subjects.push(field.path.join("."));
+                own.subjects.push(field.path.iter().map(|&key| keys.get(key)).collect::<Vec<_>>().join("."));
                 let tests = field.values.by_type.iter().zip(SCALARS);
                 own.types.extend(tests.filter(|(tests, _)| tests.takes_any()).map(|(_, own)| own));
                 clauses.push(own);
@@ -183,7 +193,7 @@ fn list(parts: &[Part], depth: usize, most: usize, out: &mut Translation, clause
                 for (span, branch) in branches {
                     let has_row = branch.len() > 1 && clauses.len() < most;
                     clauses.extend(has_row.then(|| clause(span, depth + 1, branch, out)).transpose()?);
-                    list(branch, depth + 1 + usize::from(has_row), most, out, clauses)?;
+                    list(branch, keys, depth + 1 + usize::from(has_row), most, out, clauses)?;
                 }
             }
         }

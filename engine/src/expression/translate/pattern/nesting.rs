@@ -12,17 +12,18 @@ use super::values::SCALARS;
 use super::{Field, Kind, Part};
 use crate::expression::parser::Parsed;
 use crate::expression::translate::{Translation, push_literal};
+use crate::support::strings::Strings;
 
 enum Test<'p> {
     /// The field has one of its values. It is written at this offset.
-    Has(&'p Field<'p>, usize),
-    Lacks(&'p Field<'p>, usize),
+    Has(&'p Field, usize),
+    Lacks(&'p Field, usize),
     /// All the tests of one branch hold.
     Any(Vec<Vec<Test<'p>>>),
 }
 
 impl<'p> Test<'p> {
-    fn of(part: &'p Part<'p>) -> Self {
+    fn of(part: &'p Part) -> Self {
         match &part.kind {
             Kind::Or(branches) => {
                 Self::Any(branches.iter().map(|(_, all)| all.iter().map(Self::of).collect()).collect())
@@ -39,7 +40,7 @@ impl<'p> Test<'p> {
     }
 
     /// Visits each `Has` and `Lacks`, with its field.
-    fn visit<'s>(&'s self, visit: &mut impl FnMut(&'s Self, &'p Field<'p>)) {
+    fn visit<'s>(&'s self, visit: &mut impl FnMut(&'s Self, &'p Field)) {
         match *self {
             Self::Has(field, _) | Self::Lacks(field, _) => visit(self, field),
             Self::Any(ref branches) => branches.iter().flatten().for_each(|test| test.visit(visit)),
@@ -47,7 +48,7 @@ impl<'p> Test<'p> {
     }
 
     /// The key that all its fields are below, after `depth` others.
-    fn sole_key(&self, depth: usize) -> Option<&'p str> {
+    fn sole_key(&self, depth: usize) -> Option<u32> {
         let mut sole = None;
         self.visit(&mut |_, field| {
             let key = key_above(field, depth);
@@ -79,29 +80,30 @@ impl<'p> Test<'p> {
 }
 
 /// The key of a field after `depth` others, unless it is the field's own.
-fn key_above<'p>(field: &'p Field, depth: usize) -> Option<&'p str> {
-    field.path[..field.path.len() - 1].get(depth).map(|key| &**key)
+fn key_above(field: &Field, depth: usize) -> Option<u32> {
+    field.path[..field.path.len() - 1].get(depth).copied()
 }
 
-pub(super) fn write(parts: &[Part], out: &mut Translation) -> Parsed<()> {
+pub(super) fn write(parts: &[Part], keys: &Strings, out: &mut Translation) -> Parsed<()> {
     let tests: Vec<_> = parts.iter().map(Test::of).collect();
-    Place { depth: 0, level: 0 }.all(tests.iter().collect(), out)
-}
-
-fn step(key: &str, out: &mut Translation) {
-    out.push("?");
-    push_literal(&mut out.xpath, key);
+    Place { keys, depth: 0, level: 0 }.all(tests.iter().collect(), out)
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Place<'k> {
+    keys: &'k Strings,
     /// The number of keys that lead to the context.
     depth: usize,
     /// Of the recursion.
     level: usize,
 }
 
-impl Place {
+impl Place<'_> {
+    fn step(self, key: u32, out: &mut Translation) {
+        out.push("?");
+        push_literal(&mut out.xpath, self.keys.get(key));
+    }
+
     fn all(self, tests: Vec<&Test>, out: &mut Translation) -> Parsed<()> {
         out.check_depth(self.level, tests[0].offset())?;
         let place = Self { level: self.level + 1, ..self };
@@ -162,7 +164,7 @@ impl Place {
                 return Ok(());
             }
         }
-        step(tests[0].sole_key(self.depth).expect("they have one"), out);
+        self.step(tests[0].sole_key(self.depth).expect("they have one"), out);
         out.push("[");
         inner.all(tests, out)?;
         if needs_no_item {
@@ -192,7 +194,7 @@ impl Place {
         let has_choice = types().count() > 1;
         out.mark(offset)?;
         out.push(if lacks { "not(" } else { "" });
-        out.join(above, "/", |out, key| Ok(step(key, out)))?;
+        out.join(above, "/", |out, &key| Ok(self.step(key, out)))?;
         let (open, close) = match (above, has_choice) {
             ([], false) => ("", ""),
             ([], true) => ("(", ")"),
@@ -201,7 +203,7 @@ impl Place {
         };
         out.push(open);
         out.join(types(), " or ", |out, (tests, own_type)| {
-            step(own, out);
+            self.step(*own, out);
             out.xpath.extend(["[json-type()='", own_type.name(), "'"]);
             if !lacks {
                 tests.write_after_type(&mut out.xpath);

@@ -154,9 +154,7 @@ impl Translation<'_> {
                 _ = self.between(left, sign, right)
             }
             // XPath's `!=` would hold for text that is no number.
-            (Type::Property, _, Kind::Number(number)) => {
-                self.value(left).xpath.extend(["[.<", number, " or .>", number, "]"])
-            }
+            (Type::Property, _, Kind::Number(number)) => self.value(left).xpath.extend(["[.<0 or .>=0]!=", number]),
             (Type::Property | Type::Number, Type::Number, _) => {
                 self.all_or_any(false, ["<", ">"], |out, sign| Ok(_ = out.between(left, sign, right)))?;
             }

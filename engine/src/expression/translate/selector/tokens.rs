@@ -93,14 +93,16 @@ fn token(text: &str) -> Result<(Token<'_>, usize), String> {
         [b'=', b'=' | b'>' | b'<', ..] => return Err(stray(text)),
         [b'\'', ..] => quoted(text).ok_or("this `'` is never closed; add `'`")?,
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => number(text)?,
-        _ if text.starts_with(is_in_name) => {
-            let name = &text[..text.find(|character| !is_in_name(character)).unwrap_or(text.len())];
-            let keyword = KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(name));
-            (keyword.map_or(Token::Name(name), Token::Word), name.len())
+        [first, ..] if first.is_ascii_punctuation() && !is_in_name(char::from(*first)) => {
+            let sign = SIGNS.into_iter().find(|sign| sign.as_bytes()[0] == *first && text.starts_with(sign));
+            sign.map(|sign| (Token::Word(sign), sign.len())).ok_or_else(|| stray(text))?
         }
-        _ => match SIGNS.into_iter().find(|sign| text.starts_with(sign)) {
-            Some(sign) => (Token::Word(sign), sign.len()),
-            None => return Err(stray(text)),
+        _ => match &text[..text.find(|character| !is_in_name(character)).unwrap_or(text.len())] {
+            "" => return Err(stray(text)),
+            name => {
+                let keyword = KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(name));
+                (keyword.map_or(Token::Name(name), Token::Word), name.len())
+            }
         },
     })
 }

@@ -114,10 +114,13 @@ fn groups_that_differ_in_values_that_they_do_not_need() {
         "/r[not(ends-with(b/a, 'V')) and lower-case(a)!='N']",
         "/r[a!='V' and not(contains-word(b/a/@k, 'N'))]",
         "not(/r/a='V') and /r/b[a!=V]",
+        "not(/r/a) or /r/a='V'",
+        "not(/r/@k=N) or /r/b/a=V",
+        "not(//a[@k!='V'])",
     ];
     for seed in seeds(5) {
         let (mut pair, mut rng) = (Pair::new(seed), Rng::with_seed(seed));
-        for (form, id) in forms.iter().cycle().zip(0..2700) {
+        for (form, id) in forms.iter().cycle().zip(0..3400) {
             pair.put(id, form.replace('V', &rng.u32(..120).to_string()).replace('N', &rng.u32(..3).to_string()));
         }
         let version = pair.engine.store().index_all();

@@ -83,11 +83,12 @@ fn a_string_in_thousands_of_lists_notes_only_some_of_them() {
 #[test]
 fn each_mechanism_is_used_while_it_is_on_and_only_then() {
     use Mechanism::*;
-    let cases: [(Style, &[Mechanism]); 5] = [
+    let cases: [(Style, &[Mechanism]); 6] = [
         (Style::Rules, &[StateCache, KeySteps, Checks, NeedleGroups, ValueCache, ComputedCache, Facts, ListFacts]),
         (Style::Computed, &[ComputedValues, Solving, SharedConditions, PlainPaths]),
         (Style::Strings, &[Dictionaries, TinyNeedles]),
         (Style::Ranges, &[ThresholdLists, Boxes]),
+        (Style::Typed, &[ImpliedBounds]),
         (Style::Anything, &[KeyFilter, ChildTable, SearchMemo, NegationGroups, Batches, Prefetch]),
     ];
     let thresholds = [
@@ -116,5 +117,19 @@ fn a_template_keeps_its_watched_nodes_unless_keys_choose_them() {
         pair.engine.prepare();
         (0..300).for_each(|round| pair.check(&format!("<r><d k='{}'><e>x</e></d></r>", round % 4)));
         assert_eq!((pair.matches, Mechanism::StopCache.uses() > before), (225, skips_walk), "{test}");
+    }
+}
+
+#[test]
+fn a_template_keeps_how_it_is_flattened() {
+    for off in [&[][..], &[Mechanism::FlatTemplates]] {
+        let (mut pair, before) = (pair_with(0, off, &[]), Mechanism::FlatTemplates.uses());
+        (0..3).for_each(|id| pair.put(id, format!(r#"{{"a":{{"b":[{id}],"c":["x"]}}}}"#)));
+        pair.engine.prepare();
+        for round in 0..300 {
+            pair.check(&format!(r#"{{"a.b":[[{}]],"a":{{"c":"x"}}}}"#, round % 4));
+            pair.check(&format!(r#"{{"a":{{"b":{},"c":"x"}}}}"#, round % 4));
+        }
+        assert_eq!((pair.matches, Mechanism::FlatTemplates.uses() > before), (450, off.is_empty()));
     }
 }
