@@ -328,7 +328,12 @@ fn explanations_speak_in_the_users_own_terms() {
 
 #[test]
 fn a_hint_spells_the_key_that_was_meant() {
-    for (text, hint) in [("/a/@type = 1", Some("write ?'@type'")), ("/a.b = 2", Some(r#""a/b""#)), ("/a/b = 3", None)] {
+    for (text, hint) in [
+        ("/a/@type = 1", Some("write ?'@type'")),
+        ("/@type = 1", Some("write ?'@type'")),
+        ("/a.b = 2", Some(r#""a/b""#)),
+        ("/a/b = 3", None),
+    ] {
         let engine = Engine::new();
         engine.add(1, text).unwrap();
         let found = engine.matcher().key_hint(br#"{"a":{"@type":1,"b":2}}"#);

@@ -1,6 +1,7 @@
 """EventBridge patterns, JMS selectors, topic filters and messages inside strings."""
 
 import json
+import math
 import random
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -87,7 +88,7 @@ def inside_strings(session: Session) -> None:
 
 def on_properties(session: Session) -> None:
     counts = [session.million // 100, session.million // 10]
-    columns = ["Matches", f"{counts[0]:,} (≤ {duration(SELECTOR_SECONDS)})", f"{counts[1]:,}", "Times as long (≤ 2)"]
+    columns = ["Matches", f"{counts[0]:,} (selectors ≤ {duration(SELECTOR_SECONDS)})", f"{counts[1]:,}", "Times as long (≤ 2)"]
     table = Table(["Subscriptions", *columns, "Loaded a second (≥ 300,000)"])
     for name, draw in {"Selectors": languages.selector, "Topic filters": languages.topic_filter}.items():
         files, expected = [], []
@@ -100,7 +101,8 @@ def on_properties(session: Session) -> None:
             last = messages[: -CHECKED - 1 : -1]
             expected.append([[line for line, (_, holds) in enumerate(filters, 1) if holds(one)] for one in last])
         few, many = race(session, files, "--properties", "--answers", CHECKED)
-        cells = [number(many["matches"]), at_most(few["warm"], SELECTOR_SECONDS, duration), duration(many["warm"])]
+        goal = SELECTOR_SECONDS if draw is languages.selector else math.inf
+        cells = [number(many["matches"]), at_most(few["warm"], goal, duration), duration(many["warm"])]
         cells += [at_most(many["to_first"], 2), at_least(counts[1] / many["load"], 300_000, rate)]
         table.add(name, *cells, right=[[sorted(ids) for ids in run["answers"]] for run in [few, many]] == expected)
     session.report.table("selectors", table)

@@ -99,7 +99,11 @@ impl<'a> Lowering<'a> {
                 self.then(&Then::Predicates(predicates, &after), place.inside(place.node))
             }
             _ if !place.node.has_children() => self.other_step(step, rest, then, place),
-            (Axis::Attribute, ..) if place.node == Node::Document => false,
+            (Axis::Attribute, ..) if place.node == Node::Document => {
+                // The name is kept for the hint that a JSON key such as `@type` was meant.
+                self.symbol(step.test);
+                false
+            }
             (Axis::DescendantOrSelf, NodeTest::Node, [next, rest @ ..]) if predicates.is_empty() => {
                 match (next.axis, next.test) {
                     (Axis::Child | Axis::Descendant, NodeTest::Name { .. }) => {
