@@ -376,3 +376,15 @@ fn an_explanation_ends_where_clauses_alone_grow_too_large() {
     let text = format!(r#"{{"a":{{"x":[1],"$or":[{{{}}},{{"y":[1]}}]}}}}"#, fields.join(","));
     assert!(explanation(&text, r#"{"a":1}"#, &[]).contains("There is no `x` in `a`."));
 }
+
+#[test]
+fn a_range_is_the_trigger_only_if_few_others_overlap_it() {
+    for (width, trigger) in [(1, "2,000  $price in a range"), (1000, "2,000  $state = 'open'")] {
+        let engine = Engine::new();
+        for id in 0..2000 {
+            engine.add(id, &format!("selector: state = 'open' AND price BETWEEN {id} AND {}", id + width)).unwrap();
+        }
+        let told = engine.explain_index().to_string();
+        assert!(told.contains(trigger), "{told}");
+    }
+}

@@ -6,8 +6,8 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 
 use super::keys::{self, Fact};
 use crate::index::Life;
@@ -104,6 +104,8 @@ const CHECK: f32 = 48.0;
 const COMPUTING: f32 = 1024.0;
 /// A value that may search the whole message counts as so many others.
 const COSTLY: usize = 8;
+/// The two limits of a range are at most so many spots apart.
+const NEAR: usize = 3;
 /// The name in the fields of the document node.
 const DOCUMENT: Symbol = Symbol(u32::MAX);
 
@@ -124,6 +126,8 @@ pub(super) struct Survey<'a> {
     counts: Vec<u16>,
     /// How many test each computed value, wherever they do. Unlike the counts, these have no collisions.
     users: Vec<u32>,
+    /// By the salt of a field, the low and the high ends of the ranges on it that have both, each sorted.
+    ends: HashMap<u64, [Vec<f64>; 2]>,
     seed: u64,
     pub(super) computed: &'a ComputedValues,
     /// A range costs what it does if the twigs that share it can be sorted by their limits.
@@ -146,6 +150,7 @@ impl<'a> Survey<'a> {
             spots: Vec::new(),
             counts,
             users: vec![0; computed.len()],
+            ends: HashMap::default(),
             seed,
             computed,
             favours_ranges: false,
@@ -157,11 +162,18 @@ impl<'a> Survey<'a> {
         for twig in twigs {
             survey.list(twig);
             survey.count(|_| true);
+            for number in 0..survey.spots.len() {
+                if let Some(range) = survey.range(number) {
+                    let ends = survey.ends.entry(survey.spots[number].salt).or_default();
+                    ends.iter_mut().zip(range).for_each(|(ends, end)| ends.push(end));
+                }
+            }
             with_keys.extend(std::mem::take(&mut survey.may_have_key).then_some(twig));
             if paths.len() <= most_paths {
                 paths.extend(survey.spots.iter().filter(|spot| spot.is_looked_up()).map(|spot| spot.path));
             }
         }
+        survey.ends.values_mut().flatten().for_each(|ends| ends.sort_unstable_by(f64::total_cmp));
         survey.has_whole_paths = paths.len() <= most_paths || !Mechanism::CutPaths.is_used();
         survey.takes_keys = Mechanism::KeySteps.is_on();
         for twig in with_keys {
@@ -191,6 +203,21 @@ impl<'a> Survey<'a> {
                 [true, false].into_iter().filter_map(|by_path| spot.crowd(by_path)).for_each(&mut count);
             }
         }
+    }
+
+    /// The ends of a range, given the spot of its lower limit. The upper one must stand close by.
+    fn range(&self, number: usize) -> Option<[f64; 2]> {
+        let low = Some(&self.spots[number]).filter(|spot| spot.twig.kind() == Kind::AtLeast)?;
+        let mut near = self.spots[number.saturating_sub(NEAR)..].iter().take(2 * NEAR + 1);
+        let high =
+            near.find(|spot| spot.twig.kind() == Kind::AtMost && (spot.path, spot.scope) == (low.path, low.scope))?;
+        Some([low.twig.number(), high.twig.number()])
+    }
+
+    /// How many ranges have a number in common with that of a spot.
+    fn overlaps(&self, number: usize) -> Option<usize> {
+        let ([low, high], [lows, highs]) = (self.range(number)?, self.ends.get(&self.spots[number].salt)?);
+        Some(lows.partition_point(|&end| end <= high).saturating_sub(highs.partition_point(|&end| end < low)))
     }
 
     pub(super) fn sharers(&self, hash: u64) -> usize {
@@ -388,7 +415,11 @@ impl<'a> Survey<'a> {
             Kind::AtLeast | Kind::AtMost if self.favours_ranges && !spot.is_checked => {
                 shared.sqrt() + self.sharers(spot.hash_of_limit()) as f32
             }
-            Kind::AtLeast | Kind::AtMost => (shared + 1.0) * 64.0,
+            // A narrow range is as rare as a value. Under `state = 'open'`, it would need a tree of its own searched.
+            Kind::AtLeast | Kind::AtMost => match self.overlaps(number).filter(|_| !spot.is_checked) {
+                Some(overlaps) => 64.0 + 8.0 * overlaps as f32,
+                None => (shared + 1.0) * 64.0,
+            },
             // The end of a branch is met less often than a step on the way to more.
             _ if spot.twig.is_step() && spot.end == number + 1 => shared * 1024.0,
             // All below it is then tested each time, which for a long `or` is far worse than a posting for each value.
