@@ -200,7 +200,10 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
             // Its paths lead through another tree than the message's.
             Expr::Call(Function::Flattened, list) => match self.probe.flattened()? {
                 Some(event) => self.condition(tree.list(list)[0], at.among(&[event])).map(drop),
-                None => Ok(self.note(at, Finding::new([NO_OBJECT.into()], None))),
+                None => {
+                    self.note(at, Finding::new([NO_OBJECT.into()], None));
+                    Ok(())
+                }
             },
             Expr::Literal(_) if holds => {
                 let text = code(source.written(id));

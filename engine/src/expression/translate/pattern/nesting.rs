@@ -194,7 +194,10 @@ impl Place<'_> {
         let has_choice = types().count() > 1;
         out.mark(offset)?;
         out.push(if lacks { "not(" } else { "" });
-        out.join(above, "/", |out, &key| Ok(self.step(key, out)))?;
+        out.join(above, "/", |out, &key| {
+            self.step(key, out);
+            Ok(())
+        })?;
         let (open, close) = match (above, has_choice) {
             ([], false) => ("", ""),
             ([], true) => ("(", ")"),
@@ -208,7 +211,8 @@ impl Place<'_> {
             if !lacks {
                 tests.write_after_type(&mut out.xpath);
             }
-            Ok(out.push("]"))
+            out.push("]");
+            Ok(())
         })?;
         out.xpath.extend([close, if lacks { ")" } else { "" }]);
         Ok(())

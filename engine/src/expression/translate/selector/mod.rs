@@ -54,7 +54,10 @@ impl Translation<'_> {
             }
             (Kind::In(list), [property]) => {
                 self.value(property).push(if truth { "=(" } else { "[not(.=(" });
-                self.join(list, ",", |out, text| Ok(push_literal(&mut out.xpath, text)))?;
+                self.join(list, ",", |out, text| {
+                    push_literal(&mut out.xpath, text);
+                    Ok(())
+                })?;
                 self.push(if truth { ")" } else { "))]" });
             }
             (Kind::Like(glob), [subject]) => match subject.kind {
@@ -156,7 +159,10 @@ impl Translation<'_> {
             // XPath's `!=` would hold for text that is no number.
             (Type::Property, _, Kind::Number(number)) => self.value(left).xpath.extend(["[.<0 or .>=0]!=", number]),
             (Type::Property | Type::Number, Type::Number, _) => {
-                self.all_or_any(false, ["<", ">"], |out, sign| Ok(_ = out.between(left, sign, right)))?;
+                self.all_or_any(false, ["<", ">"], |out, sign| {
+                    out.between(left, sign, right);
+                    Ok(())
+                })?;
             }
             _ => self.constant(false),
         }
