@@ -155,18 +155,22 @@ fn the_kind_does_not_depend_on_other_subscriptions() {
 
 #[test]
 fn the_order_of_ranges_does_not_matter() {
-    for order in [[0, 1, 2], [2, 0, 1], [1, 2, 0]] {
+    let on_attributes = ("@", "<i x='9000' y='9000' z='5000'/>");
+    let on_children = ("", "<i><x>9000</x><y>9000</y><z>5000</z></i>");
+    for (order, (axis_sign, message)) in
+        [([0, 1, 2], on_attributes), ([2, 0, 1], on_attributes), ([1, 2, 0], on_attributes), ([0, 1, 2], on_children)]
+    {
         let (mut pair, mut rng) = (pair_with(0, &[], &[]), fastrand::Rng::with_seed(1));
         for id in 0..20_000 {
             let tests = order.map(|axis| match (["x", "y", "z"][axis], rng.u32(..10_000)) {
-                ("z", low) => format!("@z > {low} and @z < {}", low + 2),
-                (name, low) => format!("@{name} > {low}"),
+                ("z", low) => format!("{axis_sign}z > {low} and {axis_sign}z < {}", low + 2),
+                (name, low) => format!("{axis_sign}{name} > {low}"),
             });
             pair.put(id, format!("//i[{}]", tests.join(" and ")));
         }
         pair.engine.prepare();
         let before = Mechanism::AxisTrees.uses();
-        pair.check("<i x='9000' y='9000' z='5000'/>");
+        pair.check(message);
         assert_eq!(Mechanism::AxisTrees.uses() - before, 1);
     }
 }
