@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import machine
 from .inputs.datasets import Cache
+from .inputs.rules import PARTS
 from .report import Report
 from .sections import (
     beyond,
@@ -27,6 +28,7 @@ from .sections import (
     records,
     results,
     routing,
+    rules,
     speed,
     summaries,
     switches,
@@ -44,6 +46,7 @@ SECTIONS = {
     "beyond": beyond,
     "forms": forms,
     "languages": languages,
+    "rules": rules,
     "switches": switches,
     "results": results,
     "summaries": summaries,
@@ -61,12 +64,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="small inputs, and a copy of the page under target/")
     parser.add_argument("--seed", type=int, default=1, help="for every generated input; by default 1")
     parser.add_argument("--messages", type=Path, metavar="DIR", help="real messages, in one folder for each family")
+    parser.add_argument("--rules", type=Path, metavar="DIR", help=f"a set of rules, with {', '.join(PARTS)}")
     parser.add_argument("--generate", action="store_true", help="only fill the cache of inputs and right answers")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]}; there are {', '.join(SECTIONS)}")
     if arguments.messages and not any(arguments.messages.glob("*/")):
         parser.error(f"{arguments.messages} has no folders of messages")
+    if arguments.rules and (missing := [part for part in PARTS if not (arguments.rules / part).exists()]):
+        parser.error(f"{arguments.rules} has no {missing[0]}")
     return arguments
 
 
@@ -79,7 +85,7 @@ def main() -> int:
         page = shutil.copyfile(page, copy)
     cache = Cache(TARGET / "bench/inputs", arguments.seed, shrink=20 if arguments.quick else 1)
     families = sorted(arguments.messages.glob("*/")) if arguments.messages else []
-    session = Session(cache, Report(page), arguments.quick, families)
+    session = Session(cache, Report(page), arguments.quick, families, arguments.rules)
     chosen = {name: SECTIONS[name] for name in arguments.sections or SECTIONS}
 
     print(f"Preparing inputs and libxml2's answers in {cache.folder}", flush=True)

@@ -21,6 +21,7 @@ class Session:
     report: Report
     quick: bool
     families: list[Path]
+    rules: Path | None
     speeds: dict[tuple[object, ...], Figures] = field(default_factory=dict)
 
     @property

@@ -92,16 +92,22 @@ class Subscriber:
         return path
 
 
-def family(folder: Path, rng: random.Random) -> Workload:
-    """The messages over and over, with three in ten of the digits that end a value changed."""
-    messages = originals(folder)
-    subscriber = Subscriber(messages, rng)
+def varied(message: bytes, rng: random.Random) -> str:
+    """The message with three in ten of the digits that end a value changed, to be encoded as Latin-1."""
 
     def vary(digit: re.Match[str]) -> str:
         return rng.choice("123456789") if rng.random() < 0.3 else digit[0]
 
+    # Latin-1 carries the bytes of any encoding through unchanged.
+    return re.sub(r'[1-9](?=</|",)', vary, message.decode("latin-1"))
+
+
+def family(folder: Path, rng: random.Random) -> Workload:
+    """The messages over and over, with some digits changed."""
+    messages = originals(folder)
+    subscriber = Subscriber(messages, rng)
+
     def message() -> str:
-        # Latin-1 carries the bytes of any encoding through unchanged.
-        return re.sub(r'[1-9](?=</|",)', vary, rng.choice(messages).decode("latin-1"))
+        return varied(rng.choice(messages), rng)
 
     return Workload(message, subscriber.subscription, 10_000, 1000, subscriber.namespaces, "latin-1")

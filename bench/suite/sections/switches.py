@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..inputs.beyond import BEYOND
 from ..inputs.datasets import Dataset
 from ..inputs.mixes import MIXES
+from ..inputs.rules import rule_set
 from ..report import Table, marked, number
 from ..session import Session
 from . import beyond, forms, languages, speed, wide
@@ -36,6 +37,10 @@ def cases(session: Session) -> Iterator[Case]:
         repeated, once = cache.family(folder)
         yield Case(f"real {folder.name}", "first-sight", once, [])
         yield Case(f"real {folder.name}, repeated", "stream", repeated, [])
+    if session.rules:
+        rules = rule_set(cache, session.rules)
+        yield Case("rules", "first-sight", rules.once, [])
+        yield Case("rules, repeated", "stream", rules.repeated, [])
     for data in map(cache.generated, MIXES):
         yield Case(data.name, "stream", data, wide.recoding(data))
     for name in BEYOND:
