@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from random import Random
 from types import ModuleType
@@ -19,12 +20,14 @@ MESSAGES_PER_ROUND = 10
 FINDINGS_SHOWN = 10
 
 
-def telling_expression(judge: ModuleType, random: Random, messages: list[Any]) -> tuple[str, list[bool]]:
-    """An expression and its answers. Most that give every message the same answer are passed over."""
-    while True:
-        expression, answers = judge.random_case(random, messages)
-        if len(set(answers)) == 2 or random.random() < 0.2:
-            return expression, answers
+def tells_apart(answers: list[bool | None]) -> bool:
+    return True in answers and False in answers
+
+
+def telling_cases(judge: ModuleType, random: Random, messages: list[Any]) -> list[tuple[str, list[bool | None]]]:
+    """A round's expressions and their answers. Most that give every message the same answer are passed over."""
+    cases = (case for case in judge.random_cases(random, messages) if tells_apart(case[1]) or random.random() < 0.2)
+    return list(islice(cases, EXPRESSIONS_PER_ROUND))
 
 
 def run_command(command: str, expressions: list[str], messages: list[Any], *flags: str) -> list[dict[str, Any]]:
@@ -49,17 +52,18 @@ class Tally:
 
     def play_round(self, command: str, random: Random) -> None:
         messages = [self.judge.random_message(random) for _ in range(MESSAGES_PER_ROUND)]
-        cases = [telling_expression(self.judge, random, messages) for _ in range(EXPRESSIONS_PER_ROUND)]
+        cases = telling_cases(self.judge, random, messages)
         lines = run_command(command, [expression for expression, _ in cases], messages)
         for number, (expression, answers) in enumerate(cases, start=1):
-            is_telling = len(set(answers)) == 2
-            self.counts.update(pairs=len(answers), true=sum(answers), expressions=1, telling=is_telling)
+            is_telling = tells_apart(answers)
+            self.counts.update(pairs=len(answers), true=answers.count(True), unjudged=answers.count(None))
+            self.counts.update(expressions=1, telling=is_telling)
             if is_telling:
                 self.features.update(set(self.judge.FEATURE.findall(expression)))
             differing: list[dict[str, Any]] = [
                 {"xpath": expression, "message": message.text, "expected": answer}
                 for message, line, answer in zip(messages, lines, answers, strict=True)
-                if (number in line["matches"]) != answer
+                if answer is not None and (number in line["matches"]) != answer
             ]
             self.counts.update(differing=len(differing))
             self.findings += sorted(differing, key=lambda finding: len(finding["message"]))[:1]
@@ -69,9 +73,10 @@ class Tally:
         findings = sorted(self.findings, key=lambda finding: 8 * len(finding["xpath"]) + len(finding["message"]))
         for finding in findings[:FINDINGS_SHOWN]:
             print(json.dumps(finding, ensure_ascii=False))
-        print(
-            f"{counts['differing']} of {counts['pairs']} pairs differ; {counts['true'] / counts['pairs']:.0%} are true"
-        )
+        judged = counts["pairs"] - counts["unjudged"]
+        print(f"{counts['differing']} of {judged} pairs differ; {counts['true'] / max(1, judged):.0%} are true")
+        if counts["unjudged"]:
+            print(f"{counts['unjudged']} more are not judged, as the reference raises an error")
         print(f"{counts['telling']} of {counts['expressions']} expressions tell their messages apart. They have:")
         for title, features in self.judge.FEATURES.items():
             uses = [self.features[feature] for feature in features]
@@ -92,6 +97,8 @@ def main() -> int:
     while tally.counts["pairs"] < arguments.pairs:
         tally.play_round(arguments.command, random)
     tally.report()
+    if 2 * tally.counts["unjudged"] > tally.counts["pairs"]:
+        sys.exit("most pairs were not judged")
     return 1 if tally.findings else 0
 
 

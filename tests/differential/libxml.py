@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from random import Random
 from typing import Any
 
@@ -9,7 +10,7 @@ from expressions import AXES, BOOLEANS, INTEGERS, NAMESPACES, NUMBERS, STRINGS, 
 from lxml import etree
 from messages import Message, random_message
 
-__all__ = ["FEATURE", "FEATURES", "random_case", "random_message"]
+__all__ = ["FEATURE", "FEATURES", "random_cases", "random_message"]
 
 CALLS = sorted({*re.findall(r"[a-z-]{2,}\(", " ".join(BOOLEANS + INTEGERS + NUMBERS + STRINGS)), "id("})
 NODE_TESTS = ["node(", "text(", "comment(", "processing-instruction("]
@@ -40,8 +41,9 @@ def random_expression(random: Random, messages: list[Message]) -> str:
     return f"{expression} = {value:f}" if math.isfinite(value) else f"not({expression} < 0 or {expression} >= 0)"
 
 
-def random_case(random: Random, messages: list[Message]) -> tuple[str, list[bool]]:
-    """An expression and its answers."""
-    expression = random_expression(random, messages)
-    ask = oracle(expression)
-    return expression, [ask(message.tree) for message in messages]
+def random_cases(random: Random, messages: list[Message]) -> Iterator[tuple[str, list[bool]]]:
+    """Expressions and their answers, without end."""
+    while True:
+        expression = random_expression(random, messages)
+        ask = oracle(expression)
+        yield expression, [ask(message.tree) for message in messages]
