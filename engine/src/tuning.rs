@@ -50,6 +50,8 @@ choices! {
         FlatTemplates,
 
         // Planning
+        /// `some`, `every`, `for` and `let` are rewritten as paths with predicates, which an index can file.
+        Simplifying,
         /// A value that is worked out from nodes, such as a sum or a substring, is indexed like a stored one.
         ComputedValues,
         /// A subscriber's number is taken out of the arithmetic around it.
@@ -90,6 +92,8 @@ choices! {
         ValueCache,
         /// A value is computed, or read as a number, once for all its tests.
         ComputedCache,
+        /// The name of a node is read as its text is, and not worked out by the evaluator.
+        StoredNames,
         /// A posting is dropped if the message lacks another value that its twig needs.
         Facts,
         /// A list of strings is one such fact, which may spare the residual test searching them.
@@ -118,6 +122,8 @@ choices! {
         Prefilter,
         /// Until a run has done much work, a path of plain steps down is followed straight on the tape.
         PlainPaths,
+        /// A sum, a count or a context that several subscriptions have is worked out once for a large message.
+        SharedParts,
         /// A small pattern runs by backtracking, with nothing to compile.
         Backtracking,
         /// For ASCII text, a pattern is compiled without the rest of Unicode.
@@ -151,6 +157,8 @@ choices! {
         MostSharedConstants = 32, 2;
         /// Up to so many children are quicker to count in a residual test than as a computed value.
         MostCountedChildren = 16, 1;
+        /// A part of an expression is looked up among those of other subscriptions if it may read so many elements.
+        FewestForSharedParts = 128, 1;
 
         // Lanes
         /// Lanes are compiled only once running them without a cache has taken about this many nanoseconds.

@@ -1,27 +1,9 @@
 //! JSON's types and keys, messages inside strings, topic filters, EventBridge patterns and JMS selectors.
 
+mod common;
+
+use common::{check, explanation};
 use xsieve::{Engine, Message, Options, SubscriptionKind};
-
-/// Each subscription, with whether it matches: from the index, from the write buffer and from `explain`.
-#[track_caller]
-fn check<'a>(message: impl Into<Message<'a>>, properties: &[(&'a str, &'a str)], cases: &[(&str, bool)]) {
-    let (message, indexed, buffered) = (message.into(), Engine::new(), Engine::new());
-    buffered.matcher().matches(b"{}").unwrap();
-    for (engine, (id, &(text, expected))) in
-        [&indexed, &buffered].into_iter().flat_map(|engine| std::iter::repeat(engine).zip((0..).zip(cases)))
-    {
-        engine.add(id, text).unwrap_or_else(|error| panic!("{text}: {error}"));
-        let mut matcher = engine.matcher();
-        let found = matcher.matches_with(message, properties.iter().copied()).unwrap().ids().contains(&id);
-        let explanation = engine.explain_with(text, &engine.namespaces(), message, properties.iter().copied()).unwrap();
-        assert_eq!((found, explanation.matched()), (expected, expected), "{text}\n{explanation}");
-    }
-}
-
-fn explanation(text: &str, message: &str, properties: &[(&str, &str)]) -> String {
-    let engine = Engine::new();
-    engine.explain_with(text, &engine.namespaces(), message, properties.iter().copied()).unwrap().to_string()
-}
 
 #[test]
 fn types() {
@@ -254,7 +236,7 @@ fn errors_point_into_the_users_own_text() {
         ("selector: a = NULL", "NULL", "IS NULL"),
         ("selector: é > 'x'", "'x'", "only numbers have an order"),
         ("selector: content-type = 'x'", "content", "`-` subtracts"),
-        ("selector: XPATH '/a = ''x'' and starts(b)'", "starts", "in this XPath, unknown function"),
+        ("selector: XPATH '/a = ''x'' and starts(b)'", "starts", "in this XPath, the function"),
         ("selector: a OR XPATH '/a) or (/b'", ") or", "in this XPath, expected an operator"),
         ("a LIKE 'x%'", "LIKE", "starts with `selector: `"),
         ("$.a[0]['b c'] = 1", "$", "as in /a[1]/?'b c'"),

@@ -86,6 +86,7 @@ impl<'a> Family<'a> {
         let end = |inner: &Inner| inner.base + inner.document.tape().elements().len() as u32 + 1;
         let mut documents = self.documents.borrow_mut();
         let inner = Inner { base: documents.last().map_or(FIRST_BASE, end), document };
+        document.set_base(inner.base);
         (end(&inner) < 2 * FIRST_BASE).then(|| documents.push(inner)).map(|()| inner).ok_or(NoRoom)
     }
 }
@@ -158,9 +159,14 @@ impl<'a> Document<'a> {
         flat
     }
 
-    /// Gives the flattened document a base, so that `explain` can have its nodes.
-    pub(crate) fn numbered(&self, flat: &'a Document<'a>) -> Result<Inner<'a>, NoRoom> {
-        self.family().number(flat)
+    /// Its base. The message and the flattened document get one only when their nodes are needed within another.
+    pub(crate) fn numbered(&self) -> Result<u32, NoRoom> {
+        if let Some(base) = self.base() {
+            return Ok(base);
+        }
+        let twin = self.arena().alloc(self.beside(self.tape()));
+        twin.flat.set(self.flat.get());
+        self.family().number(twin).map(|inner| inner.base).inspect(|&base| self.set_base(base))
     }
 
     /// The inner document that has the element with this number.

@@ -11,6 +11,7 @@
 //! 3       c     1       4    1
 //! ```
 
+mod clock;
 pub(crate) mod decode;
 mod escapes;
 mod extents;
@@ -29,6 +30,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) use clock::Clock;
 pub(crate) use decode::{predefined_entity, push_attribute_value, push_lines};
 pub(crate) use escapes::{json_escape, unescape};
 pub(crate) use inner::{FIRST_BASE, Flat, NoRoom, Source};

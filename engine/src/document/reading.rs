@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as BumpVec;
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 use super::decode::{push_attribute_value, push_content, push_float};
 use super::inner::{Family, Flat, Storage};
 use super::joined::Joined;
-use super::{Leaf, ScopeId, Span, Tape, UriId, extents, leaves, unescape};
+use super::{Clock, Leaf, ScopeId, Span, Tape, UriId, extents, leaves, unescape};
 
 /// Memory that one [`Document`] after another reuses.
 #[derive(Default)]
@@ -19,16 +20,26 @@ pub(crate) struct Decoded {
     buffer: RefCell<String>,
     used: Cell<bool>,
     inner: Storage,
+    clock: Clock,
 }
 
 impl Decoded {
     /// Memory that is kept however small the messages are.
     const KEPT_BYTES: usize = 4 << 20;
 
+    pub(crate) fn with_clock(clock: Clock) -> Self {
+        Self { clock, ..Self::default() }
+    }
+
+    /// Frees all memory.
+    pub(crate) fn give_back(&mut self) {
+        *self = Self::with_clock(self.clock.clone());
+    }
+
     fn recycle(&mut self, message_len: usize) {
         let held = self.arena.allocated_bytes() + self.buffer.get_mut().capacity();
         if held > Self::KEPT_BYTES && held / 256 > message_len {
-            *self = Self::default();
+            self.give_back();
         }
         self.arena.reset();
         self.inner.clear();
@@ -65,6 +76,8 @@ struct Derived<'a> {
     ids: OnceCell<&'a [(&'a str, u32)]>,
     extents: OnceCell<&'a [Span]>,
     family: OnceCell<&'a Family<'a>>,
+    base: Cell<Option<u32>>,
+    serial: OnceCell<u64>,
 }
 
 impl<'a> Document<'a> {
@@ -84,6 +97,25 @@ impl<'a> Document<'a> {
 
     pub(super) fn family(&self) -> &'a Family<'a> {
         self.derived().family.get_or_init(|| self.arena().alloc(self.new_family()))
+    }
+
+    /// Its place among the inner documents, once it has one.
+    pub(crate) fn base(&self) -> Option<u32> {
+        self.derived.get()?.base.get()
+    }
+
+    pub(super) fn set_base(&self, base: u32) {
+        self.derived().base.set(Some(base));
+    }
+
+    /// A number above zero that no other document of the process has.
+    pub(crate) fn serial(&self) -> u64 {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        *self.derived().serial.get_or_init(|| COUNT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn clock(&self) -> &'a Clock {
+        &self.memory.clock
     }
 
     pub(super) fn storage(&self) -> &'a Storage {

@@ -7,7 +7,7 @@ use super::core::Core;
 use super::counters::Tally;
 use super::retry::retry;
 use crate::Options;
-use crate::document::{Document, Tape};
+use crate::document::{Clock, Document, Tape};
 use crate::expression::eval::Evaluator;
 use crate::index::Matches;
 use crate::store::{Recipients, Shard, Version, View};
@@ -58,6 +58,7 @@ pub(crate) struct State {
     pub(super) timeout: Option<Duration>,
     pub(crate) tally: Arc<Tally>,
     recipients: Recipients,
+    clock: Clock,
     /// Each is locked only by its own worker.
     shards: Vec<Mutex<Shard>>,
     /// Some segment in view is in shards.
@@ -78,8 +79,12 @@ fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 impl State {
     pub(crate) fn new(engine: Arc<Core>) -> Self {
         let tally = fork::lock(&engine.tallies).take_one();
+        let clock = Clock::default();
         Self {
-            shards: (0..engine.shards).map(|number| Mutex::new(Shard::new(number, &engine.options))).collect(),
+            shards: (0..engine.shards)
+                .map(|number| Mutex::new(Shard::new(number, &engine.options, clock.clone())))
+                .collect(),
+            clock,
             engine,
             epoch: None,
             ready: None,
@@ -128,6 +133,7 @@ impl State {
         if self.ready != Some(self.engine.store.epoch()) {
             self.prepare();
         }
+        self.clock.restart();
         if self.is_split {
             self.match_in_shards(tape, properties);
         } else {

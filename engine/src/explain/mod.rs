@@ -4,6 +4,7 @@
 //! look at what the message has where a part fails, and propose edits; `mend` applies them and runs it again. A
 //! pattern or a selector is run by its `clauses` instead.
 
+mod bindings;
 mod clauses;
 mod conditions;
 mod index;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::expression::{Expr, ExprId, Expression, Limits, Parser, Text, is_space};
+use crate::expression::{Expr, ExprId, Expression, Language, Limits, Parser, Text, comment_length, is_space};
 use crate::{Namespaces, Options, SubscriptionError};
 
 pub(super) type Span = Range<usize>;
@@ -32,7 +32,13 @@ impl<'o> Source<'o> {
     pub(super) fn parse(text: &str, namespaces: &Namespaces, options: &'o Options) -> Result<Self, SubscriptionError> {
         let mut parser = Parser::new(Limits::of(options)).with_costs(&options.costs);
         let tree = parser.parse_as_written(text, namespaces, options.ignore_namespaces)?.clone();
-        Ok(Self { text: text.into(), tree, namespaces: namespaces.clone(), options, spans: parser.spans().collect() })
+        Ok(Self {
+            text: without_comments(text),
+            tree,
+            namespaces: namespaces.clone(),
+            options,
+            spans: parser.spans().collect(),
+        })
     }
 
     /// Another expression with the same prefixes.
@@ -142,4 +148,19 @@ impl<'o> Source<'o> {
             Some((at, byte, around))
         })
     }
+}
+
+/// Each comment becomes as many spaces, so that brackets and quotes in it are not taken for the expression's.
+fn without_comments(text: &str) -> String {
+    let (mut out, mut rest) = (String::new(), if Language::of(text).is_some() { "" } else { text });
+    while let Some(at) = rest.find(['\'', '"', '(']) {
+        let (before, sign) = (&rest[..at], char::from(rest.as_bytes()[at]));
+        let (comment, after) = (comment_length(&rest[at..]), &rest[at + 1..]);
+        let length = comment.unwrap_or(1 + if sign == '(' { 0 } else { after.find(sign).map_or(0, |end| end + 1) });
+        out.push_str(before);
+        out.push_str(&if comment.is_some() { " ".repeat(length) } else { rest[at..at + length].into() });
+        rest = &rest[at + length..];
+    }
+    let done = out.len();
+    out + &text[done..]
 }

@@ -188,7 +188,7 @@ fn bad_input_is_refused() {
     assert!(matches!(Engine::new().explain("/a", "<a>"), Err(ExplainError::Message(_))));
 }
 
-pub(super) const STYLES: [Style; 7] = [
+pub(super) const STYLES: [Style; 8] = [
     Style::Anything,
     Style::Structure,
     Style::Strings,
@@ -196,6 +196,7 @@ pub(super) const STYLES: [Style; 7] = [
     Style::Extended,
     Style::Approximate,
     Style::Typed,
+    Style::Sequences,
 ];
 
 #[test]

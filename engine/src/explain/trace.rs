@@ -5,7 +5,7 @@ use super::source::{Edit, Source, Span};
 use super::wording::{code, cut, listed, printable};
 use crate::expression::eval::OverBudget;
 use crate::expression::eval::probe::{Node, Probe};
-use crate::expression::{Axis, Expr, ExprId, Function, Language, NodeTest, Start, Step, Type};
+use crate::expression::{Axis, Binder, Expr, ExprId, Function, Language, NodeTest, Start, Step, Type};
 use crate::parse::{Format, ScanOptions, Scanner};
 use crate::support::simd;
 
@@ -66,7 +66,7 @@ impl At<'_> {
         At { contexts, depth: self.depth, level: self.level, is_decisive: self.is_decisive }
     }
 
-    fn below(self, is_decisive: bool) -> Self {
+    pub(super) fn below(self, is_decisive: bool) -> Self {
         Self { depth: self.depth + 1, is_decisive: self.is_decisive && is_decisive, ..self }
     }
 }
@@ -136,14 +136,14 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         Ok(!self.probe.filter(&test.tree, test.tree.root(), contexts)?.is_empty())
     }
 
-    fn has_room(&mut self, at: At) -> bool {
+    pub(super) fn has_room(&mut self, at: At) -> bool {
         let has_room = self.rows.len() < MOST_ROWS && at.level < DEEPEST;
         self.is_cut |= !has_room;
         has_room
     }
 
     /// Adds the row of the part that `run` evaluates.
-    fn row(
+    pub(super) fn row(
         &mut self,
         kind: RowKind,
         span: Span,
@@ -164,7 +164,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
     }
 
     /// Traces a condition. Returns whether it holds anywhere.
-    fn condition(&mut self, id: ExprId, at: At) -> Outcome<bool> {
+    pub(super) fn condition(&mut self, id: ExprId, at: At) -> Outcome<bool> {
         let tree = &self.source.tree;
         if tree.type_of(id) == Type::Nodes && at.depth == 0 {
             return Ok(self.nodes(id, at)?.is_some_and(|nodes| !nodes.is_empty()));
@@ -205,6 +205,11 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                     Ok(())
                 }
             },
+            Expr::If(condition, then, otherwise) => self.branches(condition, [then, otherwise], at),
+            Expr::Bind(binder @ (Binder::Some | Binder::Every), domain, body) => {
+                self.quantifier(binder == Binder::Every, [domain, body], holds, at)
+            }
+            Expr::Bind(Binder::Let, value, body) => self.with_let(value, body, at),
             Expr::Literal(_) if holds => {
                 let text = code(source.written(id));
                 let line =
@@ -227,13 +232,13 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
             _ => {
                 let known = self.findings.len();
                 let paths = self.paths_in(id, at)?;
-                if holds { Ok(()) } else { self.explain_test(id, &paths, known, at) }
+                if holds || self.explain_several(id, at)? { Ok(()) } else { self.explain_test(id, &paths, known, at) }
             }
         }
     }
 
     /// Traces an argument whose own failure is no cause of a miss. Returns its nodes, if it is a path.
-    fn aside(&mut self, id: ExprId, at: At) -> Outcome<Option<Vec<Node>>> {
+    pub(super) fn aside(&mut self, id: ExprId, at: At) -> Outcome<Option<Vec<Node>>> {
         let at = At { is_decisive: false, ..at };
         if self.source.tree.type_of(id) == Type::Nodes {
             self.nodes(id, at)
@@ -272,7 +277,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
     }
 
     /// Traces the paths that a comparison, a calculation or a call reads, and returns each with its nodes.
-    fn paths_in(&mut self, id: ExprId, at: At) -> Outcome<Vec<(ExprId, Vec<Node>)>> {
+    pub(super) fn paths_in(&mut self, id: ExprId, at: At) -> Outcome<Vec<(ExprId, Vec<Node>)>> {
         let (tree, mut waiting, mut paths) = (&self.source.tree, vec![id], Vec::<(ExprId, _)>::new());
         while let Some(part) = waiting.pop() {
             match *tree.expr(part) {
@@ -280,7 +285,11 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                 _ if tree.type_of(part) == Type::Nodes => {
                     paths.extend(self.nodes(part, at)?.map(|nodes| (part, nodes)))
                 }
-                Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => waiting.extend([right, left]),
+                Expr::Compare(_, left, right)
+                | Expr::CompareValues(_, left, right)
+                | Expr::Arithmetic(_, left, right) => waiting.extend([right, left]),
+                Expr::Bind(_, domain, _) => waiting.push(domain),
+                Expr::Sequence(list) => waiting.extend(tree.list(list).iter().rev()),
                 Expr::Call(Function::Flattened, _) => {}
                 Expr::Negate(operand) => waiting.push(operand),
                 Expr::And(list) | Expr::Or(list) | Expr::Call(_, list) => waiting.extend(tree.list(list).iter().rev()),
@@ -291,7 +300,7 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
     }
 
     /// Traces a node-set, and returns it unless there is no room to.
-    fn nodes(&mut self, id: ExprId, at: At) -> Outcome<Option<Vec<Node>>> {
+    pub(super) fn nodes(&mut self, id: ExprId, at: At) -> Outcome<Option<Vec<Node>>> {
         if !self.has_room(at) {
             return Ok(None);
         }
@@ -299,6 +308,11 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
         let whole = |this: &mut Self| this.probe.select(tree, id, at.contexts);
         match *tree.expr(id) {
             Expr::Path(Start::Context, _) if is_context(source, id) => Ok(Some(at.contexts.to_vec())),
+            // Its steps could not be read again by themselves.
+            _ if tree.reads_variable(id) => self.nodes_with_variables(id, at),
+            Expr::Path(_, steps) if tree.steps(steps).last() == Some(&Step::any_node(Axis::DescendantOrSelf)) => {
+                whole(self).map(Some)
+            }
             Expr::Path(start, steps) if !tree.steps(steps).is_empty() => self.path(id, start, tree.steps(steps), at),
             Expr::Filter(nodes, predicates) => {
                 let (mut kept, pieces) = (self.nodes(nodes, at)?, source.pieces(id));
@@ -325,10 +339,16 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
                     Expr::Call(function @ (Function::ParseJson | Function::ParseXml), list) => {
                         self.explain_parse(function, tree.list(list)[0], at)?;
                     }
-                    _ => {
+                    Expr::Bind(Binder::Step, domain, body) => self.step_of(domain, body, at.below(true))?,
+                    Expr::If(condition, then, otherwise) => {
+                        self.branches(condition, [then, otherwise], at.below(true))?
+                    }
+                    Expr::Bind(Binder::Let, value, body) => self.with_let(value, body, at.below(true))?,
+                    Expr::Call(Function::Id, _) => {
                         let line = "id() finds only an xml:id, or an attribute that the message's DTD declares an ID.";
                         self.note(at, Finding::new([line.into()], None));
                     }
+                    _ => self.explain_nothing(id, at)?,
                 }
                 Ok(Some(nodes))
             }
@@ -360,7 +380,10 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
             Start::Document => Some(self.probe.tops_of(at.contexts)),
             Start::Context => Some(at.contexts.to_vec()),
             Start::Nodes(nodes) => {
-                while pieces.next_if(|piece| !source.text[piece.clone()].starts_with(['/', '?'])).is_some() {}
+                let end = source.span(nodes).end;
+                let is_of_start =
+                    |piece: &Span| piece.start < end || !source.text[piece.clone()].starts_with(['/', '?']);
+                while pieces.next_if(is_of_start).is_some() {}
                 self.nodes(nodes, at)?
             }
         };

@@ -8,7 +8,7 @@ use crate::expression::eval::probe::Node;
 use crate::expression::text::{Moment, Network};
 use crate::expression::{Comparison, Expr, ExprId, Function, Start, Type, is_space, number};
 
-const MOST_LISTED: usize = 5;
+pub(super) const MOST_LISTED: usize = 5;
 /// So many values are read in search of a near one, or of what is wrong with them.
 const MOST_READ: usize = 1000;
 /// Longer text is not read as a number, a date or an address here, with the white space around it.
@@ -61,7 +61,8 @@ impl Trace<'_, '_, '_> {
             lines.extend(self.describe(side, paths, at)?);
         }
         let mut edit = None;
-        if let Some((path, nodes)) = paths.first() {
+        // An edit is tried by itself, where a variable would have no value.
+        if let Some((path, nodes)) = paths.first().filter(|_| !tree.reads_variable(id)) {
             let literals = sides.iter().filter_map(|&side| match *tree.expr(side) {
                 Expr::Literal(text) => Some((source.span(side), tree.str(text))),
                 _ => None,
@@ -103,8 +104,10 @@ impl Trace<'_, '_, '_> {
     fn sides(&self, id: ExprId) -> (Vec<ExprId>, Option<Comparison>, Option<Function>) {
         let tree = &self.source.tree;
         match *tree.expr(id) {
-            Expr::Compare(comparison, left, right) => (vec![left, right], Some(comparison), None),
-            Expr::Call(function, list) if function.result() == Type::Boolean => {
+            Expr::Compare(comparison, left, right) | Expr::CompareValues(comparison, left, right) => {
+                (vec![left, right], Some(comparison), None)
+            }
+            Expr::Call(function, list) if tree.type_of(id) == Type::Boolean => {
                 (tree.list(list).to_vec(), None, Some(function))
             }
             Expr::Or(list) => {
@@ -138,6 +141,7 @@ impl Trace<'_, '_, '_> {
                 (self.path_name(id, nodes), nodes.len(), values)
             }
             None if tree.type_of(id) == Type::Nodes => return Ok(None),
+            None if tree.type_of(id).is_items() => return self.describe_items(id, at),
             None => {
                 let show = if tree.type_of(id) == Type::String { quoted } else { cut };
                 let contexts = &at.contexts[..at.contexts.len().min(MOST_READ)];

@@ -3,13 +3,13 @@
 use super::SubscriptionError;
 use super::cursor::Cursor;
 use super::error::shown;
+use super::functions::SIGNATURES;
 
 /// What may stand where an operator should, and the operator that was meant.
-const OPERATORS: [(&str, &str); 19] = [
+const OPERATORS: [(&str, &str); 18] = [
     ("==", "="),
     ("<>", "!="),
     ("&&", "and"),
-    ("||", "or"),
     ("&lt;", "<"),
     ("&gt;", ">"),
     ("%", "mod"),
@@ -19,12 +19,21 @@ const OPERATORS: [(&str, &str); 19] = [
     ("≥", ">="),
     ("and", "and"),
     ("or", "or"),
-    ("eq", "="),
-    ("ne", "!="),
-    ("lt", "<"),
-    ("le", "<="),
-    ("gt", ">"),
-    ("ge", ">="),
+    ("eq", "eq"),
+    ("ne", "ne"),
+    ("lt", "lt"),
+    ("le", "le"),
+    ("gt", "gt"),
+    ("ge", "ge"),
+];
+
+/// What XPath has after an operand and xsieve does not: how it starts, and what to say.
+const LEFT_OUT: [(&str, &str); 5] = [
+    ("instance", "`instance of` is not supported; to test a text, write `castable as`"),
+    ("treat", "`treat as` is not supported; leave it out"),
+    ("=>", "`=>` is not supported; write `f(a, b)` for `a => f(b)`, or `>=` to compare"),
+    ("#", "a reference to a function is not supported; call the function"),
+    ("{", "maps and arrays are not supported, but for a `! map{...}` that ends the subscription"),
 ];
 
 impl Cursor<'_> {
@@ -40,7 +49,15 @@ impl Cursor<'_> {
     }
 
     #[cold]
+    pub(super) fn unclosed_comment(&self) -> SubscriptionError {
+        self.error(self.offset, "this comment is never closed; add `:)`")
+    }
+
+    #[cold]
     pub(super) fn expected(&self, wanted: &str) -> SubscriptionError {
+        if self.rest().starts_with("(:") {
+            return self.unclosed_comment();
+        }
         let token = self.token();
         let Some(first) = token.chars().next() else {
             return self.error(self.offset, format!("expected {wanted}, but the expression ends"));
@@ -61,13 +78,16 @@ impl Cursor<'_> {
     #[cold]
     pub(super) fn expected_operator(&self, wanted: &str) -> SubscriptionError {
         if self.at_map() {
-            return self.error(self.offset, "`!` can only stand outside all brackets, before a final `map{...}`");
+            return self.error(self.offset, "a map can only end the subscription, outside all brackets");
         }
         let token = self.token();
         let is_here = |wrong: &str| match self.at_name() {
             true => token.eq_ignore_ascii_case(wrong),
             false => self.rest().starts_with(wrong),
         };
+        if let Some(&(_, cause)) = LEFT_OUT.iter().find(|(start, _)| is_here(start)) {
+            return self.error(self.offset, cause);
+        }
         match OPERATORS.iter().find(|(wrong, _)| is_here(wrong)) {
             Some((wrong, right)) => {
                 let written = &self.rest()[..wrong.len()];
@@ -125,13 +145,32 @@ impl Cursor<'_> {
 
 /// Says that `name` is no `kind`, and suggests the known name that it may be a slip for.
 pub(super) fn unknown<'k>(kind: &str, name: &str, known: impl Iterator<Item = &'k str> + Clone) -> String {
+    slip(kind, name, known.clone()).unwrap_or_else(|| {
+        format!("unknown {kind} `{}`; use one of {}", shown(name), known.collect::<Vec<_>>().join(", "))
+    })
+}
+
+fn slip<'k>(kind: &str, name: &str, known: impl Iterator<Item = &'k str>) -> Option<String> {
     let name = shown(name);
     let plain = |name: &str| name.rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
-    let nearest = known.clone().map(|known| (strsim::osa_distance(&plain(&name), &plain(known)), known)).min();
-    match nearest {
-        Some((distance, known)) if distance <= (known.len() / 3).min(2) => {
-            format!("unknown {kind} `{name}`; did you mean `{known}`?")
-        }
-        _ => format!("unknown {kind} `{name}`; use one of {}", known.collect::<Vec<_>>().join(", ")),
+    let (distance, known) = known.map(|known| (strsim::osa_distance(&plain(&name), &plain(known)), known)).min()?;
+    (distance <= (known.len() / 3).min(2)).then(|| format!("unknown {kind} `{name}`; did you mean `{known}`?"))
+}
+
+pub(super) fn unknown_function(name: &str) -> String {
+    match name {
+        "function" => "a function of your own is not supported; write its body in the place of each call".into(),
+        "element" | "attribute" | "document-node" => no_node_test(name),
+        _ => slip("function", name, SIGNATURES.iter().map(|signature| signature.name)).unwrap_or_else(|| {
+            let advice = match name.split_once(':') {
+                Some(("fn" | "xs" | "math" | "map" | "array", _)) | None => "the manual lists the functions that are",
+                Some(_) => "for a function of your own, write its body in the place of each call",
+            };
+            format!("the function `{}` is not supported; {advice}", shown(name))
+        }),
     }
+}
+
+pub(super) fn no_node_test(name: &str) -> String {
+    format!("`{}()` is no supported node test; write a name, `*`, `@*`, `text()` or `node()`", shown(name))
 }

@@ -4,7 +4,7 @@
 use super::error::shown;
 use super::functions::Signature;
 use super::parser::{Parsed, Reader};
-use super::{Expr, ExprId, Function, SubscriptionError, Text, Type};
+use super::{Expr, ExprId, Function, Kinds, SubscriptionError, Text, Type};
 use crate::expression::text::{Flags, Form, Moment, Network, Pattern, PatternError, Wildcards};
 
 impl Reader<'_> {
@@ -12,26 +12,64 @@ impl Reader<'_> {
     pub(super) fn check_arguments(&mut self, signature: &Signature, first: usize) -> Parsed<Function> {
         use Function::*;
         let &Signature { name, function, .. } = signature;
-        let arguments = &self.parser.open_lists[first..];
-        if let Some(&list) = arguments.iter().find(|&&argument| self.is_list(argument)) {
-            return Err(self.misplaced_list(list));
-        }
-        if !matches!(function, Boolean | Not | Exists | Empty | Date | DateTime | Flattened) {
-            arguments.iter().try_for_each(|&argument| self.check_no_date(argument))?;
-        }
-        match (function, arguments) {
-            (_, &[nodes]) if function.takes_nodes() => self.check_nodes(nodes, name)?,
-            (Exists | Empty, &[test]) if self.tree().type_of(test) == Type::Boolean => self.check_nodes(test, name)?,
+        self.convert_arguments(signature, first)?;
+        match (function, &self.parser.open_lists[first..]) {
+            (Approximately | Flattened, &[test, ..]) if self.tree().reads_variable(test) => {
+                return Err(self.refuse(test, format!("{name}() cannot read a variable or a value from outside it")));
+            }
+            (Replace, &[_, pattern, replacement, ref flags @ ..]) => {
+                self.read_pattern(name, pattern, flags.first().copied())?;
+                self.check_separator(name, pattern, Some(replacement))?;
+            }
+            (Tokenize, &[_, pattern, ref flags @ ..]) => {
+                self.read_pattern(name, pattern, flags.first().copied())?;
+                self.check_separator(name, pattern, None)?;
+            }
             (Date | DateTime, &[text]) => return self.read_date(signature, text, first),
             (ContainsWord, &[_, phrase]) => self.check_phrase(phrase)?,
             (InCidr, &[address, network]) => self.check_address(address).and(self.check_network(network))?,
-            (Matches, &[_, pattern]) => self.read_pattern(pattern, None)?,
-            (Matches, &[_, pattern, flags]) => self.read_pattern(pattern, Some(flags))?,
+            (Matches, &[_, pattern, ref flags @ ..]) => self.read_pattern(name, pattern, flags.first().copied())?,
             (SubjectMatches, &[_, filter]) => self.read_filter(Wildcards::Nats, MaskedSubject, filter, first)?,
             (TopicMatches, &[_, filter]) => self.read_filter(Wildcards::Mqtt, MaskedTopic, filter, first)?,
             _ => {}
         }
         Ok(function)
+    }
+
+    /// Makes each argument what the function takes there: a condition, a node-set, items or one value.
+    fn convert_arguments(&mut self, &Signature { name, function, .. }: &Signature, first: usize) -> Parsed<()> {
+        use Function::*;
+        let Some(&argument) = self.parser.open_lists.get(first) else { return Ok(()) };
+        let tree = self.tree();
+        let is_test = matches!(tree.expr(argument), Expr::Compare(..) | Expr::And(_) | Expr::Or(_));
+        let is_text = matches!(tree.expr(argument), Expr::Literal(_));
+        let has_more = self.parser.open_lists.len() > first + 1;
+        match function {
+            Approximately | Boolean | Flattened | Not => self.check_conditions(first),
+            Count | Empty | Exists | Sum if is_test => Err(self.no_path(argument, name)),
+            Count | Sum if is_text => Err(self.no_path(argument, name)),
+            Empty | Exists | Date | DateTime if !self.is_list(argument) => Ok(()),
+            Id if !self.is_typed(argument) => Ok(()),
+            _ if function.takes_nodes() => self.convert_each(first, |this, nodes| this.node_set(nodes, name)),
+            Ceiling | Floor | Round if !has_more => self.convert_each(first, Self::single_value),
+            Abs | Round | RoundHalfToEven => self.convert_each(first, Self::item),
+            _ if function.takes_sequence() || function.casts() => self.convert_each(first, Self::item),
+            _ => self.convert_each(first, Self::single_value),
+        }
+    }
+
+    /// The same for an operator that is a call.
+    pub(super) fn convert_operands(&mut self, function: Function, first: usize) -> Parsed<()> {
+        let name = match function {
+            Function::Concat => return self.convert_each(first, Self::single_value),
+            Function::IntegerDivide | Function::Range => return self.convert_each(first, Self::item),
+            Function::Except => "except",
+            Function::Intersect => "intersect",
+            Function::IsAfter => ">>",
+            Function::IsBefore => "<<",
+            _ => "is",
+        };
+        self.convert_each(first, |this, operand| this.node_set(operand, name))
     }
 
     fn literal(&self, id: ExprId) -> Option<&str> {
@@ -50,11 +88,7 @@ impl Reader<'_> {
         if let Expr::Call(inner @ (Function::Date | Function::DateTime), arguments) = *self.tree().expr(argument) {
             function = if inner == Function::Date { inner } else { function };
             argument = self.tree().list(arguments)[0];
-            if let Expr::Number(_) = self.tree().expr(argument) {
-                let mut written = self.cursor;
-                written.offset = self.start_of(argument);
-                self.parser.tree.exprs[argument.0 as usize] = Expr::Literal(written.enclosed(written.ahead(0))?);
-            }
+            self.restore_date(argument)?;
             self.parser.open_lists[first] = argument;
         }
         if matches!(self.tree().type_of(argument), Type::Number | Type::Boolean) {
@@ -68,9 +102,20 @@ impl Reader<'_> {
                 return Err(self.refuse(argument, cause));
             };
             let instant = if function == Function::Date { moment.day() } else { moment.instant() };
-            self.parser.tree.exprs[argument.0 as usize] = Expr::Number(instant);
+            if let Expr::Literal(text) = *self.tree().expr(argument) {
+                self.parser.dates.push((argument, text));
+            }
+            self.replace(argument, Expr::Number(instant))?;
         }
         Ok(function)
+    }
+
+    /// If the argument of a date has become a number, gives it its text back.
+    pub(super) fn restore_date(&mut self, argument: ExprId) -> Parsed<()> {
+        match self.parser.dates.binary_search_by_key(&argument, |&(id, _)| id) {
+            Ok(place) => self.replace(argument, Expr::Literal(self.parser.dates[place].1)).map(drop),
+            Err(_) => Ok(()),
+        }
     }
 
     fn check_phrase(&self, phrase: ExprId) -> Parsed<()> {
@@ -98,7 +143,7 @@ impl Reader<'_> {
     fn check_network(&self, network: ExprId) -> Parsed<()> {
         const EXAMPLES: &str = "write it as '10.0.0.0/8' or '2001:db8::/32'";
         let cause = match self.literal(network) {
-            None if matches!(self.tree().type_of(network), Type::Nodes | Type::String) => return Ok(()),
+            None if self.tree().kinds_of(network).has(Kinds::TEXTUAL) => return Ok(()),
             None => format!("this is not a network; {EXAMPLES}"),
             Some(text) if Network::parse(text).is_some() => return Ok(()),
             Some(text) => match Network::around(text) {
@@ -130,11 +175,31 @@ impl Reader<'_> {
         self.cursor.error(if is_as_written { text.span().start + offset } else { self.start_of(id) }, cause)
     }
 
+    /// Checks the last pattern as one that cuts a text, and a constant that replaces what it finds.
+    fn check_separator(&mut self, name: &str, written: ExprId, replacement: Option<ExprId>) -> Parsed<()> {
+        let (_, pattern) = self.tree().patterns.last().expect("it has been filed");
+        if !pattern.can_compile() {
+            return Err(self.refuse(written, format!("this pattern is too large for {name}(); shorten it")));
+        }
+        if pattern.can_be_empty() {
+            return Err(
+                self.refuse(written, format!("the pattern of {name}() must not match empty text; write `+` for `*`"))
+            );
+        }
+        match replacement.and_then(|id| Some((id, self.literal(id)?))) {
+            Some((id, text)) if pattern.pieces(text, 0).any(|piece| piece.is_none()) => Err(self.refuse(
+                id,
+                "in a replacement, `$` comes before a group's number; write `\\$` and `\\\\` for the signs",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// Files the pattern under the call, which is the next expression to be added.
-    fn read_pattern(&mut self, pattern: ExprId, flags: Option<ExprId>) -> Parsed<()> {
+    fn read_pattern(&mut self, name: &str, pattern: ExprId, flags: Option<ExprId>) -> Parsed<()> {
         let quoted = |id, what| match *self.tree().expr(id) {
             Expr::Literal(text) => Ok(text),
-            _ => Err(self.refuse(id, format!("the {what} of matches() must be one string in quotes"))),
+            _ => Err(self.refuse(id, format!("the {what} of {name}() must be one string in quotes"))),
         };
         let (source, letters) =
             (quoted(pattern, "pattern")?, flags.map_or(Ok(Text::default()), |id| quoted(id, "flags"))?);

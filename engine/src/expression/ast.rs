@@ -1,13 +1,13 @@
 //! The syntax tree, in flat arrays that the next expression reuses.
 
-use super::Function;
+use super::{Function, Kinds, Type};
 
 /// An [`Expression`](super::Expression) without its text and its patterns.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
     pub(super) exprs: Vec<Expr>,
     /// One for each of `exprs`.
-    pub(super) reads: Vec<Reads>,
+    pub(super) traits: Vec<Traits>,
     pub(super) lists: Vec<ExprId>,
     pub(super) steps: Vec<Step>,
     /// The `or`s that are choices, ascending.
@@ -18,6 +18,15 @@ pub(crate) struct Shape {
     pub(super) depth: u32,
     pub(super) part_count: u32,
     pub(super) evaluated: Lengths,
+}
+
+/// What follows from an expression and its parts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Traits {
+    own_type: Type,
+    reads: Reads,
+    /// How far out the outermost variable that it reads is bound: 1 for the nearest one around it, and 0 for none.
+    reach: u16,
 }
 
 /// How much of each array the evaluator reads. What follows is implied by approximate twigs, for the planner.
@@ -71,13 +80,7 @@ impl Shape {
 
     #[inline]
     pub(crate) fn type_of(&self, id: ExprId) -> Type {
-        match self.expr(id) {
-            Expr::Or(_) | Expr::And(_) | Expr::Compare(..) => Type::Boolean,
-            Expr::Arithmetic(..) | Expr::Negate(_) | Expr::Number(_) => Type::Number,
-            Expr::Literal(_) => Type::String,
-            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) | Expr::Property(_) => Type::Nodes,
-            Expr::Call(function, _) => function.result(),
-        }
+        self.traits[id.0 as usize].own_type
     }
 
     /// The number of a constant date.
@@ -88,12 +91,26 @@ impl Shape {
     }
 
     pub(crate) fn reads(&self, id: ExprId) -> Reads {
-        self.reads[id.0 as usize]
+        self.traits[id.0 as usize].reads
+    }
+
+    /// How many of the variables around it reach as far out as those that it reads.
+    pub(super) fn variables_in_reach(&self, id: ExprId) -> usize {
+        self.traits[id.0 as usize].reach.into()
+    }
+
+    pub(crate) fn reads_variable(&self, id: ExprId) -> bool {
+        self.reads(id).any_of(Reads::VARIABLE)
+    }
+
+    /// Whether the body of an [`Expr::Bind`] has one more variable. A focus needs one unless it is always a node.
+    pub(crate) fn binds_variable(&self, binder: Binder, domain: ExprId) -> bool {
+        !binder.moves_focus() || self.kinds_of(domain).single() != Kinds::NODE
     }
 
     /// Whether a predicate's answer can depend on where its node stands among the others.
     pub(crate) fn is_positional(&self, predicate: ExprId) -> bool {
-        self.type_of(predicate) == Type::Number || self.reads_position(predicate)
+        self.kinds_of(predicate).has(Kinds::NUMERIC) || self.reads_position(predicate)
     }
 
     pub(crate) fn reads_position(&self, id: ExprId) -> bool {
@@ -103,11 +120,34 @@ impl Shape {
     /// Adds an expression whose parts are in the tree.
     #[inline(always)]
     pub(super) fn push(&mut self, expr: Expr) -> ExprId {
-        let mut reads = self.own_reads(expr);
-        self.for_each_operand(expr, |operand| reads = reads | self.reads(operand));
-        self.reads.push(reads);
+        self.traits.push(self.traits_of(expr));
         self.exprs.push(expr);
         ExprId(self.exprs.len() as u32 - 1)
+    }
+
+    /// Puts another expression in the place of one. Those above it must be replaced after it, if its traits change.
+    pub(super) fn replace(&mut self, id: ExprId, expr: Expr) {
+        (self.exprs[id.0 as usize], self.traits[id.0 as usize]) = (expr, self.traits_of(expr));
+    }
+
+    #[inline(always)]
+    fn traits_of(&self, expr: Expr) -> Traits {
+        let (mut reads, mut reach) = (self.own_reads(expr), 0);
+        self.for_each_part(expr, |part, role| {
+            let part = self.traits[part.0 as usize];
+            reads = if role == Role::Operand { reads | part.reads } else { reads };
+            reach = reach.max(part.reach);
+        });
+        match expr {
+            Expr::Variable(between, _) => reach = between + 1,
+            Expr::Bind(binder, domain, body) if self.binds_variable(binder, domain) => {
+                let [domain, body] = [domain, body].map(|part| self.traits[part.0 as usize].reach);
+                reach = domain.max(body.saturating_sub(1));
+            }
+            _ => {}
+        }
+        let reads = Reads(reads.0 & !Reads::VARIABLE.0 | if reach > 0 { Reads::VARIABLE.0 } else { 0 });
+        Traits { own_type: self.infer_type(expr), reads, reach }
     }
 
     /// Visits the expressions one level below that have its own context.
@@ -135,14 +175,21 @@ impl Shape {
 
     /// Visits the expressions one level below.
     #[inline(always)]
-    pub(super) fn for_each_part(&self, expr: Expr, mut visit: impl FnMut(ExprId, Role)) {
+    pub(crate) fn for_each_part(&self, expr: Expr, mut visit: impl FnMut(ExprId, Role)) {
         let mut each = |ids: &[ExprId], role| ids.iter().for_each(|&id| visit(id, role));
         match expr {
-            Expr::Literal(_) | Expr::Number(_) | Expr::Property(_) => {}
-            Expr::Or(list) | Expr::And(list) | Expr::Union(list) | Expr::Call(_, list) => {
+            Expr::Literal(_) | Expr::Number(_) | Expr::Property(_) | Expr::Variable(..) => {}
+            Expr::Or(list) | Expr::And(list) | Expr::Union(list) | Expr::Sequence(list) | Expr::Call(_, list) => {
                 each(self.list(list), Role::Operand)
             }
-            Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => each(&[left, right], Role::Operand),
+            Expr::Compare(_, left, right) | Expr::CompareValues(_, left, right) | Expr::Arithmetic(_, left, right) => {
+                each(&[left, right], Role::Operand)
+            }
+            Expr::If(condition, then, otherwise) => each(&[condition, then, otherwise], Role::Operand),
+            Expr::Bind(binder, domain, body) => {
+                each(&[domain], Role::Operand);
+                each(&[body], if binder.moves_focus() { Role::Predicate } else { Role::Operand });
+            }
             Expr::Negate(operand) => each(&[operand], Role::Operand),
             Expr::Filter(nodes, predicates) => {
                 each(&[nodes], Role::Operand);
@@ -160,7 +207,7 @@ impl Shape {
     /// Bytes on the heap.
     pub(super) fn memory(&self) -> usize {
         self.exprs.capacity() * size_of::<Expr>()
-            + self.reads.capacity() * size_of::<Reads>()
+            + self.traits.capacity() * size_of::<Traits>()
             + self.lists.capacity() * size_of::<ExprId>()
             + self.steps.capacity() * size_of::<Step>()
             + self.approximations.iter().map(super::Approximation::memory).sum::<usize>()
@@ -169,21 +216,11 @@ impl Shape {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// It has the context of the expression that it is a part of.
     Operand,
     /// It has contexts of its own.
     Predicate,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Type {
-    Boolean,
-    Number,
-    String,
-    Nodes,
-    /// An instant or none. It is compared only with another, and as a condition it says whether there is one.
-    Date,
 }
 
 /// The parts of its own context that an expression's value depends on.
@@ -199,6 +236,8 @@ impl Reads {
     pub(crate) const PARENT: Self = Self(8);
     /// It has a [`Function::Unknown`].
     pub(crate) const UNKNOWN: Self = Self(16);
+    /// A variable that is bound outside it. Unlike the others, this counts in predicates too.
+    pub(crate) const VARIABLE: Self = Self(32);
 
     pub(crate) fn any_of(self, parts: Self) -> bool {
         self.0 & parts.0 != 0
@@ -278,6 +317,37 @@ pub(crate) enum Expr {
     /// `(primary)[predicate]...`
     Filter(ExprId, List),
     Path(Start, Steps),
+    /// `eq`, `lt` and the like.
+    CompareValues(Comparison, ExprId, ExprId),
+    /// `(a, b)` or `()`
+    Sequence(List),
+    If(ExprId, ExprId, ExprId),
+    /// It is known by how many other variables are bound between its own binding and here, so a part means the same
+    /// wherever it is copied to.
+    Variable(u16, Type),
+    /// Evaluates its *body*, the second expression, for the items of its *domain*, the first.
+    Bind(Binder, ExprId, ExprId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Binder {
+    For,
+    Let,
+    Some,
+    Every,
+    /// `domain ! body`
+    Map,
+    /// `domain/body`, where the body is no axis step.
+    Step,
+    /// `domain[body]`, where the domain is no node-set.
+    Filter,
+}
+
+impl Binder {
+    /// Whether each item is the context of the body, and not the value of a variable with a name.
+    pub(crate) fn moves_focus(self) -> bool {
+        matches!(self, Self::Map | Self::Step | Self::Filter)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

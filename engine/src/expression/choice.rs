@@ -96,6 +96,7 @@ impl Reader<'_> {
                 .then_some((written, discriminant(&value)))
         };
         if operands.len() >= FEWEST_OPERANDS
+            && !self.has_reread
             && let model @ Some(_) = shape(&operands[0])
             && operands.iter().all(|operand| shape(operand) == model)
         {

@@ -115,6 +115,19 @@ impl Copier {
             Expr::Arithmetic(operator, left, right) => {
                 Expr::Arithmetic(operator, self.part(from, left, open)?, self.part(from, right, open)?)
             }
+            Expr::Sequence(list) => Expr::Sequence(self.parts(from, list, open)?),
+            Expr::CompareValues(comparison, left, right) => {
+                Expr::CompareValues(comparison, self.part(from, left, open)?, self.part(from, right, open)?)
+            }
+            Expr::If(condition, then, otherwise) => Expr::If(
+                self.part(from, condition, open)?,
+                self.part(from, then, open)?,
+                self.part(from, otherwise, open)?,
+            ),
+            Expr::Bind(binder, domain, body) => {
+                Expr::Bind(binder, self.part(from, domain, Open::Nothing)?, self.part(from, body, Open::Nothing)?)
+            }
+            variable @ Expr::Variable(..) => variable,
             Expr::Negate(operand) => Expr::Negate(self.part(from, operand, open)?),
             Expr::Literal(text) => Expr::Literal(self.copy.push_text(from.str(text))),
             Expr::Property(name) => Expr::Property(self.copy.push_text(from.str(name))),

@@ -1,6 +1,6 @@
 //! Reads the tokens of an expression. What a token is depends on where it stands, so the parser asks for each kind.
 
-use super::{Arithmetic, Comparison, SubscriptionError, Text, is_space, number};
+use super::{Arithmetic, Comparison, Function, SubscriptionError, Text, is_space, number};
 use crate::support::characters::{is_name_character, is_name_start};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,6 +10,11 @@ pub(super) enum Operator {
     Compare(Comparison),
     Arithmetic(Arithmetic),
     Union,
+    CompareValues(Comparison),
+    /// One that is a call of this function, such as `||` or `to`.
+    Call(Function),
+    /// `cast as` or `castable as`, which a type follows.
+    Cast,
 }
 
 impl Operator {
@@ -18,11 +23,16 @@ impl Operator {
         match self {
             Self::Or => 0,
             Self::And => 1,
-            Self::Compare(comparison) if comparison.is_equality() => 2,
-            Self::Compare(_) => 3,
-            Self::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => 4,
-            Self::Arithmetic(_) => 5,
-            Self::Union => 6,
+            Self::Compare(comparison) | Self::CompareValues(comparison) if comparison.is_equality() => 2,
+            Self::Call(Function::Concat) => 4,
+            Self::Call(Function::Range) => 5,
+            Self::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => 6,
+            Self::Arithmetic(_) | Self::Call(Function::IntegerDivide) => 7,
+            // It must take in a minus sign, and XPath 1.0 has that take in a union.
+            Self::Cast => 8,
+            Self::Union => 9,
+            Self::Call(Function::Intersect | Function::Except) => 10,
+            Self::Compare(_) | Self::CompareValues(_) | Self::Call(_) => 3,
         }
     }
 }
@@ -48,13 +58,47 @@ impl<'t> Cursor<'t> {
         self.text.as_bytes().get(self.offset + distance).copied().unwrap_or(0)
     }
 
-    /// Skips white space, and gives the byte after it.
+    /// Skips white space and comments, and gives the byte after them.
     #[inline]
     pub(super) fn peek(&mut self) -> u8 {
         while is_space(self.ahead(0).into()) {
             self.offset += 1;
         }
+        match self.ahead(0) {
+            b'(' if self.ahead(1) == b':' => self.skip_comments(),
+            byte => byte,
+        }
+    }
+
+    /// Stops at a comment that is never closed.
+    #[cold]
+    fn skip_comments(&mut self) -> u8 {
+        while let Some(length) = comment_length(self.rest()) {
+            self.offset = self.text.len() - self.rest()[length..].trim_start_matches(is_space).len();
+        }
         self.ahead(0)
+    }
+
+    /// Reads this word, if it is next.
+    pub(super) fn eat_word(&mut self, word: &str) -> bool {
+        self.peek();
+        let mut ahead = *self;
+        let is_there = ahead.name() == word;
+        if is_there {
+            *self = ahead;
+        }
+        is_there
+    }
+
+    /// Reads a name with its prefix, if it has one.
+    #[inline(always)]
+    pub(super) fn qualified_name(&mut self) -> &'t str {
+        let start = self.offset;
+        if !self.name().is_empty() && self.ahead(0) == b':' && (Self { offset: self.offset + 1, ..*self }).at_name() {
+            self.offset += 1;
+            self.name();
+        }
+        &self.text[start..self.offset]
     }
 
     #[inline]
@@ -139,7 +183,10 @@ impl<'t> Cursor<'t> {
     #[inline(always)]
     pub(super) fn operator(&mut self) -> Option<(Operator, usize)> {
         Some(match (self.peek(), self.ahead(1)) {
-            (b'=', b'=') | (b'<', b'>') | (b'|', b'|') => return None,
+            (b'=', b'=' | b'>') | (b'<', b'>') => return None,
+            (b'|', b'|') => (Operator::Call(Function::Concat), 2),
+            (b'<', b'<') => (Operator::Call(Function::IsBefore), 2),
+            (b'>', b'>') => (Operator::Call(Function::IsAfter), 2),
             (b'=', _) => (Operator::Compare(Comparison::Equal), 1),
             (b'!', b'=') => (Operator::Compare(Comparison::NotEqual), 2),
             (b'<', b'=') => (Operator::Compare(Comparison::LessOrEqual), 2),
@@ -150,16 +197,50 @@ impl<'t> Cursor<'t> {
             (b'-', _) => (Operator::Arithmetic(Arithmetic::Subtract), 1),
             (b'*', _) => (Operator::Arithmetic(Arithmetic::Multiply), 1),
             (b'|', _) => (Operator::Union, 1),
-            (b'a' | b'd' | b'm' | b'o', _) => match { *self }.name() {
-                "and" => (Operator::And, 3),
-                "or" => (Operator::Or, 2),
-                "div" => (Operator::Arithmetic(Arithmetic::Divide), 3),
-                "mod" => (Operator::Arithmetic(Arithmetic::Modulo), 3),
-                _ => return None,
-            },
+            (b'a'..=b'u', _) => {
+                let word = { *self }.name();
+                (operator_named(word)?, word.len())
+            }
             _ => return None,
         })
     }
+}
+
+#[inline]
+fn operator_named(word: &str) -> Option<Operator> {
+    Some(match word {
+        "and" => Operator::And,
+        "or" => Operator::Or,
+        "div" => Operator::Arithmetic(Arithmetic::Divide),
+        "mod" => Operator::Arithmetic(Arithmetic::Modulo),
+        "eq" => Operator::CompareValues(Comparison::Equal),
+        "ne" => Operator::CompareValues(Comparison::NotEqual),
+        "lt" => Operator::CompareValues(Comparison::Less),
+        "le" => Operator::CompareValues(Comparison::LessOrEqual),
+        "gt" => Operator::CompareValues(Comparison::Greater),
+        "ge" => Operator::CompareValues(Comparison::GreaterOrEqual),
+        "idiv" => Operator::Call(Function::IntegerDivide),
+        "to" => Operator::Call(Function::Range),
+        "is" => Operator::Call(Function::IsSame),
+        "intersect" => Operator::Call(Function::Intersect),
+        "except" => Operator::Call(Function::Except),
+        "union" => Operator::Union,
+        "cast" | "castable" => Operator::Cast,
+        _ => return None,
+    })
+}
+
+/// The length of the comment that `text` starts with, if it is closed. Comments nest.
+pub(crate) fn comment_length(text: &str) -> Option<usize> {
+    let (mut rest, mut depth) = (text.strip_prefix("(:")?.as_bytes(), 1);
+    while depth > 0 {
+        (rest, depth) = match rest {
+            [b'(', b':', rest @ ..] => (rest, depth + 1),
+            [b':', b')', rest @ ..] => (rest, depth - 1),
+            _ => (rest.get(1..)?, depth),
+        };
+    }
+    Some(text.len() - rest.len())
 }
 
 static ASCII_NAME_BYTES: [bool; 256] = {

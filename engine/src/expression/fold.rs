@@ -14,7 +14,7 @@ impl Expression {
     /// Whether `expr` gives the same for every message if its operands do.
     pub(super) fn is_pure(expr: Expr) -> bool {
         match expr {
-            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) | Expr::Property(_) => false,
+            Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) | Expr::Property(_) | Expr::Variable(..) => false,
             Expr::Call(function, _) => function.is_pure(),
             _ => true,
         }
@@ -35,6 +35,7 @@ impl Expression {
             // A date stays a date, and it is its argument that becomes a number.
             let (value_type, place) = match *self.expr(id) {
                 Expr::Literal(_) | Expr::Number(_) => continue,
+                _ if matches!(self.type_of(id), Type::Items(_) | Type::Nodes) => continue,
                 Expr::Call(Function::Date | Function::DateTime, arguments) => (Type::Date, self.list(arguments)[0]),
                 _ => (self.type_of(id), id),
             };
@@ -42,7 +43,7 @@ impl Expression {
             let (value, steps) =
                 evaluator.compute(self, id, &document, Focus::DOCUMENT, steps_left, (&mut text, &mut Vec::new()));
             steps_left = steps_left.saturating_sub(steps);
-            self.exprs[place.0 as usize] = match (value, value_type) {
+            let folded = match (value, value_type) {
                 (Ok(Value::Number(truth)), Type::Boolean) => {
                     Expr::Call(if truth == 0.0 { Function::False } else { Function::True }, List::default())
                 }
@@ -54,6 +55,7 @@ impl Expression {
                 }
                 _ => continue,
             };
+            self.replace(place, folded);
         }
     }
 }

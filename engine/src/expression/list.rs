@@ -1,7 +1,8 @@
-//! Lists, as in `a = ('x', 'y')`. Each becomes an `or` of comparisons, and leaves no other trace in the tree.
+//! Sequences in parentheses, and comparisons with them. `a = ('x', 'y')` becomes an `or` of comparisons, which the index
+//! and the evaluator can look up. Where that would be too large, or has typed values, they are compared item by item.
 
 use super::parser::{Parsed, Reader};
-use super::{Comparison, Constant, Expr, ExprId, List, SubscriptionError, Type, number};
+use super::{Comparison, Constant, Expr, ExprId, List, Type, number};
 
 /// Two lists may make this many comparisons, or one for each byte of the expression.
 const FEW_PAIRS: usize = 256;
@@ -9,7 +10,7 @@ const FEW_PAIRS: usize = 256;
 const FEW_MIXED_PAIRS: usize = 64;
 
 impl Reader<'_> {
-    /// Reads the rest of the list that opens at `open`. It stands as an `or` until a comparison takes it.
+    /// Reads the rest of the list that opens at `open`.
     pub(super) fn list(&mut self, open: usize, first_item: Option<ExprId>) -> Parsed<ExprId> {
         let first = self.parser.open_lists.len();
         self.parser.open_lists.extend(first_item);
@@ -19,26 +20,35 @@ impl Reader<'_> {
         }
         self.close(open, b')', "an operator, `,` or `)`")?;
         let items = self.close_list(first);
-        let list = self.add(Expr::Or(items), open)?;
-        self.parser.loose_lists.push(list);
-        Ok(list)
+        self.add(Expr::Sequence(items), open)
     }
 
     pub(super) fn is_list(&self, id: ExprId) -> bool {
-        self.parser.loose_lists.binary_search(&id).is_ok()
+        matches!(self.tree().expr(id), Expr::Sequence(_))
     }
 
-    #[cold]
-    pub(super) fn misplaced_list(&self, list: ExprId) -> SubscriptionError {
-        let cause = "a list can only be one side of a comparison, as in `a = ('x', 'y')`; to join paths, write `|`";
-        self.cursor.error(self.start_of(list), cause)
+    /// What is no list is its own one member.
+    fn members(&self, side: ExprId) -> Vec<ExprId> {
+        match *self.tree().expr(side) {
+            Expr::Sequence(list) => self.tree().list(list).to_vec(),
+            _ => vec![side],
+        }
     }
 
     /// A comparison of which one side or both are lists.
     #[cold]
     pub(super) fn compare_lists(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<ExprId> {
         let start = self.start_of(left);
-        let (rights, lefts) = (self.take_items(right)?, self.take_items(left)?);
+        let [lefts, rights] = [left, right].map(|side| self.members(side));
+        let needs_items = |side: &[ExprId], other: &[ExprId]| {
+            let types = || side.iter().map(|&member| self.tree().type_of(member));
+            types().any(Type::is_items)
+                || types().any(|own| own == Type::Nodes) && other.iter().any(|&member| self.types_text(member))
+        };
+        if needs_items(&lefts, &rights) || needs_items(&rights, &lefts) {
+            return self.compare(comparison, left, right, start);
+        }
+        let (rights, lefts) = (self.united(right, rights)?, self.united(left, lefts)?);
         let are_constant =
             |this: &Self, items: &[ExprId]| items.iter().all(|&item| this.tree().constant(item).is_some());
         let holds_a_list = self.last_listed.replace(start) >= Some(start);
@@ -48,17 +58,15 @@ impl Reader<'_> {
             (&[left], &[right]) => return self.compare(comparison, left, right, start),
             // Each side is evaluated once for each item of the other, so nesting would multiply the work.
             _ if holds_a_list || lefts.len() * rights.len() > FEW_MIXED_PAIRS => {
-                let cause = "a list that mixes paths and values is too much for so large a comparison; \
-                             join several with `or`";
-                return Err(self.cursor.error(start, cause));
+                return self.compare(comparison, left, right, start);
             }
             _ => return self.compare_in_pairs(comparison, &lefts, &rights, start),
         };
         let pairs = subjects.len().saturating_mul(values.len());
-        self.pairs = self.pairs.saturating_add(pairs);
-        if self.pairs > FEW_PAIRS.max(self.cursor.text.len()) {
-            return Err(self.cursor.error(start, format!("these two lists make {pairs} comparisons; shorten one")));
+        if self.pairs.saturating_add(pairs) > FEW_PAIRS.max(self.cursor.text.len()) {
+            return self.compare(comparison, left, right, start);
         }
+        self.pairs += pairs;
         let first = self.parser.open_lists.len();
         for subject in subjects {
             let any = self.compare_with_constants(comparison, subject, &values, start)?;
@@ -67,17 +75,9 @@ impl Reader<'_> {
         self.close_or(first, start)
     }
 
-    /// A list of paths is their union, and what is no list is its own one item.
-    fn take_items(&mut self, side: ExprId) -> Parsed<Vec<ExprId>> {
-        let (Expr::Or(list), true) = (*self.tree().expr(side), self.is_list(side)) else { return Ok(vec![side]) };
-        let items = self.tree().list(list).to_vec();
-        match self.parser.loose_lists.pop() {
-            Some(last) if last != side => return Err(self.misplaced_list(last)),
-            _ => {}
-        }
-        if let Some(&inner) = items.iter().find(|&&item| self.is_list(item)) {
-            return Err(self.misplaced_list(inner));
-        }
+    /// The members of a side, or their union if it is a list of paths.
+    fn united(&mut self, side: ExprId, items: Vec<ExprId>) -> Parsed<Vec<ExprId>> {
+        let Expr::Sequence(list) = *self.tree().expr(side) else { return Ok(items) };
         if items.is_empty() || items.iter().any(|&item| self.tree().type_of(item) != Type::Nodes) {
             return Ok(items);
         }

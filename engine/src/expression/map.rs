@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use super::error::shown;
 use super::parser::{Parsed, Reader};
-use super::{ExprId, Text, Type};
+use super::{ExprId, Text};
 
 /// The right side of a `!`.
 #[derive(Clone, Debug)]
@@ -20,24 +20,20 @@ pub(crate) struct Field {
 }
 
 impl Cursor<'_> {
-    /// Whether `!` and a name come next.
+    /// Whether `! map{` comes next.
     pub(super) fn at_map(mut self) -> bool {
-        self.eat(b'!') && self.peek() != b'=' && self.at_name()
+        self.eat(b'!') && self.eat_word("map") && self.peek() == b'{'
     }
 }
 
 impl Reader<'_> {
-    /// Reads from the `!` after `nodes` to the end of the text.
+    /// Reads from the `!` to the end of the text.
     #[cold]
-    pub(super) fn map(&mut self, nodes: ExprId) -> Parsed<Map> {
+    pub(super) fn map(&mut self) -> Parsed<Map> {
         let start = self.cursor.offset;
         self.cursor.eat(b'!');
+        self.cursor.eat_word("map");
         self.cursor.peek();
-        if self.cursor.name() != "map" || self.cursor.peek() != b'{' {
-            let cause = "only a map can follow `!`, as in `//item ! map{'name': title}`; for a step, write `/`";
-            return Err(self.cursor.error(start, cause));
-        }
-        self.check_nodes(nodes, "! map")?;
         let (open, mut fields, mut keys) = (self.cursor.offset, Vec::new(), foldhash::HashSet::default());
         self.cursor.offset += 1;
         let mut more = !matches!(self.cursor.peek(), b'}' | 0);
@@ -77,9 +73,6 @@ impl Reader<'_> {
             return Err(self.cursor.error(start, "a map cannot hold a map or an array; give each value its own key"));
         }
         let value = self.nested(0)?;
-        if self.tree().type_of(value) == Type::Date {
-            return Err(self.cursor.error(start, "a map cannot hold a date; write the path alone, for its text"));
-        }
-        Ok(value)
+        self.single_value(value)
     }
 }

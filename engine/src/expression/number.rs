@@ -6,7 +6,7 @@ use super::is_space;
 
 /// So many digits make an integer that an `f64` holds exactly.
 const EXACT_DIGITS: usize = 15;
-const POWERS_OF_TEN: [f64; EXACT_DIGITS] =
+pub(super) const POWERS_OF_TEN: [f64; EXACT_DIGITS] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
 
 /// The most bytes that [`write()`] writes: a sign, `0.` and the decimals of the least number.

@@ -1,8 +1,9 @@
 //! Location paths: steps, node tests and predicates.
 
+use super::binding::Surroundings;
 use super::error::shown;
 use super::parser::{Parsed, Parser, Reader};
-use super::{Axis, Expr, ExprId, List, NodeTest, Start, Step, Steps, Text, advice};
+use super::{Axis, Binder, Expr, ExprId, Kinds, List, NodeTest, Start, Step, Steps, Text, Type, advice};
 
 const AXES: [(&str, Axis); 13] = [
     ("ancestor", Axis::Ancestor),
@@ -20,8 +21,10 @@ const AXES: [(&str, Axis); 13] = [
     ("self", Axis::Itself),
 ];
 
-fn any_node(axis: Axis) -> Step {
-    Step { axis, test: NodeTest::Node, predicates: List::default() }
+impl Step {
+    pub(crate) fn any_node(axis: Axis) -> Self {
+        Self { axis, test: NodeTest::Node, predicates: List::default() }
+    }
 }
 
 impl Reader<'_> {
@@ -31,11 +34,15 @@ impl Reader<'_> {
             if !self.at_step() {
                 return Err(self.cursor.expected("a path or a value"));
             }
-            return self.path(Start::Context, start);
+            let Some(focus) = self.surroundings.focus else { return self.path(Start::Context, start) };
+            let item = self.variable_at(focus, start)?;
+            let cause = "a step starts from a node, but here `.` is a value; bind the node with `let` or `for`";
+            let nodes = self.node_set(item, "/").map_err(|_| self.cursor.error(start, cause))?;
+            return self.path(Start::Nodes(nodes), start);
         }
         if self.cursor.ahead(1) != b'/' {
             self.cursor.offset += 1;
-            if !self.at_step() && !self.cursor.ahead(0).is_ascii_digit() {
+            if !self.at_step() && !matches!(self.cursor.ahead(0), b'0'..=b'9' | b'(' | b'$') {
                 return self.add(Expr::Path(Start::Document, Steps::default()), start);
             }
             self.cursor.offset = start;
@@ -44,43 +51,94 @@ impl Reader<'_> {
     }
 
     /// Reads the predicates and steps that follow a primary expression.
-    pub(super) fn filtered(&mut self, mut nodes: ExprId, start: usize) -> Parsed<ExprId> {
-        if self.cursor.peek() == b'[' {
-            self.check_nodes(nodes, "[...]")?;
-            let predicates = self.predicates()?;
-            nodes = self.add(Expr::Filter(nodes, predicates), start)?;
-        }
-        match self.cursor.peek() {
-            b'/' => self.check_nodes(nodes, "/")?,
-            b'?' => self.check_nodes(nodes, "?")?,
-            _ => return Ok(nodes),
-        }
+    pub(super) fn filtered(&mut self, primary: ExprId, start: usize) -> Parsed<ExprId> {
+        let value = self.with_predicates(primary, start)?;
+        let nodes = match self.cursor.peek() {
+            b'/' => self.origin_of_steps(value)?,
+            b'?' => self.node_set(value, "?")?,
+            _ => return Ok(value),
+        };
         self.path(Start::Nodes(nodes), start)
+    }
+
+    /// A sequence of nodes is put in order only for an axis step, as a step that gives values keeps order and repeats.
+    fn origin_of_steps(&mut self, value: ExprId) -> Parsed<ExprId> {
+        if self.tree().kinds_of(value).single() == Kinds::NODE { self.item(value) } else { self.node_set(value, "/") }
+    }
+
+    fn with_predicates(&mut self, mut value: ExprId, start: usize) -> Parsed<ExprId> {
+        while self.cursor.peek() == b'[' {
+            value = if self.tree().type_of(value) == Type::Nodes {
+                let predicates = self.predicates()?;
+                self.add(Expr::Filter(value, predicates), start)?
+            } else {
+                let items = self.item(value)?;
+                self.bind(Binder::Filter, None, items, start, Self::predicate)?
+            };
+        }
+        Ok(value)
     }
 
     pub(super) fn context_node(&mut self, start: usize) -> Parsed<ExprId> {
         let first = self.parser.open_steps.len();
-        self.parser.open_steps.push(any_node(Axis::Itself));
+        self.parser.open_steps.push(Step::any_node(Axis::Itself));
         self.close_path(Start::Context, first, start)
+    }
+
+    pub(super) fn context_item(&mut self, start: usize) -> Parsed<ExprId> {
+        match self.surroundings.focus {
+            Some(focus) => self.variable_at(focus, start),
+            None => self.context_node(start),
+        }
     }
 
     fn at_step(&mut self) -> bool {
         matches!(self.cursor.peek(), b'.' | b'@' | b'*' | b'?') || self.cursor.at_name()
     }
 
-    fn path(&mut self, from: Start, start: usize) -> Parsed<ExprId> {
-        let first = self.parser.open_steps.len();
+    fn path(&mut self, mut from: Start, start: usize) -> Parsed<ExprId> {
+        let (first, mut end) = (self.parser.open_steps.len(), self.cursor.offset);
         self.separator();
         loop {
-            let index = self.parser.open_steps.len();
-            self.step()?;
-            if self.cursor.peek() == b'[' {
+            let (index, before) = (self.parser.open_steps.len(), self.cursor.offset);
+            // Further on, a number is far more likely meant as a position or a key.
+            let is_number = self.cursor.peek().is_ascii_digit() && index == first && matches!(from, Start::Document);
+            if is_number || !self.step()? {
+                self.cursor.offset = before;
+                let value = self.expression_as_step(from, first, start..end)?;
+                if !matches!(self.cursor.peek(), b'/' | b'?') {
+                    return Ok(value);
+                }
+                from = Start::Nodes(self.origin_of_steps(value)?);
+            } else if self.cursor.peek() == b'[' {
                 self.parser.open_steps[index].predicates = self.predicates()?;
             }
+            end = self.cursor.offset;
             if !self.separator() && self.cursor.peek() != b'?' {
                 return self.close_path(from, first, start);
             }
         }
+    }
+
+    /// Reads a step that is no axis step. The path so far has the open steps from `first` on, and the text at `span`.
+    #[cold]
+    fn expression_as_step(&mut self, from: Start, first: usize, span: std::ops::Range<usize>) -> Parsed<ExprId> {
+        let nodes = match from {
+            Start::Nodes(nodes) if self.parser.open_steps.len() == first => nodes,
+            // Only a name such as `*:f` has not been taken for a call already.
+            Start::Context if self.parser.open_steps.len() == first => {
+                return Err(self.cursor.expected("a function's name"));
+            }
+            _ => self.close_path(from, first, span.start).inspect(|&path| self.set_end(path, span.end))?,
+        };
+        self.cursor.peek();
+        self.bind(Binder::Step, None, nodes, span.start, |this| {
+            this.deeper(|this| {
+                let start = this.cursor.offset;
+                let primary = this.primary()?.ok_or_else(|| this.cursor.expected("a step"))?;
+                this.with_predicates(primary, start)
+            })
+        })
     }
 
     /// Reads `/` or `//`, if one is next.
@@ -88,12 +146,13 @@ impl Reader<'_> {
         let found = self.cursor.eat(b'/');
         if found && self.cursor.ahead(0) == b'/' {
             self.cursor.offset += 1;
-            self.parser.open_steps.push(any_node(Axis::DescendantOrSelf));
+            self.parser.open_steps.push(Step::any_node(Axis::DescendantOrSelf));
         }
         found
     }
 
     fn close_path(&mut self, from: Start, first: usize, start: usize) -> Parsed<ExprId> {
+        let from = if let Start::Nodes(nodes) = from { Start::Nodes(self.node_set(nodes, "/")?) } else { from };
         let Parser { tree, open_steps, .. } = &mut *self.parser;
         let steps = Steps { start: tree.steps.len() as u32, end: (tree.steps.len() + open_steps.len() - first) as u32 };
         tree.steps.extend(open_steps.drain(first..));
@@ -101,42 +160,60 @@ impl Reader<'_> {
     }
 
     fn predicates(&mut self) -> Parsed<List> {
-        let first = self.parser.open_lists.len();
-        while self.cursor.eat(b'[') {
-            let open = self.cursor.offset - 1;
-            let predicate = self.nested(0)?;
+        let (first, outer) = (self.parser.open_lists.len(), self.surroundings);
+        self.surroundings = Surroundings { focus: None, loops: outer.loops + 1 };
+        while self.cursor.peek() == b'[' {
+            let predicate = self.predicate()?;
             self.parser.open_lists.push(predicate);
-            self.close(open, b']', "an operator or `]`")?;
         }
+        self.surroundings = outer;
         Ok(self.close_list(first))
     }
 
-    /// Reads a step up to its predicates.
-    fn step(&mut self) -> Parsed<()> {
+    #[inline]
+    fn predicate(&mut self) -> Parsed<ExprId> {
+        let open = self.cursor.offset;
+        self.cursor.offset += 1;
+        let predicate = self.nested(0)?;
+        self.check_condition(predicate)?;
+        self.close(open, b']', "an operator or `]`")?;
+        Ok(predicate)
+    }
+
+    /// Reads an axis step up to its predicates. Returns false if something else stands here, such as a call.
+    fn step(&mut self) -> Parsed<bool> {
         let step = if self.cursor.eat(b'.') {
             if self.cursor.ahead(0) == b'.' {
                 self.cursor.offset += 1;
-                any_node(Axis::Parent)
+                Step::any_node(Axis::Parent)
             } else {
-                any_node(Axis::Itself)
+                Step::any_node(Axis::Itself)
             }
         } else if self.cursor.eat(b'?') {
             self.member()?
+        } else if matches!(self.cursor.ahead(0), b'(' | b'$') {
+            return Ok(false);
         } else {
             let mut axis = if self.cursor.eat(b'@') { Axis::Attribute } else { Axis::Child };
             let mut word = self.word()?;
-            let end = self.cursor.offset;
+            let (end, mut is_abbreviated) = (self.cursor.offset, axis == Axis::Child);
             if axis == Axis::Child && self.cursor.peek() == b':' && self.cursor.ahead(1) == b':' {
-                axis = self.axis(word)?;
+                (axis, is_abbreviated) = (self.axis(word)?, false);
                 self.cursor.offset += 2;
                 word = self.word()?;
             } else {
                 self.cursor.offset = end;
             }
-            Step { axis, test: self.node_test(axis, word)?, predicates: List::default() }
+            match self.node_test(axis, word)? {
+                Some(test) => Step { axis, test, predicates: List::default() },
+                None if is_abbreviated => return Ok(false),
+                None => {
+                    return Err(self.cursor.error(word.start as usize, advice::no_node_test(self.tree().str(word))));
+                }
+            }
         };
         self.parser.open_steps.push(step);
-        Ok(())
+        Ok(true)
     }
 
     /// Reads the key after a `?`, which is the whole name of a child in no namespace.
@@ -174,15 +251,18 @@ impl Reader<'_> {
         })
     }
 
-    /// Reads the rest of the node test that starts with `word`.
+    /// Reads the rest of the node test that starts with `word`, unless a call does.
     #[inline(always)]
-    fn node_test(&mut self, axis: Axis, word: Text) -> Parsed<NodeTest> {
+    fn node_test(&mut self, axis: Axis, word: Text) -> Parsed<Option<NodeTest>> {
         let text = self.cursor.text.as_bytes();
         let named = |word: Text| (text[word.start as usize] != b'*').then_some(word);
         let (uri, local) = match self.cursor.ahead(0) {
             b':' => {
                 self.cursor.offset += 1;
                 let local = self.word()?;
+                if { self.cursor }.peek() == b'(' {
+                    return Ok(None);
+                }
                 (named(word).map_or(Ok(None), |prefix| self.resolve(prefix))?, local)
             }
             b'{' if self.tree().str(word) == "Q" => (Some(self.cursor.enclosed(b'}')?), self.word()?),
@@ -191,10 +271,10 @@ impl Reader<'_> {
             _ if matches!(axis, Axis::Attribute | Axis::Namespace) => (Some(Text::default()), word),
             _ => (Some(self.copy_uri("").unwrap_or_default()), word),
         };
-        Ok(NodeTest::Name { uri: self.namespaces.and(uri), local: named(local) })
+        Ok(Some(NodeTest::Name { uri: self.namespaces.and(uri), local: named(local) }))
     }
 
-    fn kind_test(&mut self, word: Text) -> Parsed<NodeTest> {
+    fn kind_test(&mut self, word: Text) -> Parsed<Option<NodeTest>> {
         self.cursor.offset += 1;
         let test = match &self.cursor.text[word.start as usize..word.end as usize] {
             "node" => NodeTest::Node,
@@ -204,16 +284,9 @@ impl Reader<'_> {
                 b'\'' | b'"' => Some(self.quoted()?),
                 _ => None,
             }),
-            name => {
-                let cause = format!(
-                    "`{}()` cannot be a step; call a function on the path, as in `count(a/b)`, \
-                     or in a predicate, as in `a[contains(., 'x')]`",
-                    shown(name)
-                );
-                return Err(self.cursor.error(word.start as usize, cause));
-            }
+            _ => return Ok(None),
         };
-        if self.cursor.eat(b')') { Ok(test) } else { Err(self.cursor.expected("`)`")) }
+        if self.cursor.eat(b')') { Ok(Some(test)) } else { Err(self.cursor.expected("`)`")) }
     }
 
     fn resolve(&mut self, prefix: Text) -> Parsed<Option<Text>> {

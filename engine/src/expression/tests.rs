@@ -27,6 +27,13 @@ fn spell(tree: &Expression, id: ExprId) -> String {
         Expr::Property(name) => format!("${}", tree.str(name)),
         Expr::Number(value) => value.to_string(),
         Expr::Call(function, arguments) => format!("{function:?}({})", join(tree.list(arguments), ", ")),
+        Expr::Sequence(list) => format!("({})", join(tree.list(list), ", ")),
+        Expr::CompareValues(operator, left, right) => {
+            format!("({})", join(&[left, right], &format!(" Value{operator:?} ")))
+        }
+        Expr::If(condition, then, otherwise) => format!("If({})", join(&[condition, then, otherwise], ", ")),
+        Expr::Bind(binder, domain, body) => format!("{binder:?}({})", join(&[domain, body], ", ")),
+        Expr::Variable(between, _) => format!("${between}"),
         Expr::Filter(nodes, list) => format!("({}){}", spell(tree, nodes), predicates(list)),
         Expr::Path(start, steps) => {
             let steps = tree.steps(steps).iter().map(|step| {
@@ -211,9 +218,9 @@ fn long_lists_are_flat_and_size_is_limited() {
 #[test]
 fn no_text_makes_the_parser_panic() {
     let pieces: Vec<_> = "a p: é * / // . .. @ :: ( ) [ ] , ' \" Q{ } | - = < ! $ 1 9007199254740993 e or \
-        true true() text() not( count( child \0 ≠"
+        true true() text() not( count( child + || to eq $v if( then else (: :) xs:date( \0 ≠"
         .split(' ')
-        .chain([" "])
+        .chain([" ", "for $v in ", " return ", " cast as xs:date"])
         .collect();
     let (mut random, mut parser, namespaces) = (fastrand::Rng::with_seed(1), Parser::default(), namespaces());
     let mut accepted = 0;
@@ -224,7 +231,7 @@ fn no_text_makes_the_parser_panic() {
             Err(error) => assert!(text.is_char_boundary(error.offset().unwrap()), "{text}"),
         }
     }
-    assert!(accepted > 5_000, "{accepted}");
+    assert!(accepted > 3_000, "{accepted}");
 }
 
 #[test]
@@ -278,13 +285,13 @@ fn writes_numbers() {
 
 #[test]
 fn lists_cannot_multiply_into_far_more_than_their_text() {
-    let parse = |text: String| Parser::default().parse(&text, &Namespaces::new(), false).map(drop);
+    let parse = |text: String| Parser::default().parse(&text, &Namespaces::new(), false).map(|tree| tree.expr_count());
     let numbers = |count: usize| (0..count).map(|number| number.to_string()).collect::<Vec<_>>().join(",");
     let lists = |count| parse(format!("({}) = ({})", vec!["string(a)"; count].join(","), numbers(count)));
     let twig =
         |sides, count| parse(format!("approximately(({}) = ({}), 1)", vec!["a"; sides].join("|"), numbers(count)));
     assert!(lists(16).is_ok() && twig(10, 100).is_ok() && twig(4, 5_000).is_ok());
-    assert!(lists(64).unwrap_err().to_string().contains("4096 comparisons"));
+    assert!(lists(64).unwrap() < 500);
     assert!(twig(300, 5_000).unwrap_err().to_string().contains("too long a list"));
 }
 

@@ -21,7 +21,7 @@ use crate::expression::text::Pattern;
 pub(crate) struct Expression {
     shape: Held,
     pub(super) strings: String,
-    /// The calls of `matches()`, ascending.
+    /// Those of the calls that take one, ascending.
     pub(super) patterns: SmallVec<[(ExprId, Pattern); 1]>,
 }
 
@@ -76,9 +76,9 @@ impl Expression {
     }
 
     pub(super) fn clear(&mut self) {
-        let Shape { exprs, reads, lists, steps, choices, approximations, .. } = &mut **self;
+        let Shape { exprs, traits, lists, steps, choices, approximations, .. } = &mut **self;
         exprs.clear();
-        reads.clear();
+        traits.clear();
         lists.clear();
         steps.clear();
         choices.clear();
@@ -145,7 +145,7 @@ impl Expression {
         self.strings.len()
     }
 
-    /// The pattern of a call of `matches()`.
+    /// The pattern of a call of `matches()`, `replace()` or `tokenize()`.
     pub(crate) fn pattern(&self, call: ExprId) -> Option<&Pattern> {
         self.patterns.binary_search_by_key(&call, |&(id, _)| id).ok().map(|place| &self.patterns[place].1)
     }
@@ -214,7 +214,7 @@ impl Shape {
         let Outline { exprs, lists, steps, choices, approximations, .. } = self.outline();
         Self {
             exprs: exprs.into(),
-            reads: self.reads[..exprs.len()].into(),
+            traits: self.traits[..exprs.len()].into(),
             lists: lists.into(),
             steps: steps.into(),
             choices: choices.into(),
@@ -229,8 +229,16 @@ impl Expr {
     fn identity(self) -> (Discriminant<Self>, [u64; 2]) {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
         let fields = match self {
-            Self::Or(list) | Self::And(list) | Self::Union(list) => [0, pair(list.start, list.end)],
-            Self::Compare(comparison, left, right) => [comparison as u64, pair(left.0, right.0)],
+            Self::Or(list) | Self::And(list) | Self::Union(list) | Self::Sequence(list) => {
+                [0, pair(list.start, list.end)]
+            }
+            Self::Compare(comparison, left, right) | Self::CompareValues(comparison, left, right) => {
+                [comparison as u64, pair(left.0, right.0)]
+            }
+            Self::If(condition, then, otherwise) => [condition.0.into(), pair(then.0, otherwise.0)],
+            Self::Bind(binder, domain, body) => [binder as u64, pair(domain.0, body.0)],
+            // Its type follows from its binding.
+            Self::Variable(between, _) => [0, between.into()],
             Self::Arithmetic(operator, left, right) => [operator as u64, pair(left.0, right.0)],
             Self::Negate(operand) => [0, operand.0.into()],
             Self::Literal(text) | Self::Property(text) => [0, pair(text.start, text.end)],

@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::expression::text::Form;
-use crate::expression::{Axis, Expr, Expression, Function, Shapes};
+use crate::expression::{Axis, Expr, Expression, Function, Shapes, Start, Step};
 
 /// What a value is worked out from, as seen from the node where the twig tests it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +28,8 @@ pub(crate) struct Computed {
     pub(crate) input: Input,
     /// It takes a step that may search the whole message.
     pub(crate) is_costly: bool,
+    /// `name()` or `local-name()`, if it is just that of the node where it is asked for.
+    pub(crate) own_name: Option<Function>,
     /// The number of the first expression that has it, to which `explain` charges it.
     pub(crate) first_user: u32,
 }
@@ -76,7 +78,23 @@ impl ComputedValues {
         if number as usize == self.all.len() {
             let is_near = |axis| matches!(axis, Axis::Child | Axis::Attribute | Axis::Itself | Axis::Parent);
             let is_costly = !expression.all_steps().iter().all(|step| is_near(step.axis));
-            self.all.push(Computed { expression: shapes.keep(expression), input, is_costly, first_user: user });
+            let own_name = match (*expression.expr(expression.root()), expression.all_steps()) {
+                (Expr::Call(function @ (Function::Name | Function::LocalName), arguments), &[step])
+                    if input == Input::Node
+                        && step == Step::any_node(Axis::Itself)
+                        && matches!(expression.expr(expression.list(arguments)[0]), Expr::Path(Start::Context, _)) =>
+                {
+                    Some(function)
+                }
+                _ => None,
+            };
+            self.all.push(Computed {
+                expression: shapes.keep(expression),
+                input,
+                is_costly,
+                own_name,
+                first_user: user,
+            });
         }
         number
     }

@@ -21,7 +21,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use crate::expression::{Axis, Expr, ExprId, Expression, Field, Function, NodeTest, Start, Step, Type, with_stack_for};
+use crate::expression::{
+    Axis, Binder, Expr, ExprId, Expression, Field, Function, Kinds, NodeTest, Start, Step, with_stack_for,
+};
 
 /// The hash of a local name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -89,7 +91,7 @@ pub(crate) struct Patterns(HashMap<Pattern, Uses>);
 impl Patterns {
     /// Adds those of an expression, and of the fields of its map if it has one.
     pub(crate) fn add(&mut self, tree: &Expression, fields: Option<&[Field]>) {
-        let mut reader = Reader { tree, patterns: self, parents: HashMap::default() };
+        let mut reader = Reader { tree, patterns: self, parents: HashMap::default(), variables: Vec::new() };
         let document = [Pattern::DOCUMENT];
         with_stack_for(tree.depth(), || match fields {
             None => reader.read(tree.root(), &document, Uses::RESULT),
@@ -163,13 +165,15 @@ struct Reader<'a> {
     patterns: &'a mut Patterns,
     /// Of the patterns that end in a child.
     parents: HashMap<Pattern, Pattern>,
+    /// The patterns of the nodes that each variable in scope may hold, innermost last.
+    variables: Vec<Vec<Pattern>>,
 }
 
 impl Reader<'_> {
     /// Notes what an expression reads. If its value is nodes, `uses` says what is read of those.
     fn read(&mut self, id: ExprId, context: &[Pattern], uses: Uses) {
         let tree = self.tree;
-        if tree.type_of(id) == Type::Nodes {
+        if tree.kinds_of(id).has(Kinds::NODE) {
             let nodes = self.nodes(id, context);
             // That the nodes are there has been noted.
             return if uses != Uses::NODE {
@@ -186,11 +190,14 @@ impl Reader<'_> {
             // Its paths also match other names, and at other depths.
             Expr::Call(function, _) if function.rereads() => self.note(&[Pattern::DOCUMENT], Uses::VALUE),
             Expr::Call(_, list) => self.read_each(tree.list(list), context, Uses::VALUE),
-            Expr::Compare(_, left, right) | Expr::Arithmetic(_, left, right) => {
+            Expr::Compare(_, left, right) | Expr::CompareValues(_, left, right) | Expr::Arithmetic(_, left, right) => {
                 self.read_each(&[left, right], context, Uses::VALUE);
             }
             Expr::Negate(operand) => self.read(operand, context, Uses::VALUE),
             Expr::Literal(_) | Expr::Number(_) => {}
+            Expr::Sequence(_) | Expr::If(..) | Expr::Variable(..) | Expr::Bind(..) => {
+                _ = self.nodes_of_items(id, context)
+            }
             Expr::Union(_) | Expr::Filter(..) | Expr::Path(..) | Expr::Property(_) => unreachable!("these are nodes"),
         }
     }
@@ -226,11 +233,54 @@ impl Reader<'_> {
                 Vec::new()
             }
             // `id()` can give any element.
-            _ => {
+            Expr::Call(Function::Id, _) => {
                 self.note(&[Pattern::DOCUMENT], Uses::VALUE);
                 vec![self.anywhere()]
             }
+            _ => self.nodes_of_items(id, context),
         }
+    }
+
+    /// The patterns of the nodes among any expression's items.
+    fn nodes_in(&mut self, id: ExprId, context: &[Pattern]) -> Vec<Pattern> {
+        if self.tree.kinds_of(id).has(Kinds::NODE) {
+            return self.nodes(id, context);
+        }
+        self.read(id, context, Uses::VALUE);
+        Vec::new()
+    }
+
+    /// For the forms of XPath 2.0, which only hand on the nodes of their parts.
+    fn nodes_of_items(&mut self, id: ExprId, context: &[Pattern]) -> Vec<Pattern> {
+        let tree = self.tree;
+        let parts = match *tree.expr(id) {
+            Expr::Variable(between, _) => {
+                return self.variables[self.variables.len() - 1 - usize::from(between)].clone();
+            }
+            Expr::Bind(binder, domain, body) => {
+                let (nodes, count) = (self.nodes_in(domain, context), self.variables.len());
+                self.variables.extend(tree.binds_variable(binder, domain).then(|| nodes.clone()));
+                let found = self.nodes_in(body, if binder.moves_focus() { &nodes } else { context });
+                self.variables.truncate(count);
+                return if binder == Binder::Filter { nodes } else { found };
+            }
+            Expr::If(condition, then, otherwise) => {
+                self.read(condition, context, Uses::NODE);
+                &[then, otherwise]
+            }
+            Expr::Call(Function::Root, arguments) => {
+                self.read_each(tree.list(arguments), context, Uses::NODE);
+                return vec![Pattern::DOCUMENT];
+            }
+            Expr::Call(Function::Subsequence, arguments) => {
+                self.read_each(&tree.list(arguments)[1..], context, Uses::VALUE);
+                &tree.list(arguments)[..1]
+            }
+            Expr::Sequence(list) | Expr::Call(_, list) => tree.list(list),
+            _ => unreachable!("nothing else gives nodes"),
+        };
+        let all = parts.iter().flat_map(|&part| self.nodes_in(part, context)).collect();
+        self.few(all)
     }
 
     /// A node that a path only passes on its way down is not noted. If it leads to no node that is, it changes nothing.

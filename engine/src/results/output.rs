@@ -19,6 +19,8 @@ pub(crate) enum Scalar<'a> {
     Null,
     Boolean(bool),
     Number(f64),
+    /// Its digits.
+    Decimal(&'a str),
     Text(&'a str),
 }
 
@@ -79,6 +81,10 @@ impl<'a> Output<'a> {
         self.close(ItemKind::Number, &[])
     }
 
+    pub(crate) fn decimal(&mut self, digits: &str) -> Written {
+        self.close(ItemKind::Number, &[digits])
+    }
+
     pub(crate) fn cost(&mut self, cost: Cost) -> Written {
         _ = number::write(cost.number(), self.text);
         self.close(ItemKind::Cost, &[])
@@ -137,6 +143,7 @@ impl<'a> Output<'a> {
             Scalar::Null => self.text.push_str("null"),
             Scalar::Boolean(value) => self.text.push_str(if value { "true" } else { "false" }),
             Scalar::Number(value) => json::push_number(self.text, value),
+            Scalar::Decimal(digits) => self.text.push_str(digits),
             Scalar::Text(text) => json::push_string(self.text, text),
         }
         Ok(())

@@ -9,7 +9,7 @@ use super::caches::Caches;
 use super::prefilter::MessageKeys;
 use super::view::View;
 use crate::Options;
-use crate::document::{Decoded, Document, Tape};
+use crate::document::{Clock, Decoded, Document, Tape};
 use crate::expression::eval::Evaluator;
 use crate::index::answers::Answers;
 use crate::index::search::{Scratch, Search};
@@ -28,8 +28,8 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(crate) fn new(number: usize, options: &Options) -> Self {
-        let mut shard = Self { number, ..Self::default() };
+    pub(crate) fn new(number: usize, options: &Options, clock: Clock) -> Self {
+        let mut shard = Self { number, decoded: Decoded::with_clock(clock), ..Self::default() };
         shard.answers.evaluator = Evaluator::new(options);
         shard
     }
@@ -77,7 +77,8 @@ impl Shard {
     /// The next message must [enter](Self::enter) its view again.
     pub(crate) fn give_back(&mut self) {
         self.caches.clear();
-        (self.scratch, self.decoded, self.keys) = Default::default();
+        self.decoded.give_back();
+        (self.scratch, self.keys) = Default::default();
     }
 
     pub(crate) fn has_given_back(&self) -> bool {

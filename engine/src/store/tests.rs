@@ -208,7 +208,7 @@ fn a_scopes_caches_do_not_grow_with_the_names_of_others() {
         let xpath = format!("/{scope}[b='c']");
         engine.subscribe(Some(id), Subscription { scope: Some(scope), ..Subscription::new(&xpath) }).unwrap();
     }
-    let (version, mut shard) = (engine.store().index_all(), super::Shard::new(0, engine.options()));
+    let (version, mut shard) = (engine.store().index_all(), super::Shard::new(0, engine.options(), Default::default()));
     let mut scanner = crate::parse::Scanner::new(engine.level(), engine.options().for_scanner());
     for (id, scope) in (0..).zip(&scopes) {
         let (view, message) = (version.view(Some(scope)), format!("<{scope}><b>c</b></{scope}>"));

@@ -36,6 +36,8 @@ const ROOM_PER_NODE: u64 = 32;
 
 /// A run this short cannot gain from remembering.
 const PATIENCE: u64 = 512;
+/// Nor can one in which each part has looked at half the elements, up to so many.
+const MOST_PATIENT: u64 = 512;
 
 /// The subscription is undecided for this message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,13 +116,13 @@ pub(super) struct Budget {
 impl Budget {
     #[inline]
     pub(super) fn new(bounds: &Bounds, steps: Steps, expression: &Expression, document: &Document) -> Self {
-        let limit = bounds.limit(steps, expression, document);
+        let (limit, elements) = (bounds.limit(steps, expression, document), document.tape().elements().len() as u64);
         Self {
             spent: 0,
             limit,
             next_look: if bounds.deadline.is_some() { 0 } else { limit },
             deadline: bounds.deadline,
-            patience: PATIENCE + 4 * u64::from(expression.part_count()),
+            patience: PATIENCE + u64::from(expression.part_count()) * (4 + elements.min(MOST_PATIENT) / 2),
             passes: 2,
             held: 0,
             room: ROOM_FLOOR + ROOM_PER_NODE * u64::from(nodes(document)),
@@ -142,6 +144,11 @@ impl Budget {
         }
         self.next_look = self.limit.min(self.spent + STEPS_PER_LOOK);
         Ok(())
+    }
+
+    /// Makes the next step fail.
+    pub(super) fn exhaust(&mut self) {
+        self.spent = self.spent.max(self.limit.saturating_add(1));
     }
 
     /// The steps left, for work that cannot stop to read the clock.

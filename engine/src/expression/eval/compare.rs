@@ -20,6 +20,9 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let expression = self.expression;
+        if expression.type_of(left).is_items() || expression.type_of(right).is_items() {
+            return self.compare_items(comparison, [left, right], context);
+        }
         // Only a run that remembers has tables to join by.
         if comparison == Comparison::Equal && !self.memory.uses.is_empty() {
             for (path, other) in [(left, right), (right, left)] {

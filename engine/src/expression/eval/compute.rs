@@ -4,7 +4,7 @@ use super::budget::{Budget, Steps};
 use super::node::{Kind, Node, Tree};
 use super::{Context, Evaluator, Outcome, OverBudget, Run};
 use crate::document::Document;
-use crate::expression::{Expr, ExprId, Expression, Interval, Reads, Type, with_stack_for};
+use crate::expression::{Expr, ExprId, Expression, Function, Interval, Reads, Type, with_stack_for};
 
 /// Where a value is worked out: the context node, and the string that `Function::Given` stands for.
 #[derive(Clone, Copy)]
@@ -24,6 +24,12 @@ impl<'d> Focus<'d> {
     #[inline(always)]
     pub(crate) fn attribute(element: u32, attribute: u32, text: &'d str) -> Self {
         Self { node: Node::new(element, Kind::Attribute, attribute), text }
+    }
+
+    /// What `name()` or `local-name()` gives for its node.
+    pub(crate) fn name(self, function: Function, document: &Document<'d>) -> &'d str {
+        let name = Tree::new(document).name(self.node);
+        if function == Function::Name { name.qualified } else { name.local }
     }
 
     pub(crate) fn of(node: Node, document: &Document<'d>) -> Self {
@@ -72,7 +78,7 @@ impl Run<'_, '_> {
                 self.release_list(nodes);
                 Ok(Value::Nodes)
             }
-            Type::String => {
+            Type::String | Type::Items(_) => {
                 let text = self.string(id, context)?;
                 self.budget.spend(text.len() / 16)?;
                 out.push_str(&text);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Context, Outcome, OverBudget, Run};
-use crate::expression::text::{Form, Moment, Network, Wildcards};
+use crate::expression::text::{Form, Moment, Network, Searcher, Wildcards};
 use crate::expression::{Expr, ExprId, Function, is_space};
 
 /// The work of reading a date or an address.
@@ -105,14 +105,21 @@ impl<'r> Run<'r, '_> {
     pub(super) fn matches_pattern(&mut self, call: ExprId, text: ExprId, context: Context) -> Outcome<bool> {
         let pattern = self.expression.pattern(call).expect("the parser files a pattern for each call");
         let text = self.string(text, context)?;
+        let found = self.with_searcher(|searcher, credit| searcher.is_match(pattern, &text, credit));
+        self.release_text(text);
+        found
+    }
+
+    /// `search` takes its work from the credit that it is given.
+    #[inline]
+    pub(super) fn with_searcher<T>(&mut self, search: impl FnOnce(&mut Searcher, &mut u64) -> Option<T>) -> Outcome<T> {
         if let Some(work_budget) = self.budget.before_searching.take() {
             self.memory.searcher.start_run(work_budget);
         }
         let allowed = self.budget.credit();
         let mut credit = allowed;
-        let found = self.memory.searcher.is_match(pattern, &text, &mut credit);
+        let found = search(&mut self.memory.searcher, &mut credit);
         self.budget.spent += allowed - credit;
-        self.release_text(text);
         found.ok_or(OverBudget)
     }
 }

@@ -20,12 +20,12 @@ impl<'r> Hop<'r> {
         self.rest.number() - 1
     }
 
-    /// The predicates before the first positional one.
+    /// The predicates before the first that is positional or reads a variable.
     pub(super) fn plain(&self) -> &'r [ExprId] {
         &self.predicates[..self.plain_count as usize]
     }
 
-    /// The predicates from the first positional one on.
+    /// The other predicates.
     pub(super) fn positional(&self) -> &'r [ExprId] {
         &self.predicates[self.plain_count as usize..]
     }
@@ -66,7 +66,10 @@ impl<'r> Run<'r, '_> {
                 matches!(next_axis, Some(Axis::Child | Axis::Descendant | Axis::Attribute | Axis::Namespace));
             let sees_leaves =
                 !(matches!(step.test, NodeTest::Name { .. }) || is_any(step) && leads_down) && meets_leaves(axis);
-            let plain = predicates.iter().take_while(|&&predicate| !expression.is_positional(predicate)).count();
+            // A table can list the nodes that pass only if that is the same each time.
+            let is_plain =
+                |&&predicate: &&ExprId| !expression.is_positional(predicate) && !expression.reads_variable(predicate);
+            let plain = predicates.iter().take_while(is_plain).count();
             return Ok(Some(Hop {
                 axis,
                 test: &step.test,

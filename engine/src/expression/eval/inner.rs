@@ -9,6 +9,7 @@ use std::mem::{replace, take};
 
 use super::goal::Goal;
 use super::node::{Node, Tree};
+use super::sequence::{Item, Sequence};
 use super::{Context, Outcome, OverBudget, Run};
 use crate::document::{Document, Flat, NoRoom, Source};
 use crate::expression::{ExprId, Steps, Type};
@@ -24,7 +25,7 @@ impl From<NoRoom> for OverBudget {
     }
 }
 
-impl<'d> Run<'_, 'd> {
+impl<'r, 'd> Run<'r, 'd> {
     /// The document node of the message in a string, if it holds one.
     pub(super) fn parse(&mut self, text: ExprId, is_json: bool, context: Context) -> Outcome<Vec<Node>> {
         let (mut nodes, mut computed) = (self.new_list(), "".into());
@@ -102,14 +103,51 @@ impl<'d> Run<'_, 'd> {
         self.within(tree.document, |run| work(run, Context { node, ..context }))
     }
 
+    /// As [`Self::items`], in a context that may be foreign.
+    pub(super) fn items_at(&mut self, id: ExprId, context: Context, out: &mut Sequence) -> Outcome<()> {
+        let start = out.len();
+        self.at(context, |run, context| run.items(id, context, out))?;
+        if context.node.is_foreign() {
+            renumber(&mut out.items[start..], self.tree.home_of(context.node).0.document, self.tree.document)?;
+        }
+        Ok(())
+    }
+
+    /// Makes another document the one at hand. The variables must go on holding the same nodes.
+    fn enter(&mut self, document: &'r Document<'d>) -> &'r Document<'d> {
+        let outer = replace(&mut self.tree, Tree::new(document)).document;
+        for variable in &mut self.memory.variables {
+            self.budget.spent += 1 + variable.items().len() as u64;
+            if renumber(variable.items(), outer, document).is_err() {
+                self.budget.exhaust();
+            }
+        }
+        outer
+    }
+
     fn within<T>(&mut self, document: &'d Document<'d>, work: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = replace(&mut self.tree, Tree::new(document));
+        let (outer, was_within) = (self.enter(document), replace(&mut self.is_within, true));
         let remembered = (take(&mut self.memory.memos), take(&mut self.memory.uses), take(&mut self.memory.languages));
         let result = work(self);
         self.budget.spent += (MOVE + self.memory.memos.len() + self.memory.uses.len()) as u64;
         self.forget();
         (self.memory.memos, self.memory.uses, self.memory.languages) = remembered;
-        self.tree = outer;
+        self.enter(outer);
+        self.is_within = was_within;
         result
     }
+}
+
+/// Gives nodes, as they are numbered in a run on one document, the numbers that they have in a run on another.
+fn renumber(items: &mut [Item], from: &Document, to: &Document) -> Result<(), NoRoom> {
+    for item in items {
+        let Item::Node(node) = item else { continue };
+        if !node.is_foreign() && !node.is_property() {
+            *node = node.moved_to(from.numbered()?);
+        }
+        if let Some(base) = to.base().filter(|&base| node.is_foreign() && to.inner(node.anchor()).base == base) {
+            *node = node.moved_from(base);
+        }
+    }
+    Ok(())
 }

@@ -51,6 +51,7 @@ impl Run<'_, '_> {
         let fits = matches!(first.axis, Axis::Following | Axis::FollowingSibling | Axis::Preceding | Axis::PrecedingSibling)
             && rest.iter().all(|step| matches!(step.axis, Axis::Child | Axis::Attribute | Axis::Itself))
             && matches!(expression.type_of(other), Type::Nodes | Type::String)
+            && !expression.reads_variable(path)
             // Against a constant, the table lists only the nodes that equal it.
             && expression.reads(other) != Reads::NOTHING;
         fits.then_some(steps)

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::buffers::SPARE_BYTES;
 use super::goal::ValueSet;
 use super::node::Node;
+use super::sequence::Sequence;
 use super::table::Use;
 use super::{Context, Run};
 use crate::expression::{ExprId, Reads};
@@ -28,6 +29,7 @@ pub(super) enum Kept {
     Nodes(Vec<Node>),
     Values(ValueSet),
     Sighting(Sighting),
+    Items(Sequence),
 }
 
 /// The addresses that were last searched for a constant, and where it first stands in them.
@@ -81,7 +83,7 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn is_shared(&self, id: ExprId) -> bool {
-        !self.expression.reads(id).any_of(Reads::NODE | Reads::POSITION | Reads::SIZE)
+        !self.expression.reads(id).any_of(Reads::NODE | Reads::POSITION | Reads::SIZE | Reads::VARIABLE)
     }
 
     /// What the contexts that share the value of `id` have in common, if it is to be kept.
@@ -115,6 +117,7 @@ impl Run<'_, '_> {
             Kept::String(string) => self.release_text(Cow::Owned(string)),
             Kept::Nodes(nodes) => self.release_list(nodes),
             Kept::Values(values) => self.release_values(values),
+            Kept::Items(items) => self.release_sequence(items),
             _ => {}
         }
     }

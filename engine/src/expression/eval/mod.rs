@@ -4,10 +4,14 @@
 //! starts to remember: `memo` keeps the values that many contexts share, `table` lists the nodes of a
 //! step that is walked over and over, and `join` files those by value. They change only how soon the
 //! answer comes.
+//!
+//! Each of the four types of XPath 1.0 has a method that gives it: `boolean`, `number`, `string` and `select`. A fifth,
+//! `items`, gives a sequence. Any of them takes any expression, and asks another for one that is not its own.
 
 pub(crate) mod allowance;
 mod approximate;
 mod axis;
+mod bindings;
 mod budget;
 mod buffers;
 mod call;
@@ -18,6 +22,7 @@ mod goal;
 mod hashed;
 mod hop;
 mod inner;
+mod items;
 mod join;
 mod language;
 mod memo;
@@ -30,11 +35,15 @@ mod route;
 mod scalar;
 mod screen;
 mod search;
+mod sequence;
+mod shared;
 mod step;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod tokens;
+mod typed;
 
 use budget::Budget;
 pub(crate) use budget::{Bounds, OverBudget, Steps};
@@ -68,6 +77,12 @@ struct Memory {
     lines: Spares<Vec<route::Line>>,
     joins: Spares<Vec<table::Entry>>,
     replacements: Spares<Vec<text::Replacement>>,
+    items: Spares<Vec<sequence::Item>>,
+    item_texts: Spares<String>,
+    places: Spares<Vec<(u64, usize)>>,
+    /// Those in scope, innermost last.
+    variables: Vec<bindings::Variable>,
+    shared: shared::SharedParts,
     /// Seeded at random. Values whose hashes collide all the same are paid for from the budget.
     hasher: foldhash::fast::RandomState,
     /// One for each subexpression and one for each step, and empty until the run starts to remember.
@@ -130,6 +145,8 @@ struct Run<'r, 'd> {
     searched_steps: usize,
     /// What `Function::Given` stands for.
     given: &'r str,
+    /// It has moved into an inner document.
+    is_within: bool,
 }
 
 impl<'r, 'd> Run<'r, 'd> {
@@ -140,7 +157,7 @@ impl<'r, 'd> Run<'r, 'd> {
         budget: &'r mut Budget,
         memory: &'r mut Memory,
     ) -> Self {
-        Self { expression, tree: Tree::new(document), budget, memory, searched_steps: 0, given: "" }
+        Self { expression, tree: Tree::new(document), budget, memory, searched_steps: 0, given: "", is_within: false }
     }
 }
 

@@ -56,6 +56,10 @@ impl Node {
         Self(self.0 - Self::new(base, Kind::Leaf, 0).0)
     }
 
+    pub(super) fn to_bytes(self) -> [u8; 8] {
+        self.0.to_le_bytes()
+    }
+
     pub(super) fn has_parent(self) -> bool {
         self.anchor() != 0
     }

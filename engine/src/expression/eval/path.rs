@@ -4,7 +4,7 @@ use super::hop::Hop;
 use super::memo::Kept;
 use super::node::Node;
 use super::{Context, Outcome, Run};
-use crate::expression::{Axis, Expr, ExprId, List, Start, Steps, Type, normalize_space};
+use crate::expression::{Axis, Expr, ExprId, List, Reads, Start, Steps, Type, normalize_space};
 
 /// A side of a union that many contexts share is kept if it has no more, as in `count(. | //b[1])`.
 const FEW_NODES: usize = 64;
@@ -26,14 +26,16 @@ impl Run<'_, '_> {
                 Ok(nodes)
             }
             Expr::Filter(nodes, predicates) => {
-                let mut nodes = self.select(nodes, context)?;
+                let is_shared = self.expression.reads(nodes) == Reads::NOTHING && self.is_worth_sharing(nodes, context);
+                let mut nodes =
+                    if is_shared { self.shared_nodes(nodes, context)? } else { self.select(nodes, context)? };
                 self.filter(self.expression.list(predicates), &mut nodes, 0)?;
                 Ok(nodes)
             }
             Expr::Union(operands) => self.union(operands, context),
             Expr::Call(function, arguments) => self.call_for_nodes(function, self.expression.list(arguments), context),
             Expr::Property(name) => self.select_properties(self.expression.str(name)),
-            _ => unreachable!("the parser lets nothing else stand for nodes"),
+            _ => self.nodes_of_items(id, context),
         }
     }
 
@@ -48,6 +50,9 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn count(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
+        if self.expression.type_of(id) != Type::Nodes {
+            return self.with_items(id, context, |_, items| Ok(items.len()));
+        }
         if let Some(count) = self.count_listed(id, context.node)? {
             return Ok(count);
         }
@@ -165,6 +170,13 @@ impl Run<'_, '_> {
                 self.look_up_ids(self.tree.value(node), &mut found, &mut distinct)?;
             }
             self.release_list(nodes);
+        } else if self.expression.type_of(ids).is_items() {
+            self.with_items(ids, context, |run, items| {
+                (0..items.len()).try_for_each(|place| {
+                    let text = run.atomize(items, place)?.text().unwrap_or("");
+                    run.look_up_ids(text, &mut found, &mut distinct)
+                })
+            })?;
         } else {
             let text = self.string(ids, context)?;
             self.look_up_ids(&text, &mut found, &mut distinct)?;

@@ -55,7 +55,7 @@ impl<'r> Run<'r, '_> {
             match (step.axis, step.test, last_axis) {
                 (_, _, Axis::Attribute) => return None,
                 (Axis::Child, NodeTest::Name { .. }, _) => since_deep = since_deep.map(|count: u32| count + 1),
-                (Axis::Attribute, NodeTest::Name { .. }, Axis::Itself | Axis::Child) => {}
+                (Axis::Attribute, NodeTest::Name { .. }, _) => {}
                 (Axis::DescendantOrSelf, NodeTest::Node, _) if since_deep.is_none() && step.predicates.is_empty() => {
                     since_deep = Some(0);
                 }
@@ -114,9 +114,11 @@ impl<'r> Run<'r, '_> {
         let (name, predicates) = (NameTest::new(expression, step.axis, uri, local), expression.list(step.predicates));
         let cost = name.cost();
         if step.axis == Axis::Attribute {
-            for attribute in tape.attributes_of(from) {
+            let owners = from..if is_deep { elements[from as usize].end } else { from + 1 };
+            self.budget.spend(owners.len() / 2)?;
+            for (owner, attribute) in owners.flat_map(|owner| tape.attributes_of(owner).map(move |own| (owner, own))) {
                 self.budget.spend(cost)?;
-                let node = Node::new(from, Kind::Attribute, attribute);
+                let node = Node::new(owner, Kind::Attribute, attribute);
                 if name.takes(tape.names(), tape.attributes()[attribute as usize].name)
                     && self.passes(predicates, node)?
                     && wanted(self, node)?

@@ -1,8 +1,10 @@
 //! Evaluates parts of expressions at chosen nodes, for explanations. All its runs share one allowance of work.
 
+use super::bindings::Variable;
 use super::budget::{Budget, Steps};
 pub(crate) use super::node::Node;
 use super::node::{Kind, Tree};
+use super::sequence::{Item, Sequence};
 use super::{Context, Evaluator, Outcome, OverBudget, Run};
 use crate::costs::Cost;
 use crate::document::{Document, Flat, JsonType, NameId, Tape};
@@ -17,12 +19,21 @@ pub(crate) struct Probe<'r, 'd> {
     /// The most that one run may spend.
     pub(crate) limit: u64,
     left: u64,
+    /// The values of the variables around the part that is being explained, innermost last.
+    variables: Vec<Variable>,
+}
+
+/// One item, as an explanation shows it.
+pub(crate) enum Shown {
+    Node(Node),
+    Text(String),
+    Other(String),
 }
 
 impl<'r, 'd> Probe<'r, 'd> {
     pub(crate) fn new(evaluator: Evaluator, expression: &Expression, document: &'r Document<'d>) -> Self {
         let limit = evaluator.bounds.limit(Steps::Whole, expression, document);
-        Self { evaluator, tree: Tree::new(document), limit, left: limit.saturating_mul(BUDGETS) }
+        Self { evaluator, tree: Tree::new(document), limit, left: limit.saturating_mul(BUDGETS), variables: Vec::new() }
     }
 
     /// Charges work that is done outside the evaluator.
@@ -36,7 +47,9 @@ impl<'r, 'd> Probe<'r, 'd> {
         let steps = Steps::AtMost(self.limit.min(self.left));
         let mut budget = Budget::new(&self.evaluator.bounds, steps, expression, document);
         let mut run = Run::new(expression, document, &mut budget, memory);
+        std::mem::swap(&mut run.memory.variables, &mut self.variables);
         let answer = with_stack_for(expression.depth(), || work(&mut run));
+        std::mem::swap(&mut run.memory.variables, &mut self.variables);
         run.forget();
         self.left = self.left.saturating_sub(budget.spent.min(budget.limit));
         answer
@@ -93,6 +106,59 @@ impl<'r, 'd> Probe<'r, 'd> {
             };
             contexts.iter().map(read).collect()
         })
+    }
+
+    /// How many items `id` has at a node, and the first few.
+    pub(crate) fn items(
+        &mut self,
+        expression: &Expression,
+        id: ExprId,
+        node: Node,
+        most: usize,
+    ) -> Outcome<(usize, Vec<Shown>)> {
+        self.run(expression, |run| {
+            let mut items = run.new_sequence();
+            run.items_at(id, Context::alone(node), &mut items)?;
+            let shown = (0..items.len().min(most)).map(|place| run.shown(&items, place));
+            Ok((items.len(), shown.collect::<Outcome<_>>()?))
+        })
+    }
+
+    /// Gives the next variable the items of `id` at a node, until [`Self::unbind`]. Returns how many there are.
+    pub(crate) fn bind(&mut self, expression: &Expression, id: ExprId, node: Node) -> Outcome<usize> {
+        self.run(expression, |run| {
+            let mut items = run.new_sequence();
+            run.items_at(id, Context::alone(node), &mut items)?;
+            let count = items.len();
+            run.memory.variables.push(Variable::of(items));
+            Ok(count)
+        })
+    }
+
+    /// Narrows the last variable to one of those items at a time, and leaves it at the first for which `body` has this truth.
+    pub(crate) fn seek(
+        &mut self,
+        expression: &Expression,
+        body: ExprId,
+        node: Node,
+        truth: bool,
+    ) -> Outcome<Option<Shown>> {
+        self.run(expression, |run| {
+            let last = run.memory.variables.len() - 1;
+            for place in 0..run.memory.variables[last].sequence.len() {
+                run.memory.variables[last].places = place..place + 1;
+                if run.at(Context::alone(node), |run, context| run.boolean(body, context))? == truth {
+                    let mut item = run.new_sequence();
+                    run.read_variable(0, &mut item)?;
+                    return run.shown(&item, 0).map(Some);
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    pub(crate) fn unbind(&mut self) {
+        self.variables.pop();
     }
 
     /// The least cost at which the twig of an `approximately()` matches at any of `contexts`.
@@ -153,7 +219,7 @@ impl<'r, 'd> Probe<'r, 'd> {
         Ok(match self.document().flattened() {
             Flat::None => None,
             Flat::Itself => Some(Node::DOCUMENT),
-            Flat::Other(flat) => Some(Node::DOCUMENT.moved_to(self.document().numbered(flat)?.base)),
+            Flat::Other(flat) => Some(Node::DOCUMENT.moved_to(flat.numbered()?)),
         })
     }
 
@@ -167,5 +233,16 @@ impl<'r, 'd> Probe<'r, 'd> {
     pub(crate) fn has_child_elements(&self, node: Node) -> bool {
         let (tree, node, _) = self.tree.any_home_of(node);
         node.kind() == Kind::Element && tree.elements[node.anchor() as usize].end > node.anchor() + 1
+    }
+}
+
+impl Run<'_, '_> {
+    fn shown(&mut self, items: &Sequence, place: usize) -> Outcome<Shown> {
+        if let Item::Node(node) = items.items[place] {
+            return Ok(Shown::Node(node));
+        }
+        let (value, mut text) = (self.atomize(items, place)?, String::new());
+        value.write(&mut text);
+        Ok(if value.text().is_some() { Shown::Text(text) } else { Shown::Other(text) })
     }
 }

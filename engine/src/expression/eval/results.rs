@@ -3,10 +3,11 @@
 use super::budget::{Budget, Steps};
 use super::goal::Goal;
 use super::node::{Kind, Node};
+use super::sequence::Item;
 use super::{Context, Evaluator, Outcome, Run};
 use crate::costs::Cost;
 use crate::document::Document;
-use crate::expression::{Expr, ExprId, Expression, Field, Function, Type, with_stack_for};
+use crate::expression::{Atomic, Expr, ExprId, Expression, Field, Function, Type, with_stack_for};
 use crate::results::{Output, ResultError, Scalar};
 
 impl Evaluator {
@@ -49,9 +50,62 @@ impl Run<'_, '_> {
                 self.release_text(text);
                 written
             }
+            Type::Items(_) => self.write_items(root, output),
             Type::Boolean if self.has_cost(root) => self.least_cost(root)?.map_or(Ok(()), |cost| output.cost(cost)),
             Type::Boolean | Type::Date => Ok(()),
         }
+    }
+
+    /// A value that is neither a node nor a number is written as its text. True or false is no result.
+    fn write_items(&mut self, root: ExprId, output: &mut Output) -> Result<(), ResultError> {
+        let (mut items, mut text) = (self.new_sequence(), self.new_string());
+        self.items(root, Context::alone(Node::DOCUMENT), &mut items)?;
+        for place in 0..items.len() {
+            match items.items[place] {
+                Item::Node(node) => {
+                    self.at(Context::alone(node), |run, context| run.write_node(context.node, output))?
+                }
+                Item::Typed(Atomic::Boolean(_)) => {}
+                Item::Typed(Atomic::Double(number)) => output.number(number)?,
+                item => {
+                    let value = self.atomize(&items, place)?;
+                    text.clear();
+                    self.budget.append_value(&mut text, value)?;
+                    if matches!(item, Item::Typed(Atomic::Decimal(_))) {
+                        output.decimal(&text)
+                    } else {
+                        output.text(&text)
+                    }?;
+                }
+            }
+        }
+        self.release_text(text.into());
+        self.release_sequence(items);
+        Ok(())
+    }
+
+    /// The first item, or null.
+    fn write_item_field(
+        &mut self,
+        key: &str,
+        id: ExprId,
+        context: Context,
+        output: &mut Output,
+    ) -> Result<(), ResultError> {
+        self.with_items(id, context, |run, items| {
+            let (mut text, first) = (run.new_string(), (items.len() > 0).then(|| run.atomize(items, 0)).transpose()?);
+            first.map(|value| run.budget.append_value(&mut text, value)).transpose()?;
+            let scalar = match first {
+                None => Scalar::Null,
+                Some(Atomic::Boolean(value)) => Scalar::Boolean(value),
+                Some(Atomic::Double(value)) => Scalar::Number(value),
+                Some(Atomic::Decimal(_)) => Scalar::Decimal(&text),
+                Some(_) => Scalar::Text(&text),
+            };
+            let written = output.field(key, scalar);
+            run.release_text(text.into());
+            Ok(written)
+        })?
     }
 
     fn write_node(&mut self, node: Node, output: &mut Output) -> Result<(), ResultError> {
@@ -76,6 +130,7 @@ impl Run<'_, '_> {
                     output.field(key, Scalar::Text(&text))?;
                     self.release_text(text);
                 }
+                Type::Items(_) => self.write_item_field(key, value, context, output)?,
                 Type::Boolean => output.field(key, Scalar::Boolean(self.boolean(value, context)?))?,
                 Type::Number | Type::Date => output.field(key, Scalar::Number(self.number(value, context)?))?,
             }

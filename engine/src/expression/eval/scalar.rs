@@ -2,6 +2,7 @@
 
 use super::goal::Goal;
 use super::memo::Kept;
+use super::shared::is_aggregate;
 use super::{Context, Outcome, Run};
 use crate::expression::{Arithmetic, Expr, ExprId, Type, is_space, number};
 
@@ -15,6 +16,7 @@ impl Run<'_, '_> {
         match self.expression.type_of(predicate) {
             _ if context.node.is_foreign() => self.keeps_foreign(predicate, context),
             Type::Number => Ok(self.number(predicate, context)? == f64::from(context.position)),
+            Type::Items(_) => self.truth_of_items(predicate, context, Some(context.position)),
             _ => self.boolean(predicate, context),
         }
     }
@@ -30,6 +32,7 @@ impl Run<'_, '_> {
             Type::Number => return self.number(id, context).map(|number| number != 0.0 && !number.is_nan()),
             Type::Date => return self.number(id, context).map(|instant| !instant.is_nan()),
             Type::String => return self.has_text(id, context),
+            Type::Items(_) => return self.truth_of_items(id, context, None),
             Type::Boolean | Type::Nodes => {}
         }
         let key = self.memo_key(id, context);
@@ -40,9 +43,14 @@ impl Run<'_, '_> {
             Expr::Or(operands) => self.any_holds(id, self.expression.list(operands), context)?,
             Expr::And(operands) => !self.any_is(false, self.expression.list(operands), context)?,
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right, context)?,
-            Expr::Call(function, arguments) if function.result() == Type::Boolean => {
+            Expr::Call(function, arguments) if self.expression.type_of(id) == Type::Boolean => {
                 self.call_for_boolean(id, function, self.expression.list(arguments), context)?
             }
+            Expr::If(condition, then, otherwise) => {
+                let branch = if self.boolean(condition, context)? { then } else { otherwise };
+                self.boolean(branch, context)?
+            }
+            Expr::Bind(..) | Expr::Variable(..) => self.truth_of_items(id, context, None)?,
             _ => self.find(id, context, &Goal::Exists)?.is_some(),
         };
         if key.is_some() {
@@ -60,9 +68,11 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
-    /// A string or a number is one item, whatever its value.
     pub(super) fn exists(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
-        Ok(!matches!(self.expression.type_of(id), Type::Nodes | Type::Date) || self.boolean(id, context)?)
+        match self.expression.type_of(id) {
+            Type::Nodes | Type::Date => self.boolean(id, context),
+            _ => Ok(self.count(id, context)? > 0),
+        }
     }
 
     fn has_text(&mut self, id: ExprId, context: Context) -> Outcome<bool> {
@@ -78,6 +88,7 @@ impl Run<'_, '_> {
             (&Expr::Number(value), _) => return Ok(value),
             (_, Type::Boolean) => return self.boolean(id, context).map(f64::from),
             (_, Type::String | Type::Nodes) => return self.read_string(id, context),
+            (_, Type::Items(_)) => return self.number_of_items(id, context, |value| value.number()),
             (_, Type::Number | Type::Date) => {}
         }
         let key = self.memo_key(id, context);
@@ -94,10 +105,13 @@ impl Run<'_, '_> {
                 operator.apply(left, right)
             }
             Expr::Negate(operand) => -self.number(operand, context)?,
+            Expr::Call(function, _) if is_aggregate(function) && self.is_worth_sharing(id, context) => {
+                self.shared_number(id, context)?
+            }
             Expr::Call(function, arguments) => {
                 self.call_for_number(function, self.expression.list(arguments), context)?
             }
-            _ => unreachable!("nothing else gives a number"),
+            _ => self.number_of_items(id, context, |value| value.number())?,
         };
         if key.is_some() {
             self.keep(id, key, Kept::Number(value));
@@ -125,6 +139,9 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn sum(&mut self, id: ExprId, context: Context) -> Outcome<f64> {
+        if self.expression.type_of(id) != Type::Nodes {
+            return self.number(id, context);
+        }
         let (nodes, mut sum) = (self.select(id, context)?, 0.0);
         for &node in &nodes {
             sum += self.read_number(self.tree.value(node))?;

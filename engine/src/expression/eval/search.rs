@@ -17,6 +17,8 @@ impl Run<'_, '_> {
             return found;
         }
         match *self.expression.expr(id) {
+            // A search would list the nodes from which the rest of the path leads somewhere, and that may change.
+            Expr::Path(..) if self.expression.reads_variable(id) => self.find_in_selection(id, context, goal),
             Expr::Path(start @ (Start::Document | Start::Context), steps) if self.can_search(steps, goal) => {
                 let from = if matches!(start, Start::Document) { Node::DOCUMENT } else { context.node };
                 let count = self.expression.steps(steps).len();

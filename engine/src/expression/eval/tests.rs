@@ -549,3 +549,16 @@ fn memory_from_a_huge_message_is_given_back() {
 fn with_budget(work_budget: usize) -> Evaluator {
     Evaluator::new(&crate::Options { work_budget, ..crate::Options::default() })
 }
+
+#[test]
+fn remembering_changes_no_answer_beside_variables() {
+    use crate::testing::agreement::{Generator, Style};
+    let (mut generator, mut evaluator, mut matches) = (Generator::new(1, Style::Sequences), Evaluator::default(), 0);
+    for _ in 0..3000 {
+        let (text, message) = (generator.subscription(), generator.message(20));
+        if Parser::default().parse(&text, &Namespaces::new(), false).is_ok() {
+            matches += usize::from(with_document(&message, |document| answer(&mut evaluator, &text, document)));
+        }
+    }
+    assert!(matches > 500, "{matches}");
+}

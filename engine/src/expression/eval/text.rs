@@ -25,12 +25,13 @@ impl<'r> Run<'r, '_> {
                 if let Some(text) = self.recall_string(id, key)? {
                     return Ok(text);
                 }
-                let text = self.call_for_string(function, self.expression.list(arguments), context)?;
+                let text = self.call_for_string(id, function, self.expression.list(arguments), context)?;
                 return self.keep_string(id, key, text);
             }
             (_, Type::Boolean) => ["false", "true"][usize::from(self.boolean(id, context)?)],
             (_, Type::Number) => return self.number(id, context).and_then(|number| self.write_number(number)),
-            _ => self.first(id, context, &Goal::FirstValue)?.map_or("", |node| self.tree.value(node)),
+            (_, Type::Nodes) => self.first(id, context, &Goal::FirstValue)?.map_or("", |node| self.tree.value(node)),
+            _ => return self.string_of_items(id, context),
         };
         Ok(Cow::Borrowed(borrowed))
     }
@@ -85,17 +86,22 @@ impl<'r> Run<'r, '_> {
     }
 
     pub(super) fn substring(&mut self, arguments: &[ExprId], context: Context) -> Outcome<Cow<'r, str>> {
-        let first = round(self.number(arguments[1], context)?);
-        let end = match arguments.get(2) {
-            Some(&length) => first + round(self.number(length, context)?),
-            None => f64::INFINITY,
-        };
+        let (first, end) = self.positions(&arguments[1..], context)?;
         let text = self.string(arguments[0], context)?;
-        // Also when either is NaN, no position lies between them.
-        let (first, end) = if first < end { (first.max(1.0) as usize, end.max(1.0) as usize) } else { (1, 1) };
         let start = self.skip_characters(&text, 0, first - 1)?;
         let end = self.skip_characters(&text, start, end - first)?;
         self.slice(text, start..end)
+    }
+
+    /// For a start and perhaps a length: the first position, counted from 1, and the one past the last.
+    pub(super) fn positions(&mut self, arguments: &[ExprId], context: Context) -> Outcome<(usize, usize)> {
+        let first = round(self.number(arguments[0], context)?);
+        let end = match arguments.get(1) {
+            Some(&length) => first + round(self.number(length, context)?),
+            None => f64::INFINITY,
+        };
+        // Also when either is NaN, no position lies between them.
+        Ok(if first < end { (first.max(1.0) as usize, end.max(1.0) as usize) } else { (1, 1) })
     }
 
     /// The offset so many characters after `start`, or the end.
@@ -201,6 +207,10 @@ impl<'r> Run<'r, '_> {
 
     pub(super) fn normalize_space(&mut self, id: ExprId, context: Context) -> Outcome<Cow<'r, str>> {
         let text = self.string(id, context)?;
+        // Most texts that are normalized are single words, such as codes.
+        if text.len() <= 32 && text.bytes().all(|byte| byte > b' ') {
+            return Ok(text);
+        }
         self.rewrite(text, 1, |text, out| {
             for word in normalize_space(text) {
                 if !out.is_empty() {

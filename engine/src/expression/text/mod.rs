@@ -3,6 +3,7 @@
 mod address;
 mod case;
 mod date;
+pub(crate) mod duration;
 mod pattern;
 mod spelling;
 #[cfg(test)]
@@ -12,7 +13,7 @@ mod words;
 
 pub(crate) use address::Network;
 pub(crate) use date::Moment;
-pub(crate) use pattern::{Flags, Pattern, PatternError, Searcher};
+pub(crate) use pattern::{Flags, Groups, Pattern, PatternError, Piece, Searcher};
 pub(crate) use topic::Wildcards;
 
 /// A rewriting of a text, after which a test of it is one of equality, prefix, substring or number.

@@ -183,7 +183,7 @@ impl Worker {
         if message.removed.is_some_and(|removed| removed.has_all_users(value)) {
             return Some(match expression.type_of(expression.root()) {
                 Type::Number | Type::Date | Type::Boolean => Value::Number(f64::NAN),
-                Type::String => Value::Text,
+                Type::String | Type::Items(_) => Value::Text,
                 Type::Nodes => Value::Nodes,
             });
         }

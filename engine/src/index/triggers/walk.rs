@@ -278,6 +278,18 @@ impl<'d> Walk<'_, 'd> {
             if reading.is_empty() || subjects == Subjects::Text && !state.has(flag::TEXT) {
                 continue;
             }
+            if let Some(function) = computed.own_name.filter(|_| Mechanism::StoredNames.is_used()) {
+                let text = focus.name(function, message.document);
+                // A long name may stand for many elements, and is charged to the budget as other values are.
+                if text.len() <= Threshold::LongestCachedValue.get() {
+                    self.reader.read(
+                        readings,
+                        &reading,
+                        Value { element, text, stored: Some(text), is_own_text: false },
+                    );
+                    continue;
+                }
+            }
             match (computed.expression.type_of(computed.expression.root()), computed.input) {
                 (Type::Nodes, _) => {
                     match self.reader.sieve.on_account_of(readings, &reading, |verifier| verifier.select(value, focus))

@@ -5,14 +5,10 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
 use crate::parse::error::{Scanned, fault, utf8};
-use crate::support::characters::{self, is_name_character, is_name_start};
+use crate::support::characters::{self, is_name_character, is_name_start, is_xml_character};
 
 pub(super) fn is_space(byte: u8) -> bool {
     characters::is_space(byte.into())
-}
-
-pub(super) fn is_allowed(character: char) -> bool {
-    matches!(character, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
 }
 
 pub(super) const fn starts_name(character: char) -> bool {
@@ -67,7 +63,7 @@ pub(in crate::parse) fn check(level: Level, bytes: &[u8]) -> Scanned<Checked<'_>
     };
     let noncharacter = |at: usize| matches!(bytes[at..], [_, 0xBF, 0xBE | 0xBF, ..]);
     if (census.forbidden || (census.beyond_ascii && memchr::memchr_iter(0xEF, bytes).any(noncharacter)))
-        && let Some((at, character)) = text.char_indices().find(|&(_, character)| !is_allowed(character))
+        && let Some((at, character)) = text.char_indices().find(|&(_, character)| !is_xml_character(character))
     {
         return fault(at, format!("XML does not allow the character U+{:04X}", character as u32));
     }

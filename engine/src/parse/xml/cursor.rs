@@ -1,8 +1,9 @@
 //! The small productions of XML's grammar, shared by the readers of documents and of DTDs.
 
-use super::characters::{NAME_BYTES, continues_name, is_allowed, is_space, starts_name};
+use super::characters::{NAME_BYTES, continues_name, is_space, starts_name};
 use crate::document::{find_end, len_before};
 use crate::parse::error::{Excerpt, IN_A_ROW, ONLY_LATER, Scanned, expected, fault, unclosed};
+use crate::support::characters::is_xml_character;
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -222,7 +223,7 @@ impl<'a> Cursor<'a> {
         }
         let Some(radix) = radix else { return Ok(Reference::Entity(body)) };
         match u32::from_str_radix(body, radix).ok().and_then(char::from_u32) {
-            Some(character) if is_allowed(character) => Ok(Reference::Character(character)),
+            Some(character) if is_xml_character(character) => Ok(Reference::Character(character)),
             other => {
                 let is_control = other.is_some_and(|character| ('\u{1}'..' ').contains(&character));
                 let but = if is_control { format!("; {ONLY_LATER}") } else { String::new() };

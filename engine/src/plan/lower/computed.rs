@@ -87,10 +87,10 @@ impl Lowering<'_> {
         if self.is_too_big(place) || expression.reads_position(subject.id) || !is_allowed {
             return self.unknown(place);
         }
-        let own_type = subject.function.map_or(expression.type_of(subject.id), Function::result);
+        let own_type = subject.function.and_then(Function::result).unwrap_or(expression.type_of(subject.id));
         let conversion = match (test.is_of_number(), own_type) {
-            (true, Type::String | Type::Nodes) => Some(Function::Number),
-            (false, Type::Number | Type::Boolean | Type::Nodes) => Some(Function::String),
+            (true, Type::String | Type::Nodes | Type::Items(_)) => Some(Function::Number),
+            (false, Type::Number | Type::Boolean | Type::Nodes | Type::Items(_)) => Some(Function::String),
             _ => None,
         };
         let functions = [subject.function, conversion].into_iter().flatten();
@@ -242,16 +242,23 @@ impl Lowering<'_> {
             sources.has_others = true;
             return;
         }
+        let is_items = expression.type_of(part.id).is_items();
         let (is_string, is_vital) = match expr {
             _ if expression.type_of(part.id) == Type::Nodes => {
                 sources.has_others |= parses_computed_text(expression, part.id);
                 return sources.all.push(part);
             }
-            Expr::Arithmetic(..) | Expr::Negate(_) => (true, part.is_vital),
+            Expr::Arithmetic(..) | Expr::Negate(_) => (!is_items, part.is_vital),
+            // Its body is evaluated only for the nodes of its domain.
+            Expr::Bind(binder, domain, _) if binder.moves_focus() && expression.type_of(domain) == Type::Nodes => {
+                (false, false)
+            }
+            Expr::Bind(..) => return sources.has_others = true,
             Expr::Compare(..) => (false, subject.unknown.is_some() && part.id == subject.id),
             Expr::Call(function, _) => {
                 sources.has_others |= !function.is_pure();
-                (function.takes_strings(), part.is_vital && passes_nan_on(function))
+                let is_rounded_exactly = is_items && function.result().is_none();
+                (function.takes_strings() && !is_rounded_exactly, part.is_vital && passes_nan_on(function))
             }
             _ => (false, false),
         };
@@ -419,7 +426,9 @@ fn parses_computed_text(expression: &Expression, id: ExprId) -> bool {
         }
         Expr::Path(Start::Nodes(nodes), _) | Expr::Filter(nodes, _) => parses_computed_text(expression, nodes),
         Expr::Union(sides) => expression.list(sides).iter().any(|&side| parses_computed_text(expression, side)),
-        _ => false,
+        Expr::Path(..) | Expr::Property(_) | Expr::Call(Function::Id, _) => false,
+        // The forms of XPath 2.0 may hold such a call anywhere.
+        _ => true,
     }
 }
 
@@ -438,4 +447,5 @@ fn leads_down(expression: &Expression, id: ExprId) -> bool {
 fn passes_nan_on(function: Function) -> bool {
     use Function::*;
     matches!(function, Number | Round | Floor | Ceiling | Date | DateTime | Ipv4)
+        || matches!(function, Abs | ReadDate | ReadDateTime | SortKey | ToDecimal | ToDouble | ToInteger)
 }

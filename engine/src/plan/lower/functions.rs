@@ -32,6 +32,7 @@ impl Lowering<'_> {
             }
             Function::SubjectMatches => return self.topic(Wildcards::Nats, text, part, negated, place),
             Function::TopicMatches => return self.topic(Wildcards::Mqtt, text, part, negated, place),
+            Function::ContainsToken => return self.has_token(text, part, negated, place),
             Function::ContainsWord => {
                 let mut words = String::new();
                 Form::Words.write(part, &mut words);
@@ -138,12 +139,17 @@ impl Lowering<'_> {
         if comparison != Comparison::NotEqual {
             return self.is_in(Subject::of(date), Interval::of(comparison, instant), negated, place);
         }
+        self.differs(Subject::of(date), instant, negated, place)
+    }
+
+    /// The number of `subject` is above or below this one, and so is not NaN.
+    pub(super) fn differs(&mut self, subject: Subject, number: f64, negated: bool, place: Place) -> bool {
         let mut code = Vec::new();
         let any = code.open(Kind::Any, 0);
-        code.put(Kind::AtMost, 0, instant.next_down().to_bits());
-        code.put(Kind::AtLeast, 0, instant.next_up().to_bits());
+        code.put(Kind::AtMost, 0, number.next_down().to_bits());
+        code.put(Kind::AtLeast, 0, number.next_up().to_bits());
         code.close(any);
-        self.value_test(Subject::of(date), Test::written(Kind::AtLeast, &code, negated), place)
+        self.value_test(subject, Test::written(Kind::AtLeast, &code, negated), place)
     }
 }
 

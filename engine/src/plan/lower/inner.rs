@@ -58,6 +58,7 @@ impl Lowering<'_> {
         let (expression, deeper) = (self.expression, place.inside(Node::Inner));
         match *then {
             Then::Exists | Then::Test(_) => self.select_at_end(then, place),
+            Then::Nodes(..) | Then::Compares(..) => self.unknown(place) && self.select_at_end(&Then::Exists, place),
             Then::Steps([], then) | Then::Predicates([], then) => self.inside(then, place),
             Then::Steps([step, rest @ ..], then) => {
                 let before = self.way().steps.len();

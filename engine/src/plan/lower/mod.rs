@@ -4,6 +4,7 @@ mod arithmetic;
 mod computed;
 mod functions;
 mod inner;
+mod items;
 mod lifts;
 mod paths;
 mod values;
@@ -17,7 +18,7 @@ use super::history::History;
 use super::twig::{Kind, Op, Twig, Write};
 use super::{LONG_CHOICE, Symbol, Symbols};
 use crate::expression::eval::Evaluator;
-use crate::expression::{Copier, Expr, ExprId, Expression, Function, Reads, Shapes, Step, Type};
+use crate::expression::{Atomic, Comparison, Copier, Expr, ExprId, Expression, Function, Reads, Shapes, Step, Type};
 use lifts::Frame;
 use values::Test;
 
@@ -112,6 +113,10 @@ enum Then<'a> {
     Test(Test<'a>),
     Steps(&'a [Step], &'a Then<'a>),
     Predicates(&'a [ExprId], &'a Then<'a>),
+    /// With it as the context, some node of this node-set passes.
+    Nodes(ExprId, &'a Then<'a>),
+    /// With it as the context, some item of this expression compares so with a constant.
+    Compares(ExprId, Comparison, Atomic<'a>),
 }
 
 /// Each method appends conjuncts to the op that is open, and returns false if they can never hold.
@@ -312,8 +317,11 @@ impl<'a> Lowering<'a> {
             _ if self.expression.type_of(id) == Type::Nodes => {
                 self.not_if(negated, place, |this, place| this.nodes(id, &Then::Exists, place))
             }
-            Expr::Call(function, arguments) if function.result() == Type::Boolean => {
+            Expr::Call(function, arguments) if self.expression.type_of(id) == Type::Boolean => {
                 self.text_test(id, function, self.expression.list(arguments), negated, place)
+            }
+            _ if matches!(self.expression.type_of(id), Type::Boolean | Type::Items(_)) => {
+                self.later_test(id, negated, place)
             }
             _ => self.truth_of_value(id, negated, place),
         }

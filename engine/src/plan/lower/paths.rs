@@ -3,7 +3,7 @@
 use super::values::{Constant, Test};
 use super::{Lowering, Node, Place, Then, WORD};
 use crate::document::JsonType;
-use crate::expression::{Axis, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
+use crate::expression::{Axis, Binder, Comparison, Expr, ExprId, Function, NodeTest, Start, Step};
 use crate::plan::twig::{Kind, Write};
 use crate::plan::{PROPERTIES, Symbol, WRITTEN, typed};
 
@@ -51,6 +51,15 @@ impl<'a> Lowering<'a> {
                 self.any(expression.list(list), inner, |this, &nodes, place| this.nodes(nodes, then, place))
             }
             Expr::Call(Function::ParseJson | Function::ParseXml, _) => self.parsed(id, then, place),
+            Expr::Bind(Binder::Step, domain, body) if self.is_for_each_node(domain, body) => {
+                self.nodes(domain, &Then::Nodes(body, then), inner)
+            }
+            Expr::If(condition, first, second) => {
+                self.branches(condition, [first, second], inner, |this, branch, place| this.nodes(branch, then, place))
+            }
+            Expr::Call(Function::Except | Function::Intersect, sides) => {
+                self.unknown(place) && self.nodes(expression.list(sides)[0], then, inner)
+            }
             _ => self.unknown(place),
         }
     }
@@ -64,6 +73,8 @@ impl<'a> Lowering<'a> {
                 true
             }),
             Then::Steps(steps, then) => self.steps(steps, then, place),
+            Then::Nodes(nodes, then) => self.nodes(nodes, then, place),
+            Then::Compares(id, comparison, value) => self.compare_with(id, comparison, value, place),
             Then::Predicates([], then) => self.then(then, place),
             Then::Predicates(predicates, then) => {
                 self.spend(predicates.len());

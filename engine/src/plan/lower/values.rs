@@ -89,6 +89,9 @@ impl<'a> Lowering<'a> {
         place: Place,
     ) -> bool {
         let (expression, [left, right]) = (self.expression, sides);
+        if sides.iter().any(|&side| expression.type_of(side).is_items()) {
+            return self.not_if(negated, place, |this, place| this.compare_items(comparison, sides, place));
+        }
         if let Some(solved) = self.solved(id, comparison, sides, negated, place) {
             return solved;
         }
@@ -107,12 +110,11 @@ impl<'a> Lowering<'a> {
         self.not_if(negated, place, |this, place| {
             // Two node-sets, or one and a number or string, compare true only by way of a node.
             let by_nodes = sides.iter().all(|&side| expression.type_of(side) != Type::Boolean);
-            let mut sets = sides.into_iter().filter(|&side| expression.type_of(side) == Type::Nodes);
-            this.unknown(place) && (!by_nodes || sets.all(|set| this.nodes(set, &Then::Exists, place)))
+            this.each_exists(if by_nodes { &sides } else { &[] }, place)
         })
     }
 
-    fn comparison(
+    pub(super) fn comparison(
         &mut self,
         id: ExprId,
         comparison: Comparison,
@@ -152,6 +154,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn number_test(&mut self, id: ExprId, interval: Interval, negated: bool, place: Place) -> bool {
         let (id, interval) = self.peeled(id, interval);
         if let Expr::Call(Function::Count, arguments) = *self.expression.expr(id)
+            && self.expression.type_of(self.expression.list(arguments)[0]) == Type::Nodes
             && !interval.is_empty()
         {
             let (nodes, least, most) =
@@ -201,7 +204,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// `count(id) >= least`
-    fn count(&mut self, id: ExprId, least: f64, place: Place) -> bool {
+    pub(super) fn count(&mut self, id: ExprId, least: f64, place: Place) -> bool {
         if least <= 0.0 || least == f64::INFINITY {
             return least <= 0.0;
         }

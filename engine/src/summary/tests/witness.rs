@@ -61,7 +61,7 @@ fn satisfy(tree: &Tree, node: &mut Node, rng: &mut Rng) {
             let finite: Vec<_> = near.iter().map(|end| end.number()).filter(|end| end.is_finite()).collect();
             node.text = format!("{:e}", rng.choice(finite).unwrap_or(0.0));
         }
-        Op::Children(name, count) => node.children.extend((0..*count).map(|_| named(name, ["a", "b"], rng))),
+        Op::Children(name, count) => node.children.extend((0..*count.min(&100)).map(|_| named(name, ["a", "b"], rng))),
         Op::Step(Axis::Text, _) => {
             node.text = "x".into();
             all(node, rng);

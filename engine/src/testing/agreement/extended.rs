@@ -36,7 +36,7 @@ impl Generator {
     }
 
     pub(crate) fn properties(&mut self) -> Vec<(&'static str, String)> {
-        let count = if matches!(self.style, Style::Extended | Style::Computed | Style::Typed) {
+        let count = if matches!(self.style, Style::Extended | Style::Computed | Style::Typed | Style::Sequences) {
             self.rng().usize(..4)
         } else {
             0

@@ -21,10 +21,12 @@ pub(crate) enum Style {
     Computed,
     /// JSON's types and keys, messages inside strings, and the other languages.
     Typed,
+    /// The forms of XPath 2.0.
+    Sequences,
 }
 
 impl Style {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Anything,
         Self::Structure,
         Self::Ranges,
@@ -36,6 +38,7 @@ impl Style {
         Self::Rules,
         Self::Computed,
         Self::Typed,
+        Self::Sequences,
     ];
 }
 
@@ -103,6 +106,7 @@ impl Generator {
             (Style::Ranges, false) => (f64::from(self.rng().i32(-8..24)) / 2.0).to_string(),
             (Style::Computed, _) => self.computed_value(),
             (Style::Typed, _) => self.typed_value(),
+            (Style::Sequences, _) => self.sequence_value(),
             (Style::Extended, _) => self.extended_value(),
             (Style::Strings, _) => {
                 let longest = if self.one_in(10) { 700 } else { 20 };
@@ -117,6 +121,7 @@ impl Generator {
         let size = self.rng().usize(1..=largest);
         match self.one_in(5) {
             false if self.style == Style::Typed => self.event(size.ilog2().min(3)),
+            true if self.style == Style::Sequences => self.event(2),
             true if self.style != Style::Typed => self.json(size),
             _ => self.xml_message(size),
         }
@@ -185,6 +190,7 @@ impl Generator {
             Style::Rules => self.rule(),
             Style::Computed => self.computed_subscription(),
             Style::Typed => self.typed_subscription(),
+            Style::Sequences => self.sequence_subscription(),
             Style::Strings => {
                 let (function, target) = (
                     self.pick(&["contains", "contains", "starts-with", "ends-with"]),

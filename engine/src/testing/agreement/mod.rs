@@ -7,6 +7,7 @@ mod computed;
 mod extended;
 mod generate;
 mod pair;
+mod sequences;
 #[cfg(test)]
 mod tests;
 mod typed;

@@ -21,6 +21,8 @@ pub(super) enum Detail {
     Ascii,
     /// `.` and `\w` are left as they are, for a reader that knows what XPath means by them.
     Rough,
+    /// As `Exact`, and its automaton can say where the groups are.
+    WithGroups,
 }
 
 pub(super) struct Rewritten<'s> {
@@ -179,7 +181,7 @@ impl<'s> Rewritten<'s> {
             's' | 'S' => within(r" \t\n\r"),
             'w' | 'W' if self.detail == Detail::Ascii => within(r"$+0-9<=>A-Z\^`a-z|\~"),
             'd' | 'D' if self.detail == Detail::Ascii => within("0-9"),
-            'w' | 'W' if self.detail == Detail::Exact => [negated, r"\p{P}\p{Z}\p{C}", "", "]"],
+            'w' | 'W' if self.detail != Detail::Rough => [negated, r"\p{P}\p{Z}\p{C}", "", "]"],
             'i' | 'I' => [plain, NAME_START, "", "]"],
             'c' | 'C' => [plain, NAME_START, NAME_REST, "]"],
             'p' | 'P' if self.rest().starts_with("{Is") => {

@@ -1,4 +1,4 @@
-//! The regular expressions of `matches()`.
+//! The regular expressions of `matches()`, `replace()` and `tokenize()`.
 //!
 //! When a pattern is added, `dialect` rewrites it into the syntax of the regex crates, and `survey` checks and measures
 //! it. `needs` then finds the literals by which the index wakes it, and `program` writes a small pattern as a few bytes
@@ -11,6 +11,7 @@ mod list;
 mod needs;
 mod part;
 mod program;
+mod replacement;
 mod search;
 mod survey;
 #[cfg(test)]
@@ -21,7 +22,8 @@ use std::sync::Arc;
 use list::List;
 use needs::Needs;
 use program::Program;
-pub(crate) use search::Searcher;
+pub(crate) use replacement::Piece;
+pub(crate) use search::{Groups, Searcher};
 use survey::{Size, Survey};
 
 const USUAL_BYTES: usize = 512;
@@ -40,6 +42,7 @@ pub(crate) struct Pattern {
     size: Size,
     /// Whether any part of the pattern ignores case.
     is_folded: bool,
+    can_be_empty: bool,
     /// A list that is too large to compile has nothing else, and a size of 0.
     list: Option<Arc<List>>,
 }
@@ -85,11 +88,21 @@ impl Pattern {
             && source.matches('|').count() >= list::FEW.max(8 * source.matches('(').count());
         let most_surveyed = most_bytes.max(if may_be_list { MOST_PER_LITERAL_BYTE * source.len() } else { 0 });
         let Survey { whole, size, ignores_case } = Survey::new(source, flags, most_surveyed)?;
+        let can_be_empty = whole.can_be_empty();
         let list =
             may_be_list.then(|| List::of(&whole, ignores_case, LIST_GROWTH * source.len())).flatten().map(Arc::new);
         if size.bytes > most_bytes {
             let (bytes, size, list) = (Arc::default(), Size::default(), Some(list.ok_or(PatternError::TooLarge)?));
-            return Ok(Self { bytes, program_len: 0, source_len: 0, flags, size, is_folded: ignores_case, list });
+            return Ok(Self {
+                bytes,
+                program_len: 0,
+                source_len: 0,
+                flags,
+                size,
+                is_folded: ignores_case,
+                can_be_empty,
+                list,
+            });
         }
         let source_len = u32::try_from(source.len()).map_err(|_| PatternError::TooLarge)?;
         let mut bytes = Vec::with_capacity(USUAL_BYTES);
@@ -97,7 +110,26 @@ impl Pattern {
         let program_len = bytes.len() as u16;
         bytes.extend(source.as_bytes());
         needs::write(&whole, ignores_case, &mut bytes);
-        Ok(Self { bytes: bytes.into(), program_len, source_len, flags, size, is_folded: ignores_case, list })
+        Ok(Self {
+            bytes: bytes.into(),
+            program_len,
+            source_len,
+            flags,
+            size,
+            is_folded: ignores_case,
+            can_be_empty,
+            list,
+        })
+    }
+
+    /// If not, it is a long list of literals, which can only say whether a text has one.
+    pub(crate) fn can_compile(&self) -> bool {
+        self.list.is_none() || self.size.bytes > 0
+    }
+
+    /// Whether a match of it may have no character.
+    pub(crate) fn can_be_empty(&self) -> bool {
+        self.can_be_empty
     }
 
     /// Its literals, if it is only a long list of those.

@@ -12,6 +12,19 @@ pub(super) enum Part {
     Repeat { part: Box<Part>, least: u32, most: Option<u32> },
 }
 
+impl Part {
+    pub(super) fn can_be_empty(&self) -> bool {
+        super::with_stack(|| match self {
+            Self::Text { text, .. } => text.is_empty(),
+            Self::Class(_) => false,
+            Self::Edge(_) => true,
+            Self::Row(parts) => parts.iter().all(Self::can_be_empty),
+            Self::Either(parts) => parts.iter().any(Self::can_be_empty),
+            Self::Repeat { part, least, .. } => *least == 0 || part.can_be_empty(),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Edge {
     Start,

@@ -6,12 +6,16 @@
 //! the thread's *savings* first, to which each run adds a little. An ordinary pattern thus needs nothing of the
 //! allowance that costly subscriptions compete for.
 
+use std::ops::Range;
+
 use hashbrown::{Equivalent, HashMap};
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::pikevm::{self, PikeVM};
 use regex_automata::nfa::thompson::{Compiler, Config, WhichCaptures};
+use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Anchored, Input};
 use regex_syntax::hir::translate::TranslatorBuilder;
+use smallvec::SmallVec;
 
 use super::dialect::{Detail, Rewritten};
 use super::program::{Program, Scratch};
@@ -37,6 +41,9 @@ const SAVED_PER_RUN: u64 = 4096;
 /// One run may take the savings up to this part of the engine's work budget.
 const LENT_PART: u64 = 64;
 
+/// Where a match is, and then each group in it. A group that took no part is empty.
+pub(crate) type Groups = SmallVec<[Range<usize>; 4]>;
+
 /// One thread's compiled patterns.
 #[derive(Default)]
 pub(crate) struct Searcher {
@@ -52,7 +59,7 @@ pub(crate) struct Searcher {
 pub(super) struct Compiled {
     dfa: DFA,
     states: Cache,
-    /// The slower search for `\b` in text beyond ASCII, where a DFA cannot see the edges of words.
+    /// The slower search. It finds groups, and the edges of words in text beyond ASCII, which a DFA cannot see.
     slow: Option<Box<(PikeVM, pikevm::Cache)>>,
     /// The bytes that the searcher last counted for this pattern.
     bytes: usize,
@@ -81,8 +88,14 @@ impl Searcher {
 
     /// Takes its work from `credit`, and gives no answer if that runs out.
     pub(crate) fn is_match(&mut self, pattern: &Pattern, text: &str, credit: &mut u64) -> Option<bool> {
-        if let Some(list) = pattern.list().filter(|_| pattern.size.bytes == 0) {
+        if let Some(list) = pattern.list().filter(|_| !pattern.can_compile()) {
             return list.is_match(text, credit);
+        }
+        // To XPath a final line feed starts no line, but to the crates it does.
+        if pattern.flags.is_multi_line && pattern.can_be_empty && text.ends_with('\n') {
+            let mut groups = Groups::new();
+            self.find(pattern, text, 0, credit, &mut groups)?;
+            return Some(groups.first().is_some_and(|found| found.start < text.len()));
         }
         spend(credit, 16 + pattern.source().len() / 16 + text.len() / 32)?;
         let detail = if text.is_ascii() && Mechanism::AsciiAutomata.is_on() { Detail::Ascii } else { Detail::Exact };
@@ -99,6 +112,33 @@ impl Searcher {
                 return found;
             }
         }
+        self.with_compiled(pattern, detail, credit, |compiled, funds| compiled.search(text, pattern.size.places, funds))
+    }
+
+    /// Fills `groups` with those of the first match from `start` on, or with none. It pays as [`Self::is_match`] does.
+    pub(crate) fn find(
+        &mut self,
+        pattern: &Pattern,
+        text: &str,
+        start: usize,
+        credit: &mut u64,
+        groups: &mut Groups,
+    ) -> Option<()> {
+        spend(credit, 16 + pattern.source().len() / 16)?;
+        self.with_compiled(pattern, Detail::WithGroups, credit, |compiled, funds| {
+            compiled.find(text, start, pattern.size.places, funds, groups)
+        })
+    }
+
+    #[inline]
+    fn with_compiled<T>(
+        &mut self,
+        pattern: &Pattern,
+        detail: Detail,
+        credit: &mut u64,
+        work: impl FnOnce(&mut Compiled, [&mut u64; 2]) -> Option<T>,
+    ) -> Option<T> {
+        let key = Key { source: pattern.source(), flags: pattern.flags, detail };
         let compiled = match self.compiled.get_mut(&key) {
             Some(compiled) => compiled,
             None => {
@@ -111,7 +151,7 @@ impl Searcher {
                 self.compiled.entry(key).or_insert(Compiled::new(pattern, detail)?)
             }
         };
-        let found = compiled.search(text, pattern.size.places, [&mut self.lent, credit]);
+        let found = work(compiled, [&mut self.lent, credit]);
         let bytes = compiled.memory() + pattern.source().len();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut compiled.bytes, bytes);
         if self.bytes > KEPT_BYTES {
@@ -156,7 +196,8 @@ impl Compiled {
                 .build()
                 .translate(&rewritten.text, &rewritten.parse().ok()?)
                 .ok()?;
-            let config = Config::new().which_captures(WhichCaptures::Implicit).nfa_size_limit(None);
+            let captures = if detail == Detail::WithGroups { WhichCaptures::All } else { WhichCaptures::Implicit };
+            let config = Config::new().which_captures(captures).nfa_size_limit(None);
             let nfa = Compiler::new().configure(config).build_from_hir(&tree).ok()?;
             let config = DFA::config()
                 .cache_capacity(STATE_BYTES + 2 * nfa.memory_usage())
@@ -174,35 +215,108 @@ impl Compiled {
     }
 
     pub(super) fn search(&mut self, text: &str, places: usize, [lent, credit]: [&mut u64; 2]) -> Option<bool> {
-        let Self { dfa, states, .. } = self;
-        let mut state = dfa.start_state_forward(states, &Input::new(text).anchored(Anchored::No)).ok()?;
-        let mut bytes = text.bytes();
-        while !state.is_tagged() {
-            let Some(byte) = bytes.next() else {
-                state = dfa.next_eoi_state(states, state).ok()?;
-                break;
-            };
-            state = match dfa.next_state_untagged(states, state, byte) {
-                next if next.is_unknown() => {
-                    invest([lent, credit], STATE_WORK + places)?;
-                    dfa.next_state(states, state, byte).ok()?
-                }
-                next => next,
-            };
+        match self.scan(text, 0, true, places, [lent, credit])? {
+            Scan::Ended(end) => Some(end.is_some()),
+            Scan::Quit => self.search_slowly(&Input::new(text).earliest(true), places, [lent, credit], &mut []),
         }
-        spend(credit, (text.len() - bytes.len()) / 2)?;
-        if state.is_quit() { self.search_slowly(text, places, credit) } else { Some(state.is_match()) }
     }
 
-    #[cold]
-    fn search_slowly(&mut self, text: &str, places: usize, credit: &mut u64) -> Option<bool> {
-        spend(credit, text.len().saturating_mul(8 + places))?;
+    /// The DFA finds where the match ends, so the slow search reads no text twice.
+    fn find(
+        &mut self,
+        text: &str,
+        start: usize,
+        places: usize,
+        [lent, credit]: [&mut u64; 2],
+        groups: &mut Groups,
+    ) -> Option<()> {
+        groups.clear();
+        let end = match self.scan(text, start, false, places, [lent, credit])? {
+            Scan::Ended(None) => return Some(()),
+            Scan::Ended(Some(end)) => end,
+            Scan::Quit => text.len(),
+        };
+        let mut slots = SmallVec::<[_; 8]>::from_elem(None, self.dfa.get_nfa().group_info().slot_len());
+        if self.search_slowly(&Input::new(text).range(start..end), places, [lent, credit], &mut slots)? {
+            groups.extend(
+                slots.chunks(2).map(|ends| ends[0].zip(ends[1]).map_or(0..0, |(start, end)| start.get()..end.get())),
+            );
+        }
+        Some(())
+    }
+
+    /// Runs the DFA to the end of the leftmost match, or of any if the `earliest` will do.
+    #[inline(always)]
+    fn scan(
+        &mut self,
+        text: &str,
+        start: usize,
+        earliest: bool,
+        places: usize,
+        [lent, credit]: [&mut u64; 2],
+    ) -> Option<Scan> {
+        let Self { dfa, states, .. } = self;
+        let mut state = match dfa.start_state_forward(states, &Input::new(text).range(start..).anchored(Anchored::No)) {
+            Ok(state) => state,
+            Err(_) => return Some(Scan::Quit),
+        };
+        let (mut bytes, mut end) = (text.as_bytes()[start..].iter().copied(), None);
+        loop {
+            // A state tells of a match one byte late.
+            if state.is_tagged() {
+                end = state.is_match().then(|| text.len() - bytes.len() - 1).or(end);
+                if earliest || !state.is_match() {
+                    break;
+                }
+            }
+            let Some(byte) = bytes.next() else {
+                state = dfa.next_eoi_state(states, state).ok()?;
+                end = state.is_match().then_some(text.len()).or(end);
+                break;
+            };
+            state = match (!state.is_tagged()).then(|| dfa.next_state_untagged(states, state, byte)) {
+                Some(next) if !next.is_unknown() => next,
+                _ => {
+                    let before = states.memory_usage();
+                    let next = dfa.next_state(states, state, byte).ok()?;
+                    if state.is_tagged() && states.memory_usage() == before {
+                        spend(credit, 4 + places / 8)?;
+                    } else {
+                        invest([lent, credit], STATE_WORK + places)?;
+                    }
+                    next
+                }
+            };
+        }
+        spend(credit, (text.len() - start - bytes.len()) / 2)?;
+        Some(if state.is_quit() { Scan::Quit } else { Scan::Ended(end) })
+    }
+
+    #[inline(never)]
+    fn search_slowly(
+        &mut self,
+        input: &Input,
+        places: usize,
+        [lent, credit]: [&mut u64; 2],
+        slots: &mut [Option<NonMaxUsize>],
+    ) -> Option<bool> {
+        // Each of its threads has a copy of the slots.
+        spend(credit, input.get_span().len().saturating_mul((8 + places).saturating_mul(1 + slots.len() / 16)))?;
         if self.slow.is_none() {
-            let machine = PikeVM::new_from_nfa(self.dfa.get_nfa().clone()).ok()?;
+            let nfa = self.dfa.get_nfa();
+            invest([lent, credit], 2 * nfa.states().len() * size_of_val(slots))?;
+            let machine = PikeVM::new_from_nfa(nfa.clone()).ok()?;
             let threads = machine.create_cache();
             self.slow = Some(Box::new((machine, threads)));
         }
         let (machine, threads) = &mut **self.slow.as_mut()?;
-        Some(machine.is_match(threads, text))
+        Some(machine.search_slots(threads, input, slots).is_some())
     }
+}
+
+enum Scan {
+    /// With the end of a match, if there is one.
+    Ended(Option<usize>),
+    /// The DFA has met a byte that it cannot judge.
+    Quit,
 }

@@ -83,6 +83,11 @@ fn types_inner_messages_and_other_languages() {
 }
 
 #[test]
+fn sequences_variables_and_typed_values() {
+    agrees(Style::Sequences, 10, 1200, 20);
+}
+
+#[test]
 fn patterns_alone_and_newly_added() {
     for seed in seeds(4) {
         let (mut pair, mut generator) = (Pair::new(seed), Generator::new(seed, Style::Typed));
