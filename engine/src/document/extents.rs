@@ -49,15 +49,22 @@ pub(super) fn of_xml(tape: Tape, xml: &str, extents: &mut [Span]) {
 fn next_tag(xml: &[u8], mut at: usize) -> usize {
     loop {
         at += len_before(&xml[at..], *b"<");
-        let (opening, closing) = match xml[at + 1] {
-            b'!' if xml[at + 2] == b'-' => ("<!--", "-->"),
-            b'!' => ("<![CDATA[", "]]>"),
-            b'?' => ("<?", "?>"),
-            _ => return at,
-        };
-        at += opening.len();
-        at += find_end(&xml[at..], closing).expect("the scanner found its end") + closing.len();
+        let Some(end) = skip_other_markup(xml, at) else { return at };
+        at = end;
     }
+}
+
+/// The end of the comment, CDATA section or processing instruction that starts at `at`, if one does.
+#[inline(always)]
+pub(super) fn skip_other_markup(xml: &[u8], at: usize) -> Option<usize> {
+    let (opening, closing) = match xml[at..] {
+        [b'<', b'!', b'-', ..] => ("<!--", "-->"),
+        [b'<', b'!', ..] => ("<![CDATA[", "]]>"),
+        [b'<', b'?', ..] => ("<?", "?>"),
+        _ => return None,
+    };
+    let inside = at + opening.len();
+    Some(inside + find_end(&xml[inside..], closing).expect("the scanner found its end") + closing.len())
 }
 
 /// The whole message or a value that is not empty, found without reading the rest of `json`.

@@ -24,6 +24,7 @@ mod leaves;
 mod names;
 mod reading;
 mod search;
+mod starts;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -40,6 +41,7 @@ pub(crate) use leaves::{Leaf, LeafKind};
 pub(crate) use names::{Binding, Names, PrefixId, ScopeId, UriId, XML_NAMESPACE};
 pub(crate) use reading::{Decoded, Document};
 pub(crate) use search::{find_end, len_before};
+pub(crate) use starts::{NodeIndex, Starts};
 
 use crate::support::characters::UTF8_MARK;
 use crate::support::fork;

@@ -103,6 +103,10 @@ impl Names {
         Some(self.names.tag(id.0)).filter(|&tag| is_uri(tag)).map_or("", |tag| self.uris.text(tag))
     }
 
+    pub(crate) fn uri_id(&self, id: NameId) -> UriId {
+        Some(self.names.tag(id.0)).filter(|&tag| is_uri(tag)).map_or(UriId::NONE, UriId)
+    }
+
     pub(crate) fn local(&self, id: NameId) -> &str {
         let qualified = self.qualified(id);
         // A colon in a name without a namespace is part of a JSON key.

@@ -244,7 +244,7 @@ impl<'a> Document<'a> {
     pub(crate) fn markup(&self, element: u32) -> &'a str {
         let xml = self.tape.xml();
         let nearby = extents::nearby_in_xml(self.tape, xml, element);
-        &xml[nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_xml(self.tape, xml, all)))]
+        &xml[nearby.unwrap_or_else(|| self.extent(element))]
     }
 
     /// A JSON element as it is written.
@@ -252,14 +252,18 @@ impl<'a> Document<'a> {
         // No message reads as an empty object.
         let message = if self.tape.text.is_empty() { b"{}" } else { self.tape.text };
         let nearby = extents::nearby_in_json(self.tape, message, element);
-        let extent = nearby.unwrap_or_else(|| self.extent(element, |all| extents::of_json(message, all)));
+        let extent = nearby.unwrap_or_else(|| self.extent(element));
         simdutf8::basic::from_utf8(&message[extent]).expect("the scanner checked it")
     }
 
-    fn extent(&self, element: u32, find_all: impl FnOnce(&mut [Span])) -> Range<usize> {
+    /// Where an element is written. The first call reads the message again.
+    pub(super) fn extent(&self, element: u32) -> Range<usize> {
         let all = self.derived().extents.get_or_init(|| {
             let all = self.arena().alloc_slice_fill_default(self.tape.elements().len());
-            find_all(all);
+            match self.tape.is_json() {
+                true => extents::of_json(self.tape.text, all),
+                false => extents::of_xml(self.tape, self.tape.xml(), all),
+            }
             all
         });
         all[element as usize].range()

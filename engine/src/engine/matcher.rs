@@ -11,8 +11,8 @@ use super::state::State;
 use super::{Message, Subscription};
 use crate::document::{Span, Tape};
 use crate::index::Matches;
-use crate::parse::{MessageError, Scanner};
-use crate::results::{Collector, Results};
+use crate::parse::{MessageError, Original, Scanner};
+use crate::results::{Collector, Origin, Results, Sent};
 use crate::store::View;
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
@@ -180,19 +180,73 @@ impl Matcher {
         message: impl Into<Message<'a>>,
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
     ) -> Result<Results<'_>, MessageError> {
-        let outcome = self.with_properties(message.into(), properties, Self::collect);
+        self.gather(message.into(), properties, None)
+    }
+
+    /// As [`results`](Self::results), and each result that is a node or a record also has its
+    /// [location](crate::Items::locations). The locations count toward the limits on results.
+    ///
+    /// ```
+    /// let engine = xsieve::Engine::new();
+    /// engine.add(1, "//line[not(price)]/@id")?;
+    ///
+    /// let mut matcher = engine.matcher();
+    /// let results = matcher.locate("<order>\n<line id='a'><price/></line>\n<line id='b'/>\n</order>")?;
+    /// let locations: Vec<_> = results.get(1).unwrap()?.locations().flatten().collect();
+    /// assert_eq!(locations, [xsieve::Location { line: 3, column: 7, path: "/order/line[2]/@id" }]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit.
+    pub fn locate<'a>(&mut self, message: impl Into<Message<'a>>) -> Result<Results<'_>, MessageError> {
+        self.locate_with::<str, str>(message, [], Origin::default())
+    }
+
+    /// As [`locate`](Self::locate), with properties as for [`matches_with`](Self::matches_with). Lines and columns
+    /// count from `origin`, which is the default unless the message is a [record](crate::Records::origin).
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit, or a property is not UTF-8.
+    pub fn locate_with<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: impl Into<Message<'a>>,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+        origin: Origin,
+    ) -> Result<Results<'_>, MessageError> {
+        self.gather(message.into(), properties, Some(origin))
+    }
+
+    /// The results, which have locations if there is an origin to count them from.
+    fn gather<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: Message,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+        origin: Option<Origin>,
+    ) -> Result<Results<'_>, MessageError> {
+        let outcome =
+            self.with_properties(message, properties, |this, message, list| this.collect(message, list, origin));
         self.finish(outcome)?;
         Ok(self.collector.as_ref().expect("a message was collected").results())
     }
 
-    fn collect(&mut self, message: Message, properties: &[(&str, &str)]) -> Result<(), MessageError> {
+    fn collect(
+        &mut self,
+        message: Message,
+        properties: &[(&str, &str)],
+        origin: Option<Origin>,
+    ) -> Result<(), MessageError> {
         let Self { scanner, state, collector, .. } = self;
-        let tape = scan(scanner, message)?;
+        let (tape, original) = match message {
+            Message::Absent => (scanner.scan_nothing(), Original::unchanged(&[])),
+            _ => scanner.scan_with_original(message.as_bytes(), matches!(message, Message::Text(_)))?,
+        };
+        let sent = origin.map(|origin| Sent { level: state.engine.level, original, origin });
         state.run(tape, properties);
         let collector = collector.get_or_insert_with(|| Box::new(Collector::new(&state.engine.options)));
         collector.start(state.answers());
         state.reread(tape, |view, options, document, evaluator| {
-            collector.collect(view, options, &document.with_properties(properties), evaluator);
+            collector.collect(view, options, &document.with_properties(properties), sent, evaluator);
         });
         Ok(())
     }

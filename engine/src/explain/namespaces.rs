@@ -6,23 +6,22 @@ use super::names::Name;
 use super::source::{Edit, Span};
 use super::trace::{Finding, Outcome, Trace};
 use super::wording::{code, cut_at, literal};
-use crate::Namespaces;
 use crate::engine::hint;
 use crate::expression::eval::probe::Node;
 use crate::expression::{Axis, Expr, ExprId, NodeTest};
+use crate::results::Spelling;
 
 impl<'d> Trace<'_, '_, 'd> {
     /// A name test for `name`. A prefix that it needs is added to `edit`.
     pub(super) fn spell(&self, name: Name, edit: &mut Edit) -> String {
         let (Name { uri, local, .. }, bound) = (name, &self.source.namespaces);
-        if local.is_empty() || !matches!(local, "xml" | "xmlns") && Namespaces::new().bind(local, "u").is_err() {
-            return format!("?{}", literal(local));
-        }
-        let unprefixed = if name.is_attribute { "" } else { bound.get("").unwrap_or("") };
-        if self.source.options.ignore_namespaces || uri == unprefixed {
-            return local.into();
-        } else if uri.is_empty() {
-            return format!("Q{{}}{local}");
+        let prefixes = Some(bound).filter(|_| !self.source.options.ignore_namespaces);
+        match Spelling::of(uri, local, name.is_attribute, prefixes) {
+            Spelling::Key => return format!("?{}", literal(local)),
+            Spelling::Local => return local.into(),
+            Spelling::Prefixed(prefix) => return format!("{prefix}:{local}"),
+            Spelling::Unbound if uri.is_empty() => return format!("Q{{}}{local}"),
+            Spelling::Unbound => {}
         }
         let added = edit.bindings.iter().map(|(prefix, uri)| (&**prefix, &**uri));
         let known: Vec<_> = bound.iter().chain(added).chain(bound.get("xml").map(|uri| ("xml", uri))).collect();

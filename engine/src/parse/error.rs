@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use fearless_simd::Level;
+
+use super::Position;
+
 /// A message that is malformed, or past a limit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MessageError(Box<Details>);
@@ -102,17 +106,10 @@ pub(super) fn unclosed<T>(at: usize, what: &str) -> Scanned<T> {
 impl Fault {
     #[cold]
     pub(crate) fn locate(self, text: &[u8]) -> MessageError {
-        let before = &text[..self.at.min(text.len())];
-        let before = before.strip_prefix(super::UTF8_MARK).unwrap_or(before);
-        let (mut line, mut line_start) = (1, 0);
-        for at in memchr::memchr2_iter(b'\n', b'\r', before) {
-            line += usize::from(!before[..=at].ends_with(b"\r\n"));
-            line_start = at + 1;
-        }
-        let column = 1 + before[line_start..].iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+        let position = Position::default().after(Level::baseline(), &text[..self.at.min(text.len())]);
         MessageError(Box::new(Details {
-            line,
-            column,
+            line: position.line(),
+            column: position.column(),
             cause: self.cause,
             is_unclosed: self.is_unclosed,
             is_incomplete: false,

@@ -9,7 +9,9 @@ mod error;
 mod foreign;
 mod inner;
 mod json;
+mod original;
 mod padded;
+mod position;
 mod retention;
 mod templates;
 #[cfg(test)]
@@ -28,6 +30,8 @@ pub(crate) use foreign::{Form, refuse_form};
 pub(crate) use inner::InnerScanner;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use json::check as check_json;
+pub(crate) use original::Original;
+pub(crate) use position::Position;
 pub(crate) use xml::{Transcoder, grammar};
 
 use crate::Options;
@@ -85,6 +89,8 @@ pub(crate) fn without_padding(message: &[u8]) -> &[u8] {
     zero.filter(|_| Transcoder::of_wide(message).is_none()).map_or(message, |zero| &message[..zero])
 }
 
+type Outcome<'a> = Result<(Tape<'a>, Original<'a>), MessageError>;
+
 /// One thread's scanning state: buffers, and what it has learnt from earlier messages.
 pub(crate) struct Scanner {
     level: Level,
@@ -120,18 +126,24 @@ impl Scanner {
 
     #[inline]
     pub(crate) fn scan<'a>(&'a mut self, message: &'a [u8]) -> Result<Tape<'a>, MessageError> {
-        self.scan_any(without_padding(message), false)
+        self.scan_with_original(message, false).map(|(tape, _)| tape)
     }
 
     /// Scans text from the middle of a document, where a zero byte is a fault even if it comes last.
     pub(crate) fn scan_piece<'a>(&'a mut self, text: &'a [u8]) -> Result<Tape<'a>, MessageError> {
-        self.scan_any(text, false)
+        self.scan_any(text, false).map(|(tape, _)| tape)
     }
 
     /// Scans text that is decoded already, whatever encoding it declares.
     #[inline]
     pub(crate) fn scan_str<'a>(&'a mut self, message: &'a str) -> Result<Tape<'a>, MessageError> {
-        self.scan_any(without_padding(message.as_bytes()), true)
+        self.scan_with_original(message.as_bytes(), true).map(|(tape, _)| tape)
+    }
+
+    /// Also gives the text that lines and columns are counted in.
+    #[inline(always)]
+    pub(crate) fn scan_with_original<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Outcome<'a> {
+        self.scan_any(without_padding(message), is_decoded)
     }
 
     /// The tape of a document that holds nothing, whatever the format.
@@ -143,18 +155,18 @@ impl Scanner {
     }
 
     #[inline]
-    fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+    fn scan_any<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Outcome<'a> {
         if message.len() > self.options.max_message_bytes {
             return Err(MessageError::too_long(self.options.max_message_bytes));
         }
         if self.templates.recognise(self.level, message, &mut self.nodes) {
             // SAFETY: the message is one that was UTF-8, but for values that are ASCII or were checked.
-            return Ok(unsafe { Tape::new(&self.nodes, &self.names, message) });
+            return Ok((unsafe { Tape::new(&self.nodes, &self.names, message) }, Original::unchanged(message)));
         }
         self.scan_new_template(message, is_decoded)
     }
 
-    fn scan_new_template<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Result<Tape<'a>, MessageError> {
+    fn scan_new_template<'a>(&'a mut self, message: &'a [u8], is_decoded: bool) -> Outcome<'a> {
         if self.names.bytes() > Threshold::MostNameBytes.get() {
             self.start_afresh();
         }
@@ -163,21 +175,22 @@ impl Scanner {
         self.unweighed = Some(message.len());
         let scanned = Transcoder::decode_if_wide(message, is_decoded, &mut self.decoded).and_then(|decoded| {
             let text = decoded.map_or(message, without_padding);
-            let (text, is_plain) = if is_json(text, self.options.format) {
-                (text, self.json.scan(text, &mut self.names, &mut self.nodes).map_err(|fault| fault.locate(text))?)
+            let (text, original, is_plain) = if is_json(text, self.options.format) {
+                let scanned = self.json.scan(text, &mut self.names, &mut self.nodes);
+                (text, Original::unchanged(text), scanned.map_err(|fault| fault.locate(text))?)
             } else {
                 // A byte-order mark wins over the declaration.
                 let is_decoded = is_decoded || decoded.is_some() || text.starts_with(UTF8_MARK);
                 self.xml.scan(text, is_decoded, &mut self.names, &mut self.nodes)?
             };
-            Ok((text, is_plain && decoded.is_none()))
+            Ok((text, original, is_plain && decoded.is_none()))
         });
-        let (text, is_plain) = scanned.map_err(|error| refuse_form(message).unwrap_or(error))?;
+        let (text, original, is_plain) = scanned.map_err(|error| refuse_form(message).unwrap_or(error))?;
         if is_plain {
             self.templates.learn(message, &self.nodes);
         }
         // SAFETY: the text was found to be UTF-8, and its values end at ASCII markup.
-        Ok(unsafe { Tape::new(&self.nodes, &self.names, text) })
+        Ok((unsafe { Tape::new(&self.nodes, &self.names, text) }, original))
     }
 
     /// To be called after each message. If its memory is given back, returns the weight in bytes of the message

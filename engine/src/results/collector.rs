@@ -7,7 +7,8 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry::{Occupied, Vacant};
 
 use super::cache::{Cache, Parsed};
-use super::{Found, Output, ResultError, Results};
+use super::location::Locator;
+use super::{Found, Output, ResultError, Results, Sent};
 use crate::document::Document;
 use crate::expression::eval::allowance::Allowance;
 use crate::expression::eval::{Evaluator, Steps};
@@ -40,7 +41,7 @@ impl Collector {
 
     /// Starts on a message with these answers.
     pub(crate) fn start(&mut self, matches: crate::Matches) {
-        let Found { ids, undecided, numbers, lists, entries, text } = &mut self.found;
+        let Found { ids, undecided, numbers, lists, entries, locations, text } = &mut self.found;
         for (own, given) in [(ids, matches.ids()), (undecided, matches.undecided())] {
             self.sorter.sort(given).clone_into(own);
         }
@@ -52,18 +53,27 @@ impl Collector {
         numbers.clear();
         lists.clear();
         entries.clear();
+        locations.clear();
         text.clear();
     }
 
-    /// `view` is the one that gave the answers.
-    pub(crate) fn collect(&mut self, view: &View, options: &Options, document: &Document, evaluator: &mut Evaluator) {
-        let Self { found: Found { ids, numbers, lists, entries, text, .. }, seen, hasher, cache, .. } = self;
+    /// `view` is the one that gave the answers. With `sent`, the results get their locations.
+    pub(crate) fn collect(
+        &mut self,
+        view: &View,
+        options: &Options,
+        document: &Document,
+        sent: Option<Sent>,
+        evaluator: &mut Evaluator,
+    ) {
+        let Self { found: Found { ids, numbers, lists, entries, locations, text, .. }, seen, hasher, cache, .. } = self;
         let cache_bytes = options.cache_bytes_for(view.index_bytes);
-        let mut output = Output::new(text, entries, options);
+        let locator = sent.map(|sent| Locator::new(document, sent, options.ignore_namespaces));
+        let mut output = Output::new(text, entries, locations, locator, options);
         let (mut prefixes, bounds) = ((std::ptr::null(), 0), evaluator.bounds);
-        let mut write = |parsed: &Parsed, steps| {
+        let mut write = |parsed: &Parsed, prefixes, steps| {
             let mut spent = 0;
-            let list = output.list(|output| {
+            let list = output.list(prefixes, |output| {
                 let written;
                 (written, spent) =
                     evaluator.results(&parsed.expression, parsed.map.as_deref(), document, steps, output);
@@ -85,7 +95,7 @@ impl Collector {
                 Occupied(entry) => entry.get().2,
                 Vacant(entry) => {
                     let (parsed, list) = (cache.get(hash, source, cache_bytes), lists.len() as u32);
-                    lists.push(write(parsed, Steps::Granted).0);
+                    lists.push(write(parsed, &**source.1, Steps::Granted).0);
                     if lists[list as usize] == Err(ResultError::OverBudget) {
                         costly.push((list, hash, source));
                         allowance.add(&bounds, &parsed.expression, document);
@@ -100,19 +110,24 @@ impl Collector {
         }
         allowance.share(|run, steps| {
             let (list, hash, source) = costly[run];
-            let (written, spent) = write(cache.get(hash, source, cache_bytes), steps);
+            let (written, spent) = write(cache.get(hash, source, cache_bytes), source.1, steps);
             lists[list as usize] = written;
             (lists[list as usize] != Err(ResultError::OverBudget), spent)
         });
         if text.capacity() > KEPT_BYTES.max(8 * text.len()) {
             text.shrink_to_fit();
         }
-        if entries.capacity() > (KEPT_BYTES / size_of::<super::Entry>()).max(8 * entries.len()) {
-            entries.shrink_to_fit();
-        }
+        give_back(entries);
+        give_back(locations);
     }
 
     pub(crate) fn results(&self) -> Results<'_> {
         Results(&self.found)
+    }
+}
+
+fn give_back<T>(list: &mut Vec<T>) {
+    if list.capacity() > (KEPT_BYTES / size_of::<T>()).max(8 * list.len()) {
+        list.shrink_to_fit();
     }
 }

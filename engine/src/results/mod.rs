@@ -3,8 +3,12 @@
 mod cache;
 mod collector;
 mod json;
+mod location;
 mod map;
 mod output;
+mod path;
+mod ranks;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +18,10 @@ use std::ops::Range;
 use crate::Matches;
 use crate::expression::eval::OverBudget;
 pub(crate) use collector::Collector;
+pub(crate) use location::Sent;
+pub use location::{Location, Origin};
 pub(crate) use output::{Output, Scalar};
+pub(crate) use spelling::Spelling;
 
 #[derive(Default)]
 struct Found {
@@ -26,12 +33,22 @@ struct Found {
     /// Ranges of `entries`.
     lists: Vec<Result<Range<usize>, ResultError>>,
     entries: Vec<Entry>,
+    /// Ascending by their entries, and empty unless they were asked for.
+    locations: Vec<Located>,
     text: String,
 }
 
 struct Entry {
     kind: ItemKind,
     text: Range<usize>,
+}
+
+/// The location of one of the entries.
+struct Located {
+    entry: usize,
+    line: usize,
+    column: usize,
+    path: Range<usize>,
 }
 
 /// The results of one message, from [`Matcher::results`](crate::Matcher::results).
@@ -61,8 +78,13 @@ impl<'a> Results<'a> {
     }
 
     fn list(&self, number: u32) -> Result<Items<'a>, ResultError> {
-        let Found { lists, entries, text, .. } = self.0;
-        lists[number as usize].clone().map(|range| Items { group: number as usize, entries: &entries[range], text })
+        let (group, found) = (number as usize, self.0);
+        found.lists[group].clone().map(|range| Items {
+            group,
+            first: range.start,
+            entries: &found.entries[range],
+            found,
+        })
     }
 }
 
@@ -76,15 +98,30 @@ impl fmt::Debug for Results<'_> {
 #[derive(Clone, Copy)]
 pub struct Items<'a> {
     group: usize,
+    /// The place of `entries` among all.
+    first: usize,
     entries: &'a [Entry],
-    text: &'a str,
+    found: &'a Found,
 }
 
 impl<'a> Items<'a> {
     /// Each of them.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Item<'a>> + use<'a> {
-        let text = self.text;
+        let text = &*self.found.text;
         self.entries.iter().map(move |entry| Item { kind: entry.kind, text: &text[entry.text.clone()] })
+    }
+
+    /// The location of each, if they come from [`Matcher::locate`](crate::Matcher::locate). A record has that of its node.
+    ///
+    /// A value, a cost and a property have none. Nor has a node within `parse-json()` or `parse-xml()`, or one before
+    /// the message's [`Origin`].
+    pub fn locations(&self) -> impl ExactSizeIterator<Item = Option<Location<'a>>> + use<'a> {
+        let Found { locations, text, .. } = self.found;
+        let mut own = locations[locations.partition_point(|located| located.entry < self.first)..].iter().peekable();
+        (self.first..self.first + self.entries.len()).map(move |entry| {
+            let &Located { line, column, ref path, .. } = own.next_if(|located| located.entry == entry)?;
+            Some(Location { line, column, path: &text[path.clone()] })
+        })
     }
 
     /// Duplicates of a subscription have the same number here, so that their results need be converted only once.
@@ -106,6 +143,25 @@ impl<'a> Items<'a> {
                 ItemKind::Record | ItemKind::Number => out.push_str(text),
                 ItemKind::Cost => out.extend([r#"{"cost":"#, text, "}"]),
             }
+        }
+        out.push(']');
+    }
+
+    /// Appends their [locations](Self::locations) as a JSON array of `{"line":1,"column":4,"path":"/a/b"}` and `null`.
+    pub fn write_locations_json(&self, out: &mut String) {
+        out.push('[');
+        for (index, location) in self.locations().enumerate() {
+            if index > 0 {
+                out.push(',');
+            }
+            let Some(Location { line, column, path }) = location else {
+                out.push_str("null");
+                continue;
+            };
+            out.extend([r#"{"line":"#, itoa::Buffer::new().format(line)]);
+            out.extend([r#","column":"#, itoa::Buffer::new().format(column), r#","path":"#]);
+            json::push_string(out, path);
+            out.push('}');
         }
         out.push(']');
     }

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Entry, ItemKind, ResultError, json};
-use crate::Options;
+use super::location::Locator;
+use super::{Entry, ItemKind, Located, ResultError, json};
 use crate::costs::Cost;
-use crate::document::{Document, Leaf, LeafKind};
+use crate::document::{Document, Leaf, LeafKind, NodeIndex};
 use crate::expression::eval::OverBudget;
 use crate::expression::number;
+use crate::{Namespaces, Options};
 
-/// What a result counts for beyond its text, so that the limits bound their number too.
+/// What a result or a location counts for beyond its text, so that the limits bound their number too.
 const ITEM_BYTES: usize = 16;
 
 type Written = Result<(), ResultError>;
@@ -25,9 +26,14 @@ pub(crate) enum Scalar<'a> {
 }
 
 /// The results of one message.
-pub(crate) struct Output<'a> {
+pub(crate) struct Output<'a, 'd> {
     text: &'a mut String,
     entries: &'a mut Vec<Entry>,
+    locations: &'a mut Vec<Located>,
+    /// Only if locations are asked for.
+    locator: Option<Locator<'a, 'd>>,
+    /// Those of the subscription in hand.
+    prefixes: Option<&'a Namespaces>,
     options: &'a Options,
     /// Where the result in hand starts.
     start: usize,
@@ -35,28 +41,41 @@ pub(crate) struct Output<'a> {
     limit: (usize, ResultError),
 }
 
-impl<'a> Output<'a> {
-    pub(super) fn new(text: &'a mut String, entries: &'a mut Vec<Entry>, options: &'a Options) -> Self {
-        Self { text, entries, options, start: 0, limit: (0, ResultError::OverBudget) }
+impl<'a, 'd> Output<'a, 'd> {
+    pub(super) fn new(
+        text: &'a mut String,
+        entries: &'a mut Vec<Entry>,
+        locations: &'a mut Vec<Located>,
+        locator: Option<Locator<'a, 'd>>,
+        options: &'a Options,
+    ) -> Self {
+        let limit = (0, ResultError::OverBudget);
+        Self { text, entries, locations, locator, prefixes: None, options, start: 0, limit }
     }
 
-    /// Has `write` add one subscription's results, and takes them back if it fails.
-    pub(super) fn list(&mut self, write: impl FnOnce(&mut Self) -> Written) -> Result<Range<usize>, ResultError> {
+    /// Has `write` add the results of one subscription, which has these prefixes, and takes them back if it fails.
+    pub(super) fn list(
+        &mut self,
+        prefixes: &'a Namespaces,
+        write: impl FnOnce(&mut Self) -> Written,
+    ) -> Result<Range<usize>, ResultError> {
+        self.prefixes = Some(prefixes);
         let Options { max_result_bytes: own, max_total_result_bytes: total, .. } = *self.options;
         self.limit = match self.size().saturating_add(own) {
             most if most <= total => (most, ResultError::TooLarge(own)),
             _ => (total, ResultError::TotalTooLarge(total)),
         };
-        let (start, first) = (self.start, self.entries.len());
+        let (start, first, located) = (self.start, self.entries.len(), self.locations.len());
         write(self).map(|()| first..self.entries.len()).inspect_err(|_| {
             self.start = start;
             self.text.truncate(start);
             self.entries.truncate(first);
+            self.locations.truncate(located);
         })
     }
 
     fn size(&self) -> usize {
-        self.text.len() + ITEM_BYTES * self.entries.len()
+        self.text.len() + ITEM_BYTES * (self.entries.len() + self.locations.len())
     }
 
     fn check_room(&self, more: usize) -> Written {
@@ -68,6 +87,22 @@ impl<'a> Output<'a> {
         self.check_room(parts.iter().map(|part| part.len()).sum())?;
         self.text.extend(parts.iter().copied());
         self.entries.push(Entry { kind, text: self.start..self.text.len() });
+        self.start = self.text.len();
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn wants_locations(&self) -> bool {
+        self.locator.is_some()
+    }
+
+    /// Gives the last result the location of a node of `home`, if that has one.
+    pub(crate) fn locate(&mut self, home: &Document, node: NodeIndex) -> Written {
+        let room = self.limit.0.saturating_sub(self.size() + ITEM_BYTES);
+        let (Some(locator), Some(prefixes)) = (&mut self.locator, self.prefixes) else { return Ok(()) };
+        let Some((line, column)) = locator.line_and_column(home, node) else { return Ok(()) };
+        self.text.push_str(locator.path(node, prefixes, room).ok_or(self.limit.1)?);
+        self.locations.push(Located { entry: self.entries.len() - 1, line, column, path: self.start..self.text.len() });
         self.start = self.text.len();
         Ok(())
     }

@@ -187,3 +187,74 @@ fn each_id_has_the_results_of_its_latest_subscription() {
         }
     }
 }
+
+/// The line, column, path and text of each result of one subscription.
+fn located<'a>(matcher: &mut Matcher, id: u32, message: impl Into<Message<'a>>) -> Vec<(usize, usize, String, String)> {
+    let items = matcher.locate(message).unwrap().get(id).unwrap().unwrap();
+    let pairs = items.locations().map(Option::unwrap).zip(items.iter());
+    pairs.map(|(at, item)| (at.line, at.column, at.path.into(), item.text.into())).collect()
+}
+
+/// The offset of a line and column, found without the engine's counter.
+fn offset_at(message: &str, line: usize, column: usize) -> usize {
+    let mut at = if message.starts_with('\u{FEFF}') { '\u{FEFF}'.len_utf8() } else { 0 };
+    for _ in 1..line {
+        at += message[at..].find(['\r', '\n']).unwrap();
+        at += if message[at..].starts_with("\r\n") { 2 } else { 1 };
+    }
+    at + message[at..].char_indices().nth(column - 1).unwrap().0
+}
+
+#[test]
+fn each_path_selects_its_node_and_no_other() {
+    for seed in 0..240 {
+        let mut maker = Maker { shape: Rng::with_seed(seed), values: Rng::with_seed(seed), expected: Vec::new() };
+        let message = if seed % 3 == 0 { maker.json() } else { maker.xml() };
+        let engine = Engine::with_options(Options { ignore_namespaces: seed % 5 == 0, ..Options::default() }).unwrap();
+        engine.bind_prefix(["", "n", "p", "n"][seed as usize % 4], ["u", "v"][seed as usize % 7 % 2]).unwrap();
+        engine.add(0, "/ | //node() | //@* | //namespace::*").unwrap();
+        let mut matcher = engine.matcher();
+        let all = located(&mut matcher, 0, &message);
+        engine.remove(0);
+        (1..).zip(&all).for_each(|(id, (.., path, _))| _ = engine.add(id, path).expect(path));
+        for (id, node) in (1..).zip(&all).step_by(1 + all.len() / 60) {
+            assert_eq!(located(&mut matcher, id, &message), std::slice::from_ref(node), "{message}");
+        }
+    }
+}
+
+#[test]
+fn each_line_and_column_is_at_the_start_of_its_node() {
+    let engine = Engine::new();
+    let xpaths = ["//*", "//* ! map{'n': name()}", "//@* ! map{'n': name()}", "//node()[not(self::*)]"];
+    (1..).zip(xpaths).for_each(|(id, xpath)| _ = engine.add(id, &xpath.replace("//", "/ | //")).unwrap());
+    let mut matcher = engine.matcher();
+    for seed in 0..600 {
+        let mut maker = Maker { shape: Rng::with_seed(seed / 6), values: Rng::with_seed(seed), expected: Vec::new() };
+        if seed < 180 {
+            let json = maker.json();
+            for (line, column, _, text) in &located(&mut matcher, 1, &json)[1..] {
+                assert!(json[offset_at(&json, *line, *column)..].starts_with(text), "{json}");
+            }
+            continue;
+        }
+        let (before, doctype) = (maker.aside(), ["", "<!DOCTYPE a [\n<!--d-->]>"][seed as usize % 2]);
+        let start = pick(&mut maker.shape, &["", "\u{FEFF}", "<?xml version='1.0'\n?>"]);
+        let xml = [start, before, doctype, maker.aside(), &maker.element(3, &BTreeMap::new()), maker.aside()].concat();
+        for (id, opening) in [(2, "<"), (3, ""), (4, "")] {
+            let mut last = None;
+            for (line, column, path, text) in &located(&mut matcher, id, &xml)[1..] {
+                let at = offset_at(&xml, *line, *column);
+                let is_right = match text.strip_prefix(r#"{"n":""#) {
+                    Some(name) => xml[at..].starts_with(&format!("{opening}{}", name.trim_end_matches("\"}"))),
+                    None if path.contains("text()") => {
+                        let is_markup = xml[at..].starts_with('<') && !xml[at..].starts_with("<![");
+                        xml[..at].ends_with('>') && !is_markup
+                    }
+                    None => xml[at..].starts_with(text),
+                };
+                assert!(is_right && last.replace(at) < Some(at), "{path} at {line}:{column} of {xml}");
+            }
+        }
+    }
+}

@@ -8,7 +8,7 @@ use fearless_simd::Level;
 use super::Records;
 use super::records::Assembly;
 use super::source::Text;
-use crate::MessageError;
+use crate::{MessageError, Origin};
 
 /// A chunk ends once its contexts take this much.
 const MOST_FRAME_BYTES: usize = 1 << 20;
@@ -58,6 +58,7 @@ impl Records {
     /// If reading fails.
     pub fn read(&mut self, mut reader: impl Read, chunk: &mut RecordChunk, wanted_bytes: usize) -> io::Result<bool> {
         self.cutter.context().follow_all_scopes();
+        self.last_start = None;
         chunk.cuts.clear();
         chunk.frames.clear();
         chunk.frame_bytes.clear();
@@ -113,12 +114,35 @@ impl RecordChunk {
         &mut self,
         mut answer: impl FnMut(u64, &[u8], Range<usize>) -> Result<(), MessageError>,
     ) -> Result<(), MessageError> {
+        self.visit(|number, message, own, _, _| answer(number, message, own))
+    }
+
+    /// As [`for_each`](Self::for_each), with each record's [origin](Records::origin).
+    ///
+    /// # Errors
+    /// As for `for_each`.
+    pub fn for_each_with_origin(
+        &mut self,
+        mut answer: impl FnMut(u64, &[u8], Origin) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
+        self.visit(|number, message, own, text, start| {
+            answer(number, message, Origin::new(own.start, text.count_to(Level::baseline(), start)))
+        })
+    }
+
+    /// `answer` also gets the chunk's text, and the record's start there.
+    #[inline(always)]
+    fn visit(
+        &mut self,
+        mut answer: impl FnMut(u64, &[u8], Range<usize>, &mut Text, usize) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         for (index, frame) in self.frames.iter().enumerate() {
             let [opening, closing] = [&frame.opening, &frame.closing].map(|part| &self.frame_bytes[part.clone()]);
             let end = self.frames.get(index + 1).map_or(self.cuts.len(), |next| next.first_cut);
             for (number, cut) in (self.first_number + frame.first_cut as u64..).zip(&self.cuts[frame.first_cut..end]) {
                 let message = self.message.join(index as u64, opening, &self.text.bytes()[cut.clone()], closing);
-                answer(number, message, opening.len()..opening.len() + cut.len()).map_err(|error| {
+                let own = opening.len()..opening.len() + cut.len();
+                answer(number, message, own, &mut self.text, cut.start).map_err(|error| {
                     self.text.place_at(Level::baseline(), cut.start).trace(Level::baseline(), opening, &error)
                 })?;
             }

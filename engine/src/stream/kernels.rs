@@ -2,23 +2,7 @@
 
 use fearless_simd::{prelude::*, u8x64};
 
-pub(super) const BLOCK: usize = 64;
-
-/// The bytes from `at` on, and zeros past the end.
-#[inline(always)]
-pub(super) fn block_at<S: Simd>(simd: S, text: &[u8], at: usize) -> u8x64<S> {
-    match text[at..].first_chunk::<BLOCK>() {
-        Some(block) => u8x64::from_slice(simd, block),
-        None => u8x64::from_slice(simd, &padded(&text[at..])),
-    }
-}
-
-#[cold]
-fn padded(tail: &[u8]) -> [u8; BLOCK] {
-    let mut block = [0; BLOCK];
-    block[..tail.len()].copy_from_slice(tail);
-    block
-}
+use crate::support::blocks::{BLOCK, block_at};
 
 /// The bits from each odd one of `quotes` up to the next.
 #[inline(always)]

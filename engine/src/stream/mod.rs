@@ -12,7 +12,6 @@ mod json;
 mod judge;
 mod kernels;
 mod path;
-mod place;
 mod records;
 mod source;
 mod splitter;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::cutter::Cutter;
 use crate::support::memory::is_roomy;
-use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionError};
+use crate::{Engine, Matcher, Matches, MessageError, Namespaces, Origin, SubscriptionError};
 
 /// Cuts one XML or JSON document into records, from chunks that may be split at any byte.
 ///
@@ -32,6 +32,8 @@ use crate::{Engine, Matcher, Matches, MessageError, Namespaces, SubscriptionErro
 pub struct Records {
     pub(super) cutter: Cutter,
     message: Assembly,
+    /// Where the last record starts in the cutter's text, until that may have moved.
+    pub(super) last_start: Option<usize>,
 }
 
 impl Engine {
@@ -46,7 +48,7 @@ impl Engine {
     /// As [`records`](Self::records), with these prefixes in place of the engine's.
     pub fn records_with(&self, path: &str, namespaces: &Namespaces) -> Result<Records, SubscriptionError> {
         let cutter = Cutter::new(self, path, namespaces, Some(Records::DEFAULT_MAX_CONTEXT_BYTES))?;
-        Ok(Records { cutter, message: Assembly::default() })
+        Ok(Records { cutter, message: Assembly::default(), last_start: None })
     }
 }
 
@@ -65,12 +67,14 @@ impl Records {
 
     /// Forgets the document, to read another.
     pub fn restart(&mut self) {
+        self.last_start = None;
         self.cutter.restart(false);
     }
 
     /// Takes a copy of the next bytes of the document. After its end or a fault they are ignored.
     pub fn feed(&mut self, chunk: &[u8]) {
         if self.cutter.outcome.is_none() && !self.cutter.source.has_ended {
+            self.last_start = None;
             self.cutter.let_go();
             self.cutter.source.push(chunk);
         }
@@ -140,9 +144,35 @@ impl Records {
         self.next_cut()?.map(|cut| self.answer(cut, answer)).transpose()
     }
 
+    /// As [`next_with`](Self::next_with), and `answer` also gets the record's [origin](Self::origin).
+    ///
+    /// # Errors
+    /// As for `next_with`.
+    pub fn next_with_origin<'a, T>(
+        &'a mut self,
+        answer: impl FnOnce(&'a [u8], Origin) -> Result<T, MessageError>,
+    ) -> Result<Option<T>, MessageError> {
+        self.cutter.context().follow_all_scopes();
+        let Some(cut) = self.next_cut()? else { return Ok(None) };
+        let origin = self.origin_at(cut.start);
+        self.answer(cut, |message| answer(message, origin)).map(Some)
+    }
+
+    /// Where the record that was just given stands in the document. With it, [`Matcher::locate_with`] gives the lines
+    /// and columns of the document for the record's message. There is none once more bytes have been fed.
+    pub fn origin(&mut self) -> Option<Origin> {
+        self.last_start.filter(|_| self.cutter.outcome.is_none()).map(|start| self.origin_at(start))
+    }
+
+    fn origin_at(&mut self, start: usize) -> Origin {
+        let level = self.cutter.level();
+        Origin::new(self.cutter.opening().len(), self.cutter.source.text.count_to(level, start))
+    }
+
     #[inline(always)]
     fn next_cut(&mut self) -> Result<Option<Range<usize>>, MessageError> {
         let cut = self.cutter.next();
+        self.last_start = cut.as_ref().map(|cut| cut.start);
         if cut.is_none() && self.cutter.outcome.clone().transpose()?.is_none() {
             self.trim();
         }

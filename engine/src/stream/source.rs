@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
-use super::place::Place;
-use crate::parse::{Compression, Form, MessageError, ScanOptions, Transcoder, UTF8_MARK, is_json, refuse_form};
+use crate::parse::{
+    Compression, Form, MessageError, Position, ScanOptions, Transcoder, UTF8_MARK, is_json, refuse_form,
+};
 use crate::support::memory::{is_roomy, trim};
 
 /// A buffer up to this size is kept however little of it is in use.
@@ -18,7 +19,9 @@ pub(super) struct Text {
     buffer: Vec<u8>,
     len: usize,
     /// Where its first byte stands in the stream.
-    start: Place,
+    start: Position,
+    /// How far [`Self::count_to`] has come, and the position there.
+    counted: (usize, Position),
 }
 
 impl Text {
@@ -27,8 +30,15 @@ impl Text {
         &self.buffer[..self.len]
     }
 
-    pub(super) fn place_at(&self, level: Level, offset: usize) -> Place {
-        self.start.after(level, &self.buffer[..offset])
+    pub(super) fn place_at(&self, level: Level, offset: usize) -> Position {
+        let (from, position) = if offset < self.counted.0 { (0, self.start) } else { self.counted };
+        position.after(level, &self.buffer[from..offset])
+    }
+
+    /// As [`Self::place_at`], and the next count goes on from here, so that one for each record takes linear time.
+    pub(super) fn count_to(&mut self, level: Level, offset: usize) -> Position {
+        self.counted = (offset, self.place_at(level, offset));
+        self.counted.1
     }
 
     fn room(&mut self, len: usize) -> &mut [u8] {
@@ -49,11 +59,11 @@ impl Text {
     }
 
     /// Gives back the room of a large text, unless the last one used much of it too.
-    fn restart(&mut self, start: Place, bytes: &[u8]) {
+    fn restart(&mut self, start: Position, bytes: &[u8]) {
         if self.buffer.len() > ALWAYS_KEPT.max(4 * self.len) {
             self.buffer = Vec::new();
         }
-        self.start = start;
+        (self.start, self.counted) = (start, (0, start));
         self.replace_from(0, bytes);
     }
 }
@@ -103,7 +113,7 @@ impl Source {
     }
 
     pub(super) fn restart(&mut self, is_decoded: bool) {
-        self.text.restart(Place::default(), &[]);
+        self.text.restart(Position::default(), &[]);
         (self.head, self.is_decoded, self.has_ended) = (Head::Unread, is_decoded, false);
         (self.transcoder, self.fault) = (None, None);
     }

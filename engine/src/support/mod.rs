@@ -2,6 +2,7 @@
 
 pub(crate) mod affinity;
 pub(crate) mod background;
+pub(crate) mod blocks;
 pub(crate) mod characters;
 pub(crate) mod fork;
 pub(crate) mod grouping;

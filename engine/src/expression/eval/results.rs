@@ -6,7 +6,7 @@ use super::node::{Kind, Node};
 use super::sequence::Item;
 use super::{Context, Evaluator, Outcome, Run};
 use crate::costs::Cost;
-use crate::document::Document;
+use crate::document::{Document, NodeIndex};
 use crate::expression::{Atomic, Expr, ExprId, Expression, Field, Function, Type, with_stack_for};
 use crate::results::{Output, ResultError, Scalar};
 
@@ -113,7 +113,24 @@ impl Run<'_, '_> {
             Kind::Element => output.element(self.tree.document, node.anchor(), |work| self.budget.spend(work)),
             Kind::Leaf => output.leaf(self.tree.leaf(node)),
             Kind::Attribute | Kind::Namespace => output.text(self.tree.value(node)),
+        }?;
+        self.write_location(node, output)
+    }
+
+    /// Says which node the last result is of.
+    #[inline]
+    fn write_location(&self, node: Node, output: &mut Output) -> Result<(), ResultError> {
+        if !output.wants_locations() || node.is_property() || node.is_foreign() {
+            return Ok(());
         }
+        let (element, index) = (node.anchor(), node.index());
+        let node = match node.kind() {
+            Kind::Element => NodeIndex::Element(element),
+            Kind::Leaf => NodeIndex::Leaf(index),
+            Kind::Attribute => NodeIndex::Attribute { element, attribute: index },
+            Kind::Namespace => NodeIndex::Namespace { element, index },
+        };
+        output.locate(self.tree.document, node)
     }
 
     fn write_record(&mut self, fields: &[Field], context: Context, output: &mut Output) -> Result<(), ResultError> {
@@ -135,7 +152,8 @@ impl Run<'_, '_> {
                 Type::Number | Type::Date => output.field(key, Scalar::Number(self.number(value, context)?))?,
             }
         }
-        output.close_record()
+        output.close_record()?;
+        self.write_location(context.node, output)
     }
 
     /// Whether it is an approximate twig, or joins one with `and` and `or`.

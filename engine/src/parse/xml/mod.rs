@@ -20,7 +20,7 @@ pub(crate) use encoding::Transcoder;
 pub(super) use values::{attribute_value_at, cdata_at, content_at};
 
 use super::error::{Scanned, fault};
-use super::{MessageError, ScanOptions};
+use super::{MessageError, Original, ScanOptions};
 use crate::document::{Names, Nodes, Span};
 use cursor::Cursor;
 use dtd::Rewritten;
@@ -57,14 +57,14 @@ impl XmlScanner {
         len
     }
 
-    /// Returns the text that the values point into, and whether the message is plain: UTF-8 without a DTD.
+    /// Returns the text that the values point into, the message in UTF-8, and whether it is plain: UTF-8 without a DTD.
     pub(super) fn scan<'a>(
         &'a mut self,
         message: &'a [u8],
         is_decoded: bool,
         names: &mut Names,
         nodes: &mut Nodes,
-    ) -> Result<(&'a [u8], bool), MessageError> {
+    ) -> Result<(&'a [u8], Original<'a>, bool), MessageError> {
         let as_utf8 = (is_decoded || !self.was_transcoded).then(|| read_head(self.level, message));
         let (checked, declaration) = match as_utf8 {
             Some(Ok(head)) if is_decoded || head.1.is_utf8() => head,
@@ -78,19 +78,20 @@ impl XmlScanner {
         let mut parser =
             Parser { level: self.level, max_depth: self.options.max_depth, memory: &mut self.memory, names, nodes };
         let mut cursor = Cursor { text: checked.text, at: declaration.end };
+        let sent = checked.text.as_bytes();
         let parsed = cursor.skip_miscellany().and_then(|()| {
             if !cursor.rest().starts_with(b"<!DOCTYPE") {
-                return parser.parse(checked, cursor.at).map(|()| (checked.text.as_bytes(), is_plain));
+                return parser.parse(checked, cursor.at).map(|()| (sent, Original::unchanged(sent), is_plain));
             }
             let id_attributes = self.rewritten.rewrite(cursor, declaration, self.options)?;
-            let rewritten = &self.rewritten;
+            let (rewritten, original) = (&self.rewritten, Original { text: sent, marks: &self.rewritten.origins });
             read_head(self.level, rewritten.text.as_bytes())
                 .and_then(|(checked, _)| parser.parse(checked, rewritten.root))
-                .map_err(|fault| rewritten.trace(fault))?;
+                .map_err(|fault| original.trace(fault))?;
             parser.nodes.id_attributes = id_attributes;
-            Ok((rewritten.text.as_bytes(), false))
+            Ok((rewritten.text.as_bytes(), original, false))
         });
-        parsed.map_err(|fault| fault.locate(checked.text.as_bytes()))
+        parsed.map_err(|fault| fault.locate(sent))
     }
 }
 

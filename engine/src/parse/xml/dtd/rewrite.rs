@@ -6,7 +6,7 @@ use super::entities::{Flow, Nesting, expand};
 use super::{AttributeKind, Dtd, declarations};
 use crate::document::push_lines;
 use crate::parse::ScanOptions;
-use crate::parse::error::{Fault, Scanned, fault};
+use crate::parse::error::{Scanned, fault};
 use crate::parse::xml::cursor::{Cursor, TagPart};
 use crate::parse::xml::encoding::Declaration;
 
@@ -15,8 +15,8 @@ pub(in crate::parse::xml) struct Rewritten {
     pub(in crate::parse::xml) text: String,
     /// Where the root element starts.
     pub(in crate::parse::xml) root: usize,
-    /// For each tag and attribute, its offset in the text and in the message.
-    origins: Vec<(u32, u32)>,
+    /// For each end tag and each node within the root, and each part around it, its offset in the text and in the message.
+    pub(in crate::parse::xml) origins: Vec<(u32, u32)>,
 }
 
 impl Rewritten {
@@ -30,8 +30,10 @@ impl Rewritten {
     ) -> Scanned<Vec<(String, String)>> {
         self.text.clear();
         self.origins.clear();
+        self.mark(declaration.end);
         self.text.push_str(&cursor.text[declaration.end..cursor.at]);
         let dtd = declarations::read(&mut cursor, declaration.is_standalone, options)?;
+        self.mark(cursor.at);
         self.copy(&mut cursor, Cursor::skip_miscellany)?;
         if !matches!(cursor.rest(), [b'<', second, ..] if !b"/!".contains(second)) {
             return cursor.expected("the root element");
@@ -53,14 +55,9 @@ impl Rewritten {
         Ok(ids)
     }
 
-    /// Moves a fault in the text to its place in the message.
-    pub(in crate::parse::xml) fn trace(&self, mut fault: Box<Fault>) -> Box<Fault> {
-        let before = &self.origins[..self.origins.partition_point(|&(at, _)| at as usize <= fault.at)];
-        fault.at = before.last().map_or(0, |&(_, origin)| origin as usize);
-        fault
-    }
-
     fn mark(&mut self, origin: usize) {
+        // Empty entities would add marks without adding text.
+        self.origins.pop_if(|&mut (at, _)| at as usize == self.text.len());
         self.origins.push((self.text.len() as u32, origin as u32));
     }
 
@@ -120,6 +117,10 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn piece(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<Flow> {
         let (start, started_here) = (cursor.at, self.open.last() == Some(&nesting.depth));
+        // Text has its `>` escaped, so one at the end closes markup, and any text after it starts a node.
+        if cursor.rest().starts_with(b"<") || self.out.text.ends_with('>') {
+            self.out.mark(nesting.origin);
+        }
         match cursor.rest() {
             [] if started_here && nesting.depth > 0 => return fault(start, "an element is left open"),
             [] => return Ok(Flow::Finish),
@@ -129,7 +130,6 @@ impl Writer<'_> {
             }
             [b'<', b'/', ..] if !started_here => return fault(start, "this closes an element from outside the entity"),
             [b'<', b'/', ..] => {
-                self.out.mark(nesting.origin);
                 self.out.copy(cursor, Cursor::end_tag)?;
                 self.open.pop();
             }
@@ -148,7 +148,6 @@ impl Writer<'_> {
 
     fn start_tag(&mut self, cursor: &mut Cursor, nesting: Nesting) -> Scanned<()> {
         let (start, element) = (cursor.at, cursor.tag_name()?);
-        self.out.mark(nesting.origin);
         self.out.text.extend(["<", element]);
         let list = self.dtd.attributes.get(element);
         let mut given = HashSet::new();

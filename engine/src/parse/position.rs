@@ -1,22 +1,21 @@
-//! Lines and columns in a stream.
+//! Counts lines and columns, for errors and for the locations of results.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::kernels::{BLOCK, block_at};
-use crate::MessageError;
-use crate::parse::UTF8_MARK;
+use super::{MessageError, UTF8_MARK};
+use crate::support::blocks::{BLOCK, block_at};
 
-/// Counts as the errors of whole messages do.
+/// A line ends at LF, CR or CRLF, and a column is a character. A byte-order mark at the start is none.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Place {
+pub(crate) struct Position {
     lines_before: usize,
     characters_before: usize,
     follows_return: bool,
 }
 
-impl Place {
-    /// The place after `text`, which stands here.
-    pub(super) fn after(self, level: Level, mut text: &[u8]) -> Self {
+impl Position {
+    /// The position after `text`, which stands here.
+    pub(crate) fn after(self, level: Level, mut text: &[u8]) -> Self {
         if (self.lines_before, self.characters_before) == (0, 0) {
             text = text.strip_prefix(UTF8_MARK).unwrap_or(text);
         }
@@ -46,13 +45,21 @@ impl Place {
         self
     }
 
-    pub(super) fn error(self, cause: impl Into<String>) -> MessageError {
-        MessageError::at(self.lines_before + 1, self.characters_before + 1, cause.into())
+    pub(crate) fn line(self) -> usize {
+        self.lines_before + 1
+    }
+
+    pub(crate) fn column(self) -> usize {
+        self.characters_before + 1
+    }
+
+    pub(crate) fn error(self, cause: impl Into<String>) -> MessageError {
+        MessageError::at(self.line(), self.column(), cause.into())
     }
 
     /// Moves an error to the stream from a message: `opening`, and then the text that stands here.
     #[cold]
-    pub(super) fn trace(self, level: Level, opening: &[u8], error: &MessageError) -> MessageError {
+    pub(crate) fn trace(self, level: Level, opening: &[u8], error: &MessageError) -> MessageError {
         let start = Self::default().after(level, opening);
         let (lines_before, characters_before) = (error.line() - 1, error.column() - 1);
         let place = match lines_before.checked_sub(start.lines_before) {
@@ -63,6 +70,6 @@ impl Place {
             }
             Some(lines) => Self { lines_before: self.lines_before + lines, characters_before, ..self },
         };
-        error.moved_to(place.lines_before + 1, place.characters_before + 1)
+        error.moved_to(place.line(), place.column())
     }
 }
