@@ -329,6 +329,71 @@ typedef struct xsieve_property {
 } xsieve_property;
 
 /**
+ * Where a record stands: the byte `offset` of its message is at this line and column of its document.
+ */
+typedef struct xsieve_origin {
+  size_t offset;
+  size_t line;
+  size_t column;
+} xsieve_origin;
+
+/**
+ * A node, a record, a value or a cost.
+ */
+typedef struct xsieve_item {
+  enum xsieve_item_kind kind;
+  /**
+   * UTF-8, without a terminator.
+   */
+  const char *text;
+  size_t length;
+  /**
+   * The value of XSIEVE_ITEM_NUMBER and XSIEVE_ITEM_COST, and otherwise 0.
+   */
+  double number;
+} xsieve_item;
+
+/**
+ * The results of a subscription that matches. Duplicates share their items.
+ */
+typedef struct xsieve_result {
+  uint32_t id;
+  /**
+   * In document order.
+   */
+  const struct xsieve_item *items;
+  size_t item_count;
+  /**
+   * Null, unless the results are past a limit or the work budget. It then says which, and there are no items.
+   */
+  const char *error;
+} xsieve_result;
+
+/**
+ * Where the node of an item is. For an item without one, the path is null and the rest is 0.
+ */
+typedef struct xsieve_location {
+  /**
+   * Both count from 1, as those of an error do.
+   */
+  size_t line;
+  size_t column;
+  /**
+   * Selects just this node, under the prefixes of its subscription. UTF-8, without a terminator.
+   */
+  const char *path;
+  size_t path_length;
+} xsieve_location;
+
+/**
+ * The results of a subscription that matches, with a location for each item.
+ */
+typedef struct xsieve_located {
+  struct xsieve_result result;
+  const struct xsieve_location *locations;
+} xsieve_located;
+
+/**
  * A message's bytes.
  */
 typedef struct xsieve_message {
@@ -458,38 +523,6 @@ typedef struct xsieve_explained_step {
    */
   size_t kept;
 } xsieve_explained_step;
-
-/**
- * A node, a record, a value or a cost.
- */
-typedef struct xsieve_item {
-  enum xsieve_item_kind kind;
-  /**
-   * UTF-8, without a terminator.
-   */
-  const char *text;
-  size_t length;
-  /**
-   * The value of XSIEVE_ITEM_NUMBER and XSIEVE_ITEM_COST, and otherwise 0.
-   */
-  double number;
-} xsieve_item;
-
-/**
- * The results of a subscription that matches. Duplicates share their items.
- */
-typedef struct xsieve_result {
-  uint32_t id;
-  /**
-   * In document order.
-   */
-  const struct xsieve_item *items;
-  size_t item_count;
-  /**
-   * Null, unless the results are past a limit or the work budget. It then says which, and there are no items.
-   */
-  const char *error;
-} xsieve_result;
 
 /**
  * A subscription that stands for some of a summary's, with the prefixes to give xsieve_add_with().
@@ -636,6 +669,19 @@ enum xsieve_status xsieve_remove(struct xsieve_engine *engine, uint32_t id);
  * XSIEVE_OK if `id` is in use, and XSIEVE_NOT_FOUND if it is not. It never waits for a change.
  */
 enum xsieve_status xsieve_find(const struct xsieve_engine *engine, uint32_t id);
+
+/**
+ * As xsieve_results_with(), with the line, column and path of each item's node. They count toward the limits on
+ * results. `origin` is null, or for the message of a record what xsieve_records_origin() gave.
+ */
+enum xsieve_status xsieve_locate(struct xsieve_matcher *matcher,
+                                 const char *message,
+                                 size_t length,
+                                 const struct xsieve_property *properties,
+                                 size_t property_count,
+                                 const struct xsieve_origin *origin,
+                                 const struct xsieve_located **results,
+                                 size_t *count);
 
 /**
  * A matcher, which keeps its engine alive, or null if `engine` is. Free it with xsieve_matcher_free().
@@ -1035,6 +1081,12 @@ enum xsieve_status xsieve_records_next_with(struct xsieve_records *records,
  * Of a context over 8 KiB it has only what the matcher's subscriptions can read.
  */
 enum xsieve_status xsieve_records_message(const struct xsieve_records *records, const char **message, size_t *length);
+
+/**
+ * Writes where the record that xsieve_records_next() has just matched stands in its document, for xsieve_locate().
+ * The status is XSIEVE_NOT_FOUND if that matched none, or more bytes have been fed since.
+ */
+enum xsieve_status xsieve_records_origin(struct xsieve_records *records, struct xsieve_origin *origin);
 
 /**
  * How many records have been matched, which is the number of the last one.

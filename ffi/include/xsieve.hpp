@@ -63,6 +63,12 @@ struct Item {
   double number;
 };
 
+/// Where the node of an Item is. A Matcher owns its path.
+struct Location {
+  size_t line, column;
+  std::string_view path;
+};
+
 /// The results of a subscription that matches.
 class Result {
 public:
@@ -80,10 +86,22 @@ public:
     return list;
   }
 
+  /// One for each item. It is empty for an item without a node, and for all unless they come from Matcher::locate().
+  std::vector<std::optional<Location>> locations() const {
+    if (error) throw std::length_error(error);
+    std::vector<std::optional<Location>> list(count_);
+    for (size_t index = 0; locations_ && index < count_; ++index)
+      if (const xsieve_location &at = locations_[index]; at.path)
+        list[index] = Location{at.line, at.column, {at.path, at.path_length}};
+    return list;
+  }
+
   Result(const xsieve_result &laid) : id(laid.id), error(laid.error), items_(laid.items), count_(laid.item_count) {}
+  Result(const xsieve_located &laid) : Result(laid.result) { locations_ = laid.locations; }
 
 private:
   const xsieve_item *items_;
+  const xsieve_location *locations_ = nullptr;
   size_t count_;
 };
 
@@ -246,6 +264,21 @@ public:
     return {{first, first + count}, undecided};
   }
 
+  /// As results(), with their locations. For the message of a record, pass Records::origin().
+  template <class Properties = std::initializer_list<Property>>
+  [[nodiscard]] Results locate(std::optional<std::string_view> message, const Properties &properties = {},
+                               std::optional<xsieve_origin> origin = {}) & {
+    std::vector<xsieve_property> list;
+    detail::append(list, properties);
+    const auto [data, length] = detail::view(message);
+    const xsieve_located *first;
+    size_t count;
+    const xsieve_status status =
+        xsieve_locate(get(), data, length, list.data(), list.size(), origin ? &*origin : nullptr, &first, &count);
+    const Ids undecided = answer(status, {}).undecided;
+    return {{first, first + count}, undecided};
+  }
+
   /// From now on its messages meet the subscriptions of this scope, and those that have none.
   void set_scope(const std::optional<std::string> &scope) {
     // A scope that is refused must not leave the last one in force.
@@ -320,6 +353,13 @@ public:
     xsieve_message last;
     detail::check(xsieve_records_message(get(), &last.data, &last.length));
     return {last.data, last.length};
+  }
+
+  /// Where the record that next() has just given stands in the document. Throws if there is none.
+  xsieve_origin origin() {
+    xsieve_origin last;
+    detail::check(xsieve_records_origin(get(), &last));
+    return last;
   }
 
   uint64_t count() const noexcept { return xsieve_records_count(get()); }

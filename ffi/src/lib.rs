@@ -12,6 +12,7 @@ mod options;
 mod saved;
 mod subscriptions;
 
+mod locations;
 mod matcher;
 
 mod batch;

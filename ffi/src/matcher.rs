@@ -10,11 +10,11 @@ use xsieve::{Engine, Matcher, Matches, MessageError};
 
 use crate::arguments::{IdsOut, array, required, shared};
 use crate::engine::xsieve_engine;
-use crate::entries;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY};
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
 use crate::properties::{xsieve_envelope, xsieve_property};
 use crate::results::Laid;
+use crate::{entries, locations};
 
 /// One thread's working memory and caches. Make one a thread, and keep it. It may move between
 /// threads, but a call that overlaps another gives XSIEVE_BUSY.
@@ -30,6 +30,7 @@ pub(crate) struct State {
     /// Of the last match. It points into `matcher`, and only C reads through it.
     pub(crate) undecided: *const [u32],
     pub(crate) results: Laid,
+    pub(crate) locations: locations::Laid,
     /// What xsieve_names() and xsieve_matcher_entry() last gave.
     pub(crate) names: (Vec<*const c_char>, entries::Laid),
     pub(crate) entry: entries::Laid,
@@ -37,8 +38,8 @@ pub(crate) struct State {
 
 impl State {
     fn new(engine: &Engine) -> Self {
-        let (results, names, entry) = Default::default();
-        Self { matcher: engine.matcher(), undecided: &[], results, names, entry }
+        let (results, locations, names, entry) = Default::default();
+        Self { matcher: engine.matcher(), undecided: &[], results, locations, names, entry }
     }
 }
 

@@ -4,12 +4,13 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
-use xsieve::{Records, Until};
+use xsieve::{Origin, Records, Until};
 
 use crate::arguments::{IdsOut, ListOut, array, required, shared, text};
 use crate::engine::xsieve_engine;
 use crate::error::xsieve_status::{self, XSIEVE_BUSY, XSIEVE_INTERNAL_ERROR, XSIEVE_NOT_FOUND};
 use crate::error::{Error, Result, check_decided, free, handle_of, status_of};
+use crate::locations::xsieve_origin;
 use crate::matcher::xsieve_matcher;
 use crate::properties::{xsieve_envelope, xsieve_property};
 
@@ -159,6 +160,22 @@ pub extern "C" fn xsieve_records_message(
     status_of(|| {
         let out = ListOut::named("message", message, length)?;
         lock(&required(records, "records")?.0).map(|records| out.set(records.message))
+    })
+}
+
+/// Writes where the record that xsieve_records_next() has just matched stands in its document, for xsieve_locate().
+/// The status is XSIEVE_NOT_FOUND if that matched none, or more bytes have been fed since.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xsieve_records_origin(
+    records: *mut xsieve_records,
+    origin: Option<&mut MaybeUninit<xsieve_origin>>,
+) -> xsieve_status {
+    status_of(|| {
+        let out = required(origin, "origin")?.write(Origin::default().into());
+        // SAFETY: the caller's duty.
+        let origin = lock(&unsafe { shared(records, "records") }?.0)?.inner.origin();
+        *out = origin.ok_or_else(|| Error::new(XSIEVE_NOT_FOUND, "no record has just been matched"))?.into();
+        Ok(())
     })
 }
 

@@ -44,6 +44,7 @@ pub struct xsieve_item {
 
 /// The results of a subscription that matches. Duplicates share their items.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct xsieve_result {
     pub id: u32,
     /// In document order.
@@ -79,7 +80,7 @@ pub(crate) struct Laid {
 }
 
 impl Laid {
-    fn lay_out(&mut self, results: Results) -> &[xsieve_result] {
+    pub(crate) fn lay_out(&mut self, results: Results) -> &[xsieve_result] {
         self.results.clear();
         self.items.clear();
         self.by_group.clear();
@@ -111,7 +112,7 @@ impl Laid {
     }
 }
 
-fn check_complete(results: Results) -> Result {
+pub(crate) fn check_complete(results: Results) -> Result {
     check_decided(results.matches().undecided())?;
     match results.iter().find_map(|(id, items)| Some((id, items.err()?))) {
         Some((id, error)) => Err(Error::new(XSIEVE_UNDECIDED, format_args!("subscription {id}: {error}")).with_id(id)),

@@ -35,6 +35,21 @@ static void results() {
   CHECK(thrown([&] { (void)matcher.results("<a>"); }).status == XSIEVE_BAD_MESSAGE);
 }
 
+static void locations() {
+  xsieve::Engine engine;
+  engine.add(1, "$p | //b");
+  xsieve::Matcher matcher = engine.matcher();
+  const auto found = matcher.locate("<a>\n <b/></a>", {{"p", "v"}}).matches.at(0).locations();
+  CHECK(found.size() == 2 && !found[0] && found[1]->line == 2 && found[1]->column == 2 && found[1]->path == "/a/b");
+  CHECK(!matcher.results("<b/>").matches.at(0).locations().at(0));
+
+  xsieve::Records records = engine.records("/a/b");
+  records.feed("<a><b/>\n<b/></a>");
+  CHECK(thrown([&] { records.origin(); }).status == XSIEVE_NOT_FOUND);
+  CHECK(records.next(matcher) && records.next(matcher));
+  CHECK(matcher.locate(records.message(), {}, records.origin()).matches.at(0).locations().at(0)->line == 2);
+}
+
 static void properties() {
   xsieve::Engine engine;
   engine.add_many({{1, "$topic = 'a'"}, {2, "/m"}, {3, "count($tag) = 2"}});
@@ -115,6 +130,7 @@ static void stream() {
 int main() {
   properties();
   results();
+  locations();
   stream();
   xsieve::Engine engine;
   xsieve::Matcher matcher = engine.matcher();

@@ -377,7 +377,24 @@ impl Engine {
         scope: Option<&Bound<'py, PyAny>>,
         timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        Request { message, properties, scope, timeout }.results(self)
+        Request { message, properties, scope, timeout }.results(self, None)
+    }
+
+    /// As results, but each is a pair of the result and the Location of its node, or None if it has no node.
+    ///
+    /// The locations count toward the limits on results. For the message of a record, pass Records.origin() to get the
+    /// lines and columns of its document.
+    #[pyo3(signature = (message, *, properties=None, scope=None, timeout=None, origin=None))]
+    fn locate<'py>(
+        &self,
+        message: Bound<'py, PyAny>,
+        properties: Option<&Bound<'py, PyAny>>,
+        scope: Option<&Bound<'py, PyAny>>,
+        timeout: Option<f64>,
+        origin: Option<(usize, usize, usize)>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let origin = origin.map(|(offset, line, column)| xsieve::Origin { offset, line, column });
+        Request { message, properties, scope, timeout }.results(self, Some(origin.unwrap_or_default()))
     }
 
     /// Reads one XML or JSON document of any length, and matches each element at path as a message, in its context.

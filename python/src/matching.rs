@@ -6,7 +6,7 @@ use std::time::Duration;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use xsieve::{Matcher, Message};
+use xsieve::{Matcher, Message, Origin};
 
 use crate::engine::Engine;
 use crate::message::HeldMessage;
@@ -85,14 +85,17 @@ impl<'py> Request<'_, 'py> {
         })
     }
 
-    pub(crate) fn results(self, engine: &Engine) -> PyResult<Bound<'py, PyDict>> {
+    /// They have locations if there is an origin to count them from.
+    pub(crate) fn results(self, engine: &Engine, origin: Option<Origin>) -> PyResult<Bound<'py, PyDict>> {
         let py = self.message.py();
         self.lend(engine, |matcher, message, properties, looks_slow| {
-            let found = engine.pace.run(py, looks_slow, || match &properties {
-                Some((all, row)) => matcher.results_with(message, all.get(row)),
-                None => matcher.results(message),
+            let found = engine.pace.run(py, looks_slow, || match (&properties, origin) {
+                (Some((all, row)), None) => matcher.results_with(message, all.get(row)),
+                (None, None) => matcher.results(message),
+                (Some((all, row)), Some(origin)) => matcher.locate_with(message, all.get(row), origin),
+                (None, Some(origin)) => matcher.locate_with::<str, str>(message, [], origin),
             });
-            results::to_dict(py, found.map_err(|error| answers::message_error(&error))?)
+            results::to_dict(py, found.map_err(|error| answers::message_error(&error))?, origin.is_some())
         })
     }
 }

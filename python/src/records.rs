@@ -4,9 +4,11 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyList};
 
 use crate::answers::{self, message_error};
@@ -97,6 +99,14 @@ impl Records {
     fn finish(mut this: PyRefMut<Self>) -> PyResult<PyRefMut<Self>> {
         let Self { records, supply, .. } = &mut *this;
         supply.pass(None, unlocked(records)).map(|()| this)
+    }
+
+    /// The Origin of the record that it has just given, for Engine.locate. Raises ValueError if there is none.
+    fn origin<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        static ORIGIN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let refusal = || PyValueError::new_err("no record has just been given; ask for each origin while iterating");
+        let xsieve::Origin { offset, line, column } = unlocked(&mut self.records).origin().ok_or_else(refusal)?;
+        ORIGIN.import(py, "xsieve", "Origin")?.call1((offset, line, column))
     }
 
     fn __iter__(this: PyRef<Self>) -> PyRef<Self> {

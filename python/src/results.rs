@@ -3,14 +3,22 @@
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyList};
-use xsieve::{ItemKind, Items, Results};
+use pyo3::types::{PyDict, PyList, PyTuple, PyType};
+use xsieve::{ItemKind, Items, Location, Results};
 
 import_exception!(xsieve, ResultsError);
 
-/// From each id to its list, or `ResultsError`.
-pub(crate) fn to_dict<'py>(py: Python<'py>, results: Results) -> PyResult<Bound<'py, PyDict>> {
-    let (lists, found) = (lists_by_group(py, results)?, PyDict::new(py));
+/// From each id to its list, or `ResultsError`. With locations, each item is paired with its own.
+pub(crate) fn to_dict<'py>(py: Python<'py>, results: Results, has_locations: bool) -> PyResult<Bound<'py, PyDict>> {
+    let (mut lists, found) = (lists_by_group(py, results)?, PyDict::new(py));
+    if has_locations {
+        let mut plain = std::mem::replace(&mut lists, vec![None; results.iter().len()]);
+        for items in results.iter().filter_map(|(_, items)| items.ok()) {
+            if let Some(list) = plain[items.group()].take() {
+                lists[items.group()] = Some(with_locations(list, items)?);
+            }
+        }
+    }
     for (id, items) in results.iter() {
         if let Ok(items) = items {
             found.set_item(id, &lists[items.group()])?;
@@ -42,6 +50,18 @@ fn lists_by_group<'py>(py: Python<'py>, results: Results) -> PyResult<Vec<Option
         }
     }
     Ok(lists)
+}
+
+fn with_locations<'py>(list: Bound<'py, PyAny>, items: Items) -> PyResult<Bound<'py, PyAny>> {
+    static LOCATION: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let (py, pairs) = (list.py(), PyList::empty(list.py()));
+    // A named tuple's own constructor is a function in Python, and slower.
+    let (class, new) = (LOCATION.import(py, "xsieve", "Location")?, py.get_type::<PyTuple>().getattr("__new__")?);
+    for (item, location) in list.try_iter()?.zip(items.locations()) {
+        let location = location.map(|Location { line, column, path }| new.call1((class, (line, column, path))));
+        pairs.append((item?, location.transpose()?))?;
+    }
+    Ok(pairs.into_any())
 }
 
 fn are_strings(items: Items) -> bool {

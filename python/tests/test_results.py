@@ -48,3 +48,29 @@ def test_what_is_missing_is_raised_with_the_rest(limit):
     assert list(error.errors) == [1] and limit in error.errors[1]
     with pytest.raises(xsieve.ResultsError, match=f"subscription 1: .*{limit}"):
         engine.results(f"<a>{'<b>1</b>' * 9}</a>")
+
+
+def test_locations_are_paired_with_the_results():
+    engine = engine_of("//b", "//b ! map{'p': $p}", "count(//b)", "$p | //@k", "//b", "/a = ''")
+    found = engine.locate("<a k='v'>\n <b/></a>", properties={"p": "1"})
+    b, k = xsieve.Location(2, 2, "/a/b"), xsieve.Location(1, 4, "/a/@k")
+    assert found == {1: [("<b/>", b)], 2: [({"p": "1"}, b)], 3: [(1, None)], 4: [("1", None), ("v", k)], 5: found[1]}
+    assert found[1] is found[5] and found[1][0][1].path == "/a/b"
+    assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_locations_count_toward_the_limits():
+    engine = engine_of("/a", "//b", max_result_bytes=40)
+    assert len(engine.results("<a><b/></a>")) == 2
+    with pytest.raises(xsieve.ResultsError) as raised:
+        engine.locate("<a><b/></a>")
+    assert list(raised.value.errors) == [1] and raised.value.results == {2: [("<b/>", (1, 4, "/a/b"))]}
+
+
+def test_records_are_located_in_their_document():
+    engine = engine_of("/item/n")
+    records = engine.records("/item").feed(b'[{"n":1},\n {"n":2}]')
+    found = [engine.locate(record.message, origin=records.origin())[1] for record in records]
+    assert found == [[("1", (1, 7, "/item/n"))], [("2", (2, 7, "/item/n"))]]
+    with pytest.raises(ValueError, match="no record"):
+        records.origin()

@@ -41,8 +41,10 @@ __all__ = [
     "Explanation",
     "IncompleteError",
     "LoadError",
+    "Location",
     "MessageError",
     "MessageReader",
+    "Origin",
     "PathWarning",
     "Record",
     "Records",
@@ -86,6 +88,28 @@ class Subscription(NamedTuple):
     name: str | None
     owner: int | None
     scope: str | None
+
+
+class Location(NamedTuple):
+    """Where the node of a result is, from Engine.locate.
+
+    Attributes:
+        line: The line of its first character, from 1, counted as for a MessageError.
+        column: The column of that character, in characters from 1.
+        path: Selects just this node, under the prefixes of its subscription.
+    """
+
+    line: int
+    column: int
+    path: str
+
+
+class Origin(NamedTuple):
+    """Where a record stands: the byte at offset in its message is at this line and column of its document."""
+
+    offset: int
+    line: int
+    column: int
 
 
 class Counters(NamedTuple):
@@ -176,7 +200,7 @@ class ResultsError(UndecidedError):
     """Some subscriptions are undecided, or their results are past a limit or the work budget. All others stand.
 
     Attributes:
-        results: What Engine.results would have returned for the others.
+        results: What Engine.results or Engine.locate would have returned for the others.
         errors: For each id that matches and has no results, the cause.
     """
 

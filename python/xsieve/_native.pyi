@@ -3,7 +3,18 @@ from typing import Any, Literal, Protocol, Self, SupportsIndex, TypeAlias, final
 
 from _typeshed import ReadableBuffer, StrPath, SupportsItems, SupportsRead
 
-from . import Added, Counters, ExplainedStep, MessageError, Subscription, SubscriptionError, Suggestion, UndecidedError
+from . import (
+    Added,
+    Counters,
+    ExplainedStep,
+    Location,
+    MessageError,
+    Origin,
+    Subscription,
+    SubscriptionError,
+    Suggestion,
+    UndecidedError,
+)
 
 __all__ = [
     "Batch",
@@ -143,6 +154,15 @@ class Engine:
         scope: str | None = None,
         timeout: float | None = None,
     ) -> dict[int, list[Any]]: ...
+    def locate(
+        self,
+        message: _Message | None,
+        *,
+        properties: _Properties | None = None,
+        scope: str | None = None,
+        timeout: float | None = None,
+        origin: Origin | None = None,
+    ) -> dict[int, list[tuple[Any, Location | None]]]: ...
     def records(
         self,
         path: str,
@@ -288,6 +308,7 @@ class MessageReader:
 class Records:
     def feed(self, chunk: ReadableBuffer) -> Self: ...
     def finish(self) -> Self: ...
+    def origin(self) -> Origin: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Record: ...
 

@@ -150,7 +150,7 @@ impl<'a> Answers<'a> {
             self.push_ids(matches.undecided());
         }
         if let Some(results) = results {
-            self.results.push(&mut self.findings.text, self.names, results, drain);
+            self.results.push(&mut self.findings.text, self.names, results, report.locations, drain);
         }
         self.findings.text.extend_from_slice(b"}\n");
         false

@@ -16,6 +16,7 @@ Examples:
   xsieve match -n cap=urn:oasis:names:tc:emergency:cap:1.2 -e \"//cap:severity = 'Extreme'\" < alert.xml
   xsieve match -e '$topic = \"orders\" and /total > 100' --property topic=orders orders.jsonl
   xsieve match --results -e \"/items ! map{'sku': sku}\" orders.jsonl
+  xsieve match --results --locations -e '//line[not(price)]' invoice.xml
   xsieve match --print -e '/total > 100' orders.jsonl.zst
   xsieve match --count -s subscriptions.txt --recursive alerts
   xsieve match -s subscriptions.txt --records '/*:feed/*:entry' archive.xml.gz

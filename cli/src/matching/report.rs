@@ -11,6 +11,10 @@ pub(super) struct Report {
     #[arg(long, conflicts_with_all = ["print", "invert", "count", "split", "quiet"])]
     pub(super) results: bool,
 
+    /// Add the line, column and path of each result's node
+    #[arg(long, requires = "results")]
+    pub(super) locations: bool,
+
     /// Leave out the answers that have no match, nothing undecided and no error
     #[arg(short, long, conflicts_with = "invert")]
     pub(super) only_matching: bool,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use xsieve::files::Line;
-use xsieve::{Matcher, Matches, Message, MessageError, RecordChunk, Records, Results, Until};
+use xsieve::{Matcher, Matches, Message, MessageError, Origin, RecordChunk, Records, Results, Until};
 
 use super::Run;
 use super::answers::{Answers, Place};
@@ -38,6 +38,8 @@ pub(super) struct Worker<'a> {
     answers: Answers<'a>,
     /// For a run that copies records.
     lifter: Option<Lifter>,
+    /// That of the record in hand, for a run with locations.
+    origin: Origin,
     chunk_bytes: usize,
 }
 
@@ -61,7 +63,14 @@ impl<'a> Worker<'a> {
     pub(super) fn new(run: &'a Run) -> Self {
         let answers = Answers::new(&run.report, &run.names, run.framing.unit());
         let lifter = run.report.copies_messages().then(|| run.cutting.lifter()).flatten();
-        Self { run, matcher: run.engine.matcher(), answers, lifter, chunk_bytes: SMALLEST_CHUNK }
+        Self {
+            run,
+            matcher: run.engine.matcher(),
+            answers,
+            lifter,
+            origin: Origin::default(),
+            chunk_bytes: SMALLEST_CHUNK,
+        }
     }
 
     /// Works until the jobs run out, or the output fails.
@@ -185,12 +194,13 @@ impl<'a> Worker<'a> {
         records.finish();
         loop {
             let own = Place { record: Some(records.count() + 1), ..place };
-            if records
-                .next_with(|message| {
+            let answered = match self.run.report.locations {
+                true => records.next_with_origin(|message, origin| self.answer_at(stint.job, own, message, origin)),
+                false => records.next_with(|message| {
                     self.answer(stint.job, own, Message::Bytes(message), Original::Record(message, None))
-                })?
-                .is_none()
-            {
+                }),
+            };
+            if answered?.is_none() {
                 self.hint_for_message(place, || records.hint());
                 return Ok(());
             }
@@ -201,12 +211,16 @@ impl<'a> Worker<'a> {
     /// Returns whether the document goes on.
     fn answer_records(&mut self, job: &Job, chunk: &mut RecordChunk) -> io::Result<bool> {
         let mut stint = Stint::new(job);
-        let answered = chunk.for_each_placed(|number, message, own| {
-            let original = Original::Record(message, Some([own.start, own.end]));
-            self.answer(job, Place { number: None, record: Some(number) }, Message::Bytes(message), original)?;
-            self.count(&mut stint);
-            Ok(())
-        });
+        let place = |number| Place { number: None, record: Some(number) };
+        let answered = match self.run.report.locations {
+            true => chunk.for_each_with_origin(|number, message, origin| {
+                self.answer_at(job, place(number), message, origin).map(|()| self.count(&mut stint))
+            }),
+            false => chunk.for_each_placed(|number, message, own| {
+                let original = Original::Record(message, Some([own.start, own.end]));
+                self.answer(job, place(number), Message::Bytes(message), original).map(|()| self.count(&mut stint))
+            }),
+        };
         self.end_stint(stint, chunk.byte_count())?;
         if self.refuse_if_failed(Place::default(), answered) {
             return Ok(true);
@@ -215,6 +229,13 @@ impl<'a> Worker<'a> {
         self.hand_over(job, false)?;
         job.source.has_failed.store(true, Relaxed);
         Ok(false)
+    }
+
+    /// For a record whose results get their locations in its document.
+    #[inline(never)]
+    fn answer_at(&mut self, job: &Job, place: Place, message: &[u8], origin: Origin) -> Result<(), MessageError> {
+        self.origin = origin;
+        self.answer(job, place, Message::Bytes(message), Original::Record(message, None))
     }
 
     #[inline]
@@ -273,6 +294,9 @@ impl<'a> Worker<'a> {
     fn answer_with_more(&mut self, job: &Job, place: Place, message: Message) -> Result<(bool, bool), MessageError> {
         let properties = self.run.properties.iter().map(|(name, value)| (name, value));
         let (matches, results) = match self.run.report.results {
+            true if self.run.report.locations => {
+                self.matcher.locate_with(message, properties, self.origin).map(|it| (it.matches(), Some(it)))?
+            }
             true => self.matcher.results_with(message, properties).map(|it| (it.matches(), Some(it)))?,
             false => (self.matcher.matches_with(message, properties)?, None),
         };

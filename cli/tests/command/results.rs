@@ -36,3 +36,30 @@ fn long_answers_stay_whole_and_in_order() {
         assert!((1..=30).all(|id| answer["results"][id.to_string()][0] == **message));
     }
 }
+
+#[test]
+fn locations_stand_beside_the_results() {
+    let folder = Folder::new().with("s", "one\t//b\none\tcount(//b)\n//b\n/a='x'\n//*\n");
+    folder.run("match -s s --results --locations --max-result-bytes 50", "<a>\n <b>x</b></a>").assert_prints(
+        1,
+        &[concat!(
+            r#"{"source":"-","matches":["one",3,5],"results":{"one":["<b>x</b>",1],"3":["<b>x</b>"]},"locations":{"#,
+            r#""one":[{"line":2,"column":2,"path":"/a/b"},null],"3":[{"line":2,"column":2,"path":"/a/b"}]},"#,
+            r#""result_errors":{"5":"the results are longer than the limit of 50 bytes (max_result_bytes)"}}"#
+        )],
+    );
+    assert_eq!(run("match --locations -e /a", "").status, 2);
+}
+
+#[test]
+fn the_locations_of_records_are_in_their_document() {
+    let places = |arguments: &str, input: &str| -> Vec<_> {
+        let outcome = run(&format!("match --results --locations --records /item -e /item/n {arguments}"), input);
+        let answers = outcome.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        let locations = answers.map(|answer| answer["locations"]["1"][0].clone());
+        locations.map(|at| (at["line"].as_u64().unwrap(), at["column"].as_u64().unwrap())).collect()
+    };
+    let document = format!("[{}]", vec!["{\"n\":1}"; 5000].join(",\r\n "));
+    assert_eq!(places("-j 2", &document), Vec::from_iter((1..=5000).map(|line| (line, 7))));
+    assert_eq!(places("--lines", "[{\"n\":1},{\"n\":2}]\n [{\"n\":3}]"), [(1, 7), (1, 15), (1, 8)]);
+}
