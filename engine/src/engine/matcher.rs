@@ -218,6 +218,7 @@ impl Matcher {
     }
 
     /// The results, which have locations if there is an origin to count them from.
+    #[inline(always)]
     fn gather<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
         &mut self,
         message: Message,

@@ -68,7 +68,7 @@ impl Collector {
     ) {
         let Self { found: Found { ids, numbers, lists, entries, locations, text, .. }, seen, hasher, cache, .. } = self;
         let cache_bytes = options.cache_bytes_for(view.index_bytes);
-        let locator = sent.map(|sent| Locator::new(document, sent, options.ignore_namespaces));
+        let locator = sent.map(|sent| Box::new(Locator::new(document, sent, options.ignore_namespaces)));
         let mut output = Output::new(text, entries, locations, locator, options);
         let (mut prefixes, bounds) = ((std::ptr::null(), 0), evaluator.bounds);
         let mut write = |parsed: &Parsed, prefixes, steps| {

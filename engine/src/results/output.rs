@@ -31,7 +31,7 @@ pub(crate) struct Output<'a, 'd> {
     entries: &'a mut Vec<Entry>,
     locations: &'a mut Vec<Located>,
     /// Only if locations are asked for.
-    locator: Option<Locator<'a, 'd>>,
+    locator: Option<Box<Locator<'a, 'd>>>,
     /// Those of the subscription in hand.
     prefixes: Option<&'a Namespaces>,
     options: &'a Options,
@@ -46,7 +46,7 @@ impl<'a, 'd> Output<'a, 'd> {
         text: &'a mut String,
         entries: &'a mut Vec<Entry>,
         locations: &'a mut Vec<Located>,
-        locator: Option<Locator<'a, 'd>>,
+        locator: Option<Box<Locator<'a, 'd>>>,
         options: &'a Options,
     ) -> Self {
         let limit = (0, ResultError::OverBudget);

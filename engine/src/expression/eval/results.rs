@@ -114,13 +114,13 @@ impl Run<'_, '_> {
             Kind::Leaf => output.leaf(self.tree.leaf(node)),
             Kind::Attribute | Kind::Namespace => output.text(self.tree.value(node)),
         }?;
-        self.write_location(node, output)
+        if output.wants_locations() { self.write_location(node, output) } else { Ok(()) }
     }
 
     /// Says which node the last result is of.
-    #[inline]
+    #[inline(never)]
     fn write_location(&self, node: Node, output: &mut Output) -> Result<(), ResultError> {
-        if !output.wants_locations() || node.is_property() || node.is_foreign() {
+        if node.is_property() || node.is_foreign() {
             return Ok(());
         }
         let (element, index) = (node.anchor(), node.index());
@@ -153,7 +153,7 @@ impl Run<'_, '_> {
             }
         }
         output.close_record()?;
-        self.write_location(context.node, output)
+        if output.wants_locations() { self.write_location(context.node, output) } else { Ok(()) }
     }
 
     /// Whether it is an approximate twig, or joins one with `and` and `or`.
