@@ -218,6 +218,15 @@ fn results_keep_the_digits_and_the_order_of_a_sequence() {
 }
 
 #[test]
+fn a_variable_that_nothing_gives_gets_a_hint() {
+    let engine = Engine::new();
+    engine.add(1, "(some $l in //line satisfies $l > $limit) and $topic = '$x'").unwrap();
+    engine.add(2, "selector: urgent").unwrap();
+    assert!(engine.variable_hint(&["topic"]).unwrap().starts_with("subscription 1 reads $limit, "));
+    assert_eq!(engine.variable_hint(&["topic", "limit"]), None);
+}
+
+#[test]
 fn explanations_name_the_item_that_decides() {
     for (text, told) in [
         ("every $l in //line satisfies $l/@qty > 1", "`//line` has 3 items, and `every` fails at /order/line"),

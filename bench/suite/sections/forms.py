@@ -24,6 +24,31 @@ NAMED = {
     "ranges after an equality": (forms.items, "//item[cat = 'books' and x > {x} and y > {y} and z > {z}]"),
     "a window": (forms.items, "//item[x > {x} and y > {y} and w > {z} and w < {z} + 2]"),
 }
+# Forms of XPath 2.0, each with one that libxml2 can run for the same answers.
+LATER = {
+    "some $l in /order/line satisfies starts-with($l/@class, '{w}')": "/order/line[starts-with(@class, '{w}')]",
+    "every $l in /order/line satisfies $l/@weight >= {n}": "not(/order/line[not(@weight >= {n})])",
+    "if (/order/price > 6) then /order/code = '{w}' else /order/cost > {n}": (
+        "/order[price > 6 and code = '{w}' or not(price > 6) and cost > {n}]"
+    ),
+    "/order/code eq '{w}'": "/order/code = '{w}'",
+    "/order[price gt {n}]": "/order[price > {n}]",
+    "/order/line/substring(@class, 1, 8) = '{w}'": "/order/line[substring(@class, 1, 8) = '{w}']",
+    "/order/(code | mail) = '{w}'": "/order/code = '{w}' or /order/mail = '{w}'",
+    "let $limit := {n}, $price := /order/price return $price > $limit": "/order/price > {n}",
+    "xs:decimal(/order/price) > {n}": "/order/price > {n}",
+    "sum(for $l in /order/line return xs:integer($l/@count)) = {n}": "sum(/order/line/@count) = {n}",
+    "max(/order/line/@weight) > {n}": "/order/line/@weight > {n}",
+    "xs:integer(/order/cost) = {n} to {n} + 2": "/order[cost >= {n} and cost <= {n} + 2]",
+    "tokenize(/order/mail, '@') = '{w}'": "starts-with(/order/mail, '{w}@')",
+    "contains-token(/order/line/@class, '{w}')": "/order/line[starts-with(@class, '{w} ')]",
+    "/order/code || '!' = '{w}!'": "/order/code = '{w}'",
+    "some $l in /order/line satisfies $l/@weight > {n} and /order/type = 'sale'": (
+        "/order[line/@weight > {n} and type = 'sale']"
+    ),
+}
+# Each subscriber's own numbers keep it from the index, but the sums are everybody's.
+SHARED_SUMS = "sum(//item/x) mod {x} < sum(//item/z) mod {y}"
 JOINS = [
     "/order/{a} > /order/{b}",
     "/order/{a} * /order/{b} > sum(/order/line/@count)",
@@ -38,7 +63,15 @@ def sizes(session: Session) -> tuple[int, int]:
 def pair(session: Session, name: str) -> list[Dataset]:
     """Many subscribers and few, for a named form or one that was drawn."""
     make, written = NAMED.get(name, (forms.orders, name))
-    return [session.cache.written(written, partial(make, written=written), count) for count in sizes(session)]
+    both = [session.cache.written(written, partial(make, written=written), count) for count in sizes(session)]
+    if name in LATER:
+        twin = LATER[name]
+        both[1].twin = session.cache.written(twin, partial(make, written=twin), both[1].count)
+    return both
+
+
+def shared_sums(session: Session) -> Dataset:
+    return session.cache.written(SHARED_SUMS, partial(forms.items, written=SHARED_SUMS), 200)
 
 
 def drawn(session: Session) -> list[str]:
@@ -53,7 +86,7 @@ def join(session: Session, written: str) -> Dataset:
 def datasets(session: Session) -> list[Dataset]:
     """libxml2 is asked about the few. The many begin with the same lines."""
     return [
-        *(pair(session, name)[1] for name in [forms.PLAIN, *NAMED, *drawn(session)]),
+        *(pair(session, name)[1] for name in [forms.PLAIN, *NAMED, *LATER, *drawn(session)]),
         *map(partial(join, session), JOINS),
     ]
 
@@ -66,7 +99,7 @@ def measure(session: Session, name: str) -> tuple[Figures, Figures]:
 
 
 def code(written: str) -> str:
-    return f"`{written.replace(ascii_uppercase, 'A…Z').replace(ascii_lowercase, 'a…z')}`"
+    return f"`{written.replace(ascii_uppercase, 'A…Z').replace(ascii_lowercase, 'a…z')}`".replace("|", r"\|")
 
 
 def run(session: Session) -> None:
@@ -101,6 +134,12 @@ def run(session: Session) -> None:
         few, many = measure(session, name)
         table.add(name, code(written), *cells(few, many), right=many["right"])
     session.report.table("named-forms", table)
+
+    table = Table(["Form", *columns, f"÷ equality (≤ {OVER_PLAIN})"])
+    for name in LATER:
+        few, many = measure(session, name)
+        table.add(code(name), *cells(few, many), at_most(many["warm"] / plain, OVER_PLAIN), right=many["right"])
+    session.report.table("later-forms", table)
 
     table = Table(["Evaluated one by one", "For each subscription"])
     for written in JOINS:

@@ -48,6 +48,8 @@ def cases(session: Session) -> Iterator[Case]:
     for name in forms.NAMED:
         yield Case(name, "stream", forms.pair(session, name)[1 if name in FEW else 0], [])
     yield Case("joins", "stream", forms.join(session, forms.JOINS[0]), [])
+    yield Case("some", "stream", forms.pair(session, next(iter(forms.LATER)))[1], [])
+    yield Case("shared sums", "stream", forms.shared_sums(session), [])
     events = languages.rules(session, equality_alone=False)[1]
     for data in [events, languages.with_dots(session, events)]:
         yield Case(data.name, "stream", data, [])

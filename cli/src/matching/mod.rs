@@ -89,6 +89,12 @@ pub(crate) fn run(arguments: MatchArguments) -> Result<Status, Failure> {
     limits.apply_to(&mut options);
     options.shards = shards.map_or(options.shards, usize::from);
     let (engine, labels, namespaces) = subscriptions::load(&subscriptions, options)?;
+    let passed: Vec<_> = properties.iter().map(|(name, _)| name.as_str()).collect();
+    if let Some(hint) =
+        (!subscriptions.rule_files.is_empty() && !report.quiet).then(|| engine.variable_hint(&passed)).flatten()
+    {
+        tell(format_args!("{hint}; bind it with `let`, or pass it with --property"));
+    }
     let cutting = Cutting::new(cuts, &engine, namespaces)?;
     let progress = Arc::new(Progress::new(&files, !no_progress && !report.quiet, report.writes_text()));
     let names = Names::new(&labels);

@@ -1,14 +1,17 @@
-//! Spots the commonest reasons for no match: a name that is in another namespace than the subscriptions say, and a JSON
-//! key that they spell as XPath does not.
+//! Spots the commonest reasons for no match: a name that is in another namespace than the subscriptions say, a JSON
+//! key that they spell as XPath does not, and a variable that has no value.
 
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::Engine;
 use crate::document::Tape;
-use crate::expression::{push_literal, shown};
+use crate::expression::{Expr, ExprId, Language, Limits, Parser, push_literal, shown};
 use crate::plan::PROPERTIES;
 use crate::store::Part;
+
+const MOST_EXAMINED: usize = 1000;
 
 /// An element that the subscriptions name only in another namespace. An empty URI is no namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +72,31 @@ pub(crate) fn for_keys<'a>(parts: impl Iterator<Item = &'a Part>, tape: Tape) ->
         let (_, dotted) = missed.iter().find(|(_, name)| name.contains('.') && is_there(name))?;
         Some(format!("{dotted:?} is read as one key; keys are joined with `/`, as in {:?}", dotted.replace('.', "/")))
     })
+}
+
+impl Engine {
+    /// Looks for a `$name` that a subscription reads without binding it, and that is not among the properties `passed`.
+    /// The hint is a sentence for a person, whose wording may change. Only the first thousand with a `$` are looked at.
+    pub fn variable_hint(&self, passed: &[&str]) -> Option<String> {
+        let (subscriptions, own_prefixes, options) = (self.subscriptions(), self.namespaces(), self.options());
+        let mut parser = Parser::new(Limits::of(options)).with_costs(&options.costs);
+        let with_variables =
+            subscriptions.iter().filter(|(_, own)| own.xpath.contains('$') && Language::of(own.xpath).is_none());
+        with_variables.take(MOST_EXAMINED).find_map(|(id, own)| {
+            let (tree, _) = parser
+                .parse_with_map(own.xpath, own.namespaces.unwrap_or(&own_prefixes), options.ignore_namespaces)
+                .ok()?;
+            let name = (0..tree.expr_count() as u32).find_map(|part| match *tree.expr(ExprId(part)) {
+                Expr::Property(name) => Some(tree.str(name)).filter(|name| !passed.contains(name)),
+                _ => None,
+            })?;
+            let label = own.name.map_or_else(|| id.to_string(), shown);
+            Some(format!(
+                "subscription {label} reads ${}, which it does not bind and no property gives, so that is always empty",
+                shown(name)
+            ))
+        })
+    }
 }
 
 /// The first of the names `found` that is `tested` for only in other namespaces. Each is a URI and a local name.

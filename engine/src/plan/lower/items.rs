@@ -82,6 +82,16 @@ impl<'a> Lowering<'a> {
     /// A general comparison.
     pub(super) fn compare_items(&mut self, comparison: Comparison, [left, right]: [ExprId; 2], place: Place) -> bool {
         for (subject, comparison, other) in [(left, comparison, right), (right, comparison.mirrored(), left)] {
+            if let (&Expr::Call(Function::Range, ends), Comparison::Equal) = (self.expression.expr(other), comparison)
+                && let [Some(first), Some(last)] = [0, 1].map(|end| self.atomic(self.expression.list(ends)[end]))
+                && first.is_numeric()
+                && last.is_numeric()
+            {
+                // That the value is whole is left to the evaluator.
+                return self.unknown(place)
+                    && self.compare_with(subject, Comparison::GreaterOrEqual, first, place)
+                    && self.compare_with(subject, Comparison::LessOrEqual, last, place);
+            }
             let members = match self.expression.expr(other) {
                 &Expr::Sequence(members) => self.expression.list(members),
                 _ => std::slice::from_ref(&other),
@@ -109,11 +119,18 @@ impl<'a> Lowering<'a> {
     /// The value of a constant, if a double can stand for it in any comparison.
     fn atomic(&self, id: ExprId) -> Option<Atomic<'a>> {
         let expression = self.expression;
+        let is_short =
+            |value: &Atomic| !matches!(*value, Atomic::Decimal(own) | Atomic::Duration(own) if !decimal::is_short(own));
+        self.spend(1);
         let (function, argument) = match *expression.expr(id) {
             Expr::Literal(text) => return Some(Atomic::Text(expression.str(text))),
             Expr::Number(number) => return Some(Atomic::Double(number)),
             Expr::Call(truth @ (Function::True | Function::False), _) => {
                 return Some(Atomic::Boolean(truth == Function::True));
+            }
+            Expr::Arithmetic(operator, left, right) if expression.type_of(id).is_items() => {
+                let value = self.atomic(left)?.as_operand()?.calculate(operator, self.atomic(right)?.as_operand()?)?;
+                return Some(value).filter(is_short);
             }
             Expr::Call(function, arguments) => (function, *expression.list(arguments).first()?),
             _ => return None,
@@ -126,7 +143,7 @@ impl<'a> Lowering<'a> {
             _ if function.casts() => self.atomic(argument)?.cast(function)?,
             _ => return None,
         };
-        (!matches!(value, Atomic::Decimal(own) | Atomic::Duration(own) if !decimal::is_short(own))).then_some(value)
+        Some(value).filter(is_short)
     }
 
     /// Some item of `id` compares so with a constant.

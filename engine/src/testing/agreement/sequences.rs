@@ -22,7 +22,7 @@ const VALUES: &[&str] = &[
     "2026-03-02T00:00:00Z",
     "P1D",
 ];
-const NUMBERS: &[&str] = &["0", "1", "2", "0.1", "0.3", "1e0", "-1", "0.30000000000000000001"];
+const NUMBERS: &[&str] = &["0", "1", "2", "0.1", "0.3", "1e0", "-1", "0.30000000000000000001", "0.1 + 0.2"];
 const VALUE_COMPARISONS: &[&str] = &["eq", "eq", "ne", "lt", "ge"];
 
 /// The variables that hold nodes, and those that hold values. One that nothing binds is a property.
@@ -52,7 +52,7 @@ impl Generator {
             4 => format!(
                 "{} {equality} {}",
                 self.later_nodes(below),
-                self.pick(&["true()", "false()", "(1, 'x')", "$v"])
+                self.pick(&["true()", "false()", "(1, 'x')", "$v", "0 to 1 + 1"])
             ),
             5 => format!("{} {comparison} {}", self.later_number(below), self.later_number(below)),
             6 => format!("contains-token({}, '{}')", self.later_text(below), self.value()),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::SEPARATOR;
 use crate::Engine;
+use crate::expression::Language;
 use crate::testing::agreement::{Generator, Pair, Style};
 use crate::tuning::settable::Settings;
 
@@ -23,8 +24,14 @@ fn unthreaded(mut pair: Pair) -> Pair {
     pair
 }
 
-/// Parses, plans and indexes an expression, and matches it as the evaluator does. A message may follow it.
+/// Parses, plans and indexes an expression, and matches it as the evaluator does. A message may follow it. It is
+/// explained too, and asked for its results.
 pub fn expression(input: &[u8]) {
+    agrees(input);
+    explained(input);
+}
+
+fn agrees(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == SEPARATOR);
     let text = String::from_utf8_lossy(parts.next().unwrap_or_default());
     let mut pair = unthreaded(Pair::new(input.len() as u64 % u64::from(CONFIGURATIONS)));
@@ -41,27 +48,29 @@ pub fn expression(input: &[u8]) {
     }
 }
 
-/// As [`expression`], for the text after the `{` of a pattern. It is explained too.
+/// As [`expression`], for the text after the `{` of a pattern.
 pub fn pattern(input: &[u8]) {
-    translated(&[b"{", input].concat());
+    expression(&[b"{", input].concat());
 }
 
 /// The same for a selector.
 pub fn selector(input: &[u8]) {
-    translated(&[b"selector: ", input].concat());
+    expression(&[b"selector: ", input].concat());
 }
 
-fn translated(input: &[u8]) {
-    expression(input);
+fn explained(input: &[u8]) {
     let (engine, input) = (Engine::new(), String::from_utf8_lossy(input));
     let (text, message) = input.split_once(char::from(SEPARATOR)).unwrap_or((&input, MESSAGES[1]));
     match engine.add(0, text) {
+        Err(_) if Language::of(text).is_none() => {}
         // The XPath that is written for a text must be sound. Only the limits may refuse it.
         Err(error) => assert!(!error.cause().contains("a path") || error.cause().contains("XPath"), "{error}"),
         Ok(_) => {
             let explained = engine.explain_with(text, &engine.namespaces(), message, PROPERTIES);
             let mut matcher = engine.matcher();
-            if let (Ok(explained), Ok(matches)) = (explained, matcher.matches_with(message, PROPERTIES)) {
+            if let (Ok(explained), Ok(matches)) =
+                (explained, matcher.results_with(message, PROPERTIES).map(|results| results.matches()))
+            {
                 assert!(explained.matched() != matches.ids().is_empty() || !matches.undecided().is_empty());
             }
         }
