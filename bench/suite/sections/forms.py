@@ -28,6 +28,9 @@ NAMED = {
 LATER = {
     "some $l in /order/line satisfies starts-with($l/@class, '{w}')": "/order/line[starts-with(@class, '{w}')]",
     "every $l in /order/line satisfies $l/@weight >= {n}": "not(/order/line[not(@weight >= {n})])",
+    "every $l in /order/line satisfies starts-with($l/@class, '{w}')": (
+        "not(/order/line[not(starts-with(@class, '{w}'))])"
+    ),
     "if (/order/price > 6) then /order/code = '{w}' else /order/cost > {n}": (
         "/order[price > 6 and code = '{w}' or not(price > 6) and cost > {n}]"
     ),

@@ -112,6 +112,10 @@ pub(crate) enum Function {
     Exact,
     /// A sequence of nodes as a node-set.
     NodeSet,
+    /// The highest [key](super::Atomic::sort_key) of a sequence, or minus infinity if it has no number, and the other way
+    /// round. With a second argument, several items count as none.
+    Highest,
+    Lowest,
 
     // The planner writes these into the values that it has computed.
     /// The string of the node that the value is computed for.
@@ -292,7 +296,7 @@ impl Function {
             Date | DateTime => Type::Date,
             Except | Id | Intersect | NodeSet | ParseJson | ParseXml | Root => Type::Nodes,
             Given | Folded | Words | Ipv6 | Listed | Tokens => Type::String,
-            Ipv4 | SortKey | Unknown | Least | Greatest => Type::Number,
+            Highest | Lowest | Ipv4 | SortKey | Unknown | Least | Greatest => Type::Number,
             IsAfter | IsBefore | IsSame | ToBoolean => Type::Items(Kinds::BOOLEAN),
             Compare | Exact | IntegerDivide | ToDecimal | ToInteger => Type::Items(Kinds::DECIMAL),
             Year | Month | Day | Hours | Minutes | Seconds => Type::Items(Kinds::DECIMAL),
@@ -315,11 +319,13 @@ impl Function {
     /// Whether it reads every item of its first argument.
     pub(crate) fn takes_sequence(self) -> bool {
         use Function::*;
-        matches!(self, Avg | Count | Empty | Exists | Id | Max | Min | Sum | CodepointsToString | ContainsToken)
-            || matches!(
-                self,
-                Data | DistinctValues | Head | IndexOf | Listed | Reverse | StringJoin | Subsequence | Tail | Tokens
-            )
+        matches!(
+            self,
+            Avg | Count | Empty | Exists | Highest | Id | Lowest | Max | Min | Sum | CodepointsToString | ContainsToken
+        ) || matches!(
+            self,
+            Data | DistinctValues | Head | IndexOf | Listed | Reverse | StringJoin | Subsequence | Tail | Tokens
+        )
     }
 
     pub(crate) fn casts(self) -> bool {

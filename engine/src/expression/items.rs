@@ -176,7 +176,13 @@ impl Reader<'_> {
         if !only_tests {
             return Ok(cast);
         }
-        let flag = may_be_empty.then(|| self.add_call_of(Function::True, &[], start)).transpose()?;
-        self.add_call_of(Function::Castable, &Vec::from_iter([cast].into_iter().chain(flag)), self.start_of(value))
+        self.add_flagged_call(Function::Castable, cast, may_be_empty)
+    }
+
+    /// Adds a call that has `true()` as a second argument if the flag is set.
+    pub(super) fn add_flagged_call(&mut self, function: Function, argument: ExprId, flag: bool) -> Parsed<ExprId> {
+        let start = self.start_of(argument);
+        let flag = flag.then(|| self.add_call_of(Function::True, &[], start)).transpose()?;
+        self.add_call_of(function, &Vec::from_iter([argument].into_iter().chain(flag)), start)
     }
 }

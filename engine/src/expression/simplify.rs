@@ -3,7 +3,8 @@
 //! | Written | Becomes |
 //! |---|---|
 //! | `some $l in line satisfies $l/qty > 2` | `boolean(line[qty > 2])` |
-//! | `every $l in line satisfies $l/qty > 2` | `not(line[not(qty > 2)])` |
+//! | `every $l in line satisfies $l/sku = 'x'` | `not(line[not(sku = 'x')])` |
+//! | `every $l in line satisfies $l/qty > 2` | `not(min(line ! Highest(qty)) <= 2)` |
 //! | `for $l in line return $l/qty * 2` | `line ! (qty * 2)` |
 //! | `some $t in tokenize(tags) satisfies $t = 'x'` | `tokenize(tags) = 'x'` |
 //! | `let $n := count(line) return $n > 2` | `count(line) > 2` |
@@ -14,13 +15,22 @@
 //! the tests' reference use.
 
 use super::parser::{Parsed, Reader};
-use super::{Axis, Binder, Expr, ExprId, Function, List, Reads, Role, Start, Step, Steps, Type};
+use super::{Axis, Binder, Comparison, Expr, ExprId, Function, Kinds, List, Reads, Role, Start, Step, Steps, Type};
 use crate::expression::binding::Surroundings;
 
 /// The values of variables may be read again for so many times the length of the text.
 const REREADS: usize = 4;
 /// A union after a step is written out if that takes no more steps.
 const MOST_STEPS: usize = 32;
+
+/// `values <comparison> literal`
+struct Limit {
+    values: ExprId,
+    comparison: Comparison,
+    literal: ExprId,
+    /// It is written with `lt` or its like.
+    takes_one: bool,
+}
 
 impl Reader<'_> {
     /// Notes that there is something to simplify, and says whether this is the reading for it.
@@ -57,6 +67,9 @@ impl Reader<'_> {
             }
             _ if tree.type_of(domain) == Type::Nodes && self.can_refocus(body, first) => {
                 self.refocus(body, 0)?;
+                if let Some(limit) = self.as_limit(body).filter(|_| binder == Binder::Every) {
+                    return self.all_within(domain, limit, start).map(Some);
+                }
                 Ok(Some(match binder {
                     Binder::For => self.add(Expr::Bind(Binder::Map, domain, body), start)?,
                     _ => {
@@ -69,6 +82,45 @@ impl Reader<'_> {
             }
             _ => Ok(None),
         }
+    }
+
+    /// If a condition orders numbers against a literal.
+    fn as_limit(&self, condition: ExprId) -> Option<Limit> {
+        let tree = self.tree();
+        let (comparison, left, right, takes_one) = match *tree.expr(condition) {
+            Expr::Compare(comparison, left, right) => (comparison, left, right, false),
+            Expr::CompareValues(comparison, left, right) => (comparison, left, right, true),
+            _ => return None,
+        };
+        [(left, comparison, right), (right, comparison.mirrored(), left)].into_iter().find_map(
+            |(values, comparison, other)| {
+                // Beside a double, a decimal is compared as its nearest double, and not by its key.
+                let (literal, kinds) = match *tree.expr(other) {
+                    Expr::Call(Function::Exact, list) => (tree.list(list)[0], Kinds::NUMERIC),
+                    _ => (other, Kinds::DOUBLE),
+                };
+                let fits = matches!(*tree.expr(literal), Expr::Number(number) if number.is_finite())
+                    && tree.kinds_of(values).is_within(kinds.with(Kinds::TEXTUAL))
+                    && !comparison.is_equality();
+                fits.then_some(Limit { values, comparison, literal, takes_one })
+            },
+        )
+    }
+
+    /// Every node passes a limit if the one that comes nearest to failing does. An index can sort the limits on that.
+    fn all_within(&mut self, nodes: ExprId, limit: Limit, start: usize) -> Parsed<ExprId> {
+        let (best, worst, fails) = match limit.comparison {
+            Comparison::Greater => (Function::Highest, Function::Min, Comparison::LessOrEqual),
+            Comparison::GreaterOrEqual => (Function::Highest, Function::Min, Comparison::Less),
+            Comparison::Less => (Function::Lowest, Function::Max, Comparison::GreaterOrEqual),
+            _ => (Function::Lowest, Function::Max, Comparison::Greater),
+        };
+        let best = self.add_flagged_call(best, limit.values, limit.takes_one)?;
+        let each = self.add(Expr::Bind(Binder::Map, nodes, best), start)?;
+        let worst = self.wrap(worst, each)?;
+        let worst = self.wrap(Function::Number, worst)?;
+        let failure = self.add(Expr::Compare(fails, worst, limit.literal), start)?;
+        self.wrap(Function::Not, failure)
     }
 
     /// A list in parentheses is compared by the rules of XPath 1.0, and one in a variable item by item. They agree on strings.

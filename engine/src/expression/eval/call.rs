@@ -58,6 +58,8 @@ impl<'r> Run<'r, '_> {
             Function::Date | Function::DateTime => self.date(function, arguments[0], context)?,
             Function::Floor => self.number(arguments[0], context)?.floor(),
             Function::Greatest => self.solve(arguments[0], context)?.greatest,
+            Function::Highest => self.highest_key(arguments, 1.0, context)?,
+            Function::Lowest => -self.highest_key(arguments, -1.0, context)?,
             Function::Ipv4 => self.ipv4(arguments[0], context)?,
             Function::Least => self.solve(arguments[0], context)?.least,
             Function::Last => f64::from(context.size),

@@ -155,6 +155,16 @@ impl Run<'_, '_> {
         })
     }
 
+    /// The function `Highest`, of the keys times `sign`.
+    pub(super) fn highest_key(&mut self, arguments: &[ExprId], sign: f64, context: Context) -> Outcome<f64> {
+        self.with_items(arguments[0], context, |run, items| {
+            let count = if arguments.len() > 1 && items.len() > 1 { 0 } else { items.len() };
+            (0..count).try_fold(f64::NEG_INFINITY, |highest, place| {
+                Ok(highest.max(sign * run.atomize(items, place)?.sort_key()))
+            })
+        })
+    }
+
     /// Keeps the first of each value. Only those with the same hash are compared.
     fn distinct_values(&mut self, items: &Sequence, out: &mut Sequence) -> Outcome<()> {
         let mut hashes = self.memory.places.take(self.budget);

@@ -35,7 +35,13 @@ impl Generator {
     }
 
     pub(super) fn sequence_subscription(&mut self) -> String {
-        match self.rng().u32(..4) {
+        match self.rng().u32(..5) {
+            4 if self.one_in(2) => {
+                let (values, limit) =
+                    (self.pick(&["$a", "$a/*", "$a/@k", "xs:decimal($a)", "$a/b/xs:decimal(.)"]), self.pick(NUMBERS));
+                let comparison = self.pick(&["<", "<=", ">", ">=", "lt", "ge"]);
+                format!("//*[every $a in {} satisfies {values} {comparison} {limit}]", self.later_nodes(0))
+            }
             0 => self.later_test(3),
             1 => format!("(//a | //b)[not({})]", self.later_test(2)),
             _ => format!("//{}[{}]", self.pick(&["a", "b", "*"]), self.later_test(2)),
