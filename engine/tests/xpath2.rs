@@ -38,6 +38,52 @@ fn decimals_are_exact_and_other_numbers_stay_doubles() {
 }
 
 #[test]
+fn check_digits_are_worked_out_from_long_integers() {
+    let remainder = |iban: &str| {
+        let moved = format!("substring('{iban}', 5) || substring('{iban}', 1, 4)");
+        format!("xs:integer(string-join(string-to-codepoints({moved}) ! (. - (if (. > 64) then 55 else 48)))) mod 97")
+    };
+    let long = "xs:decimal('-100000000000000000000000000000001')";
+    gives(&[
+        (&remainder("MT84MALT011000012345MTLCAST001S"), "1"),
+        (&remainder("MT85MALT011000012345MTLCAST001S"), "2"),
+        (
+            &format!("{long}, {long} < 0.5, {long} = xs:integer('-100000000000000000000000000000002'), {long} + 1"),
+            "-100000000000000000000000000000001|true|false",
+        ),
+    ]);
+}
+
+#[test]
+fn cross_references_take_linear_work() {
+    let lines: String = (0..20_000).map(|id| format!("<L><id>{id}</id><ref>{}</ref></L>", 19_999 - id)).collect();
+    let codes = (0..20_000).map(|code| code.to_string()).collect::<Vec<_>>().join(" ");
+    let engine = Engine::new();
+    for (id, text) in (0..).zip([
+        "count(//L[xs:integer(ref) = //L/id]) = 20000",
+        "count(//L[//L/xs:decimal(id) = ref]) = 20000",
+        "count(//L[ref = //L/normalize-space(id)]) = 20000",
+        "/I[let $ids := L/id return count(L[ref = $ids and position() <= count($ids)]) = 20000]",
+        "/I[every $l in L satisfies $l/ref = L/id]",
+        &format!(r"count(//L[ref = tokenize('{codes}', '\s')]) = 20000"),
+        "not(//L[ref || '.0' = //L/string(id)] or //L/xs:integer(id) = //L/(ref + 20000))",
+    ]) {
+        engine.add(id, text).unwrap();
+    }
+    let mut matcher = engine.matcher();
+    let matches = matcher.matches_str(&format!("<I>{lines}</I>")).unwrap();
+    assert_eq!((matches.ids().len(), matches.undecided()), (7, &[][..]));
+}
+
+#[test]
+fn a_long_value_is_not_read_again_for_each_use_of_its_variable() {
+    let text = |uses| format!("let $v := '{}' return {}", "a".repeat(2000), vec!["matches(a, $v)"; uses].join(" or "));
+    assert!(Engine::new().add(1, &text(3)).is_ok());
+    assert!(Engine::new().add(1, &text(9)).unwrap_err().cause().contains("must be one string"));
+    check("<r><a>1</a><q/></r>", &[], &[("let $y := /r[q = (a = 1, b)] return $y", true)]);
+}
+
+#[test]
 fn an_error_is_the_empty_sequence() {
     let errors = [
         "xs:decimal('n/a')",
@@ -169,7 +215,7 @@ fn endless_work_is_undecided() {
     let texts = [
         "count(1 to 1000000000) > 0",
         "some $a in 1 to 1000, $b in 1 to 1000, $c in 1 to 1000 satisfies $a + $b + $c = /a",
-        "(1 to 100000) = (200001 to 300000)",
+        "(1 to 100000) > (200001 to 300000)",
         &format!("string-length({doubled}) = 1"),
         &format!("let $s := /a return count({squared}) = 1"),
         "replace(string-join((1 to 30000) ! 'a'), 'a.*b|a', '') = /a",

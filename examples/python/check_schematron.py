@@ -66,24 +66,24 @@ def as_path(pattern: str) -> str:
     return f"({' | '.join(rooted)})"
 
 
-def free_variables(xpath: str) -> set[str]:
-    plain = masked(xpath)
-    return set(re.findall(VARIABLE, plain)) - set(re.findall(VARIABLE + r"(?:\s+in\b|\s*:=)", plain))
+def variables(xpath: str) -> set[str]:
+    return set(re.findall(VARIABLE, masked(xpath)))
 
 
 def with_lets(xpath: str, lets: list[Let]) -> str:
     """Binds only the variables that are read, so that a let which xsieve refuses costs no other check."""
-    needed = free_variables(xpath)
+    needed = variables(xpath)
     for let in reversed(lets):
         if let.name in needed:
             if let.value is None:
                 raise Unsupported(f"the let of ${let.name} has content in place of a value")
-            value = f"/({let.value})" if let.is_global else f"({let.value})"
+            # A string alone stays one, so that it can be a pattern.
+            value = f"/({let.value})" if let.is_global and masked(let.value).strip() else f"({let.value})"
             xpath = f"let ${let.name} := {value} return ({xpath})"
-            needed = needed - {let.name} | free_variables(let.value)
+            needed = needed - {let.name} | variables(let.value)
     # xsieve would read it as a property that is never passed.
-    if needed:
-        raise Unsupported(f"no let of its rule, its pattern or the schema declares ${min(needed)}")
+    if unbound := needed - set(re.findall(VARIABLE + r"(?:\s+in\b|\s*:=)", masked(xpath))):
+        raise Unsupported(f"no let of its rule, its pattern or the schema declares ${min(unbound)}")
     return xpath
 
 

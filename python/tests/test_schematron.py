@@ -96,3 +96,13 @@ def test_nothing_is_skipped_in_silence(check):
 def test_a_malformed_message_is_not_checked(check):
     status, found, refused = check("", "<a>")
     assert (status, found) == (2, []) and refused[0].startswith("m: not checked: 1:")
+
+
+def test_a_let_can_be_a_pattern_or_share_its_name_with_a_loop(check):
+    patterns = """
+        <let name="form" value="'^x'"/>
+        <pattern><rule context="a">
+          <let name="id" value="@id"/>
+          <report id="r" test="matches($id, $form) and (every $id in b satisfies $id > 0)">x</report>
+        </rule></pattern>"""
+    assert check(patterns, "<a id='xy'><b>1</b></a>") == (1, ["m:1:1: r reported at /a: x"], [])

@@ -279,9 +279,11 @@ impl<'t, 'r, 'd> Trace<'t, 'r, 'd> {
     /// Traces the paths that a comparison, a calculation or a call reads, and returns each with its nodes.
     pub(super) fn paths_in(&mut self, id: ExprId, at: At) -> Outcome<Vec<(ExprId, Vec<Node>)>> {
         let (tree, mut waiting, mut paths) = (&self.source.tree, vec![id], Vec::<(ExprId, _)>::new());
+        // The comparisons of a list share their subject.
+        let mut seen = foldhash::HashSet::default();
         while let Some(part) = waiting.pop() {
             match *tree.expr(part) {
-                _ if paths.len() == MOST_OPERANDS || paths.iter().any(|path| path.0 == part) => {}
+                _ if paths.len() == MOST_OPERANDS || !seen.insert(part) => {}
                 _ if tree.type_of(part) == Type::Nodes => {
                     paths.extend(self.nodes(part, at)?.map(|nodes| (part, nodes)))
                 }

@@ -161,13 +161,18 @@ pub(super) fn unknown_function(name: &str) -> String {
     match name {
         "function" => "a function of your own is not supported; write its body in the place of each call".into(),
         "element" | "attribute" | "document-node" => no_node_test(name),
-        _ => slip("function", name, SIGNATURES.iter().map(|signature| signature.name)).unwrap_or_else(|| {
-            let advice = match name.split_once(':') {
-                Some(("fn" | "xs" | "math" | "map" | "array", _)) | None => "the manual lists the functions that are",
-                Some(_) => "for a function of your own, write its body in the place of each call",
-            };
-            format!("the function `{}` is not supported; {advice}", shown(name))
-        }),
+        _ => {
+            let known = SIGNATURES.iter().map(|signature| signature.name);
+            match name.split_once(':').filter(|(prefix, _)| !["fn", "xs", "math", "map", "array"].contains(prefix)) {
+                Some((_, local)) if !known.clone().any(|known| known.rsplit(':').next() == Some(local)) => format!(
+                    "the function `{}` is not supported; for a function of your own, write its body in the place of each call",
+                    shown(name)
+                ),
+                _ => slip("function", name, known).unwrap_or_else(|| {
+                    format!("the function `{}` is not supported; the manual lists the functions that are", shown(name))
+                }),
+            }
+        }
     }
 }
 

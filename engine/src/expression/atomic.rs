@@ -1,7 +1,9 @@
 //! The atomic values of XPath 2.0: how they are cast, compared and calculated with. `None` stands for XPath's errors.
 
 use std::cmp::Ordering;
+use std::fmt::Write;
 
+use ethnum::I256;
 use rust_decimal::Decimal;
 
 use super::text::{Moment, duration};
@@ -16,6 +18,9 @@ pub(crate) enum Atomic<'t> {
     Double(f64),
     /// Integers too, as nothing that can be written tells them apart.
     Decimal(Decimal),
+    /// An integer that is too long for a decimal, as the bytes of an `I256`. Check digits are worked out from these, so
+    /// they can be compared and be taken modulo another integer, and no more.
+    Long([u8; 32]),
     Moment(Moment),
     /// In seconds.
     Duration(Decimal),
@@ -52,13 +57,14 @@ impl<'t> Atomic<'t> {
             Self::Boolean(value) => Atomic::Boolean(value),
             Self::Double(value) => Atomic::Double(value),
             Self::Decimal(value) => Atomic::Decimal(value),
+            Self::Long(value) => Atomic::Long(value),
             Self::Moment(value) => Atomic::Moment(value),
             Self::Duration(value) => Atomic::Duration(value),
         })
     }
 
     pub(crate) fn is_numeric(self) -> bool {
-        matches!(self, Self::Double(_) | Self::Decimal(_))
+        matches!(self, Self::Double(_) | Self::Decimal(_) | Self::Long(_))
     }
 
     pub(crate) fn is_nan(self) -> bool {
@@ -72,6 +78,7 @@ impl<'t> Atomic<'t> {
             Self::Boolean(value) => value.into(),
             Self::Double(value) => value,
             Self::Decimal(value) => decimal::to_double(value),
+            Self::Long(value) => number::parse(&I256::from_ne_bytes(value).to_string()),
             Self::Moment(_) | Self::Duration(_) => f64::NAN,
         }
     }
@@ -83,7 +90,7 @@ impl<'t> Atomic<'t> {
             Self::Boolean(value) => value,
             Self::Double(value) => value != 0.0 && !value.is_nan(),
             Self::Decimal(value) => !value.is_zero(),
-            Self::Moment(_) | Self::Duration(_) => true,
+            Self::Long(_) | Self::Moment(_) | Self::Duration(_) => true,
         }
     }
 
@@ -94,6 +101,7 @@ impl<'t> Atomic<'t> {
             Self::Boolean(value) => return out.push_str(if value { "true" } else { "false" }),
             Self::Double(value) => number::write(value, out),
             Self::Decimal(value) => decimal::write(value, out),
+            Self::Long(value) => write!(out, "{}", I256::from_ne_bytes(value)),
             Self::Moment(value) => value.write(out),
             Self::Duration(value) => duration::write(value, out),
         };
@@ -127,6 +135,7 @@ impl<'t> Atomic<'t> {
             (_, Self::Moment(_) | Self::Duration(_)) => return None,
             (ToBoolean, _) => Atomic::Boolean(self.truth()),
             (ToDouble, _) => Atomic::Double(self.number()),
+            (ToDecimal | ToInteger, Self::Long(value)) => Atomic::Long(value),
             (ToDecimal, Self::Decimal(value)) => Atomic::Decimal(value),
             (ToDecimal, _) => Atomic::Decimal(Decimal::from_f64_retain(self.number())?),
             (ToInteger, Self::Decimal(value)) => Atomic::Decimal(value.trunc()),
@@ -146,7 +155,10 @@ impl<'t> Atomic<'t> {
                 Atomic::Double(Some(number::parse(text)).filter(|value| !value.is_nan() || text == "NaN")?)
             }
             (ToInteger, _) if text.contains('.') => return None,
-            (ToDecimal | ToInteger, _) => Atomic::Decimal(decimal::parse(text)?),
+            (ToDecimal | ToInteger, _) => match decimal::parse(text) {
+                Some(value) => Atomic::Decimal(value),
+                None => Atomic::Long(text.parse::<I256>().ok()?.to_ne_bytes()),
+            },
             (ToDuration, _) => Atomic::Duration(duration::parse(text)?),
             (ToDate, _) => Atomic::Moment(Moment::parse_strictly(text, false)?.to_date()),
             (ToDateTime, _) => Atomic::Moment(Moment::parse_strictly(text, true)?),
@@ -154,6 +166,15 @@ impl<'t> Atomic<'t> {
             (ReadDateTime, _) => Atomic::Moment(Moment::parse(text)?),
             _ => return None,
         })
+    }
+
+    /// Without its fraction.
+    fn long(self) -> Option<I256> {
+        match self {
+            Self::Decimal(value) => Some(value.as_i128().into()),
+            Self::Long(value) => Some(I256::from_ne_bytes(value)),
+            _ => None,
+        }
     }
 
     /// Untyped text as the type of `other`. Texts and numbers need no help to be compared.
@@ -176,6 +197,9 @@ impl<'t> Atomic<'t> {
             (.., Some((left, right))) if text_order == TextOrder::ByCodePoints => Some(left.cmp(right)),
             (Self::Decimal(left), Self::Decimal(right), _) | (Self::Duration(left), Self::Duration(right), _) => {
                 Some(left.cmp(&right))
+            }
+            (Self::Long(_) | Self::Decimal(_), Self::Long(_) | Self::Decimal(_), _) => {
+                Some(left.long()?.cmp(&right.long()?))
             }
             (Self::Boolean(left), Self::Boolean(right), _) => Some(left.cmp(&right)),
             (Self::Moment(left), Self::Moment(right), _) => left.sort_key().partial_cmp(&right.sort_key()),
@@ -212,6 +236,10 @@ impl Typed {
             (Self::Decimal(left), _, Self::Decimal(right)) | (Self::Duration(left), Divide, Self::Duration(right)) => {
                 Self::Decimal(decimal::calculate(left, operator, right)?)
             }
+            (Self::Long(_), Modulo, Self::Decimal(right)) if right.is_integer() => {
+                Self::integer(self.long()?.checked_rem(other.long()?)?.as_i128())
+            }
+            (Self::Long(_) | Self::Decimal(_), _, Self::Long(_) | Self::Decimal(_)) => return None,
             _ if self.is_numeric() && other.is_numeric() => Self::Double(operator.apply(self.number(), other.number())),
             (Self::Moment(left), Subtract, Self::Moment(right)) => Self::Duration(left.since(right)),
             (Self::Moment(moment), Subtract, Self::Duration(seconds)) => Self::Moment(moment.plus(-seconds)?),

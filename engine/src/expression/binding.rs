@@ -7,6 +7,10 @@
 use super::parser::{Parsed, Reader};
 use super::{Binder, Expr, ExprId, Text, Type};
 
+/// The values of variables may be read again for so many times the length of the text, or of a short one.
+const REREADS: usize = 4;
+const FEW_BYTES: usize = 1024;
+
 /// A variable that is in scope.
 #[derive(Clone, Copy)]
 pub(super) struct Variable {
@@ -15,6 +19,14 @@ pub(super) struct Variable {
     own_type: Type,
     /// What `let` has given it, and where that was read.
     pub(super) value: Option<(ExprId, Surroundings)>,
+}
+
+/// A variable that has been read, whether or not it is still in scope.
+pub(super) struct Binding {
+    pub(super) name: Text,
+    pub(super) domain: ExprId,
+    /// Where the domain starts, with any parentheses.
+    pub(super) start: usize,
 }
 
 /// What the meaning and the cost of a piece of text depend on, apart from the variables.
@@ -56,7 +68,7 @@ impl Reader<'_> {
         }
         let name_start = self.cursor.offset;
         self.cursor.qualified_name();
-        let name = Some(self.cursor.since(name_start));
+        let name = self.cursor.since(name_start);
         if binder != Binder::Let {
             self.keyword("in")?;
         } else if !(self.cursor.eat(b':') && self.cursor.eat(b'=')) {
@@ -66,8 +78,8 @@ impl Reader<'_> {
         let written = self.cursor.offset;
         let domain = self.nested(0)?;
         let domain = self.item(domain)?;
-        self.parser.value_starts.push((domain, written));
-        self.bind(binder, name, domain, start, |this| {
+        self.parser.bindings.push(Binding { name, domain, start: written });
+        self.bind(binder, Some(name), domain, start, |this| {
             if this.cursor.eat(b',') {
                 this.cursor.peek();
                 return this.deeper(|this| this.binding(binder, this.cursor.offset));
@@ -119,11 +131,20 @@ impl Reader<'_> {
     pub(super) fn variable(&mut self, name: &str, start: usize) -> Option<Parsed<ExprId>> {
         let is_named = |variable: &Variable| variable.name.is_some_and(|own| self.tree().str(own) == name);
         let place = self.parser.variables.iter().rposition(is_named)?;
-        Some(match self.parser.variables[place].value.map(|(value, _)| *self.tree().expr(value)) {
-            // Then it can stand where a constant must, as the pattern of `matches()` does.
-            Some(literal @ Expr::Literal(_)) => self.add(literal, start),
-            _ => self.inlined(place).unwrap_or_else(|| self.variable_at(place, start)),
-        })
+        // A string can then stand where a constant must, as the pattern of `matches()` does.
+        if let Some(literal @ Expr::Literal(text)) =
+            self.parser.variables[place].value.map(|(value, _)| *self.tree().expr(value))
+            && self.may_reread(text.span().len())
+        {
+            return Some(self.add(literal, start));
+        }
+        Some(self.inlined(place).unwrap_or_else(|| self.variable_at(place, start)))
+    }
+
+    /// Counts the work of putting a value in the place of its variable, which must stay in proportion to the text.
+    pub(super) fn may_reread(&mut self, bytes: usize) -> bool {
+        self.reread_bytes += bytes;
+        self.reread_bytes <= REREADS * self.cursor.text.len().max(FEW_BYTES)
     }
 
     pub(super) fn variable_at(&mut self, place: usize, start: usize) -> Parsed<ExprId> {

@@ -2,7 +2,7 @@
 //! and the evaluator can look up. Where that would be too large, or has typed values, they are compared item by item.
 
 use super::parser::{Parsed, Reader};
-use super::{Comparison, Constant, Expr, ExprId, List, Type, number};
+use super::{Comparison, Constant, Expr, ExprId, Kinds, List, Type, number};
 
 /// Two lists may make this many comparisons, or one for each byte of the expression.
 const FEW_PAIRS: usize = 256;
@@ -58,13 +58,13 @@ impl Reader<'_> {
             (&[left], &[right]) => return self.compare(comparison, left, right, start),
             // Each side is evaluated once for each item of the other, so nesting would multiply the work.
             _ if holds_a_list || lefts.len() * rights.len() > FEW_MIXED_PAIRS => {
-                return self.compare(comparison, left, right, start);
+                return self.compare_long_lists(comparison, left, right);
             }
             _ => return self.compare_in_pairs(comparison, &lefts, &rights, start),
         };
         let pairs = subjects.len().saturating_mul(values.len());
         if self.pairs.saturating_add(pairs) > FEW_PAIRS.max(self.cursor.text.len()) {
-            return self.compare(comparison, left, right, start);
+            return self.compare_long_lists(comparison, left, right);
         }
         self.pairs += pairs;
         let first = self.parser.open_lists.len();
@@ -73,6 +73,15 @@ impl Reader<'_> {
             self.parser.open_lists.push(any);
         }
         self.close_or(first, start)
+    }
+
+    /// Item by item, which gives the same answer as in pairs unless there is a boolean.
+    fn compare_long_lists(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Parsed<ExprId> {
+        if [left, right].iter().any(|&side| self.tree().kinds_of(side).has(Kinds::BOOLEAN)) {
+            return Err(self
+                .refuse(left, "true or false is too much for so large a comparison of lists; join several with `or`"));
+        }
+        self.compare(comparison, left, right, self.start_of(left))
     }
 
     /// The members of a side, or their union if it is a list of paths.

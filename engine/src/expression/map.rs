@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use super::error::shown;
 use super::parser::{Parsed, Reader};
-use super::{ExprId, Text};
+use super::{Expr, ExprId, Text};
 
 /// The right side of a `!`.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ impl Reader<'_> {
         self.cursor.eat(b'!');
         self.cursor.eat_word("map");
         self.cursor.peek();
+        let (text, first) = (self.cursor.text, self.tree().expr_count());
+        let bound: foldhash::HashSet<_> = self.parser.bindings.iter().map(|known| &text[known.name.span()]).collect();
         let (open, mut fields, mut keys) = (self.cursor.offset, Vec::new(), foldhash::HashSet::default());
         self.cursor.offset += 1;
         let mut more = !matches!(self.cursor.peek(), b'}' | 0);
@@ -53,6 +55,12 @@ impl Reader<'_> {
             let cause =
                 "the map must end the subscription; put a test in a predicate, as in `//item[a = 1] ! map{...}`";
             return Err(self.cursor.error(self.cursor.offset, cause));
+        }
+        for id in (first..self.tree().expr_count()).map(|id| ExprId(id as u32)) {
+            if matches!(*self.tree().expr(id), Expr::Property(name) if bound.contains(self.tree().str(name))) {
+                return Err(self
+                    .refuse(id, "a map cannot read a variable from before it; bind it with `let` in the map's value"));
+            }
         }
         Ok(Map { start, fields })
     }

@@ -1,6 +1,6 @@
 //! Operators, literals and calls, by precedence climbing. Paths are in `path`, and `if`, `for` and their like in `binding`.
 
-use super::binding::{Surroundings, Variable};
+use super::binding::{Binding, Surroundings, Variable};
 use super::cursor::{Cursor, Operator};
 use super::eval::Evaluator;
 use super::functions::{Arity, Signature};
@@ -28,8 +28,7 @@ pub(crate) struct Parser {
     pub(super) open_steps: Vec<Step>,
     /// Those in scope, innermost last.
     pub(super) variables: Vec<Variable>,
-    /// Where the domain of each binding starts, with any parentheses.
-    pub(super) value_starts: Vec<(ExprId, usize)>,
+    pub(super) bindings: Vec<Binding>,
     /// The literals that have become the numbers of dates, ascending.
     pub(super) dates: Vec<(ExprId, Text)>,
     /// The last expression has a form that [`simplify`](super::simplify) may rewrite, and this is the run for that.
@@ -212,7 +211,7 @@ impl Parser {
         self.open_lists.clear();
         self.open_steps.clear();
         self.variables.clear();
-        self.value_starts.clear();
+        self.bindings.clear();
         self.dates.clear();
         self.run += 1;
     }

@@ -18,8 +18,6 @@ use super::parser::{Parsed, Reader};
 use super::{Axis, Binder, Comparison, Expr, ExprId, Function, Kinds, List, Reads, Role, Start, Step, Steps, Type};
 use crate::expression::binding::Surroundings;
 
-/// The values of variables may be read again for so many times the length of the text.
-const REREADS: usize = 4;
 /// A union after a step is written out if that takes no more steps.
 const MOST_STEPS: usize = 32;
 
@@ -251,17 +249,18 @@ impl Reader<'_> {
             .value
             .filter(|&(value, _)| self.parser.simplifies && self.is_movable(value))?;
         let is_same_everywhere = self.tree().reads(value) == Reads::NOTHING && !self.has_inner_documents;
-        let start = self.parser.value_starts.iter().rfind(|known| known.0 == value)?.1;
-        self.reread_bytes += self.end_of(value).saturating_sub(start) + self.parser.value_starts.len();
-        if there != self.surroundings && !is_same_everywhere || self.reread_bytes > REREADS * self.cursor.text.len() {
+        if there != self.surroundings && !is_same_everywhere || !self.may_reread(self.parser.bindings.len()) {
             return None;
         }
+        let start = self.parser.bindings.iter().rfind(|known| known.domain == value)?.start;
+        self.may_reread(self.end_of(value).saturating_sub(start)).then_some(())?;
         // The variables that were bound since must not take the place of a property or an outer variable.
         let names: Vec<_> = self.parser.variables[place..].iter_mut().map(|variable| variable.name.take()).collect();
-        let (cursor, here) = (self.cursor, self.surroundings);
+        let (cursor, here, last_listed) = (self.cursor, self.surroundings, self.last_listed.take());
         (self.cursor.offset, self.surroundings) = (start, Surroundings { focus: there.focus, ..here });
         let copy = self.nested(0).and_then(|copy| self.item(copy));
         (self.cursor, self.surroundings) = (cursor, here);
+        self.last_listed = self.last_listed.map(|_| cursor.offset).or(last_listed);
         self.parser.variables[place..].iter_mut().zip(names).for_each(|(variable, name)| variable.name = name);
         self.has_reread = true;
         Some(copy)

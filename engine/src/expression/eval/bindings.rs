@@ -82,7 +82,10 @@ impl Run<'_, '_> {
         if has_variable {
             self.memory.variables.push(Variable::of(std::mem::take(&mut sequence)));
         }
-        let mut outcome = Ok(false);
+        let (mut outcome, outer_loop) = (Ok(false), self.looping_at);
+        if size > 1 && matches!(binder, Binder::For | Binder::Some | Binder::Every) {
+            self.looping_at = context.node;
+        }
         if binder == Binder::Let {
             outcome = visit(self, context, Item::Node(context.node));
         }
@@ -101,6 +104,7 @@ impl Run<'_, '_> {
                 break;
             }
         }
+        self.looping_at = outer_loop;
         let variable = self.memory.variables.pop_if(|_| has_variable);
         self.release_sequence(variable.map_or(sequence, |variable| variable.sequence));
         outcome.map(drop)

@@ -20,7 +20,13 @@ impl Run<'_, '_> {
         context: Context,
     ) -> Outcome<bool> {
         let expression = self.expression;
-        if expression.type_of(left).is_items() || expression.type_of(right).is_items() {
+        // A variable's nodes are lent from there, and only a boolean would be compared in another way.
+        let is_sequence = |side, other| {
+            expression.type_of(side).is_items()
+                || matches!(expression.expr(side), Expr::Variable(_, Type::Nodes))
+                    && expression.type_of(other) != Type::Boolean
+        };
+        if is_sequence(left, right) || is_sequence(right, left) {
             return self.compare_items(comparison, [left, right], context);
         }
         // Only a run that remembers has tables to join by.
@@ -36,6 +42,7 @@ impl Run<'_, '_> {
             let is_few = matches!(*expression.expr(id), Expr::Path(Start::Context, steps)
                 if matches!(expression.steps(steps), [Step { axis: Axis::Itself | Axis::Attribute, .. }]));
             (
+                expression.reads_variable(id),
                 !self.is_shared(id),
                 expression.reads(id) != Reads::NOTHING,
                 expression.type_of(id) == Type::Nodes,

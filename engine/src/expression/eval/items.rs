@@ -5,44 +5,32 @@
 
 use std::borrow::Cow;
 
-use super::memo::Kept;
 use super::node::Node;
 use super::scalar::OPERATION;
 use super::sequence::{Item, Sequence};
 use super::shared::is_aggregate;
 use super::{Context, Outcome, Run};
-use crate::expression::{Atomic, Comparison, Expr, ExprId, Function, TextOrder, Type, Typed};
+use crate::expression::{Atomic, Expr, ExprId, Function, TextOrder, Type, Typed};
 
 /// The work of calculating with typed values, or of reading one from text.
 pub(super) const TYPED_OPERATION: usize = 16;
 
 impl<'r> Run<'r, '_> {
     pub(super) fn items(&mut self, id: ExprId, context: Context, out: &mut Sequence) -> Outcome<()> {
-        self.budget.spend(OPERATION)?;
-        // The other types have their own memos.
-        let is_sequence = matches!(self.expression.type_of(id), Type::Nodes | Type::Items(_));
-        let Some(key) = is_sequence.then(|| self.memo_key(id, context)).flatten() else {
-            return self.fresh_items(id, context, out);
-        };
-        let kept = match self.recall(id, Some(key)) {
-            Some(Kept::Items(kept)) => std::mem::take(kept),
-            _ => {
-                let mut fresh = self.new_sequence();
-                self.fresh_items(id, context, &mut fresh)?;
-                fresh
-            }
-        };
-        self.budget.copy_items(out, &kept, 0..kept.len())?;
-        if self.budget.can_spare(kept.bytes()) {
-            self.keep(id, Some(key), Kept::Items(kept));
-        } else {
-            self.keep(id, Some(key), Kept::Nothing);
-            self.release_sequence(kept);
+        match self.sequence_key(id, context) {
+            None => self.fresh_items(id, context, out),
+            Some(_) => self.with_lent(id, context, |run, kept| run.budget.copy_items(out, kept, 0..kept.len())),
         }
-        Ok(())
     }
 
-    fn fresh_items(&mut self, id: ExprId, context: Context, out: &mut Sequence) -> Outcome<()> {
+    /// The other types have memos of their own.
+    #[inline]
+    pub(super) fn sequence_key(&mut self, id: ExprId, context: Context) -> Option<Node> {
+        matches!(self.expression.type_of(id), Type::Nodes | Type::Items(_)).then(|| self.memo_key(id, context))?
+    }
+
+    pub(super) fn fresh_items(&mut self, id: ExprId, context: Context, out: &mut Sequence) -> Outcome<()> {
+        self.budget.spend(OPERATION)?;
         let expression = self.expression;
         let value = match (*expression.expr(id), expression.type_of(id)) {
             (Expr::Sequence(members), _) => {
@@ -216,31 +204,6 @@ impl<'r> Run<'r, '_> {
             nodes.clear();
         }
         self.put_in_order(&mut nodes).map(|()| nodes)
-    }
-
-    /// Whether the comparison holds for any pair of items.
-    #[inline(never)]
-    pub(super) fn compare_items(
-        &mut self,
-        comparison: Comparison,
-        [left, right]: [ExprId; 2],
-        context: Context,
-    ) -> Outcome<bool> {
-        self.with_items(left, context, |run, both| {
-            let lefts = both.len();
-            if lefts > 0 {
-                run.items(right, context, both)?;
-            }
-            for left in 0..lefts {
-                for right in lefts..both.len() {
-                    let (left, right) = (run.atomize(both, left)?, run.atomize(both, right)?);
-                    if left.compare(comparison, right, TextOrder::AsNumbers) == Some(true) {
-                        return Ok(true);
-                    }
-                }
-            }
-            Ok(false)
-        })
     }
 
     /// The arguments are a cast, and another if the empty sequence will do.

@@ -1,4 +1,5 @@
-//! Keeps the value of a subexpression that is the same for all nodes, or for all children of one parent.
+//! Keeps the value of a subexpression that is the same for all nodes, for all children of one parent, or for all
+//! items of a loop.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -89,7 +90,11 @@ impl Run<'_, '_> {
     /// What the contexts that share the value of `id` have in common, if it is to be kept.
     #[inline]
     pub(super) fn memo_key(&mut self, id: ExprId, context: Context) -> Option<Node> {
-        if !(self.is_shared(id) && self.remembers()) {
+        if !self.is_shared(id) {
+            let is_invariant = context.node == self.looping_at
+                && !self.expression.reads(id).any_of(Reads::POSITION | Reads::SIZE | Reads::VARIABLE);
+            (is_invariant && self.remembers()).then_some(context.node)
+        } else if !self.remembers() {
             None
         } else if self.expression.reads(id) == Reads::PARENT {
             self.tree.parent(context.node)

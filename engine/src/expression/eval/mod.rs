@@ -27,6 +27,7 @@ mod join;
 mod language;
 mod memo;
 mod node;
+mod pairs;
 mod path;
 mod plain;
 pub(crate) mod probe;
@@ -145,6 +146,8 @@ struct Run<'r, 'd> {
     searched_steps: usize,
     /// What `Function::Given` stands for.
     given: &'r str,
+    /// The context node of the innermost `for`, `some` or `every`, which is the same for all its items.
+    looping_at: Node,
     /// It has moved into an inner document.
     is_within: bool,
 }
@@ -157,7 +160,16 @@ impl<'r, 'd> Run<'r, 'd> {
         budget: &'r mut Budget,
         memory: &'r mut Memory,
     ) -> Self {
-        Self { expression, tree: Tree::new(document), budget, memory, searched_steps: 0, given: "", is_within: false }
+        Self {
+            expression,
+            tree: Tree::new(document),
+            budget,
+            memory,
+            searched_steps: 0,
+            given: "",
+            looping_at: Node::NONE,
+            is_within: false,
+        }
     }
 }
 

@@ -50,8 +50,8 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn count(&mut self, id: ExprId, context: Context) -> Outcome<usize> {
-        if self.expression.type_of(id) != Type::Nodes {
-            return self.with_items(id, context, |_, items| Ok(items.len()));
+        if self.expression.type_of(id) != Type::Nodes || matches!(self.expression.expr(id), Expr::Variable(..)) {
+            return self.with_lent(id, context, |_, items| Ok(items.len()));
         }
         if let Some(count) = self.count_listed(id, context.node)? {
             return Ok(count);

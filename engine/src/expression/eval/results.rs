@@ -71,7 +71,7 @@ impl Run<'_, '_> {
                     let value = self.atomize(&items, place)?;
                     text.clear();
                     self.budget.append_value(&mut text, value)?;
-                    if matches!(item, Item::Typed(Atomic::Decimal(_))) {
+                    if matches!(item, Item::Typed(Atomic::Decimal(_) | Atomic::Long(_))) {
                         output.decimal(&text)
                     } else {
                         output.text(&text)
@@ -99,7 +99,7 @@ impl Run<'_, '_> {
                 None => Scalar::Null,
                 Some(Atomic::Boolean(value)) => Scalar::Boolean(value),
                 Some(Atomic::Double(value)) => Scalar::Number(value),
-                Some(Atomic::Decimal(_)) => Scalar::Decimal(&text),
+                Some(Atomic::Decimal(_) | Atomic::Long(_)) => Scalar::Decimal(&text),
                 Some(_) => Scalar::Text(&text),
             };
             let written = output.field(key, scalar);

@@ -23,6 +23,8 @@ pub(super) enum Item {
 pub(super) struct Sequence {
     pub(super) items: Vec<Item>,
     pub(super) text: String,
+    /// The hashes of the values with their places, sorted, once a comparison has filed them.
+    pub(super) hashes: Vec<(u64, usize)>,
 }
 
 /// How long a sequence was.
@@ -93,11 +95,16 @@ fn text_value(text: &str, is_untyped: bool) -> Atomic<'_> {
 impl<'d> Run<'_, 'd> {
     #[inline]
     pub(super) fn new_sequence(&mut self) -> Sequence {
-        Sequence { items: self.memory.items.take(self.budget), text: self.memory.item_texts.take(self.budget) }
+        Sequence {
+            items: self.memory.items.take(self.budget),
+            text: self.memory.item_texts.take(self.budget),
+            hashes: Vec::new(),
+        }
     }
 
     #[inline]
-    pub(super) fn release_sequence(&mut self, Sequence { items, text }: Sequence) {
+    pub(super) fn release_sequence(&mut self, Sequence { items, text, hashes }: Sequence) {
+        self.memory.places.give_back(hashes, self.budget);
         self.memory.items.give_back(items, self.budget);
         self.memory.item_texts.give_back(text, self.budget);
     }

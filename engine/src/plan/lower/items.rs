@@ -119,8 +119,11 @@ impl<'a> Lowering<'a> {
     /// The value of a constant, if a double can stand for it in any comparison.
     fn atomic(&self, id: ExprId) -> Option<Atomic<'a>> {
         let expression = self.expression;
-        let is_short =
-            |value: &Atomic| !matches!(*value, Atomic::Decimal(own) | Atomic::Duration(own) if !decimal::is_short(own));
+        let is_short = |value: &Atomic| match *value {
+            Atomic::Decimal(own) | Atomic::Duration(own) => decimal::is_short(own),
+            Atomic::Long(_) => false,
+            _ => true,
+        };
         self.spend(1);
         let (function, argument) = match *expression.expr(id) {
             Expr::Literal(text) => return Some(Atomic::Text(expression.str(text))),
