@@ -1,9 +1,9 @@
 //! *Inner documents*: those that `parse-json()` and `parse-xml()` find in a message's strings, and the one that
 //! `flattened()` reads. Each is made once for a message, when a subscription first asks for it.
 //!
-//! The elements in strings are numbered in one sequence, above those that any message can have. So a node needs no field for its
-//! document. If two strings hold 3 and 5 elements, their documents have the *bases* `FIRST_BASE` and `FIRST_BASE + 5`,
-//! as each also has a number for its document node and one for its end.
+//! The elements in strings are numbered in one sequence, above those that any message can have. So a node needs no
+//! field for its document. If two strings hold 3 and 5 elements, their documents have the *bases* `FIRST_BASE` and
+//! `FIRST_BASE + 5`, as each also has a number for its document node and one for its end.
 
 use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;

@@ -46,8 +46,8 @@ pub(crate) use starts::{NodeIndex, Starts};
 use crate::support::characters::UTF8_MARK;
 use crate::support::fork;
 
-/// A name as the message spells it: prefix, namespace and local part, or in JSON the key and the type. Dense, and stable
-/// from one message to the next until [`Names::generation`] changes.
+/// A name as the message spells it: prefix, namespace and local part, or in JSON the key and the type. Dense, and
+/// stable from one message to the next until [`Names::generation`] changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
 

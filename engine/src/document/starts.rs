@@ -34,7 +34,8 @@ impl<'r, 'd> Starts<'r, 'd> {
         Self { document, leaves: Vec::new() }
     }
 
-    /// It is not for the document node. A namespace starts where its element does, and so does the text of a JSON value.
+    /// It is not for the document node. A namespace starts where its element does, and so does the text of a JSON
+    /// value.
     pub(crate) fn of(&mut self, node: NodeIndex) -> usize {
         let (document, tape) = (self.document, self.document.tape());
         match node {

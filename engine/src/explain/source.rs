@@ -110,7 +110,8 @@ impl<'o> Source<'o> {
         cuts.windows(2).map(|pair| self.trimmed(pair[0]..pair[1])).collect()
     }
 
-    /// The name test that ends in `local`, with its prefix or URI. None if it is not in the text, or is a key after `?`.
+    /// The name test that ends in `local`, with its prefix or URI. None if it is not in the text, or is a key after
+    /// `?`.
     pub(super) fn name_span(&self, local: Text) -> Option<Span> {
         let Span { start, end } = local.span();
         let before = self.text.get(..end).map(|text| &text[..start])?;

@@ -169,7 +169,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// An error at an offset within a literal. One with doubled quotes is not as it is written, and gets it at its start.
+    /// An error at an offset within a literal. One with doubled quotes is not as it is written, and gets it at its
+    /// start.
     fn refuse_within(&self, id: ExprId, text: Text, offset: usize, cause: impl Into<String>) -> SubscriptionError {
         let is_as_written = text.span().end <= self.cursor.text.len();
         self.cursor.error(if is_as_written { text.span().start + offset } else { self.start_of(id) }, cause)

@@ -108,7 +108,8 @@ impl<'t> Atomic<'t> {
         written.expect("a string takes any text");
     }
 
-    /// A number that is in the same order with every short literal as the value itself, so that an index can sort by it.
+    /// A number that is in the same order with every short literal as the value itself, so that an index can sort by
+    /// it.
     pub(crate) fn sort_key(self) -> f64 {
         match self {
             Self::Decimal(value) | Self::Duration(value) => decimal::sort_key(value),

@@ -112,8 +112,8 @@ pub(crate) enum Function {
     Exact,
     /// A sequence of nodes as a node-set.
     NodeSet,
-    /// The highest [key](super::Atomic::sort_key) of a sequence, or minus infinity if it has no number, and the other way
-    /// round. With a second argument, several items count as none.
+    /// The highest [key](super::Atomic::sort_key) of a sequence, or minus infinity if it has no number, and the other
+    /// way round. With a second argument, several items count as none.
     Highest,
     Lowest,
 

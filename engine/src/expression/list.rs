@@ -1,5 +1,6 @@
-//! Sequences in parentheses, and comparisons with them. `a = ('x', 'y')` becomes an `or` of comparisons, which the index
-//! and the evaluator can look up. Where that would be too large, or has typed values, they are compared item by item.
+//! Sequences in parentheses, and comparisons with them. `a = ('x', 'y')` becomes an `or` of comparisons, which the
+//! index and the evaluator can look up. Where that would be too large, or has typed values, they are compared item by
+//! item.
 
 use super::parser::{Parsed, Reader};
 use super::{Comparison, Constant, Expr, ExprId, Kinds, List, Type, number};

@@ -22,8 +22,10 @@ mod list;
 mod map;
 mod namespaces;
 pub(crate) mod number;
+mod operators;
 mod parser;
 mod path;
+mod primary;
 mod simplify;
 #[cfg(test)]
 mod tests;

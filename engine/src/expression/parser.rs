@@ -1,16 +1,13 @@
-//! Operators, literals and calls, by precedence climbing. Paths are in `path`, and `if`, `for` and their like in `binding`.
+//! The parser's state, and how it adds to the tree. The grammar is in `operators`, `primary`, `path` and `binding`,
+//! each a part of the one [`Reader`].
 
 use super::binding::{Binding, Surroundings, Variable};
-use super::cursor::{Cursor, Operator};
+use super::cursor::Cursor;
 use super::eval::Evaluator;
-use super::functions::{Arity, Signature};
 use super::limits::{Limits, SHALLOW, with_stack_for};
 use super::map::Map;
 use super::translate::{Language, Translation};
-use super::{
-    Binder, Comparison, Expr, ExprId, Expression, Function, Lengths, List, Namespaces, Step, SubscriptionError, Text,
-    advice,
-};
+use super::{Expr, ExprId, Expression, Function, Lengths, List, Namespaces, Step, SubscriptionError, Text, advice};
 use crate::tuning::Mechanism;
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
@@ -224,8 +221,8 @@ pub(super) struct Reader<'p> {
     /// `None` if they are ignored.
     pub(super) namespaces: Option<&'p Namespaces>,
     /// What is open around the cursor. Together these bound the parser's own recursion.
-    levels: usize,
-    parentheses: usize,
+    pub(super) levels: usize,
+    pub(super) parentheses: usize,
     pub(super) max_depth: usize,
     /// The comparisons that lists have made so far, and what the patterns will compile to.
     pub(super) pairs: usize,
@@ -256,310 +253,12 @@ impl Reader<'_> {
         self.parser.notes[id.0 as usize].end as usize
     }
 
+    pub(super) fn set_start(&mut self, id: ExprId, start: usize) {
+        self.parser.notes[id.0 as usize].start = start as u32;
+    }
+
     pub(super) fn set_end(&mut self, id: ExprId, end: usize) {
         self.parser.notes[id.0 as usize].end = end as u32;
-    }
-
-    /// Reads operands joined by operators of precedence `lowest` or more, and the white space after them.
-    fn expression(&mut self, lowest: u8) -> Parsed<ExprId> {
-        let mut left = if matches!(self.cursor.peek(), b'-' | b'+') { self.signed()? } else { self.operand()? };
-        while let Some((operator, length)) = self.cursor.operator()
-            && operator.precedence() >= lowest
-        {
-            if operator == Operator::Cast {
-                left = self.cast(left)?;
-                continue;
-            }
-            let first = self.parser.open_lists.len();
-            self.parser.open_lists.push(left);
-            loop {
-                self.cursor.offset += length;
-                let right = self.nested(operator.precedence() + 1)?;
-                self.parser.open_lists.push(right);
-                let is_flat = matches!(
-                    operator,
-                    Operator::Or | Operator::And | Operator::Union | Operator::Call(Function::Concat)
-                );
-                if !is_flat || self.cursor.operator() != Some((operator, length)) {
-                    break;
-                }
-            }
-            left = self.join(operator, first)?;
-        }
-        Ok(left)
-    }
-
-    /// Reads an expression that will stand one level down in the tree.
-    #[inline]
-    pub(super) fn nested(&mut self, lowest: u8) -> Parsed<ExprId> {
-        self.deeper(|this| this.expression(lowest))
-    }
-
-    #[inline(always)]
-    pub(super) fn deeper(&mut self, read: impl FnOnce(&mut Self) -> Parsed<ExprId>) -> Parsed<ExprId> {
-        if self.levels == self.max_depth {
-            return Err(self.too_deep(self.cursor.offset));
-        }
-        self.levels += 1;
-        let id = read(self);
-        self.levels -= 1;
-        id
-    }
-
-    fn join(&mut self, operator: Operator, first: usize) -> Parsed<ExprId> {
-        let (left, right) = (self.parser.open_lists[first], self.parser.open_lists[first + 1]);
-        if matches!(operator, Operator::Compare(_) | Operator::CompareValues(_) | Operator::Arithmetic(_)) {
-            self.parser.open_lists.truncate(first);
-        }
-        let expr = match operator {
-            Operator::Or => {
-                self.check_conditions(first)?;
-                self.sort_choice(first);
-                Expr::Or(self.close_list(first))
-            }
-            Operator::And => {
-                self.check_conditions(first)?;
-                Expr::And(self.close_list(first))
-            }
-            Operator::Union => {
-                self.convert_each(first, |this, operand| this.node_set(operand, "|"))?;
-                Expr::Union(self.close_list(first))
-            }
-            Operator::Compare(comparison) if self.is_list(left) || self.is_list(right) => {
-                return self.compare_lists(comparison, left, right);
-            }
-            Operator::Compare(comparison) => return self.compare(comparison, left, right, self.start_of(left)),
-            Operator::CompareValues(comparison) => return self.compare_values(comparison, left, right),
-            Operator::Arithmetic(arithmetic) => return self.calculate(arithmetic, left, right),
-            Operator::Call(function) => {
-                self.convert_operands(function, first)?;
-                Expr::Call(function, self.close_list(first))
-            }
-            Operator::Cast => unreachable!("a cast has one operand"),
-        };
-        self.add(expr, self.start_of(left))
-    }
-
-    /// Converts the members of the open list from `first` on.
-    #[inline]
-    pub(super) fn convert_each(
-        &mut self,
-        first: usize,
-        convert: impl Fn(&mut Self, ExprId) -> Parsed<ExprId>,
-    ) -> Parsed<()> {
-        for place in first..self.parser.open_lists.len() {
-            self.parser.open_lists[place] = convert(self, self.parser.open_lists[place])?;
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn compare(
-        &mut self,
-        comparison: Comparison,
-        left: ExprId,
-        right: ExprId,
-        start: usize,
-    ) -> Parsed<ExprId> {
-        self.check_comparison(comparison, left, right)?;
-        if self.needs_items(left, right) || self.needs_items(right, left) {
-            return self.compare_items(comparison, [left, right], start);
-        }
-        self.add(Expr::Compare(comparison, left, right), start)
-    }
-
-    /// Reads a minus or a plus sign, and its operand.
-    fn signed(&mut self) -> Parsed<ExprId> {
-        let (start, is_minus) = (self.cursor.offset, self.cursor.ahead(0) == b'-');
-        self.cursor.offset += 1;
-        let operand = self.nested(Operator::Union.precedence())?;
-        if let Expr::Number(value) = &mut self.parser.tree.exprs[operand.0 as usize] {
-            *value = if is_minus { -*value } else { *value };
-            self.parser.notes[operand.0 as usize].start = start as u32;
-            return Ok(operand);
-        }
-        let operand = if self.is_typed(operand) { self.item(operand)? } else { operand };
-        let negated = self.add(Expr::Negate(operand), start)?;
-        self.check_operands(negated, &[operand])?;
-        // A plus sign only makes a number of its operand.
-        if is_minus { Ok(negated) } else { self.add(Expr::Negate(negated), start) }
-    }
-
-    /// Reads paths and values that are joined by `!`.
-    #[inline]
-    fn operand(&mut self) -> Parsed<ExprId> {
-        let start = self.cursor.offset;
-        let mut left = self.path_or_value()?;
-        while self.cursor.peek() == b'!' && self.cursor.ahead(1) != b'=' && !self.cursor.at_map() {
-            self.cursor.offset += 1;
-            self.cursor.peek();
-            left = self.item(left)?;
-            left = self.bind(Binder::Map, None, left, start, |this| this.deeper(Self::path_or_value))?;
-        }
-        Ok(left)
-    }
-
-    #[inline]
-    fn path_or_value(&mut self) -> Parsed<ExprId> {
-        let start = self.cursor.offset;
-        let Some(primary) = self.primary()? else { return self.location_path() };
-        if matches!(self.cursor.peek(), b'[' | b'/' | b'?') { self.filtered(primary, start) } else { Ok(primary) }
-    }
-
-    /// Reads whatever is here, unless that is a location path.
-    #[inline]
-    pub(super) fn primary(&mut self) -> Parsed<Option<ExprId>> {
-        let start = self.cursor.offset;
-        match (self.cursor.ahead(0), self.cursor.ahead(1), self.surroundings.focus) {
-            (b'\'' | b'"' | b'0'..=b'9', ..) | (b'.', b'0'..=b'9', _) => self.constant(),
-            (b'(', ..) => self.parenthesized(),
-            (b'$', ..) => self.property(),
-            (b'.', next, Some(focus)) if next != b'.' => {
-                self.cursor.offset += 1;
-                self.variable_at(focus, start)
-            }
-            _ => return self.named(),
-        }
-        .map(Some)
-    }
-
-    fn constant(&mut self) -> Parsed<ExprId> {
-        let start = self.cursor.offset;
-        let expr = match self.cursor.ahead(0) {
-            b'\'' | b'"' => Expr::Literal(self.quoted()?),
-            _ => Expr::Number(self.cursor.number()),
-        };
-        self.add(expr, start)
-    }
-
-    /// Reads the string in quotes that starts here. Within it, two of those quotes stand for one.
-    #[inline]
-    pub(super) fn quoted(&mut self) -> Parsed<Text> {
-        let quote = self.cursor.ahead(0);
-        let first = self.cursor.enclosed(quote)?;
-        if self.cursor.ahead(0) != quote {
-            return Ok(first);
-        }
-        let mut whole = self.parser.tree.push_text(&self.cursor.text[first.span()]);
-        while self.cursor.ahead(0) == quote {
-            let next = self.cursor.enclosed(quote)?.span();
-            whole.end = self.parser.tree.push_text(&self.cursor.text[next.start - 1..next.end]).end;
-        }
-        Ok(whole)
-    }
-
-    /// Reads a variable, which is a property unless the expression binds it.
-    fn property(&mut self) -> Parsed<ExprId> {
-        let start = self.cursor.offset;
-        self.cursor.offset += 1;
-        if !self.parser.variables.is_empty() {
-            let name = self.cursor.qualified_name();
-            if let Some(variable) = self.variable(name, start) {
-                return variable;
-            }
-            self.cursor.offset = start + 1;
-        }
-        let name = match self.cursor.ahead(0) {
-            b'\'' | b'"' => self.quoted()?,
-            b'.' | b'[' => return Err(self.cursor.json_path(start)),
-            _ if self.cursor.name().is_empty() || matches!(self.cursor.ahead(0), b':' | b'{') => {
-                let cause =
-                    "expected a property's name after `$`; put one with other signs in quotes, as in $'unit price'";
-                return Err(self.cursor.error(start, cause));
-            }
-            _ => self.cursor.since(start + 1),
-        };
-        self.add(Expr::Property(name), start)
-    }
-
-    fn parenthesized(&mut self) -> Parsed<ExprId> {
-        let open = self.cursor.offset;
-        if self.cursor.ahead(1) == b':' {
-            return Err(self.cursor.unclosed_comment());
-        }
-        if self.parentheses == self.max_depth {
-            return Err(self.too_deep(open));
-        }
-        self.cursor.offset += 1;
-        if self.cursor.peek() == b')' {
-            return self.list(open, None);
-        }
-        self.parentheses += 1;
-        let inner = self.expression(0)?;
-        self.parentheses -= 1;
-        if self.cursor.peek() == b',' {
-            return self.list(open, Some(inner));
-        }
-        self.close(open, b')', "an operator or `)`")?;
-        Ok(inner)
-    }
-
-    /// Reads a call, or what starts with a keyword. Any other name starts a path.
-    #[inline]
-    fn named(&mut self) -> Parsed<Option<ExprId>> {
-        let (start, mut ahead) = (self.cursor.offset, self.cursor);
-        let name = ahead.qualified_name();
-        let next = ahead.peek();
-        if !matches!(next, b'(' | b'$') || matches!(name, "" | "text" | "node" | "comment" | "processing-instruction") {
-            return Ok(None);
-        }
-        let before = std::mem::replace(&mut self.cursor, ahead);
-        match (name, next) {
-            ("if", b'(') => self.conditional(start),
-            ("for", b'$') => self.binding(Binder::For, start),
-            ("let", b'$') => self.binding(Binder::Let, start),
-            ("some", b'$') => self.binding(Binder::Some, start),
-            ("every", b'$') => self.binding(Binder::Every, start),
-            (_, b'$') => {
-                self.cursor = before;
-                return Ok(None);
-            }
-            _ if ahead.ahead(1) == b':' => Err(ahead.unclosed_comment()),
-            _ => match Signature::named(name, self.namespaces) {
-                Some(signature) => self.call(signature, start),
-                None => Err(self.cursor.error(start, advice::unknown_function(name))),
-            },
-        }
-        .map(Some)
-    }
-
-    fn call(&mut self, signature: &Signature, start: usize) -> Parsed<ExprId> {
-        let (open, first) = (self.cursor.offset, self.parser.open_lists.len());
-        self.cursor.offset += 1;
-        let mut more = self.cursor.peek() != b')';
-        while more {
-            let argument = self.nested(0)?;
-            self.parser.open_lists.push(argument);
-            more = self.cursor.eat(b',');
-        }
-        self.close(open, b')', "an operator, `,` or `)`")?;
-        self.add_call(signature, first, start)
-    }
-
-    fn add_call(&mut self, signature: &Signature, first: usize, start: usize) -> Parsed<ExprId> {
-        let &Signature { name, arity, parameters, .. } = signature;
-        let count = self.parser.open_lists.len() - first;
-        if !arity.allows(count) {
-            let plural = if count == 1 { "" } else { "s" };
-            let cause = format!("{name}() does not take {count} argument{plural}; write {name}({parameters})");
-            return Err(self.cursor.error(start, cause));
-        }
-        if count == 0 && arity == Arity::Defaulted {
-            let context = self.context_item(start)?;
-            self.parser.open_lists.push(context);
-        }
-        self.has_inner_documents |= matches!(signature.function, Function::ParseJson | Function::ParseXml);
-        let function = self.check_arguments(signature, first)?;
-        if let (Function::Approximately, &[twig, limit]) = (function, &self.parser.open_lists[first..]) {
-            self.approximate(twig, limit, start)?;
-        }
-        let arguments = self.close_list(first);
-        let call = self.add(Expr::Call(function, arguments), start)?;
-        if function.result().is_none() {
-            self.check_operands(call, &[self.tree().list(arguments)[0]])
-        } else {
-            Ok(call)
-        }
     }
 
     /// Adds a call that needs no checks.
@@ -628,7 +327,7 @@ impl Reader<'_> {
     }
 
     #[cold]
-    fn too_deep(&self, offset: usize) -> SubscriptionError {
+    pub(super) fn too_deep(&self, offset: usize) -> SubscriptionError {
         let cause = format!(
             "operators, calls and brackets are nested more than {} deep; flatten or split the expression, \
              or raise the limit (max_expression_depth)",

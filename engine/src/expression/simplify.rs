@@ -121,7 +121,8 @@ impl Reader<'_> {
         self.wrap(Function::Not, failure)
     }
 
-    /// A list in parentheses is compared by the rules of XPath 1.0, and one in a variable item by item. They agree on strings.
+    /// A list in parentheses is compared by the rules of XPath 1.0, and one in a variable item by item. They agree on
+    /// strings.
     fn is_movable(&self, id: ExprId) -> bool {
         let tree = self.tree();
         let is_text = |&member: &ExprId| matches!(tree.expr(member), Expr::Literal(_));

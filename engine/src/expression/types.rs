@@ -1,8 +1,8 @@
 //! The type of each expression, which is known when it is parsed.
 //!
 //! XPath 1.0 has four types, and the evaluator has a quick way for each. Everything else is a sequence of *items*, of
-//! which the type tells the possible kinds and whether there can be several. So `line/xs:decimal(@sum)` is any number of
-//! decimals, and `xs:decimal(net) * rate` is at most one double.
+//! which the type tells the possible kinds and whether there can be several. So `line/xs:decimal(@sum)` is any number
+//! of decimals, and `xs:decimal(net) * rate` is at most one double.
 
 use super::{Arithmetic, Binder, Expr, ExprId, Function, Shape};
 

@@ -111,7 +111,8 @@ impl<'a> Items<'a> {
         self.entries.iter().map(move |entry| Item { kind: entry.kind, text: &text[entry.text.clone()] })
     }
 
-    /// The location of each, if they come from [`Matcher::locate`](crate::Matcher::locate). A record has that of its node.
+    /// The location of each, if they come from [`Matcher::locate`](crate::Matcher::locate). A record has that of its
+    /// node.
     ///
     /// A value, a cost and a property have none. Nor has a node within `parse-json()` or `parse-xml()`, or one before
     /// the message's [`Origin`].

@@ -1,7 +1,7 @@
 //! The position of each node among those of its siblings that the same step selects.
 //!
-//! The children of `<a><b/><c/><b/></a>` have the ranks 1, `ONLY` and 2. Counting back from each node would be quadratic,
-//! so all the children of a parent are ranked when the first of them is asked for.
+//! The children of `<a><b/><c/><b/></a>` have the ranks 1, `ONLY` and 2. Counting back from each node would be
+//! quadratic, so all the children of a parent are ranked when the first of them is asked for.
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::hash::Hash;

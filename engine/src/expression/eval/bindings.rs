@@ -68,7 +68,8 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Calls `visit` with the context of the body for each item of the domain, until it returns true. `let` has one call.
+    /// Calls `visit` with the context of the body for each item of the domain, until it returns true. `let` has one
+    /// call.
     pub(super) fn for_each(
         &mut self,
         binder: Binder,

@@ -1,4 +1,5 @@
-//! The functions that read a text as words, a date, an address or a topic, change its case, or search it with a pattern.
+//! The functions that read a text as words, a date, an address or a topic, change its case, or search it with a
+//! pattern.
 
 use std::borrow::Cow;
 

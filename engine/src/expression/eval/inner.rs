@@ -1,9 +1,9 @@
 //! Evaluates within the documents that `parse-json()`, `parse-xml()` and `flattened()` make.
 //!
-//! A run has one document at a time, and its tables and memos are that one's. The nodes of other documents are *foreign*:
-//! they have values and names, and can be sorted and counted with the rest, but no step starts from them. For
-//! `parse-json(body)/a[b]`, the run moves into the document in `body`, follows `a[b]` there, and comes back with the
-//! nodes as foreign ones.
+//! A run has one document at a time, and its tables and memos are that one's. The nodes of other documents are
+//! *foreign*: they have values and names, and can be sorted and counted with the rest, but no step starts from them.
+//! For `parse-json(body)/a[b]`, the run moves into the document in `body`, follows `a[b]` there, and comes back with
+//! the nodes as foreign ones.
 
 use std::mem::{replace, take};
 

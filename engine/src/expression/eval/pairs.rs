@@ -1,7 +1,7 @@
 //! General comparisons of sequences, which hold if they do for any pair of items.
 //!
-//! In `//line[xs:integer(ref) = //line/id]` every line meets the same ids. So a side that stays the same is lent and not
-//! copied, and for `=` its values are filed by their hashes.
+//! In `//line[xs:integer(ref) = //line/id]` every line meets the same ids. So a side that stays the same is lent and
+//! not copied, and for `=` its values are filed by their hashes.
 
 use std::hash::BuildHasher;
 use std::mem::{swap, take};
@@ -116,8 +116,8 @@ impl Run<'_, '_> {
         Ok(false)
     }
 
-    /// A text equals a text by its characters, and a number by its value. So each text is filed twice. It is also looked
-    /// up twice, but never as a number among the texts, where `1` would meet every `1.0`.
+    /// A text equals a text by its characters, and a number by its value. So each text is filed twice. It is also
+    /// looked up twice, but never as a number among the texts, where `1` would meet every `1.0`.
     fn hashes_of(&mut self, value: Atomic, is_looked_up: bool) -> Outcome<impl Iterator<Item = u64> + use<>> {
         let as_number =
             |run: &Self, is_text: bool| run.memory.hasher.hash_one((is_text, (value.number() + 0.0).to_bits()));

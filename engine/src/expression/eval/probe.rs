@@ -135,7 +135,8 @@ impl<'r, 'd> Probe<'r, 'd> {
         })
     }
 
-    /// Narrows the last variable to one of those items at a time, and leaves it at the first for which `body` has this truth.
+    /// Narrows the last variable to one of those items at a time, and leaves it at the first for which `body` has this
+    /// truth.
     pub(crate) fn seek(
         &mut self,
         expression: &Expression,

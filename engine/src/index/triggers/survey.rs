@@ -211,8 +211,8 @@ impl<'a> Survey<'a> {
         let mut near = self.spots[number.saturating_sub(NEAR)..].iter().take(2 * NEAR + 1);
         let high =
             near.find(|spot| spot.twig.kind() == Kind::AtMost && (spot.path, spot.scope) == (low.path, low.scope))?;
-        // In `[w > 1 and w < 3]`, one end would be read from the `w` that fires and the other from its parent. Those are two
-        // axes of a box, and neither alone rules out much.
+        // In `[w > 1 and w < 3]`, one end would be read from the `w` that fires and the other from its parent. Those
+        // are two axes of a box, and neither alone rules out much.
         let is_one_view = low.subject != Subject::Value || low.is_computed || low.parent == high.parent;
         is_one_view.then(|| [low.twig.number(), high.twig.number()])
     }

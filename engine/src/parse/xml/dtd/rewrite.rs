@@ -15,7 +15,8 @@ pub(in crate::parse::xml) struct Rewritten {
     pub(in crate::parse::xml) text: String,
     /// Where the root element starts.
     pub(in crate::parse::xml) root: usize,
-    /// For each end tag and each node within the root, and each part around it, its offset in the text and in the message.
+    /// For each end tag and each node within the root, and each part around it, its offset in the text and in the
+    /// message.
     pub(in crate::parse::xml) origins: Vec<(u32, u32)>,
 }
 
