@@ -7,7 +7,7 @@ use super::eval::Evaluator;
 use super::limits::{Limits, SHALLOW, with_stack_for};
 use super::map::Map;
 use super::translate::{Language, Translation};
-use super::{Expr, ExprId, Expression, Function, Lengths, List, Namespaces, Step, SubscriptionError, Text, advice};
+use super::{Expr, ExprId, Expression, Function, Lengths, List, Namespaces, Step, SubscriptionError, Text};
 use crate::tuning::Mechanism;
 
 pub(super) type Parsed<T> = Result<T, SubscriptionError>;
