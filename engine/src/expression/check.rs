@@ -61,7 +61,8 @@ impl Reader<'_> {
         if self.has_several_values(id) {
             return Err(self.refuse(id, "a list of values is no condition; compare it, as in `a = ('x', 'y')`"));
         }
-        if self.joined_by_bars(id).iter().any(|&operand| self.tree().type_of(operand) == Type::Boolean) {
+        let joined = || self.joined_by_bars(id).iter().map(|&operand| self.tree().type_of(operand));
+        if joined().any(|own| own == Type::Boolean) && joined().all(|own| matches!(own, Type::Boolean | Type::Nodes)) {
             return Err(self.refuse(id, BARS));
         }
         if self.is_list(id) { self.item(id).map(drop) } else { Ok(()) }

@@ -162,6 +162,8 @@ fn accepts_what_only_resembles_a_mistake() {
         "true[1] = 1",
         "true and false",
         "nullable = 1",
+        "'paid: ' || (a = 1)",
+        "(a = b || c) = true()",
         "(a = 1) = true()",
         "a > ' 1.5 '",
         "'a' < 'b'",
