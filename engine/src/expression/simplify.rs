@@ -275,8 +275,8 @@ impl Reader<'_> {
         if !self.simplifies() {
             return Ok(nodes);
         }
-        let (start, steps) = (self.start_of(nodes), self.steps_of(&[Step::any_node(Axis::Itself)]));
-        let node = self.add(Expr::Path(Start::Context, steps), start)?;
+        let start = self.start_of(nodes);
+        let node = self.context_node(start)?;
         let date = self.wrap(function, node)?;
         self.add(Expr::Bind(Binder::Map, nodes, date), start)
     }

@@ -23,10 +23,10 @@ impl Run<'_, '_> {
         [left, right]: [ExprId; 2],
         context: Context,
     ) -> Outcome<bool> {
-        let (stays, kinds) = (|run: &mut Self, id| run.stays(id, context), |id| self.expression.kinds_of(id));
+        let kinds = |id| self.expression.kinds_of(id);
         let can_file = comparison == Comparison::Equal
             && [left, right].into_iter().all(|side| kinds(side).is_within(Kinds::TEXTUAL.with(Kinds::NUMERIC)));
-        let (comparison, left, right) = match stays(self, left) && !stays(self, right) {
+        let (comparison, left, right) = match self.stays(left, context) && !self.stays(right, context) {
             true => (comparison.mirrored(), right, left),
             false => (comparison, left, right),
         };
@@ -119,17 +119,13 @@ impl Run<'_, '_> {
     /// A text equals a text by its characters, and a number by its value. So each text is filed twice. It is also
     /// looked up twice, but never as a number among the texts, where `1` would meet every `1.0`.
     fn hashes_of(&mut self, value: Atomic, is_looked_up: bool) -> Outcome<impl Iterator<Item = u64> + use<>> {
-        let as_number =
-            |run: &Self, is_text: bool| run.memory.hasher.hash_one((is_text, (value.number() + 0.0).to_bits()));
+        let number = value.number();
+        let as_number = |run: &Self, is_text: bool| run.memory.hasher.hash_one((is_text, (number + 0.0).to_bits()));
         let hashes = match value.text() {
             Some(text) => [Some(self.hash(text)?), Some(as_number(self, !is_looked_up))],
             None => [Some(as_number(self, false)), is_looked_up.then(|| as_number(self, true))],
         };
-        Ok(hashes.into_iter().flatten().take(if value.number().is_nan() {
-            usize::from(value.text().is_some())
-        } else {
-            2
-        }))
+        Ok(hashes.into_iter().flatten().take(if number.is_nan() { usize::from(value.text().is_some()) } else { 2 }))
     }
 
     fn file_by_hash(&mut self, items: &mut Sequence) -> Outcome<()> {

@@ -154,7 +154,7 @@ impl Lowering<'_> {
 }
 
 /// Writes the tests under an `All` or `Any`, or a single one by itself.
-fn write_all<'t>(
+pub(super) fn write_all<'t>(
     kind: Kind,
     tests: impl IntoIterator<Item = (Kind, &'t str), IntoIter: ExactSizeIterator>,
     code: &mut Vec<u64>,

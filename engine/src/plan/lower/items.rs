@@ -9,13 +9,14 @@
 //! | `tokenize(tags) = 'x'` | that the tokens, written one after another, have `x` between two separators |
 
 use super::computed::Subject;
+use super::functions::write_all;
 use super::values::{Constant, Test};
 use super::{Lowering, Place, Then};
 use crate::expression::{
     Atomic, Axis, Binder, Comparison, Expr, ExprId, Function, Interval, Kinds, NodeTest, Step, TextOrder, Type,
     decimal, is_space,
 };
-use crate::plan::twig::{Kind, Write};
+use crate::plan::twig::Kind;
 
 impl<'a> Lowering<'a> {
     /// A condition whose outermost part is beyond XPath 1.0.
@@ -189,11 +190,8 @@ impl<'a> Lowering<'a> {
             }
             (_, Type::Nodes, _, Atomic::Boolean(truth)) if comparison.is_equality() => {
                 let (mut code, is_true) = (Vec::new(), truth == (comparison == Comparison::Equal));
-                let any = code.open(Kind::Any, 0);
-                for spelling in if is_true { ["true", "1"] } else { ["false", "0"] } {
-                    code.put_text(Kind::Normalized, spelling.as_bytes());
-                }
-                code.close(any);
+                let spellings = if is_true { ["true", "1"] } else { ["false", "0"] };
+                write_all(Kind::Any, spellings.map(|spelling| (Kind::Normalized, spelling)), &mut code);
                 self.nodes(id, &Then::Test(Test::written(Kind::Normalized, &code, false)), place)
             }
             (_, Type::Items(kinds), ..) => self.compare_computed(id, kinds, comparison, value, place),
