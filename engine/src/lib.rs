@@ -44,7 +44,7 @@ pub use options::{Format, Options, OptionsError};
 pub use parse::MessageError;
 pub use plan::SubscriptionKind;
 pub use results::{Item, ItemKind, Items, Location, Origin, ResultError, Results};
-pub use stream::{RecordChunk, Records, Stream, StreamChunk, Until};
+pub use stream::{Lifter, RecordChunk, Records, Stream, StreamChunk, Until};
 pub use summary::{Dtd, SampleError, Summary, SummaryChanges, SummaryLine, covers};
 pub use support::sorter::IdSorter;
 #[cfg(feature = "fuzzing")]

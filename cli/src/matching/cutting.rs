@@ -1,7 +1,7 @@
 //! `--records` and `--until`, which cut messages out of documents.
 
 use clap::Args;
-use xsieve::{Engine, Matcher, Namespaces, Records, SubscriptionError, Until};
+use xsieve::{Engine, Lifter, Namespaces, Records, SubscriptionError, Until};
 
 use crate::Failure;
 use crate::args::size;
@@ -55,16 +55,8 @@ impl Cutting {
     }
 
     pub(super) fn lifter(&self) -> Option<Lifter> {
-        let (path, mut options) = (self.arguments.records.as_ref()?, self.engine.options().clone());
-        (options.shards, options.max_result_bytes, options.max_total_result_bytes) = (1, usize::MAX, usize::MAX);
-        let usual = xsieve::Options::default();
-        (options.max_expression_bytes, options.max_expression_depth) =
-            (usual.max_expression_bytes, usual.max_expression_depth);
-        options.work_budget = usual.work_budget;
-        let engine = Engine::with_options(options).expect("the options were checked");
-        // No element of a record's context is at the path.
-        engine.add_with(0, &format!("({path})[1]"), &self.namespaces).expect("the path was checked");
-        Some(Lifter(engine.matcher()))
+        let path = self.arguments.records.as_ref()?;
+        Some(self.engine.lifter(path, &self.namespaces).expect("the path was checked"))
     }
 
     fn try_records(&self) -> Result<Option<Records>, SubscriptionError> {
@@ -75,25 +67,5 @@ impl Cutting {
 
     fn try_until(&self) -> Result<Option<Until>, SubscriptionError> {
         self.arguments.until.as_ref().map(|path| self.engine.until_with(path, &self.namespaces)).transpose()
-    }
-}
-
-/// Lifts a record out of its context, as a result is: with the namespaces that it inherits, and its entities expanded.
-pub(super) struct Lifter(Matcher);
-
-impl Lifter {
-    /// `own` has the record's start and end in its message.
-    pub(super) fn lift<'a>(&'a mut self, message: &'a [u8], own: Option<[usize; 2]>) -> Result<&'a [u8], String> {
-        let lends_something = |before: &[u8]| {
-            memchr::memchr2_iter(b'x', b'<', before)
-                .any(|at| before[at..].starts_with(b"xmlns") || before[at..].starts_with(b"<!D"))
-        };
-        if let Some([start, end]) = own.filter(|&[start, _]| !lends_something(&message[..start])) {
-            return Ok(&message[start..end]);
-        }
-        let results = self.0.results(message).map_err(|error| error.to_string())?;
-        let items = results.get(0).transpose().map_err(|error| error.to_string())?;
-        let record = items.and_then(|items| items.iter().next());
-        record.map(|record| record.text.as_bytes()).ok_or_else(|| "the record cannot be told from its context".into())
     }
 }

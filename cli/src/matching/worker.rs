@@ -7,11 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use xsieve::files::Line;
-use xsieve::{Matcher, Matches, Message, MessageError, Origin, RecordChunk, Records, Results, Until};
+use xsieve::{Lifter, Matcher, Matches, Message, MessageError, Origin, RecordChunk, Records, Results, Until};
 
 use super::Run;
 use super::answers::{Answers, Place};
-use super::cutting::Lifter;
 use super::jobs::{Chunks, Job, Work};
 use super::report::Findings;
 use crate::input::{self, Chunk};
@@ -307,7 +306,9 @@ impl<'a> Worker<'a> {
     fn copy(&mut self, place: Place, original: Original) {
         let lifted = match original {
             Original::Whole(message, has_return) => return self.answers.push_message(message, has_return),
-            Original::Record(message, own) => self.lifter.as_mut().expect("the run has records").lift(message, own),
+            Original::Record(message, own) => {
+                self.lifter.as_mut().expect("the run has records").lift(message, own.map(|[start, end]| start..end))
+            }
         };
         match lifted {
             Ok(record) => self.answers.push_message(record, false),

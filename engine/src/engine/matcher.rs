@@ -12,7 +12,7 @@ use super::{Message, Subscription};
 use crate::document::{Span, Tape};
 use crate::index::Matches;
 use crate::parse::{MessageError, Original, Scanner};
-use crate::results::{Collector, Origin, Results, Sent};
+use crate::results::{Collector, Origin, Results, Selection, Sent};
 use crate::store::View;
 
 /// One thread's working memory and caches. Make one with [`Engine::matcher`](crate::Engine::matcher), and keep it.
@@ -180,7 +180,36 @@ impl Matcher {
         message: impl Into<Message<'a>>,
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
     ) -> Result<Results<'_>, MessageError> {
-        self.gather(message.into(), properties, None)
+        self.gather(message.into(), properties, None, None)
+    }
+
+    /// As [`results_with`](Self::results_with), for a broker in which only some subscriptions want results. The
+    /// matches that `wants` rejects cost nothing more, and have none. `max_total_result_bytes` counts for each owner
+    /// apart, so that one owner's results cannot crowd out another's.
+    ///
+    /// ```
+    /// use xsieve::Subscription;
+    ///
+    /// let engine = xsieve::Engine::new();
+    /// engine.subscribe(Some(1), Subscription { owner: Some(7), ..Subscription::new("/a/b") })?;
+    /// engine.subscribe(Some(2), Subscription { owner: Some(8), ..Subscription::new("/a") })?;
+    ///
+    /// let mut matcher = engine.matcher();
+    /// let results = matcher.selected_results("<a><b/></a>", [("topic", "t")], |own| own.owner == Some(7))?;
+    /// let counts: Vec<_> = results.iter().map(|(id, items)| (id, items.unwrap().iter().len())).collect();
+    /// assert_eq!(counts, [(1, 1), (2, 0)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the message is malformed or past a limit, or a property is not UTF-8.
+    pub fn selected_results<'a, N: AsRef<[u8]> + ?Sized + 'a, V: AsRef<[u8]> + ?Sized + 'a>(
+        &mut self,
+        message: impl Into<Message<'a>>,
+        properties: impl IntoIterator<Item = (&'a N, &'a V)>,
+        mut wants: impl FnMut(Subscription) -> bool,
+    ) -> Result<Results<'_>, MessageError> {
+        self.gather(message.into(), properties, None, Some(&mut wants))
     }
 
     /// As [`results`](Self::results), and each result that is a node or a record also has its
@@ -214,7 +243,7 @@ impl Matcher {
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
         origin: Origin,
     ) -> Result<Results<'_>, MessageError> {
-        self.gather(message.into(), properties, Some(origin))
+        self.gather(message.into(), properties, Some(origin), None)
     }
 
     /// The results, which have locations if there is an origin to count them from.
@@ -224,9 +253,10 @@ impl Matcher {
         message: Message,
         properties: impl IntoIterator<Item = (&'a N, &'a V)>,
         origin: Option<Origin>,
+        selection: Option<Selection>,
     ) -> Result<Results<'_>, MessageError> {
-        let outcome =
-            self.with_properties(message, properties, |this, message, list| this.collect(message, list, origin));
+        let outcome = self
+            .with_properties(message, properties, |this, message, list| this.collect(message, list, origin, selection));
         self.finish(outcome)?;
         Ok(self.collector.as_ref().expect("a message was collected").results())
     }
@@ -236,6 +266,7 @@ impl Matcher {
         message: Message,
         properties: &[(&str, &str)],
         origin: Option<Origin>,
+        selection: Option<Selection>,
     ) -> Result<(), MessageError> {
         let Self { scanner, state, collector, .. } = self;
         let (tape, original) = match message {
@@ -247,7 +278,7 @@ impl Matcher {
         let collector = collector.get_or_insert_with(|| Box::new(Collector::new(&state.engine.options)));
         collector.start(state.answers());
         state.reread(tape, |view, options, document, evaluator| {
-            collector.collect(view, options, &document.with_properties(properties), sent, evaluator);
+            collector.collect(view, options, &document.with_properties(properties), sent, selection, evaluator);
         });
         Ok(())
     }

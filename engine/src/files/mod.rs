@@ -7,6 +7,7 @@ mod subscriptions;
 mod summaries;
 #[cfg(test)]
 mod tests;
+mod writing;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -17,6 +18,7 @@ pub use lines::{Line, LineChunk, LineReader};
 pub(crate) use subscriptions::read_entries;
 pub use subscriptions::{BadLine, FileError, load_subscriptions, read_subscriptions};
 pub use summaries::{load_summary, write_summary};
+pub use writing::write_subscriptions;
 
 use crate::MessageError;
 use crate::document::Span;

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use crate::Matches;
 use crate::expression::eval::OverBudget;
-pub(crate) use collector::Collector;
+pub(crate) use collector::{Collector, Selection};
 pub(crate) use location::Sent;
 pub use location::{Location, Origin};
 pub(crate) use output::{Output, Scalar};
@@ -211,7 +211,7 @@ pub enum ResultError {
     /// They are past [`max_result_bytes`](crate::Options::max_result_bytes), which this gives.
     #[error("the results are longer than the limit of {0} bytes (max_result_bytes)")]
     TooLarge(usize),
-    /// With those of lower ids, they are past [`max_total_result_bytes`](crate::Options::max_total_result_bytes).
+    /// With those that count before them, they are past [`max_total_result_bytes`](crate::Options::max_total_result_bytes).
     #[error("the message's results together are longer than the limit of {0} bytes (max_total_result_bytes)")]
     TotalTooLarge(usize),
 }

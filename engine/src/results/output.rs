@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::location::Locator;
 use super::{Entry, ItemKind, Located, ResultError, json};
 use crate::costs::Cost;
@@ -39,6 +41,8 @@ pub(crate) struct Output<'a, 'd> {
     start: usize,
     /// The size that the subscription in hand may bring them to, and what it is to go past that.
     limit: (usize, ResultError),
+    /// The size of each owner's results, where the total limit is for each owner apart.
+    by_owner: HashMap<u64, usize>,
 }
 
 impl<'a, 'd> Output<'a, 'd> {
@@ -50,28 +54,46 @@ impl<'a, 'd> Output<'a, 'd> {
         options: &'a Options,
     ) -> Self {
         let limit = (0, ResultError::OverBudget);
-        Self { text, entries, locations, locator, prefixes: None, options, start: 0, limit }
+        Self {
+            text,
+            entries,
+            locations,
+            locator,
+            prefixes: None,
+            options,
+            start: 0,
+            limit,
+            by_owner: HashMap::default(),
+        }
     }
 
     /// Has `write` add the results of one subscription, which has these prefixes, and takes them back if it fails.
+    /// With an `owner`, only that owner's results count toward the total limit.
     pub(super) fn list(
         &mut self,
         prefixes: &'a Namespaces,
+        owner: Option<u64>,
         write: impl FnOnce(&mut Self) -> Written,
     ) -> Result<Range<usize>, ResultError> {
         self.prefixes = Some(prefixes);
         let Options { max_result_bytes: own, max_total_result_bytes: total, .. } = *self.options;
-        self.limit = match self.size().saturating_add(own) {
-            most if most <= total => (most, ResultError::TooLarge(own)),
-            _ => (total, ResultError::TotalTooLarge(total)),
+        let before = self.size();
+        let counted = owner.map_or(before, |owner| self.by_owner.get(&owner).copied().unwrap_or(0));
+        self.limit = match total.saturating_sub(counted) {
+            room if own <= room => (before.saturating_add(own), ResultError::TooLarge(own)),
+            room => (before.saturating_add(room), ResultError::TotalTooLarge(total)),
         };
         let (start, first, located) = (self.start, self.entries.len(), self.locations.len());
-        write(self).map(|()| first..self.entries.len()).inspect_err(|_| {
+        write(self).inspect_err(|_| {
             self.start = start;
             self.text.truncate(start);
             self.entries.truncate(first);
             self.locations.truncate(located);
-        })
+        })?;
+        if let Some(owner) = owner {
+            self.by_owner.insert(owner, counted + self.size() - before);
+        }
+        Ok(first..self.entries.len())
     }
 
     fn size(&self) -> usize {

@@ -258,3 +258,15 @@ fn each_line_and_column_is_at_the_start_of_its_node() {
         }
     }
 }
+
+#[test]
+fn selected_results_give_each_owner_a_total_of_its_own() {
+    let engine = Engine::with_options(Options { max_total_result_bytes: 150, ..Options::default() }).unwrap();
+    for (id, owner, xpath) in [(1, 7, "/a"), (2, 7, "/a/b"), (3, 8, "/a/b"), (4, 8, "/a/c"), (5, 9, "/*")] {
+        engine.subscribe(Some(id), crate::Subscription { owner: Some(owner), ..xpath.into() }).unwrap();
+    }
+    let (mut matcher, message) = (engine.matcher(), format!("<a><b>{}</b><c/></a>", "x".repeat(80)));
+    let results = matcher.selected_results::<str, str>(&*message, [], |own| own.owner != Some(9)).unwrap();
+    let counts: Vec<_> = results.iter().map(|(_, items)| items.map(|items| items.iter().len())).collect();
+    assert_eq!(counts, [Ok(1), Err(super::ResultError::TotalTooLarge(150)), Ok(1), Ok(1), Ok(0)]);
+}

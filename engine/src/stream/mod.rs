@@ -11,6 +11,7 @@ mod documents;
 mod json;
 mod judge;
 mod kernels;
+mod lifter;
 mod path;
 mod records;
 mod source;
@@ -23,5 +24,6 @@ mod xml;
 
 pub use chunk::RecordChunk;
 pub use documents::{Stream, StreamChunk};
+pub use lifter::Lifter;
 pub use records::Records;
 pub use until::Until;
