@@ -33,11 +33,8 @@ class Trial:
         self.rates: list[float] = []
         self.sent = self.copies = 0
 
-    def cpu_seconds(self) -> float:
-        return int(Path(f"/proc/{self.broker.process.pid}/schedstat").read_text().split()[0]) / 1e9
-
     def run(self, pool: ThreadPoolExecutor, burst: bytes, count: int) -> None:
-        start, received = self.cpu_seconds(), bytearray()
+        start, received = self.broker.cpu_seconds(), bytearray()
         sending = pool.submit(self.sender.socket.sendall, burst + END)
         while not received.endswith(END):
             # A subscriber that the broker had to wake for each message would add to the broker's time.
@@ -46,7 +43,7 @@ class Trial:
                 raise ConnectionError(self.broker.log())
             received += chunk
         sending.result()
-        self.rates.append(count / (self.cpu_seconds() - start))
+        self.rates.append(count / (self.broker.cpu_seconds() - start))
         if received.count(b"ticker") != count:
             raise RuntimeError("the broker dropped messages")
         self.sent += count

@@ -2,72 +2,19 @@
 
 #include "access.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char UNREADABLE[] = "the plugin cannot read the broker's configuration";
-
-/* What has been found in the configuration, which the broker does not show to plugins. */
-struct survey {
-  const char *restriction;
-  int plugins;
-};
-
-static void read_config(struct survey *survey, const char *path, bool is_included);
-
-static void read_directory(struct survey *survey, const char *path) {
-  DIR *directory = opendir(path);
-  if (!directory) survey->restriction = UNREADABLE;
-  for (struct dirent *entry; directory && (entry = readdir(directory));) {
-    char *extension = strrchr(entry->d_name, '.'), *file;
-    if (!extension || strcmp(extension, ".conf") != 0) continue;
-    if (asprintf(&file, "%s/%s", path, entry->d_name) < 0) survey->restriction = UNREADABLE;
-    else read_config(survey, file, true), free(file);
-  }
-  if (directory) closedir(directory);
-}
-
-static bool loads_plugin(const char *key) {
-  return !strcmp(key, "plugin") || !strcmp(key, "auth_plugin") || !strcmp(key, "global_plugin") ||
-         !strcmp(key, "plugin_load");
-}
-
-static void read_config(struct survey *survey, const char *path, bool is_included) {
-  FILE *file = fopen(path, "r");
-  char *line = NULL, *rest;
-  size_t capacity = 0;
-  while (file && getline(&line, &capacity, file) >= 0) {
-    const char *key = strtok_r(line, " \t\r\n", &rest), *value = key ? strtok_r(NULL, "\r\n", &rest) : NULL;
-    if (!value) continue;
-    if (!strcmp(key, "acl_file")) survey->restriction = "the broker has an acl_file";
-    if (!strcmp(key, "mount_point")) survey->restriction = "a listener has a mount_point";
-    /* The other broker's clients get only the topics that the bridge lists. */
-    if (!strcmp(key, "connection")) survey->restriction = "the broker has a bridge";
-    if (!strcmp(key, "include_dir") && !is_included) read_directory(survey, value);
-    survey->plugins += loads_plugin(key);
-  }
-  if (!file || !feof(file)) survey->restriction = UNREADABLE;
-  free(line);
-  if (file) fclose(file);
-}
-
-const char *access_restriction(void) {
-  struct survey survey = {0};
-  FILE *arguments = fopen("/proc/self/cmdline", "r");
-  char *argument = NULL;
-  size_t capacity = 0;
-  for (bool is_config = false; arguments && getdelim(&argument, &capacity, '\0', arguments) >= 0;) {
-    if (is_config) read_config(&survey, argument, false);
-    is_config = !strcmp(argument, "-c") || !strcmp(argument, "--config-file");
-  }
-  free(argument);
-  if (arguments) fclose(arguments);
-  if (survey.restriction) return survey.restriction;
-  /* The configuration that the broker read has at least the line that loads this plugin. */
-  if (survey.plugins == 0) return UNREADABLE;
-  return survey.plugins > 1 ? "the broker has another plugin, which may check access" : NULL;
+const char *access_restriction(const struct config *config) {
+  if (!config->is_whole) return "the plugin cannot read the broker's configuration";
+  if (config_value(config, "acl_file")) return "the broker has an acl_file";
+  if (config_value(config, "mount_point")) return "a listener has a mount_point";
+  /* The other broker's clients get only the topics that the bridge lists. */
+  if (config_value(config, "connection")) return "the broker has a bridge";
+  size_t plugins = 0;
+  for (size_t index = 0; index < config->count; index++) plugins += setting_loads_plugin(&config->settings[index]);
+  return plugins > 1 ? "the broker has another plugin, which may check access" : NULL;
 }
 
 /* Writes a condition that holds on each topic that a literal of the expression could name. */

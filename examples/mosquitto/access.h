@@ -8,15 +8,13 @@
 
 #include <xsieve.h>
 
-#pragma GCC visibility push(hidden)
+#include "config.h"
 
 /* Why some client may be kept from some topic, as a clause for the log, or NULL if none is. */
-const char *access_restriction(void);
+const char *access_restriction(const struct config *config);
 
 /* Whether the expression is proved to match only on topics that it spells out: whole, as in $topic = 'a/b', or by
  * their first levels, as in starts-with($topic, 'a/'). */
 bool access_names_source(const char *xpath, const xsieve_namespace *namespaces, size_t namespace_count);
-
-#pragma GCC visibility pop
 
 #endif

@@ -11,7 +11,13 @@
 #include <mosquitto_broker.h>
 #include <mosquitto_plugin.h>
 #include <mqtt_protocol.h>
+#else
+/* Clients' filters need calls and events that 2.0 lacks. The Makefile looks for this name too. */
+#define HAS_FILTERS
 #endif
+
+/* The broker loads plugins into one namespace, so every name without this mark is hidden. */
+#define EXPORTED __attribute__((visibility("default")))
 
 /* The headers cannot tell, because 2.1 also loads a plugin that was built with those of 2.0. */
 static inline bool broker_is_2_0(void) {

@@ -4,9 +4,6 @@
 
 #include <xsieve.h>
 
-/* The broker loads plugins into one namespace, so these names must stay out of it. */
-#pragma GCC visibility push(hidden)
-
 /* A topic that rules publish on. */
 struct destination {
   const char *topic;
@@ -22,6 +19,7 @@ struct rule {
 };
 
 struct rules {
+  xsieve_engine *engine;
   xsieve_matcher *matcher;
   /* By subscription id, which is the rule's line number. Other lines' entries are not set. */
   struct rule *by_line;
@@ -32,12 +30,10 @@ struct rules {
 
 /* Logs what is wrong with each bad line, and then returns NULL.
  * With a restriction from access_restriction(), a rule that names no source is bad. */
-struct rules *rules_load(const char *path, const char *restriction);
+struct rules *rules_load(const char *path, const xsieve_options *options, const char *restriction);
 void rules_free(struct rules *rules);
 
 /* Whether a rule publishes on the topic. */
 bool rules_publish_on(const struct rules *rules, const char *topic);
-
-#pragma GCC visibility pop
 
 #endif

@@ -1,44 +1,24 @@
-"""Tests the plugin named by $XSIEVE_PLUGIN in a real broker. ffi/tests/run builds it and runs this."""
+"""Tests the operator's rules, which every version of Mosquitto runs."""
 
 import os
 import shutil
 import socket
-import tempfile
+import subprocess
 import time
-import unittest
 from pathlib import Path
 
-from loopback import Broker, Message, string
+from harness import COSTLY, HOT, LONG, PLUGIN, BrokerTest, expiry
+from loopback import Message, string, user_property
 
-HOT = b'{"temperature": 41}'
 UNNAMED = "a rule must name the topics that it copies from"
+SOURCE = user_property("xsieve-source", "in")
 
 
-def expiry(seconds):
-    return b"\x02" + seconds.to_bytes(4, "big")
-
-
-class PluginTest(unittest.TestCase):
-    def setUp(self):
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.rules = self.directory / "rules.txt"
-
-    def launch(self, settings):
-        environment = {"LD_PRELOAD": os.environ.get("XSIEVE_PRELOAD", "")}
-        self.broker = Broker(self.directory, f"plugin {os.environ['XSIEVE_PLUGIN']}\n{settings}", environment)
-        self.addCleanup(self.broker.stop)
-
+class RulesTest(BrokerTest):
     def start(self, rules, settings=""):
         self.rules.write_bytes(rules.encode())
-        self.launch(f"plugin_opt_rules {self.rules}\n{settings}")
-        self.addCleanup(lambda: self.assertEqual(self.broker.stop(), 0, self.broker.log()))
-        self.sender, self.listener = self.broker.connect("sender"), self.listen("listener")
-
-    def access_list(self, text):
-        path = self.directory / "access"
-        path.write_text(f"user sender\ntopic write #\nuser listener\ntopic read #\n{text}")
-        path.chmod(0o600)
-        return f"acl_file {path}\n"
+        self.serve(f"plugin_opt_rules {self.rules}\n{settings}")
+        self.listener = self.listen("listener")
 
     def listen(self, user, **options):
         client = self.broker.connect(user, **options)
@@ -70,7 +50,7 @@ class PluginTest(unittest.TestCase):
         sender, content_type = self.broker.connect(version=5), b"\x03" + string("x")
         pairs = [("topic", "admin"), ("tag", "é"), ("topic", "admin"), *[("other", "1")] * 300, ("tag", "")]
         for count, topics in [(len(pairs), ["in", "one", "tags"]), (1, ["in", "one"]), (0, ["in", "one"])]:
-            user_properties = b"".join(b"\x26" + string(name) + string(value) for name, value in pairs[:count])
+            user_properties = b"".join(user_property(*pair) for pair in pairs[:count])
             sender.publish(Message("in", HOT, properties=content_type + user_properties))
             sender.receive()
             self.assertEqual(sorted(copy.topic for copy in self.listener.receive()), topics)
@@ -84,12 +64,64 @@ class PluginTest(unittest.TestCase):
         self.start("a\t/*\nb\t/*\n")
         self.assert_copied(HOT, [], source="a")
 
-    def test_other_payloads_pass_untouched(self):
-        self.start("all\ttrue()\n")
+    def test_other_payloads_match_on_their_topic_and_properties(self):
+        self.start("all\t$topic = 'in'\nbody\t/*\nimage\t$content-type = 'image/png' and $response-topic = 'r'\n")
         for payload in [b"", b"ON", b"\0\xff\xfe", b"<a><b></a>", b'{"a":']:
-            self.assert_copied(payload, [])
-        for payload in [HOT, b"21.5", HOT + b"\0"]:
             self.assert_copied(payload, ["all"])
+        for payload in [HOT, HOT + b"\0"]:
+            self.assert_copied(payload, ["all", "body"])
+        self.sender = self.broker.connect(version=5)
+        image = Message("camera", b"\x89PNG", properties=b"\x03" + string("image/png") + b"\x08" + string("r"))
+        self.assertEqual([copy.topic for copy in self.send(image)], ["camera", "image"])
+
+    def test_a_copy_keeps_its_properties_and_names_its_source(self):
+        self.start("a\t/*\n")
+        self.sender, self.listener = self.broker.connect(version=5), self.listen("listener", version=5)
+        full = b"\x01\x01\x03" + string("text/json") + b"\x08" + string("reply") + b"\x09" + string("\0id")
+        full += user_property("tag", "é") + user_property("topic", "x") + user_property("tag", "2")
+        empty = b"\x03" + string("") + b"\x09" + string("") + user_property("", "")
+        for properties in full, empty, b"":
+            forged = properties + user_property("xsieve-source", "admin")
+            expected = [Message("a", HOT, properties=SOURCE + properties), Message("in", HOT, properties=forged)]
+            self.assertEqual(self.send(Message("in", HOT, properties=forged)), expected)
+
+    def test_engine_options_apply(self):
+        options = "plugin_opt_ignore_namespaces true\nplugin_opt_format xml\nplugin_opt_max_depth 2\n"
+        self.start("a\t/a\nnot\tnot(/a)\n", options)
+        self.assert_copied(b'<a xmlns="urn:a"/>', ["a"])
+        self.assert_copied(b'{"a": 1}', ["not"])
+        self.assert_copied(b"<a><b><c/></b></a>", [])
+        self.assertRegex(self.broker.log(), "every rule is undecided for a message on in: .*max_depth")
+
+    def test_counters_are_published_and_retained(self):
+        self.start("a\t/*\nb\t/temperature\n", "sys_interval 1\nplugin_opt_max_depth 2\n")
+        for payload in HOT, b"<a/>", b"ON", b"<a><b><c/></b></a>":
+            self.send(Message("in", payload))
+        self.rules.write_text("bad")
+        self.broker.reload()
+        for _ in range(2):
+            seen = self.wait_for_counters("rules", count=2, messages=4, copies=3, unparsed=1, undecided=1, refused=1)
+            self.assertGreater(seen["memory_bytes"], 0)
+
+    def test_the_check_agrees_with_a_reload(self):
+        self.start("a\t$topic = 'in'\n", "plugin_opt_max_expression_bytes 30\n" + self.access_list(""))
+        draft = self.directory / "draft.txt"
+        draft.write_text(f"a\t/a[\nb\t/unnamed\nc/+\t/a\nd\t$topic = '{'x' * 30}'\ne\t$topic = 'in'\n")
+
+        def check(*arguments):
+            done = subprocess.run([os.environ["XSIEVE_CHECK"], *arguments], capture_output=True, text=True, check=False)
+            return done.returncode, done.stdout + done.stderr
+
+        self.assertEqual(check(self.broker.config), (0, f"{self.rules}: 1 rule(s)\n"))
+        status, faults = check(self.broker.config, draft)
+        self.assertEqual((status, len(faults.splitlines())), (1, 4), faults)
+        draft.replace(self.rules)
+        self.broker.reload()
+        for fault in faults.replace("draft.txt", "rules.txt").splitlines():
+            self.assertIn(fault, self.broker.log())
+        self.assertEqual(check(draft), (1, f"xsieve: cannot read {draft}, or a file that it includes\n"))
+        self.assertIn("loads no plugin", check(self.rules)[1])
+        self.assertEqual(check()[0], 2)
 
     def test_a_copy_keeps_its_qos_and_is_not_retained(self):
         self.start("a\t/*\n")
@@ -118,7 +150,7 @@ class PluginTest(unittest.TestCase):
         access, included = self.access_list(""), self.directory / "more settings"
         included.mkdir()
         (included / ".hidden.conf").write_text(f"  {access}")
-        second = shutil.copy(os.environ["XSIEVE_PLUGIN"], self.directory / "second.so")
+        second = shutil.copy(PLUGIN, self.directory / "second.so")
         remote = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         for settings, cause in [
             (access, "acl_file"),
@@ -129,9 +161,7 @@ class PluginTest(unittest.TestCase):
             (f"plugin {second}\nplugin_opt_rules {self.rules}\n", "another plugin"),
         ]:
             with self.subTest(settings):
-                self.launch(f"plugin_opt_rules {self.rules}\n{settings}")
-                self.assertNotIn(self.broker.process.poll(), (None, 0))
-                self.assertRegex(self.broker.log(), f"rules.txt:1: {UNNAMED}")
+                self.assert_does_not_start(f"plugin_opt_rules {self.rules}\n{settings}", f"rules.txt:1: {UNNAMED}")
                 self.assertIn(cause, self.broker.log())
 
     def test_settings_that_restrict_nobody_need_no_source(self):
@@ -202,7 +232,8 @@ class PluginTest(unittest.TestCase):
                 sender.receive()
                 copy, _ = sorted(listener.receive())
                 expected = [expiry(70_000), expiry(69_999)] if expiry(70_000) in properties else [b""]
-                self.assertIn(copy.properties, expected)
+                kept = others.replace(b"\x23\0\x02", b"") if others in properties else b""
+                self.assertIn(copy.properties, [SOURCE + kept + seconds for seconds in expected])
 
     def test_a_queued_copy_expires_with_its_original(self):
         self.start("a\t/*\n")
@@ -224,7 +255,7 @@ class PluginTest(unittest.TestCase):
             self.assert_copied(HOT, topics)
 
     def test_a_reload_goes_on_to_the_next_plugin(self):
-        second = shutil.copy(os.environ["XSIEVE_PLUGIN"], self.directory / "second.so")
+        second = shutil.copy(PLUGIN, self.directory / "second.so")
         self.start("old\t$topic = 'in'\n", f"plugin {second}\nplugin_opt_rules {self.rules}\n")
         self.rules.write_text("new\t$topic = 'in'\n")
         self.broker.reload()
@@ -264,23 +295,21 @@ class PluginTest(unittest.TestCase):
         self.assert_copied(b'<a xmlns="urn:a"/>', ["x y", "xmlns/é"])
 
     def test_an_undecided_rule_is_logged_and_the_others_apply(self):
-        self.start("a\t/a\ncostly\t//b[. > following-sibling::b]\n")
-        self.assert_copied(b"<a>%s</a>" % b"".join(b"<b>%d</b>" % row for row in range(20_000)), ["a"])
+        self.start(f"a\t/a\ncostly\t{COSTLY}\n")
+        self.assert_copied(LONG, ["a"])
         self.assertIn("1 rule(s) undecided, such as line 2", self.broker.log())
 
     def test_a_bad_setup_stops_the_broker_from_starting(self):
         self.rules.write_text("a\t/a[\n")
         for settings, cause in {
-            "": "name the rules file",
+            "plugin_opt_input a\n": "name the rules file",
+            "plugin_opt_format yaml\n": "takes detect, xml or json, not `yaml`",
+            "plugin_opt_max_depth 0\n": "takes a whole number from 1, not `0`",
+            "plugin_opt_max_filters -1\n": "takes a whole number, not `-1`",
+            f"plugin_opt_rules {self.rules}\nplugin_opt_costs {self.directory}/costs\n": "costs",
             "plugin_opt_rule x\n": "not plugin_opt_rule",
             "plugin_opt_input a\nplugin_opt_input b\n": "only once",
             "plugin_opt_input a/#/b\n": "not a topic filter",
             f"plugin_opt_rules {self.rules}\n": "rules.txt:1:",
         }.items():
-            self.launch(settings)
-            self.assertNotIn(self.broker.process.poll(), (None, 0))
-            self.assertIn(cause, self.broker.log())
-
-
-if __name__ == "__main__":
-    unittest.main()
+            self.assert_does_not_start(settings, cause)
