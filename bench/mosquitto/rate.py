@@ -73,5 +73,5 @@ def compare(quotes_each: int, burst_size: int, rule_sets: dict[str, list[str]]) 
 if __name__ == "__main__":
     margins = {"rare matches": 0.5, "some matches": 5, "many matches": 50}
     alerts = {name: quotes.subscriptions(RULES, margin) for name, margin in margins.items()}
-    compare(1, 5000, {**alerts, "one true rule": ["true()"]})
+    compare(1, 5000, {**alerts, "one true rule": ["/*"]})
     compare(10, 2000, {"rare matches": quotes.subscriptions(RULES, 0.05)})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import getpass
 import io
 import os
@@ -192,9 +193,11 @@ class Broker:
         return self.log_file.read_text(errors="replace")
 
     def cpu_seconds(self) -> float:
-        """That of all its threads."""
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        """That of all its threads, past and present."""
+        clock = ctypes.c_int()
+        if error := ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)):
+            raise OSError(error, self.log())
+        return time.clock_gettime(clock.value)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + PATIENCE

@@ -43,12 +43,6 @@ static struct destination *find_or_add(struct rules *rules, const char *topic) {
   return destination;
 }
 
-static void make_room(struct rules *rules, size_t line) {
-  if (line < rules->capacity) return;
-  rules->capacity = 2 * line;
-  rules->by_line = allocated(realloc(rules->by_line, rules->capacity * sizeof *rules->by_line));
-}
-
 static void keep_binding(struct reader *reader, const char *prefix, const char *uri) {
   size_t size = (reader->namespace_count + 1) * sizeof *reader->namespaces;
   reader->namespaces = allocated(realloc(reader->namespaces, size));
@@ -104,7 +98,7 @@ static const char *read_rule(struct reader *reader, uint32_t line, char *text) {
   if (fault) return fault;
   struct rules *rules = reader->rules;
   rule.destination = find_or_add(rules, topic);
-  make_room(rules, line);
+  rules->by_line = with_room(rules->by_line, line, &rules->capacity, sizeof *rules->by_line);
   rules->by_line[line] = rule;
   rules->count++;
   return NULL;

@@ -16,6 +16,12 @@ void *allocated(void *memory) {
   abort();
 }
 
+void *with_room(void *array, size_t index, size_t *capacity, size_t item_size) {
+  if (index < *capacity) return array;
+  *capacity = 2 * index + 1;
+  return allocated(realloc(array, *capacity * item_size));
+}
+
 char *text_copy(const char *text) { return text ? allocated(strdup(text)) : NULL; }
 
 static char *format_list(const char *format, va_list arguments) {

@@ -10,6 +10,8 @@
 
 /* Returns what was just allocated. If that failed the process aborts, as it does inside the engine. */
 void *allocated(void *memory);
+/* Returns the array, grown if that is needed for an item at `index`. */
+void *with_room(void *array, size_t index, size_t *capacity, size_t item_size);
 
 /* A copy to free(). That of NULL is NULL. */
 char *text_copy(const char *text);

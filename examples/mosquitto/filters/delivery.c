@@ -10,47 +10,13 @@
  *   ann  a/b   Compare again. It differs, so match it, and count her questions from the first again.
  *
  * Bob's answer needs no comparison because each message on a topic goes to the same subscriptions in the same order:
- * had a new one begun, some client would have been asked again first. */
+ * had a new one begun, some client would have been asked again first. That does not hold for a subscription that the
+ * broker may skip, nor after a retained message, which goes to one client alone. */
 #include "state.h"
 
 #include <string.h>
 
 #include "packet.h"
-
-/* The subscriptions of one session that match the topic. */
-struct overlap {
-  size_t count;
-  /* Whether the broker asks about each of them for every message. It skips a shared subscription when it is another
-   * member's turn, and one with No Local for the client's own messages. */
-  bool is_regular;
-  /* The topic is known to match, because the client has no other subscription. */
-  bool is_sole;
-};
-
-static const struct subscription *next_match(const struct subscription *from, const struct overlap *overlap,
-                                             const char *topic) {
-  for (bool is_match = overlap->is_sole; from; from = from->next) {
-    if (!is_match) mosquitto_topic_matches_sub(without_group(from->name), topic, &is_match);
-    if (is_match) break;
-  }
-  return from;
-}
-
-/* It spares a client with many plain subscriptions from having them all compared with each topic. */
-static bool has_filter_for(const struct session *session, const struct overlap *overlap, const char *topic) {
-  bool is_match = overlap->is_sole;
-  for (const struct subscription *at = session->subscriptions; at && !is_match; at = at->next)
-    if (subscription_has_expression(at)) mosquitto_topic_matches_sub(without_group(at->name), topic, &is_match);
-  return is_match;
-}
-
-static void measure(struct overlap *overlap, const struct session *session, const char *topic) {
-  overlap->is_regular = true;
-  for (const struct subscription *at = session->subscriptions; (at = next_match(at, overlap, topic)); at = at->next) {
-    overlap->count++;
-    if (without_group(at->name) != at->name || at->options & MQTT_SUB_OPT_NO_LOCAL) overlap->is_regular = false;
-  }
-}
 
 static bool wants(const struct verdicts *verdicts, const struct subscription *subscription) {
   for (const struct filter *filter = subscription->filters; filter; filter = filter->next)
@@ -59,31 +25,30 @@ static bool wants(const struct verdicts *verdicts, const struct subscription *su
 }
 
 static bool is_surely_matched(const struct verdicts *verdicts, const struct session *session,
-                              const struct overlap *overlap, const struct mosquitto_evt_acl_check *check) {
-  return verdicts->topic && overlap->is_regular && session->asked_about != verdicts->serial &&
+                              const struct mosquitto_evt_acl_check *check) {
+  return verdicts->topic && !session->overlap.may_be_skipped && session->asked_about != verdicts->serial &&
          check->payloadlen == verdicts->message.length && strcmp(check->topic, verdicts->topic) == 0;
 }
 
 static bool passes_live(struct filters *filters, struct session *session, const struct mosquitto_evt_acl_check *check) {
   /* The broker may hold more, such as from a session that began before the plugin was installed. */
-  bool knows_all = (size_t)mosquitto_client_sub_count(check->client) <= session->subscription_count;
-  struct overlap overlap = {.is_sole = knows_all && session->subscription_count == 1};
-  if (!has_filter_for(session, &overlap, check->topic)) return true;
-  measure(&overlap, session, check->topic);
+  bool knows_all = (size_t)mosquitto_client_sub_count(check->client) <= session->count;
+  const struct overlap *overlap = overlap_find(session, check->topic, knows_all);
+  if (!overlap->has_expression) return true;
 
   struct verdicts *verdicts = &filters->verdicts;
   if (filters->was_retained) verdicts_forget(verdicts);
-  if (!is_surely_matched(verdicts, session, &overlap, check)) verdicts_update(verdicts, check);
+  if (!is_surely_matched(verdicts, session, check)) verdicts_update(verdicts, check);
   filters->was_retained = false;
   if (session->asked_about != verdicts->serial) session->asked_about = verdicts->serial, session->asked = 0;
   size_t turn = session->asked++;
-  if (turn >= overlap.count && !knows_all) return true;
+  if (turn >= overlap->count && !knows_all) return true;
 
-  /* Equal messages in a row have one serial, so the turns go round. Where the turn is not known, any may want it. */
-  turn %= overlap.count;
-  const struct subscription *at = session->subscriptions;
-  for (size_t index = 0; (at = next_match(at, &overlap, check->topic)); at = at->next, index++)
-    if ((index == turn || !overlap.is_regular) && wants(verdicts, at)) return true;
+  /* Equal messages in a row have one serial, so the turns go round. */
+  if (!overlap->may_be_skipped) return wants(verdicts, overlap->list[turn % overlap->count]);
+  /* The question may be for any of them, and a message too many is better than one too few. */
+  for (size_t index = 0; index < overlap->count; index++)
+    if (wants(verdicts, overlap->list[index])) return true;
   return false;
 }
 

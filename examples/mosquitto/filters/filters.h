@@ -8,7 +8,7 @@
  *   subscribe.c  accepts or refuses it
  *   sessions.c   mirrors each client's subscriptions, with their filters
  *   verdicts.c   matches a message once against all filters
- *   delivery.c   answers the broker's question for one client
+ *   delivery.c   answers the broker's question for one client, and overlap.c finds the subscriptions that it is about
  *   journal.c    keeps the mirror across restarts, and restore.c checks it against the broker's sessions
  *   position.c   makes sure that the broker asks this plugin before any other
  */

@@ -144,7 +144,8 @@ void journal_end_subscription(struct journal *journal, struct sessions *sessions
 }
 
 void journal_end_session(struct journal *journal, struct sessions *sessions, struct session *session) {
-  while (session->subscriptions) journal_end_subscription(journal, sessions, session, session->subscriptions);
+  while (session->count)
+    journal_end_subscription(journal, sessions, session, session->subscriptions[session->count - 1]);
   sessions_remove(sessions, session);
 }
 
@@ -169,8 +170,8 @@ static void copy_unsaved_ends(const struct journal *journal, FILE *out) {
 }
 
 static void write_session(struct session *session, void *out) {
-  for (const struct subscription *at = session->subscriptions; at; at = at->next)
-    write_line(out, 0, session->client, at, NULL);
+  for (size_t index = 0; index < session->count; index++)
+    write_line(out, 0, session->client, session->subscriptions[index], NULL);
 }
 
 void journal_rewrite(struct journal *journal, const struct sessions *sessions) {

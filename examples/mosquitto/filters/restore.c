@@ -5,13 +5,15 @@
 
 static void compile(struct session *session, void *context) {
   struct filters *filters = context;
-  for (struct subscription *subscription = session->subscriptions; subscription; subscription = subscription->next)
+  for (size_t index = 0; index < session->count; index++) {
+    const struct subscription *subscription = session->subscriptions[index];
     for (struct filter *filter = subscription->filters; filter; filter = filter->next) {
       if (!filter->expression || filters->why_off) continue;
       const char *fault = verdicts_add(&filters->verdicts, filter->expression, without_group(subscription->topic),
                                        session->client, session->owner, &filter->id);
       if (fault) log_line(MOSQ_LOG_WARNING, "a saved filter of client %s is now refused: %s", session->client, fault);
     }
+  }
 }
 
 static void count_expressions(struct session *session, void *count) { *(size_t *)count += session->expression_count; }
@@ -46,16 +48,16 @@ static bool broker_has(const struct mosquitto *client, struct session *session, 
 
 static void drop_what_broker_lacks(struct session *session, void *sessions) {
   const struct mosquitto *client = mosquitto_client(session->client);
-  for (struct subscription *at = session->subscriptions, *next; at; at = next) {
-    next = at->next;
-    if (!client || !broker_has(client, session, at)) session_remove(sessions, session, at);
+  for (size_t index = session->count; index-- > 0;) {
+    struct subscription *subscription = session->subscriptions[index];
+    if (!client || !broker_has(client, session, subscription)) session_remove(sessions, session, subscription);
   }
-  if (!session->subscriptions) sessions_remove(sessions, session);
+  if (session->count == 0) sessions_remove(sessions, session);
 }
 
 static bool has_refused_filter(const struct session *session) {
-  for (const struct subscription *at = session->subscriptions; at; at = at->next)
-    for (const struct filter *filter = at->filters; filter; filter = filter->next)
+  for (size_t index = 0; index < session->count; index++)
+    for (const struct filter *filter = session->subscriptions[index]->filters; filter; filter = filter->next)
       if (filter->expression && filter->id == NO_FILTER) return true;
   return false;
 }

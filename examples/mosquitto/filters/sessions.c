@@ -56,12 +56,13 @@ struct session *sessions_find_or_add(struct sessions *sessions, const char *clie
 }
 
 void sessions_remove(struct sessions *sessions, struct session *session) {
-  while (session->subscriptions) session_remove(sessions, session, session->subscriptions);
+  while (session->count) session_remove(sessions, session, session->subscriptions[session->count - 1]);
   struct session **link = bucket_of(sessions, session->client);
   while (*link != session) link = &(*link)->next;
   *link = session->next;
   sessions->count--;
-  free(session);
+  overlap_clear(&session->overlap);
+  free(session->overlap.list), free(session->subscriptions), free(session);
 }
 
 void sessions_visit(const struct sessions *sessions, size_t first, size_t count, session_visitor *visit,
@@ -71,50 +72,71 @@ void sessions_visit(const struct sessions *sessions, size_t first, size_t count,
       next = at->next, visit(at, context);
 }
 
-/* At each level of its tree the broker tries the topic's own word, then `+`, then `#`, and it goes down before it
- * looks at the level itself. So for the topic a/b it visits  a/b/#  a/b  a/+  a/#  +/b  #  in that order. */
-static int rank(char byte) { return byte == '\0' ? 256 : byte == '+' ? 257 : byte == '#' ? 258 : (unsigned char)byte; }
+static int compare(const struct subscription *subscription, const char *topic_filter, const char *name) {
+  int order = strcmp(without_group(subscription->name), topic_filter);
+  return order ? order : strcmp(subscription->name, name);
+}
 
-static bool is_visited_before(const char *left, const char *right) {
-  while (*left && *left == *right) left++, right++;
-  return rank(*left) < rank(*right);
+size_t session_search(const struct session *session, const char *topic_filter, const char *name) {
+  size_t low = 0;
+  for (size_t high = session->count; low < high;) {
+    size_t middle = low + (high - low) / 2;
+    if (compare(session->subscriptions[middle], topic_filter, name) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+static size_t index_of(const struct session *session, const char *name) {
+  return session_search(session, without_group(name), name);
 }
 
 struct subscription *session_find(const struct session *session, const char *name) {
-  struct subscription *subscription = session->subscriptions;
-  while (subscription && strcmp(subscription->name, name) != 0) subscription = subscription->next;
-  return subscription;
+  size_t index = index_of(session, name);
+  bool is_found = index < session->count && text_equals(session->subscriptions[index]->name, name);
+  return is_found ? session->subscriptions[index] : NULL;
 }
 
 struct subscription *session_find_or_add(struct session *session, const char *topic, const char *name) {
-  struct subscription **link = &session->subscriptions;
-  while (*link && is_visited_before((*link)->name, name)) link = &(*link)->next;
-  if (*link && text_equals((*link)->name, name)) return *link;
-  struct subscription *added = allocated(malloc(sizeof *added));
-  *added = (struct subscription){.next = *link, .topic = text_copy(topic), .name = text_copy(name)};
-  session->subscription_count++;
-  return *link = added;
+  struct subscription *subscription = session_find(session, name);
+  if (subscription) return subscription;
+  subscription = allocated(malloc(sizeof *subscription));
+  *subscription = (struct subscription){.topic = text_copy(topic), .name = text_copy(name)};
+  session->subscriptions = with_room(session->subscriptions, session->count, &session->capacity, sizeof subscription);
+  size_t index = index_of(session, name);
+  struct subscription **place = &session->subscriptions[index];
+  memmove(place + 1, place, (session->count++ - index) * sizeof *place);
+  return *place = subscription;
 }
 
 void session_remove(struct sessions *sessions, struct session *session, struct subscription *subscription) {
   while (subscription->filters) session_remove_filter(sessions, session, subscription, subscription->filters);
-  struct subscription **link = &session->subscriptions;
-  while (*link != subscription) link = &(*link)->next;
-  *link = subscription->next;
-  session->subscription_count--;
+  size_t index = index_of(session, subscription->name);
+  struct subscription **place = &session->subscriptions[index];
+  memmove(place, place + 1, (--session->count - index) * sizeof *place);
   if (session->in_doubt == subscription) session->in_doubt = NULL;
   free(subscription->topic), free(subscription->name), free(subscription);
 }
 
+static struct filter *find_filter(const struct subscription *subscription, const struct request *request) {
+  for (struct filter *filter = subscription->filters; filter; filter = filter->next)
+    if (filter->is_in_topic == request->is_in_topic &&
+        (!filter->is_in_topic || text_equals(filter->expression, request->expression)))
+      return filter;
+  return NULL;
+}
+
+/* A shared subscription's name depends on its expression, which an UNSUBSCRIBE need not give. */
 struct filter *session_find_filter(const struct session *session, const struct request *request,
                                    struct subscription **subscription) {
-  for (*subscription = session->subscriptions; *subscription; *subscription = (*subscription)->next) {
-    if (strcmp((*subscription)->topic, request->topic) != 0) continue;
-    for (struct filter *filter = (*subscription)->filters; filter; filter = filter->next)
-      if (filter->is_in_topic == request->is_in_topic &&
-          (!filter->is_in_topic || text_equals(filter->expression, request->expression)))
-        return filter;
+  const char *topic_filter = without_group(request->topic);
+  for (size_t index = session_search(session, topic_filter, ""); index < session->count; index++) {
+    *subscription = session->subscriptions[index];
+    if (!text_equals(without_group((*subscription)->name), topic_filter)) break;
+    if (text_equals((*subscription)->topic, request->topic) && find_filter(*subscription, request))
+      return find_filter(*subscription, request);
   }
+  *subscription = NULL;
   return NULL;
 }
 
@@ -124,6 +146,7 @@ void session_add_filter(struct session *session, struct subscription *subscripti
   subscription->filters = allocated(malloc(sizeof filter));
   *subscription->filters = filter;
   session->expression_count += filter.expression != NULL;
+  overlap_clear(&session->overlap);
 }
 
 void session_remove_filter(struct sessions *sessions, struct session *session, struct subscription *subscription,
@@ -132,6 +155,7 @@ void session_remove_filter(struct sessions *sessions, struct session *session, s
   while (*link != filter) link = &(*link)->next;
   *link = filter->next;
   session->expression_count -= filter->expression != NULL;
+  overlap_clear(&session->overlap);
   verdicts_remove(sessions->verdicts, filter->id);
   free(filter->expression), free(filter);
 }

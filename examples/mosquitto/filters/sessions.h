@@ -21,7 +21,6 @@ struct filter {
 };
 
 struct subscription {
-  struct subscription *next;
   struct filter *filters;
   /* The topic filter as the client asked for it, and as the broker has it. See subscription_name(). */
   char *topic, *name;
@@ -29,11 +28,25 @@ struct subscription {
   uint8_t options;
 };
 
+/* The subscriptions of a session that match one topic. */
+struct overlap {
+  /* NULL if the list is not to be used again. */
+  char *topic;
+  const struct subscription **list;
+  size_t count, capacity;
+  bool has_expression;
+  /* The broker skips a shared subscription when it is another member's turn, and one with No Local for the client's
+   * own messages. */
+  bool may_be_skipped;
+};
+
 struct session {
   struct session *next;
-  /* In the order in which the broker visits those that match a topic. */
-  struct subscription *subscriptions;
-  size_t subscription_count, expression_count;
+  /* Sorted by their names without any group, and then by their whole names. */
+  struct subscription **subscriptions;
+  size_t count, capacity, expression_count;
+  /* For the last topic that the broker asked about. */
+  struct overlap overlap;
   /* Its number in the engine, which shares the work of a message evenly among owners. */
   uint64_t owner;
   /* The serial of the last message that the broker asked about, and how often it asked. */
@@ -63,6 +76,8 @@ void sessions_remove(struct sessions *sessions, struct session *session);
 typedef void session_visitor(struct session *session, void *context);
 void sessions_visit(const struct sessions *sessions, size_t first, size_t count, session_visitor *visit, void *context);
 
+/* The index at which such a subscription is, or would be. */
+size_t session_search(const struct session *session, const char *topic_filter, const char *name);
 struct subscription *session_find(const struct session *session, const char *name);
 struct subscription *session_find_or_add(struct session *session, const char *topic, const char *name);
 void session_remove(struct sessions *sessions, struct session *session, struct subscription *subscription);
@@ -81,5 +96,10 @@ bool subscription_has_expression(const struct subscription *subscription);
 
 /* The topic filter without any `$share/GROUP/`. */
 const char *without_group(const char *topic);
+static inline bool is_shared(const char *topic) { return without_group(topic) != topic; }
+
+/* overlap.c. `is_any_match` promises that one of the mirrored subscriptions matches the topic. */
+const struct overlap *overlap_find(struct session *session, const char *topic, bool is_any_match);
+void overlap_clear(struct overlap *overlap);
 
 #endif

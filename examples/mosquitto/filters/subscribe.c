@@ -23,14 +23,14 @@ void pending_discard(struct filters *filters) {
 /* A SUBACK from Mosquitto has no room for a reason. A message to one client skips the lists of what it may read, so
  * the report must hold nothing but the client's own text and what is wrong with it. */
 static void tell_client(const struct session *session, const char *report) {
-  const struct subscription *errors = session ? session->subscriptions : NULL;
-  while (errors && !is_errors_topic(errors->name)) errors = errors->next;
-  char *payload = errors ? mosquitto_strdup(report) : NULL;
-  if (!payload) return;
-  const char *topic = without_group(errors->name);
-  if (mosquitto_pub_topic_check(topic) ||
-      mosquitto_broker_publish(session->client, topic, (int)strlen(payload), payload, 0, false, NULL))
-    mosquitto_free(payload);
+  for (size_t index = 0; session && index < session->count; index++) {
+    const char *topic = without_group(session->subscriptions[index]->name);
+    if (!is_errors_topic(topic) || mosquitto_pub_topic_check(topic)) continue;
+    char *payload = mosquitto_strdup(report);
+    if (payload && mosquitto_broker_publish(session->client, topic, (int)strlen(payload), payload, 0, false, NULL))
+      mosquitto_free(payload);
+    return;
+  }
 }
 
 static void report_refusal(struct filters *filters, const struct mosquitto *client, const char *topic,
@@ -60,8 +60,7 @@ static const char *compile_pending(struct filters *filters) {
   struct session *session = pending->session;
   struct subscription *subscription;
   const struct filter *replaced = session_find_filter(session, request, &subscription);
-  bool is_shared = without_group(request->topic) != request->topic;
-  if (replaced && is_shared && !text_equals(replaced->expression, request->expression))
+  if (replaced && is_shared(request->topic) && !text_equals(replaced->expression, request->expression))
     return "unsubscribe before changing the filter of a shared subscription";
   if (!request->expression) return NULL;
   if (!(replaced && replaced->expression) && session->expression_count >= filters->options->max_filters)
@@ -137,7 +136,7 @@ static const char *attach_pending(struct filters *filters, struct mosquitto_subs
   /* The journal comes first, so that the broker can never save a subscription whose filter is not saved. */
   struct filter filter = {subscription ? subscription->filters : NULL, request->expression, pending->filter_id,
                           request->is_in_topic};
-  struct subscription changed = {NULL, &filter, request->topic, name, granted->identifier, granted->options};
+  struct subscription changed = {&filter, request->topic, name, granted->identifier, granted->options};
   if (!journal_write(&filters->journal, session->client, &changed, replaced) && request->expression)
     return "the broker cannot save the filter";
   if (!rename_subscription(granted, name)) return "the broker is out of memory";

@@ -37,10 +37,7 @@ void verdicts_tick(struct verdicts *verdicts) {
 static uint32_t take_id(struct verdicts *verdicts) {
   uint32_t id = verdicts->free;
   if (id != NO_FILTER) return verdicts->free = verdicts->by_id[id].next_free, id;
-  if (verdicts->used >= verdicts->capacity) {
-    verdicts->capacity = 2 * verdicts->used;
-    verdicts->by_id = allocated(realloc(verdicts->by_id, verdicts->capacity * sizeof *verdicts->by_id));
-  }
+  verdicts->by_id = with_room(verdicts->by_id, verdicts->used, &verdicts->capacity, sizeof *verdicts->by_id);
   return verdicts->used++;
 }
 

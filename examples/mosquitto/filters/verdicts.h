@@ -21,7 +21,8 @@ struct verdicts {
   struct tally *tally;
   /* By the filter's id. Those that are not in use form a list from `free`. */
   struct verdict *by_id;
-  uint32_t used, capacity, free;
+  size_t capacity;
+  uint32_t used, free;
 
   /* The message that was last matched, with copies of its topic and payload. `topic` is NULL once it is forgotten. */
   struct message message;

@@ -9,8 +9,8 @@ from loopback import Broker
 
 PLUGIN = os.environ["XSIEVE_PLUGIN"]
 HOT, COLD = b'{"temperature": 41}', b'{"temperature": 3}'
-# An expression that runs out of its work budget on this message.
-COSTLY, LONG = "//b[. > following-sibling::b]", b"<a>%s</a>" % b"".join(b"<b>%d</b>" % row for row in range(20_000))
+# Its work grows with the square of the number of b.
+COSTLY = "//b[. > following-sibling::b]"
 
 
 def expiry(seconds):

@@ -1,4 +1,5 @@
-/* Preloaded after AddressSanitizer into the brokers under test. It must be linked with -z initfirst. */
+/* Preloaded after AddressSanitizer into the newer broker, which needs ASAN_OPTIONS=malloc_context_size=2.
+ * It must be linked with -z initfirst. */
 #include <stdlib.h>
 
 /* The sanitizer starts at the first allocation. Mosquitto 2.1 loads p11-kit, which makes that one while it holds the
@@ -8,5 +9,6 @@ __attribute__((constructor)) static void start_sanitizer(void) {
   free(memory);
 }
 
-/* The sanitizer passes over the loader's own memory only if the kernel has started the loader for a program. */
+/* The broker is started through its loader. The sanitizer then counts the loader's own memory as leaked, and takes the
+ * broker's code for the loader's. So it must see only an allocation's direct caller, or it would hide every leak. */
 const char *__lsan_default_suppressions(void) { return "leak:ld-linux"; }

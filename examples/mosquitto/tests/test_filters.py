@@ -13,8 +13,20 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import COLD, COSTLY, HOT, LONG, PLUGIN, BrokerTest, expiry
-from loopback import CONNECT, PASSWORD, SUBSCRIBE, Message, counted, free_port, packet, string, user_property
+from harness import COLD, COSTLY, HOT, PLUGIN, BrokerTest, expiry
+from loopback import (
+    CONNECT,
+    PASSWORD,
+    PUBREC,
+    PUBREL,
+    SUBSCRIBE,
+    Message,
+    counted,
+    free_port,
+    packet,
+    string,
+    user_property,
+)
 
 IS_HOT, IS_COLD = "/temperature > 40", "/temperature < 5"
 MILD = b'{"temperature": 20}'
@@ -225,8 +237,8 @@ class DeliveryTest(FilterTest):
         """Each subscription has an identifier, and a twin client has the same ones without filters."""
         self.serve()
         rng = random.Random(1)
-        topics = ["a", "a/b", "a/c", "a/", "a/b/c", "b/b", "/b"]
-        choices = [*topics, "#", "+", "a/#", "a/+", "+/b", "+/+", "a/b/#", "a/+/#", "+/#", "a//#", "+/b/+"]
+        topics = ["a", "a/b", "a/c", "a/", "a/b/c", "b/b", "/b", "$a/b", "//"]
+        choices = [*topics, "#", "+", "a/#", "a/+", "+/b", "+/+", "a/b/#", "a/+/#", "+/#", "a//#", "+/b/+", "$a/#"]
         wanted = {None: [HOT, MILD, COLD], IS_HOT: [HOT], IS_COLD: [COLD]}
         pairs = [(self.broker.connect(version=5), self.broker.connect(version=5), {}) for _ in range(6)]
         for _ in range(40):
@@ -248,22 +260,36 @@ class DeliveryTest(FilterTest):
                 self.assertEqual(client.receive(), expected)
 
     def test_messages_that_no_event_announces_are_told_apart(self):
-        """The broker publishes the copies of one burst one after another, at the same address and with one length."""
+        """The broker publishes the copies of one burst one after another, all with one topic and length."""
         self.rules.write_text("copy\t$topic = 'in'\n")
         self.serve(f"plugin_opt_rules {self.rules}\n")
         sender = self.broker.connect(version=5)
-        burst = [(b"<n>%d</n>" % (number // 2 % 3), str(number % 5 // 3)) for number in range(60)]
-        for topics, options in (["copy"], NO_LOCAL), (["$share/g/copy"], 0), (["copy", "copy/#"], 0), (["copy"], 0):
-            clients = [self.subscriber(*topics, expression=f"/n = {n} and $p = 0", options=options) for n in range(3)]
-            sender.socket.sendall(
-                b"".join(Message("in", n, properties=user_property("p", p)).encode() for n, p in burst)
-            )
+        sent = [(b"<n>%d</n>" % (number // 2 % 3), str(number % 5 // 3)) for number in range(60)]
+        burst = b"".join(Message("in", body, properties=user_property("p", p)).encode() for body, p in sent)
+        expected = [body for body, p in sent if body != b"<n>1</n>" and p == "0"]
+        for topics, options, copies in [
+            (["copy"], 0, 3),
+            (["copy"], NO_LOCAL, 3),
+            (["copy", "copy/#"], 0, 6),
+            (["$share/g/copy"], 0, 1),
+        ]:
+            clients = [self.subscriber(*topics, expression="/n != 1 and $p = 0", options=options) for _ in range(3)]
+            sender.socket.sendall(burst)
             sender.receive()
-            for number, client in enumerate(clients):
-                self.assertEqual(
-                    payloads(client), [n for n, p in burst if (n[3] - 48, p) == (number, "0")] * len(topics)
-                )
+            self.assertEqual(sorted(body for client in clients for body in payloads(client)), sorted(expected * copies))
+            for client in clients:
                 self.leave(client)
+
+    def test_a_message_that_is_released_after_a_retained_one_is_told_apart(self):
+        self.serve()
+        self.send(MILD, retain=True)
+        early = self.subscriber("in", expression=IS_HOT)
+        self.sender.socket.sendall(Message("in", HOT, 2).encode())
+        release = packet(PUBREL, self.sender.read_until(PUBREC))
+        late = self.subscriber("in", expression=IS_HOT)
+        self.sender.socket.sendall(release)
+        self.sender.receive()
+        self.assertEqual((payloads(early), payloads(late)), ([HOT], [HOT]))
 
     def test_no_local(self):
         self.serve()
@@ -311,11 +337,13 @@ class DeliveryTest(FilterTest):
         self.assertEqual((payloads(by_topic), payloads(by_body)), ([b"", b"\xff\0", b"<a>"], []))
 
     def test_an_undecided_filter_passes_the_message_and_spares_other_clients(self):
-        self.serve("plugin_opt_max_depth 3\n")
-        costly = self.subscriber(*[in_topic(f"{COSTLY}[{number}]") for number in range(1, 20)], session="costly")
-        modest = self.subscriber("in", expression="/a/b[position() < 20][. > following-sibling::b[position() < 9]]")
-        self.send(LONG)
-        self.assertEqual((payloads(costly), payloads(modest)), ([LONG], []))
+        self.serve("plugin_opt_max_depth 3\nplugin_opt_work_budget 10000000\n")
+        costly = self.subscriber(*[in_topic(f"{COSTLY}[{number}]") for number in range(1, 33)], session="costly")
+        # It needs more of the budget than one filter's share, and less than one client's.
+        modest = self.subscriber("in", expression="//c[. > following-sibling::c]")
+        elements = [f"<b>{row}</b>" for row in range(2000)] + [f"<c>{row}</c>" for row in range(600)]
+        self.send(rows := f"<a>{''.join(elements)}</a>".encode())
+        self.assertEqual((payloads(costly), payloads(modest)), ([rows], []))
         self.broker.wait_until(lambda: "filter(s) undecided, such as one of client costly" in self.broker.log())
         self.send(deep := b"<a><b><c><d/></c></b></a>")
         self.assertEqual((payloads(costly), payloads(modest)), ([deep], [deep]))
@@ -434,11 +462,11 @@ class SessionTest(FilterTest):
 
     def test_only_matches_are_queued_for_a_client_that_is_away(self):
         self.serve("max_queued_messages 2\nmax_inflight_messages 1\n")
-        self.leave(self.subscriber(in_topic(IS_HOT), session="away", version=4))
-        self.send(*[COLD] * 5, HOT, MILD, HOT)
+        self.leave(self.subscriber(in_topic(IS_HOT), in_topic(IS_COLD, "#"), session="away", version=4))
+        self.send(*[MILD] * 5, COLD, MILD, HOT)
         client = self.resume("away", version=4)
-        self.assertEqual(payloads(client) + payloads(client), [HOT, HOT])
-        self.assert_gets(client, [HOT])
+        self.assertEqual(payloads(client) + payloads(client), [COLD, HOT])
+        self.assert_gets(client, [HOT, COLD])
 
     def test_a_takeover_keeps_the_filters_unless_it_starts_clean(self):
         self.serve("plugin_opt_max_filters 1\n")

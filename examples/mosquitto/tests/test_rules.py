@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import COSTLY, HOT, LONG, PLUGIN, BrokerTest, expiry
+from harness import COSTLY, HOT, PLUGIN, BrokerTest, expiry
 from loopback import Message, string, user_property
 
 UNNAMED = "a rule must name the topics that it copies from"
@@ -296,7 +296,7 @@ class RulesTest(BrokerTest):
 
     def test_an_undecided_rule_is_logged_and_the_others_apply(self):
         self.start(f"a\t/a\ncostly\t{COSTLY}\n")
-        self.assert_copied(LONG, ["a"])
+        self.assert_copied(b"<a>%s</a>" % b"".join(b"<b>%d</b>" % row for row in range(20_000)), ["a"])
         self.assertIn("1 rule(s) undecided, such as line 2", self.broker.log())
 
     def test_a_bad_setup_stops_the_broker_from_starting(self):
