@@ -54,7 +54,7 @@ typedef enum xsieve_status {
    */
   XSIEVE_UNDECIDED = 1,
   /**
-   * The message is malformed, or past a limit.
+   * The message is malformed, or past a limit: see xsieve_last_error_is_past_limit().
    */
   XSIEVE_BAD_MESSAGE = 2,
   /**
@@ -919,6 +919,12 @@ size_t xsieve_last_error_line(void);
  * The column of the last error in its message or expression, in characters from 1. It is 0 if there is none.
  */
 size_t xsieve_last_error_column(void);
+
+/**
+ * Whether the last error is a message that was refused for its size, its depth or another limit. Unlike the other
+ * messages that give XSIEVE_BAD_MESSAGE, it may be well-formed.
+ */
+bool xsieve_last_error_is_past_limit(void);
 
 /**
  * Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.

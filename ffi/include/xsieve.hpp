@@ -26,6 +26,7 @@ struct Error : std::runtime_error {
   xsieve_status status;
   size_t line = xsieve_last_error_line();
   size_t column = xsieve_last_error_column();
+  bool is_past_limit = xsieve_last_error_is_past_limit();
   std::optional<uint32_t> id;
 };
 

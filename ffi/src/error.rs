@@ -22,7 +22,7 @@ pub enum xsieve_status {
     XSIEVE_OK = 0,
     /// The ids are valid, but other subscriptions ran out of their work budget or of time: see xsieve_undecided().
     XSIEVE_UNDECIDED = 1,
-    /// The message is malformed, or past a limit.
+    /// The message is malformed, or past a limit: see xsieve_last_error_is_past_limit().
     XSIEVE_BAD_MESSAGE = 2,
     /// The expression or the namespace binding is refused.
     XSIEVE_BAD_SUBSCRIPTION = 3,
@@ -51,6 +51,7 @@ pub(crate) struct Error {
     line: usize,
     column: usize,
     id: Option<u32>,
+    is_past_limit: bool,
 }
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<Error>>;
@@ -68,7 +69,7 @@ impl Error {
     #[cold]
     pub(crate) fn of_message(error: &MessageError) -> Box<Self> {
         let mut new = Self::new(if error.is_incomplete() { XSIEVE_INCOMPLETE } else { XSIEVE_BAD_MESSAGE }, error);
-        (new.line, new.column) = (error.line(), error.column());
+        (new.line, new.column, new.is_past_limit) = (error.line(), error.column(), error.is_past_limit());
         new
     }
 
@@ -170,6 +171,13 @@ pub extern "C" fn xsieve_last_error_line() -> usize {
 #[unsafe(no_mangle)]
 pub extern "C" fn xsieve_last_error_column() -> usize {
     last(|error| error.column).unwrap_or(0)
+}
+
+/// Whether the last error is a message that was refused for its size, its depth or another limit. Unlike the other
+/// messages that give XSIEVE_BAD_MESSAGE, it may be well-formed.
+#[unsafe(no_mangle)]
+pub extern "C" fn xsieve_last_error_is_past_limit() -> bool {
+    last(|error| error.is_past_limit).unwrap_or(false)
 }
 
 /// Whether the last error is about one subscription. If so, its id is written to `id`, unless that is null.

@@ -112,6 +112,26 @@ static void a_bad_message_has_a_place_and_no_ids(void) {
   CHECK(matched("<a/>") == 1 && strstr(xsieve_last_error(), "1:1: "));
 }
 
+static void a_limit_is_told_from_a_fault(void) {
+  xsieve_options low = {.max_message_bytes = 200, .max_depth = 2, .max_expansion_bytes = 4, .max_expansion_ratio = 1};
+  restart(&low, sizeof low);
+  char text[202] = "";
+  const char *past[] = {memset(text, ' ', 201), "<a><b><c/></b></a>", "[[[[1]]]]",
+                        "<!DOCTYPE a [<!ENTITY b '0123456789012345678901234567890123456789'>"
+                        "<!ENTITY c '&b;&b;&b;&b;&b;&b;'>]><a>&c;</a>",
+                        "<!DOCTYPE a [<!ENTITY b '0123456789012345678901234567890123456789'>"
+                        "<!ENTITY c '&b;&b;&b;&b;&b;&b;'>]><a d='&c;'/>",
+                        "<!DOCTYPE a [<!ENTITY b '<b><c/></b>'>]><a>&b;</a>"};
+  for (size_t index = 0; index < sizeof past / sizeof *past; index++)
+    CHECK(match(past[index]) == XSIEVE_BAD_MESSAGE && xsieve_last_error_is_past_limit());
+  xsieve_property property = {"p", 1, text, 200};
+  CHECK(xsieve_match_with(matcher, "<a/>", 4, &property, 1, &ids, &count) == XSIEVE_BAD_MESSAGE);
+  CHECK(xsieve_last_error_is_past_limit());
+  const char *malformed[] = {"<a>", "[1,", "<!DOCTYPE a [<!ENTITY b '<'>]><a c='&b;'/>"};
+  for (size_t index = 0; index < sizeof malformed / sizeof *malformed; index++)
+    CHECK(match(malformed[index]) == XSIEVE_BAD_MESSAGE && !xsieve_last_error_is_past_limit());
+}
+
 static void undecided_leaves_the_other_answers(void) {
   OK(xsieve_add(engine, 1, "/a"));
   OK(xsieve_add(engine, 2, COSTLY));
@@ -423,6 +443,7 @@ int main(void) {
       bulk_adds_are_all_or_nothing,
       subscribers_bind_a_prefix_differently,
       a_bad_message_has_a_place_and_no_ids,
+      a_limit_is_told_from_a_fault,
       undecided_leaves_the_other_answers,
       a_batch_answers_as_a_matcher_does,
       properties_go_beside_a_message,

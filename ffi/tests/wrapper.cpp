@@ -149,6 +149,7 @@ int main() {
   CHECK(error.status == XSIEVE_BAD_SUBSCRIPTION && error.id == 6u && error.column == 4);
   error = thrown([&] { (void)matcher.match("<a>\n</b>"); });
   CHECK(error.status == XSIEVE_BAD_MESSAGE && !error.id && error.line == 2 && strstr(error.what(), "2:1: "));
+  CHECK(!error.is_past_limit);
   thrown<std::invalid_argument>([&] { engine.add(6, std::string("/a\0/b", 5)); });
   xsieve_options options{};
   options.format = 9;

@@ -53,6 +53,16 @@ impl MessageError {
         self.0.is_incomplete
     }
 
+    /// Whether the message was refused for its size, its depth or another limit. It may then be well-formed.
+    pub fn is_past_limit(&self) -> bool {
+        let mut cause = self.cause();
+        // A fault within an entity comes after `in &name;: `.
+        while let Some((_, inner)) = cause.strip_prefix("in ").and_then(|rest| rest.split_once(": ")) {
+            cause = inner;
+        }
+        PAST_LIMIT.iter().any(|start| cause.starts_with(start))
+    }
+
     /// The line of the fault, counting from 1.
     pub fn line(&self) -> usize {
         self.0.line
@@ -76,6 +86,17 @@ impl fmt::Display for MessageError {
 }
 
 impl std::error::Error for MessageError {}
+
+/// How the cause starts for each limit. Later words may quote the message, so they prove nothing.
+const PAST_LIMIT: [&str; 7] = [
+    "the message is longer than",
+    "the message and its properties are longer than",
+    "the message takes 2 GiB",
+    "the nesting is deeper than",
+    "entities and attribute defaults expand past",
+    "the DTD declares more than",
+    "the context before this record that subscriptions can read is longer than",
+];
 
 /// Ends the cause where a second message follows the first.
 pub(super) const IN_A_ROW: &str = "to read several in a row, use a stream (--stream in the command)";
