@@ -36,8 +36,19 @@ static bool read_options(struct options *options, const struct config *config, c
   return is_good;
 }
 
+/* Only an engine can judge the costs file, and some of the limits. */
+static bool check_engine(const xsieve_options *options) {
+  xsieve_engine *engine = xsieve_engine_new_with(options, sizeof *options);
+  if (!engine) {
+    log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
+    return false;
+  }
+  xsieve_engine_free(engine);
+  return true;
+}
+
 static bool check_rules(const char *path, const struct options *options, const struct config *config) {
-  if (!path) return puts("the options are good, and name no rules file") >= 0;
+  if (!path) return check_engine(&options->engine) && puts("the options are good, and name no rules file") >= 0;
   struct rules *rules = rules_load(path, &options->engine, access_restriction(config));
   if (!rules) return false;
   printf("%s: %zu rule(s)\n", path, rules->count);

@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define COUNTER(topic, field) {"$SYS/xsieve/" topic, offsetof(struct counters, field)}
+#include "text.h"
+
+#define ROOT "$SYS/xsieve/"
+#define COUNTER(topic, field) {ROOT topic, offsetof(struct counters, field)}
 #define TALLIED(part, field) COUNTER(#part "/" #field, part.field)
 #define TALLY(part)                                                                                    \
   TALLIED(part, count), TALLIED(part, memory_bytes), TALLIED(part, messages), TALLIED(part, unparsed), \
@@ -28,8 +31,9 @@ void tally_measure(struct tally *tally, const xsieve_engine *engine) {
   tally->memory_bytes = sizes.memory_bytes;
 }
 
-void counters_publish(const struct counters *counters, const struct counters *before) {
+void counters_publish(const char *part, const struct counters *counters, const struct counters *before) {
   for (const struct counter *counter = COUNTERS; counter < COUNTERS + sizeof COUNTERS / sizeof *COUNTERS; counter++) {
+    if (!text_starts_with(counter->topic + strlen(ROOT), part)) continue;
     if (before && value_in(before, counter) == value_in(counters, counter)) continue;
     char digits[sizeof "18446744073709551615"];
     int length = snprintf(digits, sizeof digits, "%" PRIu64, value_in(counters, counter));

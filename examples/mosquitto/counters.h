@@ -22,7 +22,7 @@ struct counters {
 /* Takes the count and the memory from the engine. */
 void tally_measure(struct tally *tally, const xsieve_engine *engine);
 
-/* Publishes the counters that differ from `before`, or all if that is NULL. */
-void counters_publish(const struct counters *counters, const struct counters *before);
+/* Publishes the counters of one part, "rules" or "filters", that differ from `before`, or all if that is NULL. */
+void counters_publish(const char *part, const struct counters *counters, const struct counters *before);
 
 #endif

@@ -62,18 +62,14 @@ bool message_equals(const struct message *left, const struct message *right) {
   return left->length == 0 || memcmp(left->payload, right->payload, left->length) == 0;
 }
 
-/* A message past a limit has the same status as a malformed one, but it may well hold what an expression asks for. */
-static bool is_malformed(xsieve_status status) {
-  return status == XSIEVE_BAD_MESSAGE && !strstr(xsieve_last_error(), " the limit of ");
-}
-
 struct answer message_match(const struct message *message, xsieve_matcher *matcher, struct tally *tally) {
   struct answer answer = {0};
   xsieve_status status = XSIEVE_INTERNAL_ERROR;
   if (message->is_whole)
     status = xsieve_match_with(matcher, message->payload, message->length, message->properties,
                                message->property_count, &answer.matches, &answer.match_count);
-  if (is_malformed(status)) {
+  /* A message past a limit may well hold what an expression asks for, so it is not taken as empty. */
+  if (status == XSIEVE_BAD_MESSAGE && !xsieve_last_error_is_past_limit()) {
     tally->unparsed++;
     log_line(MOSQ_LOG_DEBUG, "%s, in a message on %s", xsieve_last_error(), message->properties[0].value);
     status = xsieve_match_with(matcher, NULL, XSIEVE_NO_MESSAGE, message->properties, message->property_count,

@@ -1,6 +1,6 @@
 /* A plugin for Mosquitto with two parts: clients attach filters to their subscriptions (filters/, from Mosquitto 2.1),
  * and the operator's rules publish messages again on other topics (copies.c). This file starts both, and passes on the
- * broker's events. docs/mqtt.md is the manual. The broker calls the plugin from one thread only. */
+ * broker's events. docs/mqtt.md is the manual. All of it runs on the broker's main thread. */
 #include "broker.h"
 
 #include <stdlib.h>
@@ -50,7 +50,10 @@ static int on_tick(int event, void *event_data, void *user_data) {
   uint64_t now = (uint64_t)time(NULL);
   if (plugin->sys_interval == 0 || now - plugin->published_at < plugin->sys_interval) return MOSQ_ERR_SUCCESS;
   if (plugin->rules) tally_measure(&plugin->counters.rules, plugin->rules->engine);
-  counters_publish(&plugin->counters, plugin->has_published ? &plugin->published : NULL);
+  /* A part that does not run here may run in another copy of the plugin, whose counters have the same topics. */
+  const struct counters *before = plugin->has_published ? &plugin->published : NULL;
+  if (plugin->rules) counters_publish("rules", &plugin->counters, before);
+  if (plugin->filters) counters_publish("filters", &plugin->counters, before);
   plugin->published = plugin->counters, plugin->published_at = now, plugin->has_published = true;
   return MOSQ_ERR_SUCCESS;
 }

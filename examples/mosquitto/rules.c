@@ -2,27 +2,12 @@
 
 #include "rules.h"
 
-#include <errno.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "access.h"
 #include "text.h"
-
-#define SPACE " \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
-/* What is needed only while a file is read. */
-struct reader {
-  struct rules *rules;
-  /* The bindings so far, since xsieve_covers() takes no engine. */
-  xsieve_namespace *namespaces;
-  size_t namespace_count;
-  const char *restriction;
-  char fault[256];
-};
 
 static int compare_topics(const void *left, const void *right) {
   return strcmp(((const struct destination *)left)->topic, ((const struct destination *)right)->topic);
@@ -43,108 +28,74 @@ static struct destination *find_or_add(struct rules *rules, const char *topic) {
   return destination;
 }
 
-static void keep_binding(struct reader *reader, const char *prefix, const char *uri) {
-  size_t size = (reader->namespace_count + 1) * sizeof *reader->namespaces;
-  reader->namespaces = allocated(realloc(reader->namespaces, size));
-  reader->namespaces[reader->namespace_count++] = (xsieve_namespace){text_copy(prefix), text_copy(uri)};
-}
-
-static void free_bindings(struct reader *reader) {
-  for (size_t index = 0; index < reader->namespace_count; index++)
-    free((char *)reader->namespaces[index].prefix), free((char *)reader->namespaces[index].uri);
-  free(reader->namespaces);
-}
-
-/* These return what is wrong with a line, or NULL. */
-
-static const char *read_binding(struct reader *reader, char *after_xmlns) {
-  const char *form = "write a binding as xmlns:prefix=\"uri\" or xmlns=\"uri\"";
-  char *equals = strchr(after_xmlns, '=');
-  if (!equals) return form;
-  *equals = '\0';
-  char *prefix = text_trim(after_xmlns), *uri = text_trim(equals + 1);
-  char *quote = *uri == '"' || *uri == '\'' ? strchr(uri + 1, *uri) : NULL;
-  if (!quote || quote[1] || strcmp(prefix, ":") == 0) return form;
-  *quote = '\0';
-  prefix += *prefix == ':';
-  if (xsieve_bind_prefix(reader->rules->engine, prefix, uri + 1) != XSIEVE_OK) return xsieve_last_error();
-  keep_binding(reader, prefix, uri + 1);
-  return NULL;
-}
-
-static const char *read_expression(struct reader *reader, uint32_t line, const char *xpath, bool *names_source) {
-  bool has_map;
-  if (xsieve_add(reader->rules->engine, line, xpath) != XSIEVE_OK) return xsieve_last_error();
-  if (xsieve_has_map(reader->rules->engine, xpath, &has_map) != XSIEVE_OK) return xsieve_last_error();
-  if (has_map) return "a copy has the whole payload, with the fields that `! map{...}` leaves out; remove the map";
-  *names_source = access_names_source(xpath, reader->namespaces, reader->namespace_count);
-  if (*names_source || !reader->restriction) return NULL;
-  snprintf(reader->fault, sizeof reader->fault,
-           "a rule must name the topics that it copies from, because %s; "
-           "write `$topic = 'a/b' and (...)` or `starts-with($topic, 'a/') and (...)`",
-           reader->restriction);
-  return reader->fault;
-}
-
-static const char *read_rule(struct reader *reader, uint32_t line, char *text) {
-  char *tab = strchr(text, '\t');
-  if (!tab) return "write a rule as a topic, a tab and an expression";
-  *tab = '\0';
-  const char *topic = text_trim(text);
+/* Returns what makes a valid subscription unfit as a rule, or NULL. */
+static const char *fault_of_rule(const struct rules *rules, const xsieve_entry *entry) {
+  const char *topic = entry->name;
+  if (!topic) return "write a rule as a topic, a tab and an expression";
   if (*topic == '$' || mosquitto_pub_topic_check(topic) || mosquitto_validate_utf8(topic, (int)strlen(topic)))
     return "a topic is printable UTF-8 of at most 65535 bytes, without + or #, and does not start with $";
-  struct rule rule;
-  const char *fault = read_expression(reader, line, text_trim(tab + 1), &rule.names_source);
-  if (fault) return fault;
-  struct rules *rules = reader->rules;
-  rule.destination = find_or_add(rules, topic);
+  bool has_map;
+  if (xsieve_has_map(rules->engine, entry->xpath, &has_map) != XSIEVE_OK) return xsieve_last_error();
+  return has_map ? "a copy has the whole payload, with the fields that `! map{...}` leaves out; remove the map" : NULL;
+}
+
+/* These three log what is wrong, and then return false. */
+
+static bool add_rule(struct rules *rules, const xsieve_entry *entry, const char *path, const char *restriction) {
+  unsigned long line = entry->id;
+  const char *fault = fault_of_rule(rules, entry);
+  if (fault) {
+    log_line(MOSQ_LOG_ERR, "%s: line %lu: %s", path, line, fault);
+    return false;
+  }
+  bool names_source = access_names_source(entry->xpath, entry->namespaces, entry->namespace_count);
+  if (restriction && !names_source) {
+    log_line(MOSQ_LOG_ERR, "%s: line %lu: a rule must name the topics that it copies from, because %s; "
+                           "write `$topic = 'a/b' and (...)` or `starts-with($topic, 'a/') and (...)`",
+             path, line, restriction);
+    return false;
+  }
   rules->by_line = with_room(rules->by_line, line, &rules->capacity, sizeof *rules->by_line);
-  rules->by_line[line] = rule;
-  rules->count++;
-  return NULL;
+  rules->by_line[line] = (struct rule){find_or_add(rules, entry->name), names_source};
+  return true;
 }
 
-static const char *read_line(struct reader *reader, uint32_t line, char *text, size_t length) {
-  if (strlen(text) != length) return "the line has a zero byte; save the file as UTF-8";
-  if (line == 1 && strncmp(text, BYTE_ORDER_MARK, 3) == 0) text += 3;
-  text = text_trim(text);
-  if (*text == '\0' || *text == '#') return NULL;
-  bool is_binding = strncmp(text, "xmlns", 5) == 0 && (text[5] == ':' || text[5 + strspn(text + 5, SPACE)] == '=');
-  return is_binding ? read_binding(reader, text + 5) : read_rule(reader, line, text);
-}
-
-static bool read_file(struct reader *reader, const char *path) {
-  FILE *file = fopen(path, "r");
-  bool is_good = true;
-  char *text = NULL;
-  size_t capacity = 0;
-  ssize_t length;
-  for (uint32_t line = 1; file && (length = getline(&text, &capacity, file)) >= 0; line++) {
-    const char *fault = read_line(reader, line, text, (size_t)length);
-    if (!fault) continue;
-    log_line(MOSQ_LOG_ERR, "%s:%lu: %s", path, (unsigned long)line, fault);
-    is_good = false;
-  }
-  if (!file || !feof(file)) {
-    log_line(MOSQ_LOG_ERR, "%s: %s", path, strerror(errno));
-    is_good = false;
-  }
-  free(text);
-  if (file) fclose(file);
+/* Makes a rule of each of the engine's subscriptions. */
+static bool add_rules(struct rules *rules, const char *path, const char *restriction) {
+  const xsieve_entry *entries;
+  xsieve_buffer *list = xsieve_list(rules->engine, &entries, &rules->count);
+  if (!list) log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
+  bool is_good = list;
+  for (size_t index = 0; list && index < rules->count; index++)
+    is_good &= add_rule(rules, &entries[index], path, restriction);
+  xsieve_buffer_free(list);
   return is_good;
+}
+
+/* It adds the valid lines even of a bad file, so that add_rules() can report on those too. */
+static bool read_subscriptions(xsieve_engine *engine, const char *path) {
+  xsieve_changes *changes = xsieve_changes_new(engine);
+  xsieve_labels *labels = changes ? xsieve_changes_add_file(changes, path, NULL) : NULL;
+  const xsieve_refusal *refusals = NULL;
+  size_t count = 0;
+  xsieve_status status = labels ? xsieve_changes_commit_valid(changes) : xsieve_last_error_status();
+  if (labels) xsieve_changes_refusals(changes, &refusals, &count);
+  if (status != XSIEVE_OK && count == 0) log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
+  for (size_t index = 0; index < count; index++) log_line(MOSQ_LOG_ERR, "%s: %s", path, refusals[index].text);
+  xsieve_labels_free(labels);
+  xsieve_changes_free(changes);
+  return status == XSIEVE_OK && count == 0;
 }
 
 struct rules *rules_load(const char *path, const xsieve_options *options, const char *restriction) {
   struct rules *rules = allocated(calloc(1, sizeof *rules));
-  struct reader reader = {.rules = rules, .restriction = restriction};
-  if (!(rules->engine = xsieve_engine_new_with(options, sizeof *options))) {
-    log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
-  } else if (read_file(&reader, path)) {
-    if (xsieve_prepare(rules->engine) != XSIEVE_OK || !(rules->matcher = xsieve_matcher_new(rules->engine)))
-      log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
+  if ((rules->engine = xsieve_engine_new_with(options, sizeof *options))) {
+    bool is_valid = read_subscriptions(rules->engine, path);
+    if (!add_rules(rules, path, restriction) || !is_valid) return rules_free(rules), NULL;
+    if (xsieve_prepare(rules->engine) == XSIEVE_OK) rules->matcher = xsieve_matcher_new(rules->engine);
   }
-  free_bindings(&reader);
   if (rules->matcher) return rules;
+  log_line(MOSQ_LOG_ERR, "%s", xsieve_last_error());
   rules_free(rules);
   return NULL;
 }

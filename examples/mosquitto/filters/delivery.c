@@ -11,12 +11,16 @@
  *
  * Bob's answer needs no comparison because each message on a topic goes to the same subscriptions in the same order:
  * had a new one begun, some client would have been asked again first. That does not hold for a subscription that the
- * broker may skip, nor after a retained message, which goes to one client alone. */
+ * broker may skip, nor after a retained message, which goes to one client alone. It also needs each message to be
+ * matched at its first question, and not again halfway: ann would then seem not to have been asked about it. */
 #include "state.h"
 
 #include <string.h>
 
 #include "packet.h"
+#include "text.h"
+
+#define LOG_TOPICS "$SYS/broker/log/"
 
 static bool wants(const struct verdicts *verdicts, const struct subscription *subscription) {
   for (const struct filter *filter = subscription->filters; filter; filter = filter->next)
@@ -59,6 +63,24 @@ static bool passes_retained(struct filters *filters, const struct mosquitto_evt_
   return verdicts_want(&filters->verdicts, filters->newest_filter_id);
 }
 
+/* With `log_dest topic`, the broker may publish a line in the middle of another delivery, as when a queue is full. */
+static bool passes_logged(struct filters *filters, struct session *session,
+                          const struct mosquitto_evt_acl_check *check) {
+  const struct overlap *overlap = overlap_find(session, check->topic, false);
+  if (!overlap->has_expression) return true;
+  struct answer answer = verdicts_match_aside(&filters->verdicts, check);
+  for (size_t index = 0; index < overlap->count; index++)
+    for (const struct filter *filter = overlap->list[index]->filters; filter; filter = filter->next)
+      if (!filter->expression || answer_wants(&answer, filter->id)) return true;
+  return false;
+}
+
+static bool passes(struct filters *filters, struct session *session, const struct mosquitto_evt_acl_check *check) {
+  if (check->retain && packet_is_subscribe(check->client)) return passes_retained(filters, check);
+  if (*check->topic == '$' && text_starts_with(check->topic, LOG_TOPICS)) return passes_logged(filters, session, check);
+  return passes_live(filters, session, check);
+}
+
 /* When a client reconnects, the broker checks its queue before it files the client under its id. Those messages have
  * passed the filters already. A client that is not filed has no hash, so the lookup is seldom needed. */
 static bool is_filed(const struct mosquitto *client) {
@@ -69,7 +91,5 @@ int delivery_check(struct filters *filters, const struct mosquitto_evt_acl_check
   struct session *session = sessions_find(&filters->sessions, mosquitto_client_id(check->client));
   if (!session || session->expression_count == 0 || !is_filed(check->client)) return MOSQ_ERR_PLUGIN_IGNORE;
   if (session->in_doubt) settle_doubt(filters, session, check->client);
-  bool is_retained = check->retain && packet_is_subscribe(check->client);
-  bool passes = is_retained ? passes_retained(filters, check) : passes_live(filters, session, check);
-  return passes ? MOSQ_ERR_PLUGIN_IGNORE : MOSQ_ERR_ACL_DENIED;
+  return passes(filters, session, check) ? MOSQ_ERR_PLUGIN_IGNORE : MOSQ_ERR_ACL_DENIED;
 }

@@ -14,6 +14,8 @@ static int on_access_check(int event, void *event_data, void *user_data) {
   (void)event;
   const struct mosquitto_evt_acl_check *check = event_data;
   struct filters *filters = user_data;
+  /* An http_api listener checks its requests on a thread of its own, which must not touch the sessions. */
+  if (!pthread_equal(pthread_self(), filters->main_thread)) return MOSQ_ERR_PLUGIN_IGNORE;
   switch (check->access) {
   case MOSQ_ACL_READ: return delivery_check(filters, check);
   case MOSQ_ACL_SUBSCRIBE: return subscribe_check(filters, check);
@@ -58,7 +60,7 @@ bool filters_start(struct filters **started, mosquitto_plugin_id_t *plugin, cons
                    const struct config *config, struct tally *tally) {
   if (position_is_taken()) return true;
   struct filters *filters = *started = allocated(calloc(1, sizeof *filters));
-  filters->options = options, filters->tally = tally;
+  filters->options = options, filters->tally = tally, filters->main_thread = pthread_self();
   sessions_start(&filters->sessions, &filters->verdicts);
   if (options->max_filters == 0) {
     filters->why_off = "plugin_opt_max_filters is 0";

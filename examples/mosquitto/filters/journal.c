@@ -18,12 +18,14 @@
 #define SLACK_BYTES 65536
 /* A plugin that saves for the broker is taken to have done so after this long. That for SQLite takes 5 seconds. */
 #define PLUGIN_SAVE_MILLISECONDS 3600000
+/* The time of a file may be this far behind, on the coarsest file systems. */
+#define FILE_TIME_MILLISECONDS 2000
 
 enum field { ENDED, CLIENT, TOPIC, NAME, OPTIONS, IDENTIFIER, FIELD_COUNT };
 
 static long long milliseconds(struct timespec time) { return time.tv_sec * 1000LL + time.tv_nsec / 1000000; }
 
-static long long now(void) {
+long long journal_now(void) {
   struct timespec time;
   clock_gettime(CLOCK_REALTIME, &time);
   return milliseconds(time);
@@ -58,7 +60,7 @@ static bool read_line(struct sessions *sessions, char *line) {
     if (!(fields[index] = strsep(&line, "\t")) || !percent_decode(fields[index])) return false;
   uint64_t ended, options, identifier;
   if (!line || !text_to_number(fields[ENDED], &ended) || !text_to_number(fields[OPTIONS], &options) ||
-      !text_to_number(fields[IDENTIFIER], &identifier) || mosquitto_sub_topic_check(fields[NAME]))
+      !text_to_number(fields[IDENTIFIER], &identifier) || !*fields[NAME])
     return false;
   struct session *session = sessions_find_or_add(sessions, fields[CLIENT]);
   struct subscription *subscription = session_find_or_add(session, fields[TOPIC], fields[NAME]);
@@ -137,9 +139,24 @@ bool journal_write(struct journal *journal, const char *client, const struct sub
   return append(journal, 0, client, subscription, skipped);
 }
 
+/* The broker cannot bring back a subscription that ended before this time. It is 0 if that is not known. */
+static long long last_save(const struct journal *journal) {
+  struct stat status;
+  if (!journal->database) return journal_now() - PLUGIN_SAVE_MILLISECONDS;
+  return stat(journal->database, &status) == 0 ? milliseconds(status.st_mtim) : errno == ENOENT ? journal_now() : 0;
+}
+
+/* Whether the broker may have saved it. Without this test, the file would keep every filter that came and went between
+ * two saves. */
+static bool may_be_saved(const struct journal *journal, const struct subscription *subscription) {
+  long long saved = journal->database ? last_save(journal) : 0;
+  return saved == 0 || subscription->began <= saved + FILE_TIME_MILLISECONDS;
+}
+
 void journal_end_subscription(struct journal *journal, struct sessions *sessions, struct session *session,
                               struct subscription *subscription) {
-  if (subscription_has_expression(subscription)) append(journal, now(), session->client, subscription, NULL);
+  if (subscription_has_expression(subscription) && may_be_saved(journal, subscription))
+    append(journal, journal_now(), session->client, subscription, NULL);
   session_remove(sessions, session, subscription);
 }
 
@@ -147,13 +164,6 @@ void journal_end_session(struct journal *journal, struct sessions *sessions, str
   while (session->count)
     journal_end_subscription(journal, sessions, session, session->subscriptions[session->count - 1]);
   sessions_remove(sessions, session);
-}
-
-/* The broker cannot bring back a subscription that ended before this time. */
-static long long last_save(const struct journal *journal) {
-  struct stat status;
-  if (!journal->database) return now() - PLUGIN_SAVE_MILLISECONDS;
-  return stat(journal->database, &status) == 0 ? milliseconds(status.st_mtim) : errno == ENOENT ? now() : 0;
 }
 
 static void copy_unsaved_ends(const struct journal *journal, FILE *out) {

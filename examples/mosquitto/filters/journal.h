@@ -10,7 +10,8 @@
  *
  * After a crash the broker goes back to its last save, which may hold subscriptions that have ended since. They must
  * not come back unfiltered. So the end of one only sets ENDED to the time in milliseconds, and its line stays until the
- * broker has saved again. Reading gives all that may exist, and restore.c finds out which do. */
+ * broker has saved again. One that began after the last save needs no such line. Reading gives all that may exist,
+ * and restore.c finds out which do. */
 #ifndef JOURNAL_H
 #define JOURNAL_H
 
@@ -29,6 +30,9 @@ struct journal {
   long rewritten_bytes;
   bool needs_sync, has_complained;
 };
+
+/* The time in milliseconds, by the clock that dates files. */
+long long journal_now(void);
 
 /* Finds the paths. Once it has them, it changes nothing. */
 void journal_configure(struct journal *journal, const struct config *config, const char *state_file);

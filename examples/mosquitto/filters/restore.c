@@ -40,7 +40,7 @@ static bool broker_has(const struct mosquitto *client, struct session *session, 
                                          .topic_filter = subscription->name,
                                          .identifier = subscription->identifier,
                                          .options = subscription->options};
-  mosquitto_subscription_add(&probe);
+  if (mosquitto_subscription_add(&probe) > MOSQ_ERR_SUCCESS) return false;
   if (mosquitto_client_sub_count(client) == before) return true;
   mosquitto_subscription_delete(session->client, subscription->name);
   return false;
@@ -62,11 +62,23 @@ static bool has_refused_filter(const struct session *session) {
   return false;
 }
 
+/* Deleting a session does not tell a plugin that saves sessions, which would bring it back at the next start. Kicking
+ * one with no time left does, but would free it while the broker's list of expiries still points to it. A will's delay
+ * keeps it alive through the kick, and the deletion then takes it off that list. */
+static void end_in_broker(char *client) {
+  struct mosquitto_client ending = {.clientid = client, .session_expiry_interval = 0, .will_delay_interval = 1};
+  mosquitto_persist_client_update(&ending);
+  mosquitto_kick_client_by_clientid(client, false);
+  ending.will_delay_interval = 0;
+  mosquitto_persist_client_update(&ending);
+  mosquitto_persist_client_delete(client);
+}
+
 /* The client then finds that it has no session, subscribes again, and is refused. That is the only way to tell it. */
 static void end_if_refused(struct session *session, void *context) {
   struct filters *filters = context;
   if (!has_refused_filter(session)) return;
-  mosquitto_persist_client_delete(session->client);
+  end_in_broker(session->client);
   log_line(MOSQ_LOG_WARNING, "ended the saved session of client %s, whose filter cannot apply", session->client);
   journal_end_session(&filters->journal, &filters->sessions, session);
 }

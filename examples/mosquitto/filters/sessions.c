@@ -156,6 +156,7 @@ void session_remove_filter(struct sessions *sessions, struct session *session, s
   *link = filter->next;
   session->expression_count -= filter->expression != NULL;
   overlap_clear(&session->overlap);
+  session->asked = 0;
   verdicts_remove(sessions->verdicts, filter->id);
   free(filter->expression), free(filter);
 }

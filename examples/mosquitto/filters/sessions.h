@@ -26,6 +26,8 @@ struct subscription {
   char *topic, *name;
   uint32_t identifier;
   uint8_t options;
+  /* From journal_now(), or 0 if it was restored. */
+  long long began;
 };
 
 /* The subscriptions of a session that match one topic. */

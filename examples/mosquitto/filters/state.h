@@ -4,6 +4,8 @@
 
 #include "broker.h"
 
+#include <pthread.h>
+
 #include "filters.h"
 #include "journal.h"
 
@@ -18,6 +20,7 @@ struct pending {
 struct filters {
   const struct options *options;
   struct tally *tally;
+  pthread_t main_thread;
   /* NULL, or why clients cannot have filters. */
   const char *why_off;
   struct verdicts verdicts;

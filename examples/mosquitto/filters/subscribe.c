@@ -11,7 +11,7 @@
 #include "packet.h"
 #include "text.h"
 
-/* No message is published here. */
+/* An UNSUBSCRIBE that must leave the broker's subscription alone is turned to this topic, which has no messages. */
 #define PLACEHOLDER "$SYS/xsieve/unsubscribed"
 
 void pending_discard(struct filters *filters) {
@@ -54,6 +54,15 @@ static const char *read_pending(struct filters *filters, const struct mosquitto_
   return request_read(&filters->pending.request, check->client, check->topic);
 }
 
+/* The broker has checked only what the client sent. A mount point or a group's hash may have spoilt the name since,
+ * and a group's name with a wildcard is refused only after the plugin has been told that it is granted. */
+static bool has_valid_name(const struct request *request) {
+  char *name = subscription_name(request);
+  bool is_valid = mosquitto_sub_topic_check(name) == MOSQ_ERR_SUCCESS;
+  free(name);
+  return is_valid;
+}
+
 static const char *compile_pending(struct filters *filters) {
   struct pending *pending = &filters->pending;
   const struct request *request = &pending->request;
@@ -63,6 +72,7 @@ static const char *compile_pending(struct filters *filters) {
   if (replaced && is_shared(request->topic) && !text_equals(replaced->expression, request->expression))
     return "unsubscribe before changing the filter of a shared subscription";
   if (!request->expression) return NULL;
+  if (!has_valid_name(request)) return "the topic is too long, or has a wildcard in the wrong place";
   if (!(replaced && replaced->expression) && session->expression_count >= filters->options->max_filters)
     return "the client has as many filters as plugin_opt_max_filters allows";
   if (filters->journal.path && !filters->journal.file) return "the broker cannot save filters at the moment";
@@ -71,9 +81,11 @@ static const char *compile_pending(struct filters *filters) {
 }
 
 void settle_doubt(struct filters *filters, struct session *session, const struct mosquitto *client) {
-  if (session->in_doubt && mosquitto_client_sub_count(client) < session->count_before_doubt)
-    journal_end_subscription(&filters->journal, &filters->sessions, session, session->in_doubt);
+  struct subscription *doubted = session->in_doubt;
+  /* This comes first, because a failed write is logged, and the log may be delivered to this very client. */
   session->in_doubt = NULL;
+  if (doubted && mosquitto_client_sub_count(client) < session->count_before_doubt)
+    journal_end_subscription(&filters->journal, &filters->sessions, session, doubted);
 }
 
 /* When a plugin kicks a client, the broker checks each of its subscriptions again, and removes those that are now
@@ -136,12 +148,19 @@ static const char *attach_pending(struct filters *filters, struct mosquitto_subs
   /* The journal comes first, so that the broker can never save a subscription whose filter is not saved. */
   struct filter filter = {subscription ? subscription->filters : NULL, request->expression, pending->filter_id,
                           request->is_in_topic};
-  struct subscription changed = {&filter, request->topic, name, granted->identifier, granted->options};
+  struct subscription changed = {&filter, request->topic, name, granted->identifier, granted->options, 0};
   if (!journal_write(&filters->journal, session->client, &changed, replaced) && request->expression)
     return "the broker cannot save the filter";
   if (!rename_subscription(granted, name)) return "the broker is out of memory";
 
-  subscription = session_find_or_add(session, request->topic, name);
+  /* To the client this is a new subscription. The broker sends the retained messages only if it is new there too. */
+  if (subscription && !replaced && MQTT_SUB_OPT_GET_RETAIN_HANDLING(granted->options) == MQTT_SUB_OPT_SEND_RETAIN_NEW)
+    mosquitto_subscription_delete(session->client, name);
+
+  if (!subscription) {
+    subscription = session_find_or_add(session, request->topic, name);
+    subscription->began = journal_now();
+  }
   subscription->identifier = granted->identifier, subscription->options = granted->options;
   if (replaced) session_remove_filter(&filters->sessions, session, subscription, replaced);
   session_add_filter(session, subscription, filter);
@@ -150,15 +169,19 @@ static const char *attach_pending(struct filters *filters, struct mosquitto_subs
   return NULL;
 }
 
-/* For a subscription that subscribe_check() has not read. Returns NULL only if it surely asks for no filter. */
+/* For a subscription that subscribe_check() has not read. Returns why it cannot be granted, or NULL. */
 static const char *fault_of_unchecked(const struct filters *filters, const struct mosquitto *client,
                                       const char *topic) {
   struct request request;
   bool has_filter = request_read(&request, client, topic) || request.expression;
   request_free(&request);
-  if (filters->why_off) return has_filter ? filters->why_off : NULL;
+  if (has_filter && filters->why_off) return filters->why_off;
   if (packet_is_subscribe(client)) return has_filter ? "the broker checks no access on this connection" : NULL;
-  if (!has_filter && !packet_has_properties(client)) return NULL;
+  if (filters->options->max_filters == 0) return NULL;
+  /* The layout is unknown, so the subscription is not mirrored. Filters from before a restart would withhold its
+   * messages. */
+  const struct session *session = sessions_find(&filters->sessions, mosquitto_client_id(client));
+  if (!has_filter && !packet_has_properties(client) && !(session && session->expression_count > 0)) return NULL;
   return "the plugin cannot read a SUBSCRIBE in this version of Mosquitto; update it, or set plugin_opt_max_filters 0";
 }
 

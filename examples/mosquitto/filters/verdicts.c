@@ -67,7 +67,6 @@ void verdicts_remove(struct verdicts *verdicts, uint32_t id) {
   if (id == NO_FILTER) return;
   xsieve_remove(verdicts->engine, id);
   release_id(verdicts, id);
-  verdicts_forget(verdicts);
 }
 
 void verdicts_forget(struct verdicts *verdicts) {
@@ -88,6 +87,24 @@ static void keep(struct verdicts *verdicts, struct message message) {
 
 static void mark(struct verdicts *verdicts, const uint32_t *ids, size_t count) {
   for (size_t index = 0; index < count; index++) verdicts->by_id[ids[index]].wanted = verdicts->serial;
+}
+
+static bool holds(const uint32_t *ids, size_t count, uint32_t id) {
+  while (count > 0 && ids[count - 1] != id) count--;
+  return count > 0;
+}
+
+bool answer_wants(const struct answer *answer, uint32_t id) {
+  return answer->failure || holds(answer->matches, answer->match_count, id) ||
+         holds(answer->undecided, answer->undecided_count, id);
+}
+
+struct answer verdicts_match_aside(struct verdicts *verdicts, const struct mosquitto_evt_acl_check *delivery) {
+  struct message message = message_read(delivery->topic, delivery->payload, delivery->payloadlen, delivery->properties);
+  xsieve_matcher_set_scope(verdicts->matcher, delivery->topic);
+  struct answer answer = message_match(&message, verdicts->matcher, verdicts->tally);
+  message_free(&message);
+  return answer;
 }
 
 void verdicts_update(struct verdicts *verdicts, const struct mosquitto_evt_acl_check *delivery) {

@@ -43,12 +43,18 @@ void verdicts_tick(struct verdicts *verdicts);
 /* Returns why the expression is refused, or NULL. `client` must outlast the filter. */
 const char *verdicts_add(struct verdicts *verdicts, const char *expression, const char *topic_filter,
                          const char *client, uint64_t owner, uint32_t *id);
+/* The other filters keep their verdicts, so this may be called in the middle of a delivery. */
 void verdicts_remove(struct verdicts *verdicts, uint32_t id);
 
 /* Matches the message, unless it equals the last one. */
 void verdicts_update(struct verdicts *verdicts, const struct mosquitto_evt_acl_check *delivery);
-/* Makes the next update match its message, whatever it holds. */
+/* Makes the next update match its message, whatever it holds. delivery.c says why this must not be called between two
+ * questions about one message. */
 void verdicts_forget(struct verdicts *verdicts);
+
+/* Matches a message, and leaves the verdicts on the last one as they are. */
+struct answer verdicts_match_aside(struct verdicts *verdicts, const struct mosquitto_evt_acl_check *delivery);
+bool answer_wants(const struct answer *answer, uint32_t id);
 
 /* An undecided filter wants the message. Its client can discard one too many, but would never learn of one too few. */
 static inline bool verdicts_want(const struct verdicts *verdicts, uint32_t id) {

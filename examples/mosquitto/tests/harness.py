@@ -1,6 +1,7 @@
 """What the tests share. They run the plugin named by $XSIEVE_PLUGIN in a real broker. ffi/tests/run builds it."""
 
 import os
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -19,13 +20,14 @@ def expiry(seconds):
 
 class BrokerTest(unittest.TestCase):
     broker = None
+    preload = os.environ.get("XSIEVE_PRELOAD", "")
 
     def setUp(self):
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.rules = self.directory / "rules.txt"
 
     def launch(self, settings, loading=f"plugin {PLUGIN}\n"):
-        environment = {"LD_PRELOAD": os.environ.get("XSIEVE_PRELOAD", "")}
+        environment = {"LD_PRELOAD": self.preload}
         self.broker = Broker(self.directory, f"set_tcp_nodelay true\n{loading}{settings}", environment)
         self.addCleanup(self.broker.stop)
 
@@ -33,6 +35,12 @@ class BrokerTest(unittest.TestCase):
         self.launch(settings, **options)
         self.assertIsNone(self.broker.process.poll(), self.broker.log())
         self.sender = self.broker.connect("sender")
+
+    def use_unknown_layout(self):
+        """For the brokers that start from now on."""
+        library = self.directory / "other_layout.so"
+        subprocess.run(["cc", "-shared", "-fPIC", Path(__file__).parent / "other_layout.c", "-o", library], check=True)
+        self.preload += f" {library}"
 
     def stop(self):
         """A sanitizer's finding shows in the broker's status."""

@@ -32,7 +32,7 @@ IS_HOT, IS_COLD = "/temperature > 40", "/temperature < 5"
 MILD = b'{"temperature": 20}'
 ERRORS = "$xsieve/errors"
 REFUSED, NOT_AUTHORIZED, NO_SUBSCRIPTION = 0x80, 0x87, 0x11
-NO_LOCAL, RETAIN_AS_PUBLISHED, NO_RETAINED = 0x04, 0x08, 0x20
+NO_LOCAL, RETAIN_AS_PUBLISHED, RETAINED_IF_NEW, NO_RETAINED = 0x04, 0x08, 0x10, 0x20
 # The folder of the plugins that come with the broker.
 BUNDLED = Path(os.environ["XSIEVE_MOSQUITTO_PLUGINS"])
 
@@ -59,6 +59,11 @@ class FilterTest(BrokerTest):
     def send(self, *bodies, topic="in", qos=1, retain=False):
         for payload in bodies or (HOT, MILD, COLD):
             self.sender.publish(Message(topic, payload, qos, retain))
+        self.sender.receive()
+
+    def send_burst(self, *messages):
+        """The broker reads them all before it publishes what rules make of them."""
+        self.sender.socket.sendall(b"".join(message.encode() for message in messages))
         self.sender.receive()
 
     def assert_gets(self, client, expected, topic="in"):
@@ -291,6 +296,22 @@ class DeliveryTest(FilterTest):
         self.sender.receive()
         self.assertEqual((payloads(early), payloads(late)), ([HOT], [HOT]))
 
+    def test_a_line_of_the_log_in_the_middle_of_a_delivery_confuses_no_messages(self):
+        self.rules.write_text("copy\t$topic = 'in'\n")
+        self.serve(f"plugin_opt_rules {self.rules}\nlog_dest stderr\nlog_dest topic\nmax_queued_messages 5\n")
+        first = self.subscriber("copy", expression="/n = 2")
+        self.leave(self.subscriber("copy", session="full"))
+        self.subscriber("copy", expression="/n = 3")
+        log = self.subscriber("$SYS/broker/log/#", expression="ends-with($topic, '/N')")
+        self.send(*[b"<n>0</n>"] * 5, topic="copy")
+        self.send_burst(Message("in", b"<n>1</n>", 1), Message("in", b"<n>2</n>", 1))
+        self.assertEqual(payloads(first), [b"<n>2</n>"])
+        (line,) = payloads(log)
+        self.assertIn(b"being dropped for client full", line)
+        self.assertEqual(log.subscribe("$SYS/broker/log/#", properties=in_property("$topic = 'other'")), [1])
+        self.broker.connect()
+        self.assertEqual(log.receive(), [])
+
     def test_no_local(self):
         self.serve()
         client = self.subscriber("in", expression=IS_HOT, options=NO_LOCAL)
@@ -319,6 +340,15 @@ class DeliveryTest(FilterTest):
         client.subscribe(in_topic(IS_HOT, "in/+"), in_topic(IS_COLD, "in/+"), "in/1")
         expected = [Message("in/0", HOT, 1, True), Message("in/2", COLD, 1, True), Message("in/1", MILD, 1, True)]
         self.assertEqual(client.receive(), expected)
+
+    def test_another_filter_in_a_topic_is_a_new_subscription_for_retained_messages(self):
+        self.serve()
+        self.send(HOT, retain=True)
+        client = self.subscriber(in_topic(IS_COLD))
+        for expected in [HOT], []:
+            client.subscribe(in_topic(IS_HOT), options=1 | RETAINED_IF_NEW)
+            self.assertEqual(payloads(client), expected)
+        self.assert_gets(client, [HOT, COLD])
 
     def test_wills_and_the_brokers_own_messages(self):
         self.serve("sys_interval 1\n")
@@ -405,6 +435,18 @@ class AccessTest(FilterTest):
         self.broker.wait_until(lambda: "administrative action" in self.broker.log())
         self.assert_gets(self.broker.connect(session="kicked"), [HOT])
 
+    def test_a_filter_that_is_found_gone_in_the_middle_of_a_delivery_confuses_no_messages(self):
+        self.rules.write_text("copy\t$topic = 'in'\n")
+        allowed = [("subscribeLiteral", "copy/#", True), ("subscribeLiteral", "copy", True)]
+        self.serve(f"plugin_opt_rules {self.rules}\n{self.dynamic_security(*allowed)}")
+        first = self.subscriber("copy/#", expression="/n = 2", user="sender")
+        self.subscriber("copy/#", "copy", expression="/n = 3", session="kicked")
+        command = {"command": "removeRoleACL", "rolename": "anyone", "acltype": "subscribeLiteral", "topic": "copy"}
+        self.send(json.dumps({"commands": [command]}).encode(), topic="$CONTROL/dynamic-security/v1", qos=0)
+        self.broker.wait_until(lambda: "administrative action" in self.broker.log())
+        self.send_burst(Message("in", b"<n>1</n>"), Message("in", b"<n>2</n>"))
+        self.assertEqual(payloads(first), [b"<n>2</n>"])
+
     def test_behind_another_plugin_filters_are_off_and_nothing_more_is_granted(self):
         self.rules.write_text("copy\t$topic = 'in'\n")
         loading = f"{self.dynamic_security(('subscribeLiteral', 'copy', True))}plugin {PLUGIN}\n"
@@ -445,6 +487,8 @@ class SessionTest(FilterTest):
     def setUp(self):
         super().setUp()
         self.persistence = f"persistence true\npersistence_location {self.directory}\n"
+        self.sqlite = f"plugin {BUNDLED}/mosquitto_persist_sqlite.so\nplugin_opt_sync off\n"
+        self.sqlite += f"persistence_location {self.directory}\n"
         self.journal = self.directory / "xsieve.state"
 
     def restart(self, settings):
@@ -476,9 +520,7 @@ class SessionTest(FilterTest):
         self.assert_gets(self.subscriber(in_topic("/temperature = 20"), session="one"), [MILD])
 
     def test_filters_outlast_restarts(self):
-        sqlite = f"plugin {BUNDLED}/mosquitto_persist_sqlite.so\nplugin_opt_sync off\n"
-        sqlite += f"persistence_location {self.directory}\n"
-        for settings in self.persistence, sqlite:
+        for settings in self.persistence, self.sqlite:
             self.serve(settings)
             client = self.subscriber(in_topic(IS_HOT), in_topic("/temperature%09=%0A3"), "+/b", session="tab%09")
             client.subscribe("a/b", properties=in_property(IS_COLD))
@@ -530,6 +572,57 @@ class SessionTest(FilterTest):
             self.assert_gets(self.resume("filtered"), [HOT, MILD, COLD])
             self.stop()
 
+    def test_a_session_that_is_ended_at_the_start_leaves_sqlite_too(self):
+        self.serve(self.sqlite)
+        self.subscriber("in", expression=IS_HOT, session="filtered")
+        self.subscriber("in", session="plain")
+        self.restart("plugin_opt_max_filters 0\n" + self.sqlite)
+        self.stop()
+        self.serve(self.sqlite, loading="")
+        client = self.broker.connect(session="filtered")
+        self.assertFalse(client.is_resumed)
+        self.assert_gets(self.resume("plain"), [HOT, MILD, COLD])
+        self.assertEqual(client.receive(), [])
+
+    def test_no_name_of_a_subscription_keeps_the_broker_from_starting(self):
+        port = free_port()
+        settings = f"{self.persistence}listener {port} 127.0.0.1\nallow_anonymous true\nmount_point tenant\n"
+        self.serve(settings)
+        client = self.subscriber("in", expression=IS_HOT, session="one")
+        for topic in "$share/+/in", "$share/g/".ljust(65535, "x"):
+            self.assertEqual(client.subscribe(topic, properties=in_property(IS_HOT)), [NOT_AUTHORIZED])
+        self.subscriber("#", session="mounted", port=port)
+        self.restart(settings)
+        self.assert_gets(self.resume("one"), [HOT])
+
+    def test_filters_that_come_and_go_between_two_saves_leave_the_file(self):
+        self.serve(self.persistence)
+        self.save()
+        client = self.broker.connect(version=5)
+        os.utime(self.directory / "mosquitto.db", (time.time() - 60,) * 2)
+        for number in range(30):
+            client.subscribe(f"t{number}", properties=in_property(f"/a = '{number:3000}'"))
+            client.unsubscribe(f"t{number}")
+        self.broker.reload()
+        self.assertLess(self.journal.stat().st_size, 80_000)
+
+    def test_a_broker_of_unknown_layout_grants_nothing_that_it_cannot_filter(self):
+        self.serve(self.persistence)
+        self.subscriber(in_topic(IS_HOT), session="old", version=4)
+        self.use_unknown_layout()
+        self.restart(self.persistence)
+        old = self.resume("old", version=4)
+        self.assert_gets(old, [HOT])
+        self.assert_gets(self.subscriber("in", version=4), [HOT, MILD, COLD])
+        self.assertRaises(ConnectionError, old.subscribe, "in")
+        self.assertRaises(ConnectionError, self.subscriber, in_topic(IS_HOT), version=4)
+        self.assertRaises(ConnectionError, self.subscriber, "in", expression=IS_HOT)
+        self.assertIn("cannot read a SUBSCRIBE in this version", self.broker.log())
+        self.stop()
+        self.rules.write_text("")
+        self.serve(f"plugin_opt_rules {self.rules}\nper_listener_settings true\n")
+        self.assertRaises(ConnectionError, self.subscriber, "in", expression=IS_HOT)
+
     def test_saved_filters_that_would_be_lost_stop_the_broker(self):
         self.serve(self.persistence)
         self.subscriber("in", expression=IS_HOT, session="one")
@@ -559,6 +652,14 @@ class SessionTest(FilterTest):
         (self.directory / "later").mkdir()
         self.broker.reload()
         self.assertEqual(client.subscribe(in_topic(IS_HOT)), [1])
+
+    def test_a_second_copy_of_the_plugin_leaves_the_count_of_restored_filters_alone(self):
+        self.rules.write_text("")
+        second = f"plugin {shutil.copy(PLUGIN, self.directory / 'second.so')}\nplugin_opt_rules {self.rules}\n"
+        self.serve(self.persistence)
+        self.subscriber("in", expression=IS_HOT, session="one")
+        self.restart(self.persistence + second)
+        self.assertEqual(self.wait_for_counters("filters", refused=0)["count"], 1)
 
     def test_a_reload_can_turn_persistence_on(self):
         self.serve(f"persistence_location {self.directory}\n")

@@ -122,6 +122,8 @@ class RulesTest(BrokerTest):
         self.assertEqual(check(draft), (1, f"xsieve: cannot read {draft}, or a file that it includes\n"))
         self.assertIn("loads no plugin", check(self.rules)[1])
         self.assertEqual(check()[0], 2)
+        draft.write_text(f"plugin {PLUGIN}\nplugin_opt_costs {self.directory}/absent\n")
+        self.assertEqual(check(draft)[0], 1)
 
     def test_a_copy_keeps_its_qos_and_is_not_retained(self):
         self.start("a\t/*\n")
@@ -161,7 +163,9 @@ class RulesTest(BrokerTest):
             (f"plugin {second}\nplugin_opt_rules {self.rules}\n", "another plugin"),
         ]:
             with self.subTest(settings):
-                self.assert_does_not_start(f"plugin_opt_rules {self.rules}\n{settings}", f"rules.txt:1: {UNNAMED}")
+                self.assert_does_not_start(
+                    f"plugin_opt_rules {self.rules}\n{settings}", f"rules.txt: line 1: {UNNAMED}"
+                )
                 self.assertIn(cause, self.broker.log())
 
     def test_settings_that_restrict_nobody_need_no_source(self):
@@ -198,7 +202,7 @@ class RulesTest(BrokerTest):
         self.rules.write_text("".join(f"alerts/all\t{xpath}\n" for xpath in unnamed))
         self.broker.reload()
         for line in range(1, len(unnamed) + 1):
-            self.assertIn(f"rules.txt:{line}: {UNNAMED}", self.broker.log())
+            self.assertIn(f"rules.txt: line {line}: {UNNAMED}", self.broker.log())
         guest = self.listen("guest")
         self.assert_copied(HOT, [], source="private/1")
         self.assertEqual(guest.receive(), [])
@@ -235,6 +239,17 @@ class RulesTest(BrokerTest):
                 kept = others.replace(b"\x23\0\x02", b"") if others in properties else b""
                 self.assertIn(copy.properties, [SOURCE + kept + seconds for seconds in expected])
 
+    def test_in_a_broker_of_unknown_layout_a_copy_expires_after_a_second(self):
+        self.use_unknown_layout()
+        self.start("a\t/*\n", "plugin_opt_max_filters 0\n")
+        self.listener = self.listen("listener", version=5)
+        self.assertEqual(self.send(Message("in", HOT))[0].properties, SOURCE)
+        self.sender = self.broker.connect(version=5)
+        for properties in expiry(600), b"":
+            copy, _ = self.send(Message("in", HOT, properties=properties))
+            self.assertIn(copy.properties, [SOURCE + expiry(1), SOURCE])
+        self.assertEqual(self.broker.log().count("cannot read a message's expiry"), 1)
+
     def test_a_queued_copy_expires_with_its_original(self):
         self.start("a\t/*\n")
         self.listen("listener", session="away").close()
@@ -264,15 +279,17 @@ class RulesTest(BrokerTest):
     def test_a_bad_file_keeps_the_old_rules_and_names_each_fault(self):
         self.start("old\t/*\n")
         faults = {
-            b"no tab": "write a rule as",
+            b"/no/tab": "write a rule as",
+            b"spaces /a": "a label ends with a tab",
+            b"# Lines that end in CR alone\ra\t/a": "end lines with LF or CRLF",
             b"a/+\t/a": "a topic is",
             b"$SYS/a\t/a": "a topic is",
-            b"\xff\t/a": "a topic is",
-            b"a\t/a[": "column 4",
+            b"a\x01\t/a": "a topic is",
+            b"a\t/a[": "column 6",
             b"a\t/p:%s": "column",
             b"a\t/\xff": "not UTF-8",
             b"a\t/a ! map{'b': b}": "a copy has the whole payload",
-            b"a\t/a\0/b": "zero byte",
+            b"a\t/a\0/b": "NUL byte",
             b"xmlns:p=urn:p": "write a binding as",
             b'xmlns:p="': "write a binding as",
             b'xmlns:xml="urn:p"': "cannot bind",
@@ -280,7 +297,7 @@ class RulesTest(BrokerTest):
         self.rules.write_bytes(b"\n".join([b"new\t/*", *faults]))
         self.broker.reload()
         for line, cause in enumerate(faults.values(), 2):
-            self.assertRegex(self.broker.log(), f"rules.txt:{line}: .*{cause}")
+            self.assertRegex(self.broker.log(), f"rules.txt: line {line}[:,].*{cause}")
         self.rules.unlink()
         self.broker.reload()
         self.rules.mkdir()
@@ -291,8 +308,12 @@ class RulesTest(BrokerTest):
         self.assert_copied(HOT, ["old"])
 
     def test_files_as_editors_save_them(self):
-        self.start("\ufeff# note\r\n\r\n  xmlns:p = 'urn:a' \r\n x y \t\t /p:a \r\nxmlns=\"urn:a\"\r\nxmlns/é\t/a")
+        text = "\ufeff# note\r\n\r\n  xmlns:p = 'urn:a' \r\n x y \t\t /p:a \r\nxmlns=\"urn:a\"\r\nxmlns/é\t/a"
+        self.start(text)
         self.assert_copied(b'<a xmlns="urn:a"/>', ["x y", "xmlns/é"])
+        self.rules.write_bytes(text.replace("x y", "wide").encode("utf-16-le"))
+        self.broker.reload()
+        self.assert_copied(b'<a xmlns="urn:a"/>', ["wide", "xmlns/é"])
 
     def test_an_undecided_rule_is_logged_and_the_others_apply(self):
         self.start(f"a\t/a\ncostly\t{COSTLY}\n")
@@ -310,6 +331,6 @@ class RulesTest(BrokerTest):
             "plugin_opt_rule x\n": "not plugin_opt_rule",
             "plugin_opt_input a\nplugin_opt_input b\n": "only once",
             "plugin_opt_input a/#/b\n": "not a topic filter",
-            f"plugin_opt_rules {self.rules}\n": "rules.txt:1:",
+            f"plugin_opt_rules {self.rules}\n": "rules.txt: line 1, column 6",
         }.items():
             self.assert_does_not_start(settings, cause)
