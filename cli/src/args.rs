@@ -46,6 +46,22 @@ pub(crate) struct MessageArguments {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Parts of documents")]
+pub(crate) struct CutArguments {
+    /// Take each element at this path as a message, from a document of any length, as in /*:feed/*:entry
+    #[arg(long, value_name = "PATH", conflicts_with = "until")]
+    pub(crate) records: Option<String>,
+
+    /// Refuse a record if subscriptions can read more of its context [default: 1MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size, requires = "records")]
+    max_context_bytes: Option<usize>,
+
+    /// Match as if each message ended with the first element at this path, and read no further
+    #[arg(long, value_name = "PATH")]
+    pub(crate) until: Option<String>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArguments {
     /// Refuse a message that nests deeper
@@ -106,6 +122,16 @@ impl MessageArguments {
         };
         options.cache_bytes = self.cache_bytes;
         options
+    }
+}
+
+impl CutArguments {
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        if self.context_bytes() == 0 { Err("max_context_bytes must be at least 1, not 0") } else { Ok(()) }
+    }
+
+    pub(crate) fn context_bytes(&self) -> usize {
+        self.max_context_bytes.unwrap_or(xsieve::Records::DEFAULT_MAX_CONTEXT_BYTES)
     }
 }
 

@@ -18,14 +18,19 @@ pub(crate) fn settings(
     if let Some(path) = &arguments.costs {
         options.costs = read_file(path, "costs", Costs::read)?;
     }
+    Ok((options, bind_all(&arguments.namespaces, &arguments.default_namespace)?))
+}
+
+/// What `--namespace` and `--default-namespace` say.
+pub(crate) fn bind_all(prefixes: &[(String, String)], default: &Option<String>) -> Result<Namespaces, Failure> {
     let mut namespaces = Namespaces::new();
-    for (prefix, uri) in &arguments.namespaces {
+    for (prefix, uri) in prefixes {
         namespaces.bind(prefix, uri)?;
     }
-    if let Some(uri) = &arguments.default_namespace {
+    if let Some(uri) = default {
         namespaces.bind("", uri)?;
     }
-    Ok((options, namespaces))
+    Ok(namespaces)
 }
 
 /// The engine, the labels, and the prefixes in force after the last file.

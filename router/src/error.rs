@@ -1,7 +1,6 @@
 //! Errors, and warnings about trouble that may pass.
 
 use std::fmt::{self, Display};
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,12 +15,18 @@ pub(crate) mod code {
     pub(crate) const NO_CONSUMER: u64 = 10014;
     pub(crate) const NO_RESOURCES: u64 = 10023;
     pub(crate) const NO_MESSAGE: u64 = 10037;
+    pub(crate) const NO_SEQUENCE: u64 = 10043;
     pub(crate) const NO_STORAGE: u64 = 10047;
     pub(crate) const MESSAGE_TOO_LARGE: u64 = 10054;
+    pub(crate) const NOT_DELETED: u64 = 10057;
     pub(crate) const STREAM_EXISTS: u64 = 10058;
     pub(crate) const NO_STREAM: u64 = 10059;
+    pub(crate) const WRONG_SEQUENCE: u64 = 10071;
     pub(crate) const NOT_CLUSTERED: u64 = 10074;
     pub(crate) const HEADERS_TOO_LARGE: u64 = 10097;
+    pub(crate) const NO_TIER: u64 = 10120;
+    pub(crate) const TOO_MANY_PENDING: u64 = 10121;
+    pub(crate) const WRITE_UNDER_WAY: u64 = 10164;
 }
 
 /// Why a router or a subscriber cannot go on.
@@ -49,6 +54,11 @@ impl Error {
         matches!(self.code, code::NO_RESOURCES | code::ACCOUNT_FULL)
     }
 
+    /// Whether another writer came first.
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self.code, code::WRONG_SEQUENCE | code::WRITE_UNDER_WAY)
+    }
+
     /// Whether a restart or an election could explain it.
     pub(crate) fn may_pass(&self) -> bool {
         matches!(self.code, code::SILENCE | code::NO_RESPONDERS | code::UNAVAILABLE)
@@ -71,10 +81,19 @@ pub(crate) fn unless_missing<T>(result: Result<T>, missing: u64) -> Result<Optio
     }
 }
 
-/// Writes a line to standard error. Others' text in it cannot start a line of its own.
-pub(crate) fn tell(news: impl Display) {
-    let line = format!("xsieve: {}\n", news.to_string().replace(char::is_control, " "));
-    _ = io::stderr().write_all(line.as_bytes());
+/// Logs trouble.
+pub(crate) fn warn(news: impl Display) {
+    tracing::warn!("{}", one_line(news));
+}
+
+/// Logs a change that is no trouble.
+pub(crate) fn inform(news: impl Display) {
+    tracing::info!("{}", one_line(news));
+}
+
+/// Text from publishers and subscribers must not start a line of its own in a log.
+fn one_line(news: impl Display) -> String {
+    news.to_string().replace(char::is_control, " ")
 }
 
 /// Tells of lasting trouble once in ten seconds.
@@ -82,14 +101,18 @@ pub(crate) fn tell(news: impl Display) {
 pub(crate) struct Warning(Option<Instant>);
 
 impl Warning {
-    pub(crate) fn is_due(&self) -> bool {
-        self.0.is_none_or(|last| last.elapsed() > Duration::from_secs(10))
+    /// Whether to tell now.
+    pub(crate) fn take_turn(&mut self) -> bool {
+        let is_due = self.0.is_none_or(|last| last.elapsed() > Duration::from_secs(10));
+        if is_due {
+            self.0 = Some(Instant::now());
+        }
+        is_due
     }
 
     pub(crate) fn tell(&mut self, news: impl Display) {
-        if self.is_due() {
-            self.0 = Some(Instant::now());
-            tell(news);
+        if self.take_turn() {
+            warn(news);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Routes messages by content across machines. NATS carries and stores them, and xsieve decides who gets each.
 //!
-//! [`serve`] runs a router, and a [`Subscriber`] changes what it delivers. Each call blocks, on a runtime of its
-//! own, and writes its warnings to standard error.
+//! [`serve`] runs a router, and a [`Subscriber`] changes what it delivers. [`status`] and [`subscriptions()`] show what
+//! a site has, and [`retire`] ends an input. Each call blocks, on a runtime of its own, and logs through `tracing`.
 //!
 //! ```no_run
 //! use xsieve_router::{Connection, Subscriber, Subscription};
@@ -14,48 +14,39 @@
 
 #![warn(missing_docs)]
 
-mod bucket;
-mod connection;
-mod consumers;
-mod copies;
+mod backlog;
 mod error;
-mod heartbeat;
 mod input;
-mod intake;
-mod link;
-mod metrics;
+mod matching;
+mod monitor;
 mod names;
-mod outbox;
-mod peers;
-mod pipeline;
-mod presence;
-mod prometheus;
-mod pull;
-mod reserve;
+mod nats;
+mod output;
 mod router;
 mod serve;
 mod settings;
-mod streams;
-mod subscriber;
-mod table;
-mod unreadable;
-mod user_stream;
-mod watch;
+mod site;
+mod subscriptions;
 
-pub use connection::Connection;
 pub use error::Error;
+pub use input::retire::retire;
+pub use matching::cut::Cut;
+pub use monitor::status::{InputStatus, RouterStatus, SiteStatus, StreamStatus, SubscriberStatus, status};
 pub use names::Partition;
+pub use nats::connection::Connection;
+pub use nats::streams::Storage;
 pub use serve::serve;
 pub use settings::{Settings, Upstream};
-pub use streams::Storage;
-pub use subscriber::{Subscriber, Subscription};
+pub use subscriptions::subscriber::{Delivery, Subscriber, Subscription, subscriptions};
 
 /// For the benchmarks in this repository, which build a relay from it. It is no part of the API.
 #[doc(hidden)]
 pub mod transport {
-    pub use crate::connection::Nats;
-    pub use crate::copies::{Original, Outgoing};
-    pub use crate::input::Source;
-    pub use crate::intake::Intake;
-    pub use crate::outbox::Outbox;
+    pub use crate::backlog::dispatcher::Dispatcher;
+    pub use crate::input::intake::{Intake, Receipts};
+    pub use crate::input::original::Original;
+    pub use crate::input::source::Source;
+    pub use crate::names::Recipient;
+    pub use crate::nats::connection::Nats;
+    pub use crate::output::copies::Outgoing;
 }

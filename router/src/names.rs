@@ -1,8 +1,10 @@
 //! The subjects that routers use, and the rules for what may be put into them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use async_nats::Subject;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -17,6 +19,11 @@ pub(crate) const ASK: &str = "xsieve.ask.";
 pub(crate) const UNUSED: &str = "xsieve.unused.";
 /// Goes before the subjects of an input's stream while the store is full.
 pub(crate) const CLOSED: &str = "xsieve.unused.closed.";
+/// Goes before the subjects of an input's stream while it is being retired.
+pub(crate) const RETIRED: &str = "xsieve.unused.retired.";
+/// These two are under `xsieve.unused`, which no input of any release can overlap.
+pub(crate) const BACKLOG: &str = "xsieve.unused.backlog";
+pub(crate) const LEDGER: &str = "xsieve.unused.ledger";
 pub(crate) const RESERVE: &str = "xsieve.unused.reserve";
 /// Starts the name under which a downstream site subscribes. No ordinary name has an `=`.
 pub(crate) const LINK: &str = "hop=";
@@ -25,6 +32,57 @@ pub(crate) const ROLE: &str = "router=";
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_PARTITIONS: u32 = 256;
+
+/// A subscriber, or a link to a site downstream. It is kept as the subject that its copies go under.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Recipient(Subject);
+
+impl Recipient {
+    /// The one that subscribes under this name, as `alice` or `hop=paris`.
+    pub fn named(name: &str) -> Self {
+        Self(name.strip_prefix(LINK).map_or_else(|| format!("{TO}{name}"), |site| format!("{HOP}{site}")).into())
+    }
+
+    /// The one that a stored copy with this subject is for.
+    pub(crate) fn of_subject(subject: &str) -> Self {
+        Self(subject.split('.').take(3).collect::<Vec<_>>().join(".").into())
+    }
+
+    pub(crate) fn subject(&self) -> &Subject {
+        &self.0
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.0.starts_with(HOP)
+    }
+
+    /// The name without `hop=`.
+    pub(crate) fn token(&self) -> &str {
+        self.0.strip_prefix(TO).or_else(|| self.0.strip_prefix(HOP)).unwrap_or(&self.0)
+    }
+
+    /// Matches the subjects of all its copies.
+    pub(crate) fn filter(&self) -> String {
+        if self.is_link() { format!("{}.>", self.0) } else { self.0.to_string() }
+    }
+}
+
+impl Hash for Recipient {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.as_str().hash(hasher);
+    }
+}
+
+impl fmt::Display for Recipient {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}{}", if self.is_link() { LINK } else { "" }, self.token())
+    }
+}
+
+/// The input that a subject of an input's stream stands for, also while the stream is closed.
+pub(crate) fn input_of(subject: &str) -> &str {
+    subject.strip_prefix(CLOSED).or_else(|| subject.strip_prefix(RETIRED)).unwrap_or(subject)
+}
 
 /// Checks a name that becomes one token of a subject.
 pub(crate) fn check_token(what: &str, name: &str) -> Result<()> {
@@ -39,6 +97,12 @@ pub(crate) fn check_recipient(name: &str) -> Result<()> {
 /// Checks the name of a subscription, which ends a key and is listed in a header.
 pub(crate) fn check_name(name: &str) -> Result<()> {
     check("subscription", name, "-_/=.", "ASCII letters, digits, -, _, / and =, with single dots between them")
+}
+
+/// The recipient and the subscription's name in a key of the bucket.
+pub(crate) fn split_key(key: &str) -> Result<(&str, &str)> {
+    let (recipient, name) = key.split_once('.').unwrap_or((key, ""));
+    check_recipient(recipient).and_then(|()| check_name(name)).map(|()| (recipient, name))
 }
 
 fn check(what: &str, name: &str, signs: &str, rule: &str) -> Result<()> {

@@ -1,19 +1,20 @@
 //! What the tasks of a router share.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::time::SystemTime;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::{mpsc, oneshot, watch};
-use xsieve::{Engine, Namespaces, Summary};
+use xsieve::{Engine, Summary};
 
-use crate::connection::Nats;
 use crate::error::{Error, Result};
-use crate::metrics::Metrics;
-use crate::names::{ROLE, fingerprint};
-use crate::presence::{Asker, Status, shared_options};
+use crate::monitor::metrics::Metrics;
+use crate::names::{ROLE, Recipient, fingerprint};
+use crate::nats::connection::Nats;
 use crate::settings::Settings;
-use crate::table::Table;
+use crate::site::presence::{Asker, Status, shared_options};
+use crate::subscriptions::bucket::Entry;
 
 /// What is left to wait for, once the link has done its part for the changes so far.
 #[derive(Clone)]
@@ -34,6 +35,37 @@ pub(crate) struct Progress {
     pub(crate) session: Option<u64>,
 }
 
+/// What a router knows from the bucket, beside the subscriptions in its engine.
+#[derive(Default)]
+pub(crate) struct Roster {
+    /// Those of its partition who have a subscription.
+    pub(crate) recipients: HashSet<Recipient>,
+    /// The recipients of all partitions that have a retention of their own. Zero is no limit.
+    pub(crate) retentions: HashMap<Recipient, Duration>,
+    /// Why each refused key is.
+    pub(crate) refused: BTreeMap<String, String>,
+}
+
+impl Roster {
+    /// `usual` is that of a recipient with none of its own. `None` is no limit.
+    pub(crate) fn retention(&self, recipient: &Recipient, usual: Duration) -> Option<Duration> {
+        Some(*self.retentions.get(recipient).unwrap_or(&usual)).filter(|retention| !retention.is_zero())
+    }
+
+    pub(crate) fn shortest_retention(&self, usual: Duration) -> Option<Duration> {
+        self.retentions.values().chain([&usual]).filter(|retention| !retention.is_zero()).min().copied()
+    }
+}
+
+/// An input or a link that a router is taking messages from.
+#[derive(Clone)]
+pub(crate) struct OpenSource {
+    /// Changing it stops the source's pipeline.
+    pub(crate) stop: watch::Sender<()>,
+    /// The connection, the stream and the consumer that it is read through, unless that is core NATS.
+    pub(crate) consumer: Option<(Nats, String, String)>,
+}
+
 /// If a task panics, the router ends, so a poisoned lock needs no care.
 pub(crate) struct Router {
     pub(crate) settings: Arc<Settings>,
@@ -41,15 +73,18 @@ pub(crate) struct Router {
     pub(crate) nats: Nats,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) progress: watch::Sender<Progress>,
-    table: RwLock<Table>,
+    pub(crate) engine: Engine,
+    /// Whether any subscription has ever asked for results. It is set before the engine gets the first that does.
+    pub(crate) has_results: AtomicBool,
+    roster: Mutex<Roster>,
+    /// By the input, or the link's name.
+    sources: Mutex<BTreeMap<String, OpenSource>>,
     summary: Option<Mutex<Summary>>,
     status: Mutex<Status>,
-    /// Why each refused key of the bucket is.
-    refused: Mutex<BTreeMap<String, String>>,
     link: mpsc::UnboundedSender<Question>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -67,19 +102,27 @@ impl Router {
             partition: settings.partition,
             at_most_once: settings.at_most_once,
             dialect: fingerprint(&format!("{} {:?}", options.ignore_namespaces, options.costs)),
-            options: shared_options(options),
+            options: shared_options(&settings),
+            version: env!("CARGO_PKG_VERSION").into(),
+            process: std::process::id(),
             is_starting: true,
             ..Status::default()
         };
+        let summary = summary.transpose().map_err(Error::new)?;
+        let (nats, mut options) = (Nats::connect(&settings.connection, ROLE).await?, options.clone());
+        // A subscriber's results must fit one message. The engine counts 16 bytes for each, of which JSON needs fewer.
+        options.max_total_result_bytes = options.max_total_result_bytes.min(8 * nats.client.max_payload());
         Ok(Self {
-            table: RwLock::new(Table::new(Engine::with_options(options.clone()).map_err(Error::new)?)),
-            summary: summary.transpose().map_err(Error::new)?,
-            nats: Nats::connect(&settings.connection, ROLE).await?,
+            engine: Engine::with_options(options).map_err(Error::new)?,
+            has_results: AtomicBool::new(false),
+            roster: Mutex::default(),
+            sources: Mutex::default(),
+            summary,
+            nats,
             settings,
             metrics: Arc::default(),
             progress: watch::Sender::default(),
             status: Mutex::new(status),
-            refused: Mutex::default(),
             link,
         })
     }
@@ -89,12 +132,12 @@ impl Router {
         Asker { nats: self.nats.clone(), name: ROLE.into() }
     }
 
-    pub(crate) fn table(&self) -> RwLockReadGuard<'_, Table> {
-        self.table.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn roster(&self) -> MutexGuard<'_, Roster> {
+        lock(&self.roster)
     }
 
-    pub(crate) fn table_mut(&self) -> RwLockWriteGuard<'_, Table> {
-        self.table.write().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn sources(&self) -> MutexGuard<'_, BTreeMap<String, OpenSource>> {
+        lock(&self.sources)
     }
 
     pub(crate) fn summary(&self) -> Option<MutexGuard<'_, Summary>> {
@@ -105,15 +148,11 @@ impl Router {
         lock(&self.status)
     }
 
-    pub(crate) fn refused(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        lock(&self.refused)
-    }
-
-    /// Makes in the summary, in one step, a change that the table has taken.
-    pub(crate) fn summarise(&self, removed: Option<u32>, added: Option<(u32, String, Namespaces)>) {
+    /// Makes in the summary, in one step, a change that the engine has taken.
+    pub(crate) fn summarise(&self, removed: Option<u32>, added: Option<(u32, &Entry)>) {
         let Some(mut summary) = self.summary() else { return };
-        if let Some((id, xpath, namespaces)) = added {
-            _ = summary.add(id, &xpath, &namespaces).or_else(|_| summary.add(id, "true()", &namespaces));
+        if let Some((id, Entry { xpath, namespaces, .. })) = added {
+            _ = summary.add(id, xpath, namespaces).or_else(|_| summary.add(id, "true()", namespaces));
         }
         removed.into_iter().for_each(|id| _ = summary.remove(id));
     }
@@ -121,6 +160,17 @@ impl Router {
     /// Whether it has followed the bucket to its end since it last connected.
     pub(crate) fn is_current(&self) -> bool {
         self.has_reached(&self.progress.borrow(), 0)
+    }
+
+    /// Why it is not ready, unless it is.
+    pub(crate) fn unreadiness(&self) -> Option<&'static str> {
+        if !self.status().is_routing {
+            Some("it is starting or stopping")
+        } else if self.nats.session().is_none() {
+            Some("it is not connected")
+        } else {
+            (!self.is_current()).then_some("it is reading the subscriptions")
+        }
     }
 
     fn has_reached(&self, progress: &Progress, revision: u64) -> bool {

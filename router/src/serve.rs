@@ -8,21 +8,24 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::connection::{Nats, runtime};
-use crate::error::{Error, Result, tell};
-use crate::heartbeat;
-use crate::input::Source;
-use crate::intake::Intake;
-use crate::link::Link;
+use crate::backlog::dispatcher::{Dispatcher, backlog_fill};
+use crate::backlog::election;
+use crate::backlog::mover::kept_bytes;
+use crate::error::{Error, Result, inform, warn};
+use crate::input::intake::Intake;
+use crate::input::source::Source;
+use crate::matching::cut::Cutter;
+use crate::matching::pipeline;
+use crate::monitor::http;
 use crate::names::{ASK, LINK, ROLE, check_inputs, check_token};
-use crate::outbox::Outbox;
-use crate::peers;
-use crate::pipeline;
-use crate::prometheus;
-use crate::reserve::Keeper;
-use crate::router::Router;
+use crate::nats::connection::{Connection, Nats, runtime};
+use crate::nats::streams::{BacklogNote, Stream};
+use crate::output::reserve::Keeper;
+use crate::router::{OpenSource, Question, Router};
 use crate::settings::Settings;
-use crate::streams::Stream;
+use crate::site::link::Link;
+use crate::site::{crossing, heartbeat, peers};
+use crate::subscriptions;
 
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 
@@ -47,28 +50,38 @@ pub fn serve(settings: Settings, ready: impl FnOnce(&str)) -> Result<()> {
 }
 
 async fn run(settings: Arc<Settings>, ready: impl FnOnce(&str)) -> Result<()> {
-    let mut signalled = std::pin::pin!(signal()?);
+    let (mut signalled, (questions, asked)) = (std::pin::pin!(signal()?), mpsc::unbounded_channel());
+    let router = tokio::select! {
+        router = Router::connect(settings, questions) => Arc::new(router?),
+        () = &mut signalled => return Ok(()),
+    };
     let ((stop, stopping), (spawn, mut spawned)) = (watch::channel(()), mpsc::unbounded_channel::<Task>());
-    let (mut starting, mut ready) = (std::pin::pin!(start(settings, spawn, stopping)), Some(ready));
-    let (mut services, mut pipelines) = (JoinSet::new(), JoinSet::new());
+    let (mut starting, mut ready) = (std::pin::pin!(start(&router, asked, spawn, stopping)), Some(ready));
+    // Services end with the router. Workers have messages in hand, and get time to finish them.
+    let (mut services, mut workers) = (JoinSet::new(), JoinSet::new());
     loop {
         tokio::select! {
             Some(task) = spawned.recv() => drop(services.spawn(task)),
             started = &mut starting, if ready.is_some() => {
                 let description;
-                (pipelines, description) = started?;
+                (workers, description) = started?;
+                router.status().is_routing = true;
                 ready.take().into_iter().for_each(|ready| ready(&description));
             }
             Some(ended) = services.join_next() => return ended.map_err(Error::new)?,
-            Some(ended) = pipelines.join_next() => return ended.map_err(Error::new)?,
+            // The pipeline of a retired input ends alone.
+            Some(ended) = workers.join_next() => ended.map_err(Error::new)??,
             () = &mut signalled => break,
         }
     }
+    inform("stopping");
+    router.status().is_routing = false;
+    router.sources().values().for_each(|source| source.stop.send_replace(()));
     stop.send_replace(());
-    match timeout(DRAIN_TIME, pipelines.join_all()).await {
+    match timeout(DRAIN_TIME, workers.join_all()).await {
         Ok(outcomes) => outcomes.into_iter().collect(),
         Err(_) => {
-            tell("some messages could not be finished; those from a stream will be delivered again");
+            warn("some messages could not be finished; those from a stream will be delivered again");
             Ok(())
         }
     }
@@ -91,34 +104,40 @@ fn signal() -> Result<impl Future<Output = ()>> {
 type Task = futures_util::future::BoxFuture<'static, Result<()>>;
 
 async fn start(
-    settings: Arc<Settings>,
+    router: &Arc<Router>,
+    asked: mpsc::UnboundedReceiver<Question>,
     services: mpsc::UnboundedSender<Task>,
     stop: watch::Receiver<()>,
 ) -> Result<(JoinSet<Result<()>>, String)> {
-    let spawn = |task: Task| _ = services.send(task);
-    let (questions, asked) = mpsc::unbounded_channel();
-    let router = Arc::new(Router::connect(Arc::clone(&settings), questions).await?);
+    let (settings, spawn) = (&router.settings, |task: Task| _ = services.send(task));
+    settings.cut.iter().try_for_each(|cut| Cutter::new(&router.engine, cut).map(drop))?;
     let mut notes = vec![format!("partition {}", settings.partition)];
     if let Some(address) = settings.metrics {
         let unavailable = |error| Error::new(error).within(format_args!("cannot serve metrics on {address}"));
         let listener = TcpListener::bind(address).await.map_err(unavailable)?;
         notes.push(format!("metrics at http://{}/metrics", listener.local_addr().map_err(unavailable)?));
-        spawn(Box::pin(prometheus::serve(Arc::clone(&router), listener)));
+        spawn(Box::pin(http::serve(Arc::clone(router), listener)));
     }
+    if let Some(bytes) = settings.storage.max_backlog.filter(|&bytes| bytes < router.nats.least_stream_bytes()) {
+        let least = router.nats.least_stream_bytes();
+        return Err(Error::new(format_args!("--max-backlog is {bytes}, and needs 8 times max_payload, {least} bytes")));
+    }
+    crossing::check(router).await?;
     for stream in [Stream::Bucket, Stream::Routers] {
         stream.establish(&router.nats, &settings.storage).await?;
     }
     let own_subject = format!("{ASK}*.{}", router.status().id);
     let questions = router.nats.client.subscribe(own_subject).await.map_err(Error::new)?;
-    spawn(Box::pin(heartbeat::keep_answering(Arc::clone(&router), questions)));
-    heartbeat::beat(&router).await?;
-    spawn(Box::pin(heartbeat::keep_beating(Arc::clone(&router))));
+    spawn(Box::pin(heartbeat::keep_answering(Arc::clone(router), questions)));
+    heartbeat::beat(router).await?;
+    spawn(Box::pin(heartbeat::keep_beating(Arc::clone(router))));
+    spawn(Box::pin(crossing::keep_checking(Arc::clone(router))));
     let link = match &settings.upstream {
-        Some(upstream) => Some((Link::connect(&router, upstream).await?, upstream)),
+        Some(upstream) => Some((Link::connect(router, upstream).await?, upstream)),
         None => None,
     };
-    peers::check(&router).await?;
-    spawn(Box::pin(peers::keep_checking(Arc::clone(&router))));
+    peers::check(router).await?;
+    spawn(Box::pin(peers::keep_checking(Arc::clone(router))));
 
     // Each way in and out has a connection of its own, so that what breaks or fills one leaves the others alone.
     let mut sources: Vec<_> = settings
@@ -131,21 +150,55 @@ async fn start(
         notes.push(format!("known upstream as {LINK}{name}"));
         sources.push((Source::Link(name.clone()), &upstream.connection, format!("{LINK}{name}")));
     }
-    spawn(Box::pin(crate::watch::run(Arc::clone(&router))));
+    spawn(Box::pin(subscriptions::watch::run(Arc::clone(router))));
     router.wait_until_current().await;
-    let mut pipelines = JoinSet::new();
-    for (source, connection, role) in sources {
-        let (storage, is_link) =
-            ((!settings.at_most_once).then_some(&settings.storage), matches!(source, Source::Link(_)));
-        let outbox =
-            Outbox::open(&Nats::connect(&settings.connection, ROLE).await?, storage, router.metrics.clone()).await?;
-        let nats = Nats::connect(connection, &role).await?;
-        let intake = Intake::open(nats, source, Arc::clone(&settings), router.metrics.clone(), stop.clone()).await?;
-        pipelines.spawn(pipeline::run(Arc::clone(&router), intake, outbox, is_link));
-    }
+    let workers = open(router, sources, stop).await?;
     if !settings.at_most_once {
-        spawn(Box::pin(Keeper::start(Arc::clone(&router)).await.run()));
+        spawn(Box::pin(Keeper::start(Arc::clone(router)).await.run()));
     }
     router.wait_until_applied(0).await?;
-    Ok((pipelines, format!("{} subscriptions, {}", router.table().engine.len(), notes.join(", "))))
+    Ok((workers, format!("{} subscriptions, {}", router.engine.len(), notes.join(", "))))
+}
+
+/// Makes the streams, and starts the mover and a pipeline for each source, which comes with its connection and role.
+async fn open(
+    router: &Arc<Router>,
+    sources: Vec<(Source, &Connection, String)>,
+    stop: watch::Receiver<()>,
+) -> Result<JoinSet<Result<()>>> {
+    let (settings, mut workers, mut intakes) = (&router.settings, JoinSet::new(), Vec::new());
+    let storage = (!settings.at_most_once).then_some(&settings.storage);
+    for stream in [Stream::Out, Stream::Hop, Stream::Dead, Stream::Ledger].into_iter().filter(|_| storage.is_some()) {
+        stream.establish(&router.nats, &settings.storage).await?;
+    }
+    for (source, connection, role) in sources {
+        let (nats, (stop, stopping)) = (Nats::connect(connection, &role).await?, watch::channel(()));
+        let (name, is_link) = match &source {
+            Source::Subjects(input) => (input.clone(), false),
+            Source::Link(_) => (role, true),
+        };
+        let intake = Intake::open(nats.clone(), source, Arc::clone(settings), router.metrics.clone(), stopping).await?;
+        let consumer = intake.consumer.clone().map(|(stream, consumer)| (nats, stream, consumer));
+        router.sources().insert(name, OpenSource { stop, consumer });
+        intakes.push((intake, is_link));
+    }
+    if storage.is_some() {
+        // It comes last, since it takes what room the servers have left.
+        let info = Stream::Backlog.establish(&router.nats, &settings.storage).await?;
+        let (bytes, time) =
+            (kept_bytes(backlog_fill(&router.nats, &info)), BacklogNote::of(&info["config"]).retention());
+        let time = if time.is_zero() { String::new() } else { format!(" for {}", humantime::format_duration(time)) };
+        inform(format_args!(
+            "copies wait for their subscribers{time}, within a backlog of {:.1} MiB",
+            bytes as f64 / 1048576.0
+        ));
+        let nats = Nats::connect(&settings.connection, ROLE).await?;
+        workers.spawn(election::run(Arc::clone(router), nats, stop));
+    }
+    for (intake, is_link) in intakes {
+        let nats = Nats::connect(&settings.connection, ROLE).await?;
+        let dispatcher = Dispatcher::open(nats, storage, router.metrics.clone()).await?;
+        workers.spawn(pipeline::run(Arc::clone(router), intake, dispatcher, is_link));
+    }
+    Ok(workers)
 }

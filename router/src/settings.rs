@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use xsieve::Options;
 
-use crate::connection::Connection;
+use crate::matching::cut::Cut;
 use crate::names::Partition;
-use crate::streams::Storage;
+use crate::nats::connection::Connection;
+use crate::nats::streams::Storage;
 
 /// The settings of a router. Start from the default, and set fields.
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub struct Settings {
     pub connection: Connection,
     /// The subjects that publishers use.
     pub inputs: Vec<String>,
+    /// What part of each message on the inputs is matched. By default it is all of it.
+    pub cut: Option<Cut>,
     /// Another site to get messages from.
     pub upstream: Option<Upstream>,
     /// The subscribers that it serves.
@@ -27,10 +30,18 @@ pub struct Settings {
     pub storage: Storage,
     /// How soon the messages of a router that died go to another. The default is 10 s, and 30 s over a link.
     pub ack_wait: Option<Duration>,
-    /// Where to serve Prometheus metrics.
+    /// How many subscriptions of one subscriber are in force. The default is a million.
+    pub max_subscriptions: Option<usize>,
+    /// Where to serve Prometheus metrics, and the answers on health and readiness.
     pub metrics: Option<SocketAddr>,
     /// The engine's options.
     pub options: Options,
+}
+
+impl Settings {
+    pub(crate) fn most_subscriptions(&self) -> usize {
+        self.max_subscriptions.unwrap_or(1_000_000)
+    }
 }
 
 /// A site that sends this one what its subscribers may want.

@@ -2,6 +2,7 @@
 //! times in seconds and sizes in bytes.
 
 mod links;
+mod neighbours;
 mod processes;
 mod rates;
 mod traffic;
@@ -18,6 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Measurement {
     /// The router's rate and latency beside the relay's, in both delivery modes.
     Rates(traffic::Arguments),
+    /// A subscriber's rate and latency beside neighbours that lag, and the rate of their return.
+    Neighbours(traffic::Arguments),
     /// Bytes and latency along a chain of three sites, matching at the edge and hop by hop.
     Links(traffic::Arguments),
     /// Sends as many copies of each message as its subject says, and matches nothing.
@@ -30,6 +33,7 @@ async fn main() -> Result<()> {
     let report = tokio::spawn(async move {
         match measurement {
             Measurement::Rates(arguments) => rates::run(&arguments).await,
+            Measurement::Neighbours(arguments) => neighbours::run(&arguments).await,
             Measurement::Links(arguments) => links::run(&arguments).await,
             Measurement::Relay(relay) => relay.run().await,
         }

@@ -5,9 +5,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use async_nats::Subject;
 use serde_json::{Value, json};
-use xsieve_router::transport::{Intake, Nats, Outbox, Outgoing, Source};
+use xsieve_router::transport::{Dispatcher, Intake, Nats, Outgoing, Recipient, Source};
 use xsieve_router::{Connection, Settings};
 
 use crate::Result;
@@ -32,16 +31,15 @@ impl Relay {
         let (connection, mut settings) = (Connection::new(self.url), Settings::default());
         settings.at_most_once = self.at_most_once;
         let storage = (!self.at_most_once).then_some(&settings.storage);
-        let mut outbox = Outbox::open(&Nats::connect(&connection, "relay").await?, storage, Arc::default()).await?;
+        let mut outbox = Dispatcher::open(Nats::connect(&connection, "relay").await?, storage, Arc::default()).await?;
         let (input, names) = (self.names.map_or("relay.", |_| "padded."), self.names.map(|length| "n".repeat(length)));
         let (nats, source) = (Nats::connect(&connection, "relay").await?, Source::Subjects(format!("{input}*")));
         let stop = tokio::sync::watch::Sender::new(());
         let mut intake = Intake::open(nats, source, Arc::new(settings), Arc::default(), stop.subscribe()).await?;
-        let subjects: Vec<Subject> =
-            (0..self.subscribers).map(|number| format!("xsieve.to.s{number}").into()).collect();
+        let subjects: Vec<_> = (0..self.subscribers).map(|number| Recipient::named(&format!("s{number}"))).collect();
         let (mut subjects, mut batch) = (subjects.iter().cycle(), Vec::new());
         eprintln!("ready");
-        while intake.take(&mut batch).await {
+        while intake.arrivals.recv_many(&mut batch, 1024).await > 0 {
             for original in &batch {
                 for _ in 0..original.subject[input.len()..].parse()? {
                     let subject = subjects.next().ok_or("no subscriber")?.clone();
@@ -53,7 +51,7 @@ impl Relay {
                 }
             }
             outbox.settle().await;
-            intake.acknowledge(batch.len());
+            intake.receipts.acknowledge(batch.len());
             batch.clear();
         }
         Ok(Value::Null)

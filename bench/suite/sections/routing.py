@@ -1,4 +1,4 @@
-"""The router on NATS: against a relay that matches nothing, and at the edge against hop by hop."""
+"""The router on NATS: against a relay, beside subscribers that lag, and at the edge against hop by hop."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from ..session import Figures, Session
 
 WORKLOADS = ["quotes", "feeds", "soap", "book"]
 MODES = {"at_least_once": "at least once", "at_most_once": "at most once"}
+NEIGHBOURS = {"alone": "none", "slow": "one slow", "absent": "one away", "many": "100 away"}
 BOOK_SIZES = [1000, 5000, 20_000]
 
 
@@ -38,7 +39,7 @@ def percent(share: float) -> str:
 
 def run(session: Session) -> None:
     session.build("xsieve-cli", "--package", "xsieve-bench-routing")
-    rates = ["Messages/s", "Relay", "Share (≥ 80%)", "Relay with headers", "Share of that"]
+    rates = ["Messages/s", "Relay", "Share (≥ 90%, at most once 80%)", "Relay with headers", "Share of that"]
     table = Table(["Workload", "Copies", *rates, "Latency", "Relay's latency", "Start"])
     for name in WORKLOADS:
         figures = measure(session, "rates", session.cache.generated(name, session.million // 10), 1000)
@@ -49,7 +50,7 @@ def run(session: Session) -> None:
                 number(figures["copies"]),
                 rate(router["rate"]),
                 rate(relay["rate"]),
-                at_least(router["rate"] / relay["rate"], 0.8, percent),
+                at_least(router["rate"] / relay["rate"], 0.8 if mode == "at_most_once" else 0.9, percent),
                 rate(padded["rate"]),
                 percent(router["rate"] / padded["rate"]),
                 latency(router),
@@ -57,6 +58,15 @@ def run(session: Session) -> None:
                 duration(figures[mode]["start"]),
             )
     session.report.table("routing", table)
+
+    table = Table(["Message and neighbours", "Messages/s", "Latency", "Copies/s on return"])
+    for length in (BOOK_SIZES[0], BOOK_SIZES[-1]):
+        figures = measure(session, "neighbours", session.cache.books(length, 200), 1)
+        for case, title in NEIGHBOURS.items():
+            row = figures[case]
+            back = rate(row["return"]) if "return" in row else ""
+            table.add(f"{size(length)}, {title}", rate(row["rate"]), latency(row), back)
+    session.report.table("neighbours", table)
 
     table = Table(["Message", "First link", "Second link", "Latency", "To set up the first link"])
     for length in BOOK_SIZES:

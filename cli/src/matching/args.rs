@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::cutting::CutArguments;
 use super::report::Report;
-use crate::args::{LimitArguments, MessageArguments, SubscriptionArguments, property};
+use crate::args::{CutArguments, LimitArguments, MessageArguments, SubscriptionArguments, property};
 use crate::input::Framing;
 
 pub(crate) const EXAMPLES: &str = "\
@@ -49,7 +48,7 @@ pub(crate) struct MatchArguments {
     pub(super) properties: Vec<(String, String)>,
 
     /// Read no message, and match the properties alone
-    #[arg(long, conflicts_with = "files")]
+    #[arg(long, conflicts_with_all = ["files", "records", "until"])]
     pub(super) no_message: bool,
 
     /// Threads that match [default: one a core, or 1 with shards]

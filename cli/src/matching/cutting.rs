@@ -1,26 +1,9 @@
 //! `--records` and `--until`, which cut messages out of documents.
 
-use clap::Args;
 use xsieve::{Engine, Lifter, Namespaces, Records, SubscriptionError, Until};
 
 use crate::Failure;
-use crate::args::size;
-
-#[derive(Args)]
-#[command(next_help_heading = "Parts of documents")]
-pub(super) struct CutArguments {
-    /// Take each element at this path as a message, from a document of any length, as in /*:feed/*:entry
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["until", "no_message"])]
-    records: Option<String>,
-
-    /// Refuse a record if subscriptions can read more of its context [default: 1MiB]
-    #[arg(long, value_name = "SIZE", value_parser = size, requires = "records")]
-    max_context_bytes: Option<usize>,
-
-    /// Match as if each message ended with the first element at this path, and read no further
-    #[arg(long, value_name = "PATH", conflicts_with = "no_message")]
-    until: Option<String>,
-}
+use crate::args::CutArguments;
 
 /// Makes each thread or document a cutter of its own.
 pub(super) struct Cutting {
@@ -32,9 +15,7 @@ pub(super) struct Cutting {
 impl Cutting {
     /// A path has the prefixes of the arguments, and then those of the subscriptions file.
     pub(super) fn new(arguments: CutArguments, engine: &Engine, mut namespaces: Namespaces) -> Result<Self, Failure> {
-        if arguments.max_context_bytes == Some(0) {
-            return Err("max_context_bytes must be at least 1, not 0".into());
-        }
+        arguments.check()?;
         engine.namespaces().iter().try_for_each(|(prefix, uri)| namespaces.bind(prefix, uri))?;
         let cutting = Self { arguments, engine: engine.clone(), namespaces };
         cutting.try_records().map_err(|error| format!("--records: {error}"))?;
@@ -61,7 +42,7 @@ impl Cutting {
 
     fn try_records(&self) -> Result<Option<Records>, SubscriptionError> {
         let Some(path) = &self.arguments.records else { return Ok(None) };
-        let limit = self.arguments.max_context_bytes.unwrap_or(Records::DEFAULT_MAX_CONTEXT_BYTES);
+        let limit = self.arguments.context_bytes();
         Ok(Some(self.engine.records_with(path, &self.namespaces)?.with_max_context_bytes(limit)))
     }
 

@@ -7,7 +7,7 @@ use crate::{Failure, Status};
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Route messages by content on NATS (not in this build)
-    #[command(visible_aliases = ["subscribe", "unsubscribe"], disable_help_flag = true)]
+    #[command(visible_aliases = ["subscribe", "unsubscribe", "subscriptions", "status", "retire"], disable_help_flag = true)]
     Serve(Ignored),
 }
 
@@ -18,7 +18,7 @@ pub(crate) struct Ignored {
 }
 
 pub(crate) fn run(_: Command) -> Result<Status, Failure> {
-    Err("this build has no serve, subscribe or unsubscribe; for one that has, run `cargo install --locked --path cli` \
+    Err("this build has no serve, subscribe or other routing command; for one that has, run `cargo install --locked --path cli` \
          in xsieve's source"
         .into())
 }

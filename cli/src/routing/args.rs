@@ -5,23 +5,31 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand, ValueHint, value_parser};
-use xsieve_router::{Connection, Partition, Subscriber};
+use xsieve::Namespaces;
+use xsieve_router::{Partition, Subscriber};
 
-use crate::args::{LimitArguments, MessageArguments, binding, size};
+use super::connection::{LinkArguments, NatsArguments};
+use super::logging::LogArguments;
+use crate::Failure;
+use crate::args::{CutArguments, LimitArguments, MessageArguments, binding, size};
 
 const SERVE_EXAMPLES: &str = "\
 Examples:
   xsieve serve --input 'alerts.>'
   xsieve serve --input 'alerts.>' --partition 2/3 --metrics 9464
+  xsieve serve --input feeds --records '/*:feed/*:entry' --retention 7d
   xsieve serve --upstream tls://hub.example.org:4222 --site paris
 
 A message that matches is published once for each subscriber on xsieve.to.SUBSCRIBER, and waits
-in the stream XSIEVE_OUT until it is acknowledged. Dead letters go to xsieve.dead.>.";
+in the stream XSIEVE_OUT until it is acknowledged. A subscriber that lags holds up no other, and
+is told if it misses copies past its retention. Dead letters go to xsieve.dead.>.";
 
 const SUBSCRIBE_EXAMPLES: &str = "\
 Examples:
   xsieve subscribe alice storms \"//event = 'storm'\"
-  xsieve subscribe --wait --replace alice -s subscriptions.txt";
+  xsieve subscribe --results alice titles '//entry/title/text()'
+  xsieve subscribe --wait --replace alice -s subscriptions.txt
+  xsieve subscribe --retention 2h alice";
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -33,6 +41,12 @@ pub(crate) enum Command {
     Subscribe(Box<SubscribeArguments>),
     /// Remove one of a subscriber's subscriptions, or all
     Unsubscribe(Box<UnsubscribeArguments>),
+    /// Print the routers' subscriptions, as a file that `subscribe -s` reads back
+    Subscriptions(Box<ListArguments>),
+    /// Show the routers, the inputs and their lag, the subscribers and their backlogs, and dead letters
+    Status(Box<StatusArguments>),
+    /// End an input, once its messages are routed
+    Retire(Box<RetireArguments>),
 }
 
 #[derive(Args)]
@@ -50,7 +64,11 @@ pub(crate) struct ServeArguments {
     #[arg(long)]
     pub(super) at_most_once: bool,
 
-    /// Serve Prometheus metrics; a port alone is on 127.0.0.1
+    /// How many subscriptions a subscriber may have [default: 1000000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub(super) max_subscriptions: Option<u32>,
+
+    /// Serve /metrics for Prometheus, /healthz and /readyz; a port alone is on 127.0.0.1
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = super::address)]
     pub(super) metrics: Option<SocketAddr>,
 
@@ -61,6 +79,9 @@ pub(crate) struct ServeArguments {
     /// A file with the costs of the edits that approximately() makes, and with synonyms
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub(super) costs: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(super) log: LogArguments,
 
     #[command(flatten)]
     pub(super) nats: NatsArguments,
@@ -75,23 +96,33 @@ pub(crate) struct ServeArguments {
     pub(super) messages: MessageArguments,
 
     #[command(flatten)]
+    pub(super) cuts: CutArguments,
+
+    #[command(flatten)]
+    pub(super) prefixes: PrefixArguments,
+
+    #[command(flatten)]
     pub(super) limits: LimitArguments,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Streams")]
 pub(super) struct StreamArguments {
-    /// The size of the stream of unread copies; routing waits when it is full [default: 1GiB]
+    /// How long copies wait for a subscriber that has no retention of its own, as in 90m or 7d [default: 0s, no limit]
+    #[arg(long, visible_alias = "max-age", value_name = "TIME", value_parser = time)]
+    pub(super) retention: Option<Duration>,
+
+    /// The size of the stream in which messages wait for subscribers that lag [default: 4GiB]
+    #[arg(long, value_name = "SIZE", value_parser = stream_size)]
+    pub(super) max_backlog: Option<usize>,
+
+    /// The size of the stream that subscribers read their copies from [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = stream_size)]
     pub(super) max_bytes: Option<usize>,
 
     /// How many messages may wait on each input; then publishes are refused [default: 250000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub(super) max_input: Option<u64>,
-
-    /// Discard messages and copies that wait longer, as in 90m or 7d [default: 0s, which is never]
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    pub(super) max_age: Option<Duration>,
 
     /// How many servers hold each stream [default: 3 on a cluster]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
@@ -103,79 +134,7 @@ pub(super) struct StreamArguments {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Connection")]
-pub(super) struct NatsArguments {
-    /// The server, or several with commas between; it may hold USER:PASSWORD@ or TOKEN@
-    #[arg(long, value_name = "URL", env = "NATS_URL", hide_env_values = true, default_value = "nats://127.0.0.1:4222")]
-    nats: String,
-
-    /// A user, or without a password a token
-    #[arg(long, env = "NATS_USER", hide_env_values = true)]
-    user: Option<String>,
-
-    /// The user's password
-    #[arg(long, env = "NATS_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
-
-    /// A credentials file
-    #[arg(long, value_name = "FILE", env = "NATS_CREDS")]
-    creds: Option<PathBuf>,
-
-    /// A file with an NKey seed
-    #[arg(long, value_name = "FILE", env = "NATS_NKEY", hide_env_values = true)]
-    nkey: Option<PathBuf>,
-
-    /// Require TLS, and trust these authorities
-    #[arg(long, value_name = "FILE", env = "NATS_CA")]
-    tlsca: Option<PathBuf>,
-
-    /// Require TLS, and show this certificate
-    #[arg(long, value_name = "FILE", env = "NATS_CERT", requires = "tlskey")]
-    tlscert: Option<PathBuf>,
-
-    /// The certificate's key
-    #[arg(long, value_name = "FILE", env = "NATS_KEY", requires = "tlscert")]
-    tlskey: Option<PathBuf>,
-}
-
-/// It shares nothing with the site's own connection, so that neither server sees the other's credentials.
-#[derive(Args)]
-#[command(next_help_heading = "Upstream", about = None, long_about = None)]
-pub(super) struct LinkArguments {
-    /// Get from the routers of another site the messages that this site's subscribers may want
-    #[arg(long, value_name = "URL", env = "XSIEVE_UPSTREAM", hide_env_values = true)]
-    upstream: Option<String>,
-
-    /// What this site is called there [default: an id that this site's JetStream keeps]
-    #[arg(long, value_name = "NAME", requires = "upstream")]
-    pub(super) site: Option<String>,
-
-    /// As --creds
-    #[arg(long, value_name = "FILE", requires = "upstream")]
-    upstream_creds: Option<PathBuf>,
-
-    /// As --nkey
-    #[arg(long, value_name = "FILE", requires = "upstream")]
-    upstream_nkey: Option<PathBuf>,
-
-    /// As --tlsca
-    #[arg(long, value_name = "FILE", requires = "upstream")]
-    upstream_tlsca: Option<PathBuf>,
-
-    /// As --tlscert
-    #[arg(long, value_name = "FILE", requires = "upstream", requires = "upstream_tlskey")]
-    upstream_tlscert: Option<PathBuf>,
-
-    /// As --tlskey
-    #[arg(long, value_name = "FILE", requires = "upstream_tlscert")]
-    upstream_tlskey: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub(super) struct SubscriberArguments {
-    /// Who gets the messages, on xsieve.to.SUBSCRIBER
-    subscriber: String,
-
+pub(super) struct ChangeArguments {
     /// Return once the running routers apply the change, here and upstream
     #[arg(long)]
     wait: bool,
@@ -189,77 +148,119 @@ pub(super) struct SubscriberArguments {
 }
 
 #[derive(Args)]
-pub(crate) struct SubscribeArguments {
-    #[command(flatten)]
-    pub(super) who: SubscriberArguments,
+pub(super) struct PrefixArguments {
+    /// Bind a prefix; repeat it for more
+    #[arg(short, long = "namespace", value_name = "PREFIX=URI", value_parser = binding)]
+    namespaces: Vec<(String, String)>,
 
-    /// What the header Xsieve-Matches calls the subscription; it replaces any of that name
-    #[arg(required_unless_present = "file", conflicts_with = "file", help_heading = None)]
-    pub(super) name: Option<String>,
-
-    /// An XPath expression, an EventBridge pattern or a JMS selector
-    #[arg(value_name = "EXPR", required_unless_present = "file", help_heading = None)]
-    pub(super) xpath: Option<String>,
-
-    /// A subscriptions file; a line's name is its label, or else its number
-    #[arg(short = 's', long = "subscriptions", value_name = "FILE", help_heading = None)]
-    pub(super) file: Option<PathBuf>,
-
-    /// Then remove the subscriber's other subscriptions
-    #[arg(long, help_heading = None)]
-    pub(super) replace: bool,
-
-    /// Bind a prefix for the subscriptions; repeat it for more
-    #[arg(short, long = "namespace", value_name = "PREFIX=URI", value_parser = binding, help_heading = None)]
-    pub(super) namespaces: Vec<(String, String)>,
-
-    /// The namespace of the subscriptions' element names that have no prefix
-    #[arg(long, value_name = "URI", help_heading = None)]
-    pub(super) default_namespace: Option<String>,
+    /// The namespace of the element names that have no prefix
+    #[arg(long, value_name = "URI")]
+    default_namespace: Option<String>,
 }
 
 #[derive(Args)]
-pub(crate) struct UnsubscribeArguments {
+pub(crate) struct SubscribeArguments {
+    /// Who gets the messages, on xsieve.to.SUBSCRIBER; a file of `xsieve subscriptions` may name them in its place
+    #[arg(required_unless_present = "file")]
+    pub(super) subscriber: Option<String>,
+
+    /// What the header Xsieve-Matches calls the subscription; it replaces any of that name
+    #[arg(required_unless_present_any = ["file", "retention"], conflicts_with = "file", requires = "xpath")]
+    pub(super) name: Option<String>,
+
+    /// An XPath expression, an EventBridge pattern or a JMS selector
+    #[arg(value_name = "EXPR", required_unless_present_any = ["file", "retention"])]
+    pub(super) xpath: Option<String>,
+
+    /// A subscriptions file; a line's name is its label, or else its number
+    #[arg(short = 's', long = "subscriptions", value_name = "FILE")]
+    pub(super) file: Option<PathBuf>,
+
+    /// Deliver what the subscription selects, as JSON, in place of the message
+    #[arg(long)]
+    pub(super) results: bool,
+
+    /// Then remove the subscriber's other subscriptions
+    #[arg(long)]
+    pub(super) replace: bool,
+
+    /// How long the subscriber's copies wait for it, as in 90m or 7d; 0s is no limit, and `default` the routers'
+    #[arg(long, value_name = "TIME", value_parser = retention, requires = "subscriber")]
+    pub(super) retention: Option<Retention>,
+
     #[command(flatten)]
-    pub(super) who: SubscriberArguments,
+    pub(super) prefixes: PrefixArguments,
+
+    #[command(flatten)]
+    pub(super) change: ChangeArguments,
+}
+
+/// `None` is the routers' default.
+#[derive(Clone)]
+pub(super) struct Retention(pub(super) Option<Duration>);
+
+#[derive(Args)]
+pub(crate) struct UnsubscribeArguments {
+    /// Who gets the messages, on xsieve.to.SUBSCRIBER
+    pub(super) subscriber: String,
 
     /// The subscription; without it, all of the subscriber's
-    #[arg(help_heading = None)]
     pub(super) name: Option<String>,
 
     /// Also discard the copies that wait for the subscriber
-    #[arg(long, conflicts_with = "name", help_heading = None)]
+    #[arg(long, conflicts_with = "name")]
     pub(super) purge: bool,
+
+    #[command(flatten)]
+    pub(super) change: ChangeArguments,
 }
 
-impl NatsArguments {
-    pub(super) fn connection(&self) -> Connection {
-        let files = [&self.creds, &self.nkey, &self.tlsca, &self.tlscert, &self.tlskey];
-        let mut connection = connection(&self.nats, files);
-        (connection.user, connection.password) = (self.user.clone(), self.password.clone());
-        connection
+#[derive(Args)]
+pub(crate) struct ListArguments {
+    /// Whose subscriptions; without it, everyone's
+    pub(super) subscriber: Option<String>,
+
+    #[command(flatten)]
+    pub(super) nats: NatsArguments,
+}
+
+#[derive(Args)]
+pub(crate) struct StatusArguments {
+    /// Print one JSON object
+    #[arg(long)]
+    pub(super) json: bool,
+
+    #[command(flatten)]
+    pub(super) nats: NatsArguments,
+}
+
+#[derive(Args)]
+pub(crate) struct RetireArguments {
+    /// The input, as it was given to `serve`
+    #[arg(value_name = "SUBJECT")]
+    pub(super) input: String,
+
+    /// Discard the messages that are not routed yet
+    #[arg(long)]
+    pub(super) purge: bool,
+
+    /// How long to wait until its messages are routed
+    #[arg(long, value_name = "TIME", value_parser = positive_time, default_value = "60s")]
+    pub(super) timeout: Duration,
+
+    #[command(flatten)]
+    pub(super) nats: NatsArguments,
+}
+
+impl PrefixArguments {
+    pub(super) fn namespaces(&self) -> Result<Namespaces, Failure> {
+        crate::subscriptions::bind_all(&self.namespaces, &self.default_namespace)
     }
 }
 
-impl LinkArguments {
-    pub(super) fn connection(&self) -> Option<Connection> {
-        let Self { upstream_creds, upstream_nkey, upstream_tlsca, upstream_tlscert, upstream_tlskey, .. } = self;
-        let files = [upstream_creds, upstream_nkey, upstream_tlsca, upstream_tlscert, upstream_tlskey];
-        self.upstream.as_ref().map(|url| connection(url, files))
-    }
-}
-
-fn connection(url: &str, files: [&Option<PathBuf>; 5]) -> Connection {
-    let (mut connection, [credentials, nkey, authorities, certificate, key]) =
-        (Connection::new(url), files.map(Clone::clone));
-    (connection.credentials, connection.nkey) = (credentials, nkey);
-    (connection.authorities, connection.identity) = (authorities, certificate.zip(key));
-    connection
-}
-
-impl SubscriberArguments {
-    pub(super) fn subscriber(&self) -> Subscriber {
-        let mut subscriber = Subscriber::new(self.nats.connection(), &self.subscriber);
+impl ChangeArguments {
+    pub(super) fn subscriber(&self, name: &str) -> Subscriber {
+        let mut subscriber = Subscriber::new(self.nats.connection(), name);
         subscriber.wait = self.wait.then_some(self.timeout);
         subscriber
     }
@@ -267,6 +268,10 @@ impl SubscriberArguments {
 
 fn time(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|error| format!("{error}; write a time such as 30s, 90m or 7d"))
+}
+
+fn retention(text: &str) -> Result<Retention, String> {
+    (text != "default").then(|| time(text)).transpose().map(Retention)
 }
 
 fn positive_time(text: &str) -> Result<Duration, String> {

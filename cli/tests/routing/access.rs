@@ -6,15 +6,31 @@ use serde_json::json;
 
 use crate::client::Client;
 use crate::outline;
-use crate::processes::Server;
+use crate::processes::{Server, until};
 
-const MANUAL: &str = include_str!("../../../docs/routing.md");
+const MANUAL: &str = concat!(include_str!("../../../docs/routing.md"), include_str!("../../../docs/runbook.md"));
 
 #[test]
 fn the_manuals_permissions_keep_subscribers_apart() {
     need_nats!();
-    let permissions = MANUAL.split_once("```conf\n").unwrap().1.split_once("```").unwrap().0;
-    let mut server = Server::with(&format!("ROUTER: pr\nFEED: pf\nALICE: pa\nPARIS: pp\n{permissions}"));
+    keep_subscribers_apart("");
+}
+
+#[test]
+fn the_manuals_permissions_allow_the_longer_subjects_of_acknowledgements() {
+    need_nats!([2, 14, 0]);
+    keep_subscribers_apart("feature_flags { js_ack_fc_v2: true }");
+}
+
+/// The manual's piece of server configuration that starts with this word.
+pub fn configuration(start: &str) -> &'static str {
+    let mut blocks = MANUAL.split("```conf\n").skip(1);
+    blocks.find(|block| block.starts_with(start)).unwrap().split_once("```").unwrap().0
+}
+
+fn keep_subscribers_apart(more: &str) {
+    let permissions = configuration("authorization");
+    let mut server = Server::with(&format!("ROUTER: pr\nFEED: pf\nALICE: pa\nPARIS: pp\n{permissions}\n{more}"));
     server.login = "router:pr@".into();
     let _router = server.serve("--input alerts.>");
     server.run(0, "subscribe bob secret /b");
@@ -27,11 +43,18 @@ fn the_manuals_permissions_keep_subscribers_apart() {
     );
 
     server.login = "alice:pa@".into();
-    for own in ["subscribe --wait alice x /b", "unsubscribe --wait alice x", "subscribe --wait --replace alice all /a"]
-    {
+    for own in [
+        "subscribe --wait alice x /b",
+        "unsubscribe --wait alice x",
+        "subscribe --wait --replace alice all /a",
+        "subscribe --wait alice --retention 1d",
+    ] {
         assert_eq!(server.run(0, own), "");
     }
-    for others in ["subscribe bob secret /a", "unsubscribe bob"] {
+    assert_eq!(server.print("subscriptions alice"), "all\t/a\n");
+    for others in
+        ["subscribe bob secret /a", "unsubscribe bob", "subscriptions bob", "subscriptions", "retire alerts.>"]
+    {
         server.refuses(others, "this user may not");
     }
     let mut feed = Client::as_user(&server, "feed", "pf");
@@ -55,6 +78,7 @@ fn the_manuals_permissions_keep_subscribers_apart() {
     }
     alice.api(create, consumer("xsieve.to.alice"));
     assert_eq!(outline(&alice.consume("XSIEVE_OUT", "alice")), ["alice all <a/>"]);
+    until("the acknowledgement", || (operator.count("XSIEVE_OUT") == 1).then_some(()));
     for subject in ["xsieve.to.bob", "xsieve.>", "alerts.>", "$KV.xsieve.>", "_INBOX.>"] {
         assert!(alice.subscribe(subject).is_err(), "{subject}");
     }
@@ -124,6 +148,12 @@ fn tls_checks_both_sides() {
         server.url(),
         identity.replace("--tls", "--upstream-tls")
     ));
+
+    if crate::processes::nats_version() >= [2, 10, 4] {
+        let first = Server::with(&format!("tls {{ cert_file: {own:?}, key_file: {key:?}, handshake_first: true }}"));
+        first.run(0, &format!("subscribe alice x /a --tlsca {ca} --tlsfirst"));
+        Server::new().serve(&format!("--upstream {} --upstream-tlsca {ca} --upstream-tlsfirst", first.url()));
+    }
 }
 
 #[test]
@@ -132,9 +162,10 @@ fn the_manual_names_every_option() {
         let output = Command::new(env!("CARGO_BIN_EXE_xsieve")).args([command, "--help"]).output().unwrap();
         String::from_utf8(output.stdout).unwrap()
     };
-    let (routing, shared) = (["serve", "subscribe", "unsubscribe"].map(help).concat(), help("match"));
+    let (routing, shared) =
+        (["serve", "subscribe", "unsubscribe", "subscriptions", "status", "retire"].map(help).concat(), help("match"));
     let options: Vec<_> =
-        routing.split_whitespace().filter(|word| word.starts_with("--") && !shared.contains(word)).collect();
+        routing.split([' ', '\n', ']']).filter(|word| word.starts_with("--") && !shared.contains(word)).collect();
     assert!(options.contains(&"--upstream"));
     options.iter().for_each(|option| assert!(MANUAL.contains(&format!("`{option}")), "{option}"));
 }

@@ -123,6 +123,18 @@ impl Client {
         std::iter::from_fn(|| self.waiting.pop_front()).find(|message| !message.subject.starts_with(&self.inbox))
     }
 
+    /// As [`next`](Self::next), and `None` if the server ends the pull that has this reply subject, or ignores it.
+    fn next_pulled(&mut self, reply: &str) -> Option<Message> {
+        loop {
+            match self.waiting.pop_front() {
+                Some(message) if message.subject == reply => return None,
+                Some(message) if message.subject.starts_with(&self.inbox) => {}
+                Some(message) => return Some(message),
+                None => _ = self.read(RETRY)?,
+            }
+        }
+    }
+
     /// `None` if nothing listens.
     pub fn request(&mut self, subject: &str, headers: &[u8], payload: &str) -> Option<Value> {
         self.request_within(PATIENCE, subject, headers, payload)
@@ -199,17 +211,27 @@ impl Client {
 
     /// Reads and acknowledges what a consumer has.
     pub fn consume(&mut self, stream: &str, consumer: &str) -> Vec<Message> {
+        self.consume_some(stream, consumer, usize::MAX)
+    }
+
+    /// The same, of at most so many messages.
+    pub fn consume_some(&mut self, stream: &str, consumer: &str, most: usize) -> Vec<Message> {
         let mut messages = Vec::new();
         loop {
             let info = self.api(&format!("CONSUMER.INFO.{stream}.{consumer}"), Value::Null);
-            let batch = info["num_pending"].as_u64().unwrap().min(256);
+            let [new, unacknowledged] = ["num_pending", "num_ack_pending"].map(|name| info[name].as_u64().unwrap());
+            let batch =
+                new.max(u64::from(messages.is_empty()) * unacknowledged).min((most - messages.len()).min(256) as u64);
             if batch == 0 {
                 return messages;
             }
-            let (pull, reply) = (format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"), format!("{}.0", self.inbox));
-            self.send(&pull, &reply, b"", &batch.to_string());
+            self.requests += 1;
+            let pull = format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}");
+            let reply = format!("{}.{}", self.inbox, self.requests);
+            // A copy that was counted may expire before it is pulled.
+            self.send(&pull, &reply, b"", &json!({"batch": batch, "no_wait": true}).to_string());
             for _ in 0..batch {
-                let message = self.next();
+                let Some(message) = self.next_pulled(&reply) else { return messages };
                 self.send(&message.reply, "", b"", "");
                 messages.push(message);
             }
@@ -220,6 +242,23 @@ impl Client {
     pub fn take(&mut self, stream: &str) -> Vec<Message> {
         self.add_consumer(stream, "test", json!({"ack_wait": 3_600_000_000_000_u64}));
         self.consume(stream, "test")
+    }
+
+    /// Makes a subscriber's own consumer, as the manual's client does.
+    pub fn join(&mut self, name: &str) {
+        let config = json!({"filter_subject": format!("xsieve.to.{name}"), "ack_wait": 3_600_000_000_000_u64});
+        self.add_consumer("XSIEVE_OUT", name, config);
+    }
+
+    /// Reads a subscriber's copies and notices, up to the copy with this payload.
+    pub fn read_until(&mut self, name: &str, last: &str) -> Vec<Message> {
+        let mut copies = Vec::new();
+        self.join(name);
+        until(&format!("{name}'s copy of {last:.40}"), || {
+            copies.extend(self.consume("XSIEVE_OUT", name));
+            copies.iter().any(|copy| copy.payload == last).then_some(())
+        });
+        copies
     }
 
     /// The payloads of the new copies, once one with this payload has come.

@@ -105,32 +105,11 @@ fn the_largest_message_reaches_ten_thousand_names_across_a_hop() {
 }
 
 #[test]
-fn a_full_stream_holds_publishers_back_and_loses_and_reorders_nothing() {
+fn a_copy_that_is_larger_than_its_stream_is_a_dead_letter() {
     need_nats!();
     let server = Server::new();
     server.run(0, "subscribe alice all /a");
-    let mut router = server.serve("--input in --max-bytes 64KiB --max-input 300 --ack-wait 1s");
-    let (mut client, mut sent) = (Client::new(&server), Vec::new());
-    let mut offer = |client: &mut Client| {
-        let payload = format!("<a>{}{}</a>", sent.len(), " ".repeat(sent.len() * 37 % 200));
-        let answer = client.request("in", b"", &payload).unwrap();
-        answer["error"].is_null().then(|| sent.push(payload))
-    };
-    until("a full stream", || {
-        while offer(&mut client).is_some() {}
-        router.log().contains("XSIEVE_OUT is full").then_some(())
-    });
-    router.wait_for("xsieve.to.alice has the most");
-    until("a long stall", || (router.metric("stalled_seconds_total") > 2.0).then_some(()));
-    while offer(&mut client).is_some() {}
-
-    let mut received = Vec::new();
-    until("every copy", || {
-        received.extend(client.take("XSIEVE_OUT").into_iter().map(|copy| copy.payload));
-        (received.len() >= sent.len()).then_some(())
-    });
-    assert!(sent.len() > 300 && received == sent);
-
+    let (_router, mut client) = (server.serve("--input in --max-bytes 64KiB"), Client::new(&server));
     client.store("in", b"", &format!("<a>{}</a>", " ".repeat(70_000)));
     client.store("in", b"", "<a/>");
     assert_eq!(outline(&client.copies()), ["alice all <a/>"]);
@@ -139,6 +118,31 @@ fn a_full_stream_holds_publishers_back_and_loses_and_reorders_nothing() {
         (letters.len(), &*letters[0].subject, letters[0].payload.len()),
         (1, "xsieve.dead.undeliverable", 70_007)
     );
+}
+
+#[test]
+fn a_long_match_holds_up_neither_questions_nor_a_signal_and_keeps_the_order() {
+    need_nats!();
+    let server = Server::new();
+    server.run(0, "subscribe alice all /a");
+    server.run(0, &format!("subscribe bob costly {COSTLY}"));
+    let (mut router, mut client) = (server.serve("--input in"), Client::new(&server));
+    // The costly messages take far longer than those behind them, which other cores match meanwhile.
+    let payloads =
+        Vec::from_iter((0..40).map(|number| if number % 20 == 0 { crowd() } else { format!("<a>{number}</a>") }));
+    payloads.iter().for_each(|payload| client.send("in", "", b"", payload));
+    assert!(client.read_until("alice", &payloads[39]).iter().map(|copy| &copy.payload).eq(&payloads));
+    assert_eq!(router.terminate(), Some(0));
+
+    let mut router = server.serve("--input in --work-budget 1000000000000000");
+    (0..4).for_each(|_| client.store("in", b"", &format!("<a>{}</a>", "<b>1</b>".repeat(20_000))));
+    until("the match", || (router.metric("input_lag_messages{input=\"in\"}") == 4.0).then_some(()));
+    server.run(0, "subscribe --wait --timeout 30s carol all /a");
+    assert!(router.get("/readyz").starts_with("HTTP/1.1 200"));
+    router.signal("TERM");
+    until("the signal", || router.get("/readyz").starts_with("HTTP/1.1 503").then_some(()));
+    assert_eq!(router.metric("messages_total"), 0.0);
+    router.wait_for("stopping");
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! A backlog that fills the store, which all streams of a server or an account share.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::client::Client;
 use crate::processes::{Server, until};
 
-const ROUTER: &str = "--input in --max-bytes 16MiB --replicas 1";
+const ROUTER: &str = "--input in --max-bytes 4MiB --max-backlog 30MiB --replicas 1";
 
 /// Starts a server with a store of 40 MiB. The limit holds for the whole server, or for the account.
 fn small_server(limits_account: bool) -> Server {
@@ -40,7 +42,7 @@ fn a_backlog_that_fills_the_store_is_routed_while_publishers_press_on() {
         let server = small_server(limits_account);
         let mut client = Client::new(&server);
         let backlog = fill(&mut client);
-        let mut numbers = Vec::new();
+        let (mut numbers, mut missed) = (BTreeSet::new(), 0);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let mut publisher = Client::new(&server);
@@ -48,13 +50,17 @@ fn a_backlog_that_fills_the_store_is_routed_while_publishers_press_on() {
             });
             let _router = server.serve(ROUTER);
             until("every copy", || {
-                let number = |copy: crate::Message| copy.payload[3..10].trim().parse::<usize>().unwrap();
-                numbers.extend(client.take("XSIEVE_OUT").into_iter().map(number));
-                (numbers.len() >= backlog + 30).then_some(())
+                for copy in client.take("XSIEVE_OUT") {
+                    match copy.header("Xsieve-Missed") {
+                        // The store holds more than her retention, so on a busy machine she may fall too far behind.
+                        Some(count) => missed += count.parse::<usize>().unwrap(),
+                        None => assert!(numbers.insert(copy.payload[3..10].trim().parse::<usize>().unwrap())),
+                    }
+                }
+                (numbers.len() + missed >= backlog + 30).then_some(())
             });
         });
-        numbers.sort_unstable();
-        assert_eq!(numbers, Vec::from_iter(0..backlog + 30));
+        assert_eq!((numbers.len() + missed, numbers.last()), (backlog + 30, Some(&(backlog + 29))));
     }
 }
 

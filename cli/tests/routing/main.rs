@@ -23,14 +23,18 @@ macro_rules! need_nats {
 
 mod access;
 mod client;
+mod content;
 mod delivery;
 mod failures;
 mod full_store;
 mod inputs;
+mod laggards;
+mod monitoring;
 mod networks;
 mod peers;
 mod processes;
 mod pulls;
+mod servers;
 mod subscriptions;
 mod user_streams;
 

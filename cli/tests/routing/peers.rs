@@ -12,16 +12,23 @@ fn routers_that_share_messages_must_agree_on_every_option_that_changes_answers()
     let help = String::from_utf8(server.output("serve --help").stdout).unwrap();
     let lines = help.split_once("Limits:").unwrap().1.lines();
     let limits = lines.filter_map(|line| line.split_whitespace().next()).filter(|word| word.starts_with("--"));
-    // A router delivers no results, so their limits change nothing.
-    let limits: Vec<_> = limits.filter(|limit| !limit.contains("result")).map(|limit| format!("{limit} 77")).collect();
+    let limits: Vec<_> = limits.map(|limit| format!("{limit} 77")).collect();
     assert!(limits.len() >= 8);
-    for option in limits.iter().map(String::as_str).chain(["--ignore-namespaces", "--costs costs", "--format json"]) {
+    let others = [
+        "--ignore-namespaces",
+        "--costs costs",
+        "--format json",
+        "--max-subscriptions 7",
+        "--records /a",
+        "--until /a",
+    ];
+    for option in limits.iter().map(String::as_str).chain(others) {
         for partition in ["1/2", "2/2"] {
             let name = option.split(' ').next().unwrap();
             server.refuses(&format!("serve --input in.* --partition {partition} {option}"), name);
         }
     }
-    server.serve("--input in.* --partition 1/2 --cache-bytes 1MiB --max-result-bytes 77");
+    server.serve("--input in.* --partition 1/2 --cache-bytes 1MiB");
     server.serve("--input other --format json --ignore-namespaces");
 }
 

@@ -24,9 +24,11 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Debian puts it where only root's PATH looks.
-pub fn nats_server() -> Option<&'static str> {
-    ["nats-server", "/usr/sbin/nats-server"].into_iter().find(|name| Command::new(name).arg("-v").output().is_ok())
+/// The program that `XSIEVE_TEST_NATS` names, or the installed one, which Debian puts where only root's PATH looks.
+pub fn nats_server() -> Option<String> {
+    let installed = ["nats-server", "/usr/sbin/nats-server"].map(String::from);
+    let runs = |name: &String| Command::new(name).arg("-v").output().is_ok();
+    std::env::var("XSIEVE_TEST_NATS").ok().or_else(|| installed.into_iter().find(runs))
 }
 
 /// Its three numbers.
@@ -83,14 +85,19 @@ impl Process {
         until("its end", || self.child.try_wait().unwrap()).code()
     }
 
-    /// Of a router that was started with `--metrics 0`.
-    pub fn metric(&self, name: &str) -> f64 {
+    /// What a router that was started with `--metrics 0` answers to a request, with the status line.
+    pub fn get(&self, path: &str) -> String {
         let log = self.log();
         let port = log.split_once("http://127.0.0.1:").unwrap().1.split_once('/').unwrap().0;
         let (mut socket, mut page) = (TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), String::new());
-        socket.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         socket.read_to_string(&mut page).unwrap();
-        page.lines().find_map(|line| line.strip_prefix(&format!("xsieve_{name} "))).unwrap().parse().unwrap()
+        page
+    }
+
+    pub fn metric(&self, name: &str) -> f64 {
+        let find = |line: &str| Some(line.strip_prefix(&format!("xsieve_{name} "))?.parse().unwrap());
+        until(name, || self.get("/metrics").lines().find_map(find))
     }
 }
 
@@ -210,6 +217,18 @@ impl Server {
         });
         assert_eq!(status.code(), Some(2), "{arguments}");
         assert!(process.log().contains(cause), "{arguments} is not refused for {cause:?}");
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub fn print(&self, arguments: &str) -> String {
+        let output = self.output(&format!("{arguments} --nats {}", self.url()));
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn status(&self) -> serde_json::Value {
+        serde_json::from_str(&self.print("status --json")).unwrap()
     }
 
     pub fn output(&self, arguments: &str) -> Output {

@@ -25,9 +25,15 @@ fn mistakes_are_refused_at_once() {
         ("serve --input >", "would feed on its own output"),
         ("serve --input a --partition 3/2", "write I/N"),
         ("serve", "--input"),
+        ("serve --input a --records /a[1]", "--records"),
+        ("serve --input a -n p=urn:p", "only for --records and --until"),
+        ("serve --input a --max-backlog 1MiB", "needs 8 times max_payload"),
+        ("subscribe alice --retention soon", "write a time"),
+        ("retire a", "no input a"),
     ] {
         server.refuses(arguments, cause);
     }
+    assert!(server.print("status").starts_with("No routers"));
     assert!(Client::new(&server).api("STREAM.NAMES", json!({}))["streams"].is_null());
     assert!(server.run(0, "unsubscribe alice x").contains("alice has no subscription named x"));
     Server::plain("").refuses("subscribe alice x /a", "JetStream must be on");
@@ -68,26 +74,67 @@ fn foreign_entries_are_reported_and_harm_no_other() {
 }
 
 #[test]
-fn a_map_is_refused_and_never_answered_with_the_payload() {
+fn only_a_subscribers_oldest_subscriptions_are_in_force_past_its_limit() {
     need_nats!();
-    let (server, map) = (Server::new(), "/a!map{'id':id}");
-    server.write("file", &format!("plain\t/a\nmapped\t{map}\n"));
-    server.refuses(&format!("subscribe alice mapped {map}"), "mapped: a router cannot deliver");
-    server.refuses("subscribe alice -s file", "mapped: a router cannot deliver");
-    server.run(0, "subscribe bob text /a[not(.='!map{}')]");
-    server.run(0, "subscribe carol replaced /a");
-    let (mut client, entry) = (Client::new(&server), json!({"version": 1, "xpath": map}).to_string());
-    client.store("$KV.xsieve.alice.early", b"", &entry);
-    let router = server.serve("--input in");
-    ["carol.replaced", "hop=paris.0"].iter().for_each(|key| client.store(&format!("$KV.xsieve.{key}"), b"", &entry));
-    server.run(0, "subscribe --wait alice other /b");
+    let server = Server::new();
+    server.write("file", "a\t/a\nb\t/a\n");
+    let mut router = server.serve("--input in --max-subscriptions 2");
+    ["alice", "bob"].iter().for_each(|name| _ = server.run(0, &format!("subscribe --wait {name} -s file")));
+    server.run(0, "subscribe --wait alice a /*");
+    for name in ["d", "c"] {
+        server.refuses(&format!("subscribe --wait alice {name} /a"), "has 2 older subscriptions, which is the limit");
+    }
+    let mut client = Client::new(&server);
+    let mut check = |names: &str| {
+        client.store("in", b"", "<a/>");
+        assert_eq!(outline(&client.copies()), [format!("alice {names} <a/>"), "bob a,b <a/>".into()]);
+    };
+    check("a,b");
+    server.run(0, "unsubscribe --wait alice b");
+    check("a,d");
+    assert_eq!(router.terminate(), Some(0));
+    let router = server.serve("--input in --max-subscriptions 2");
+    check("a,d");
+    server.write("file", "x\t/a\ny\t/a\n");
+    server.run(0, "subscribe --wait --replace alice -s file");
+    check("x,y");
+    assert_eq!(["subscriptions", "refused_subscriptions"].map(|name| router.metric(name)), [4.0, 0.0]);
+}
 
-    client.store("in", b"", "<a>secret</a>");
-    until("the message", || (router.metric("messages_total") == 1.0).then_some(()));
-    assert_eq!(client.count("XSIEVE_HOP"), 0);
-    assert_eq!(outline(&client.copies()), ["bob text <a>secret</a>"]);
-    assert_eq!(["subscriptions", "refused_subscriptions"].map(|name| router.metric(name)), [2.0, 3.0]);
-    assert!(router.log().contains("the entry alice.early is refused, and it is ignored: a router cannot deliver"));
+#[test]
+fn listed_subscriptions_are_read_back_as_they_were() {
+    need_nats!();
+    let (server, other) = (Server::new(), Server::new());
+    assert_eq!(server.print("subscriptions"), "");
+    server.write("file", "/a\nxmlns:p='urn:\"p'\nxmlns='urn:d'\nxmlns\t/p:a/b\npattern\t{\"a\": [1]}\n");
+    server.run(0, "subscribe alice -s file");
+    server.run(0, "subscribe --results alice r/1.x /p:a -n p=urn:other");
+    server.run(0, "subscribe xmlns 7 /b --retention 1h");
+    let mut client = Client::new(&server);
+    client.store("$KV.xsieve.hop=paris.0", b"", r#"{"version":1,"xpath":"/a"}"#);
+    client.store("$KV.xsieve.bob.latin", b"NATS/1.0\r\nPlace: K\xF6ln\r\n\r\n", r#"{"version":1,"xpath":"/c\n/d"}"#);
+    let (own, all) = (server.print("subscriptions alice"), server.print("subscriptions"));
+    let labels =
+        |file: &str| Vec::from_iter(file.lines().filter_map(|line| Some(line.split_once('\t')?.0.to_string())));
+    assert_eq!(labels(&own), ["\"1\"", "pattern", "r/1.x (results)", "\"xmlns\""]);
+    assert_eq!(labels(&all)[3..], ["alice: \"xmlns\"", "bob: latin", "\"xmlns\": \"7\""]);
+
+    other.write("own", &own);
+    other.write("all", &format!("\u{FEFF}{}", all.replace('\n', "\r\n")));
+    other.refuses("subscribe alice -s all", "the line is for \"bob\", and not for alice");
+    other.refuses("subscribe -s own", "own:1: the line names no subscriber");
+    other.run(0, "subscribe -s all");
+    assert_eq!(other.print("subscriptions"), all);
+    other.run(0, "subscribe carol -s own");
+    assert_eq!(other.print("subscriptions carol"), own);
+    let entry = |server: &Server, key: &str| {
+        let request = json!({"last_by_subj": format!("$KV.xsieve.{key}")});
+        Client::new(server).api("STREAM.MSG.GET.KV_xsieve", request)["message"]["data"].take()
+    };
+    assert_eq!(entry(&other, "carol.xmlns"), entry(&server, "alice.xmlns"));
+
+    client.store("$KV.xsieve.bob.broken", b"", r#"{"version":1,"xpath":"/c = 'a\nb'"}"#);
+    assert!(server.run(2, "subscriptions bob").contains("bob.broken is left out"));
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Collector {
             (list, spent)
         };
         // The lists that their granted steps do not suffice for, in order. They share an allowance of their own.
-        let (mut costly, mut allowance): (Vec<(u32, u64, Source, Option<u64>)>, _) = (Vec::new(), Allowance::default());
+        let (mut costly, mut allowance) = (Vec::<(u32, u64, Source, Option<u64>)>::new(), Allowance::default());
         let mut empty = None;
         for &id in &*ids {
             if selection.as_mut().is_some_and(|wants| !view.subscription(id).is_some_and(wants)) {

@@ -1,0 +1,278 @@
+//! Matches one message, and makes its copies.
+//!
+//! A subscriber gets one copy of the message for all its subscriptions that match, and one copy with results for all
+//! those that ask for them. A link gets the message whole and once, also if it is cut into records here.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+use xsieve::{Matcher, MessageError};
+
+use crate::backlog::missed::Missed;
+use crate::error::{Warning, warn};
+use crate::input::original::Original;
+use crate::matching::cut::{Cut, Cutter};
+use crate::names::{LINK, Recipient};
+use crate::output::copies::{FRAME_BYTES, MAX_HEADER_BYTES, Outgoing};
+use crate::router::Router;
+
+/// Starts the name, in the engine, of a subscription that asks for its results. No key has this sign.
+pub(crate) const RESULTS: char = '!';
+/// The room that results leave for the headers that mark them as results.
+const MARK_BYTES: usize = 128;
+/// Past these numbers the caches start anew.
+const MAX_RECIPIENTS: usize = 1 << 18;
+const MAX_CUTTERS: usize = 64;
+const CHUNK_BYTES: usize = 64 << 10;
+
+type Emit<'a> = &'a mut dyn FnMut(Outgoing);
+
+/// One thread's working memory.
+pub(crate) struct Sieve {
+    addresser: Addresser,
+    cutters: HashMap<Cut, Cutter>,
+    /// Every partition gets what publishers send, so only the first reports a malformed message. A link serves one.
+    reports_malformed: bool,
+    is_link: bool,
+    hints: Warning,
+}
+
+/// Finds who gets a message or a record.
+struct Addresser {
+    router: Arc<Router>,
+    matcher: Matcher,
+    ids: Vec<u32>,
+    undecided: Vec<u32>,
+    /// The results of the subscriptions that ask for them, as arrays in JSON.
+    results: HashMap<u32, Result<Arc<str>, String>>,
+    /// Whether the last message needed results. It is the guess for the next, which is matched twice if it is wrong.
+    expects_results: bool,
+    /// By their owners' numbers.
+    recipients: HashMap<u64, Recipient>,
+    /// The links that want the message at hand.
+    links: HashSet<Recipient>,
+}
+
+impl Sieve {
+    pub(crate) fn new(router: &Arc<Router>, is_link: bool) -> Self {
+        let (ids, undecided, results, recipients, links) = Default::default();
+        let (router, matcher) = (Arc::clone(router), router.engine.matcher());
+        Self {
+            reports_malformed: is_link || router.settings.partition.is_first(),
+            is_link,
+            addresser: Addresser {
+                router,
+                matcher,
+                ids,
+                undecided,
+                results,
+                expects_results: false,
+                recipients,
+                links,
+            },
+            cutters: HashMap::new(),
+            hints: Warning::default(),
+        }
+    }
+
+    pub(crate) fn route(&mut self, original: &Arc<Original>, emit: Emit) {
+        if let Some(missed) = original.is_notice.then(|| Missed::read(&original.payload)).flatten() {
+            return self.pass_on(original, missed, emit);
+        }
+        let cut = if self.is_link { original.cut.as_deref() } else { self.addresser.router.settings.cut.as_ref() };
+        let cut = cut.cloned();
+        let outcome = match (original.fault, &cut) {
+            (Some(fault), _) => Err(fault.into()),
+            (None, Some(cut)) => self.route_part(original, cut, emit),
+            (None, None) => self.addresser.route_whole(original, &original.payload, emit),
+        };
+        if !self.addresser.links.is_empty() {
+            self.send_to_links(original, cut.as_ref(), emit);
+        }
+        if let Some(cause) = outcome.err().filter(|_| self.reports_malformed) {
+            emit(Outgoing::malformed(original, &cause));
+        }
+    }
+
+    /// Tells every recipient that the site has missed messages from upstream.
+    fn pass_on(&self, notice: &Original, mut missed: Missed, emit: Emit) {
+        let router = &self.addresser.router;
+        warn(format_args!("this site has missed {} messages past its retention upstream", missed.missed));
+        router.metrics.missed_upstream.add(missed.missed);
+        missed.upstream = true;
+        let recipients = router.roster().recipients.clone();
+        recipients.into_iter().for_each(|own| emit(missed.notice(notice.id.as_deref().unwrap_or_default(), own)));
+    }
+
+    fn route_part(&mut self, original: &Arc<Original>, cut: &Cut, emit: Emit) -> Result<(), String> {
+        let Self { addresser, cutters, hints, .. } = self;
+        if !cutters.contains_key(cut) {
+            if cutters.len() == MAX_CUTTERS {
+                cutters.clear();
+            }
+            cutters.insert(cut.clone(), Cutter::new(&addresser.router.engine, cut).map_err(|error| error.to_string())?);
+        }
+        let hint = match cutters.get_mut(cut).expect("it was just inserted") {
+            Cutter::Until(until) => {
+                addresser.route_whole(
+                    original,
+                    until.cut(&*original.payload).map_err(|error| error.to_string())?,
+                    emit,
+                )?;
+                until.hint()
+            }
+            Cutter::Records(tools) => {
+                let ((records, chunk, lifter), mut rest) = (&mut **tools, &*original.payload);
+                records.restart();
+                while records.read(&mut rest, chunk, CHUNK_BYTES).map_err(|error| error.to_string())? {
+                    let mut fault = None;
+                    let routed = chunk.for_each_placed(|number, message, own| {
+                        if fault.is_none() && addresser.find(original, message)? {
+                            match lifter.lift(message, Some(own)) {
+                                Ok(alone) => addresser.make_copies(&record(original, number, alone), emit),
+                                Err(cause) => fault = Some(format!("record {number}: {cause}")),
+                            }
+                        }
+                        Ok(())
+                    });
+                    fault.map_or(routed.map_err(|error| error.to_string()), Err)?;
+                }
+                records.hint()
+            }
+        };
+        hint.into_iter().for_each(|hint| hints.tell(format_args!("a message on {}: {hint}", original.subject)));
+        Ok(())
+    }
+
+    fn send_to_links(&mut self, original: &Arc<Original>, cut: Option<&Cut>, emit: Emit) {
+        let noted = original.for_links(cut).map_or_else(|| Arc::clone(original), Arc::new);
+        let room = self.addresser.router.nats.client.max_payload().saturating_sub(noted.payload.len());
+        // Without its note, the site below would match the message whole, and give other answers.
+        let fits = cut.is_none() || FRAME_BYTES + noted.header_bytes() <= room.min(MAX_HEADER_BYTES);
+        for link in self.addresser.links.drain() {
+            emit(match fits {
+                true => Outgoing::plain(&noted, link),
+                false => Outgoing::undeliverable(original, link.subject(), "it leaves no room to say how it is cut"),
+            });
+        }
+    }
+}
+
+/// A record as a message of its own, with the headers of its document.
+fn record(document: &Original, number: u64, alone: &[u8]) -> Arc<Original> {
+    let mut record = document.derive(&number.to_string(), Bytes::copy_from_slice(alone));
+    record.headers = document.headers.clone();
+    Arc::new(record.marked("Xsieve-Record", number.to_string()))
+}
+
+impl Addresser {
+    /// Matches `text`, which is the message or its start, and makes copies of the whole.
+    fn route_whole(&mut self, original: &Arc<Original>, text: &[u8], emit: Emit) -> Result<(), String> {
+        if self.find(original, text).map_err(|error| error.to_string())? {
+            self.make_copies(original, emit);
+        }
+        Ok(())
+    }
+
+    /// Matches `text` with the message's properties, and returns whether any subscription matches or is undecided.
+    fn find(&mut self, original: &Original, text: &[u8]) -> Result<bool, MessageError> {
+        let Self { matcher, ids, undecided, results, .. } = self;
+        let asks = |name: Option<&str>| name.is_some_and(|name| name.starts_with(RESULTS));
+        results.clear();
+        if !self.expects_results {
+            let matches = matcher.matches_with(text, original.properties())?;
+            matches.ids().clone_into(ids);
+            matches.undecided().clone_into(undecided);
+            // Read after the match, the flag covers every subscription that the match has seen.
+            self.expects_results = self.router.has_results.load(Ordering::SeqCst)
+                && ids.iter().any(|&id| asks(matcher.subscription(id).and_then(|own| own.name)));
+        }
+        if self.expects_results {
+            let mut is_asked = false;
+            let found = matcher.selected_results(text, original.properties(), |own| {
+                is_asked |= asks(own.name);
+                asks(own.name)
+            })?;
+            found.matches().ids().clone_into(ids);
+            found.matches().undecided().clone_into(undecided);
+            let mut by_group = HashMap::new();
+            for (id, items) in found.iter().filter(|(_, items)| !items.is_ok_and(|items| items.iter().len() == 0)) {
+                let json = items.map_err(|error| error.to_string()).map(|items| {
+                    Arc::clone(by_group.entry(items.group()).or_insert_with(|| {
+                        let mut json = String::new();
+                        items.write_json(&mut json);
+                        Arc::<str>::from(json)
+                    }))
+                });
+                results.insert(id, json);
+            }
+            self.expects_results = is_asked;
+        }
+        Ok(!ids.is_empty() || !undecided.is_empty())
+    }
+
+    /// Makes the subscribers' copies for what [`find`](Self::find) has found, and notes the links.
+    fn make_copies(&mut self, original: &Arc<Original>, emit: Emit) {
+        let Self { router, matcher, ids, undecided, results, recipients, links, .. } = self;
+        let hit = |id: u32| {
+            let own = matcher.subscription(id)?;
+            let key = own.name?.strip_prefix(RESULTS);
+            Some(Hit { copy: (own.owner? << 1) | u64::from(key.is_some()), key: key.or(own.name)?, id })
+        };
+        // The site downstream decides for itself.
+        let (for_links, open): (Vec<_>, Vec<_>) =
+            undecided.iter().filter_map(|&id| hit(id)).partition(|hit| hit.key.starts_with(LINK));
+        let mut hits: Vec<_> = ids.iter().filter_map(|&id| hit(id)).chain(for_links).collect();
+        hits.sort_unstable_by_key(|hit| hit.copy);
+        if recipients.len() > MAX_RECIPIENTS {
+            recipients.clear();
+        }
+        for own in hits.chunk_by(|one, next| one.copy == next.copy) {
+            let (name, _) = own[0].key.split_once('.').unwrap_or_default();
+            let recipient = recipients.entry(own[0].copy >> 1).or_insert_with(|| Recipient::named(name)).clone();
+            let name_of = |hit: &Hit<'_>| hit.key[name.len() + 1..].to_string();
+            if recipient.is_link() {
+                links.insert(recipient);
+            } else if own[0].copy & 1 == 0 {
+                let names = Vec::from_iter(own.iter().map(|hit| &hit.key[name.len() + 1..])).join(",");
+                emit(Outgoing::for_subscriber(original, recipient, names));
+            } else {
+                let (mut names, mut json) = (Vec::new(), String::new());
+                let room = router.nats.client.max_payload().saturating_sub(MARK_BYTES);
+                for hit in own {
+                    // A name has no sign that JSON would escape.
+                    match results.get(&hit.id).map_or(Ok("[]"), |array| array.as_deref()) {
+                        Ok(array) if json.len() + hit.key.len() + array.len() + 5 <= room => {
+                            json.extend([if json.is_empty() { "{\"" } else { ",\"" }, &name_of(hit), "\":", array]);
+                            names.push(name_of(hit));
+                        }
+                        refused => {
+                            let cause =
+                                refused.err().map_or("the results do not fit the server's max_payload", |own| own);
+                            emit(Outgoing::undeliverable(original, hit.key, cause));
+                        }
+                    }
+                }
+                if !names.is_empty() {
+                    let copy = original.derive("results", (json + "}").into());
+                    let copy = copy.marked("Xsieve-Results", "true").marked("Content-Type", "application/json");
+                    emit(Outgoing::for_subscriber(&Arc::new(copy), recipient, names.join(",")));
+                }
+            }
+        }
+        if !open.is_empty() {
+            let keys = Vec::from_iter(open.iter().map(|hit| hit.key)).join(",");
+            emit(Outgoing::undecided(original, &router.settings.partition.token(), keys));
+        }
+    }
+}
+
+/// A subscription that matches.
+struct Hit<'a> {
+    /// The same for all that go into one copy: twice its owner's number, and one more if it asks for results.
+    copy: u64,
+    key: &'a str,
+    id: u32,
+}

@@ -1,0 +1,7 @@
+//! How routers find each other, within a site and across a link.
+
+pub(crate) mod crossing;
+pub(crate) mod heartbeat;
+pub(crate) mod link;
+pub(crate) mod peers;
+pub(crate) mod presence;
