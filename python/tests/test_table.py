@@ -171,6 +171,7 @@ def test_a_stream_is_matched_as_it_is_read_and_only_once(engine):
 def test_ctrl_c_stops_a_table_and_a_stream(run_python):
     script = """
         import itertools, signal, threading, time, pyarrow as pa, xsieve
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
         engine = xsieve.Engine()
         engine.add(1, "//b[. > following-sibling::b]")
         message = "<a>" + "".join(f"<b>{n}</b>" for n in range(300)) + "</a>"

@@ -21,9 +21,10 @@ pub(crate) const UNUSED: &str = "xsieve.unused.";
 pub(crate) const CLOSED: &str = "xsieve.unused.closed.";
 /// Goes before the subjects of an input's stream while it is being retired.
 pub(crate) const RETIRED: &str = "xsieve.unused.retired.";
-/// These two are under `xsieve.unused`, which no input of any release can overlap.
-pub(crate) const BACKLOG: &str = "xsieve.unused.backlog";
-pub(crate) const LEDGER: &str = "xsieve.unused.ledger";
+/// These two are under `xsieve.unused`, which no input of any release can overlap. A random token ends each, so that
+/// another site's streams never take them, even across a leaf link.
+pub(crate) const BACKLOG: &str = "xsieve.unused.backlog.";
+pub(crate) const LEDGER: &str = "xsieve.unused.ledger.";
 pub(crate) const RESERVE: &str = "xsieve.unused.reserve";
 /// Starts the name under which a downstream site subscribes. No ordinary name has an `=`.
 pub(crate) const LINK: &str = "hop=";

@@ -8,9 +8,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::backlog::dispatcher::{Dispatcher, backlog_fill};
+use crate::backlog::dispatcher::Dispatcher;
 use crate::backlog::election;
-use crate::backlog::mover::kept_bytes;
+use crate::backlog::stream::Backlog;
 use crate::error::{Error, Result, inform, warn};
 use crate::input::intake::Intake;
 use crate::input::source::Source;
@@ -19,7 +19,7 @@ use crate::matching::pipeline;
 use crate::monitor::http;
 use crate::names::{ASK, LINK, ROLE, check_inputs, check_token};
 use crate::nats::connection::{Connection, Nats, runtime};
-use crate::nats::streams::{BacklogNote, Stream};
+use crate::nats::streams::Stream;
 use crate::output::reserve::Keeper;
 use crate::router::{OpenSource, Question, Router};
 use crate::settings::Settings;
@@ -185,8 +185,8 @@ async fn open(
     if storage.is_some() {
         // It comes last, since it takes what room the servers have left.
         let info = Stream::Backlog.establish(&router.nats, &settings.storage).await?;
-        let (bytes, time) =
-            (kept_bytes(backlog_fill(&router.nats, &info)), BacklogNote::of(&info["config"]).retention());
+        let backlog = Backlog::of(&router.nats, &info);
+        let (bytes, time) = (backlog.kept_bytes(), backlog.retention);
         let time = if time.is_zero() { String::new() } else { format!(" for {}", humantime::format_duration(time)) };
         inform(format_args!(
             "copies wait for their subscribers{time}, within a backlog of {:.1} MiB",

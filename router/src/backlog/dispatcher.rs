@@ -10,22 +10,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
 use crate::backlog::page::{self, Page};
 use crate::backlog::parts;
 use crate::backlog::question::{Question, checksum};
+use crate::backlog::stream::Backlog;
 use crate::error::{Result, Warning};
 use crate::monitor::metrics::Metrics;
-use crate::names::{BACKLOG, Recipient};
-use crate::nats::connection::{Nats, PAUSE, number};
+use crate::names::Recipient;
+use crate::nats::connection::{Nats, PAUSE};
 use crate::nats::streams::{Storage, Stream};
 use crate::output::copies::Outgoing;
 use crate::output::outbox::Outbox;
 use crate::output::reserve;
-use crate::output::room::Fill;
 
 /// A page ends when it has this much beside its last message.
 const PAGE_BYTES: usize = 256 << 10;
@@ -35,13 +34,6 @@ const WAIT_PERIOD: Duration = Duration::from_secs(1);
 
 /// Who waits, unless that is unknown, and how long the answer took.
 type Reply = (Option<HashSet<u32>>, Duration);
-
-/// How full the backlog is, from what the server says of its stream. Where the server had no room to set aside, the
-/// stream has no limit, and routers keep to the least.
-pub(crate) fn backlog_fill(nats: &Nats, info: &Value) -> Fill {
-    let limit = Some(number(&info["config"]["max_bytes"])).filter(|&limit| limit > 0);
-    Fill { limit: limit.unwrap_or_else(|| nats.least_stream_bytes()), used: number(&info["state"]["bytes"]) }
-}
 
 /// The way out.
 pub struct Dispatcher {
@@ -54,6 +46,8 @@ pub struct Dispatcher {
     page_bytes: usize,
     /// The size of the pages that were written since the last settling.
     pub(crate) unsettled_bytes: usize,
+    /// The backlog at the last look.
+    backlog: Backlog,
     /// What may be written to the backlog before another look at how full it is.
     credit: u64,
     /// The sequence number of the last page that may hold copies from this source.
@@ -77,6 +71,7 @@ impl Dispatcher {
     /// Without `storage`, it sends over core NATS, and parks nothing.
     pub async fn open(nats: Nats, storage: Option<&Storage>, metrics: Arc<Metrics>) -> Result<Self> {
         let info = if storage.is_some() { Stream::Backlog.info(&nats).await? } else { None }.unwrap_or_default();
+        let backlog = Backlog::of(&nats, &info);
         let mut this = Self {
             outbox: Outbox::open(&nats, storage, Arc::clone(&metrics)).await?,
             nats,
@@ -86,8 +81,9 @@ impl Dispatcher {
             page_bytes: 0,
             unsettled_bytes: 0,
             credit: 0,
-            written: number(&info["state"]["last_seq"]),
-            waiting: (number(&info["state"]["messages"]) == 0).then(HashSet::new),
+            written: backlog.last,
+            waiting: (backlog.count == 0).then(HashSet::new),
+            backlog,
             since: HashSet::new(),
             before: HashSet::new(),
             question: None,
@@ -181,11 +177,12 @@ impl Dispatcher {
         let bytes = (page.len() + 2 * parts::HEADER_BYTES) as u64;
         if self.credit < bytes {
             let info = Stream::Backlog.restore(&self.nats, &self.storage).await?;
-            self.credit = backlog_fill(&self.nats, &info).credit(bytes);
+            self.backlog = Backlog::of(&self.nats, &info);
+            self.credit = self.backlog.fill.credit(bytes);
         }
         let Some(left) = self.credit.checked_sub(bytes) else { return Ok(false) };
         self.credit = left;
-        self.written = parts::write(&self.nats, BACKLOG, page, None).await?.last;
+        self.written = parts::write(&self.nats, &self.backlog.subject, page, None).await?.last;
         self.unsettled_bytes += bytes as usize;
         Ok(true)
     }
@@ -201,7 +198,9 @@ impl Dispatcher {
         self.before.extend(self.since.drain());
         let (nats, question, asked) =
             (self.nats.clone(), Question { through: Some(self.written), saves: false }, Instant::now());
-        let reply = async move { (question.ask(&nats).await.ok().and_then(|answer| answer.waiting), asked.elapsed()) };
+        let id = self.backlog.id;
+        let reply =
+            async move { (question.ask(&nats, id).await.ok().and_then(|answer| answer.waiting), asked.elapsed()) };
         (self.question, self.asked) = (Some(tokio::spawn(reply)), asked);
         if let Some(wait) = wait {
             (self.wait, self.may_wait) = (None, asked + WAIT_PERIOD);

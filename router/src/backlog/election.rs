@@ -13,8 +13,10 @@ use tokio::time::{Instant, sleep};
 
 use crate::backlog::mover::Mover;
 use crate::backlog::question::{self, Answer, Question, checksum};
+use crate::backlog::stream::Backlog;
 use crate::error::{Error, Result, Warning, code};
 use crate::nats::connection::{Nats, PAUSE};
+use crate::nats::streams::Stream;
 use crate::router::Router;
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -26,16 +28,27 @@ const SHORTEST_REST: Duration = Duration::from_millis(2);
 pub(crate) async fn run(router: Arc<Router>, nats: Nats, mut stop: watch::Receiver<()>) -> Result<()> {
     let (mut heard, mut trouble) = (Instant::now(), Warning::default());
     loop {
-        let is_vacant = match Question::default().ask(&nats).await {
-            Err(error) => error.code == code::NO_RESPONDERS || heard.elapsed() > LONGEST_SILENCE,
-            Ok(_) => {
-                heard = Instant::now();
-                false
+        let turn = async {
+            let backlog = Backlog::of(&nats, &Stream::Backlog.restore(&nats, &router.settings.storage).await?);
+            match Question::default().ask(&nats, backlog.id).await {
+                Err(error) if error.code == code::NO_RESPONDERS || heard.elapsed() > LONGEST_SILENCE => {
+                    Ok(Some(backlog))
+                }
+                Err(_) => Ok(None),
+                Ok(_) => {
+                    heard = Instant::now();
+                    Ok(None)
+                }
             }
         };
-        if is_vacant {
-            match hold_office(&router, &nats, &mut stop).await {
-                Ok(()) => return Ok(()),
+        let vacancy: Result<_> = tokio::select! {
+            vacancy = turn => vacancy,
+            _ = stop.changed() => return Ok(()),
+        };
+        if let Ok(Some(backlog)) = vacancy {
+            match hold_office(&router, &nats, backlog, &mut stop).await {
+                Ok(Ending::Stopped) => return Ok(()),
+                Ok(Ending::NewStream) => {}
                 // Another router has saved the ledger, and is the mover.
                 Err(error) if error.is_conflict() => {}
                 Err(error) => trouble.tell(error.within("cannot serve the backlog for now")),
@@ -49,9 +62,21 @@ pub(crate) async fn run(router: Arc<Router>, nats: Nats, mut stop: watch::Receiv
     }
 }
 
-async fn hold_office(router: &Arc<Router>, nats: &Nats, stop: &mut watch::Receiver<()>) -> Result<()> {
-    let mut questions = nats.client.subscribe(question::subject()).await.map_err(Error::new)?;
-    let mut mover = Mover::take_over(router, nats).await?;
+enum Ending {
+    Stopped,
+    /// The backlog's stream has been made anew, and its mover is asked on another subject.
+    NewStream,
+}
+
+async fn hold_office(
+    router: &Arc<Router>,
+    nats: &Nats,
+    backlog: Backlog,
+    stop: &mut watch::Receiver<()>,
+) -> Result<Ending> {
+    let id = backlog.id;
+    let mut questions = nats.client.subscribe(question::subject(id)).await.map_err(Error::new)?;
+    let mut mover = Mover::take_over(router, nats, backlog).await?;
     let (mut rest, mut asked, mut trouble) = (Duration::ZERO, Vec::new(), Warning::default());
     loop {
         // Until the router is current, it does not know each subscriber's retention.
@@ -59,7 +84,11 @@ async fn hold_office(router: &Arc<Router>, nats: &Nats, stop: &mut watch::Receiv
         tokio::select! {
             Some(first) = questions.next(), if is_current => asked.extend(gather(first, &mut questions)),
             () = sleep(if is_current { rest } else { PAUSE }) => {}
-            _ = stop.changed() => return mover.finish().await,
+            _ = stop.changed() => {
+                // A ledger that is not saved only makes the next mover repeat some copies.
+                _ = mover.finish().await;
+                return Ok(Ending::Stopped);
+            }
         }
         if !router.is_current() {
             continue;
@@ -73,6 +102,9 @@ async fn hold_office(router: &Arc<Router>, nats: &Nats, stop: &mut watch::Receiv
                 PAUSE
             }
         };
+        if mover.backlog.id != id {
+            return mover.finish().await.map(|()| Ending::NewStream);
+        }
         if asked.iter().any(|(_, question)| question.saves) {
             mover.save().await?;
         }

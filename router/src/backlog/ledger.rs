@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::backlog::missed::Missed;
 use crate::backlog::{page, parts};
 use crate::error::Result;
-use crate::names::{LEDGER, Recipient};
+use crate::names::Recipient;
 use crate::nats::connection::{Nats, number};
 use crate::nats::streams::Stream;
 use crate::output::copies::Outgoing;
@@ -83,8 +83,8 @@ impl Ledger {
     }
 
     /// Stores it after the sequence number `last`, and returns the new one.
-    pub(super) async fn save(&self, nats: &Nats, last: u64) -> Result<u64> {
-        let saved = parts::write(nats, LEDGER, page::encode(self), Some(last)).await?;
+    pub(super) async fn save(&self, nats: &Nats, subject: &str, last: u64) -> Result<u64> {
+        let saved = parts::write(nats, subject, page::encode(self), Some(last)).await?;
         if saved.first > 1 {
             _ = Stream::Ledger.purge(nats, json!({"seq": saved.first})).await;
         }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::backlog::parts;
 use crate::error::{Error, Result};
 use crate::input::original::{Original, pairs};
-use crate::names::{BACKLOG, Recipient};
+use crate::names::Recipient;
 use crate::nats::connection::Nats;
 use crate::output::copies::{List, Outgoing};
 
@@ -81,9 +81,9 @@ impl Page {
     }
 
     /// Has the mover discard what waits for a recipient. Returns the sequence number of the page that says so.
-    pub(crate) async fn purge(nats: &Nats, recipient: &Recipient) -> Result<u64> {
+    pub(crate) async fn purge(nats: &Nats, subject: &str, recipient: &Recipient) -> Result<u64> {
         let page = Self { purged: vec![recipient.clone()], ..Self::of(&[]) };
-        Ok(parts::write(nats, BACKLOG, encode(&page), None).await?.last)
+        Ok(parts::write(nats, subject, encode(&page), None).await?.last)
     }
 }
 

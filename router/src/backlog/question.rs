@@ -9,9 +9,9 @@ use crate::error::{Error, Result};
 use crate::names::{ASK, ROLE, Recipient};
 use crate::nats::connection::{FIRST_WAIT, Nats};
 
-/// Only the mover listens here, and only routers and operators may publish here.
-pub(super) fn subject() -> String {
-    format!("{ASK}{ROLE}.backlog")
+/// Only the mover of the backlog with this id listens here, and only routers and operators may publish here.
+pub(super) fn subject(backlog: u32) -> String {
+    format!("{ASK}{ROLE}.backlog-{backlog:x}")
 }
 
 /// With nothing set, it only asks whether there is a mover.
@@ -37,8 +37,9 @@ pub(super) fn checksum(recipient: &Recipient) -> u32 {
 }
 
 impl Question {
-    pub(crate) async fn ask(&self, nats: &Nats) -> Result<Answer> {
+    pub(crate) async fn ask(&self, nats: &Nats, backlog: u32) -> Result<Answer> {
         let body = serde_json::json!(self).to_string().into();
-        serde_json::from_value(nats.request(&subject(), &HeaderMap::new(), body, FIRST_WAIT).await?).map_err(Error::new)
+        serde_json::from_value(nats.request(&subject(backlog), &HeaderMap::new(), body, FIRST_WAIT).await?)
+            .map_err(Error::new)
     }
 }

@@ -22,12 +22,14 @@ use crate::router::Router;
 pub(crate) const RESULTS: char = '!';
 /// The room that results leave for the headers that mark them as results.
 const MARK_BYTES: usize = 128;
-/// Past these numbers the caches start anew.
-const MAX_RECIPIENTS: usize = 1 << 18;
+/// A site upstream may cut each of its inputs in another way. Past this many ways, their cutters are made anew.
 const MAX_CUTTERS: usize = 64;
 const CHUNK_BYTES: usize = 64 << 10;
 
 type Emit<'a> = &'a mut dyn FnMut(Outgoing);
+
+/// For each subscription that asks for results, and has any: an array in JSON, or why there is none.
+type Arrays = HashMap<u32, Result<Arc<str>, String>>;
 
 /// One thread's working memory.
 pub(crate) struct Sieve {
@@ -45,33 +47,21 @@ struct Addresser {
     matcher: Matcher,
     ids: Vec<u32>,
     undecided: Vec<u32>,
-    /// The results of the subscriptions that ask for them, as arrays in JSON.
-    results: HashMap<u32, Result<Arc<str>, String>>,
+    results: Arrays,
     /// Whether the last message needed results. It is the guess for the next, which is matched twice if it is wrong.
     expects_results: bool,
-    /// By their owners' numbers.
-    recipients: HashMap<u64, Recipient>,
     /// The links that want the message at hand.
     links: HashSet<Recipient>,
 }
 
 impl Sieve {
     pub(crate) fn new(router: &Arc<Router>, is_link: bool) -> Self {
-        let (ids, undecided, results, recipients, links) = Default::default();
+        let (ids, undecided, results, links) = Default::default();
         let (router, matcher) = (Arc::clone(router), router.engine.matcher());
         Self {
             reports_malformed: is_link || router.settings.partition.is_first(),
             is_link,
-            addresser: Addresser {
-                router,
-                matcher,
-                ids,
-                undecided,
-                results,
-                expects_results: false,
-                recipients,
-                links,
-            },
+            addresser: Addresser { router, matcher, ids, undecided, results, expects_results: false, links },
             cutters: HashMap::new(),
             hints: Warning::default(),
         }
@@ -215,7 +205,7 @@ impl Addresser {
 
     /// Makes the subscribers' copies for what [`find`](Self::find) has found, and notes the links.
     fn make_copies(&mut self, original: &Arc<Original>, emit: Emit) {
-        let Self { router, matcher, ids, undecided, results, recipients, links, .. } = self;
+        let Self { router, matcher, ids, undecided, results, links, .. } = self;
         let hit = |id: u32| {
             let own = matcher.subscription(id)?;
             let key = own.name?.strip_prefix(RESULTS);
@@ -226,40 +216,19 @@ impl Addresser {
             undecided.iter().filter_map(|&id| hit(id)).partition(|hit| hit.key.starts_with(LINK));
         let mut hits: Vec<_> = ids.iter().filter_map(|&id| hit(id)).chain(for_links).collect();
         hits.sort_unstable_by_key(|hit| hit.copy);
-        if recipients.len() > MAX_RECIPIENTS {
-            recipients.clear();
-        }
         for own in hits.chunk_by(|one, next| one.copy == next.copy) {
-            let (name, _) = own[0].key.split_once('.').unwrap_or_default();
-            let recipient = recipients.entry(own[0].copy >> 1).or_insert_with(|| Recipient::named(name)).clone();
-            let name_of = |hit: &Hit<'_>| hit.key[name.len() + 1..].to_string();
+            let recipient = Recipient::named(own[0].key.split_once('.').unwrap_or_default().0);
             if recipient.is_link() {
                 links.insert(recipient);
             } else if own[0].copy & 1 == 0 {
-                let names = Vec::from_iter(own.iter().map(|hit| &hit.key[name.len() + 1..])).join(",");
-                emit(Outgoing::for_subscriber(original, recipient, names));
+                emit(Outgoing::for_subscriber(
+                    original,
+                    recipient,
+                    Vec::from_iter(own.iter().map(Hit::name)).join(","),
+                ));
             } else {
-                let (mut names, mut json) = (Vec::new(), String::new());
                 let room = router.nats.client.max_payload().saturating_sub(MARK_BYTES);
-                for hit in own {
-                    // A name has no sign that JSON would escape.
-                    match results.get(&hit.id).map_or(Ok("[]"), |array| array.as_deref()) {
-                        Ok(array) if json.len() + hit.key.len() + array.len() + 5 <= room => {
-                            json.extend([if json.is_empty() { "{\"" } else { ",\"" }, &name_of(hit), "\":", array]);
-                            names.push(name_of(hit));
-                        }
-                        refused => {
-                            let cause =
-                                refused.err().map_or("the results do not fit the server's max_payload", |own| own);
-                            emit(Outgoing::undeliverable(original, hit.key, cause));
-                        }
-                    }
-                }
-                if !names.is_empty() {
-                    let copy = original.derive("results", (json + "}").into());
-                    let copy = copy.marked("Xsieve-Results", "true").marked("Content-Type", "application/json");
-                    emit(Outgoing::for_subscriber(&Arc::new(copy), recipient, names.join(",")));
-                }
+                copy_results(original, recipient, own, results, room, emit);
             }
         }
         if !open.is_empty() {
@@ -269,10 +238,48 @@ impl Addresser {
     }
 }
 
+/// Makes one copy of at most `room` bytes with the results of a subscriber's hits, and a dead letter for each hit that
+/// has none or does not fit.
+fn copy_results(
+    original: &Arc<Original>,
+    subscriber: Recipient,
+    hits: &[Hit],
+    results: &Arrays,
+    room: usize,
+    emit: Emit,
+) {
+    let (mut names, mut json) = (Vec::new(), String::new());
+    for hit in hits {
+        match results.get(&hit.id).map_or(Ok("[]"), |array| array.as_deref()) {
+            Ok(array) if json.len() + hit.name().len() + array.len() + r#","":}"#.len() <= room => {
+                // A name has no sign that JSON would escape.
+                json.extend([if json.is_empty() { "{\"" } else { ",\"" }, hit.name(), "\":", array]);
+                names.push(hit.name());
+            }
+            Ok(_) => {
+                emit(Outgoing::undeliverable(original, hit.key, "the results do not fit the server's max_payload"))
+            }
+            Err(cause) => emit(Outgoing::undeliverable(original, hit.key, cause)),
+        }
+    }
+    if !names.is_empty() {
+        let copy = original.derive("results", (json + "}").into());
+        let copy = copy.marked("Xsieve-Results", "true").marked("Content-Type", "application/json");
+        emit(Outgoing::for_subscriber(&Arc::new(copy), subscriber, names.join(",")));
+    }
+}
+
 /// A subscription that matches.
 struct Hit<'a> {
     /// The same for all that go into one copy: twice its owner's number, and one more if it asks for results.
     copy: u64,
     key: &'a str,
     id: u32,
+}
+
+impl<'a> Hit<'a> {
+    /// Its name without its subscriber's.
+    fn name(&self) -> &'a str {
+        self.key.split_once('.').unwrap_or_default().1
+    }
 }

@@ -6,14 +6,13 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::backlog::dispatcher::backlog_fill;
 use crate::backlog::ledger::Ledger;
-use crate::backlog::mover::kept_bytes;
+use crate::backlog::stream::Backlog;
 use crate::error::Result;
 use crate::input::consumers::{mark_of, subjects_read};
 use crate::names::{CLOSED, DEAD, LINK, RETIRED, ROLE, Recipient, UNUSED, input_of};
 use crate::nats::connection::{Connection, Nats, number, strings, unacknowledged, with_nats};
-use crate::nats::streams::{BacklogNote, INPUT_PREFIX, Stream};
+use crate::nats::streams::{INPUT_PREFIX, Stream};
 use crate::output::copies::Cause;
 use crate::output::room::count_copies;
 use crate::site::presence::{Asker, Status};
@@ -117,7 +116,8 @@ pub fn status(connection: &Connection) -> Result<SiteStatus> {
     with_nats(connection, ROLE, async |nats| {
         let routers = Asker { nats: nats.clone(), name: ROLE.into() }.survey().await?;
         let (letters, backlog) = (Stream::Dead.subjects(nats).await?, Stream::Backlog.info(nats).await?);
-        let usual = backlog.as_ref().map(|info| BacklogNote::of(&info["config"]).retention()).unwrap_or_default();
+        let backlog = backlog.map(|info| Backlog::of(nats, &info));
+        let usual = backlog.as_ref().map(|backlog| backlog.retention).unwrap_or_default();
         let count =
             |cause: Cause| (cause.name().into(), *letters.get(&format!("{DEAD}{}", cause.name())).unwrap_or(&0));
         Ok(SiteStatus {
@@ -126,7 +126,7 @@ pub fn status(connection: &Connection) -> Result<SiteStatus> {
             subscribers: subscribers(nats, usual).await?,
             dead_letters: Cause::ALL.map(count).into(),
             streams: own_streams(nats).await?,
-            retention_bytes: backlog.map(|info| kept_bytes(backlog_fill(nats, &info))),
+            retention_bytes: backlog.map(|backlog| backlog.kept_bytes()),
         })
     })
 }
@@ -218,7 +218,7 @@ pub(super) async fn own_streams(nats: &Nats) -> Result<Vec<StreamStatus>> {
         let [messages, bytes] = ["messages", "bytes"].map(|member| number(&info["state"][member]));
         let is_backlog = name == Stream::Backlog.name();
         let most_bytes =
-            if is_backlog { backlog_fill(nats, &info).limit } else { number(&info["config"]["max_bytes"]) };
+            if is_backlog { Backlog::of(nats, &info).fill.limit } else { number(&info["config"]["max_bytes"]) };
         let limits = [(messages, number(&info["config"]["max_msgs"])), (bytes, most_bytes)];
         let parts = limits.into_iter().filter(|&(_, limit)| limit > 0).map(|(used, limit)| used as f64 / limit as f64);
         Some(StreamStatus { name, messages, bytes, fullness: parts.reduce(f64::max) })

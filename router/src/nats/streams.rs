@@ -52,10 +52,6 @@ impl BacklogNote {
     pub(crate) fn of(config: &Value) -> Self {
         config["description"].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
-
-    pub(crate) fn retention(&self) -> Duration {
-        Duration::try_from_secs_f64(self.retention_seconds).unwrap_or_default()
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,9 +104,9 @@ impl<'a> Stream<'a> {
             Self::Dead => (format!("{DEAD}*"), json!({})),
             Self::Backlog => {
                 let note = BacklogNote { id: fastrand::u32(1..), ..BacklogNote::default() };
-                (BACKLOG.into(), json!({"description": json!(note).to_string()}))
+                (format!("{BACKLOG}{:x}", note.id), json!({"description": json!(note).to_string()}))
             }
-            Self::Ledger => (LEDGER.into(), json!({})),
+            Self::Ledger => (format!("{LEDGER}{:x}", fastrand::u32(..)), json!({})),
             Self::Reserve => (RESERVE.into(), json!({})),
         };
         config["name"] = self.name().into();

@@ -11,9 +11,10 @@ use xsieve::{Engine, Namespaces};
 use crate::backlog::ledger::Ledger;
 use crate::backlog::page::Page;
 use crate::backlog::question::Question;
+use crate::backlog::stream::Backlog;
 use crate::error::{Error, Result, warn};
 use crate::names::{LINK, ROLE, Recipient, check_name, check_recipient, check_token, split_key};
-use crate::nats::connection::{Connection, Nats, number, with_nats};
+use crate::nats::connection::{Connection, Nats, with_nats};
 use crate::nats::streams::{Storage, Stream};
 use crate::site::presence::Asker;
 use crate::subscriptions::bucket::{self, Entry};
@@ -243,15 +244,14 @@ impl Subscriber {
 
 /// Discards a recipient's copies in the backlog, and returns how many the mover had counted.
 async fn purge_backlog(nats: &Nats, recipient: &Recipient) -> Result<u64> {
-    let state = Stream::Backlog.info(nats).await?.unwrap_or_default()["state"].take();
-    let last = number(&state["last_seq"]);
-    if last > 0 {
-        // If there is no mover now, the next one finds the request.
-        _ = Question { through: Some(last), saves: true }.ask(nats).await;
-    }
+    let Some(info) = Stream::Backlog.info(nats).await? else { return Ok(0) };
+    let backlog = Backlog::of(nats, &info);
+    // If there is no mover now, the next one finds the request.
+    let tell_mover = async |page| _ = Question { through: Some(page), saves: true }.ask(nats, backlog.id).await;
+    tell_mover(backlog.last).await;
     let waiting = Ledger::load(nats).await?.0.recipients.get(recipient).map(|lag| lag.waiting);
-    if waiting.is_some() || number(&state["messages"]) > 0 {
-        _ = Question { through: Some(Page::purge(nats, recipient).await?), saves: true }.ask(nats).await;
+    if waiting.is_some() || backlog.count > 0 {
+        tell_mover(Page::purge(nats, &backlog.subject, recipient).await?).await;
     }
     Ok(waiting.unwrap_or(0))
 }
