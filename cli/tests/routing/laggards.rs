@@ -226,6 +226,60 @@ fn sigkill_of_routers_and_of_the_server_loses_nothing_from_the_backlog() {
 }
 
 #[test]
+fn a_mover_that_wakes_after_another_has_taken_over_reports_no_loss() {
+    need_nats!();
+    let server = Server::new();
+    subscribe(&server, &["bob"]);
+    let (mover, mut client) = (server.serve("--input other --max-bytes 256KiB"), Client::new(&server));
+    until("a mover", || (client.count("XSIEVE_LEDGER") == 1).then_some(()));
+    let _router = server.serve("--input in");
+    publish(&server, 0..600);
+    client.join("bob");
+    let mut got = Vec::new();
+    until("a part of the backlog", || {
+        got.extend(client.consume_some("XSIEVE_OUT", "bob", 25));
+        (got.len() >= 100).then(|| mover.signal("STOP"))
+    });
+    got.extend(client.read_until("bob", &alert(599)));
+    until("an empty backlog", || (client.count("XSIEVE_BACKLOG") == 0).then_some(()));
+    mover.signal("CONT");
+    std::thread::sleep(Duration::from_secs(2));
+    publish(&server, 600..601);
+    got.extend(client.read_until("bob", &alert(600)));
+    assert_eq!((account(got, 601), mover.metric("missed_total")), (0, 0.0));
+}
+
+#[test]
+fn copies_that_a_consumer_has_given_up_on_do_not_fill_its_share() {
+    need_nats!();
+    let server = Server::new();
+    subscribe(&server, &["bob"]);
+    let (_router, mut client) = (server.serve(ROUTER), Client::new(&server));
+    let config =
+        json!({"filter_subject": "xsieve.to.bob", "deliver_subject": "bob", "max_deliver": 1, "ack_wait": 2e8 as u64});
+    publish(&server, 0..45);
+    client.subscribe("bob").unwrap();
+    client.add_consumer("XSIEVE_OUT", "bob", config);
+    // He acknowledges none, and gets them all.
+    let copies = std::iter::repeat_with(|| client.next()).filter(|own| own.header("Xsieve-Missed").is_none());
+    assert_eq!(numbers(&Vec::from_iter(copies.take(45))), Vec::from_iter(0..45));
+}
+
+#[test]
+fn results_beside_whole_copies_leave_each_message_in_the_backlog_once() {
+    need_nats!();
+    let server = Server::new();
+    let lines = (0..20).map(|number| format!("s{number}: all\t/a\ns{number}: name (results)\tname(/*)\n"));
+    server.write("file", &lines.collect::<String>());
+    server.run(0, "subscribe -s file");
+    let (_router, mut client) = (server.serve(ROUTER), Client::new(&server));
+    (0..20).for_each(|_| client.store("in", b"", &format!("<a>{:20000}</a>", "")));
+    client.wait_until_routed();
+    let bytes = client.api("STREAM.INFO.XSIEVE_BACKLOG", Value::Null)["state"]["bytes"].as_u64().unwrap();
+    assert!((19 * 20_000..30 * 20_000).contains(&bytes), "{bytes}");
+}
+
+#[test]
 fn the_largest_messages_wait_in_the_backlog_with_their_headers() {
     need_nats!();
     let server = Server::new();

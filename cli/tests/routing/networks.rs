@@ -253,6 +253,29 @@ fn a_link_gets_what_upstream_cannot_decide_and_nothing_is_lost_while_its_summary
 }
 
 #[test]
+fn a_site_whose_subscriptions_read_headers_asks_an_earlier_router_for_everything() {
+    need_nats!();
+    let (top, site) = (Server::new(), Server::new());
+    let (_above, mut earlier) = (top.serve("--input in"), Client::new(&top));
+    // The client stands in for a router of an earlier release, which tells no version.
+    let id = top.status()["routers"][0]["id"].take();
+    let mut status = earlier.request(&format!("xsieve.ask.test.{}", id.as_str().unwrap()), b"", "{}").unwrap();
+    status.as_object_mut().unwrap().remove("version");
+    earlier.subscribe("xsieve.ask.*.earlier").unwrap();
+    earlier.store("xsieve.router.earlier", b"", "");
+    site.run(0, "subscribe alice eu /a[$Region='eu']");
+    let below = site.spawn(&format!("serve --upstream {}", top.url()));
+    until("the site", || {
+        earlier.flush().unwrap();
+        while let Some(question) = earlier.try_next() {
+            earlier.send(&question.reply, "", b"", &status.to_string());
+        }
+        below.log().contains("ready: ").then_some(())
+    });
+    assert_eq!(earlier.count("KV_xsieve"), 2);
+}
+
+#[test]
 fn odd_subjects_cross_a_link_or_become_dead_letters() {
     need_nats!();
     let (top, site) = (Server::new(), Server::new());

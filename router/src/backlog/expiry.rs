@@ -90,6 +90,9 @@ impl Expiry {
                 if !is_due && !has_leftovers {
                     continue;
                 }
+                // A copy that the server has given up on holds the consumer's floor back.
+                let gives_up = number(&reader["config"]["max_deliver"]) > 0;
+                let done = if gives_up && reader["num_ack_pending"] == 0 { "delivered" } else { "ack_floor" };
                 let (mut from, now) = (number(&info["state"]["first_seq"]), SystemTime::now());
                 let oldest = loop {
                     if fetches.next().is_none() {
@@ -98,12 +101,12 @@ impl Expiry {
                     let Some(copy) = Stored::fetch(nats, stream.name(), &recipient.filter(), from).await? else {
                         break now;
                     };
-                    let is_left_behind = copy.sequence <= number(&reader["ack_floor"]["stream_seq"]);
+                    let is_left_behind = copy.sequence <= number(&reader[done]["stream_seq"]);
                     if !is_left_behind && !is_past(copy.time) {
                         break copy.time;
                     }
                     from = copy.sequence + 1;
-                    let is_acknowledged = is_left_behind && number(&reader["config"]["max_deliver"]) == 0;
+                    let is_acknowledged = is_left_behind && !gives_up;
                     expired.push(Expired::new(&recipient, &copy, is_acknowledged));
                 };
                 self.known.insert(recipient, (Instant::now(), oldest));

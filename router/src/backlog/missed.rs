@@ -13,6 +13,9 @@ use crate::output::copies::Outgoing;
 pub(crate) const MISSED: &str = "Xsieve-Missed";
 /// Stands for a notice's first subject, which a link's copy must have.
 const SUBJECT: &str = "xsieve.missed";
+/// Starts the payload of a link's notice. A router of an earlier release then makes it a dead letter, and does not
+/// match it as a message.
+const FOR_LINK: &str = "missed: ";
 
 /// The payload of a notice, in JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +53,7 @@ impl Missed {
 
     /// What a notice says.
     pub(crate) fn read(payload: &[u8]) -> Option<Self> {
-        serde_json::from_slice(payload).ok()
+        serde_json::from_slice(payload.strip_prefix(FOR_LINK.as_bytes()).unwrap_or(payload)).ok()
     }
 
     pub(super) fn add(&mut self, more: Self) {
@@ -62,7 +65,7 @@ impl Missed {
 
     /// `id` must differ between any two notices for the same recipient.
     pub(crate) fn notice(&self, id: &str, recipient: Recipient) -> Outgoing {
-        let payload = serde_json::json!(self).to_string();
+        let payload = format!("{}{}", if recipient.is_link() { FOR_LINK } else { "" }, serde_json::json!(self));
         // A mover that takes over may repeat a notice, which the stream then drops. It keeps one that says more.
         let id = format!("missed.{id}.{}", fingerprint(&payload));
         let original = Original::new(SUBJECT.into(), None, payload.into(), Some(id));

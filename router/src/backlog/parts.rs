@@ -78,10 +78,11 @@ pub(super) fn read(
                 stored = Stored::fetch(&nats, stream.name(), ">", sequence).await?;
             }
             // In place of a deleted message, the server gives the next one, which comes again in its own turn.
-            Ok(stored.filter(|stored| stored.sequence == sequence))
+            Ok(stored.map(|stored| (stored.sequence == sequence).then_some(stored)))
         }
     };
     let fetched = stream::iter(sequences).map(fetch).buffered(ahead);
+    let fetched = fetched.try_take_while(|found| std::future::ready(Ok(found.is_some()))).map_ok(Option::flatten);
     fetched.try_filter_map(move |stored| std::future::ready(Ok(stored.and_then(|stored| assembly.add(stored)))))
 }
 

@@ -209,7 +209,7 @@ impl Addresser {
         let hit = |id: u32| {
             let own = matcher.subscription(id)?;
             let key = own.name?.strip_prefix(RESULTS);
-            Some(Hit { copy: (own.owner? << 1) | u64::from(key.is_some()), key: key.or(own.name)?, id })
+            Some(Hit { copy: (key.is_some(), own.owner?), key: key.or(own.name)?, id })
         };
         // The site downstream decides for itself.
         let (for_links, open): (Vec<_>, Vec<_>) =
@@ -220,7 +220,7 @@ impl Addresser {
             let recipient = Recipient::named(own[0].key.split_once('.').unwrap_or_default().0);
             if recipient.is_link() {
                 links.insert(recipient);
-            } else if own[0].copy & 1 == 0 {
+            } else if !own[0].copy.0 {
                 emit(Outgoing::for_subscriber(
                     original,
                     recipient,
@@ -271,8 +271,9 @@ fn copy_results(
 
 /// A subscription that matches.
 struct Hit<'a> {
-    /// The same for all that go into one copy: twice its owner's number, and one more if it asks for results.
-    copy: u64,
+    /// The same for all that go into one copy: whether it asks for results, and its owner. Sorted by that, the whole
+    /// copies stand together, so the backlog stores their message once.
+    copy: (bool, u64),
     key: &'a str,
     id: u32,
 }

@@ -30,8 +30,10 @@ pub(crate) struct Link {
     upstream: Asker,
     /// The other replica that writes, if one does.
     writer: Option<String>,
-    /// The summary's lines by its own keys, as they are stored.
-    wanted: HashMap<u64, Bytes>,
+    /// The summary's lines by its own keys, as they are stored, each with whether it may read a header.
+    wanted: HashMap<u64, (Bytes, bool)>,
+    /// Whether a router upstream is of a release that gives subscriptions no headers.
+    lacks_headers: bool,
     /// This link's keys upstream, with `None` for a deleted one.
     stored: HashMap<String, Option<Bytes>>,
     /// Of the bucket upstream: when it was made, the last revision read, and the last read or written.
@@ -54,23 +56,28 @@ impl Link {
         let other = presence::site(&nats, &Storage::default()).await?;
         router.status().upstreams.insert(other.clone());
         router.status().link = Some((other, name.clone()));
-        let link = Self {
+        let mut link = Self {
             router: Arc::clone(router),
             site,
             upstream: Asker { nats, name: subscriber },
             writer: None,
             wanted: HashMap::new(),
+            lacks_headers: false,
             stored: HashMap::new(),
             created: Value::Null,
             read: 0,
             revision: 0,
         };
-        link.check(&link.upstream.survey().await?)?;
+        let above = link.upstream.survey().await?;
+        link.check(&above)?;
         Ok((link, name))
     }
 
     /// Refuses routers upstream that feed on this site, or would read the summary otherwise.
-    fn check(&self, above: &[Status]) -> Result<()> {
+    fn check(&mut self, above: &[Status]) -> Result<()> {
+        if !above.is_empty() {
+            self.lacks_headers = above.iter().any(|status| status.version.is_empty());
+        }
         let mut own = self.router.status();
         let direct = own.link.iter().map(|(site, _)| site);
         own.upstreams = above.iter().flat_map(|status| &status.upstreams).chain(direct).cloned().collect();
@@ -151,9 +158,9 @@ impl Link {
         for line in &changes.added {
             let mut value = bucket::encode(&line.xpath, &line.namespaces, false);
             if value.len() > self.upstream.nats.client.max_payload() {
-                value = bucket::encode("true()", &Namespaces::new(), false);
+                value = everything();
             }
-            self.wanted.insert(line.key, value);
+            self.wanted.insert(line.key, (value, may_read_headers(&line.xpath)));
         }
         changes.removed.iter().for_each(|key| _ = self.wanted.remove(key));
         !changes.added.is_empty() || !changes.removed.is_empty()
@@ -161,7 +168,9 @@ impl Link {
 
     /// The additions, and the removals. Deleted keys are used again, so that the bucket does not grow.
     fn plan(&self) -> [Vec<(String, Option<Bytes>)>; 2] {
-        let mut missing: HashSet<_> = self.wanted.values().collect();
+        let needs_all = self.lacks_headers && self.wanted.values().any(|(_, reads_headers)| *reads_headers);
+        let all = needs_all.then(everything);
+        let mut missing: HashSet<_> = self.wanted.values().map(|(line, _)| line).chain(&all).collect();
         let stale = self.stored.iter().filter(|(_, value)| value.as_ref().is_some_and(|value| !missing.remove(value)));
         let removals = stale.map(|(key, _)| (key.clone(), None)).collect();
         let keys = (0_u64..).map(|number| format!("{}.{number}", self.upstream.name));
@@ -188,4 +197,26 @@ impl Link {
         }
         Ok(())
     }
+}
+
+/// The line that asks for every message.
+fn everything() -> Bytes {
+    bucket::encode("true()", &Namespaces::new(), false)
+}
+
+/// It may also say so of a line that reads none, which only brings the site more messages.
+fn may_read_headers(xpath: &str) -> bool {
+    let is_in_name = |sign: char| sign.is_alphanumeric() || "-_.:".contains(sign) || !sign.is_ascii();
+    let is_subject = |rest: &str| rest.strip_prefix("subject").is_some_and(|after| !after.starts_with(is_in_name));
+    xpath.trim_start().starts_with("selector:") || !xpath.split('$').skip(1).all(is_subject)
+}
+
+#[test]
+fn only_the_subject_is_no_header() {
+    for (xpath, reads) in
+        [("/a", false), ("$subject='a' or $subject", false), ("$subject-id", true), ("/a[$Region]", true)]
+    {
+        assert_eq!(may_read_headers(xpath), reads, "{xpath}");
+    }
+    assert!(may_read_headers("selector: Region = 'eu'"));
 }

@@ -120,10 +120,6 @@ impl Mover {
         self.follow_stream(id, last);
 
         let mut due = self.find_due().await;
-        if (last > self.ledger.scanned || !due.is_empty()) && self.saved.1.elapsed() > 2 * SAVE_PERIOD {
-            // This router may have been stopped or cut off for a while, and another may be the mover by now.
-            self.save().await?;
-        }
         let (mut is_eventful, scanned) = (false, self.ledger.scanned);
         while let Some(&(start, _)) = due.first() {
             is_eventful |= self.pass(start..=scanned, PASS_BYTES, &mut due, false).await?;
@@ -140,7 +136,7 @@ impl Mover {
         }
         let is_expiring = self.expire_stored_copies().await?;
         if !is_expiring {
-            self.send_notices().await;
+            self.send_notices().await?;
         }
         let is_due = excess > 0 || self.saved.1.elapsed() > SAVE_PERIOD;
         if is_due && (self.is_changed || count > 0 && self.ledger.floor() > first) {
@@ -230,7 +226,10 @@ impl Mover {
     }
 
     /// Tells those who have room what they have missed. The others are told before their next copy.
-    async fn send_notices(&mut self) {
+    async fn send_notices(&mut self) -> Result<()> {
+        if self.ledger.recipients.values().any(|lag| lag.untold.missed > 0 && lag.waiting == 0) {
+            self.confirm_office().await?;
+        }
         for (recipient, lag) in &mut self.ledger.recipients {
             if lag.untold.missed > 0 && lag.waiting == 0 && self.outbox.is_hungry(recipient, NOTICE_BYTES).await {
                 let untold = lag.untold.clone();
@@ -241,6 +240,12 @@ impl Mover {
                 self.is_changed = true;
             }
         }
+        Ok(())
+    }
+
+    /// Fails if another router has become the mover, as one may have while this one was stopped or cut off.
+    async fn confirm_office(&mut self) -> Result<()> {
+        if self.saved.1.elapsed() > 2 * SAVE_PERIOD { self.save().await } else { Ok(()) }
     }
 
     /// Stores the ledger, once all the copies that it counts as published are stored.

@@ -45,7 +45,7 @@ impl Mover {
     ) -> Result<bool> {
         let (start, end) = (self.backlog.first.max(*pages.start()), *pages.end());
         let (mut pass, is_scan) = (Pass { is_forced, ..Pass::default() }, end > self.ledger.scanned);
-        // A page that a scan misses is scanned in the next round, but one that another pass misses counts as lost.
+        // A scan that ends early goes on in the next round, but what another pass does not find counts as lost.
         let patience = if is_scan { Duration::ZERO } else { parts::PATIENCE };
         let ahead = (AHEAD_BYTES * self.backlog.count / self.backlog.fill.used.max(1)).clamp(2, 256) as usize;
         let mut wholes = std::pin::pin!(parts::read(&self.nats, Stream::Backlog, start..=end, ahead, patience));
@@ -66,9 +66,14 @@ impl Mover {
             if size > bytes && read >= start {
                 break;
             }
+            self.confirm_office().await?;
             (read, bytes) = (whole.last, bytes.saturating_sub(size));
             join(&mut pass, whole.first);
             self.serve(whole, &mut pass).await;
+        }
+        if read >= self.ledger.scanned && !pass.served.is_empty() {
+            // Their pages are gone. If that is because another mover has dealt with them, this fails.
+            self.save().await?;
         }
         for recipient in std::mem::take(&mut pass.served) {
             let Some(lag) = self.ledger.recipients.get_mut(&recipient) else { continue };
