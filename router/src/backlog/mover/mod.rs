@@ -104,7 +104,7 @@ impl Mover {
 
     fn log_losses(&mut self) {
         for (recipient, count) in self.unlogged.drain() {
-            let news = format!("{recipient} has missed {count} copies past its retention");
+            let news = format!("{recipient} has missed {count} copies");
             tracing::warn!(subscriber = %recipient, missed = count, "{news}");
         }
     }
