@@ -129,7 +129,7 @@ impl Router {
 
     /// Asks the routers of its own site.
     pub(crate) fn peers(&self) -> Asker {
-        Asker { nats: self.nats.clone(), name: ROLE.into() }
+        Asker::as_router(&self.nats)
     }
 
     pub(crate) fn roster(&self) -> MutexGuard<'_, Roster> {

@@ -15,7 +15,7 @@ use crate::backlog::mover::Mover;
 use crate::backlog::question::{self, Answer, Question, checksum};
 use crate::backlog::stream::Backlog;
 use crate::error::{Error, Result, Warning, code};
-use crate::nats::connection::{Nats, PAUSE};
+use crate::nats::connection::{Nats, PAUSE, inbox_of};
 use crate::nats::streams::Stream;
 use crate::router::Router;
 
@@ -124,10 +124,6 @@ async fn hold_office(
 /// The questions that have come, each with its reply subject.
 fn gather(first: Message, more: &mut Subscriber) -> Vec<(async_nats::Subject, Question)> {
     let rest = std::iter::from_fn(|| more.next().now_or_never().flatten());
-    let read = |message: Message| {
-        // Otherwise an asker could have the router publish where the asker may not.
-        let reply = message.reply.filter(|reply| reply.starts_with("_INBOX."))?;
-        Some((reply, serde_json::from_slice(&message.payload).ok()?))
-    };
+    let read = |message: Message| Some((inbox_of(&message)?, serde_json::from_slice(&message.payload).ok()?));
     std::iter::once(first).chain(rest).filter_map(read).collect()
 }

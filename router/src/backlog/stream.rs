@@ -8,7 +8,6 @@ use crate::nats::connection::{Nats, number, strings};
 use crate::nats::streams::BacklogNote;
 use crate::output::room::Fill;
 
-#[derive(Clone, Default)]
 pub(crate) struct Backlog {
     /// Tells the stream from a former one, and from that of another site.
     pub(crate) id: u32,

@@ -59,8 +59,7 @@ impl Consumers<'_> {
     }
 
     async fn info(&self, name: &str) -> Result<Option<Value>> {
-        let found = self.nats.api(&format!("CONSUMER.INFO.{}.{name}", self.stream), Value::Null).await;
-        unless_missing(found, code::NO_CONSUMER)
+        unless_missing(self.nats.consumer(self.stream, name).await, code::NO_CONSUMER)
     }
 
     /// What the consumers of each mark read, and how far. Those that have gone since they were listed are left out.
@@ -99,8 +98,7 @@ impl Consumers<'_> {
     pub(crate) async fn delete(&self, names: &[String]) -> Result<()> {
         for name in names {
             inform(format_args!("this router takes over from the consumer {name}"));
-            let deleted = self.nats.api(&format!("CONSUMER.DELETE.{}.{name}", self.stream), Value::Null).await;
-            unless_missing(deleted, code::NO_CONSUMER)?;
+            self.nats.delete_consumer(self.stream, name).await?;
         }
         Ok(())
     }

@@ -15,7 +15,6 @@ use crate::nats::stored::Stored;
 const LINK_NOTE: &str = "Xsieve-Link";
 
 /// Where and when an input's stream stored a message. A stream that is made anew counts from 1 again, but later.
-#[derive(Debug, PartialEq)]
 pub(crate) struct Id {
     pub(crate) sequence: u64,
     /// In nanoseconds since 1970.

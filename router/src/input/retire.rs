@@ -27,13 +27,13 @@ use crate::site::presence::{Asker, LONGEST_WAIT, Request};
 pub fn retire(connection: &Connection, input: &str, discards: bool, wait: Duration) -> Result<u64> {
     check_inputs(&[input.into()])?;
     with_nats(connection, ROLE, async |nats| {
-        let asker = Asker { nats: nats.clone(), name: ROLE.into() };
+        let asker = Asker::as_router(nats);
         let mut routers = asker.survey().await?;
         routers.retain(|router| router.inputs.iter().any(|own| own == input));
-        let stored = Stored::find(nats, input).await?;
-        if let Some(stored) = &stored {
+        let queue = Queue::find(nats, input).await?;
+        if let Some(queue) = &queue {
             let is_served = routers.iter().any(|router| !router.at_most_once);
-            stored.close_and_drain(nats, is_served, (!discards).then_some(wait)).await?;
+            queue.close_and_drain(nats, is_served, (!discards).then_some(wait)).await?;
         } else if routers.is_empty() {
             return Err(Error::new(format_args!("this site has no input {input}; xsieve status lists them")));
         }
@@ -44,9 +44,9 @@ pub fn retire(connection: &Connection, input: &str, discards: bool, wait: Durati
                 return Err(Error::new(format_args!("the router {} cannot leave {input}; stop it first", router.id)));
             }
         }
-        let Some(stored) = stored else { return Ok(0) };
-        let left = stored.waiting(nats, u64::MAX).await?;
-        stored.delete(nats).await.map(|()| left)
+        let Some(queue) = queue else { return Ok(0) };
+        let left = queue.waiting(nats, u64::MAX).await?;
+        queue.delete(nats).await.map(|()| left)
     })
 }
 
@@ -63,7 +63,7 @@ pub(crate) async fn leave(router: &Router, input: &str) {
 }
 
 /// Where an input's messages wait.
-struct Stored<'a> {
+struct Queue<'a> {
     input: &'a str,
     stream: String,
     /// Whether routers have made the stream.
@@ -71,7 +71,7 @@ struct Stored<'a> {
     consumers: Vec<String>,
 }
 
-impl<'a> Stored<'a> {
+impl<'a> Queue<'a> {
     async fn find(nats: &Nats, input: &'a str) -> Result<Option<Self>> {
         for stream in streams_of(nats, input).await? {
             let Some(info) = (Stream::Input { name: &stream, subject: input }).info(nats).await? else { continue };
@@ -94,7 +94,7 @@ impl<'a> Stored<'a> {
     async fn waiting(&self, nats: &Nats, end: u64) -> Result<u64> {
         let mut most = 0;
         for name in &self.consumers {
-            let info = nats.api(&format!("CONSUMER.INFO.{}.{name}", self.stream), Value::Null).await?;
+            let info = nats.consumer(&self.stream, name).await?;
             if number(&info["ack_floor"]["stream_seq"]) < end {
                 most = most.max(unacknowledged(&info));
             }
@@ -141,8 +141,7 @@ impl<'a> Stored<'a> {
             return unless_missing(deleted, code::NO_STREAM).map(drop);
         }
         for name in &self.consumers {
-            let deleted = nats.api(&format!("CONSUMER.DELETE.{}.{name}", self.stream), Value::Null).await;
-            unless_missing(deleted, code::NO_CONSUMER)?;
+            nats.delete_consumer(&self.stream, name).await?;
         }
         Ok(())
     }

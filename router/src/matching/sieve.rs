@@ -15,7 +15,7 @@ use crate::error::{Warning, warn};
 use crate::input::original::Original;
 use crate::matching::cut::{Cut, Cutter};
 use crate::names::{LINK, Recipient};
-use crate::output::copies::{FRAME_BYTES, MAX_HEADER_BYTES, Outgoing};
+use crate::output::copies::{Outgoing, header_room};
 use crate::router::Router;
 
 /// Starts the name, in the engine, of a subscription that asks for its results. No key has this sign.
@@ -37,7 +37,8 @@ pub(crate) struct Sieve {
     cutters: HashMap<Cut, Cutter>,
     /// Every partition gets what publishers send, so only the first reports a malformed message. A link serves one.
     reports_malformed: bool,
-    is_link: bool,
+    /// How an input's messages are cut. Those of a link each say that themselves.
+    cut: Option<Arc<Cut>>,
     hints: Warning,
 }
 
@@ -60,7 +61,7 @@ impl Sieve {
         let (router, matcher) = (Arc::clone(router), router.engine.matcher());
         Self {
             reports_malformed: is_link || router.settings.partition.is_first(),
-            is_link,
+            cut: router.settings.cut.clone().filter(|_| !is_link).map(Arc::new),
             addresser: Addresser { router, matcher, ids, undecided, results, expects_results: false, links },
             cutters: HashMap::new(),
             hints: Warning::default(),
@@ -71,15 +72,15 @@ impl Sieve {
         if let Some(missed) = original.is_notice.then(|| Missed::read(&original.payload)).flatten() {
             return self.pass_on(original, missed, emit);
         }
-        let cut = if self.is_link { original.cut.as_deref() } else { self.addresser.router.settings.cut.as_ref() };
-        let cut = cut.cloned();
-        let outcome = match (original.fault, &cut) {
+        let own_cut = self.cut.clone();
+        let cut = own_cut.as_deref().or(original.cut.as_deref());
+        let outcome = match (original.fault, cut) {
             (Some(fault), _) => Err(fault.into()),
             (None, Some(cut)) => self.route_part(original, cut, emit),
             (None, None) => self.addresser.route_whole(original, &original.payload, emit),
         };
         if !self.addresser.links.is_empty() {
-            self.send_to_links(original, cut.as_ref(), emit);
+            self.send_to_links(original, cut, emit);
         }
         if let Some(cause) = outcome.err().filter(|_| self.reports_malformed) {
             emit(Outgoing::malformed(original, &cause));
@@ -138,9 +139,9 @@ impl Sieve {
 
     fn send_to_links(&mut self, original: &Arc<Original>, cut: Option<&Cut>, emit: Emit) {
         let noted = original.for_links(cut).map_or_else(|| Arc::clone(original), Arc::new);
-        let room = self.addresser.router.nats.client.max_payload().saturating_sub(noted.payload.len());
+        let room = header_room(&noted, self.addresser.router.nats.client.max_payload());
         // Without its note, the site below would match the message whole, and give other answers.
-        let fits = cut.is_none() || FRAME_BYTES + noted.header_bytes() <= room.min(MAX_HEADER_BYTES);
+        let fits = cut.is_none() || noted.header_bytes() <= room;
         for link in self.addresser.links.drain() {
             emit(match fits {
                 true => Outgoing::plain(&noted, link),

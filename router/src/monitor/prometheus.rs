@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::monitor::metrics::Times;
@@ -95,11 +94,11 @@ async fn add_gauges(page: &mut Page, router: &Router) {
     let sources = router.sources().clone();
     let lags = join_all(sources.iter().map(|(name, source)| async move {
         let (nats, stream, consumer) = source.consumer.as_ref()?;
-        let info = timeout(PATIENCE, nats.api(&format!("CONSUMER.INFO.{stream}.{consumer}"), Value::Null)).await;
+        let info = timeout(PATIENCE, nats.consumer(stream, consumer)).await;
         Some((name, unacknowledged(&info.ok()?.ok()?) as f64))
     }));
     let site = timeout(PATIENCE, async {
-        let streams = own_streams(&router.nats).await.ok()?;
+        let streams = own_streams(&router.nats, &router.nats.streams().await.ok()?);
         Some((streams, backlogs(&router.nats).await.ok()?))
     });
     let (lags, site) = tokio::join!(lags, site);

@@ -15,6 +15,7 @@ use crate::nats::connection::{Connection, Nats, number, strings, unacknowledged,
 use crate::nats::streams::{INPUT_PREFIX, Stream};
 use crate::output::copies::Cause;
 use crate::output::room::count_copies;
+use crate::router::Roster;
 use crate::site::presence::{Asker, Status};
 use crate::subscriptions::bucket;
 
@@ -114,18 +115,19 @@ pub struct StreamStatus {
 /// If NATS fails.
 pub fn status(connection: &Connection) -> Result<SiteStatus> {
     with_nats(connection, ROLE, async |nats| {
-        let routers = Asker { nats: nats.clone(), name: ROLE.into() }.survey().await?;
+        let routers = Asker::as_router(nats).survey().await?;
+        let streams = nats.streams().await?;
         let (letters, backlog) = (Stream::Dead.subjects(nats).await?, Stream::Backlog.info(nats).await?);
         let backlog = backlog.map(|info| Backlog::of(nats, &info));
         let usual = backlog.as_ref().map(|backlog| backlog.retention).unwrap_or_default();
         let count =
             |cause: Cause| (cause.name().into(), *letters.get(&format!("{DEAD}{}", cause.name())).unwrap_or(&0));
         Ok(SiteStatus {
-            inputs: inputs(nats, &routers).await?,
+            inputs: inputs(nats, &streams, &routers).await?,
             routers: routers.into_iter().map(RouterStatus::of).collect(),
             subscribers: subscribers(nats, usual).await?,
             dead_letters: Cause::ALL.map(count).into(),
-            streams: own_streams(nats).await?,
+            streams: own_streams(nats, &streams),
             retention_bytes: backlog.map(|backlog| backlog.kept_bytes()),
         })
     })
@@ -147,9 +149,9 @@ impl RouterStatus {
     }
 }
 
-async fn inputs(nats: &Nats, routers: &[Status]) -> Result<Vec<InputStatus>> {
+async fn inputs(nats: &Nats, streams: &[Value], routers: &[Status]) -> Result<Vec<InputStatus>> {
     let mut inputs = BTreeMap::new();
-    for info in nats.streams().await? {
+    for info in streams {
         let (config, stream) = (&info["config"], info["config"]["name"].as_str().unwrap_or_default());
         let is_own = stream.starts_with(INPUT_PREFIX);
         if number(&info["state"]["consumer_count"]) == 0 || is_routers(stream) && !is_own {
@@ -194,16 +196,18 @@ fn entry<'a>(all: &'a mut BTreeMap<String, SubscriberStatus>, name: &str) -> &'a
 }
 
 async fn subscribers(nats: &Nats, usual_retention: Duration) -> Result<Vec<SubscriberStatus>> {
-    let (mut all, mut retentions) = (backlogs(nats).await?, BTreeMap::new());
+    let (mut all, mut roster) = (backlogs(nats).await?, Roster::default());
     for (key, value) in bucket::list(nats, ">").await?.0 {
         match key.split_once('.') {
             Some((name, _)) => entry(&mut all, name).subscriptions += 1,
-            None => retentions.extend(bucket::decode_retention(&value).ok().map(|retention| (key, retention))),
+            None => {
+                roster.retentions.extend(bucket::decode_retention(&value).ok().map(|own| (Recipient::named(&key), own)))
+            }
         }
     }
     for own in all.values_mut() {
-        let retention = *retentions.get(&own.name).unwrap_or(&usual_retention);
-        own.retention_seconds = (!retention.is_zero()).then_some(retention.as_secs_f64());
+        let retention = roster.retention(&Recipient::named(&own.name), usual_retention);
+        own.retention_seconds = retention.map(|retention| retention.as_secs_f64());
     }
     Ok(all.into_values().collect())
 }
@@ -212,16 +216,17 @@ fn is_routers(stream: &str) -> bool {
     stream.starts_with("XSIEVE_") || stream == Stream::Bucket.name()
 }
 
-pub(super) async fn own_streams(nats: &Nats) -> Result<Vec<StreamStatus>> {
-    let describe = |info: Value| {
+/// `streams` is what the server says of all.
+pub(super) fn own_streams(nats: &Nats, streams: &[Value]) -> Vec<StreamStatus> {
+    let describe = |info: &Value| {
         let name = info["config"]["name"].as_str().filter(|name| is_routers(name))?.to_string();
         let [messages, bytes] = ["messages", "bytes"].map(|member| number(&info["state"][member]));
         let is_backlog = name == Stream::Backlog.name();
         let most_bytes =
-            if is_backlog { Backlog::of(nats, &info).fill.limit } else { number(&info["config"]["max_bytes"]) };
+            if is_backlog { Backlog::of(nats, info).fill.limit } else { number(&info["config"]["max_bytes"]) };
         let limits = [(messages, number(&info["config"]["max_msgs"])), (bytes, most_bytes)];
         let parts = limits.into_iter().filter(|&(_, limit)| limit > 0).map(|(used, limit)| used as f64 / limit as f64);
         Some(StreamStatus { name, messages, bytes, fullness: parts.reduce(f64::max) })
     };
-    Ok(nats.streams().await?.into_iter().filter_map(describe).collect())
+    streams.iter().filter_map(describe).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::nats::connection::{Nats, number};
+use crate::nats::connection::{Nats, limit};
 
 /// What JetStream says of the account.
 pub(crate) struct Account(Value);
@@ -25,10 +25,9 @@ impl Account {
 
     pub(crate) fn limits(&self, replicas: u8) -> Limits {
         let limits = &self.0["tiers"].get(format!("R{replicas}")).unwrap_or(&self.0)["limits"];
-        let limit = |name: &str| Some(number(&limits[name])).filter(|&most| most > 0).unwrap_or(u64::MAX);
         Limits {
-            total_bytes: limit("max_storage") / u64::from(replicas),
-            stream_bytes: limit("storage_max_stream_bytes"),
+            total_bytes: limit(&limits["max_storage"]) / u64::from(replicas),
+            stream_bytes: limit(&limits["storage_max_stream_bytes"]),
             needs_size: limits["max_bytes_required"] == true,
         }
     }

@@ -10,13 +10,15 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use async_nats::connection::State;
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Request, RequestErrorKind, ServerAddr};
+use async_nats::{
+    Client, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Message, Request, RequestErrorKind, ServerAddr, Subject,
+};
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use crate::error::{Error, Result, code, warn};
+use crate::error::{Error, Result, code, unless_missing, warn};
 use crate::names::{KEY, check_token};
 
 /// How long a task rests before it tries again, or looks again at its connection.
@@ -251,13 +253,24 @@ impl Nats {
         loop {
             body["offset"] = offset.into();
             let page = self.api(operation, body.clone()).await?;
-            let [limit, total] = ["limit", "total"].map(|name| number(&page[name]));
+            let [size, total] = ["limit", "total"].map(|name| number(&page[name]));
             pages.push(page);
-            if limit == 0 || offset + limit >= total {
+            if size == 0 || offset + size >= total {
                 return Ok(pages);
             }
-            offset += limit.div_ceil(2);
+            offset += size.div_ceil(2);
         }
+    }
+
+    /// What the server says of a consumer.
+    pub(crate) async fn consumer(&self, stream: &str, name: &str) -> Result<Value> {
+        self.api(&format!("CONSUMER.INFO.{stream}.{name}"), Value::Null).await
+    }
+
+    /// Deletes a consumer, if it is there.
+    pub(crate) async fn delete_consumer(&self, stream: &str, name: &str) -> Result<()> {
+        let deleted = self.api(&format!("CONSUMER.DELETE.{stream}.{name}"), Value::Null).await;
+        unless_missing(deleted, code::NO_CONSUMER).map(drop)
     }
 
     /// What the server says of each consumer of a stream.
@@ -294,6 +307,16 @@ pub(crate) fn refusal(error: &Value) -> Option<Error> {
 /// A count in an answer. JetStream leaves out a zero, and writes -1 for no limit.
 pub(crate) fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
+}
+
+/// A limit in an answer, where zero and -1 are none.
+pub(crate) fn limit(value: &Value) -> u64 {
+    Some(number(value)).filter(|&most| most > 0).unwrap_or(u64::MAX)
+}
+
+/// Where to answer a question. Any other subject would let an asker have the router publish where the asker may not.
+pub(crate) fn inbox_of(question: &Message) -> Option<Subject> {
+    question.reply.clone().filter(|reply| reply.starts_with("_INBOX."))
 }
 
 /// The strings of a list in an answer, where an empty one may be `null`.

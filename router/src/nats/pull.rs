@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
 use crate::error::{Error, Result, code};
-use crate::nats::connection::{Nats, PAUSE, nanoseconds, number};
+use crate::nats::connection::{Nats, PAUSE, limit, nanoseconds};
 
 pub(crate) const BATCH: usize = 1024;
 const EXPIRY: Duration = Duration::from_secs(1);
@@ -59,8 +59,7 @@ impl Request {
     /// Asks for about this many bytes, within the limits in a consumer's configuration. The server refuses a request
     /// that is past any of them, and a consumer inherits `max_batch` from the server's `max_request_batch`.
     fn within(config: &Value, bytes: usize, largest_message: usize) -> Self {
-        let limit = |name: &str| Some(number(&config[name])).filter(|&most| most > 0).unwrap_or(u64::MAX);
-        let cap = |wanted: usize, name| limit(name).min(wanted as u64) as usize;
+        let cap = |wanted: usize, name: &str| limit(&config[name]).min(wanted as u64) as usize;
         let bytes = bytes.max(largest_message);
         let (batch, max_bytes) = match cap(bytes, "max_bytes") {
             // A message that is larger than a request allows would hold up the consumer for good.
@@ -71,7 +70,7 @@ impl Request {
             // A request for more than may be unacknowledged would stay open until it expires.
             batch: cap(cap(batch, "max_batch"), "max_ack_pending"),
             max_bytes,
-            expiry: EXPIRY.min(Duration::from_nanos(limit("max_expires"))),
+            expiry: EXPIRY.min(Duration::from_nanos(limit(&config["max_expires"]))),
         }
     }
 }

@@ -11,9 +11,9 @@ use crate::names::{DEAD, Recipient};
 use crate::nats::streams::Stream;
 
 /// JetStream refuses more.
-pub(crate) const MAX_HEADER_BYTES: usize = u16::MAX as usize;
+const MAX_HEADER_BYTES: usize = u16::MAX as usize;
 /// `NATS/1.0` and two line ends.
-pub(crate) const FRAME_BYTES: usize = 12;
+const FRAME_BYTES: usize = 12;
 const MAX_CAUSE_CHARACTERS: usize = 500;
 
 /// Why a message is a dead letter.
@@ -37,7 +37,6 @@ impl Cause {
     }
 }
 
-#[derive(Clone)]
 pub(crate) enum Destination {
     Recipient(Recipient),
     /// `tag` tells this letter from the others about the same message.
@@ -65,7 +64,6 @@ impl List {
 }
 
 /// A copy on its way out.
-#[derive(Clone)]
 pub struct Outgoing {
     pub(crate) destination: Destination,
     pub(crate) original: Arc<Original>,
@@ -145,7 +143,7 @@ impl Outgoing {
     /// Its headers and their size. Each is put in if it fits, in order of importance.
     pub(crate) fn headers(&self, max_payload: usize) -> (HeaderMap, usize) {
         let original = &*self.original;
-        let room = max_payload.saturating_sub(original.payload.len()).min(MAX_HEADER_BYTES).saturating_sub(FRAME_BYTES);
+        let room = header_room(original, max_payload);
         let mut block = Block { headers: HeaderMap::new(), room };
         if let Some(left) = room.checked_sub(block_bytes(&original.headers)) {
             block = Block { headers: original.headers.clone(), room: left };
@@ -174,6 +172,11 @@ impl Outgoing {
         }
         (block.headers, FRAME_BYTES + room - block.room)
     }
+}
+
+/// How many bytes the lines of a copy's headers may take.
+pub(crate) fn header_room(original: &Original, max_payload: usize) -> usize {
+    max_payload.saturating_sub(original.payload.len()).min(MAX_HEADER_BYTES).saturating_sub(FRAME_BYTES)
 }
 
 struct Block {

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use crate::error::{Error, Result};
 use crate::input::retire;
 use crate::names::{ROLE, ROUTER};
-use crate::nats::connection::FIRST_WAIT;
+use crate::nats::connection::{FIRST_WAIT, inbox_of};
 use crate::nats::streams::Stream;
 use crate::output::reserve;
 use crate::router::Router;
@@ -49,8 +49,7 @@ pub(crate) async fn keep_answering(router: Arc<Router>, mut questions: Subscribe
 }
 
 async fn answer(router: Arc<Router>, question: Message) -> Option<()> {
-    // Otherwise an asker could have the router publish where the asker may not.
-    let reply = question.reply.filter(|reply| reply.starts_with("_INBOX."))?;
+    let reply = inbox_of(&question)?;
     let Request { revision, retire } = serde_json::from_slice(&question.payload).ok()?;
     let asker = question.subject.split('.').nth(2)?;
     if let Some(revision) = revision {

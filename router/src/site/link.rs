@@ -11,7 +11,6 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
-use xsieve::Namespaces;
 
 use crate::error::{Error, Result, Warning};
 use crate::names::LINK;
@@ -20,7 +19,7 @@ use crate::nats::streams::{Storage, Stream};
 use crate::router::{Awaited, Question, Router};
 use crate::settings::Upstream;
 use crate::site::presence::{self, Asker, Status};
-use crate::subscriptions::bucket::{self, Reader};
+use crate::subscriptions::bucket::{self, Entry, Reader};
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(5);
 
@@ -201,7 +200,8 @@ impl Link {
 
 /// The line that asks for every message.
 fn everything() -> Bytes {
-    bucket::encode("true()", &Namespaces::new(), false)
+    let Entry { xpath, namespaces, results } = Entry::everything();
+    bucket::encode(&xpath, &namespaces, results)
 }
 
 /// It may also say so of a line that reads none, which only brings the site more messages.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Error, Result, code};
-use crate::names::{ASK, Partition, ROUTER, fingerprint};
+use crate::names::{ASK, Partition, ROLE, ROUTER, fingerprint};
 use crate::nats::connection::{FIRST_WAIT, Nats};
 use crate::nats::streams::{Storage, Stream};
 use crate::settings::Settings;
@@ -96,6 +96,11 @@ pub(crate) struct Asker {
 }
 
 impl Asker {
+    /// Asks under the name that routers and operators share.
+    pub(crate) fn as_router(nats: &Nats) -> Self {
+        Self { nats: nats.clone(), name: ROLE.into() }
+    }
+
     /// The ids of the routers that have a heartbeat.
     pub(crate) async fn list(&self) -> Result<Vec<String>> {
         let subjects = Stream::Routers.subjects(&self.nats).await?;

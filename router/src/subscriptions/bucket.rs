@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use xsieve::Namespaces;
 
 use crate::error::{Error, Result, code, unless_missing};
+use crate::input::original::pairs;
 use crate::names::KEY;
 use crate::nats::connection::{FIRST_WAIT, Nats, PAUSE, nanoseconds, number};
 use crate::nats::pull::{Pulled, Puller};
@@ -224,9 +225,11 @@ impl Reader {
                         return Err(Error::new("a change was lost on its way"));
                     }
                     self.left = position.left;
-                    let mut headers = message.headers.iter().flat_map(HeaderMap::iter);
-                    let is_deleted =
-                        headers.any(|(name, values)| values.iter().any(|value| deletes(name.as_ref(), value.as_str())));
+                    let is_deleted = message
+                        .headers
+                        .iter()
+                        .flat_map(pairs)
+                        .any(|(name, value)| deletes(name.as_ref(), value.as_str()));
                     return Ok(Some(Change::new(&message.subject, message.payload, is_deleted, position.sequence)));
                 }
                 Pulled::Expired => return Ok(None),
