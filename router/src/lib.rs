@@ -17,6 +17,7 @@
 mod backlog;
 mod error;
 mod input;
+mod link;
 mod matching;
 mod monitor;
 mod names;
@@ -36,7 +37,7 @@ pub use names::Partition;
 pub use nats::connection::Connection;
 pub use nats::streams::Storage;
 pub use serve::serve;
-pub use settings::{Settings, Upstream};
+pub use settings::{LinkFormat, Settings, Upstream};
 pub use subscriptions::subscriber::{Delivery, Subscriber, Subscription, subscriptions};
 
 /// For the benchmarks in this repository, which build a relay from it. It is no part of the API.

@@ -9,12 +9,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 use xsieve::{Engine, Summary};
 
 use crate::error::{Error, Result};
+use crate::link::{self, interests::Interests};
 use crate::monitor::metrics::Metrics;
 use crate::names::{ROLE, Recipient, fingerprint};
 use crate::nats::connection::Nats;
 use crate::settings::Settings;
 use crate::site::presence::{Asker, Status, shared_options};
-use crate::subscriptions::bucket::Entry;
 
 /// What is left to wait for, once the link has done its part for the changes so far.
 #[derive(Clone)]
@@ -79,7 +79,10 @@ pub(crate) struct Router {
     roster: Mutex<Roster>,
     /// By the input, or the link's name.
     sources: Mutex<BTreeMap<String, OpenSource>>,
-    summary: Option<Mutex<Summary>>,
+    /// What it wants from upstream, if it has a link.
+    interests: Option<Mutex<Interests>>,
+    /// The routers upstream that had couriers at the last survey, and that the receiver has not tried since.
+    pub(crate) couriers: watch::Sender<Vec<String>>,
     status: Mutex<Status>,
     link: mpsc::UnboundedSender<Question>,
 }
@@ -91,7 +94,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Router {
     pub(crate) async fn connect(settings: Arc<Settings>, link: mpsc::UnboundedSender<Question>) -> Result<Self> {
         let options = &settings.options;
-        let summary = settings.upstream.as_ref().map(|_| Summary::with_options(options.clone()).map(Mutex::new));
+        let summary = settings.upstream.as_ref().map(|_| Summary::with_options(options.clone()));
         let status = Status {
             id: format!(
                 "{:014x}{:08x}",
@@ -104,11 +107,13 @@ impl Router {
             dialect: fingerprint(&format!("{} {:?}", options.ignore_namespaces, options.costs)),
             options: shared_options(&settings),
             version: env!("CARGO_PKG_VERSION").into(),
+            link_version: link::VERSION,
             process: std::process::id(),
             is_starting: true,
             ..Status::default()
         };
         let summary = summary.transpose().map_err(Error::new)?;
+        let interests = summary.map(|summary| Mutex::new(Interests::new(summary, status.terms())));
         let (nats, mut options) = (Nats::connect(&settings.connection, ROLE).await?, options.clone());
         // A subscriber's results must fit one message. The engine counts 16 bytes for each, of which JSON needs fewer.
         options.max_total_result_bytes = options.max_total_result_bytes.min(8 * nats.client.max_payload());
@@ -117,7 +122,8 @@ impl Router {
             has_results: AtomicBool::new(false),
             roster: Mutex::default(),
             sources: Mutex::default(),
-            summary,
+            interests,
+            couriers: watch::Sender::default(),
             nats,
             settings,
             metrics: Arc::default(),
@@ -140,21 +146,12 @@ impl Router {
         lock(&self.sources)
     }
 
-    pub(crate) fn summary(&self) -> Option<MutexGuard<'_, Summary>> {
-        self.summary.as_ref().map(lock)
+    pub(crate) fn interests(&self) -> Option<MutexGuard<'_, Interests>> {
+        self.interests.as_ref().map(lock)
     }
 
     pub(crate) fn status(&self) -> MutexGuard<'_, Status> {
         lock(&self.status)
-    }
-
-    /// Makes in the summary, in one step, a change that the engine has taken.
-    pub(crate) fn summarise(&self, removed: Option<u32>, added: Option<(u32, &Entry)>) {
-        let Some(mut summary) = self.summary() else { return };
-        if let Some((id, Entry { xpath, namespaces, .. })) = added {
-            _ = summary.add(id, xpath, namespaces).or_else(|_| summary.add(id, "true()", namespaces));
-        }
-        removed.into_iter().for_each(|id| _ = summary.remove(id));
     }
 
     /// Whether it has followed the bucket to its end since it last connected.
@@ -184,7 +181,7 @@ impl Router {
     /// Waits until this router has applied a revision of the bucket, and all routers upstream its summary.
     pub(crate) async fn wait_until_applied(&self, revision: u64) -> Result<()> {
         _ = self.progress.subscribe().wait_for(|progress| self.has_reached(progress, revision)).await;
-        while self.summary.is_some() {
+        while self.interests.is_some() {
             let (question, answer) = oneshot::channel();
             _ = self.link.send(question);
             match answer.await.map_err(|_| Error::new("the link has ended"))? {

@@ -14,6 +14,8 @@ use crate::backlog::stream::Backlog;
 use crate::error::{Error, Result, inform, warn};
 use crate::input::intake::Intake;
 use crate::input::source::Source;
+use crate::link::writer::Writer;
+use crate::link::{courier, receiver};
 use crate::matching::cut::Cutter;
 use crate::matching::pipeline;
 use crate::monitor::http;
@@ -23,7 +25,6 @@ use crate::nats::streams::Stream;
 use crate::output::reserve::Keeper;
 use crate::router::{OpenSource, Question, Router};
 use crate::settings::Settings;
-use crate::site::link::Link;
 use crate::site::{crossing, heartbeat, peers};
 use crate::subscriptions;
 
@@ -133,26 +134,20 @@ async fn start(
     spawn(Box::pin(heartbeat::keep_beating(Arc::clone(router))));
     spawn(Box::pin(crossing::keep_checking(Arc::clone(router))));
     let link = match &settings.upstream {
-        Some(upstream) => Some((Link::connect(router, upstream).await?, upstream)),
+        Some(upstream) => Some((Writer::connect(router, upstream).await?, upstream)),
         None => None,
     };
     peers::check(router).await?;
     spawn(Box::pin(peers::keep_checking(Arc::clone(router))));
 
-    // Each way in and out has a connection of its own, so that what breaks or fills one leaves the others alone.
-    let mut sources: Vec<_> = settings
-        .inputs
-        .iter()
-        .map(|input| (Source::Subjects(input.clone()), &settings.connection, ROLE.into()))
-        .collect();
-    if let Some(((link, name), upstream)) = link {
-        spawn(Box::pin(link.run(asked)));
+    let link = link.map(|((writer, name), upstream)| {
+        spawn(Box::pin(writer.run(asked)));
         notes.push(format!("known upstream as {LINK}{name}"));
-        sources.push((Source::Link(name.clone()), &upstream.connection, format!("{LINK}{name}")));
-    }
+        (name, &upstream.connection)
+    });
     spawn(Box::pin(subscriptions::watch::run(Arc::clone(router))));
     router.wait_until_current().await;
-    let workers = open(router, sources, stop).await?;
+    let workers = open(router, link, stop).await?;
     if !settings.at_most_once {
         spawn(Box::pin(Keeper::start(Arc::clone(router)).await.run()));
     }
@@ -160,10 +155,10 @@ async fn start(
     Ok((workers, format!("{} subscriptions, {}", router.engine.len(), notes.join(", "))))
 }
 
-/// Makes the streams, and starts the mover and a pipeline for each source, which comes with its connection and role.
+/// Makes the streams, and starts the mover, the couriers, and a pipeline for each input and for the link of that name.
 async fn open(
     router: &Arc<Router>,
-    sources: Vec<(Source, &Connection, String)>,
+    link: Option<(String, &Connection)>,
     stop: watch::Receiver<()>,
 ) -> Result<JoinSet<Result<()>>> {
     let (settings, mut workers, mut intakes) = (&router.settings, JoinSet::new(), Vec::new());
@@ -171,17 +166,16 @@ async fn open(
     for stream in [Stream::Out, Stream::Hop, Stream::Dead, Stream::Ledger].into_iter().filter(|_| storage.is_some()) {
         stream.establish(&router.nats, &settings.storage).await?;
     }
-    for (source, connection, role) in sources {
-        let (nats, (stop, stopping)) = (Nats::connect(connection, &role).await?, watch::channel(()));
-        let (name, is_link) = match &source {
-            Source::Subjects(input) => (input.clone(), false),
-            Source::Link(_) => (role, true),
-        };
+    // Each way in and out has a connection of its own, so that what breaks or fills one leaves the others alone.
+    for input in &settings.inputs {
+        let (nats, (stop, stopping)) = (Nats::connect(&settings.connection, ROLE).await?, watch::channel(()));
+        let source = Source::Subjects(input.clone());
         let intake = Intake::open(nats.clone(), source, Arc::clone(settings), router.metrics.clone(), stopping).await?;
         let consumer = intake.consumer.clone().map(|(stream, consumer)| (nats, stream, consumer));
-        router.sources().insert(name, OpenSource { stop, consumer });
-        intakes.push((intake, is_link));
+        router.sources().insert(input.clone(), OpenSource { stop, consumer });
+        intakes.push(intake);
     }
+    workers.spawn(courier::provide(router, stop.clone()).await?);
     if storage.is_some() {
         // It comes last, since it takes what room the servers have left.
         let info = Stream::Backlog.establish(&router.nats, &settings.storage).await?;
@@ -195,10 +189,21 @@ async fn open(
         let nats = Nats::connect(&settings.connection, ROLE).await?;
         workers.spawn(election::run(Arc::clone(router), nats, stop));
     }
-    for (intake, is_link) in intakes {
-        let nats = Nats::connect(&settings.connection, ROLE).await?;
-        let dispatcher = Dispatcher::open(nats, storage, router.metrics.clone()).await?;
-        workers.spawn(pipeline::run(Arc::clone(router), intake, dispatcher, is_link));
+    let dispatcher = async || {
+        Dispatcher::open(Nats::connect(&settings.connection, ROLE).await?, storage, router.metrics.clone()).await
+    };
+    for intake in intakes {
+        let (router, mut dispatcher) = (Arc::clone(router), dispatcher().await?);
+        workers.spawn(async move { pipeline::run(&router, intake, &mut dispatcher, false).await });
+    }
+    if let Some((name, connection)) = link {
+        let (role, (stop, stopping)) = (format!("{LINK}{name}"), watch::channel(()));
+        let nats = Nats::connect(connection, &role).await?;
+        let (consumer, _) = Source::Link(name.clone()).consumer(&nats, settings, true).await?;
+        router
+            .sources()
+            .insert(role, OpenSource { stop, consumer: Some((nats.clone(), consumer.stream, consumer.name)) });
+        workers.spawn(receiver::run(Arc::clone(router), nats, name, dispatcher().await?, stopping));
     }
     Ok(workers)
 }

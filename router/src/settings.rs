@@ -22,6 +22,8 @@ pub struct Settings {
     pub cut: Option<Cut>,
     /// Another site to get messages from.
     pub upstream: Option<Upstream>,
+    /// How that site is to send them.
+    pub link_format: LinkFormat,
     /// The subscribers that it serves.
     pub partition: Partition,
     /// Uses core NATS, and stores neither messages nor copies.
@@ -51,4 +53,19 @@ pub struct Upstream {
     pub connection: Connection,
     /// What this site is called there. By default it is an id that this site's JetStream keeps.
     pub site: Option<String>,
+}
+
+/// How a site gets its messages from upstream. Each way includes those before it, and all give the same copies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum LinkFormat {
+    /// Each message comes alone, as it was published.
+    Whole,
+    /// Messages come in compressed batches.
+    Batches,
+    /// Of a message that is wanted only for its results, only those come.
+    Results,
+    /// A message comes with what it matches here, if the routers upstream can tell, and is then not parsed again.
+    #[default]
+    Hints,
 }

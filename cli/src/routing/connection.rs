@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
-use xsieve_router::Connection;
+use clap::{Args, ValueEnum};
+use xsieve_router::{Connection, LinkFormat};
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -61,6 +61,10 @@ pub(super) struct LinkArguments {
     #[arg(long, value_name = "NAME", requires = "upstream")]
     pub(super) site: Option<String>,
 
+    /// How messages come from there; each way includes those before it [default: hints]
+    #[arg(long, value_name = "FORMAT", value_enum, requires = "upstream")]
+    link_format: Option<Format>,
+
     /// As --creds
     #[arg(long, value_name = "FILE", requires = "upstream")]
     upstream_creds: Option<PathBuf>,
@@ -90,6 +94,18 @@ pub(super) struct LinkArguments {
     upstream_js_domain: Option<String>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// Each alone, as it was published
+    Whole,
+    /// In compressed batches
+    Batches,
+    /// Only the results, of a message that is wanted for nothing else
+    Results,
+    /// With what each matches here, so that it is not parsed again
+    Hints,
+}
+
 impl NatsArguments {
     pub(super) fn connection(&self) -> Connection {
         let files = [&self.creds, &self.nkey, &self.tlsca, &self.tlscert, &self.tlskey];
@@ -100,6 +116,16 @@ impl NatsArguments {
 }
 
 impl LinkArguments {
+    pub(super) fn format(&self) -> LinkFormat {
+        match self.link_format {
+            None => LinkFormat::default(),
+            Some(Format::Whole) => LinkFormat::Whole,
+            Some(Format::Batches) => LinkFormat::Batches,
+            Some(Format::Results) => LinkFormat::Results,
+            Some(Format::Hints) => LinkFormat::Hints,
+        }
+    }
+
     pub(super) fn connection(&self) -> Option<Connection> {
         let Self { upstream_creds, upstream_nkey, upstream_tlsca, upstream_tlscert, upstream_tlskey, .. } = self;
         let files = [upstream_creds, upstream_nkey, upstream_tlsca, upstream_tlscert, upstream_tlskey];

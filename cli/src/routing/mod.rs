@@ -36,6 +36,7 @@ pub(crate) fn run(command: Command) -> Result<Status, Failure> {
 fn serve(arguments: ServeArguments) -> Result<Status, Failure> {
     let mut settings = Settings::default();
     settings.connection = arguments.nats.connection();
+    settings.link_format = arguments.link.format();
     settings.upstream =
         arguments.link.connection().map(|connection| Upstream { connection, site: arguments.link.site });
     settings.inputs = arguments.inputs;

@@ -35,7 +35,7 @@ fn keep_subscribers_apart(more: &str) {
     let _router = server.serve("--input alerts.>");
     server.run(0, "subscribe bob secret /b");
     let site = Server::new();
-    let _below = site.serve(&format!("--site paris --upstream nats://paris:pp@127.0.0.1:{}", server.port));
+    let below = site.serve(&format!("--site paris --upstream nats://paris:pp@127.0.0.1:{}", server.port));
     site.run(0, "subscribe --wait carol all /a");
     site.refuses(
         &format!("serve --site rome --upstream nats://paris:pp@127.0.0.1:{}", server.port),
@@ -65,6 +65,7 @@ fn keep_subscribers_apart(more: &str) {
         (operator.count("XSIEVE_OUT"), outline(&Client::new(&site).copies())),
         (2, vec!["carol all <a/>".into()])
     );
+    assert_eq!(below.metric("link_batches_total"), 1.0);
 
     let mut alice = Client::as_user(&server, "alice", "pa");
     let consumer = |filter: &str| {
@@ -84,6 +85,7 @@ fn keep_subscribers_apart(more: &str) {
     }
     for subject in [
         "xsieve.to.bob",
+        "xsieve.ask.hop=paris.courier",
         "$JS.API.STREAM.INFO.KV_xsieve",
         "$JS.API.STREAM.MSG.GET.XSIEVE_OUT",
         "$JS.API.CONSUMER.CREATE.XSIEVE_OUT.alice",

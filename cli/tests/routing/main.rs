@@ -29,6 +29,7 @@ mod failures;
 mod full_store;
 mod inputs;
 mod laggards;
+mod links;
 mod monitoring;
 mod networks;
 mod peers;

@@ -260,7 +260,7 @@ fn a_site_whose_subscriptions_read_headers_asks_an_earlier_router_for_everything
     // The client stands in for a router of an earlier release, which tells no version.
     let id = top.status()["routers"][0]["id"].take();
     let mut status = earlier.request(&format!("xsieve.ask.test.{}", id.as_str().unwrap()), b"", "{}").unwrap();
-    status.as_object_mut().unwrap().remove("version");
+    status.as_object_mut().unwrap().retain(|name, _| !name.ends_with("version"));
     earlier.subscribe("xsieve.ask.*.earlier").unwrap();
     earlier.store("xsieve.router.earlier", b"", "");
     site.run(0, "subscribe alice eu /a[$Region='eu']");
@@ -273,6 +273,8 @@ fn a_site_whose_subscriptions_read_headers_asks_an_earlier_router_for_everything
         below.log().contains("ready: ").then_some(())
     });
     assert_eq!(earlier.count("KV_xsieve"), 2);
+    earlier.add_consumer("KV_xsieve", "lines", json!({}));
+    assert!(earlier.consume("KV_xsieve", "lines").iter().all(|line| !line.payload.contains("tag")));
 }
 
 #[test]

@@ -5,14 +5,14 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use async_nats::{HeaderMap, HeaderName, HeaderValue, Subject};
+use async_nats::{HeaderName, HeaderValue, Subject};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::backlog::parts;
 use crate::error::{Error, Result};
-use crate::input::original::{Original, pairs};
+use crate::input::original::{Original, header_map, pairs};
 use crate::names::Recipient;
 use crate::nats::connection::Nats;
 use crate::output::copies::{List, Outgoing};
@@ -35,7 +35,7 @@ struct Message {
     marks: Vec<(String, String)>,
     id: Option<String>,
     payload: Bytes,
-    /// Each with the names that matched, and how many of those are left out.
+    /// Each with the names that matched, or a link's answers, and how many names are left out.
     copies: Vec<(Recipient, Option<(String, usize)>)>,
 }
 
@@ -66,11 +66,7 @@ impl Page {
         for Message { subject, headers, marks, id, payload, copies: own } in self.messages {
             let mut original = Original::new(subject, None, payload, id);
             original.marks = marks.into_iter().filter_map(header).collect();
-            original.headers =
-                headers.into_iter().filter_map(header).fold(HeaderMap::new(), |mut all, (name, value)| {
-                    all.append(name, value);
-                    all
-                });
+            original.headers = header_map(headers);
             let original = Arc::new(original);
             copies.extend(own.into_iter().map(|(recipient, list)| Outgoing {
                 list: list.map(|(names, left_out)| List { names, left_out }),

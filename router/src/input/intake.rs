@@ -26,6 +26,10 @@ use crate::settings::Settings;
 const PULL_BYTES: usize = 8 << 20;
 /// Core NATS cannot hold messages back, so past this they are dropped.
 const CORE_BYTES: usize = 64 << 20;
+/// Keeps the server from delivering a message again while it waits for room downstream.
+const IN_PROGRESS: &[u8] = b"+WPI";
+/// Has the server deliver a message again, before any new one.
+const GIVEN_BACK: &[u8] = b"-NAK";
 
 /// The way in.
 pub struct Intake {
@@ -52,29 +56,40 @@ impl Intake {
         metrics: Arc<Metrics>,
         stop: watch::Receiver<()>,
     ) -> Result<Self> {
-        let ((arrive, arrivals), (done, finished)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let held = Held { nats: nats.clone(), arrive: Some(arrive), messages: VecDeque::new(), bytes: 0 };
-        let mut names = None;
-        let task = match &source {
-            Source::Subjects(subjects) if settings.at_most_once => {
-                let group = format!("xsieve-{}", settings.partition.token());
-                let subscriber = nats.client.queue_subscribe(subjects.clone(), group).await.map_err(Error::new)?;
-                nats.round_trip().await;
-                tokio::spawn(listen(subscriber, held, metrics, finished, stop))
-            }
-            _ => {
-                let (consumer, routed) = source.consumer(&nats, &settings, true).await?;
-                names = Some((consumer.stream.clone(), consumer.name.clone()));
-                let bytes = if matches!(source, Source::Link(_)) { 0 } else { PULL_BYTES };
-                let puller = Puller::new(&nats, &consumer.info, bytes).await?;
-                let (mark, session) = (fingerprint(&consumer.stream), nats.session());
-                let (trouble, recovery) = (Warning::default(), Recovery::at_start(&nats, &consumer).await?);
-                let pump =
-                    Pump { nats, source, settings, consumer, routed, puller, held, mark, session, recovery, trouble };
-                tokio::spawn(pump.run(finished, stop))
-            }
+        let hold = |nats: &Nats, arrive| Held {
+            nats: nats.clone(),
+            arrive: Some(arrive),
+            messages: VecDeque::new(),
+            bytes: 0,
         };
-        Ok(Self { arrivals, receipts: Receipts { done, task }, consumer: names })
+        if let (Source::Subjects(subjects), true) = (&source, settings.at_most_once) {
+            let group = format!("xsieve-{}", settings.partition.token());
+            let subscriber = nats.client.queue_subscribe(subjects.clone(), group).await.map_err(Error::new)?;
+            nats.round_trip().await;
+            return Ok(Self::spawn(|arrive, finished| {
+                listen(subscriber, hold(&nats, arrive), metrics, finished, stop)
+            }));
+        }
+        let (consumer, routed) = source.consumer(&nats, &settings, true).await?;
+        let names = Some((consumer.stream.clone(), consumer.name.clone()));
+        let bytes = if matches!(source, Source::Link(_)) { 0 } else { PULL_BYTES };
+        let puller = Puller::new(&nats, &consumer.info, bytes).await?;
+        let (mark, session) = (fingerprint(&consumer.stream), nats.session());
+        let (trouble, recovery) = (Warning::default(), Recovery::at_start(&nats, &consumer).await?);
+        let intake = Self::spawn(|arrive, finished| {
+            let held = hold(&nats, arrive);
+            Pump { nats, source, settings, consumer, routed, puller, held, mark, session, recovery, trouble }
+                .run(finished, stop)
+        });
+        Ok(Self { consumer: names, ..intake })
+    }
+
+    /// Runs a task that passes messages on, and is told how many more of them are done, until that channel closes.
+    pub(crate) fn spawn<T: Future<Output = ()> + Send + 'static>(
+        task: impl FnOnce(mpsc::UnboundedSender<Arc<Original>>, mpsc::UnboundedReceiver<usize>) -> T,
+    ) -> Self {
+        let ((arrive, arrivals), (done, finished)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        Self { arrivals, receipts: Receipts { done, task: tokio::spawn(task(arrive, finished)) }, consumer: None }
     }
 }
 
@@ -84,7 +99,7 @@ impl Receipts {
         _ = self.done.send(count);
     }
 
-    /// Returns once the server has the acknowledgements.
+    /// Returns once the server has the acknowledgements, and has been given back the messages that are not done.
     pub(crate) async fn close(self) -> Result<()> {
         drop(self.done);
         self.task.await.map_err(Error::new)
@@ -124,10 +139,10 @@ impl Held {
         }
     }
 
-    /// Keeps the server from delivering them again while they wait for room downstream.
-    async fn extend(&self) {
+    /// Tells the server of each that it is still [in progress](IN_PROGRESS), or is [given back](GIVEN_BACK).
+    async fn report(&self, state: &'static [u8]) {
         for reply in self.messages.iter().filter_map(|(reply, _)| reply.clone()) {
-            _ = self.nats.client.publish(reply, Bytes::from_static(b"+WPI")).await;
+            _ = self.nats.client.publish(reply, Bytes::from_static(state)).await;
         }
     }
 }
@@ -215,10 +230,13 @@ impl Pump {
                 biased;
                 done = finished.recv() => match done {
                     Some(count) => self.held.release(count).await,
-                    None => return self.nats.round_trip().await,
+                    None => {
+                        self.held.report(GIVEN_BACK).await;
+                        return self.nats.round_trip().await;
+                    }
                 },
                 _ = stop.changed(), if !is_stopping => is_stopping = true,
-                _ = progress.tick() => self.held.extend().await,
+                _ = progress.tick() => self.held.report(IN_PROGRESS).await,
                 () = std::future::ready(()), if is_recovering => {}
                 pulled = self.puller.next(), if self.puller.is_open() => match pulled {
                     Ok(Pulled::Message(message, position)) => self.take(*message, position).await,

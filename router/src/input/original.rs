@@ -2,12 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
+use async_nats::header::IntoHeaderValue;
 use async_nats::{HeaderMap, HeaderName, HeaderValue, Subject};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::backlog::missed::MISSED;
+use crate::link::answers::Match;
 use crate::matching::cut::Cut;
 use crate::nats::stored::Stored;
 
@@ -56,7 +58,7 @@ pub struct Original {
     /// The publisher's headers that copies get.
     pub(crate) headers: HeaderMap,
     /// The publisher's other headers, which would pass for a router's or would instruct JetStream.
-    reserved: Vec<(String, String)>,
+    pub(crate) reserved: Vec<(String, String)>,
     /// Headers that the router gives to every copy.
     pub(crate) marks: Vec<(HeaderName, String)>,
     pub(crate) payload: Bytes,
@@ -68,6 +70,8 @@ pub struct Original {
     pub(crate) cut: Option<Box<Cut>>,
     /// Whether it is the notice of the site upstream that this site has missed messages.
     pub(crate) is_notice: bool,
+    /// All that it matches, if the site upstream has told that. If those ask for results, it has no payload.
+    pub(crate) matches: Option<Vec<Match>>,
 }
 
 impl Original {
@@ -82,17 +86,25 @@ impl Original {
                 headers.append(name.clone(), value.clone());
             }
         }
-        Self { subject, headers, reserved, marks: Vec::new(), payload, id, fault: None, cut: None, is_notice: false }
+        Self {
+            subject,
+            headers,
+            reserved,
+            marks: Vec::new(),
+            payload,
+            id,
+            fault: None,
+            cut: None,
+            is_notice: false,
+            matches: None,
+        }
     }
 
     /// A message that was fetched from the stream with this mark. Its id is the one that a delivery would give it.
     pub(crate) fn of_stored(stored: Stored, mark: &str) -> Self {
         let stored_at = stored.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let (id, fault) = (Id { sequence: stored.sequence, stored_at }.within(mark), stored.fault());
-        let mut headers = HeaderMap::new();
-        for (name, value) in stored.headers().filter(|_| fault.is_none()) {
-            name.parse::<HeaderName>().into_iter().for_each(|name| headers.append(name, value));
-        }
+        let headers = header_map(stored.headers().filter(|_| fault.is_none()));
         Self { fault, ..Self::new(stored.subject.into(), Some(headers), stored.payload, Some(id)) }
     }
 
@@ -107,11 +119,17 @@ impl Original {
         self
     }
 
+    /// The headers that it came with.
+    pub(crate) fn all_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let usual = pairs(&self.headers).map(|(name, value)| (name.as_ref(), value.as_str()));
+        usual.chain(self.reserved.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+    }
+
     /// What subscriptions read as `$name`.
     pub(crate) fn properties(&self) -> impl Iterator<Item = (&str, &str)> {
-        let usual = pairs(&self.headers).map(|(name, value)| (name.as_ref(), value.as_str()));
-        let headers = usual.chain(self.reserved.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        [("subject", self.subject.as_str())].into_iter().chain(headers.filter(|(name, _)| *name != "subject"))
+        [("subject", self.subject.as_str())]
+            .into_iter()
+            .chain(self.all_headers().filter(|(name, _)| *name != "subject"))
     }
 
     /// The message as links get it, if that differs.
@@ -151,6 +169,17 @@ impl Original {
 
 pub(crate) fn pairs(headers: &HeaderMap) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
     headers.iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value)))
+}
+
+/// A header whose name is malformed is left out.
+pub(crate) fn header_map(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl IntoHeaderValue)>) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs {
+        if let Ok(name) = name.as_ref().parse::<HeaderName>() {
+            headers.append(name, value);
+        }
+    }
+    headers
 }
 
 /// The size of some headers on the wire, without the lines around them.

@@ -32,6 +32,8 @@ pub enum Source {
     Subjects(String),
     /// An upstream site, which knows this link by this name.
     Link(String),
+    /// This site's copies for the link with this name, as they are stored.
+    Courier(String),
 }
 
 /// Messages that are routed already, though the stream still has them.
@@ -73,7 +75,7 @@ impl Source {
                 }
                 Err(Error::new(format_args!("the stream that takes {input} keeps changing its subjects")))
             }
-            Self::Link(name) => {
+            Self::Link(name) | Self::Courier(name) => {
                 let info = Stream::Hop.restore(nats, &Default::default()).await?;
                 let consumers =
                     Consumers { nats, settings, is_starting, stream: Stream::Hop.name(), config: &info["config"] };

@@ -36,17 +36,22 @@ struct Job {
     _turn: OwnedSemaphorePermit,
 }
 
-pub(crate) async fn run(router: Arc<Router>, intake: Intake, mut dispatcher: Dispatcher, is_link: bool) -> Result<()> {
-    let shared = Arc::clone(&router);
+pub(crate) async fn run(
+    router: &Arc<Router>,
+    intake: Intake,
+    dispatcher: &mut Dispatcher,
+    is_link: bool,
+) -> Result<()> {
+    let shared = Arc::clone(router);
     dispatcher.outbox.is_served = Box::new(move |recipient| shared.roster().recipients.contains(recipient));
     let (started, mut jobs) = mpsc::unbounded_channel();
-    let starter = tokio::spawn(start_jobs(Arc::clone(&router), intake.arrivals, started, is_link));
+    let starter = tokio::spawn(start_jobs(Arc::clone(router), intake.arrivals, started, is_link));
     let (mut finished, mut settled) = (0, Instant::now());
     while let Some(mut job) = jobs.recv().await {
         while let Some(copies) = job.early.recv().await {
-            send_all(&mut dispatcher, copies).await;
+            send_all(dispatcher, copies).await;
         }
-        send_all(&mut dispatcher, job.thread.await.map_err(Error::new)?).await;
+        send_all(dispatcher, job.thread.await.map_err(Error::new)?).await;
         finished += job.messages;
         // A parked message takes its room twice until it is acknowledged, which a full store cannot afford for many.
         if jobs.is_empty()
@@ -61,7 +66,7 @@ pub(crate) async fn run(router: Arc<Router>, intake: Intake, mut dispatcher: Dis
         }
     }
     starter.await.map_err(Error::new)??;
-    dispatcher.outbox.close().await;
+    dispatcher.outbox.flush().await;
     intake.receipts.close().await
 }
 

@@ -1,9 +1,9 @@
 //! Matches one message, and makes its copies.
 //!
 //! A subscriber gets one copy of the message for all its subscriptions that match, and one copy with results for all
-//! those that ask for them. A link gets the message whole and once, also if it is cut into records here.
+//! those that ask for them. The [outlet](crate::link::outlet) makes the copies for links.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -13,9 +13,11 @@ use xsieve::{Matcher, MessageError};
 use crate::backlog::missed::Missed;
 use crate::error::{Warning, warn};
 use crate::input::original::Original;
+use crate::link::answers::Match;
+use crate::link::outlet::Outlet;
 use crate::matching::cut::{Cut, Cutter};
 use crate::names::{LINK, Recipient};
-use crate::output::copies::{Outgoing, header_room};
+use crate::output::copies::Outgoing;
 use crate::router::Router;
 
 /// Starts the name, in the engine, of a subscription that asks for its results. No key has this sign.
@@ -51,8 +53,7 @@ struct Addresser {
     results: Arrays,
     /// Whether the last message needed results. It is the guess for the next, which is matched twice if it is wrong.
     expects_results: bool,
-    /// The links that want the message at hand.
-    links: HashSet<Recipient>,
+    links: Outlet,
 }
 
 impl Sieve {
@@ -79,8 +80,9 @@ impl Sieve {
             (None, Some(cut)) => self.route_part(original, cut, emit),
             (None, None) => self.addresser.route_whole(original, &original.payload, emit),
         };
-        if !self.addresser.links.is_empty() {
-            self.send_to_links(original, cut, emit);
+        let Addresser { router, matcher, links, .. } = &mut self.addresser;
+        if !links.is_empty() {
+            links.send(original, cut, matcher, router.nats.client.max_payload(), emit);
         }
         if let Some(cause) = outcome.err().filter(|_| self.reports_malformed) {
             emit(Outgoing::malformed(original, &cause));
@@ -136,19 +138,6 @@ impl Sieve {
         hint.into_iter().for_each(|hint| hints.tell(format_args!("a message on {}: {hint}", original.subject)));
         Ok(())
     }
-
-    fn send_to_links(&mut self, original: &Arc<Original>, cut: Option<&Cut>, emit: Emit) {
-        let noted = original.for_links(cut).map_or_else(|| Arc::clone(original), Arc::new);
-        let room = header_room(&noted, self.addresser.router.nats.client.max_payload());
-        // Without its note, the site below would match the message whole, and give other answers.
-        let fits = cut.is_none() || noted.header_bytes() <= room;
-        for link in self.addresser.links.drain() {
-            emit(match fits {
-                true => Outgoing::plain(&noted, link),
-                false => Outgoing::undeliverable(original, link.subject(), "it leaves no room to say how it is cut"),
-            });
-        }
-    }
 }
 
 /// A record as a message of its own, with the headers of its document.
@@ -172,6 +161,14 @@ impl Addresser {
         let Self { matcher, ids, undecided, results, .. } = self;
         let asks = |name: Option<&str>| name.is_some_and(|name| name.starts_with(RESULTS));
         results.clear();
+        if let Some(matches) = &original.matches {
+            for Match { members, results: array } in matches {
+                results
+                    .extend(array.iter().flat_map(|array| members.iter().map(|own| (own.id, Ok(Arc::clone(array))))));
+            }
+            undecided.clear();
+            return Ok(true);
+        }
         if !self.expects_results {
             let matches = matcher.matches_with(text, original.properties())?;
             matches.ids().clone_into(ids);
@@ -209,18 +206,22 @@ impl Addresser {
         let Self { router, matcher, ids, undecided, results, links, .. } = self;
         let hit = |id: u32| {
             let own = matcher.subscription(id)?;
-            let key = own.name?.strip_prefix(RESULTS);
-            Some(Hit { copy: (key.is_some(), own.owner?), key: key.or(own.name)?, id })
+            Some(Hit::new(id, own.name?, own.owner?))
         };
         // The site downstream decides for itself.
         let (for_links, open): (Vec<_>, Vec<_>) =
             undecided.iter().filter_map(|&id| hit(id)).partition(|hit| hit.key.starts_with(LINK));
-        let mut hits: Vec<_> = ids.iter().filter_map(|&id| hit(id)).chain(for_links).collect();
-        hits.sort_unstable_by_key(|hit| hit.copy);
+        let mut hits: Vec<_> = match &original.matches {
+            Some(matches) => Hit::all_of(matches).map(|(hit, _)| hit).collect(),
+            None => ids.iter().filter_map(|&id| hit(id)).collect(),
+        };
+        hits.extend(for_links.into_iter().map(|hit| Hit { is_decided: false, ..hit }));
+        // Results stand in the order of their names, so that every router writes the same bytes.
+        hits.sort_unstable_by_key(|hit| (hit.copy, hit.copy.0.then_some(hit.key)));
         for own in hits.chunk_by(|one, next| one.copy == next.copy) {
             let recipient = Recipient::named(own[0].key.split_once('.').unwrap_or_default().0);
             if recipient.is_link() {
-                links.insert(recipient);
+                links.note(recipient, own.iter().map(|hit| hit.is_decided.then_some(hit.key)));
             } else if !own[0].copy.0 {
                 emit(Outgoing::for_subscriber(
                     original,
@@ -228,8 +229,7 @@ impl Addresser {
                     Vec::from_iter(own.iter().map(Hit::name)).join(","),
                 ));
             } else {
-                let room = router.nats.client.max_payload().saturating_sub(MARK_BYTES);
-                copy_results(original, recipient, own, results, room, emit);
+                copy_results(original, recipient, own, results, router.nats.client.max_payload(), emit);
             }
         }
         if !open.is_empty() {
@@ -239,20 +239,20 @@ impl Addresser {
     }
 }
 
-/// Makes one copy of at most `room` bytes with the results of a subscriber's hits, and a dead letter for each hit that
+/// Makes one copy with the results of a subscriber's hits, and a dead letter for each hit that
 /// has none or does not fit.
 fn copy_results(
     original: &Arc<Original>,
     subscriber: Recipient,
     hits: &[Hit],
     results: &Arrays,
-    room: usize,
+    max_payload: usize,
     emit: Emit,
 ) {
     let (mut names, mut json) = (Vec::new(), String::new());
     for hit in hits {
         match results.get(&hit.id).map_or(Ok("[]"), |array| array.as_deref()) {
-            Ok(array) if json.len() + hit.name().len() + array.len() + r#","":}"#.len() <= room => {
+            Ok(array) if MARK_BYTES + json.len() + hit.member_bytes(array) <= max_payload => {
                 // A name has no sign that JSON would escape.
                 json.extend([if json.is_empty() { "{\"" } else { ",\"" }, hit.name(), "\":", array]);
                 names.push(hit.name());
@@ -270,16 +270,47 @@ fn copy_results(
     }
 }
 
-/// A subscription that matches.
+/// Whether each subscriber's results fit its copy.
+pub(crate) fn fit_results(matches: &[Match], max_payload: usize) -> bool {
+    let mut sizes = HashMap::new();
+    Hit::all_of(matches).all(|(hit, array)| {
+        array.is_none_or(|array| {
+            let bytes = sizes.entry(hit.copy).or_insert(MARK_BYTES);
+            *bytes += hit.member_bytes(array);
+            *bytes <= max_payload
+        })
+    })
+}
+
+/// A subscription that matches, or a link's line that may.
 struct Hit<'a> {
     /// The same for all that go into one copy: whether it asks for results, and its owner. Sorted by that, the whole
     /// copies stand together, so the backlog stores their message once.
     copy: (bool, u64),
     key: &'a str,
     id: u32,
+    is_decided: bool,
 }
 
 impl<'a> Hit<'a> {
+    /// `name` is the one in the engine.
+    fn new(id: u32, name: &'a str, owner: u64) -> Self {
+        let key = name.strip_prefix(RESULTS);
+        Self { copy: (key.is_some(), owner), key: key.unwrap_or(name), id, is_decided: true }
+    }
+
+    /// Those that the site upstream has found, each with its results.
+    fn all_of(matches: &'a [Match]) -> impl Iterator<Item = (Self, Option<&'a str>)> {
+        matches.iter().flat_map(|Match { members, results }| {
+            members.iter().map(|own| (Self::new(own.id, &own.name, own.owner), results.as_deref()))
+        })
+    }
+
+    /// The room that its results take in a copy.
+    fn member_bytes(&self, array: &str) -> usize {
+        self.name().len() + array.len() + r#","":}"#.len()
+    }
+
     /// Its name without its subscriber's.
     fn name(&self) -> &'a str {
         self.key.split_once('.').unwrap_or_default().1

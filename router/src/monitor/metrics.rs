@@ -53,6 +53,19 @@ pub struct Metrics {
     pub(crate) retries: Counter,
     pub(crate) stalled_milliseconds: Counter,
     pub(crate) match_times: Mutex<Times>,
+    pub(crate) link: LinkCounts,
+}
+
+/// What has come from upstream in batches.
+#[derive(Default)]
+pub(crate) struct LinkCounts {
+    pub(crate) batches: Counter,
+    pub(crate) damaged: Counter,
+    pub(crate) packed_bytes: Counter,
+    pub(crate) unpacked_bytes: Counter,
+    pub(crate) answered: Counter,
+    pub(crate) results_only: Counter,
+    pub(crate) stale: Counter,
 }
 
 impl Metrics {

@@ -7,6 +7,7 @@ use async_nats::{HeaderMap, HeaderName, Subject};
 use bytes::Bytes;
 
 use crate::input::original::{Original, block_bytes, line_bytes};
+use crate::link::answers::ANSWERS;
 use crate::names::{DEAD, Recipient};
 use crate::nats::streams::Stream;
 
@@ -67,12 +68,12 @@ impl List {
 pub struct Outgoing {
     pub(crate) destination: Destination,
     pub(crate) original: Arc<Original>,
-    /// A subscriber's matches, or the subscriptions that are undecided.
+    /// A subscriber's matches, a link's answers, or the subscriptions that are undecided.
     pub(crate) list: Option<List>,
 }
 
 impl Outgoing {
-    /// A copy that names neither matches nor its first subject in its headers, as a link's does.
+    /// A copy that names neither matches nor its first subject in its headers.
     pub fn plain(original: &Arc<Original>, recipient: Recipient) -> Self {
         Self { destination: Destination::Recipient(recipient), original: Arc::clone(original), list: None }
     }
@@ -80,6 +81,11 @@ impl Outgoing {
     /// A copy that names its matches, with commas between, and its first subject.
     pub fn for_subscriber(original: &Arc<Original>, recipient: Recipient, names: String) -> Self {
         Self { list: Some(List::new(names)), ..Self::plain(original, recipient) }
+    }
+
+    /// A copy for a link. Its answers are left out if the other headers leave no room for them.
+    pub(crate) fn for_link(original: &Arc<Original>, link: Recipient, answers: Option<String>) -> Self {
+        Self { list: answers.map(|names| List { names, left_out: 0 }), ..Self::plain(original, link) }
     }
 
     pub(crate) fn malformed(original: &Arc<Original>, error: &str) -> Self {
@@ -142,7 +148,7 @@ impl Outgoing {
 
     /// Its headers and their size. Each is put in if it fits, in order of importance.
     pub(crate) fn headers(&self, max_payload: usize) -> (HeaderMap, usize) {
-        let original = &*self.original;
+        let (original, is_for_link) = (&*self.original, self.recipient().is_some_and(Recipient::is_link));
         let room = header_room(original, max_payload);
         let mut block = Block { headers: HeaderMap::new(), room };
         if let Some(left) = room.checked_sub(block_bytes(&original.headers)) {
@@ -151,18 +157,19 @@ impl Outgoing {
         original.marks.iter().for_each(|(name, value)| block.put(name.clone(), value.clone()));
         // A stream removes duplicates across subjects, so the id must also tell this copy from the message's others.
         let (tag, error, list_name) = match &self.destination {
+            Destination::Recipient(to) if is_for_link => (to.token(), None, const { HeaderName::from_static(ANSWERS) }),
             Destination::Recipient(to) => (to.token(), None, const { HeaderName::from_static("Xsieve-Matches") }),
             Destination::Dead { tag, error, .. } => (&**tag, Some(error), HeaderName::from_static("Xsieve-Undecided")),
         };
         let notes = [
             error.map(|error| (const { HeaderName::from_static("Xsieve-Error") }, error.clone())),
             original.id.as_ref().map(|id| (NATS_MESSAGE_ID, [id, ".", tag].concat())),
-            (self.list.is_some() || error.is_some())
+            (self.list.is_some() && !is_for_link || error.is_some())
                 .then(|| (const { HeaderName::from_static("Xsieve-Subject") }, original.subject.as_str().into())),
         ];
         let needed: usize = notes.iter().flatten().map(|(name, value)| line_bytes(name, value)).sum();
         match &self.list {
-            Some(list) if needed + line_bytes(&list_name, &list.names) > block.room => {
+            Some(list) if !is_for_link && needed + line_bytes(&list_name, &list.names) > block.room => {
                 block.put_cut(notes, &list_name, list);
             }
             list => {

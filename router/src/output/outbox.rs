@@ -253,7 +253,7 @@ impl Outbox {
     }
 
     /// Returns once the server has all that was sent.
-    pub(crate) async fn close(self) {
+    pub(crate) async fn flush(&self) {
         self.nats.round_trip().await;
     }
 }

@@ -2,6 +2,5 @@
 
 pub(crate) mod crossing;
 pub(crate) mod heartbeat;
-pub(crate) mod link;
 pub(crate) mod peers;
 pub(crate) mod presence;

@@ -23,6 +23,8 @@ pub(crate) struct Status {
     /// Older routers have lower ones.
     pub(crate) id: String,
     pub(crate) version: String,
+    /// The [version](crate::link::VERSION) of its couriers and answers. Earlier releases have none.
+    pub(crate) link_version: u32,
     /// Its process id.
     pub(crate) process: u32,
     pub(crate) inputs: Vec<String>,
@@ -45,6 +47,18 @@ pub(crate) struct Status {
     pub(crate) upstreams: BTreeSet<String>,
     /// The asker's subscriptions that it has refused, each with the cause.
     pub(crate) refused: Vec<(String, String)>,
+}
+
+impl Status {
+    /// Stands for the options by which one router could answer for a message otherwise than another.
+    pub(crate) fn terms(&self) -> String {
+        // A line that one of these leaves refused or undecided gives no answer, and neither does a cut message.
+        let is_moot = |name: &str| {
+            ["expression", "pattern", "budget", "subscriptions", "records"].iter().any(|word| name.contains(word))
+        };
+        let options = Vec::from_iter(self.options.iter().filter(|(name, _)| !is_moot(name)));
+        fingerprint(&json!([self.link_version, self.dialect, options]).to_string())
+    }
 }
 
 /// The options that change answers, by their names in `serve`, but for the two in [`Status::dialect`].

@@ -14,6 +14,7 @@ use xsieve::Namespaces;
 
 use crate::error::{Error, Result, code, unless_missing};
 use crate::input::original::pairs;
+use crate::link::answers::Tag;
 use crate::names::KEY;
 use crate::nats::connection::{FIRST_WAIT, Nats, PAUSE, nanoseconds, number};
 use crate::nats::pull::{Pulled, Puller};
@@ -38,6 +39,8 @@ struct StoredEntry {
     namespaces: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     results: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tag: Option<Tag>,
 }
 
 /// The value of a key that is a recipient's name alone.
@@ -54,25 +57,27 @@ pub(crate) struct Entry {
     pub(crate) namespaces: Namespaces,
     /// Whether it asks for its results in place of the message.
     pub(crate) results: bool,
+    /// Only a line of a link has one.
+    pub(crate) tag: Option<Tag>,
 }
 
 impl Entry {
     /// What stands for a line of a summary that cannot be used, since a link must lose nothing.
     pub(crate) fn everything() -> Self {
-        Self { xpath: "true()".into(), namespaces: Namespaces::new(), results: false }
+        Self { xpath: "true()".into(), namespaces: Namespaces::new(), results: false, tag: None }
     }
 }
 
-pub(crate) fn encode(xpath: &str, namespaces: &Namespaces, results: bool) -> Bytes {
+pub(crate) fn encode(xpath: &str, namespaces: &Namespaces, results: bool, tag: Option<Tag>) -> Bytes {
     let namespaces = namespaces.iter().map(|(prefix, uri)| (prefix.into(), uri.into())).collect();
-    let entry = StoredEntry { version: VERSION, xpath: xpath.into(), namespaces, results };
+    let entry = StoredEntry { version: VERSION, xpath: xpath.into(), namespaces, results, tag };
     serde_json::to_vec(&entry).expect("strings and a number make JSON").into()
 }
 
 pub(crate) fn decode(value: &[u8]) -> Result<Entry> {
-    let StoredEntry { xpath, namespaces, results, .. } =
+    let StoredEntry { xpath, namespaces, results, tag, .. } =
         parse(value, r#""xpath":"...""#, |own: &StoredEntry| own.version)?;
-    Ok(Entry { xpath, namespaces: bind_all(&namespaces)?, results })
+    Ok(Entry { xpath, namespaces: bind_all(&namespaces)?, results, tag })
 }
 
 pub(crate) fn bind_all(bindings: &BTreeMap<String, String>) -> Result<Namespaces> {
@@ -254,11 +259,11 @@ impl Reader {
 #[test]
 fn version_1_of_an_entry_stays_as_it_is() {
     let stored = r#"{"version":1,"xpath":"/p:a = \"é\"","namespaces":{"":"urn:d","p":"urn:p"}}"#;
-    let Entry { xpath, namespaces, results } = decode(stored.as_bytes()).unwrap();
+    let Entry { xpath, namespaces, results, tag } = decode(stored.as_bytes()).unwrap();
     assert_eq!((&*xpath, namespaces.get(""), namespaces.get("p")), ("/p:a = \"é\"", Some("urn:d"), Some("urn:p")));
-    assert_eq!(encode(&xpath, &namespaces, results), stored);
-    assert_eq!(encode("/a", &Namespaces::new(), false), r#"{"version":1,"xpath":"/a"}"#);
-    assert_eq!(encode("/a", &Namespaces::new(), true), r#"{"version":1,"xpath":"/a","results":true}"#);
+    assert_eq!(encode(&xpath, &namespaces, results, tag), stored);
+    assert_eq!(encode("/a", &Namespaces::new(), false, None), r#"{"version":1,"xpath":"/a"}"#);
+    assert_eq!(encode("/a", &Namespaces::new(), true, None), r#"{"version":1,"xpath":"/a","results":true}"#);
     assert_eq!(decode_retention(br#"{"version":1,"retention_seconds":90}"#).unwrap(), Duration::from_secs(90));
     assert_eq!(decode("\u{FEFF}{ \"xpath\": \"/a\",\r\n \"version\": 1 }\r\n".as_bytes()).unwrap().xpath, "/a");
     for (bad, cause) in [

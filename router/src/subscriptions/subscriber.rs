@@ -55,7 +55,7 @@ async fn read_all(nats: &Nats, keys: &str) -> Result<BTreeMap<String, Vec<(Subsc
     let mut all = BTreeMap::<_, Vec<_>>::new();
     for (key, value) in bucket::list(nats, keys).await?.0 {
         match split_key(&key).and_then(|names| Ok((names, bucket::decode(&value)?))) {
-            Ok(((subscriber, name), Entry { xpath, namespaces, results })) => {
+            Ok(((subscriber, name), Entry { xpath, namespaces, results, .. })) => {
                 let delivery = if results { Delivery::Results } else { Delivery::Message };
                 let subscription = Subscription { name: name.into(), xpath, namespaces };
                 all.entry(subscriber.to_string()).or_default().push((subscription, delivery));
@@ -200,7 +200,7 @@ impl Subscriber {
             }
             entries.push((
                 format!("{}.{name}", self.name),
-                Some(bucket::encode(xpath, namespaces, delivery == Delivery::Results)),
+                Some(bucket::encode(xpath, namespaces, delivery == Delivery::Results, None)),
             ));
         }
         self.run(async |nats| {

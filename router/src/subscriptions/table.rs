@@ -14,6 +14,7 @@ use bytes::Bytes;
 use xsieve::Subscription;
 
 use crate::error::{Error, Result, Warning, warn};
+use crate::link::answers::Member;
 use crate::matching::sieve::RESULTS;
 use crate::names::{LINK, Recipient, check_recipient, split_key};
 use crate::router::Router;
@@ -52,12 +53,15 @@ pub(super) struct Table {
     /// Owners whose queues may be able to move.
     relieved: Vec<String>,
     excess: Warning,
+    /// The router gives answers only for the lines whose tags have these.
+    terms: String,
 }
 
 impl Table {
     pub(super) fn new(router: Arc<Router>) -> Self {
         let (owners, free, retired, relieved, excess) = Default::default();
-        Self { router, owners, last_owner: 0, free, next_id: 0, retired, relieved, excess }
+        let terms = router.status().terms();
+        Self { router, owners, last_owner: 0, free, next_id: 0, retired, relieved, excess, terms }
     }
 
     /// Takes a key's new value, or its deletion.
@@ -76,27 +80,27 @@ impl Table {
         });
         match value {
             Some(value) if is_past_limit => {
-                self.install(&key, None, slot);
+                self.install(&key, None, revision, slot);
                 let cause = format!("{name} has {most} older subscriptions, which is the limit (--max-subscriptions)");
                 self.excess.tell(format_args!("the entry {key} is refused, and it is ignored: {cause}"));
                 self.router.roster().refused.insert(key.clone(), cause);
                 self.owner(name).queue.insert(revision, (key.clone(), value));
                 *slot = Slot::Queued(revision);
             }
-            value => self.install(&key, value, slot),
+            value => self.install(&key, value, revision, slot),
         }
         if is_past_limit {
             self.relieved.push(name.into());
         }
     }
 
-    /// The next queued key and value that has room, for [`install`](Self::install).
-    pub(super) fn next_admitted(&mut self) -> Option<(String, Bytes)> {
+    /// The next queued key and value that has room, under its revision, for [`install`](Self::install).
+    pub(super) fn next_admitted(&mut self) -> Option<(u64, (String, Bytes))> {
         loop {
             let owner = self.owners.get_mut(self.relieved.last()?);
             let with_room = owner.filter(|owner| owner.in_force < self.router.settings.most_subscriptions());
             match with_room.and_then(|owner| owner.queue.pop_first()) {
-                Some((_, entry)) => return Some(entry),
+                Some(entry) => return Some(entry),
                 None => _ = self.relieved.pop(),
             }
         }
@@ -130,7 +134,7 @@ impl Table {
     }
 
     /// Puts a value in force in place of the key's last one, in one step.
-    pub(super) fn install(&mut self, key: &str, value: Option<Bytes>, slot: &mut Slot) {
+    pub(super) fn install(&mut self, key: &str, value: Option<Bytes>, revision: u64, slot: &mut Slot) {
         let name = key.split_once('.').map_or(key, |(name, _)| name);
         let is_link = name.starts_with(LINK) && split_key(key).is_ok();
         let mut old = if let Slot::InForce(id) = std::mem::take(slot) { Some(id) } else { None };
@@ -139,19 +143,23 @@ impl Table {
         let entry = value.map(|value| split_key(key).and_then(|_| bucket::decode(&value))).map(|entry| {
             // Few expressions have the sign, and the others need not be parsed twice.
             let has_map = |xpath: &str| xpath.contains('!') && self.router.engine.has_map(xpath);
-            entry.map(|entry| Entry { results: entry.results || has_map(&entry.xpath), ..entry })
+            entry.and_then(|entry| match &entry.tag {
+                None => Ok(Entry { results: entry.results || has_map(&entry.xpath), ..entry }),
+                Some(_) if !is_link => Err(Error::new("only a line of a link has a tag")),
+                Some(_) => Ok(entry),
+            })
         });
-        // No summary asks for results, so a link loses nothing by such an entry.
-        let is_misplaced = is_link && entry.iter().flatten().any(|entry| entry.results);
+        // No site writes such a line, so a link loses nothing by it.
+        let is_misplaced = is_link && entry.iter().flatten().any(|entry| entry.results && entry.tag.is_none());
         let added = entry.map(|entry| match is_misplaced {
             true => Err(Error::new("a link gets whole messages, and no results")),
-            false => self.add(key, name, &entry?, old),
+            false => self.add(key, name, &entry?, revision, old),
         });
         let (mut id, refusal) = added.transpose().map_or_else(|error| (None, Some(error)), |id| (id, None));
         // A link must lose nothing, and its site matches again.
         let gets_all = is_link && !is_misplaced && refusal.is_some();
         if gets_all {
-            id = self.add(key, name, &Entry::everything(), None).ok();
+            id = self.add(key, name, &Entry::everything(), revision, None).ok();
         }
         match (id, old) {
             (Some(id), _) => *slot = Slot::InForce(id),
@@ -161,10 +169,16 @@ impl Table {
         self.report(key, refusal, if gets_all { "its link gets every message" } else { "it is ignored" });
     }
 
-    fn add(&mut self, key: &str, name: &str, entry: &Entry, replaced: Option<u32>) -> Result<u32> {
+    fn add(&mut self, key: &str, name: &str, entry: &Entry, revision: u64, replaced: Option<u32>) -> Result<u32> {
         let (id, owner) = (self.free.last().copied().unwrap_or(self.next_id), self.owner(name).number);
-        self.router.has_results.fetch_or(entry.results, Ordering::SeqCst);
-        let label = if entry.results { &format!("{RESULTS}{key}") } else { key };
+        let label = match &entry.tag {
+            Some(tag) if tag.terms == self.terms => &tag.name(key, entry.results),
+            None if entry.results => {
+                self.router.has_results.store(true, Ordering::SeqCst);
+                &format!("{RESULTS}{key}")
+            }
+            _ => key,
+        };
         let (name_in_engine, namespaces) = (Some(label), Some(&entry.namespaces));
         let subscription =
             Subscription { name: name_in_engine, owner: Some(owner), namespaces, ..(&entry.xpath).into() };
@@ -180,7 +194,10 @@ impl Table {
         added.map_err(|error| Error::new(error.cause()))?;
         self.next_id += u32::from(self.free.pop().is_none());
         self.free.extend(replaced);
-        self.router.summarise(replaced, Some((id, entry)));
+        if let Some(mut interests) = self.router.interests() {
+            interests.add(entry, Member { id, name: label.into(), owner, revision });
+            replaced.into_iter().for_each(|id| interests.remove(id));
+        }
         if replaced.is_none() {
             self.owner(name).in_force += 1;
             if self.owner(name).in_force == 1 {
@@ -192,7 +209,7 @@ impl Table {
 
     fn remove(&mut self, id: u32, name: &str) {
         self.router.engine.remove(id);
-        self.router.summarise(Some(id), None);
+        self.router.interests().into_iter().for_each(|mut interests| interests.remove(id));
         self.free.push(id);
         self.owner(name).in_force -= 1;
         self.forget_if_idle(name);

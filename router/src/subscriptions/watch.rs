@@ -147,8 +147,8 @@ impl Watch {
 
     /// Puts in force the entries that were past their subscriber's limit, and no longer are.
     fn admit(&mut self) {
-        while let Some((name, value)) = self.table.next_admitted() {
-            self.table.install(&name, Some(value), &mut self.keys.entry(name.clone()).or_default().slot);
+        while let Some((revision, (name, value))) = self.table.next_admitted() {
+            self.table.install(&name, Some(value), revision, &mut self.keys.entry(name.clone()).or_default().slot);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps a summary of this site's subscriptions in the bucket of the site upstream.
+//! Keeps the lines of this site's [interests](super::interests) in the bucket of the site upstream.
 //!
 //! Of the replicas that share a link, the oldest writes. It compares what is wanted with what is there, so a new
 //! writer, a failed write and a changed bucket all need the same cure.
@@ -12,25 +12,26 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, Result, Warning, inform};
+use crate::link::VERSION;
 use crate::names::LINK;
 use crate::nats::connection::{Nats, PAUSE};
 use crate::nats::streams::{Storage, Stream};
 use crate::router::{Awaited, Question, Router};
-use crate::settings::Upstream;
+use crate::settings::{LinkFormat, Upstream};
 use crate::site::presence::{self, Asker, Status};
 use crate::subscriptions::bucket::{self, Entry, Reader};
 
 const AUDIT_PERIOD: Duration = Duration::from_secs(5);
 
-pub(crate) struct Link {
+pub(crate) struct Writer {
     router: Arc<Router>,
     site: String,
     upstream: Asker,
     /// The other replica that writes, if one does.
-    writer: Option<String>,
-    /// The summary's lines by its own keys, as they are stored, each with whether it may read a header.
-    wanted: HashMap<u64, (Bytes, bool)>,
+    elder: Option<String>,
+    /// How far all the routers upstream can give answers that hold here.
+    format: LinkFormat,
     /// Whether a router upstream is of a release that gives subscriptions no headers.
     lacks_headers: bool,
     /// This link's keys upstream, with `None` for a deleted one.
@@ -41,8 +42,8 @@ pub(crate) struct Link {
     revision: u64,
 }
 
-impl Link {
-    /// Returns the link, and its name upstream.
+impl Writer {
+    /// Returns the writer, and the link's name upstream.
     pub(crate) async fn connect(router: &Arc<Router>, upstream: &Upstream) -> Result<(Self, String)> {
         let (site, partition) =
             (presence::site(&router.nats, &router.settings.storage).await?, router.settings.partition);
@@ -59,8 +60,8 @@ impl Link {
             router: Arc::clone(router),
             site,
             upstream: Asker { nats, name: subscriber },
-            writer: None,
-            wanted: HashMap::new(),
+            elder: None,
+            format: router.settings.link_format,
             lacks_headers: false,
             stored: HashMap::new(),
             created: Value::Null,
@@ -76,7 +77,10 @@ impl Link {
     fn check(&mut self, above: &[Status]) -> Result<()> {
         if !above.is_empty() {
             self.lacks_headers = above.iter().any(|status| status.version.is_empty());
+            self.agree_on_format(above);
         }
+        let is_courier = |status: &&Status| status.link_version == VERSION && self.format >= LinkFormat::Batches;
+        self.router.couriers.send_replace(above.iter().filter(is_courier).map(|status| status.id.clone()).collect());
         let mut own = self.router.status();
         let direct = own.link.iter().map(|(site, _)| site);
         own.upstreams = above.iter().flat_map(|status| &status.upstreams).chain(direct).cloned().collect();
@@ -91,6 +95,18 @@ impl Link {
             ));
         }
         Ok(())
+    }
+
+    /// A router of an earlier release would refuse a tagged line, and send every message in its place.
+    fn agree_on_format(&mut self, above: &[Status]) {
+        let (wanted, terms) = (self.router.settings.link_format, self.router.status().terms());
+        let agrees = above.iter().all(|status| status.terms() == terms);
+        let format = if agrees { wanted } else { wanted.min(LinkFormat::Batches) };
+        if std::mem::replace(&mut self.format, format) > format {
+            inform(
+                "a router upstream is of another release, or has another --format or other limits, so all messages come whole and are matched here",
+            );
+        }
     }
 
     pub(crate) async fn run(mut self, mut questions: mpsc::UnboundedReceiver<Question>) -> Result<()> {
@@ -116,7 +132,7 @@ impl Link {
                 audit_at = Instant::now();
                 continue;
             }
-            let awaited = match &self.writer {
+            let awaited = match &self.elder {
                 Some(writer) => Awaited::Writer(writer.clone()),
                 None => Awaited::Upstream(Box::new(self.upstream.clone()), self.revision),
             };
@@ -129,15 +145,14 @@ impl Link {
             let own = self.router.status().clone();
             let peers = self.router.peers().survey().await?;
             let elders = peers.into_iter().filter(|peer| peer.link == own.link && peer.id < own.id);
-            self.writer = elders.map(|peer| peer.id).min();
-            if self.writer.is_none() {
+            self.elder = elders.map(|peer| peer.id).min();
+            if self.elder.is_none() {
                 self.read_back().await?;
             }
         }
         let start = Instant::now();
-        let has_changed = self.take_changes();
-        if self.writer.is_none() && (has_changed || with_audit) {
-            let steps = self.plan();
+        if let Some(lines) = self.lines(with_audit) {
+            let steps = self.plan(lines);
             let planning = start.elapsed();
             // All additions are stored before the first removal, so the summary never covers less.
             for changes in steps {
@@ -151,30 +166,26 @@ impl Link {
         Ok(())
     }
 
-    fn take_changes(&mut self) -> bool {
-        let changes = self.router.summary().map(|mut summary| summary.take_changes());
-        let Some(changes) = changes else { return false };
-        for line in &changes.added {
-            let mut value = bucket::encode(&line.xpath, &line.namespaces, false);
-            if value.len() > self.upstream.nats.client.max_payload() {
-                value = everything();
-            }
-            self.wanted.insert(line.key, (value, may_read_headers(&line.xpath)));
-        }
-        changes.removed.iter().for_each(|key| _ = self.wanted.remove(key));
-        !changes.added.is_empty() || !changes.removed.is_empty()
+    /// The lines, unless there is no need to look at them.
+    fn lines(&self, with_audit: bool) -> Option<Vec<Bytes>> {
+        let mut interests = self.router.interests()?;
+        let has_changed = interests.refresh(self.format);
+        (self.elder.is_none() && (has_changed || with_audit)).then(|| {
+            let (mut lines, max_payload) = (interests.lines(), self.upstream.nats.client.max_payload());
+            let is_too_large = lines.extract_if(.., |line| line.len() > max_payload).count() > 0;
+            lines.extend((is_too_large || self.lacks_headers && interests.may_read_headers()).then(everything));
+            lines
+        })
     }
 
     /// The additions, and the removals. Deleted keys are used again, so that the bucket does not grow.
-    fn plan(&self) -> [Vec<(String, Option<Bytes>)>; 2] {
-        let needs_all = self.lacks_headers && self.wanted.values().any(|(_, reads_headers)| *reads_headers);
-        let all = needs_all.then(everything);
-        let mut missing: HashSet<_> = self.wanted.values().map(|(line, _)| line).chain(&all).collect();
+    fn plan(&self, lines: Vec<Bytes>) -> [Vec<(String, Option<Bytes>)>; 2] {
+        let mut missing = HashSet::<_>::from_iter(lines);
         let stale = self.stored.iter().filter(|(_, value)| value.as_ref().is_some_and(|value| !missing.remove(value)));
         let removals = stale.map(|(key, _)| (key.clone(), None)).collect();
         let keys = (0_u64..).map(|number| format!("{}.{number}", self.upstream.name));
         let free = keys.filter(|key| self.stored.get(key).is_none_or(Option::is_none));
-        [missing.into_iter().zip(free).map(|(value, key)| (key, Some(value.clone()))).collect(), removals]
+        [missing.into_iter().zip(free).map(|(value, key)| (key, Some(value))).collect(), removals]
     }
 
     /// Learns what anyone has done to this link's keys.
@@ -200,23 +211,6 @@ impl Link {
 
 /// The line that asks for every message.
 fn everything() -> Bytes {
-    let Entry { xpath, namespaces, results } = Entry::everything();
-    bucket::encode(&xpath, &namespaces, results)
-}
-
-/// It may also say so of a line that reads none, which only brings the site more messages.
-fn may_read_headers(xpath: &str) -> bool {
-    let is_in_name = |sign: char| sign.is_alphanumeric() || "-_.:".contains(sign) || !sign.is_ascii();
-    let is_subject = |rest: &str| rest.strip_prefix("subject").is_some_and(|after| !after.starts_with(is_in_name));
-    xpath.trim_start().starts_with("selector:") || !xpath.split('$').skip(1).all(is_subject)
-}
-
-#[test]
-fn only_the_subject_is_no_header() {
-    for (xpath, reads) in
-        [("/a", false), ("$subject='a' or $subject", false), ("$subject-id", true), ("/a[$Region]", true)]
-    {
-        assert_eq!(may_read_headers(xpath), reads, "{xpath}");
-    }
-    assert!(may_read_headers("selector: Region = 'eu'"));
+    let Entry { xpath, namespaces, results, tag } = Entry::everything();
+    bucket::encode(&xpath, &namespaces, results, tag)
 }

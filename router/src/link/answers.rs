@@ -1,0 +1,88 @@
+//! What the router upstream has found out about a message, so that the site below need not match it again.
+//!
+//! A line of a site is *tagged* if it stands for one group of identical subscriptions, and for nothing else. Say that
+//! alice and bob have both subscribed to `/a[b > 1]`, at the revisions 7 and 9 of their site's bucket. Its line has the
+//! tag (9, c), where c is a checksum of the expression and of both subscribers. If a message matches this line and no
+//! untagged one, then its answers are (\[9\], c), and it is for just alice and bob.
+//!
+//! If carol joins them, or bob leaves, the group gets another tag. The answers that are on their way are then *stale*:
+//! they name a revision that the site no longer knows, or have the wrong checksum.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+/// The header of a link's copy that holds its answers.
+pub(crate) const ANSWERS: &str = "Xsieve-Answers";
+
+/// What a tagged line has beside its expression.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tag {
+    pub(super) revision: u64,
+    pub(super) checksum: u32,
+    /// The site's [`terms`](crate::site::presence::Status::terms). A router with others gives no answers.
+    pub(crate) terms: String,
+}
+
+impl Tag {
+    /// The name of its line in the engine upstream. A match gives names as they were at the moment of its ids.
+    pub(crate) fn name(&self, key: &str, asks_results: bool) -> String {
+        format!("{key} {:x} {:x}{}", self.revision, self.checksum, if asks_results { "!" } else { "" })
+    }
+
+    /// The revision and the checksum in such a name, and whether the line asks for results.
+    pub(super) fn parse(name: &str) -> Option<(u64, u32, bool)> {
+        let (revision, checksum) = name.split_once(' ')?.1.split_once(' ')?;
+        let digits = checksum.trim_end_matches('!');
+        Some((u64::from_str_radix(revision, 16).ok()?, u32::from_str_radix(digits, 16).ok()?, digits != checksum))
+    }
+}
+
+/// All the lines of a site that a message matches.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Answers {
+    /// The sum of their checksums.
+    #[serde(with = "postcard::fixint::le")]
+    pub(super) checksum: u32,
+    pub(super) revisions: Vec<u64>,
+    /// If all of them ask for results, an array in JSON for each. The site then needs nothing else of the message.
+    pub(super) results: Vec<String>,
+}
+
+impl Answers {
+    /// It is base64, since a server may take the text `Nats-Msg-Id` anywhere in the headers for that header.
+    pub(super) fn to_header(&self) -> String {
+        BASE64_STANDARD.encode(postcard::to_stdvec(self).expect("numbers and strings can be encoded"))
+    }
+
+    pub(super) fn from_header(value: &str) -> Option<Self> {
+        postcard::from_bytes(&BASE64_STANDARD.decode(value).ok()?).ok()
+    }
+}
+
+/// A subscription of the site below, as the engine there knows it, with its revision in the bucket.
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub(crate) id: u32,
+    pub(crate) name: Box<str>,
+    pub(crate) owner: u64,
+    pub(crate) revision: u64,
+}
+
+/// A group of subscriptions that answers say a message matches.
+#[derive(Clone)]
+pub(crate) struct Match {
+    pub(crate) members: Arc<Vec<Member>>,
+    /// An array in JSON, if they ask for results.
+    pub(crate) results: Option<Arc<str>>,
+}
+
+#[test]
+fn version_1_of_answers_stays_as_it_is() {
+    let answers = Answers::from_header("BAMCAQIJrAICAltdA1sxXQ==").unwrap();
+    assert_eq!((answers.checksum, &answers.revisions[..]), (0x0102_0304, &[9, 300][..]));
+    assert_eq!(answers.results, ["[]", "[1]"]);
+    assert_eq!(answers.to_header(), "BAMCAQIJrAICAltdA1sxXQ==");
+}
