@@ -24,6 +24,7 @@ from .sections import (
     forms,
     grep,
     languages,
+    links,
     peers,
     records,
     results,
@@ -54,6 +55,7 @@ SECTIONS = {
     "changes": changes,
     "brokers": brokers,
     "routing": routing,
+    "links": links,
     "bindings": bindings,
 }
 

@@ -4,7 +4,9 @@
 mod links;
 mod neighbours;
 mod processes;
+mod proxy;
 mod rates;
+mod thin;
 mod traffic;
 
 use clap::Parser;
@@ -23,6 +25,8 @@ enum Measurement {
     Neighbours(traffic::Arguments),
     /// Bytes and latency along a chain of three sites, matching at the edge and hop by hop.
     Links(traffic::Arguments),
+    /// Bytes, rate and latency across a thin link, in each format and over a leaf node.
+    Thin(thin::Thin),
     /// Sends as many copies of each message as its subject says, and matches nothing.
     Relay(rates::Relay),
 }
@@ -35,6 +39,7 @@ async fn main() -> Result<()> {
             Measurement::Rates(arguments) => rates::run(&arguments).await,
             Measurement::Neighbours(arguments) => neighbours::run(&arguments).await,
             Measurement::Links(arguments) => links::run(&arguments).await,
+            Measurement::Thin(thin) => thin.run().await,
             Measurement::Relay(relay) => relay.run().await,
         }
     });

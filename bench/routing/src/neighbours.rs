@@ -47,7 +47,7 @@ async fn measure(arguments: &Arguments, workload: &Workload, neighbours: usize, 
     // The first pass lets the neighbours use up their shares.
     let (mut sent, mut best) = (0, 0.0);
     for _ in 0..4 {
-        let (count, seconds) = clients.rate("in", workload, arguments.seconds).await?;
+        let (count, seconds) = clients.rate("in", workload.messages.iter().cycle(), arguments.seconds).await?;
         (sent, best) = (sent + count, f64::max(best, if sent > 0 { count as f64 / seconds } else { 0.0 }));
     }
     let mut report = clients.latency("in", &workload.messages, arguments.seconds).await?;

@@ -28,6 +28,21 @@ impl Process {
         std::thread::spawn(move || std::io::copy(&mut stderr, &mut std::io::sink()));
         Ok(process)
     }
+
+    /// The word that followed this text in what it wrote until it was ready.
+    pub fn word_after(&self, text: &str) -> Result<&str> {
+        Ok(self.log.split_once(text).and_then(|(_, rest)| rest.split_whitespace().next()).ok_or(text)?)
+    }
+
+    /// The time that its present threads have run for.
+    pub fn processor_seconds(&self) -> Result<f64> {
+        let mut nanoseconds = 0.0;
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanoseconds += figures.split(' ').next().unwrap_or_default().parse::<f64>()?;
+        }
+        Ok(nanoseconds / 1e9)
+    }
 }
 
 impl Drop for Process {
@@ -56,9 +71,7 @@ impl Server {
 
     /// Where it takes `client` or `leafnode` connections.
     pub fn address(&self, kind: &str) -> Result<&str> {
-        let (_, rest) =
-            self.process.log.split_once(&format!("Listening for {kind} connections on ")).ok_or("no port")?;
-        Ok(rest.lines().next().unwrap_or_default())
+        self.process.word_after(&format!("Listening for {kind} connections on "))
     }
 }
 

@@ -83,7 +83,7 @@ pub async fn run(arguments: &Arguments) -> Result<Value> {
         let mut best = [("router", 0.0), ("relay", 0.0), ("padded", 0.0)];
         for _ in 0..PASSES {
             for (input, best) in &mut best {
-                let (count, seconds) = clients.rate(input, &workload, arguments.seconds).await?;
+                let (count, seconds) = clients.rate(input, workload.messages.iter().cycle(), arguments.seconds).await?;
                 *best = f64::max(*best, count as f64 / seconds);
                 clients.expect_no_more().await?;
                 clients.publisher.request("$JS.API.STREAM.PURGE.XSIEVE_OUT", "".into()).await?;

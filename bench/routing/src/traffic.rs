@@ -100,16 +100,32 @@ pub struct Clients {
 }
 
 impl Clients {
+    /// Waits until the subscriptions of a client are in force, if need be across a leaf link.
+    pub async fn reach(&self, client: &Client, is_across: bool) -> Result<()> {
+        // They take effect in order, so a last one shows that all have.
+        let (mut probe, prober) = (client.subscribe("probe").await?, if is_across { &self.publisher } else { client });
+        while timeout(Duration::from_millis(50), probe.next()).await.is_err() {
+            prober.publish("probe", "".into()).await?;
+        }
+        Ok(())
+    }
+
     /// Publishes for some time, and returns the number of messages and the time to the last copy.
-    pub async fn rate(&mut self, input: &str, workload: &Workload, seconds: f64) -> Result<(usize, f64)> {
+    pub async fn rate(
+        &mut self,
+        input: &str,
+        messages: impl Iterator<Item = &(Bytes, usize)>,
+        seconds: f64,
+    ) -> Result<(usize, f64)> {
         let (start, mut flying, mut sent) = (Instant::now(), VecDeque::new(), 0);
         let (mut bytes, mut count) = (0, 0);
-        for (message, copies) in workload.messages.iter().cycle() {
+        let mut messages = messages.peekable();
+        while let Some((message, copies)) = messages.next() {
             self.publisher.publish(format!("{input}.{copies}"), message.clone()).await?;
             flying.push_back((*copies, (copies + 1) * message.len()));
             (sent, bytes, count) = (sent + 1, bytes + (copies + 1) * message.len(), count + copies + 1);
             // Only a copy shows that the messages before it are done.
-            let is_last = *copies > 0 && start.elapsed().as_secs_f64() > seconds;
+            let is_last = *copies > 0 && start.elapsed().as_secs_f64() > seconds || messages.peek().is_none();
             while let Some((copies, size)) =
                 flying.pop_front_if(|_| is_last || bytes > WINDOW_BYTES || count > WINDOW_COPIES)
             {

@@ -7,7 +7,7 @@ import subprocess
 
 from ..inputs.datasets import Dataset
 from ..report import Table, at_least, duration, number, rate, size
-from ..session import Figures, Session
+from ..session import ROOT, Figures, Session
 
 WORKLOADS = ["quotes", "feeds", "soap", "book"]
 MODES = {"at_least_once": "at least once", "at_most_once": "at most once"}
@@ -20,10 +20,16 @@ def datasets(_: Session) -> list[Dataset]:
     return []
 
 
-def measure(session: Session, measurement: str, data: Dataset, subscribers: int) -> Figures:
-    server = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin") or "nats-server"
+def measure(
+    session: Session, measurement: str, data: Dataset, subscribers: int, *more: str, is_current: bool = False
+) -> Figures:
+    """With `is_current`, the server is that of Debian unstable, if it can be had."""
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    if is_current and subprocess.run([ROOT / "tests/newer", "nats-server"], check=False).returncode == 0:
+        path = f"{ROOT}/target/newer/usr/sbin"
+    server = shutil.which("nats-server", path=path) or "nats-server"
     command = [session.program("xsieve-bench-routing"), measurement, data.subscriptions, data.messages]
-    options = ["--subscribers", subscribers, "--seconds", session.seconds(0.7), "--nats-server", server]
+    options = ["--subscribers", subscribers, "--seconds", session.seconds(0.7), "--nats-server", server, *more]
     output = subprocess.check_output([*map(str, command + options), "--xsieve", session.program("xsieve")])
     figures: Figures = json.loads(output)
     return figures
