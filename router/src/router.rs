@@ -81,8 +81,6 @@ pub(crate) struct Router {
     sources: Mutex<BTreeMap<String, OpenSource>>,
     /// What it wants from upstream, if it has a link.
     interests: Option<Mutex<Interests>>,
-    /// The routers upstream that had couriers at the last survey, and that the receiver has not tried since.
-    pub(crate) couriers: watch::Sender<Vec<String>>,
     status: Mutex<Status>,
     link: mpsc::UnboundedSender<Question>,
 }
@@ -123,7 +121,6 @@ impl Router {
             roster: Mutex::default(),
             sources: Mutex::default(),
             interests,
-            couriers: watch::Sender::default(),
             nats,
             settings,
             metrics: Arc::default(),

@@ -15,7 +15,7 @@ use crate::error::{Error, Result, inform, warn};
 use crate::input::intake::Intake;
 use crate::input::source::Source;
 use crate::link::writer::Writer;
-use crate::link::{courier, receiver};
+use crate::link::{hiring, receiver};
 use crate::matching::cut::Cutter;
 use crate::matching::pipeline;
 use crate::monitor::http;
@@ -175,7 +175,7 @@ async fn open(
         router.sources().insert(input.clone(), OpenSource { stop, consumer });
         intakes.push(intake);
     }
-    workers.spawn(courier::provide(router, stop.clone()).await?);
+    workers.spawn(hiring::provide(Arc::clone(router), hiring::listen(router).await?, stop.clone()));
     if storage.is_some() {
         // It comes last, since it takes what room the servers have left.
         let info = Stream::Backlog.establish(&router.nats, &settings.storage).await?;

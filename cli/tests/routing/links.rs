@@ -6,6 +6,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -238,7 +239,7 @@ fn stopping_either_router_keeps_the_order_and_killing_either_loses_nothing() {
     let start = |number| if number == 0 { top.serve(TOP) } else { below(&site, &top.url(), "") };
     let (mut routers, mut publisher, mut client) = ([0, 1].map(start), Client::new(&top), Client::new(&site));
     for (round, (number, is_killed)) in (0..).zip([(1, false), (0, false), (1, true), (0, true)]) {
-        // After the router above has been away, the site reads the stream itself until its next survey.
+        // After the router above has been away, the site reads the stream itself for a few seconds.
         until("a courier", || {
             let batches = routers[1].metric("link_batches_total");
             publisher.store("in", b"", "<a><n>-2</n></a>");
@@ -261,11 +262,12 @@ fn stopping_either_router_keeps_the_order_and_killing_either_loses_nothing() {
     }
 }
 
-/// A proxy to a server that changes a byte in as many batches as `damage` says. Returns its URL.
-fn noisy_link(server: &Server, damage: &Arc<AtomicU32>) -> String {
+/// A proxy to a server that takes some time over each byte from there, and changes one in as many batches as `damage`
+/// says. Returns its URL.
+fn poor_link(server: &Server, per_byte: Duration, damage: &Arc<AtomicU32>) -> String {
     let (listener, port, damage) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port, Arc::clone(damage));
     let url = format!("nats://{}", listener.local_addr().unwrap());
-    let carry = |far: TcpStream, mut near: TcpStream, damage: Arc<AtomicU32>| -> std::io::Result<()> {
+    let carry = move |far: TcpStream, mut near: TcpStream, damage: Arc<AtomicU32>| -> std::io::Result<()> {
         let (mut far, mut line) = (BufReader::new(far), String::new());
         while far.read_line(&mut line)? > 0 {
             let size =
@@ -277,6 +279,7 @@ fn noisy_link(server: &Server, damage: &Arc<AtomicU32>) -> String {
             {
                 payload[4] ^= 1;
             }
+            std::thread::sleep(per_byte * payload.len() as u32);
             near.write_all(&[std::mem::take(&mut line).as_bytes(), &payload].concat())?;
         }
         near.shutdown(Shutdown::Both)
@@ -293,11 +296,40 @@ fn noisy_link(server: &Server, damage: &Arc<AtomicU32>) -> String {
 }
 
 #[test]
+fn routers_that_stop_finish_what_a_thin_link_has_in_hand() {
+    need_nats!();
+    let (top, site, mut rng) = (Server::new(), Server::new(), Rng::with_seed(1));
+    site.run(0, "subscribe alice all /a");
+    let (mut above, mut publisher, mut client) = (top.serve("--input in"), Client::new(&top), Client::new(&site));
+    let link = format!("--site b --upstream {}", poor_link(&top, Duration::from_micros(10), &Arc::default()));
+    site.serve_once(&link);
+    // The link would take 15 seconds over these, which is longer than a router waits when it stops.
+    let noise = |_| format!("<a>{}</a>", String::from_iter((0..2000).map(|_| rng.alphanumeric())));
+    let messages = Vec::from_iter((0..1000).map(noise));
+    messages.iter().for_each(|message| publisher.send("in", "", b"", message));
+    let mut run_until_more = || {
+        let (count, router) = (client.count("XSIEVE_OUT"), site.serve(&link));
+        until("more copies", || (client.count("XSIEVE_OUT") > count).then_some(()));
+        router
+    };
+    (0..2).for_each(|_| assert_eq!(run_until_more().terminate(), Some(0)));
+    let _below = run_until_more();
+    assert_eq!(above.terminate(), Some(0));
+    assert!(!above.log().contains("could not be finished") && publisher.count("XSIEVE_HOP") > 0);
+    let (finished, mut payloads) = (client.count("XSIEVE_OUT") as usize, Vec::new());
+    until("copies from the stream itself", || {
+        payloads.extend(client.take("XSIEVE_OUT").into_iter().map(|copy| copy.payload));
+        (payloads.len() > finished + 20).then_some(())
+    });
+    assert!(payloads == messages[..payloads.len()]);
+}
+
+#[test]
 fn a_damaged_batch_is_reported_and_its_messages_come_again_in_order() {
     need_nats!();
     let (top, site, damage) = (Server::new(), site(), Arc::default());
     let (_above, mut publisher) = (top.serve(TOP), Client::new(&top));
-    let router = below(&site, &noisy_link(&top, &damage), "");
+    let router = below(&site, &poor_link(&top, Duration::ZERO, &damage), "");
     // If every batch is damaged, the site reads the stream itself.
     for (count, numbers) in [(1, 0..500), (u32::MAX, 500..1000)] {
         damage.store(count, Ordering::Relaxed);
@@ -339,6 +371,6 @@ fn answers_count_only_from_upstream_and_results_that_do_not_fit_leave_the_messag
 
     // A courier sends a site's copies nowhere but to an inbox of that site.
     let id = top.status()["routers"][0]["id"].take();
-    publisher.send(&format!("xsieve.ask.hop=b.courier-{}", id.as_str().unwrap()), "_INBOX.hop=c.1", b"", "token");
+    publisher.send(&format!("xsieve.ask.hop=b.courier1-{}", id.as_str().unwrap()), "_INBOX.hop=c.1", b"", "token");
     until("the refusal", || above.log().contains("hop=b has no courier here: the inbox is not its own").then_some(()));
 }

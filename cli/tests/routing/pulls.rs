@@ -36,3 +36,22 @@ fn pulls_keep_to_limits_that_a_consumer_gets_later() {
     payloads.iter().for_each(|payload| client.store("in", b"", payload));
     assert_eq!(client.payloads_until(&payloads[8]), payloads);
 }
+
+#[test]
+fn a_router_that_stops_takes_the_messages_that_a_cluster_sends_after_the_end_of_a_pull() {
+    need_nats!([2, 11, 0]);
+    let servers = Server::cluster();
+    servers[0].serve_once("--input in");
+    let mut client = Client::new(&servers[0]);
+    let input = client.input_stream();
+    // These fill each pull before it has all the messages that it asks for.
+    (0..600).for_each(|_| client.store("in", b"", &format!("<a>{:60000}</a>", "")));
+    for _ in 0..2 {
+        servers[0].serve_once("--input in");
+        let (consumer, _) = client.first_consumer(&input);
+        until("the acknowledgements", || {
+            let info = client.api(&format!("CONSUMER.INFO.{input}.{consumer}"), serde_json::Value::Null);
+            (info["num_ack_pending"] == 0).then_some(())
+        });
+    }
+}

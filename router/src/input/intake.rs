@@ -9,11 +9,12 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::task::coop::unconstrained;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::error::{Error, Result, Warning};
 use crate::input::consumers::Consumer;
 use crate::input::original::{Id, Original};
+use crate::input::pace::Pace;
 use crate::input::recovery::Recovery;
 use crate::input::source::{Routed, Source};
 use crate::monitor::metrics::Metrics;
@@ -56,11 +57,13 @@ impl Intake {
         metrics: Arc<Metrics>,
         stop: watch::Receiver<()>,
     ) -> Result<Self> {
+        let is_paced = matches!(source, Source::Courier(_));
         let hold = |nats: &Nats, arrive| Held {
             nats: nats.clone(),
             arrive: Some(arrive),
             messages: VecDeque::new(),
             bytes: 0,
+            pace: is_paced.then(Pace::new),
         };
         if let (Source::Subjects(subjects), true) = (&source, settings.at_most_once) {
             let group = format!("xsieve-{}", settings.partition.token());
@@ -110,26 +113,41 @@ impl Receipts {
 struct Held {
     nats: Nats,
     arrive: Option<mpsc::UnboundedSender<Arc<Original>>>,
-    /// Where each is acknowledged, and its size.
-    messages: VecDeque<(Option<Subject>, usize)>,
+    /// Where each is acknowledged, its size, and when it came if there is a pace.
+    messages: VecDeque<(Option<Subject>, usize, Option<Instant>)>,
     bytes: usize,
+    /// Only a courier has one.
+    pace: Option<Pace>,
 }
 
 impl Held {
     fn push(&mut self, original: Original, reply: Option<Subject>) {
         let bytes = original.bytes();
         self.bytes += bytes;
-        self.messages.push_back((reply, bytes));
+        self.messages.push_back((reply, bytes, self.pace.as_ref().map(|_| Instant::now())));
         if let Some(arrive) = &self.arrive {
             _ = arrive.send(Arc::new(original));
         }
     }
 
     async fn release(&mut self, count: usize) {
+        if let (Some(pace), Some((.., Some(came)))) = (&mut self.pace, self.messages.front()) {
+            pace.note(count, self.messages.len(), came.elapsed());
+        }
         for _ in 0..count {
-            let Some((reply, bytes)) = self.messages.pop_front() else { return };
+            let Some((reply, bytes, _)) = self.messages.pop_front() else { return };
             self.bytes -= bytes;
             self.acknowledge(reply).await;
+        }
+    }
+
+    /// How many messages to pull next.
+    fn room(&self) -> usize {
+        match &self.pace {
+            _ if self.bytes >= PULL_BYTES => 0,
+            Some(pace) => pace.room(self.messages.len()),
+            None if self.messages.len() <= BATCH => BATCH,
+            None => 0,
         }
     }
 
@@ -141,7 +159,7 @@ impl Held {
 
     /// Tells the server of each that it is still [in progress](IN_PROGRESS), or is [given back](GIVEN_BACK).
     async fn report(&self, state: &'static [u8]) {
-        for reply in self.messages.iter().filter_map(|(reply, _)| reply.clone()) {
+        for reply in self.messages.iter().filter_map(|(reply, ..)| reply.clone()) {
             _ = self.nats.client.publish(reply, Bytes::from_static(state)).await;
         }
     }
@@ -217,10 +235,10 @@ impl Pump {
             let mut is_recovering = false;
             if is_stopping && !self.puller.is_open() {
                 self.held.arrive = None;
-            } else if self.held.bytes < PULL_BYTES && self.held.messages.len() <= BATCH {
+            } else if self.held.room() > 0 {
                 is_recovering = self.recovery.is_some();
                 if !is_recovering {
-                    _ = self.puller.open().await;
+                    _ = self.puller.open(self.held.room()).await;
                 } else if let Err(error) = self.recover().await {
                     self.trouble.tell(error.within(format_args!("cannot read {}", self.consumer.stream)));
                     sleep(PAUSE).await;
@@ -269,7 +287,7 @@ impl Pump {
         let (consumer, routed) = self.source.consumer(&self.nats, &self.settings, false).await?;
         if consumer.info["created"] != self.consumer.info["created"] {
             // In a new stream, their acknowledgements would remove other messages with the same numbers.
-            self.held.messages.iter_mut().for_each(|(reply, _)| *reply = None);
+            self.held.messages.iter_mut().for_each(|(reply, ..)| *reply = None);
         }
         self.puller.bind(&consumer.info);
         (self.mark, self.consumer, self.routed) = (fingerprint(&consumer.stream), consumer, routed);
@@ -288,7 +306,7 @@ impl Pump {
             return Ok(());
         };
         let is_same = |reply: &Subject| Position::parse(reply).is_some_and(|own| own.sequence == stored.sequence);
-        let is_held = self.held.messages.iter().any(|(reply, _)| reply.as_ref().is_some_and(is_same));
+        let is_held = self.held.messages.iter().any(|(reply, ..)| reply.as_ref().is_some_and(is_same));
         if recovery.wants(&stored) && !is_held && !self.routed.has(&stored.subject, stored.sequence) {
             self.held.push(Original::of_stored(stored, &self.mark), Some(reply));
         }

@@ -3,6 +3,7 @@
 pub(crate) mod consumers;
 pub(crate) mod intake;
 pub(crate) mod original;
+mod pace;
 mod recovery;
 pub(crate) mod retire;
 pub(crate) mod source;

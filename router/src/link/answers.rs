@@ -8,6 +8,7 @@
 //! If carol joins them, or bob leaves, the group gets another tag. The answers that are on their way are then *stale*:
 //! they name a revision that the site no longer knows, or have the wrong checksum.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -27,16 +28,17 @@ pub(crate) struct Tag {
 }
 
 impl Tag {
-    /// The name of its line in the engine upstream. A match gives names as they were at the moment of its ids.
+    /// The name of its line in the engine upstream, such as `hop=paris.4 9 5d1e8a3c results`. The tag is kept there
+    /// since a match gives names as they were at that moment, whatever has changed since.
     pub(crate) fn name(&self, key: &str, asks_results: bool) -> String {
-        format!("{key} {:x} {:x}{}", self.revision, self.checksum, if asks_results { "!" } else { "" })
+        format!("{key} {:x} {:x}{}", self.revision, self.checksum, if asks_results { " results" } else { "" })
     }
 
     /// The revision and the checksum in such a name, and whether the line asks for results.
     pub(super) fn parse(name: &str) -> Option<(u64, u32, bool)> {
-        let (revision, checksum) = name.split_once(' ')?.1.split_once(' ')?;
-        let digits = checksum.trim_end_matches('!');
-        Some((u64::from_str_radix(revision, 16).ok()?, u32::from_str_radix(digits, 16).ok()?, digits != checksum))
+        let mut words = name.split(' ').skip(1);
+        let (revision, checksum) = (u64::from_str_radix(words.next()?, 16), u32::from_str_radix(words.next()?, 16));
+        Some((revision.ok()?, checksum.ok()?, words.next().is_some()))
     }
 }
 
@@ -46,6 +48,7 @@ pub(crate) struct Answers {
     /// The sum of their checksums.
     #[serde(with = "postcard::fixint::le")]
     pub(super) checksum: u32,
+    /// In ascending order.
     pub(super) revisions: Vec<u64>,
     /// If all of them ask for results, an array in JSON for each. The site then needs nothing else of the message.
     pub(super) results: Vec<String>,
@@ -63,18 +66,21 @@ impl Answers {
 }
 
 /// A subscription of the site below, as the engine there knows it, with its revision in the bucket.
-#[derive(Clone)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Member {
+    pub(crate) revision: u64,
     pub(crate) id: u32,
     pub(crate) name: Box<str>,
     pub(crate) owner: u64,
-    pub(crate) revision: u64,
 }
+
+/// By ascending revision.
+pub(crate) type Members = BTreeSet<Arc<Member>>;
 
 /// A group of subscriptions that answers say a message matches.
 #[derive(Clone)]
 pub(crate) struct Match {
-    pub(crate) members: Arc<Vec<Member>>,
+    pub(crate) members: Arc<Members>,
     /// An array in JSON, if they ask for results.
     pub(crate) results: Option<Arc<str>>,
 }

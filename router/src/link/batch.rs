@@ -14,6 +14,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_nats::Subject;
 use async_nats::header::NATS_MESSAGE_ID;
@@ -32,17 +33,21 @@ use crate::nats::pull::BATCH;
 const BATCH_BYTES: usize = 256 << 10;
 /// More than an item has beside its payload and its headers.
 const ITEM_BYTES: usize = 64 << 10;
-/// Even a very thin link brings a chunk within seconds, which shows that the courier is alive.
-const CHUNK_BYTES: usize = 16 << 10;
+/// A link of 10 kbit/s brings a chunk within four seconds, which shows that the courier is alive.
+const CHUNK_BYTES: usize = 4 << 10;
 /// Of the levels that compress faster than a thin link carries, higher ones save little more.
 const LEVEL: i32 = 7;
 /// A reference reaches back two to the power of this many bytes. Both ends hold that much.
 const WINDOW_LOG: u32 = 21;
 
-/// The kinds of chunk: one within a batch, the last of a batch, and the courier's word that it wants to leave.
+/// The kinds of chunk: one within a batch, the last of a batch, and the last of a courier that has closed.
 const PART: u8 = 0;
 const LAST: u8 = 1;
-const LEAVING: u8 = 2;
+const END: u8 = 2;
+
+/// A receiver sends a *heartbeat* this often, which is an order with a reply subject. The courier answers with an empty
+/// chunk, and if the courier has gone, the server says so.
+pub(super) const BEAT_PERIOD: Duration = Duration::from_secs(1);
 
 /// What a receiver tells its courier. Each order has the whole state, so a lost one is made up for by the next.
 /// Messages are numbered from 0, in the order in which the courier has taken them.
@@ -55,8 +60,23 @@ pub(super) struct Order {
     pub(super) first: u64,
     /// The messages that must come with their payloads in that round, in ascending order.
     pub(super) whole: Vec<u64>,
-    /// Whether the site takes no more, so that the courier is to give back the rest.
-    pub(super) is_last: bool,
+    pub(super) stage: Stage,
+}
+
+impl Order {
+    pub(super) fn encode(&self) -> Bytes {
+        postcard::to_stdvec(self).expect("numbers can be encoded").into()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Stage {
+    #[default]
+    Open,
+    /// The courier is to take no more copies, and send those that it has.
+    Closing,
+    /// The site takes no more, and the courier is to give back the rest.
+    Gone,
 }
 
 /// A link's copy.
@@ -133,9 +153,9 @@ impl Packer {
         Ok((1..).zip(parts).map(|(number, part)| self.chunk(if number == count { LAST } else { PART }, part)).collect())
     }
 
-    /// A chunk that only shows that the courier is alive, and whether it wants to leave.
-    pub(super) fn heartbeat(&mut self, is_leaving: bool) -> Bytes {
-        self.chunk(if is_leaving { LEAVING } else { PART }, &[])
+    /// A chunk that only shows that the courier is alive, and whether it has no more to send.
+    pub(super) fn heartbeat(&mut self, is_last: bool) -> Bytes {
+        self.chunk(if is_last { END } else { PART }, &[])
     }
 
     fn chunk(&mut self, kind: u8, part: &[u8]) -> Bytes {
@@ -151,7 +171,7 @@ pub(super) enum Unpacked {
     Nothing,
     /// The items, and their size.
     Batch(Vec<Item>, usize),
-    Leaving,
+    End,
 }
 
 /// Reads the chunks of one round. After an error it is of no more use.
@@ -194,7 +214,7 @@ impl Unpacker {
         }
         match *kind {
             LAST => self.take_batch(),
-            LEAVING => Ok(Unpacked::Leaving),
+            END => Ok(Unpacked::End),
             _ => Ok(Unpacked::Nothing),
         }
     }

@@ -17,8 +17,8 @@ use bytes::Bytes;
 use slab::Slab;
 use xsieve::Summary;
 
-use crate::link::answers::{Answers, Match, Member, Tag};
-use crate::matching::sieve::fit_results;
+use crate::link::answers::{Answers, Match, Member, Members, Tag};
+use crate::matching::results::fit_results;
 use crate::settings::LinkFormat;
 use crate::subscriptions::bucket::{self, Entry};
 
@@ -29,8 +29,8 @@ struct Group {
     /// Its subscriptions' entry, as it is stored.
     entry: Bytes,
     asks_results: bool,
-    /// By ascending revision. The last one's is the revision in the tag.
-    members: Arc<Vec<Member>>,
+    /// The last one's revision is that of the tag.
+    members: Arc<Members>,
     checksum: u32,
     /// Its tagged line, once that has been written.
     line: Option<Bytes>,
@@ -42,8 +42,8 @@ pub(crate) struct Interests {
     groups: Slab<Group>,
     by_entry: HashMap<Bytes, usize>,
     by_revision: HashMap<u64, usize>,
-    /// The group and the revision of each subscription, by its id in the engine.
-    places: HashMap<u32, (usize, u64)>,
+    /// Each subscription with its group, by its id in the engine.
+    places: HashMap<u32, (usize, Arc<Member>)>,
     result_groups: usize,
     summary: Summary,
     /// The summary's lines by its own keys, as they are stored, each with whether it may read a header.
@@ -91,21 +91,15 @@ impl Interests {
             }
             place
         });
-        self.places.insert(member.id, (place, member.revision));
-        self.change(place, |members| {
-            let index = members.partition_point(|other| (other.revision, other.id) < (member.revision, member.id));
-            members.insert(index, member);
-            checksum(&members[index])
-        });
+        let member = Arc::new(member);
+        self.places.insert(member.id, (place, Arc::clone(&member)));
+        self.change(place, checksum(&member), |members| members.insert(member));
     }
 
     /// Forgets the subscription that had this id.
     pub(crate) fn remove(&mut self, id: u32) {
-        let Some((place, revision)) = self.places.remove(&id) else { return };
-        self.change(place, |members| {
-            let index = members.partition_point(|member| (member.revision, member.id) < (revision, id));
-            checksum(&members.remove(index)).wrapping_neg()
-        });
+        let Some((place, member)) = self.places.remove(&id) else { return };
+        self.change(place, checksum(&member).wrapping_neg(), |members| members.remove(&member));
         if self.groups[place].members.is_empty() {
             let group = self.groups.remove(place);
             self.by_entry.remove(&group.entry);
@@ -114,11 +108,12 @@ impl Interests {
         }
     }
 
-    /// Gives a group the tag of its new members. `edit` changes those, and returns what to add to the checksum.
-    fn change(&mut self, place: usize, edit: impl FnOnce(&mut Vec<Member>) -> u32) {
+    /// Gives a group the tag of its new members. `edit` changes those, which adds `summand` to the checksum.
+    fn change(&mut self, place: usize, summand: u32, edit: impl FnOnce(&mut Members) -> bool) {
         let group = &mut self.groups[place];
         group.members.last().and_then(|newest| self.by_revision.remove(&newest.revision));
-        group.checksum = group.checksum.wrapping_add(edit(Arc::make_mut(&mut group.members)));
+        edit(Arc::make_mut(&mut group.members));
+        group.checksum = group.checksum.wrapping_add(summand);
         self.by_revision.extend(group.members.last().map(|newest| (newest.revision, place)));
         group.line = None;
         self.has_new_tag |= self.tags_all || group.asks_results && self.tags_results;
@@ -126,14 +121,15 @@ impl Interests {
 
     /// Chooses which groups are tagged, within what `format` allows. Returns whether the lines have changed.
     pub(super) fn refresh(&mut self, format: LinkFormat) -> bool {
-        // What is tagged stays so for a third longer, since a change of mind rewrites many lines.
-        let is_within = |was: bool, count: usize, limit: usize| 3 * count <= limit * if was { 4 } else { 3 };
+        // What is tagged stays so up to a third past the limit, since a change of mind rewrites many lines.
+        let limit = |is_tagged: bool, usual: usize| if is_tagged { usual + usual / 3 } else { usual };
         let before = (self.tags_results, self.tags_all);
-        self.tags_results = format >= LinkFormat::Results && is_within(before.0, self.result_groups, MAX_RESULT_GROUPS);
+        self.tags_results = format >= LinkFormat::Results && self.result_groups <= limit(before.0, MAX_RESULT_GROUPS);
         if self.tags_results != before.0 {
             for (place, group) in self.groups.iter().filter(|(_, group)| group.asks_results) {
-                if !self.summary.remove(place as u32) {
-                    summarise(&mut self.summary, place, &group.entry());
+                match self.tags_results {
+                    true => _ = self.summary.remove(place as u32),
+                    false => summarise(&mut self.summary, place, &group.entry()),
                 }
             }
         }
@@ -143,7 +139,7 @@ impl Interests {
             self.untagged.insert(line.key, (stored, may_read_headers(&line.xpath)));
         }
         changes.removed.iter().for_each(|key| _ = self.untagged.remove(key));
-        self.tags_all = format >= LinkFormat::Hints && is_within(before.1, self.summary.len(), 2 * self.untagged.len());
+        self.tags_all = format >= LinkFormat::Hints && self.summary.len() <= limit(before.1, 2 * self.untagged.len());
         std::mem::take(&mut self.has_new_tag)
             || before != (self.tags_results, self.tags_all)
             || changes != Default::default()
@@ -177,7 +173,8 @@ impl Interests {
             (group.asks_results == results.is_some()).then(|| Match { members: Arc::clone(&group.members), results })
         };
         let matches: Vec<_> = answers.revisions.iter().map(find).collect::<Option<_>>()?;
-        (checksum == answers.checksum && !matches.is_empty() && fit_results(&matches, max_payload)).then_some(matches)
+        let is_sound = checksum == answers.checksum && answers.revisions.is_sorted_by(|one, next| one < next);
+        (is_sound && !matches.is_empty() && fit_results(&matches, max_payload)).then_some(matches)
     }
 }
 

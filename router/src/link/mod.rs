@@ -20,7 +20,8 @@
 
 pub(crate) mod answers;
 mod batch;
-pub(crate) mod courier;
+mod courier;
+pub(crate) mod hiring;
 pub(crate) mod interests;
 pub(crate) mod outlet;
 pub(crate) mod receiver;

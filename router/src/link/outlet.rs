@@ -8,6 +8,7 @@ use xsieve::Matcher;
 use crate::input::original::Original;
 use crate::link::answers::{Answers, Tag};
 use crate::matching::cut::Cut;
+use crate::matching::results::{array_of, arrays_of};
 use crate::names::Recipient;
 use crate::output::copies::{Outgoing, header_room};
 
@@ -68,18 +69,19 @@ impl Outlet {
     fn results(&self, original: &Original, matcher: &mut Matcher) -> HashMap<String, String> {
         let asking: HashSet<_> =
             self.0.values().flatten().flat_map(|draft| &draft.asking).map(String::as_str).collect();
-        let (mut arrays, asks) =
-            (Vec::new(), |own: xsieve::Subscription| own.name.is_some_and(|name| asking.contains(name)));
-        if !asking.is_empty()
-            && let Ok(found) = matcher.selected_results(&*original.payload, original.properties(), asks)
-        {
-            for (id, items) in found.iter().filter_map(|(id, items)| Some((id, items.ok()?))) {
-                let mut json = String::new();
-                items.write_json(&mut json);
-                arrays.push((id, json));
-            }
+        if asking.is_empty() {
+            return HashMap::new();
         }
-        arrays.into_iter().filter_map(|(id, json)| Some((matcher.subscription(id)?.name?.into(), json))).collect()
+        let asks = |own: xsieve::Subscription| own.name.is_some_and(|name| asking.contains(name));
+        let Ok(found) = matcher.selected_results(&*original.payload, original.properties(), asks) else {
+            return HashMap::new();
+        };
+        let (arrays, ids) = (arrays_of(&found), found.matches().ids().to_vec());
+        let entry = |id| {
+            let name = matcher.subscription(id)?.name.filter(|name| asking.contains(name))?;
+            Some((name.into(), array_of(&arrays, id).ok()?.into()))
+        };
+        ids.into_iter().filter_map(entry).collect()
     }
 }
 
@@ -87,12 +89,15 @@ impl Draft {
     /// `None` if the site has to match the message anyway: a line is undecided or untagged, or the site wants both the
     /// whole message and results.
     fn of<'a>(lines: impl Iterator<Item = Option<&'a str>>) -> Option<Self> {
+        let mut lines: Vec<_> = lines.map(|name| Some((Tag::parse(name?)?, name?))).collect::<Option<_>>()?;
+        // While the site's lines change, the same one can be in force twice.
+        lines.sort_unstable();
+        lines.dedup_by_key(|(tag, _)| *tag);
         let mut draft = Self::default();
-        for name in lines {
-            let (revision, checksum, asks_results) = Tag::parse(name?)?;
+        for ((revision, checksum, asks_results), name) in lines {
             draft.answers.revisions.push(revision);
             draft.answers.checksum = draft.answers.checksum.wrapping_add(checksum);
-            draft.asking.extend(name.filter(|_| asks_results).map(String::from));
+            draft.asking.extend(asks_results.then(|| name.into()));
         }
         (draft.asking.is_empty() || draft.asking.len() == draft.answers.revisions.len()).then_some(draft)
     }
@@ -110,4 +115,11 @@ impl Draft {
         answers.results = arrays.into_iter().cloned().collect();
         Some(answers)
     }
+}
+
+#[test]
+fn a_line_that_is_in_force_twice_is_named_once() {
+    let lines = ["hop=b.0 9 a", "hop=b.1 7 2", "hop=b.2 9 a"];
+    let Answers { checksum, revisions, .. } = Draft::of(lines.into_iter().map(Some)).unwrap().answers;
+    assert_eq!((checksum, revisions), (12, vec![7, 9]));
 }

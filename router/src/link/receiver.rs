@@ -6,28 +6,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::{Message, Request, StatusCode, Subject, Subscriber};
+use async_nats::{Message, Request, StatusCode};
 use futures_util::StreamExt;
-use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::backlog::dispatcher::Dispatcher;
-use crate::error::{Error, Result, Warning};
+use crate::error::{Result, Warning};
 use crate::input::intake::Intake;
 use crate::input::original::Original;
 use crate::input::source::Source;
-use crate::link::batch::{Item, Order, Unpacked, Unpacker};
-use crate::link::courier::{hiring_subject, order_subject};
+use crate::link::batch::{BEAT_PERIOD, Item, Order, Stage, Unpacked, Unpacker};
+use crate::link::hiring::{self, Hired};
 use crate::matching::pipeline;
 use crate::names::LINK;
 use crate::nats::connection::{FIRST_WAIT, Nats, PAUSE};
 use crate::router::{Router, lock};
+use crate::settings::LinkFormat;
+use crate::site::presence::{Asker, LONGEST_WAIT};
 
-const BEAT_PERIOD: Duration = Duration::from_secs(1);
-/// A courier that sends nothing for this long counts as gone. It answers each heartbeat.
-const SILENCE: Duration = Duration::from_secs(10);
-/// After this many damaged batches in a row, the messages are taken from the stream for a while.
+/// A courier counts as gone once it has sent nothing for this many heartbeats.
+const MISSED_BEATS: u32 = 10;
+/// After this many damaged batches in a row, the receiver gives up on its courier.
 const MAX_FAILURES: u32 = 3;
+/// While the receiver reads the stream itself, it asks for a courier this often.
+const HIRING_PERIOD: Duration = Duration::from_secs(5);
 
 /// Routes the messages of the link with this name until `stop` changes.
 pub(crate) async fn run(
@@ -37,53 +40,64 @@ pub(crate) async fn run(
     mut dispatcher: Dispatcher,
     mut stop: watch::Receiver<()>,
 ) -> Result<()> {
-    let (mut couriers, mut trouble) = (router.couriers.subscribe(), Warning::default());
+    let upstream = Asker { nats: nats.clone(), name: format!("{LINK}{name}") };
+    let (mut trouble, mut refusals) = (Warning::default(), Warning::default());
+    let mut hire = async |patience| match router.settings.link_format {
+        LinkFormat::Whole => None,
+        _ => hiring::hire(&upstream, patience).await.unwrap_or_else(|error| {
+            refusals.tell(error.within("no router upstream sends batches for now, so messages come one by one"));
+            None
+        }),
+    };
+    let (mut hired, mut may_hire) = (None, true);
     loop {
-        let close = watch::Sender::new(());
+        let (close, (tell_end, mut ended_well)) = (watch::Sender::new(()), oneshot::channel());
         let open = async {
-            // Each router gets one try until the next survey names it again.
-            let mut ids = Vec::new();
-            router.couriers.send_if_modified(|known| {
-                ids = std::mem::take(known);
-                false
-            });
-            couriers.mark_unchanged();
-            fastrand::shuffle(&mut ids);
-            for id in ids {
-                if let Some(receiver) = Receiver::hire(&router, &nats, &name, &id).await {
-                    return Ok((
-                        Intake::spawn(|arrive, finished| receiver.run(arrive, finished, close.subscribe())),
-                        true,
-                    ));
-                }
+            if may_hire {
+                hired = hire(2 * FIRST_WAIT).await;
             }
-            let (source, settings) = (Source::Link(name.clone()), Arc::clone(&router.settings));
-            Ok((Intake::open(nats.clone(), source, settings, Arc::default(), close.subscribe()).await?, false))
+            let Some(courier) = hired.take() else {
+                let (source, settings) = (Source::Link(name.clone()), Arc::clone(&router.settings));
+                return Intake::open(nats.clone(), source, settings, Arc::default(), close.subscribe()).await;
+            };
+            let (receiver, close) = (Receiver::new(&router, &nats, courier)?, close.subscribe());
+            Ok(Intake::spawn(|arrive, finished| async {
+                _ = tell_end.send(receiver.run(arrive, finished, close).await)
+            }))
         };
-        let opened: Result<_> = tokio::select! {
-            biased;
-            _ = stop.changed() => return Ok(()),
+        let opened = tokio::select! {
             opened = open => opened,
+            _ = stop.changed() => return Ok(()),
         };
-        let (intake, has_courier) = match opened {
-            Ok(opened) => opened,
-            Err(error) => {
-                trouble.tell(error.within("cannot take messages from upstream for now"));
-                sleep(PAUSE).await;
-                continue;
+        let Ok(intake) = opened.map_err(|error| trouble.tell(error.within("cannot take messages from upstream")))
+        else {
+            sleep(PAUSE).await;
+            continue;
+        };
+        // The reply may queue behind the messages on a thin link, which go on meanwhile.
+        let (reads_stream, find_courier) = (intake.consumer.is_some(), async {
+            while hired.is_none() {
+                sleep(HIRING_PERIOD).await;
+                hired = hire(LONGEST_WAIT).await;
             }
-        };
+        });
         let mut routing = std::pin::pin!(pipeline::run(&router, intake, &mut dispatcher, true));
-        tokio::select! {
+        let is_stopping = tokio::select! {
             routed = &mut routing => {
                 routed?;
+                // After a courier that has failed, the next one might fail in the same way.
+                may_hire = ended_well.try_recv() == Ok(true);
                 continue;
             }
-            _ = async { couriers.wait_for(|ids| !ids.is_empty()).await.map(drop) }, if !has_courier => {}
-            _ = stop.changed() => stop.mark_changed(),
-        }
+            () = find_courier, if reads_stream => false,
+            _ = stop.changed() => true,
+        };
         close.send_replace(());
         routing.await?;
+        if is_stopping {
+            return Ok(());
+        }
+        may_hire = false;
     }
 }
 
@@ -91,10 +105,7 @@ pub(crate) async fn run(
 struct Receiver {
     router: Arc<Router>,
     nats: Nats,
-    /// Where the courier takes orders.
-    subject: Subject,
-    inbox: Subject,
-    chunks: Subscriber,
+    courier: Hired,
     order: Order,
     unpacker: Unpacker,
     /// The connection that the round began on.
@@ -102,39 +113,36 @@ struct Receiver {
     /// How many messages have gone to the pipeline.
     taken: u64,
     failures: u32,
+    has_ended_well: bool,
     damage: Warning,
 }
 
 impl Receiver {
-    /// `None` if the router with this id gives no courier.
-    async fn hire(router: &Arc<Router>, nats: &Nats, name: &str, id: &str) -> Option<Self> {
-        // Each chunk and each order has one of these subjects, so they are short. Permissions keep others out.
-        let (asker, token) = (format!("{LINK}{name}"), String::from_iter((0..10).map(|_| fastrand::alphanumeric())));
-        let inbox = nats.client.new_inbox();
-        let mut this = Self {
-            router: Arc::clone(router),
-            nats: nats.clone(),
-            subject: order_subject(&asker, &token).into(),
-            chunks: nats.client.subscribe(inbox.clone()).await.ok()?,
-            inbox: inbox.into(),
-            order: Order::default(),
-            unpacker: Unpacker::new(0, nats.client.max_payload()).ok()?,
-            session: nats.session(),
+    fn new(router: &Arc<Router>, nats: &Nats, courier: Hired) -> Result<Self> {
+        let (unpacker, session) = (Unpacker::new(0, nats.client.max_payload())?, nats.session());
+        let (router, nats, (order, damage)) = (Arc::clone(router), nats.clone(), Default::default());
+        Ok(Self {
+            router,
+            nats,
+            courier,
+            order,
+            unpacker,
+            session,
             taken: 0,
             failures: 0,
-            damage: Warning::default(),
-        };
-        nats.client.publish_with_reply(hiring_subject(&asker, id), this.inbox.clone(), token.into()).await.ok()?;
-        let greeting = timeout(FIRST_WAIT, this.chunks.next()).await.ok()??;
-        this.unpacker.unpack(&greeting.payload).ok().map(|_| this)
+            has_ended_well: false,
+            damage,
+        })
     }
 
+    /// Has the courier close once `close` changes. Returns whether the courier has sent all that it took.
     async fn run(
         mut self,
         arrive: mpsc::UnboundedSender<Arc<Original>>,
         mut finished: mpsc::UnboundedReceiver<usize>,
         mut close: watch::Receiver<()>,
-    ) {
+    ) -> bool {
+        // Without `arrive`, the pipeline finishes what it has, and then closes `finished`.
         let (mut arrive, mut heard, mut beats) = (Some(arrive), Instant::now(), interval(BEAT_PERIOD));
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -143,33 +151,33 @@ impl Receiver {
                 done = finished.recv() => {
                     let Some(count) = done else { break };
                     self.order.done += count as u64;
-                    _ = self.nats.client.publish(self.subject.clone(), self.encoded_order()).await;
+                    _ = self.nats.client.publish(self.courier.orders.clone(), self.order.encode()).await;
                 }
-                _ = close.changed(), if arrive.is_some() => arrive = None,
-                Some(chunk) = self.chunks.next(), if arrive.is_some() => {
+                _ = close.changed(), if self.order.stage == Stage::Open => {
+                    self.order.stage = Stage::Closing;
+                    self.beat().await;
+                }
+                Some(chunk) = self.courier.chunks.next(), if arrive.is_some() => {
                     heard = Instant::now();
                     let goes_on = self.take(chunk, |original| _ = arrive.as_ref().map(|to| to.send(original))).await;
                     arrive.take_if(|_| !goes_on);
                 }
                 _ = beats.tick() => {
-                    arrive.take_if(|_| heard.elapsed() > SILENCE);
+                    arrive.take_if(|_| heard.elapsed() > MISSED_BEATS * BEAT_PERIOD);
                     self.beat().await;
                 }
             }
         }
-        // The next courier must not start before this one has given back what it holds.
-        self.order.is_last = true;
-        let last = Request::new().payload(self.encoded_order()).timeout(Some(2 * FIRST_WAIT));
-        _ = self.nats.client.send_request(self.subject, last).await;
+        // The reply shows that the stream has the acknowledgements.
+        self.order.stage = Stage::Gone;
+        let last = Request::new().payload(self.order.encode()).timeout(Some(2 * FIRST_WAIT));
+        _ = self.nats.client.send_request(self.courier.orders, last).await;
+        self.has_ended_well
     }
 
-    fn encoded_order(&self) -> bytes::Bytes {
-        postcard::to_stdvec(&self.order).expect("numbers can be encoded").into()
-    }
-
-    /// An order that the courier answers. If there is none, the server does.
     async fn beat(&mut self) {
-        _ = self.nats.client.publish_with_reply(self.subject.clone(), self.inbox.clone(), self.encoded_order()).await;
+        let Hired { orders, inbox, .. } = &self.courier;
+        _ = self.nats.client.publish_with_reply(orders.clone(), inbox.clone(), self.order.encode()).await;
     }
 
     /// Passes on the messages of the batch that a chunk completes. Returns whether to go on with this courier.
@@ -181,7 +189,10 @@ impl Receiver {
         metrics.packed_bytes.add(chunk.payload.len() as u64);
         let whole = match self.unpacker.unpack(&chunk.payload) {
             Ok(Unpacked::Nothing) => return true,
-            Ok(Unpacked::Leaving) => return false,
+            Ok(Unpacked::End) => {
+                self.has_ended_well = true;
+                return false;
+            }
             Ok(Unpacked::Batch(items, bytes)) => {
                 metrics.batches.add(1);
                 metrics.unpacked_bytes.add(bytes as u64);
@@ -232,7 +243,7 @@ impl Receiver {
     }
 
     /// Has the courier send again all that the pipeline has not got, and these messages with their payloads.
-    async fn start_round(&mut self, whole: Vec<u64>) -> Result<(), Error> {
+    async fn start_round(&mut self, whole: Vec<u64>) -> Result<()> {
         (self.order.round, self.order.first, self.order.whole) = (self.order.round.wrapping_add(1), self.taken, whole);
         self.unpacker = Unpacker::new(self.order.round, self.nats.client.max_payload())?;
         self.session = self.nats.session();

@@ -13,7 +13,6 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::error::{Error, Result, Warning, inform};
-use crate::link::VERSION;
 use crate::names::LINK;
 use crate::nats::connection::{Nats, PAUSE};
 use crate::nats::streams::{Storage, Stream};
@@ -79,8 +78,6 @@ impl Writer {
             self.lacks_headers = above.iter().any(|status| status.version.is_empty());
             self.agree_on_format(above);
         }
-        let is_courier = |status: &&Status| status.link_version == VERSION && self.format >= LinkFormat::Batches;
-        self.router.couriers.send_replace(above.iter().filter(is_courier).map(|status| status.id.clone()).collect());
         let mut own = self.router.status();
         let direct = own.link.iter().map(|(site, _)| site);
         own.upstreams = above.iter().flat_map(|status| &status.upstreams).chain(direct).cloned().collect();

@@ -16,22 +16,17 @@ use crate::input::original::Original;
 use crate::link::answers::Match;
 use crate::link::outlet::Outlet;
 use crate::matching::cut::{Cut, Cutter};
+use crate::matching::hit::{Hit, RESULTS};
+use crate::matching::results::{Arrays, arrays_of, copy_results};
 use crate::names::{LINK, Recipient};
 use crate::output::copies::Outgoing;
 use crate::router::Router;
 
-/// Starts the name, in the engine, of a subscription that asks for its results. No key has this sign.
-pub(crate) const RESULTS: char = '!';
-/// The room that results leave for the headers that mark them as results.
-const MARK_BYTES: usize = 128;
 /// A site upstream may cut each of its inputs in another way. Past this many ways, their cutters are made anew.
 const MAX_CUTTERS: usize = 64;
 const CHUNK_BYTES: usize = 64 << 10;
 
 type Emit<'a> = &'a mut dyn FnMut(Outgoing);
-
-/// For each subscription that asks for results, and has any: an array in JSON, or why there is none.
-type Arrays = HashMap<u32, Result<Arc<str>, String>>;
 
 /// One thread's working memory.
 pub(crate) struct Sieve {
@@ -185,17 +180,7 @@ impl Addresser {
             })?;
             found.matches().ids().clone_into(ids);
             found.matches().undecided().clone_into(undecided);
-            let mut by_group = HashMap::new();
-            for (id, items) in found.iter().filter(|(_, items)| !items.is_ok_and(|items| items.iter().len() == 0)) {
-                let json = items.map_err(|error| error.to_string()).map(|items| {
-                    Arc::clone(by_group.entry(items.group()).or_insert_with(|| {
-                        let mut json = String::new();
-                        items.write_json(&mut json);
-                        Arc::<str>::from(json)
-                    }))
-                });
-                results.insert(id, json);
-            }
+            *results = arrays_of(&found);
             self.expects_results = is_asked;
         }
         Ok(!ids.is_empty() || !undecided.is_empty())
@@ -236,83 +221,5 @@ impl Addresser {
             let keys = Vec::from_iter(open.iter().map(|hit| hit.key)).join(",");
             emit(Outgoing::undecided(original, &router.settings.partition.token(), keys));
         }
-    }
-}
-
-/// Makes one copy with the results of a subscriber's hits, and a dead letter for each hit that
-/// has none or does not fit.
-fn copy_results(
-    original: &Arc<Original>,
-    subscriber: Recipient,
-    hits: &[Hit],
-    results: &Arrays,
-    max_payload: usize,
-    emit: Emit,
-) {
-    let (mut names, mut json) = (Vec::new(), String::new());
-    for hit in hits {
-        match results.get(&hit.id).map_or(Ok("[]"), |array| array.as_deref()) {
-            Ok(array) if MARK_BYTES + json.len() + hit.member_bytes(array) <= max_payload => {
-                // A name has no sign that JSON would escape.
-                json.extend([if json.is_empty() { "{\"" } else { ",\"" }, hit.name(), "\":", array]);
-                names.push(hit.name());
-            }
-            Ok(_) => {
-                emit(Outgoing::undeliverable(original, hit.key, "the results do not fit the server's max_payload"))
-            }
-            Err(cause) => emit(Outgoing::undeliverable(original, hit.key, cause)),
-        }
-    }
-    if !names.is_empty() {
-        let copy = original.derive("results", (json + "}").into());
-        let copy = copy.marked("Xsieve-Results", "true").marked("Content-Type", "application/json");
-        emit(Outgoing::for_subscriber(&Arc::new(copy), subscriber, names.join(",")));
-    }
-}
-
-/// Whether each subscriber's results fit its copy.
-pub(crate) fn fit_results(matches: &[Match], max_payload: usize) -> bool {
-    let mut sizes = HashMap::new();
-    Hit::all_of(matches).all(|(hit, array)| {
-        array.is_none_or(|array| {
-            let bytes = sizes.entry(hit.copy).or_insert(MARK_BYTES);
-            *bytes += hit.member_bytes(array);
-            *bytes <= max_payload
-        })
-    })
-}
-
-/// A subscription that matches, or a link's line that may.
-struct Hit<'a> {
-    /// The same for all that go into one copy: whether it asks for results, and its owner. Sorted by that, the whole
-    /// copies stand together, so the backlog stores their message once.
-    copy: (bool, u64),
-    key: &'a str,
-    id: u32,
-    is_decided: bool,
-}
-
-impl<'a> Hit<'a> {
-    /// `name` is the one in the engine.
-    fn new(id: u32, name: &'a str, owner: u64) -> Self {
-        let key = name.strip_prefix(RESULTS);
-        Self { copy: (key.is_some(), owner), key: key.unwrap_or(name), id, is_decided: true }
-    }
-
-    /// Those that the site upstream has found, each with its results.
-    fn all_of(matches: &'a [Match]) -> impl Iterator<Item = (Self, Option<&'a str>)> {
-        matches.iter().flat_map(|Match { members, results }| {
-            members.iter().map(|own| (Self::new(own.id, &own.name, own.owner), results.as_deref()))
-        })
-    }
-
-    /// The room that its results take in a copy.
-    fn member_bytes(&self, array: &str) -> usize {
-        self.name().len() + array.len() + r#","":}"#.len()
-    }
-
-    /// Its name without its subscriber's.
-    fn name(&self) -> &'a str {
-        self.key.split_once('.').unwrap_or_default().1
     }
 }

@@ -122,13 +122,14 @@ impl Puller {
         self.wanted > 0
     }
 
-    /// Sends a request, unless one is open.
-    pub(crate) async fn open(&mut self) -> Result<()> {
+    /// Sends a request for at most so many messages, unless one is open.
+    pub(crate) async fn open(&mut self, most: usize) -> Result<()> {
         if self.is_open() {
             return Ok(());
         }
         let largest_message = self.nats.client.max_payload() + (128 << 10);
         let Request { batch, max_bytes, expiry } = Request::within(&self.config, self.max_bytes, largest_message);
+        let batch = batch.min(most);
         let body = json!({"batch": batch, "max_bytes": max_bytes, "expires": nanoseconds(expiry)}).to_string();
         (self.requests, self.wanted) = (self.requests + 1, batch);
         (self.session, self.heard.0) = (self.nats.session(), Instant::now());
@@ -151,6 +152,13 @@ impl Puller {
                 return Ok(Pulled::Message(Box::new(message), position));
             }
             if message.subject.rsplit('.').next().and_then(|token| token.parse().ok()) == Some(self.requests) {
+                // On a cluster, the status can overtake the request's last messages. It says how many will not come.
+                let unsent =
+                    message.headers.as_ref().and_then(|all| all.get("Nats-Pending-Messages")?.as_str().parse().ok());
+                if let Some(late @ 1..) = unsent.map(|unsent| self.wanted.saturating_sub(unsent)) {
+                    self.wanted = late;
+                    continue;
+                }
                 let cause = message.description.as_deref().unwrap_or("the consumer does not answer");
                 break match message.status {
                     Some(StatusCode::TIMEOUT | StatusCode::NOT_FOUND) => Ok(Pulled::Expired),

@@ -53,10 +53,15 @@ impl Status {
     /// Stands for the options by which one router could answer for a message otherwise than another.
     pub(crate) fn terms(&self) -> String {
         // A line that one of these leaves refused or undecided gives no answer, and neither does a cut message.
-        let is_moot = |name: &str| {
-            ["expression", "pattern", "budget", "subscriptions", "records"].iter().any(|word| name.contains(word))
-        };
-        let options = Vec::from_iter(self.options.iter().filter(|(name, _)| !is_moot(name)));
+        let moot = [
+            "--max-expression-depth",
+            "--max-expression-bytes",
+            "--max-pattern-bytes",
+            "--work-budget",
+            "--max-subscriptions",
+            "--records or --until",
+        ];
+        let options = Vec::from_iter(self.options.iter().filter(|(name, _)| !moot.contains(&name.as_str())));
         fingerprint(&json!([self.link_version, self.dialect, options]).to_string())
     }
 }

@@ -17,7 +17,7 @@ use crate::input::original::pairs;
 use crate::link::answers::Tag;
 use crate::names::KEY;
 use crate::nats::connection::{FIRST_WAIT, Nats, PAUSE, nanoseconds, number};
-use crate::nats::pull::{Pulled, Puller};
+use crate::nats::pull::{BATCH, Pulled, Puller};
 use crate::nats::stored::Stored;
 use crate::nats::streams::{Storage, Stream};
 
@@ -222,7 +222,7 @@ impl Reader {
     /// The next change, or `None` when a request expires. On a busy server it may do so while changes wait.
     pub(crate) async fn next(&mut self) -> Result<Option<Change>> {
         loop {
-            self.puller.open().await?;
+            self.puller.open(BATCH).await?;
             match self.puller.next().await? {
                 Pulled::Message(message, position) => {
                     self.deliveries += 1;

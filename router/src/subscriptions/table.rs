@@ -15,7 +15,7 @@ use xsieve::Subscription;
 
 use crate::error::{Error, Result, Warning, warn};
 use crate::link::answers::Member;
-use crate::matching::sieve::RESULTS;
+use crate::matching::hit::RESULTS;
 use crate::names::{LINK, Recipient, check_recipient, split_key};
 use crate::router::Router;
 use crate::subscriptions::bucket::{self, Entry};
