@@ -17,6 +17,7 @@ use crate::nats::stored::Stored;
 const LINK_NOTE: &str = "Xsieve-Link";
 
 /// Where and when an input's stream stored a message. A stream that is made anew counts from 1 again, but later.
+#[derive(Default)]
 pub(crate) struct Id {
     pub(crate) sequence: u64,
     /// In nanoseconds since 1970.

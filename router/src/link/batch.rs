@@ -13,7 +13,7 @@
 //! A lost chunk therefore shows in the next one, as a damaged one does. The receiver then orders a new round.
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_nats::Subject;
@@ -25,9 +25,11 @@ use zstd::stream::raw::{CParameter, DParameter, Decoder, InBuffer, Operation, Ou
 use zstd::stream::write::Encoder;
 
 use crate::error::{Error, Result};
-use crate::input::original::{Original, header_map};
+use crate::input::original::{Id, Original, header_map};
 use crate::link::answers::{ANSWERS, Answers};
+use crate::names::fingerprint;
 use crate::nats::pull::BATCH;
+use crate::nats::streams::Stream;
 
 /// A batch ends with the item that takes it past this size, or with the [`BATCH`]th.
 const BATCH_BYTES: usize = 256 << 10;
@@ -84,14 +86,19 @@ pub(super) enum Stage {
 pub(super) struct Item {
     subject: Subject,
     headers: Vec<(String, String)>,
-    id: Option<String>,
+    /// Its [`Id`], which is sent as the difference from that of the round's item before.
+    sequence: u64,
+    stored_at: u64,
     pub(super) answers: Option<Answers>,
     /// `None` if the answers have all that the site wants. The headers are then left out too.
     pub(super) payload: Option<Bytes>,
 }
 
 impl Item {
-    fn of(copy: &Original, must_be_whole: bool) -> Self {
+    /// `last` is the id of the item before, and becomes this one's.
+    fn of(copy: &Original, must_be_whole: bool, last: &mut Id) -> Self {
+        let id = copy.id.as_deref().and_then(Id::parse).expect("a stream gives each message an id");
+        let before = std::mem::replace(last, id);
         let header = copy.all_headers().find(|(name, _)| *name == ANSWERS && !must_be_whole);
         let answers = header.and_then(|(_, value)| Answers::from_header(value));
         let is_whole = answers.as_ref().is_none_or(|answers| answers.results.is_empty());
@@ -100,7 +107,8 @@ impl Item {
         Self {
             subject: copy.subject.clone(),
             headers: headers.map(|(name, value)| (name.into(), value.into())).collect(),
-            id: copy.id.clone(),
+            sequence: last.sequence.wrapping_sub(before.sequence),
+            stored_at: last.stored_at.wrapping_sub(before.stored_at),
             answers,
             payload: is_whole.then(|| copy.payload.clone()),
         }
@@ -108,7 +116,9 @@ impl Item {
 
     /// The message as it would have come from the stream itself.
     pub(super) fn into_original(self) -> Original {
-        let Self { subject, headers, id, payload, .. } = self;
+        let Self { subject, headers, sequence, stored_at, payload, .. } = self;
+        static MARK: LazyLock<String> = LazyLock::new(|| fingerprint(Stream::Hop.name()));
+        let id = Some(Id { sequence, stored_at }.within(&MARK));
         Original::new(subject, Some(header_map(headers)), payload.unwrap_or_default(), id).across_link()
     }
 }
@@ -117,6 +127,7 @@ impl Item {
 pub(super) struct Packer {
     pub(super) round: u8,
     encoder: Encoder<'static, Vec<u8>>,
+    last: Id,
     checksum: Hasher,
 }
 
@@ -124,7 +135,7 @@ impl Packer {
     pub(super) fn new(round: u8) -> Result<Self> {
         let mut encoder = Encoder::new(Vec::new(), LEVEL).map_err(Error::new)?;
         encoder.set_parameter(CParameter::WindowLog(WINDOW_LOG)).map_err(Error::new)?;
-        Ok(Self { round, encoder, checksum: Hasher::new() })
+        Ok(Self { round, encoder, last: Id::default(), checksum: Hasher::new() })
     }
 
     /// Makes one batch of the first copies, each of which comes with whether it must be whole. Returns how many it has
@@ -136,7 +147,7 @@ impl Packer {
     ) -> Result<(usize, Vec<Bytes>)> {
         let (mut count, mut batch) = (0, Vec::new());
         for (copy, must_be_whole) in copies.take(BATCH) {
-            batch = postcard::to_io(&Item::of(copy, must_be_whole), batch).map_err(Error::new)?;
+            batch = postcard::to_io(&Item::of(copy, must_be_whole, &mut self.last), batch).map_err(Error::new)?;
             count += 1;
             if batch.len() >= BATCH_BYTES {
                 break;
@@ -178,6 +189,7 @@ pub(super) enum Unpacked {
 pub(super) struct Unpacker {
     round: u8,
     decoder: Decoder<'static>,
+    last: Id,
     checksum: Hasher,
     /// The batch so far. Its capacity is the limit on its size.
     batch: Vec<u8>,
@@ -189,7 +201,7 @@ impl Unpacker {
         let mut decoder = Decoder::new().map_err(Error::new)?;
         decoder.set_parameter(DParameter::WindowLogMax(WINDOW_LOG)).map_err(Error::new)?;
         let batch = Vec::with_capacity(BATCH_BYTES + max_payload + ITEM_BYTES);
-        Ok(Self { round, decoder, checksum: Hasher::new(), batch })
+        Ok(Self { round, decoder, last: Id::default(), checksum: Hasher::new(), batch })
     }
 
     pub(super) fn unpack(&mut self, chunk: &[u8]) -> Result<Unpacked> {
@@ -225,9 +237,11 @@ impl Unpacker {
             if items.len() == BATCH {
                 return Err(Error::new(format_args!("it has more than the limit of {BATCH} messages")));
             }
-            let item;
+            let item: Item;
             (item, rest) = postcard::take_from_bytes(rest).map_err(Error::new)?;
-            items.push(item);
+            let Id { sequence, stored_at } = &mut self.last;
+            (*sequence, *stored_at) = (sequence.wrapping_add(item.sequence), stored_at.wrapping_add(item.stored_at));
+            items.push(Item { sequence: *sequence, stored_at: *stored_at, ..item });
         }
         self.batch.clear();
         Ok(Unpacked::Batch(items, bytes))
@@ -242,7 +256,9 @@ mod tests {
 
     fn copy(payload: Vec<u8>) -> Arc<Original> {
         let headers = header_map([("Region", "eu"), ("Nats-Msg-Id", "7.paris")]);
-        Arc::new(Original::new("xsieve.hop.paris.in.a".into(), Some(headers), payload.into(), Some("7".into())))
+        let id = Id { sequence: payload.len() as u64, stored_at: !(payload.len() as u64) }
+            .within(&fingerprint("XSIEVE_HOP"));
+        Arc::new(Original::new("xsieve.hop.paris.in.a".into(), Some(headers), payload.into(), Some(id)))
     }
 
     fn read(unpacker: &mut Unpacker, chunks: &[Bytes]) -> Result<Vec<Original>> {
@@ -273,7 +289,7 @@ mod tests {
             let originals = read(&mut unpacker, &chunks).unwrap();
             assert!(originals.iter().map(|own| &own.payload).eq(rest[..count].iter().map(|copy| &copy.payload)));
             assert!(originals[0].properties().eq([("subject", "in.a"), ("Region", "eu")]));
-            assert_eq!(originals[0].id.as_deref(), Some("7"));
+            assert!(originals.iter().zip(rest).all(|(own, copy)| own.id == copy.id));
             rest = &rest[count..];
         }
     }
