@@ -14,7 +14,7 @@ use crate::proxy::Proxy;
 use crate::traffic::{Arguments, Clients, Workload, serve};
 
 const THIN: u64 = 10_000_000;
-const PASSES: usize = 5;
+const PASSES: usize = 7;
 
 #[derive(clap::Args)]
 pub struct Thin {
