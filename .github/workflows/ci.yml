@@ -22,7 +22,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [.ci/run, tests/packages]
+        script: [.ci/run, tests/packages, tests/fuzz/run 15]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -30,6 +30,16 @@ jobs:
           python-version: "3.11"
       - run: rustup update stable
       - run: ${{ matrix.script }}
+
+  oldest-rust:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - run: |
+          version=$(sed -n 's/^rust-version = "\(.*\)"/\1.0/p' Cargo.toml)
+          rustup toolchain install --profile minimal "$version"
+          cargo "+$version" check --locked --workspace --all-targets
 
   build:
     name: ${{ matrix.target }}
@@ -39,9 +49,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # A binary needs the glibc of the system that built it, so these are the oldest runners.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: windows-2022, target: x86_64-pc-windows-msvc }
@@ -55,7 +64,14 @@ jobs:
       - run: rustup update stable
       - name: Build the command
         run: |
-          cargo install --locked --path cli --target "$TARGET" --root installed
+          if [ "$RUNNER_OS" = Linux ]; then
+            # A plain build would need the runner's own glibc. Zig links against the same old one as the wheel's.
+            python -m pip install cargo-zigbuild
+            cargo zigbuild --locked --release --package xsieve-cli --target "$TARGET.2.28"
+            install -D "target/$TARGET/release/xsieve" installed/bin/xsieve
+          else
+            cargo install --locked --path cli --target "$TARGET" --root installed
+          fi
           tests/smoke installed/bin/xsieve
           mkdir dist
           cp README.md LICENSE-* installed/bin
