@@ -12,6 +12,7 @@ OBJCOPY ?= objcopy
 
 absolute = $(if $(filter /%,$(firstword $1)),$1,$(CURDIR)/$1)
 includedir := $(call absolute,$(PREFIX))/include
+docdir := $(call absolute,$(PREFIX))/share/doc/xsieve
 libdir := $(call absolute,$(LIBDIR))
 version := $(shell sed -n 's/^\#define XSIEVE_VERSION "\(.*\)"/\1/p' include/xsieve.h)
 major := $(firstword $(subst ., ,$(version)))
@@ -40,8 +41,9 @@ $(out)/libxsieve.a: $(sources)
 	$(AR) rcs $@ $(out)/xsieve.o
 
 install: all
-	install -d "$(DESTDIR)$(includedir)" "$(DESTDIR)$(libdir)/pkgconfig" "$(DESTDIR)$(libdir)/cmake/xsieve"
+	install -d "$(DESTDIR)$(includedir)" "$(DESTDIR)$(docdir)" "$(DESTDIR)$(libdir)/pkgconfig" "$(DESTDIR)$(libdir)/cmake/xsieve"
 	install -m 644 include/* "$(DESTDIR)$(includedir)"
+	install -m 644 ../LICENSE-* "$(DESTDIR)$(docdir)"
 	install -m 644 $(out)/libxsieve.a "$(DESTDIR)$(libdir)"
 	install -m 755 $(out)/libxsieve.so "$(DESTDIR)$(libdir)/libxsieve.so.$(version)"
 	ln -sf libxsieve.so.$(version) "$(DESTDIR)$(libdir)/libxsieve.so.$(major)"

@@ -26,7 +26,8 @@ mod table;
 use pyo3::prelude::*;
 
 /// The native part of xsieve.
-#[pymodule]
+// No test runs on a free-threaded Python, so that is told to take its lock back for this module.
+#[pymodule(gil_used = true)]
 mod _native {
     use std::ffi::OsString;
     use std::io::{self, Write};

@@ -1,4 +1,5 @@
 import doctest
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import xsieve
 PAGES = ["python", "brokers", "explain", "messages", "records", "results", "selectors", "summaries", "tutorial"]
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+@pytest.mark.parametrize("page", ["README.md", "python/README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_a_page(page, pytestconfig, monkeypatch):
     monkeypatch.chdir(pytestconfig.rootpath)
     text = (pytestconfig.rootpath / page).read_text(encoding="utf-8")
@@ -24,6 +25,12 @@ def test_a_page(page, pytestconfig, monkeypatch):
             test = doctest.DocTestParser().get_doctest(code, names, page, page, 0)
             assert doctest.DocTestRunner().run(test, clear_globs=False).failed == 0
             names = test.globs
+
+
+def test_the_description_has_no_link_that_would_break_on_pypi():
+    description = importlib.metadata.metadata("xsieve").json["description"]
+    assert description.startswith("# xsieve")
+    assert re.findall(r"\]\((?!https://)[^)]*\)", description) == []
 
 
 def test_docstrings():
