@@ -247,13 +247,20 @@ fn stopping_either_router_keeps_the_order_and_killing_either_loses_nothing() {
             (routers[1].metric("link_batches_total") > batches).then_some(())
         });
         let numbers = round * 3000..(round + 1) * 3000;
-        publish(&mut publisher, numbers.clone());
+        let middle = if is_killed { numbers.start + 500 } else { numbers.end };
+        publish(&mut publisher, numbers.start..middle);
         until("a first copy", || (client.count("XSIEVE_OUT") > 0).then_some(()));
-        match is_killed {
-            true => routers[number].signal("KILL"),
-            false => assert_eq!(routers[number].terminate(), Some(0)),
+        if is_killed {
+            // While its server is frozen the site can finish no batch, so the kill always comes in the middle of one.
+            site.process.signal("STOP");
+            publish(&mut publisher, middle..numbers.end);
+            until("the rest", || (publisher.count("XSIEVE_HOP") >= 2500).then_some(()));
+            routers[number].signal("KILL");
+            assert!(publisher.count("XSIEVE_HOP") > 0, "it was killed too late");
+            site.process.signal("CONT");
+        } else {
+            assert_eq!(routers[number].terminate(), Some(0));
         }
-        assert!(publisher.count("XSIEVE_HOP") > 0 || !is_killed, "it was killed too late");
         routers[number] = start(number);
         let mut outcome = [received(&site, 4500), expected(numbers)];
         outcome.iter_mut().flatten().filter(|_| is_killed).for_each(|copies| copies.sort());
