@@ -62,7 +62,7 @@ impl Roster {
 pub(crate) struct OpenSource {
     /// Changing it stops the source's pipeline.
     pub(crate) stop: watch::Sender<()>,
-    /// The connection, the stream and the consumer that it is read through, unless that is core NATS.
+    /// A connection to its server, and the stream and the consumer that it is read through, unless that is core NATS.
     pub(crate) consumer: Option<(Nats, String, String)>,
 }
 

@@ -170,8 +170,9 @@ async fn open(
     for input in &settings.inputs {
         let (nats, (stop, stopping)) = (Nats::connect(&settings.connection, ROLE).await?, watch::channel(()));
         let source = Source::Subjects(input.clone());
-        let intake = Intake::open(nats.clone(), source, Arc::clone(settings), router.metrics.clone(), stopping).await?;
-        let consumer = intake.consumer.clone().map(|(stream, consumer)| (nats, stream, consumer));
+        let intake = Intake::open(nats, source, Arc::clone(settings), router.metrics.clone(), stopping).await?;
+        // An intake takes any traffic on its connection as a sign that its pull is alive, so metrics must use another.
+        let consumer = intake.consumer.clone().map(|(stream, consumer)| (router.nats.clone(), stream, consumer));
         router.sources().insert(input.clone(), OpenSource { stop, consumer });
         intakes.push(intake);
     }
