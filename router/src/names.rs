@@ -15,7 +15,7 @@ pub(crate) const DEAD: &str = "xsieve.dead.";
 pub(crate) const ROUTER: &str = "xsieve.router.";
 /// Starts the subject of each key in the bucket of subscriptions.
 pub(crate) const KEY: &str = "$KV.xsieve.";
-pub(crate) const ASK: &str = "xsieve.ask.";
+const ASK: &str = "xsieve.ask.";
 pub(crate) const UNUSED: &str = "xsieve.unused.";
 /// Goes before the subjects of an input's stream while the store is full.
 pub(crate) const CLOSED: &str = "xsieve.unused.closed.";
@@ -78,6 +78,16 @@ impl fmt::Display for Recipient {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}{}", if self.is_link() { LINK } else { "" }, self.token())
     }
+}
+
+/// Where `asker` puts a question to whoever listens under `token`. Permissions can fix the asker's name.
+pub(crate) fn ask_subject(asker: &str, token: &str) -> String {
+    format!("{ASK}{asker}.{token}")
+}
+
+/// Who has asked on such a subject.
+pub(crate) fn asker_of(subject: &str) -> Option<&str> {
+    subject.split('.').nth(2)
 }
 
 /// The input that a subject of an input's stream stands for, also while the stream is closed.

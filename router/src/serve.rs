@@ -19,7 +19,7 @@ use crate::link::{hiring, receiver};
 use crate::matching::cut::Cutter;
 use crate::matching::pipeline;
 use crate::monitor::http;
-use crate::names::{ASK, LINK, ROLE, check_inputs, check_token};
+use crate::names::{LINK, ROLE, ask_subject, check_inputs, check_token};
 use crate::nats::connection::{Connection, Nats, runtime};
 use crate::nats::streams::Stream;
 use crate::output::reserve::Keeper;
@@ -127,7 +127,7 @@ async fn start(
     for stream in [Stream::Bucket, Stream::Routers] {
         stream.establish(&router.nats, &settings.storage).await?;
     }
-    let own_subject = format!("{ASK}*.{}", router.status().id);
+    let own_subject = ask_subject("*", &router.status().id);
     let questions = router.nats.client.subscribe(own_subject).await.map_err(Error::new)?;
     spawn(Box::pin(heartbeat::keep_answering(Arc::clone(router), questions)));
     heartbeat::beat(router).await?;

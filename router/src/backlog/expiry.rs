@@ -30,6 +30,11 @@ const MAX_FETCHES: usize = 1024;
 /// A recipient's copies are deleted at most this often within its retention, which bounds its unread notices.
 const SWEEPS: u32 = 8;
 
+/// Whether a copy that was made at this time has waited past a retention. `None` is no limit.
+pub(super) fn is_past(made: SystemTime, retention: Option<Duration>) -> bool {
+    retention.is_some_and(|retention| made.elapsed().is_ok_and(|age| age > retention))
+}
+
 pub(super) struct Expired {
     pub(super) recipient: Recipient,
     sequence: u64,
@@ -79,12 +84,11 @@ impl Expiry {
             self.known.retain(|recipient, _| Stream::of(recipient) != stream || counts.contains_key(recipient));
             for (recipient, count) in counts {
                 let (retention, reader) = (router.roster().retention(&recipient, usual), readers.of(&recipient));
-                let is_past = |made: SystemTime| retention.is_some() && made.elapsed().ok() > retention;
                 let is_due = may_expire
                     && retention.is_some_and(|retention| {
-                        self.known
-                            .get(&recipient)
-                            .is_none_or(|(at, oldest)| is_past(*oldest) && at.elapsed() > retention / SWEEPS)
+                        self.known.get(&recipient).is_none_or(|(at, oldest)| {
+                            is_past(*oldest, Some(retention)) && at.elapsed() > retention / SWEEPS
+                        })
                     });
                 let has_leftovers = lags(&recipient) && !reader.is_null() && count > unacknowledged(reader);
                 if !is_due && !has_leftovers {
@@ -102,7 +106,7 @@ impl Expiry {
                         break now;
                     };
                     let is_left_behind = copy.sequence <= number(&reader[done]["stream_seq"]);
-                    if !is_left_behind && !is_past(copy.time) {
+                    if !is_left_behind && !is_past(copy.time, retention) {
                         break copy.time;
                     }
                     from = copy.sequence + 1;

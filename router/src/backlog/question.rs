@@ -6,12 +6,12 @@ use async_nats::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::names::{ASK, ROLE, Recipient};
+use crate::names::{ROLE, Recipient, ask_subject};
 use crate::nats::connection::{FIRST_WAIT, Nats};
 
 /// Only the mover of the backlog with this id listens here, and only routers and operators may publish here.
 pub(super) fn subject(backlog: u32) -> String {
-    format!("{ASK}{ROLE}.backlog-{backlog:x}")
+    ask_subject(ROLE, &format!("backlog-{backlog:x}"))
 }
 
 /// With nothing set, it only asks whether there is a mover.

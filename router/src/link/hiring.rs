@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use crate::error::{Error, Result, Warning};
 use crate::link::VERSION;
 use crate::link::courier::Courier;
-use crate::names::{ASK, LINK, ROLE, check_token};
+use crate::names::{LINK, ROLE, ask_subject, asker_of, check_token};
 use crate::nats::connection::{Nats, number};
 use crate::nats::streams::Stream;
 use crate::router::Router;
@@ -29,7 +29,7 @@ use crate::site::presence::{Asker, LONGEST_WAIT};
 const MAX_COURIERS: usize = 32;
 
 fn hiring_subject(asker: &str, router: &str) -> String {
-    format!("{ASK}{asker}.courier{VERSION}-{router}")
+    ask_subject(asker, &format!("courier{VERSION}-{router}"))
 }
 
 /// How a site reaches its courier.
@@ -47,7 +47,7 @@ pub(super) async fn hire(upstream: &Asker, patience: Duration) -> Result<Option<
     for id in ids {
         // Each order has the token in its subject, so it is short.
         let (token, inbox) = (String::from_iter((0..10).map(|_| fastrand::alphanumeric())), client.new_inbox());
-        let (orders, inbox) = (format!("{ASK}{name}.{token}").into(), Subject::from(inbox));
+        let (orders, inbox) = (ask_subject(name, &token).into(), Subject::from(inbox));
         let mut chunks = client.subscribe(inbox.clone()).await.map_err(Error::new)?;
         client.publish_with_reply(hiring_subject(name, &id), inbox.clone(), token.into()).await.map_err(Error::new)?;
         match timeout(patience, chunks.next()).await.ok().flatten() {
@@ -77,7 +77,7 @@ pub(crate) async fn provide(
     loop {
         tokio::select! {
             Some(request) = requests.next() => {
-                let asker = request.subject.split('.').nth(2).unwrap_or_default().to_string();
+                let asker = asker_of(&request.subject).unwrap_or_default().to_string();
                 places.retain(|_, own| Arc::strong_count(own) > 1);
                 let own = Arc::clone(places.entry(asker.clone()).or_insert_with(|| Semaphore::new(MAX_COURIERS).into()));
                 let (router, stop) = (Arc::clone(&router), stop.clone());
@@ -113,7 +113,7 @@ async fn employ(
         // The site makes its consumer, and chooses how long that waits for acknowledgements.
         let consumer = router.nats.consumer(Stream::Hop.name(), link).await?;
         let nats = Nats::connect(&router.settings.connection, ROLE).await?;
-        let orders = nats.client.subscribe(format!("{ASK}{asker}.{token}")).await.map_err(Error::new)?;
+        let orders = nats.client.subscribe(ask_subject(asker, &token)).await.map_err(Error::new)?;
         Ok::<_, Error>((place, Duration::from_nanos(number(&consumer["config"]["ack_wait"])), nats, orders))
     };
     let (_place, ack_wait, nats, mut orders) = match prepare.await {
@@ -127,7 +127,7 @@ async fn employ(
     // The site may first have to finish the messages that it has taken from the stream itself. Its first order only
     // says that it has.
     tokio::select! {
-        Ok(Some(_)) = timeout(LONGEST_WAIT, orders.next()) => {}
+        Some(_) = orders.next() => {}
         _ = timeout(LONGEST_WAIT, stop.changed()) => return Ok(()),
     }
     let last_reply = Courier::open(nats.clone(), link, ack_wait, inbox).await?.run(orders, stop).await?;

@@ -49,8 +49,11 @@ impl Outlet {
         let noted = original.for_links(cut).map_or_else(|| Arc::clone(original), Arc::new);
         // Without its note, the site below would match the message whole, and give other answers.
         let fits = cut.is_none() || noted.header_bytes() <= header_room(&noted, max_payload);
-        // What a record or the start of a message matches says nothing of the whole.
-        self.0.values_mut().filter(|_| cut.is_some()).for_each(|draft| *draft = None);
+        let most_lines = FEW_LINES + original.payload.len() / BYTES_PER_LINE;
+        for draft in self.0.values_mut() {
+            // What a record or the start of a message matches says nothing of the whole.
+            draft.take_if(|draft| cut.is_some() || draft.answers.revisions.len() > most_lines);
+        }
         let results = self.results(original, matcher);
         for (link, draft) in self.0.drain() {
             let answers = draft.and_then(|draft| draft.finish(&results, original.payload.len()));
@@ -107,9 +110,7 @@ impl Draft {
         let Self { mut answers, asking } = self;
         let arrays: Vec<_> = asking.iter().map(|name| results.get(name)).collect::<Option<_>>()?;
         let bytes: usize = arrays.iter().map(|array| array.len()).sum();
-        if answers.revisions.len() > FEW_LINES + payload_bytes / BYTES_PER_LINE
-            || bytes > payload_bytes.min(MAX_RESULT_BYTES)
-        {
+        if bytes > payload_bytes.min(MAX_RESULT_BYTES) {
             return None;
         }
         answers.results = arrays.into_iter().cloned().collect();

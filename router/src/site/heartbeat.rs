@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::error::{Error, Result};
 use crate::input::retire;
-use crate::names::{ROLE, ROUTER};
+use crate::names::{ROLE, ROUTER, asker_of};
 use crate::nats::connection::{FIRST_WAIT, inbox_of};
 use crate::nats::streams::Stream;
 use crate::output::reserve;
@@ -51,7 +51,7 @@ pub(crate) async fn keep_answering(router: Arc<Router>, mut questions: Subscribe
 async fn answer(router: Arc<Router>, question: Message) -> Option<()> {
     let reply = inbox_of(&question)?;
     let Request { revision, retire } = serde_json::from_slice(&question.payload).ok()?;
-    let asker = question.subject.split('.').nth(2)?;
+    let asker = asker_of(&question.subject)?;
     if let Some(revision) = revision {
         router.wait_until_applied(revision).await.ok()?;
     }

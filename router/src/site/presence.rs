@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Error, Result, code};
-use crate::names::{ASK, Partition, ROLE, ROUTER, fingerprint};
+use crate::names::{Partition, ROLE, ROUTER, ask_subject, fingerprint};
 use crate::nats::connection::{FIRST_WAIT, Nats};
 use crate::nats::streams::{Storage, Stream};
 use crate::settings::Settings;
@@ -128,7 +128,7 @@ impl Asker {
 
     /// `None` if the router has gone. One that is only reconnecting catches up before it routes again.
     pub(crate) async fn ask(&self, id: &str, request: &Request, wait: Duration) -> Result<Option<Status>> {
-        let (subject, body) = (format!("{ASK}{}.{id}", self.name), json!(request).to_string());
+        let (subject, body) = (ask_subject(&self.name, id), json!(request).to_string());
         match self.nats.request(&subject, &HeaderMap::new(), body.into(), wait).await {
             Ok(status) => serde_json::from_value(status).map_err(Error::new),
             Err(error) if error.code == code::NO_RESPONDERS => Ok(None),

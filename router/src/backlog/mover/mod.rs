@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::backlog::expiry::Expiry;
+use crate::backlog::expiry::{Expiry, is_past};
 use crate::backlog::ledger::{Lag, Ledger};
 use crate::backlog::missed::Missed;
 use crate::backlog::stream::{Backlog, subject_of};
@@ -172,8 +172,7 @@ impl Mover {
     }
 
     fn is_expired(&self, recipient: &Recipient, made: SystemTime) -> bool {
-        let retention = self.router.roster().retention(recipient, self.backlog.retention);
-        retention.is_some_and(|retention| made.elapsed().is_ok_and(|age| age > retention))
+        is_past(made, self.router.roster().retention(recipient, self.backlog.retention))
     }
 
     /// Those who have room or have a copy to miss, by the pages of their cursors.
